@@ -1,0 +1,33 @@
+package gridlet
+
+// Cost is a hint at what a span takes. Only its proportions need be right:
+// measured speed replaces the scale as soon as there is any.
+type Cost struct {
+	// CPU is in seconds of one ordinary core.
+	CPU float64
+	// IO is the bytes of scratch space used while it runs.
+	IO int64
+	// Up and Down are the bytes sent to a donor and back, shared inputs left out.
+	Up, Down int64
+}
+
+// Shape is all that a scheduler knows of a job: a row of units, and where it may be cut.
+type Shape struct {
+	// Units is how many there are so far.
+	Units int
+	// Open means that more units may still arrive.
+	Open bool
+	// Cost must be quick (constant or logarithmic time), and its CPU must grow with the span.
+	Cost func(Span) Cost
+	// Startup is the seconds that each gridlet spends before useful work.
+	Startup float64
+	// MinUnits is the shortest piece that still gives a good result. 0 means 1.
+	MinUnits int
+	// MaxUnits is the longest piece. 0 means any, and 1 makes a bag of separate tasks.
+	MaxUnits int
+	// MaxPieces bounds the number of pieces where each cut costs quality. 0 means any.
+	// The user's --pieces outranks it, and MinUnits too.
+	MaxPieces int
+	// Snap, if set, returns the best place to cut (a scene change, say) within slack units of at.
+	Snap func(at, slack int) int
+}

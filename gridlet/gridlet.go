@@ -1,0 +1,62 @@
+// Package gridlet holds what every stage of a job agrees on: the piece of work
+// that travels to a donor, the result that comes back, and the job they belong to.
+package gridlet
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// Span is the units From up to, but not including, To.
+type Span struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+}
+
+// Len is the number of units.
+func (s Span) Len() int { return s.To - s.From }
+
+func (s Span) String() string { return fmt.Sprintf("%d-%d", s.From, s.To) }
+
+// Command is one run of a program in a folder of its own. No shell reads it.
+type Command struct {
+	// Argv[0] is a bare program name, which each machine looks up for itself.
+	Argv []string
+	// Env holds NAME=value pairs, added to the sandbox's few fixed ones.
+	Env []string
+	// Stdin names a file in the folder. Empty means no input.
+	Stdin string
+	// Stdout names a file in the folder. Empty means Result.Stdout.
+	Stdout string
+}
+
+// Input is a file or an empty folder that one gridlet uses and that travels with it.
+type Input struct {
+	// Name is a slash-separated path inside the gridlet's folder.
+	Name string
+	// Mode and ModTime are kept when they are not zero.
+	Mode    fs.FileMode
+	ModTime time.Time
+	// Write streams the content, so that no input is ever held in memory. A folder has none.
+	Write func(io.Writer) error
+}
+
+// Shared is a file that every gridlet of a job reads. It moves once per donor, by content.
+type Shared struct {
+	// Name is where a gridlet finds it, read-only, inside its folder.
+	Name string
+	// Path is where it is on the submitter.
+	Path string
+}
+
+// Gridlet is a piece of a job, ready to run anywhere.
+type Gridlet struct {
+	Command Command
+	Inputs  []Input
+	// Goal is the figure that the app's progress lines reach at the end, or 0 if unknown.
+	Goal float64
+	// Timeout is the user's limit on running time, or 0 for none.
+	Timeout time.Duration
+}

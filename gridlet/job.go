@@ -1,0 +1,77 @@
+package gridlet
+
+import (
+	"context"
+	"io"
+	"io/fs"
+)
+
+// Job is a command that can be cut into gridlets and put together again.
+//
+// Planning the same command on the same files gives the same Job, so a restarted
+// agent plans anew and passes its stored results to Merge again.
+type Job interface {
+	Outline() Outline
+	// Cut makes the gridlet for a span, held to so many threads. Several calls may run at once.
+	Cut(ctx context.Context, span Span, threads int) (Gridlet, error)
+	// Check says why a result that exited with 0 can't be the span's. Several calls may run at once.
+	Check(ctx context.Context, span Span, result Result) error
+	// Merge takes each span's accepted result once, in any order, one call at a time.
+	Merge(ctx context.Context, span Span, result Result) error
+	// Finish puts the outputs in place once every unit is merged, and returns the exit code.
+	Finish(ctx context.Context) (int, error)
+	// Close stops whatever still runs and removes all that is not a finished output.
+	Close() error
+}
+
+// Outline describes a Job to whoever finds machines for it.
+type Outline struct {
+	Shape
+	// App names the descriptor. It is empty for a program that donors must allow.
+	App string
+	// Program is Argv[0] of every gridlet.
+	Program string
+	// Unit is what a unit is called, in the singular: "frame", "page", "task".
+	Unit   string
+	Shared []Shared
+	// Sources are the files that the job reads. Stored results are void once one changes.
+	Sources []string
+	// Threaded means that the plain command already keeps all of one machine's cores busy.
+	Threaded bool
+	// Preview, if set, is a file that holds the finished start of the output while the job runs.
+	Preview string
+}
+
+// Site is the place on the submitter where a Job is planned and merged.
+type Site struct {
+	// JobID stays the same across restarts, and is safe in a file name.
+	JobID string
+	// Dir, Env and Umask are those of the user's command.
+	Dir   string
+	Env   []string
+	Umask fs.FileMode
+	// Scratch is an empty private folder, removed after Close.
+	Scratch string
+	// Stdout and Stderr reach the user as the command's own.
+	Stdout, Stderr io.Writer
+	Runner         Runner
+}
+
+// Runner runs a descriptor's commands on this machine, in the sandbox.
+type Runner interface {
+	// Run returns the exit code. An error means that the command could not run, or that ctx ended.
+	Run(ctx context.Context, run Run) (int, error)
+}
+
+// Run is one command for a Runner.
+type Run struct {
+	Argv []string
+	Env  []string
+	// Dir is its working folder and the only place where it can write.
+	Dir string
+	// Read lists further files and folders that it may read, such as the targets of links in Dir.
+	Read []string
+	// A nil stream is the null device.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}

@@ -1,0 +1,67 @@
+package gridlet
+
+import (
+	"bytes"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+)
+
+// Result is what one run of a gridlet left behind, as stored on the submitter.
+// It comes from another machine, so nothing in it is trusted but its shape:
+// every name is local to Dir, and every file is a regular file or a folder.
+type Result struct {
+	// Peer is the machine that ran it.
+	Peer string
+	// Exit is the exit code, or 128 plus the number of the signal that ended the run.
+	Exit     int
+	TimedOut bool
+	Stdout   Output
+	Stderr   Output
+	// Dir holds Files. It lasts until the job ends, and must not be changed: it is the checkpoint.
+	Dir string
+	// Files are those that the run created or changed, sorted by name.
+	Files []File
+	// Removed are the inputs that the run deleted.
+	Removed []string
+	Started time.Time
+	Elapsed time.Duration
+}
+
+// File is one file or folder of a result.
+type File struct {
+	Name    string
+	Mode    fs.FileMode
+	ModTime time.Time
+	Size    int64
+	// Sum is the CRC-32C of the content, which shows whether a stored result is still whole.
+	Sum uint32
+}
+
+// Output is a captured stream. A short one stays in memory, so a small task costs no file.
+type Output struct {
+	Inline []byte
+	// Path is set in place of Inline when the stream is long.
+	Path string
+	Size int64
+	Sum  uint32
+}
+
+// Open reads the stream from its start.
+func (o Output) Open() (io.ReadCloser, error) {
+	if o.Path == "" {
+		return io.NopCloser(bytes.NewReader(o.Inline)), nil
+	}
+	return os.Open(o.Path)
+}
+
+// WriteTo copies the whole stream to w.
+func (o Output) WriteTo(w io.Writer) (int64, error) {
+	r, err := o.Open()
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	return io.Copy(w, r)
+}
