@@ -2,6 +2,7 @@ package gridlet
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 )
@@ -22,6 +23,21 @@ type Job interface {
 	Finish(ctx context.Context) (int, error)
 	// Close stops whatever still runs and removes all that is not a finished output.
 	Close() error
+}
+
+// ErrHalt, from Merge, ends a job early: no more gridlets run, and Finish is called.
+var ErrHalt = errors.New("the job halted")
+
+// Starter is a Job with work to begin on the submitter before its first gridlet is cut.
+// A job that is only planned is never started.
+type Starter interface {
+	Start(ctx context.Context) error
+}
+
+// Comparer is a Job whose right results may differ in their bytes.
+type Comparer interface {
+	// Same reports whether two checked results of one span agree, within the descriptor's tolerance.
+	Same(ctx context.Context, span Span, a, b Result) (bool, error)
 }
 
 // Outline describes a Job to whoever finds machines for it.

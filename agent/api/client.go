@@ -1,0 +1,60 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+
+	"zing/agent/wire"
+)
+
+// ErrNoAgent means that nothing answers on the socket, or that the agent went away during a call.
+var ErrNoAgent = errors.New("no agent is running; start one with `zing agent`")
+
+// Client reaches one agent. It connects when it is first used.
+type Client struct{ http *http.Client }
+
+// NewClient returns a client for the agent at socket.
+func NewClient(socket string) *Client {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return atSocket(socket, func(address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", address)
+		})
+	}
+	return &Client{&http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}}
+}
+
+func post[Request any](ctx context.Context, client *Client, path string, request Request) (io.ReadCloser, error) {
+	var body bytes.Buffer
+	if err := wire.Write(&body, request); err != nil {
+		return nil, err
+	}
+	call, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://agent"+path, &body)
+	if err != nil {
+		return nil, err
+	}
+	response, err := client.http.Do(call)
+	if err != nil {
+		return nil, lost(ctx, err)
+	}
+	if response.StatusCode != http.StatusOK {
+		response.Body.Close()
+		return nil, fmt.Errorf("the running agent is another version of Zing (%s for %s); restart it", response.Status, path)
+	}
+	return response.Body, nil
+}
+
+func lost(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("the agent belongs to another user; set ZING_HOME to a folder of your own: %w", err)
+	}
+	return ErrNoAgent
+}

@@ -1,0 +1,68 @@
+// Package home says where an agent keeps its files.
+package home
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Home is one agent's folders. Only their owner can enter them.
+type Home struct {
+	// Data holds what must last: identity, circles, ledger, settings and descriptors.
+	Data string
+	// Cache holds what is large and can be made again.
+	Cache string
+}
+
+// Find returns $ZING_HOME, or the platform's per-user folders.
+func Find() (Home, error) {
+	if dir := os.Getenv("ZING_HOME"); dir != "" {
+		dir, err := filepath.Abs(dir)
+		return At(dir), err
+	}
+	config, configErr := os.UserConfigDir()
+	cache, cacheErr := os.UserCacheDir()
+	if err := errors.Join(configErr, cacheErr); err != nil {
+		return Home{}, fmt.Errorf("no folder for Zing's state (%w); set ZING_HOME to one", err)
+	}
+	return Home{Data: filepath.Join(config, "zing"), Cache: filepath.Join(cache, "zing")}, nil
+}
+
+// At keeps everything under one folder.
+func At(dir string) Home { return Home{Data: dir, Cache: filepath.Join(dir, "cache")} }
+
+// Create makes the folders that are missing.
+func (h Home) Create() error {
+	for _, dir := range []string{h.Data, h.Cache, filepath.Dir(h.Socket())} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return fmt.Errorf("%w; set ZING_HOME to a folder that you can write", err)
+		}
+	}
+	return nil
+}
+
+// Socket is where the agent answers its owner. Its folder keeps others out even if Data is open to them.
+func (h Home) Socket() string { return filepath.Join(h.Data, "run", "agent.sock") }
+
+// State is the bbolt file.
+func (h Home) State() string { return filepath.Join(h.Data, "state.db") }
+
+// Settings is the file that the owner edits.
+func (h Home) Settings() string { return filepath.Join(h.Data, "settings.yaml") }
+
+// Descriptors holds the owner's own descriptors.
+func (h Home) Descriptors() string { return filepath.Join(h.Data, "descriptors") }
+
+// Jobs holds the finished pieces and the logs of the owner's jobs.
+func (h Home) Jobs() string { return filepath.Join(h.Cache, "jobs") }
+
+// Blobs holds shared inputs, by content.
+func (h Home) Blobs() string { return filepath.Join(h.Cache, "blobs") }
+
+// Scratch holds the folders of running gridlets.
+func (h Home) Scratch() string { return filepath.Join(h.Cache, "scratch") }
+
+// Private lists the folders that no sandbox may show.
+func (h Home) Private() []string { return []string{h.Data, h.Cache} }

@@ -1,0 +1,144 @@
+// Package lease is the protocol between a submitter and one donor.
+//
+// The submitter sends a Request and the donor answers with Terms or a Refusal.
+// After one Setup, any number of gridlets stream through: a Task, its files and
+// an End one way; the result's files and an Outcome the other way. Files move in
+// short chunks, so a small message never waits behind a large file.
+package lease
+
+import (
+	"io/fs"
+	"time"
+
+	"zing/gridlet"
+)
+
+// Protocol names this version of the conversation.
+const Protocol = "/zing/lease/1.0.0"
+
+const (
+	// BeatEvery is how often each side shows that it is alive.
+	BeatEvery = 250 * time.Millisecond
+	// LostAfter is the silence that ends a lease.
+	LostAfter = 30 * time.Second
+)
+
+// Message has one of its fields set, beside Attempt. With none, it is a heartbeat.
+type Message struct {
+	// Attempt numbers one run of one gridlet.
+	Attempt int `cbor:"1,keyasint,omitempty"`
+
+	// From the submitter.
+	Request *Request `cbor:"2,keyasint,omitempty"`
+	Setup   *Setup   `cbor:"3,keyasint,omitempty"`
+	Task    *Task    `cbor:"4,keyasint,omitempty"`
+	End     bool     `cbor:"5,keyasint,omitempty"`
+	Revoke  bool     `cbor:"6,keyasint,omitempty"`
+	// Holders are the job's other donors, with whom this one may exchange shared inputs.
+	Holders []string `cbor:"7,keyasint,omitempty"`
+
+	// From either side. Data counts the raw bytes that follow, which belong to the last File.
+	File *File `cbor:"8,keyasint,omitempty"`
+	Data int   `cbor:"9,keyasint,omitempty"`
+
+	// From the donor. Terms may come again when they change; a Refusal may end a lease at any time.
+	Terms    *Terms   `cbor:"10,keyasint,omitempty"`
+	Refusal  *Refusal `cbor:"11,keyasint,omitempty"`
+	Ready    bool     `cbor:"12,keyasint,omitempty"`
+	Received bool     `cbor:"13,keyasint,omitempty"`
+	Started  bool     `cbor:"14,keyasint,omitempty"`
+	Progress float64  `cbor:"15,keyasint,omitempty"`
+	Outcome  *Outcome `cbor:"16,keyasint,omitempty"`
+}
+
+// Request asks for slots to run one program for one job.
+type Request struct {
+	Job    string
+	Circle string
+	// App names a descriptor. Without one, the donor's owner must have allowed Program.
+	App     string
+	Program string
+}
+
+// Key is the name under which donors of the requested program advertise.
+func (r Request) Key() string {
+	if r.App != "" {
+		return "app/" + r.Program
+	}
+	return "program/" + r.Program
+}
+
+// Terms are what a donor grants.
+type Terms struct {
+	Slots int
+	// Overlap is how many gridlets share a slot, for apps that idle as they start.
+	Overlap int
+	// Grant is the longest that a gridlet may run, or 0 for no limit.
+	Grant time.Duration
+	// Fingerprint sums up the app's version and probe. Only equal ones give pieces that may be mixed.
+	Fingerprint string
+	// Frozen means that the owner is back and the gridlets are stopped for now.
+	Frozen bool
+}
+
+// Lanes says how many gridlets run at once, and on how many threads each, if each wants width slots.
+func (t Terms) Lanes(width int) (lanes, threads int) {
+	if t.Slots <= 0 {
+		return 0, 1
+	}
+	lanes = max(1, t.Slots/max(1, width))
+	return lanes * max(1, t.Overlap), t.Slots / lanes
+}
+
+// Refusal says why a donor won't work, or won't go on, and what would change that.
+type Refusal struct {
+	Why string
+	// Passing means that asking again soon may succeed.
+	Passing bool
+}
+
+func (r *Refusal) Error() string { return r.Why }
+
+// Setup follows the first Terms, once the job is planned. The donor answers Ready.
+type Setup struct {
+	// Width is the slots that each gridlet should have.
+	Width int
+	// Shared is the content id of the shared inputs, if there are any.
+	Shared string
+}
+
+// Task opens a gridlet.
+type Task struct {
+	Command gridlet.Command
+	Goal    float64       `cbor:",omitempty"`
+	Timeout time.Duration `cbor:",omitempty"`
+}
+
+// Stream marks a File that is captured output.
+type Stream int
+
+// The streams of a result.
+const (
+	Stdout Stream = iota + 1
+	Stderr
+)
+
+// File opens a file, a folder or a stream.
+type File struct {
+	Stream  Stream      `cbor:",omitempty"`
+	Name    string      `cbor:",omitempty"`
+	Mode    fs.FileMode `cbor:",omitempty"`
+	ModTime time.Time   `cbor:",omitzero"`
+}
+
+// Outcome closes a result.
+type Outcome struct {
+	Exit     int           `cbor:",omitempty"`
+	TimedOut bool          `cbor:",omitempty"`
+	Elapsed  time.Duration `cbor:",omitempty"`
+	Removed  []string      `cbor:",omitempty"`
+	// Fault says why the donor could not run the gridlet to its end.
+	Fault string `cbor:",omitempty"`
+	// Dropped means that the donor took the slot back, through no fault of anyone.
+	Dropped bool `cbor:",omitempty"`
+}

@@ -1,0 +1,67 @@
+package lease
+
+import (
+	"hash/crc32"
+	"os"
+	"path/filepath"
+
+	"zing/gridlet"
+)
+
+// inlineLimit is the longest stream that stays in memory.
+const inlineLimit = 8 << 10
+
+// Sum continues the checksum that results are stored with.
+func Sum(sum uint32, data []byte) uint32 {
+	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), data)
+}
+
+// Spool captures a stream: in memory while it is short, and in the file at Path after that.
+type Spool struct {
+	Path   string
+	output gridlet.Output
+	file   *os.File
+}
+
+func (s *Spool) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	s.output.Size += int64(len(p))
+	s.output.Sum = Sum(s.output.Sum, p)
+	if s.output.Size <= inlineLimit {
+		s.output.Inline = append(s.output.Inline, p...)
+		return len(p), nil
+	}
+	if s.file == nil {
+		if err := s.spill(); err != nil {
+			return 0, err
+		}
+	}
+	return s.file.Write(p)
+}
+
+func (s *Spool) spill() (err error) {
+	if err := os.MkdirAll(filepath.Dir(s.Path), 0o700); err != nil {
+		return err
+	}
+	if s.file, err = os.OpenFile(s.Path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		return err
+	}
+	_, err = s.file.Write(s.output.Inline)
+	s.output.Inline, s.output.Path = nil, s.Path
+	return err
+}
+
+// Size is the bytes written so far.
+func (s *Spool) Size() int64 { return s.output.Size }
+
+// Close returns what was captured.
+func (s *Spool) Close() (gridlet.Output, error) {
+	if s.file == nil {
+		return s.output, nil
+	}
+	file := s.file
+	s.file = nil
+	return s.output, file.Close()
+}
