@@ -1,0 +1,191 @@
+package schedule
+
+import (
+	"math"
+	"slices"
+)
+
+const (
+	// witnesses is how many distinct donors must fail a piece for it to be the piece's fault.
+	witnesses = 3
+	// strikesToRest faults in a row earn a donor a rest, in seconds, which doubles with each further one.
+	strikesToRest          = 2
+	firstRest, longestRest = 5, 600
+	// patience is how many seconds a failed piece waits for a proven donor to return.
+	patience = 30
+	// candidates bounds the donors compared when one is picked for a piece.
+	candidates = 16
+)
+
+type failure struct {
+	attempt *attempt
+	kind    Failure
+}
+
+// judge deals with a failed attempt that its donor no longer holds.
+func (s *Scheduler) judge(a *attempt, kind Failure) {
+	d, p := a.donor, a.piece
+	if kind == Interrupted {
+		if a.started {
+			s.history.losses++
+		}
+		// A pause keeps a donor that drops all it gets from spinning.
+		if s.now >= d.restUntil {
+			d.restUntil = s.now + min(math.Ldexp(shortestTick, d.interruptions), firstRest)
+			d.interruptions++
+		}
+		s.requeue(p)
+		return
+	}
+	p.failures = append(p.failures, failure{a, kind})
+	d.failed++
+	d.doubts++
+	if kind == HostFault {
+		s.strike(d)
+	}
+	if kind == Exited && d.Local || p.failedDonors() >= witnesses && s.convincing(p) {
+		s.giveUp(p)
+		return
+	}
+	s.requeue(p)
+}
+
+// convincing reports whether a piece's failures can't all be put down to broken donors.
+func (s *Scheduler) convincing(p *piece) bool {
+	return !s.history.pace.known() || p.failedDonors() >= 2*witnesses || p.failedOnProven()
+}
+
+// blameExits strikes those that failed a piece which has now worked on another donor.
+func (s *Scheduler) blameExits(p *piece, winner *donor) {
+	for _, f := range p.failures {
+		if f.kind == Exited && f.attempt.donor != winner {
+			s.strike(f.attempt.donor)
+		}
+	}
+}
+
+func (s *Scheduler) strike(d *donor) {
+	if s.now < d.restUntil && d.strikes >= strikesToRest {
+		return // pieces that it held together count once
+	}
+	if d.strikes++; d.strikes >= strikesToRest {
+		d.restUntil = s.now + min(math.Ldexp(firstRest, d.strikes-strikesToRest), longestRest)
+	}
+}
+
+func (s *Scheduler) giveUp(p *piece) {
+	decision := Decision{Kind: GiveUp, Span: p.span, Verify: p.verify}
+	exited := false
+	for _, f := range p.failures {
+		if f.kind == Exited || !exited {
+			decision.Attempt, decision.Donor = f.attempt.id, f.attempt.donor.ID
+			exited = f.kind == Exited
+		}
+	}
+	s.settle(p)
+	s.decisions = append(s.decisions, decision)
+}
+
+func (p *piece) failedDonors() int {
+	n := 0
+	for i, f := range p.failures {
+		if !slices.ContainsFunc(p.failures[:i], func(g failure) bool { return g.attempt.donor == f.attempt.donor }) {
+			n++
+		}
+	}
+	return n
+}
+
+func (p *piece) failedOnProven() bool {
+	return slices.ContainsFunc(p.failures, func(f failure) bool { return f.attempt.donor.proven })
+}
+
+// tries counts a donor's failures at a piece, of which it is allowed two.
+// An exit counts double: a host's fault may pass, but the app would say the same again.
+func (p *piece) tries(d *donor) int {
+	n := 0
+	for _, f := range p.failures {
+		if f.attempt.donor == d {
+			if n++; f.kind == Exited {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+func (p *piece) allows(d *donor) bool {
+	return p.tries(d) < 2 && !p.runsOn(d) && (!p.verify || d.ID != p.notOn)
+}
+
+// placeWaiting gives each waiting piece to the best donor for it. Such a piece doesn't wait for
+// a donor to ask, because the first to ask is the one that fails everything fastest.
+func (s *Scheduler) placeWaiting() {
+	if s.events > 0 && len(s.waiting) > candidates && s.outlook.willing == 0 {
+		return
+	}
+	waiting := s.waiting
+	s.waiting = nil
+	for _, p := range waiting {
+		p.waiting = false
+		d, hope := s.pick(p)
+		switch {
+		case d != nil:
+			s.assign(p, d)
+		case len(p.live) > 0:
+		case hope:
+			s.await(p)
+		default:
+			s.giveUp(p)
+		}
+	}
+}
+
+// pick returns a donor for a piece or, failing that, whether one may yet turn up.
+func (s *Scheduler) pick(p *piece) (best *donor, hope bool) {
+	compared, anyone := 0, false
+	for range s.roster {
+		s.cursor = (s.cursor + 1) % len(s.roster)
+		d := s.roster[s.cursor]
+		anyone = anyone || d.willing()
+		if !d.willing() || !p.allows(d) {
+			hope = hope || d.present && !d.banned && p.allows(d) && d.frozen && s.now < d.frozenAt+patience
+			continue
+		}
+		if !d.ready || s.now < d.restUntil && d.strikes < strikesToRest {
+			hope = true
+			continue
+		}
+		if best == nil || s.fitter(p, d, best) {
+			best = d
+		}
+		if compared++; compared == candidates {
+			break
+		}
+	}
+	provenMayReturn := !p.verify && !p.failedOnProven() && s.now < s.history.provenLeft+patience
+	return best, hope || !anyone || s.expected > 0 || provenMayReturn
+}
+
+// fitter reports whether d is a better home than e for a piece: more trusted, or else sooner.
+func (s *Scheduler) fitter(p *piece, d, e *donor) bool {
+	if mine, theirs := p.distrust(d), p.distrust(e); mine != theirs {
+		return mine < theirs
+	}
+	wait := func(d *donor) float64 { return float64(1+len(d.queue)/d.Slots) * s.runTime(p, d) }
+	return wait(d) < wait(e)
+}
+
+func (p *piece) distrust(d *donor) int {
+	switch {
+	case p.tries(d) > 0:
+		return 4
+	case d.strikes > 0:
+		return 3
+	case d.proven:
+		return 0
+	case d.failed == 0:
+		return 1
+	}
+	return 2
+}

@@ -1,0 +1,219 @@
+package schedule
+
+import (
+	"slices"
+	"time"
+
+	"zing/gridlet"
+)
+
+func (s *Scheduler) event(now time.Duration) {
+	s.now = max(s.now, now.Seconds())
+	s.events++
+}
+
+// Expect says that n peers are still being asked, so work is kept back for them.
+func (s *Scheduler) Expect(now time.Duration, n int) {
+	s.event(now)
+	if n == 0 && s.expected > 0 {
+		s.nextReview = s.now
+	}
+	s.expected = max(n, 0)
+}
+
+// Join adds a donor, brings one back, or changes its terms.
+func (s *Scheduler) Join(now time.Duration, terms Donor) {
+	s.event(now)
+	d := s.donors[terms.ID]
+	if d == nil {
+		d = &donor{order: len(s.roster)}
+		s.donors[terms.ID] = d
+		s.roster = append(s.roster, d)
+	}
+	if !d.present {
+		d.present, d.ready, d.joinedAt = true, false, s.now
+	}
+	shrunk := terms.Slots < d.Slots
+	d.Donor = terms
+	d.ready = d.ready || terms.HasShared || terms.Local || s.sharedBytes == 0
+	d.lanes = d.Slots
+	s.gauge(d)
+	if shrunk {
+		s.recallQueued(d)
+	}
+	s.touch(d)
+}
+
+// Ready says that a donor has the shared inputs.
+func (s *Scheduler) Ready(now time.Duration, id string) {
+	s.change(now, id, func(d *donor) { d.ready = true })
+}
+
+// Leave says that a donor has gone, with all that it held. Nobody is blamed.
+func (s *Scheduler) Leave(now time.Duration, id string) {
+	s.change(now, id, func(d *donor) {
+		if d.present && len(d.queue) > 0 {
+			s.history.losses++
+		}
+		if d.present && d.proven {
+			s.history.provenLeft = s.now
+		}
+		d.present, d.frozen = false, false
+		for _, a := range slices.Clone(d.queue) {
+			s.release(a)
+			s.requeue(a.piece)
+		}
+	})
+}
+
+// Freeze says that a donor has stopped for now. What it has started may still finish.
+func (s *Scheduler) Freeze(now time.Duration, id string) {
+	s.change(now, id, func(d *donor) {
+		if d.present && !d.frozen {
+			d.frozen, d.frozenAt = true, s.now
+			s.recallQueued(d)
+		}
+	})
+}
+
+// Thaw undoes Freeze.
+func (s *Scheduler) Thaw(now time.Duration, id string) {
+	s.change(now, id, func(d *donor) {
+		if !d.frozen {
+			return
+		}
+		d.frozen = false
+		// The pause says nothing of its speed.
+		for _, a := range d.queue {
+			for _, at := range []*float64{&a.assignedAt, &a.startedAt, &a.first.at, &a.latest.at} {
+				*at += s.now - max(d.frozenAt, *at)
+			}
+		}
+	})
+}
+
+// Ban shuts a donor out of this job for good, with any result still on its way.
+func (s *Scheduler) Ban(now time.Duration, id string) {
+	s.change(now, id, func(d *donor) {
+		d.banned = true
+		for _, a := range slices.Clone(d.queue) {
+			s.revoke(a)
+			s.requeue(a.piece)
+		}
+	})
+}
+
+func (s *Scheduler) change(now time.Duration, id string, apply func(*donor)) {
+	s.event(now)
+	if d := s.donors[id]; d != nil {
+		apply(d)
+		s.touch(d)
+	}
+}
+
+func (s *Scheduler) recallQueued(d *donor) {
+	for _, a := range slices.Clone(d.queue) {
+		if !a.started {
+			s.revoke(a)
+			s.requeue(a.piece)
+		}
+	}
+}
+
+// Sent says that an attempt's inputs, so many bytes, have reached its donor.
+func (s *Scheduler) Sent(now time.Duration, attempt int, bytes int64) {
+	s.event(now)
+	a := s.attempts[attempt]
+	if a == nil || a.sent {
+		return
+	}
+	a.sent = true
+	d := a.donor
+	if bytes >= leastTelling {
+		d.link.add(float64(bytes), s.now-max(a.assignedAt, d.linkFree), 0.7)
+	}
+	d.linkFree = s.now
+}
+
+// Started says that an attempt has a slot.
+func (s *Scheduler) Started(now time.Duration, attempt int) {
+	s.event(now)
+	if a := s.attempts[attempt]; a != nil && !a.started {
+		a.sent, a.started, a.startedAt = true, true, s.now
+	}
+}
+
+// Progress says what fraction of an attempt is done.
+func (s *Scheduler) Progress(now time.Duration, attempt int, fraction float64) {
+	s.event(now)
+	a := s.attempts[attempt]
+	fraction = min(fraction, 1)
+	if a == nil || !a.started || !(fraction > a.latest.fraction) {
+		return
+	}
+	a.latest = report{s.now, fraction}
+	if a.first.fraction == 0 {
+		a.first = a.latest
+	}
+}
+
+// Finished says that an attempt's result is checked and stored. It returns whether
+// that result is the one to keep, which is so exactly once for each unit.
+func (s *Scheduler) Finished(now time.Duration, attempt int, usage Usage) (accepted bool) {
+	s.event(now)
+	a := s.attempts[attempt]
+	if a == nil || a.donor.banned {
+		return false
+	}
+	d, p := a.donor, a.piece
+	s.measure(a, usage)
+	d.proven, d.strikes, d.interruptions, d.restUntil = true, 0, 0, 0
+	if !p.verify {
+		d.accepted++
+	}
+	s.release(a)
+	s.blameExits(p, d)
+	s.settle(p)
+	s.touch(d)
+	return !p.verify
+}
+
+// Failed says that an attempt has ended with no result to keep.
+func (s *Scheduler) Failed(now time.Duration, attempt int, kind Failure) {
+	s.event(now)
+	a := s.attempts[attempt]
+	if a == nil || !a.held {
+		return
+	}
+	s.release(a)
+	a.piece.former = without(a.piece.former, a)
+	delete(s.attempts, a.id)
+	s.judge(a, kind)
+	s.touch(a.donor)
+}
+
+// Grow says that the job now has so many units in all, and whether more may follow.
+func (s *Scheduler) Grow(now time.Duration, units int, open bool) {
+	s.event(now)
+	s.addUnits(gridlet.Span{From: s.shape.Units, To: units})
+	s.shape.Units, s.shape.Open = max(s.shape.Units, units), open
+}
+
+// Redo says that the accepted result for a span was wrong, so its units are accepted once more.
+func (s *Scheduler) Redo(now time.Duration, span gridlet.Span) {
+	s.event(now)
+	work := s.cost(span).CPU
+	s.doneWork -= work
+	s.totalWork -= work
+	s.made--
+	s.addUnits(span)
+}
+
+// Verify asks for an accepted span to be run once more, on any donor but notOn.
+func (s *Scheduler) Verify(now time.Duration, span gridlet.Span, notOn string) {
+	s.event(now)
+	p := s.newPiece(span)
+	p.verify, p.notOn = true, notOn
+	s.unverified++
+	s.await(p)
+}

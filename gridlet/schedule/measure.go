@@ -1,0 +1,173 @@
+package schedule
+
+import "math"
+
+const (
+	// leastTelling is the smallest transfer, in bytes, that shows a link's speed.
+	leastTelling = 32 << 10
+	// usualBandwidth, in bytes a second, stands for a link not yet measured.
+	usualBandwidth = 20e6
+	// roundTrip is a generous time for a message and its answer, in seconds.
+	roundTrip = 0.01
+)
+
+// history is what the job as a whole has shown.
+type history struct {
+	// pace covers every finished attempt, and localPace those on this machine.
+	pace, localPace meter
+	longest         float64
+	// losses counts departures that cost work, in so many donor-seconds of exposure.
+	losses   int
+	exposure float64
+	recuts   int
+	// provenLeft is when a donor on which the program works last left.
+	provenLeft float64
+}
+
+func (s *Scheduler) measure(a *attempt, usage Usage) {
+	d, work, elapsed := a.donor, a.piece.cost.CPU, usage.Elapsed.Seconds()
+	// The donor's figure includes any time spent frozen, and is only its word.
+	if seen := s.now - a.startedAt; a.started && elapsed > seen+roundTrip {
+		elapsed = seen + roundTrip
+	}
+	busy := s.lessStartup(elapsed)
+	memory := 0.7
+	if s.isBag() {
+		memory = 0.95 // tasks differ in ways that no hint shows
+	}
+	d.pace.add(work, busy, memory)
+	s.history.pace.add(work, busy, 1)
+	if d.Local {
+		s.history.localPace.add(work, busy, 1)
+	}
+	s.history.longest = max(s.history.longest, elapsed)
+	s.hungry.drop(d)
+	s.gauge(d)
+}
+
+func (s *Scheduler) lessStartup(elapsed float64) float64 {
+	return max(elapsed-s.shape.Startup, elapsed/4)
+}
+
+// gauge updates a donor's speed from its finished and running attempts. One that has shown
+// nothing is taken to differ from its remembered speed as the others do from theirs.
+func (s *Scheduler) gauge(d *donor) {
+	pace := d.pace
+	if !s.isBag() {
+		for _, a := range d.queue {
+			if rate, ok := s.progressRate(a); ok {
+				pace.add(a.latest.fraction*a.piece.cost.CPU, a.latest.fraction/rate, 1)
+			}
+		}
+	}
+	if d.measured = pace.known(); d.measured {
+		d.speed = pace.rate()
+		return
+	}
+	d.speed = s.prior(d) * s.outlook.scale
+	// A first piece that is still running sets a ceiling.
+	if len(d.queue) > 0 && d.queue[0].started && !d.frozen {
+		a := d.queue[0]
+		d.speed = min(d.speed, a.piece.cost.CPU/max(s.lessStartup(s.now-a.startedAt), 1e-6))
+	}
+}
+
+func (s *Scheduler) prior(d *donor) float64 {
+	if d.Speed > 0 {
+		return d.Speed
+	}
+	return s.outlook.usualPrior
+}
+
+// progressRate is the fraction of an attempt done per second, if its reports show that yet.
+// It is the slope between reports, because apps report late: an encoder looks ahead.
+func (s *Scheduler) progressRate(a *attempt) (float64, bool) {
+	gained, took := a.latest.fraction-a.first.fraction, a.latest.at-a.first.at
+	if gained <= 0 || took < (a.latest.at-a.startedAt)/4 || took <= 0 {
+		return 0, false
+	}
+	return gained / took, true
+}
+
+func (d *donor) bandwidth() float64 {
+	switch {
+	case d.link.known():
+		return d.link.rate()
+	case d.Bandwidth > 0:
+		return d.Bandwidth
+	case d.Local:
+		return math.Inf(1)
+	}
+	return usualBandwidth
+}
+
+func (d *donor) transferTime(bytes int64) float64 { return float64(bytes) / d.bandwidth() }
+
+func (s *Scheduler) runTime(p *piece, d *donor) float64 {
+	return s.shape.Startup + p.cost.CPU/d.speed
+}
+
+// turnaround is how long a donor with a free slot would take to return a piece.
+func (s *Scheduler) turnaround(p *piece, d *donor) float64 {
+	return roundTrip + d.transferTime(p.cost.Up+p.cost.Down) + s.runTime(p, d)
+}
+
+// timeLeft is how much longer a started attempt should run. Whatever is overdue
+// or frozen is expected to stay so for as long again.
+func (s *Scheduler) timeLeft(a *attempt) float64 {
+	d := a.donor
+	end := a.startedAt + s.runTime(a.piece, d)
+	if rate, ok := s.progressRate(a); ok {
+		end = a.latest.at + (1-a.latest.fraction)/rate
+	}
+	if d.frozen {
+		return max(end-d.frozenAt, 0) + 2*(s.now-d.frozenAt)
+	}
+	return math.Abs(end - s.now)
+}
+
+// forecast plays a donor's queue forward. It returns when each slot falls free,
+// valid until the next call, and tells visit when each attempt should end.
+func (s *Scheduler) forecast(d *donor, visit func(a *attempt, end float64)) []float64 {
+	start := s.now
+	if !d.ready {
+		start += math.Abs(d.joinedAt + d.transferTime(s.sharedBytes) - s.now)
+	}
+	free := s.outlook.scratch[:0]
+	for range max(d.Slots, 1) {
+		free = append(free, start)
+	}
+	s.outlook.scratch = free
+	linkFree := d.linkFree
+	for _, a := range d.queue {
+		slot := earliest(free)
+		if a.started {
+			// With more started than it has slots, one has ended and its result is on the way.
+			free[slot] = s.now + s.timeLeft(a)
+		} else {
+			arrival := s.now
+			if !a.sent {
+				linkFree = max(linkFree, a.assignedAt) + d.transferTime(a.piece.cost.Up)
+				arrival += math.Abs(linkFree - s.now)
+			} else if free[slot] == start {
+				// It has its inputs and a slot, yet has not begun.
+				arrival += s.now - max(d.linkFree, d.lastEnd, a.assignedAt)
+			}
+			free[slot] = max(free[slot], arrival) + s.runTime(a.piece, d)
+		}
+		if visit != nil {
+			visit(a, free[slot])
+		}
+	}
+	return free
+}
+
+func earliest(times []float64) int {
+	best := 0
+	for i, t := range times {
+		if t < times[best] {
+			best = i
+		}
+	}
+	return best
+}

@@ -1,0 +1,207 @@
+package schedule
+
+import (
+	"slices"
+
+	"zing/gridlet"
+)
+
+// A piece is a span with one fate. Unsettled pieces never overlap, and a piece forgets
+// its attempts when it settles or changes its span: so each unit is accepted once.
+type piece struct {
+	span gridlet.Span
+	cost gridlet.Cost
+	// live attempts are held by a donor. Former ones were withdrawn or lost,
+	// but a result that was already on its way is still welcome.
+	live, former []*attempt
+	failures     []failure
+	verify       bool
+	notOn        string
+	waiting      bool
+	rank         int
+}
+
+func (p *piece) before(q *piece) bool { return p.span.From < q.span.From }
+func (p *piece) place() *int          { return &p.rank }
+
+// pinned pieces keep their span, because what is known of them holds for that span alone.
+func (p *piece) pinned() bool { return p.verify || len(p.failures) > 0 }
+
+func (p *piece) runsOn(d *donor) bool {
+	return slices.ContainsFunc(p.live, func(a *attempt) bool { return a.donor == d })
+}
+
+// An attempt is one piece given to one donor.
+type attempt struct {
+	id    int
+	piece *piece
+	donor *donor
+	// A donor holds an attempt from Assign until it ends or is withdrawn.
+	held, sent, started   bool
+	assignedAt, startedAt float64
+	// first and latest are reports of progress.
+	first, latest report
+}
+
+type report struct{ at, fraction float64 }
+
+// pool holds the work that no donor has, earliest first so that merging can keep up.
+type pool struct {
+	gaps  ranking[*piece]
+	units int
+	work  float64
+}
+
+func (p *pool) put(gap *piece) {
+	p.gaps.put(gap)
+	p.units += gap.span.Len()
+	p.work += gap.cost.CPU
+}
+
+func (p *pool) drop(gap *piece) {
+	p.gaps.drop(gap)
+	p.units -= gap.span.Len()
+	p.work = max(p.work-gap.cost.CPU, 0)
+	if p.units == 0 {
+		p.work = 0
+	}
+}
+
+func (s *Scheduler) newPiece(span gridlet.Span) *piece {
+	return &piece{span: span, cost: s.cost(span)}
+}
+
+func (s *Scheduler) addUnits(span gridlet.Span) {
+	if span.Len() <= 0 {
+		return
+	}
+	gap := s.newPiece(span)
+	s.pool.put(gap)
+	s.unsettled += span.Len()
+	s.totalWork += gap.cost.CPU
+}
+
+// firstGap returns the earliest run of free units, joined with those that touch it.
+func (s *Scheduler) firstGap() *piece {
+	gap := s.pool.gaps[0]
+	if s.isBag() || len(s.pool.gaps) == 1 {
+		return gap
+	}
+	s.pool.drop(gap)
+	for len(s.pool.gaps) > 0 && s.pool.gaps[0].span.From == gap.span.To {
+		next := s.pool.gaps[0]
+		s.pool.drop(next)
+		s.forget(gap)
+		s.forget(next)
+		gap = s.newPiece(gridlet.Span{From: gap.span.From, To: next.span.To})
+	}
+	s.pool.put(gap)
+	return gap
+}
+
+// take removes the first so many units of a gap from the pool.
+func (s *Scheduler) take(gap *piece, units int) *piece {
+	s.pool.drop(gap)
+	s.made++
+	if units == gap.span.Len() {
+		return gap
+	}
+	s.forget(gap)
+	cut := gap.span.From + units
+	s.pool.put(s.newPiece(gridlet.Span{From: cut, To: gap.span.To}))
+	return s.newPiece(gridlet.Span{From: gap.span.From, To: cut})
+}
+
+func (s *Scheduler) forget(p *piece) {
+	for _, a := range p.former {
+		delete(s.attempts, a.id)
+	}
+	p.former = nil
+}
+
+func (s *Scheduler) assign(p *piece, d *donor) {
+	s.lastAttempt++
+	a := &attempt{id: s.lastAttempt, piece: p, donor: d, held: true, assignedAt: s.now}
+	s.attempts[a.id] = a
+	s.live++
+	p.live = append(p.live, a)
+	d.queue = append(d.queue, a)
+	s.touch(d)
+	s.decide(Assign, a)
+}
+
+// release takes an attempt off its donor.
+func (s *Scheduler) release(a *attempt) {
+	if !a.held {
+		return
+	}
+	a.held = false
+	s.live--
+	a.piece.live = without(a.piece.live, a)
+	a.piece.former = append(a.piece.former, a)
+	a.donor.queue = without(a.donor.queue, a)
+	a.donor.lastEnd = s.now
+	s.touch(a.donor)
+}
+
+func (s *Scheduler) revoke(a *attempt) {
+	s.release(a)
+	s.decide(Revoke, a)
+}
+
+// requeue finds a piece a new home, unless another attempt at it is still going.
+func (s *Scheduler) requeue(p *piece) {
+	switch {
+	case len(p.live) > 0:
+	case p.pinned():
+		s.await(p)
+	default:
+		s.stopWaiting(p)
+		s.made--
+		s.pool.put(p)
+	}
+}
+
+func (s *Scheduler) await(p *piece) {
+	if !p.waiting {
+		p.waiting = true
+		s.waiting = append(s.waiting, p)
+	}
+}
+
+func (s *Scheduler) stopWaiting(p *piece) {
+	if p.waiting {
+		p.waiting = false
+		s.waiting = without(s.waiting, p)
+	}
+}
+
+// settle ends a piece, well or badly.
+func (s *Scheduler) settle(p *piece) {
+	for len(p.live) > 0 {
+		s.revoke(p.live[0])
+	}
+	s.forget(p)
+	s.stopWaiting(p)
+	if p.rank > 0 {
+		s.pool.drop(p)
+		s.made++
+	}
+	for _, f := range p.failures {
+		f.attempt.donor.doubts--
+		s.touch(f.attempt.donor)
+	}
+	if p.verify {
+		s.unverified--
+		return
+	}
+	s.unsettled -= p.span.Len()
+	s.doneWork += p.cost.CPU
+}
+
+func without[T comparable](list []T, x T) []T {
+	if i := slices.Index(list, x); i >= 0 {
+		return slices.Delete(list, i, i+1)
+	}
+	return list
+}

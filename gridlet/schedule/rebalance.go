@@ -1,0 +1,169 @@
+package schedule
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// mostCopies bounds the attempts at one piece that run at once.
+	mostCopies = 3
+	// An attempt is stuck after this many times its expected length with no sign of life,
+	// and never in under leastStuck seconds.
+	stuckFactor, leastStuck = 5, 10
+	// leastGain is the seconds that a copy or a new cut must save.
+	leastGain = 0.25
+)
+
+// A laggard is an attempt and the time at which its piece should be done.
+type laggard struct {
+	attempt *attempt
+	end     float64
+}
+
+// rebalance moves work that is already out: from stuck donors, and from late ones to idle ones.
+func (s *Scheduler) rebalance() {
+	var idle []*donor
+	for _, d := range s.roster {
+		if s.usable(d) && d.idle() && d.strikes == 0 && (d.proven || d.failed == 0) {
+			idle = append(idle, d)
+		}
+	}
+	slices.SortStableFunc(idle, func(d, e *donor) int { return cmp.Compare(e.speed, d.speed) })
+
+	for _, l := range s.laggards(len(idle) > 0) {
+		a := l.attempt
+		switch {
+		case !a.held || s.spared(a):
+		case s.worthRecutting(l):
+			s.history.recuts++
+			s.revoke(a)
+			s.requeue(a.piece)
+			s.review()
+		case s.relieve(l, &idle):
+		case s.stuck(a) && len(a.piece.live) < mostCopies:
+			// It is never killed for slowness: it may be a long task, and the copy will tell.
+			s.await(a.piece)
+		}
+	}
+	s.placeWaiting()
+	s.feed()
+	s.ensureProgress()
+}
+
+// laggards lists the best attempt at each piece that may need help, the latest first.
+func (s *Scheduler) laggards(helpIsIdle bool) []laggard {
+	var list []laggard
+	shared := map[*piece]int{}
+	for _, d := range s.roster {
+		if len(d.queue) == 0 {
+			continue
+		}
+		s.forecast(d, func(a *attempt, end float64) {
+			l := laggard{a, end}
+			if len(a.piece.live) > 1 {
+				if i, seen := shared[a.piece]; seen {
+					if end < list[i].end {
+						list[i] = l
+					}
+					return
+				}
+				shared[a.piece] = len(list)
+			} else if !helpIsIdle && !s.stuck(a) && !s.worthRecutting(l) {
+				return
+			}
+			list = append(list, l)
+		})
+	}
+	slices.SortStableFunc(list, func(a, b laggard) int { return cmp.Compare(b.end, a.end) })
+	return list
+}
+
+// spared reports whether an attempt is its donor's chance at the result that --pieces promises.
+func (s *Scheduler) spared(a *attempt) bool {
+	d := a.donor
+	return s.pieces > 0 && d.accepted == 0 && d.queue[0] == a && !d.frozen && !s.stuck(a)
+}
+
+func (s *Scheduler) stuck(a *attempt) bool {
+	d := a.donor
+	if d.frozen {
+		// The more it has done, the longer it is worth waiting for.
+		return s.now-d.frozenAt > min(d.frozenAt-a.startedAt, patience)
+	}
+	sign := max(a.startedAt, a.latest.at)
+	if !a.started {
+		if d.queue[0] != a {
+			return false
+		}
+		sign = max(a.assignedAt, d.lastEnd, d.linkFree) + stuckFactor*d.transferTime(a.piece.cost.Up)
+	}
+	if s.now-sign < leastStuck || !s.history.pace.known() {
+		return false
+	}
+	usual := s.history.pace.rate()
+	if d.measured {
+		usual = min(usual, d.speed)
+	}
+	return s.now-sign > max(stuckFactor*(s.shape.Startup+a.piece.cost.CPU/usual), 2*s.history.longest)
+}
+
+// worthRecutting reports whether all would finish sooner if a running piece were
+// thrown away and shared out again. That takes evidence: its progress, or a freeze.
+func (s *Scheduler) worthRecutting(l laggard) bool {
+	a, o := l.attempt, &s.outlook
+	p, d := a.piece, a.donor
+	if !a.started || p.pinned() || len(p.live) > 1 || p.span.Len() < 2*s.minUnits() || o.rate == 0 {
+		return false
+	}
+	if s.shape.MaxPieces > 0 && s.made+len(s.pool.gaps) >= max(s.shape.MaxPieces, s.pieces) {
+		return false
+	}
+	if d.frozen {
+		return s.stuck(a)
+	}
+	rate, known := s.progressRate(a)
+	if !known || s.history.recuts >= 2*len(s.roster) || o.willing < 2 {
+		return false
+	}
+	// The piece, not the donor, may be what is slow, so a near thing is left alone.
+	work := max(p.cost.CPU, d.speed/rate)
+	again := max(o.horizon-s.now, 0) + s.shape.Startup + work/o.rate
+	return l.end-s.now > 1.3*again+leastGain
+}
+
+// relieve gives a late piece to the fastest idle donor that would return it sooner:
+// it moves if it is still queued, and is copied if it runs.
+func (s *Scheduler) relieve(l laggard, idle *[]*donor) bool {
+	a, p := l.attempt, l.attempt.piece
+	i := slices.IndexFunc(*idle, p.allows)
+	if i < 0 {
+		return false
+	}
+	d := (*idle)[i]
+	there, here := s.turnaround(p, d), l.end-s.now
+	queued := !a.started && slices.Index(a.donor.queue, a) >= a.donor.Slots
+	switch {
+	case queued && there < here:
+		s.revoke(a)
+	case queued && s.isBag() && there < here+s.runTime(p, d)/2:
+		// Tasks vary, so a free slot now beats one that should soon be free.
+		s.revoke(a)
+	case !queued && len(p.live) < mostCopies && s.worthCopying(a, there, here):
+	default:
+		return false
+	}
+	s.stopWaiting(p)
+	s.assign(p, d)
+	if !d.idle() {
+		*idle = slices.Delete(*idle, i, i+1)
+	}
+	return true
+}
+
+func (s *Scheduler) worthCopying(a *attempt, there, here float64) bool {
+	if a.donor.frozen {
+		return there < here || s.stuck(a)
+	}
+	return s.outlook.informed && 1.2*there+leastGain < here
+}

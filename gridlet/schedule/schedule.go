@@ -1,0 +1,198 @@
+// Package schedule decides which donor runs which part of a job, and when.
+//
+// A Scheduler is a pure state machine: events go in as method calls, Decide returns
+// what to do, and the only time that it knows is the now of each call. It is not
+// safe for concurrent use. Events about unknown donors or attempts are ignored.
+//
+// Inside, times are seconds and work is the CPU figure of the job's cost hint.
+package schedule
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"zing/gridlet"
+)
+
+// Config describes a job.
+type Config struct {
+	Shape gridlet.Shape
+	// Pieces, if set, asks for at least so many gridlets and a result from every willing donor.
+	Pieces int
+	// Done are the spans finished before a restart.
+	Done []gridlet.Span
+	// SharedBytes is what a donor must fetch before its first gridlet.
+	SharedBytes int64
+}
+
+// Donor is a machine that has granted a lease.
+type Donor struct {
+	ID    string
+	Slots int
+	// Local marks the submitter's own machine.
+	Local bool
+	// Grant is the longest that it lets one gridlet run. 0 means any.
+	Grant time.Duration
+	// Speed (hinted CPU seconds a second, for one slot) and Bandwidth (bytes a second)
+	// are remembered from the Status of earlier jobs. 0 means unknown.
+	Speed, Bandwidth float64
+	// HasShared means that it need not fetch anything, so no Ready will follow.
+	HasShared bool
+}
+
+// Usage is what a finished attempt took.
+type Usage struct {
+	// Elapsed is its running time on the donor.
+	Elapsed time.Duration
+	// Down is the size of its result in bytes.
+	Down int64
+}
+
+// Failure is how an attempt went wrong.
+type Failure int
+
+const (
+	// Interrupted is nobody's fault.
+	Interrupted Failure = iota
+	// HostFault means that the donor could not run it, or that its result failed the check.
+	HostFault
+	// Exited is a non-zero exit, which may be the task's fault or the donor's.
+	Exited
+)
+
+// Kind is what a Decision asks for.
+type Kind int
+
+const (
+	// Assign sends Span to Donor as Attempt. A donor runs what it gets first in, first out.
+	Assign Kind = iota + 1
+	// Revoke withdraws Attempt from Donor, queued or running.
+	Revoke
+	// GiveUp settles Span as failed. Attempt is the failure to report: the latest
+	// that Exited, or else the latest. It is 0 if no donor was left to Verify the span.
+	GiveUp
+)
+
+// Decision is one thing for the caller to do.
+type Decision struct {
+	Kind Kind
+	// Attempt counts from 1.
+	Attempt int
+	Donor   string
+	Span    gridlet.Span
+	// Verify marks the second run of a span that is already accepted.
+	Verify bool
+}
+
+// Scheduler places one job.
+type Scheduler struct {
+	shape       gridlet.Shape
+	pieces      int
+	sharedBytes int64
+	now         float64
+
+	pool       pool
+	waiting    []*piece // pieces that need a donor picked for them: retries, copies and checks
+	unsettled  int      // units
+	unverified int      // pieces
+	made       int      // pieces that are out of the pool, settled or not
+	totalWork  float64
+	doneWork   float64
+
+	donors   map[string]*donor
+	roster   []*donor // in order of joining, which keeps decisions repeatable
+	hungry   ranking[*donor]
+	cursor   int // where in roster the next search for a donor starts
+	expected int
+	owed     int // donors that --pieces still owes a piece
+
+	attempts    map[int]*attempt
+	lastAttempt int
+	live        int // attempts that a donor holds
+
+	history    history
+	outlook    outlook
+	events     int // since the last review
+	nextReview float64
+	decisions  []Decision
+}
+
+// New starts a job with no donors.
+func New(config Config) *Scheduler {
+	s := &Scheduler{
+		shape:       config.Shape,
+		pieces:      config.Pieces,
+		sharedBytes: config.SharedBytes,
+		donors:      map[string]*donor{},
+		attempts:    map[int]*attempt{},
+		history:     history{provenLeft: math.Inf(-1)},
+		outlook:     outlook{scale: 1, usualPrior: 1},
+	}
+	done := slices.Clone(config.Done)
+	slices.SortFunc(done, func(a, b gridlet.Span) int { return a.From - b.From })
+	next := 0
+	for _, span := range done {
+		s.addUnits(gridlet.Span{From: next, To: min(span.From, s.shape.Units)})
+		next = max(next, span.To)
+		s.made++
+		s.doneWork += s.cost(span).CPU
+	}
+	s.totalWork += s.doneWork
+	s.addUnits(gridlet.Span{From: next, To: s.shape.Units})
+	return s
+}
+
+// Decide returns what to do after the events so far.
+func (s *Scheduler) Decide(now time.Duration) []Decision {
+	s.now = max(s.now, now.Seconds())
+	// A review looks at everything, so it runs once for a number of events in proportion.
+	due := s.now >= s.nextReview || s.events*eventsPerReview >= len(s.roster)+s.live
+	if due {
+		s.review()
+	}
+	s.placeWaiting()
+	s.feed()
+	if due {
+		s.rebalance()
+	}
+	decisions := s.decisions
+	s.decisions = nil
+	return decisions
+}
+
+// NextWake is when to call Decide if no event comes first. It is later than the last Decide.
+func (s *Scheduler) NextWake() time.Duration {
+	return duration(s.nextReview) + time.Microsecond
+}
+
+// Done reports whether every unit is settled and checked, and no more can arrive.
+func (s *Scheduler) Done() bool {
+	return s.unsettled == 0 && s.unverified == 0 && !s.shape.Open
+}
+
+// isBag reports whether the job is a row of separate tasks, with no cuts to choose.
+func (s *Scheduler) isBag() bool { return s.shape.MaxUnits == 1 }
+
+// cost is the hint, kept positive so that it can divide.
+func (s *Scheduler) cost(span gridlet.Span) gridlet.Cost {
+	var cost gridlet.Cost
+	if s.shape.Cost != nil {
+		cost = s.shape.Cost(span)
+	}
+	if !(cost.CPU > 0) {
+		cost.CPU = 1e-6 * float64(span.Len())
+	}
+	return cost
+}
+
+func (s *Scheduler) decide(kind Kind, a *attempt) {
+	s.decisions = append(s.decisions, Decision{
+		Kind: kind, Attempt: a.id, Donor: a.donor.ID, Span: a.piece.span, Verify: a.piece.verify,
+	})
+}
+
+// duration converts seconds, stopping well short of overflow.
+func duration(seconds float64) time.Duration {
+	return time.Duration(min(seconds, 1e9) * float64(time.Second))
+}

@@ -1,0 +1,106 @@
+package schedule
+
+import (
+	"fmt"
+	"time"
+
+	"zing/gridlet"
+)
+
+// Status is a job's state, for people.
+type Status struct {
+	// Fraction is the part of the work so far that is done, running pieces included.
+	Fraction float64
+	// Left is the expected time to the end, or 0 while nothing has been measured.
+	Left   time.Duration
+	Donors []DonorStatus
+}
+
+// DonorStatus is one donor's part in a job.
+type DonorStatus struct {
+	ID                            string
+	Running, Queued, Done, Failed int
+	// Speed and Bandwidth are as in Donor, and 0 unless measured in this job.
+	Speed, Bandwidth float64
+	// Why says in words why it is or isn't used.
+	Why string
+}
+
+// Status takes time in proportion to the donors and their queues.
+func (s *Scheduler) Status(now time.Duration) Status {
+	s.now = max(s.now, now.Seconds())
+	var status Status
+	end := s.outlook.horizon
+	underway := map[*piece]bool{}
+	done := s.doneWork
+	for _, d := range s.roster {
+		row := DonorStatus{ID: d.ID, Done: d.accepted, Failed: d.failed, Why: s.why(d)}
+		s.forecast(d, func(a *attempt, at float64) {
+			if a.started {
+				row.Running++
+			} else {
+				row.Queued++
+			}
+			if p := a.piece; !underway[p] && !p.verify && !d.frozen {
+				underway[p] = true
+				done += a.latest.fraction * p.cost.CPU
+				end = max(end, at)
+			}
+		})
+		if d.measured {
+			row.Speed = d.speed
+		}
+		if d.link.known() {
+			row.Bandwidth = d.link.rate()
+		}
+		status.Donors = append(status.Donors, row)
+	}
+	switch {
+	case s.Done():
+		status.Fraction = 1
+	case s.totalWork > 0:
+		status.Fraction = min(max(done/s.totalWork, 0), 1)
+		if s.outlook.informed {
+			status.Left = duration(max(end-s.now, 0))
+		}
+	}
+	return status
+}
+
+func (s *Scheduler) why(d *donor) string {
+	switch {
+	case d.banned:
+		return "banned from this job: it returned a wrong result"
+	case !d.present:
+		return "left: its link was lost or its owner came back"
+	case d.frozen:
+		return "paused: its owner is back, or it has gone silent"
+	case d.Slots == 0:
+		return "it has no slot to spare"
+	case !d.ready:
+		return "fetching the shared inputs"
+	case d.strikes >= strikesToRest && s.now < d.restUntil:
+		return fmt.Sprintf("set aside for %.0f s: pieces keep failing there", d.restUntil-s.now)
+	case d.strikes >= strikesToRest:
+		return "on probation, one piece at a time: pieces failed there"
+	case len(d.queue) > 0:
+		return "working"
+	case d.accepted > 0 && s.pool.units == 0:
+		return "finished its share"
+	case d.passed != "":
+		return d.passed
+	}
+	return "no piece was left for it"
+}
+
+// Worth is the core-seconds that a span would have cost on this machine. Until a piece
+// has run here, the pace of all donors together stands in, and before that the hint.
+func (s *Scheduler) Worth(span gridlet.Span) float64 {
+	work := s.cost(span).CPU
+	for _, pace := range []meter{s.history.localPace, s.history.pace} {
+		if pace.known() {
+			return work / pace.rate()
+		}
+	}
+	return work
+}
