@@ -1,0 +1,149 @@
+package each
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"zing/gridlet"
+)
+
+// heldInMemory bounds the bytes of output that wait in memory for an earlier task.
+const heldInMemory = 8 << 20
+
+// printer writes each task's output whole, in input order.
+type printer struct {
+	stdout, stderr io.Writer
+	scratch        string
+	next           int
+	early          map[int]*printout
+	held           int
+}
+
+type printout struct {
+	stdout, stderr gridlet.Output
+	notes          []string
+	// staged means that it may mention paths by their staged names.
+	staged bool
+}
+
+func (o *printout) inline() int { return len(o.stdout.Inline) + len(o.stderr.Inline) }
+
+func (p *printer) has(index int) bool { return index < p.next || p.early[index] != nil }
+
+func (p *printer) add(index int, out *printout) error {
+	if index != p.next && p.held+out.inline() > heldInMemory {
+		for i, stream := range []*gridlet.Output{&out.stdout, &out.stderr} {
+			if len(stream.Inline) == 0 {
+				continue
+			}
+			stream.Path = filepath.Join(p.scratch, fmt.Sprintf("%d.%d", index, i))
+			if err := os.WriteFile(stream.Path, stream.Inline, 0o600); err != nil {
+				return err
+			}
+			stream.Inline = nil
+		}
+	}
+	p.early[index] = out
+	p.held += out.inline()
+	for ; p.early[p.next] != nil; p.next++ {
+		if err := p.print(p.next); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// flush prints what still waits for tasks that will never finish.
+func (p *printer) flush() error {
+	for _, index := range slices.Sorted(maps.Keys(p.early)) {
+		if err := p.print(index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *printer) print(index int) error {
+	out := p.early[index]
+	delete(p.early, index)
+	p.held -= out.inline()
+	err := errors.Join(printStream(p.stdout, out.stdout, out.staged), printStream(p.stderr, out.stderr, out.staged))
+	for _, note := range out.notes {
+		fmt.Fprintln(p.stderr, note)
+	}
+	return err
+}
+
+// printStream copies a stream. In text, it gives staged paths back the names that the user typed.
+func printStream(w io.Writer, stream gridlet.Output, staged bool) error {
+	if stream.Path == "" && len(stream.Inline) == 0 {
+		return nil
+	}
+	if !staged {
+		_, err := stream.WriteTo(w)
+		return err
+	}
+	from, err := stream.Open()
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	lines, to := bufio.NewReaderSize(from, 64<<10), bufio.NewWriter(w)
+	if head, _ := lines.Peek(lines.Size()); bytes.IndexByte(head, 0) >= 0 {
+		_, err := lines.WriteTo(w)
+		return err
+	}
+	for {
+		line, err := lines.ReadSlice('\n')
+		_, _ = to.WriteString(unstaged(string(line))) // Flush reports any error
+		if err == io.EOF {
+			return to.Flush()
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+}
+
+// openJoblog starts a log in GNU parallel's format. What a run before a restart wrote is written again.
+func openJoblog(path string, keep int64) (*os.File, error) {
+	log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return nil, fmt.Errorf("--joblog: %w", err)
+	}
+	if info, statErr := log.Stat(); statErr == nil && info.Size() > keep {
+		err = log.Truncate(keep)
+	}
+	if err == nil && keep == 0 {
+		_, err = log.WriteString("Seq\tHost\tStarttime\tJobRuntime\tSend\tReceive\tExitval\tSignal\tCommand\n")
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("--joblog: %w", err), log.Close())
+	}
+	return log, nil
+}
+
+func logTask(log io.Writer, t *task, result gridlet.Result, exit int, sent int64) error {
+	signal := 0
+	if result.TimedOut {
+		exit, signal = -1, 15
+	}
+	received := result.Stdout.Size
+	for _, file := range result.Files {
+		received += file.Size
+	}
+	command := strings.ReplaceAll(shellquote.Join(t.typed()...), "\n", "\x00")
+	_, err := fmt.Fprintf(log, "%d\t%s\t%.3f\t%10.3f\t%d\t%d\t%d\t%d\t%s\n", t.index+1, result.Peer,
+		float64(result.Started.UnixMilli())/1000, result.Elapsed.Seconds(), sent, received, exit, signal, command)
+	return err
+}

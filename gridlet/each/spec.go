@@ -1,0 +1,123 @@
+// Package each is a bag of tasks: one command, run once for each of many values,
+// with the replacement strings and habits of GNU parallel but no shell.
+package each
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Spec is a parsed command line. It is plain data, and gives the same Bag after a restart.
+type Spec struct {
+	Command List
+	// Sources multiply, the last varying fastest.
+	Sources []Source
+	// Stream means that there are no Sources: values arrive through Bag.Add.
+	Stream bool
+	// Copies, if set, runs each task so many times.
+	Copies int
+	// Common are the files and folders (ending in a slash) that every task gets.
+	// They are listed once, so that outputs don't join them after a restart.
+	Common List
+	// Joblog is the log's path, if any, and JoblogKeep the bytes of it from earlier jobs.
+	Joblog     []byte
+	JoblogKeep int64
+	Halt       Halt
+	Timeout    time.Duration
+	// Notes are things for the user to know, printed as the job starts.
+	Notes []string
+}
+
+// List is words, each ended by a NUL. Unlike strings, bytes that
+// aren't UTF-8 survive JSON and CBOR, and file names may hold any.
+type List []byte
+
+func listOf(words ...string) List {
+	var list List
+	for _, word := range words {
+		list = list.with(word)
+	}
+	return list
+}
+
+func (l List) with(word string) List { return append(append(l, word...), 0) }
+
+// Words returns the words of the list.
+func (l List) Words() []string {
+	words := strings.Split(string(l), "\x00")
+	return words[:len(words)-1]
+}
+
+// Options are the flags of `zing each` and the surroundings in which it was typed.
+type Options struct {
+	Dir string
+	// Path is the PATH variable.
+	Path string
+	// Stdin is read only for `:::: -` beside other sources.
+	Stdin io.Reader
+	// Null means that values in files end with a NUL instead of a newline.
+	Null   bool
+	Copies int
+	With   []string
+	// Joblog, Halt and Timeout are as typed.
+	Joblog, Halt, Timeout string
+}
+
+// Parse reads the words after the flags: a command, then its sources of values.
+func Parse(args []string, options Options) (*Spec, error) {
+	split := slices.IndexFunc(args, isSeparator)
+	if split < 0 {
+		split = len(args)
+	}
+	if options.Copies < 0 {
+		return nil, errors.New("--copies must be 1 or more")
+	}
+	where, err := newFolder(options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	command, err := resolveProgram(args[:split], where, options.Path)
+	if err != nil {
+		return nil, err
+	}
+	spec := &Spec{Command: listOf(command...), Copies: options.Copies}
+	if slices.Equal(args[split:], []string{"::::", "-"}) || split == len(args) && options.Copies == 0 {
+		spec.Stream = true
+	} else if spec.Sources, err = parseSources(args[split:], where, options); err != nil {
+		return nil, err
+	}
+	if spec.Halt, err = parseHalt(options.Halt); err != nil {
+		return nil, err
+	}
+	if spec.Timeout, err = parseTimeout(options.Timeout); err != nil {
+		return nil, err
+	}
+	log, appends := strings.CutPrefix(options.Joblog, "+")
+	spec.Joblog = []byte(log)
+	if info, err := os.Stat(where.path(log)); appends && err == nil {
+		spec.JoblogKeep = info.Size()
+	}
+	tasks, err := newTasks(spec)
+	if err != nil {
+		return nil, err
+	}
+	return spec, spec.findCommon(tasks, where, options.With)
+}
+
+// parseTimeout takes seconds, or a time such as 1h30m.
+func parseTimeout(text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	for _, unit := range []string{"", "s"} {
+		if limit, err := time.ParseDuration(text + unit); err == nil && limit > 0 {
+			return limit, nil
+		}
+	}
+	return 0, fmt.Errorf("--timeout %q is not a time; give seconds, or a time such as 90s or 1h30m", text)
+}

@@ -1,0 +1,118 @@
+package each
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// fieldEnds are the characters that end a file's name within a word, be it a script or an option.
+const fieldEnds = " \t\n\"'`<>|;&()=,:@["
+
+// A task is the command for one combination of values.
+type task struct {
+	folder folder
+	index  int
+	values []string
+	// argv is as it runs, with paths from outside the folder staged.
+	argv []string
+	// own and common are the staged names, existing or not, that its words refer to:
+	// own through its values, and common alike in every task.
+	own, common []string
+}
+
+func (t *tasks) at(index int, where folder) *task {
+	one := &task{folder: where, index: index, values: t.values(index), argv: []string{t.words[0][0].text}}
+	for _, w := range t.words[1:] {
+		one.addWord(w)
+	}
+	return one
+}
+
+func (t *task) addWord(w word) {
+	if len(w) == 1 && w[0].slot {
+		for _, value := range w[0].fill(t.values, t.index) {
+			t.argv = append(t.argv, t.referWord(value, &t.own))
+		}
+		return
+	}
+	if !w.varies() {
+		t.argv = append(t.argv, t.referWord(w[0].text, &t.common))
+		return
+	}
+	// Each run of text around a slot may be a name of its own, as in sh -c 'sort {} > out/{/}'.
+	var text, field string
+	slotted := false
+	endField := func() {
+		if slotted {
+			field = t.refer(field, &t.own)
+		}
+		text, field, slotted = text+field, "", false
+	}
+	for _, p := range w {
+		if p.slot {
+			if isShortOption(field) && text == "" {
+				endField()
+			}
+			field, slotted = field+strings.Join(p.fill(t.values, t.index), " "), true
+			continue
+		}
+		for rest := p.text; rest != ""; {
+			end := strings.IndexAny(rest, fieldEnds)
+			if end < 0 {
+				field += rest
+				break
+			}
+			field += rest[:end]
+			endField()
+			text, rest = text+rest[end:end+1], rest[end+1:]
+		}
+	}
+	endField()
+	t.argv = append(t.argv, t.referWord(text, &t.own))
+}
+
+func isShortOption(text string) bool { return len(text) == 2 && text[0] == '-' && text[1] != '-' }
+
+// referWord is refer for a whole word, which may also be --option=FILE.
+func (t *task) referWord(text string, names *[]string) string {
+	if option, value, ok := strings.Cut(text, "="); ok && !strings.ContainsAny(option, "/ ") {
+		text = option + "=" + t.refer(value, names)
+	}
+	return t.refer(text, names)
+}
+
+// refer notes text if it could name a file, and returns it as the task must spell it.
+func (t *task) refer(text string, names *[]string) string {
+	if !t.folder.names(text) {
+		return text
+	}
+	name := staged(text)
+	if !slices.Contains(*names, name) {
+		*names = append(*names, name)
+	}
+	if !path.IsAbs(text) && !slices.Contains(strings.Split(text, "/"), "..") {
+		return text
+	}
+	if strings.HasSuffix(text, "/") {
+		name += "/"
+	}
+	return name
+}
+
+// owns reports whether a staged name is one of the task's own, or lies in a folder that is.
+func (t *task) owns(name string) bool {
+	return slices.ContainsFunc(t.own, func(own string) bool { return within(name, own) })
+}
+
+// typed is the command as the user would have typed it.
+func (t *task) typed() []string {
+	words := make([]string, len(t.argv))
+	for i, text := range t.argv {
+		words[i] = unstaged(text)
+	}
+	return words
+}
+
+// leavesFolder reports whether any of the task's words had to be staged.
+func (t *task) leavesFolder() bool { return !slices.Equal(t.argv, t.typed()) }

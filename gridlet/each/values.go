@@ -1,0 +1,285 @@
+package each
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// mostTasks is far above any real sweep, and keeps a product from overflowing.
+	mostTasks = 1_000_000_000
+	// longestValue is the longest argument that Linux takes.
+	longestValue = 128<<10 - 1
+)
+
+// Source is the values after one separator: a list, or a range of numbers.
+type Source struct {
+	Values List
+	Range  *Range
+	// Linked means that it steps together with the source before it, instead of multiplying it.
+	Linked bool
+}
+
+// Range is Count numbers, padded with zeros to Width.
+type Range struct {
+	First, Step, Count, Width int
+}
+
+func isSeparator(word string) bool {
+	return word == ":::" || word == "::::" || word == ":::+" || word == "::::+"
+}
+
+func parseSources(args []string, where folder, options Options) ([]Source, error) {
+	var sources []Source
+	for len(args) > 0 {
+		separator, end := args[0], 1
+		for end < len(args) && !isSeparator(args[end]) {
+			end++
+		}
+		words := args[1:end]
+		args = args[end:]
+		linked := strings.HasSuffix(separator, "+") && len(sources) > 0
+		if !strings.HasPrefix(separator, "::::") {
+			source := Source{Linked: linked}
+			if source.Range = parseRange(words); source.Range == nil {
+				source.Values = listOf(words...)
+			}
+			sources = append(sources, source)
+			continue
+		}
+		if len(words) == 0 {
+			return nil, errors.New(":::: needs the name of a file of values, or - for standard input")
+		}
+		for _, name := range words {
+			values, err := readSource(name, where, options)
+			if err != nil {
+				return nil, err
+			}
+			sources = append(sources, Source{Values: values, Linked: linked})
+		}
+	}
+	return sources, nil
+}
+
+var rangePattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\{(-?\d{1,15})\.\.(-?\d{1,15})(?:\.\.-?(\d{1,15}))?\}$`)
+})
+
+// parseRange reads a lone {FIRST..LAST} or {FIRST..LAST..STEP} as a shell would.
+func parseRange(words []string) *Range {
+	if len(words) != 1 {
+		return nil
+	}
+	parts := rangePattern().FindStringSubmatch(words[0])
+	if parts == nil {
+		return nil
+	}
+	first, _ := strconv.Atoi(parts[1])
+	last, _ := strconv.Atoi(parts[2])
+	step, _ := strconv.Atoi(parts[3])
+	numbers := &Range{First: first, Step: max(step, 1)}
+	if last < first {
+		numbers.Step = -numbers.Step
+	}
+	numbers.Count = (last-first)/numbers.Step + 1
+	for _, bound := range parts[1:3] {
+		if digits := strings.TrimPrefix(bound, "-"); len(digits) > 1 && digits[0] == '0' {
+			numbers.Width = max(len(parts[1]), len(parts[2]))
+		}
+	}
+	return numbers
+}
+
+func readSource(name string, where folder, options Options) (List, error) {
+	from := options.Stdin
+	if name != "-" {
+		file, err := os.Open(where.path(name))
+		if err != nil {
+			return nil, fmt.Errorf("can't read values: %w; use ::: for values and :::: for a file of them", err)
+		}
+		defer file.Close()
+		from = file
+	}
+	var values List
+	for value, err := range Values(from, options.Null) {
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		values = values.with(value)
+	}
+	return values, nil
+}
+
+// Values yields each line of r that isn't blank, as soon as it is whole.
+// With null, it yields whatever lies between NULs, untouched.
+func Values(r io.Reader, null bool) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		split := scanNulls
+		if !null {
+			r, split = transform.NewReader(r, unicode.BOMOverride(transform.Nop)), bufio.ScanLines
+		}
+		lines := bufio.NewScanner(r)
+		lines.Buffer(nil, longestValue+1)
+		lines.Split(split)
+		number := 1
+		for ; lines.Scan(); number++ {
+			value := lines.Text()
+			if strings.ContainsRune(value, 0) {
+				yield("", fmt.Errorf("line %d holds a NUL byte; add -0 if NULs separate the values", number))
+				return
+			}
+			if (null || strings.TrimSpace(value) != "") && !yield(value, nil) {
+				return
+			}
+		}
+		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield("", fmt.Errorf("value %d is over 128 KiB, more than a program can be given; pass it in a file", number))
+		} else if err != nil {
+			yield("", err)
+		}
+	}
+}
+
+func scanNulls(data []byte, atEOF bool) (advance int, token []byte, err error) {
+	if end := bytes.IndexByte(data, 0); end >= 0 {
+		return end + 1, data[:end], nil
+	}
+	if atEOF && len(data) > 0 {
+		return len(data), data, nil
+	}
+	return 0, nil, nil
+}
+
+// column is a Source with its values indexed.
+type column struct {
+	Source
+	ends []int
+}
+
+func newColumn(source Source) *column {
+	c := &column{Source: source}
+	for i, b := range source.Values {
+		if b == 0 {
+			c.ends = append(c.ends, i)
+		}
+	}
+	return c
+}
+
+func (c *column) add(value string) {
+	c.Values = c.Values.with(value)
+	c.ends = append(c.ends, len(c.Values)-1)
+}
+
+func (c *column) count() int {
+	if c.Range != nil {
+		return c.Range.Count
+	}
+	return len(c.ends)
+}
+
+func (c *column) at(i int) string {
+	if r := c.Range; r != nil {
+		return fmt.Sprintf("%0*d", r.Width, r.First+i*r.Step)
+	}
+	start := 0
+	if i > 0 {
+		start = c.ends[i-1] + 1
+	}
+	return string(c.Values[start:c.ends[i]])
+}
+
+// tasks numbers the combinations of values without ever listing them.
+type tasks struct {
+	words  []word
+	copies int
+
+	mutex sync.RWMutex
+	// Each axis holds columns that are linked.
+	axes [][]*column
+}
+
+func newTasks(spec *Spec) (*tasks, error) {
+	t := &tasks{copies: max(spec.Copies, 1)}
+	sources := spec.Sources
+	switch {
+	case spec.Stream:
+		sources = []Source{{}}
+	case len(sources) == 0:
+		sources, t.copies = []Source{{Range: &Range{First: 1, Step: 1, Count: t.copies}}}, 1
+	}
+	for i, source := range sources {
+		if !source.Linked || i == 0 {
+			t.axes = append(t.axes, nil)
+		}
+		last := len(t.axes) - 1
+		t.axes[last] = append(t.axes[last], newColumn(source))
+	}
+	size := float64(t.copies)
+	for _, axis := range t.axes {
+		size *= float64(axisLength(axis))
+	}
+	if size > mostTasks {
+		return nil, fmt.Errorf("that makes %.3g tasks, and a job takes up to a billion; split the sweep", size)
+	}
+	var err error
+	t.words, err = parseWords(spec.Command.Words(), len(sources), spec.Stream || len(spec.Sources) > 0)
+	return t, err
+}
+
+func axisLength(axis []*column) int {
+	length := axis[0].count()
+	for _, c := range axis {
+		length = min(length, c.count())
+	}
+	return length
+}
+
+func (t *tasks) count() int {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	n := t.copies
+	for _, axis := range t.axes {
+		n *= axisLength(axis)
+	}
+	return n
+}
+
+func (t *tasks) add(values []string) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	for _, value := range values {
+		t.axes[0][0].add(value)
+	}
+}
+
+// values returns one value from each source, for the task with this index.
+func (t *tasks) values(index int) []string {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	rows := make([]int, len(t.axes))
+	index /= t.copies
+	for i := len(t.axes) - 1; i >= 0; i-- {
+		length := axisLength(t.axes[i])
+		rows[i], index = index%length, index/length
+	}
+	var values []string
+	for i, axis := range t.axes {
+		for _, c := range axis {
+			values = append(values, c.at(rows[i]))
+		}
+	}
+	return values
+}
