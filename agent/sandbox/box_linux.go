@@ -1,0 +1,336 @@
+package sandbox
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"zing/agent/wire"
+)
+
+const (
+	// killInterval is how often a command that must end is killed again, in case it had not yet started.
+	killInterval = 20 * time.Millisecond
+	// killPatience is how long the launcher has to confirm that, before the whole box is given up.
+	killPatience = 20 * time.Second
+)
+
+// namespacesDenied saves later boxes an attempt that is known to fail.
+var namespacesDenied atomic.Bool
+
+// Box is a sandbox that runs one command at a time. Freeze, Thaw and Close may be called at any time.
+type Box struct {
+	setup    setup
+	env      []string
+	launcher *exec.Cmd
+	control  *net.UnixConn
+	lifeline *os.File
+	replies  chan reply // Closed when the launcher is gone.
+	closing  chan struct{}
+	close    func() error
+
+	running sync.Mutex
+	watch   *time.Timer // It runs across commands, so that a series of short ones is measured too.
+
+	mu     sync.Mutex
+	thawed chan struct{} // Not nil while frozen.
+	ended  bool          // The launcher's process id may be another's by now.
+}
+
+// Start builds a box. ctx bounds only the building.
+func Start(ctx context.Context, config Config) (*Box, error) {
+	if namespacesDenied.Load() {
+		return start(ctx, config, ModeLandlock)
+	}
+	box, err := start(ctx, config, ModeNamespaces)
+	if err == nil || ctx.Err() != nil {
+		return box, err
+	}
+	box, fallbackErr := start(ctx, config, ModeLandlock)
+	if fallbackErr != nil {
+		return nil, fmt.Errorf("no sandbox works here: with user namespaces: %w; without: %w", err, fallbackErr)
+	}
+	namespacesDenied.Store(true)
+	return box, nil
+}
+
+func start(ctx context.Context, config Config, mode string) (*Box, error) {
+	box := &Box{replies: make(chan reply, 1), closing: make(chan struct{}), watch: time.NewTimer(watchInterval)}
+	if err := box.launch(mode); err != nil {
+		return nil, err
+	}
+	box.close = sync.OnceValue(box.shutDown)
+	if err := box.configure(ctx, config, mode); err != nil {
+		return nil, errors.Join(err, box.Close())
+	}
+	return box, nil
+}
+
+func (b *Box) launch(mode string) error {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "control")
+	defer theirs.Close()
+	if b.control, err = unixConn(pair[0]); err != nil {
+		return err
+	}
+	watched, lifeline, err := os.Pipe()
+	if err != nil {
+		return errors.Join(err, b.control.Close())
+	}
+	defer watched.Close()
+	b.lifeline = lifeline
+	b.launcher = &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{launcherName}, Env: []string{"GOMAXPROCS=2"}, Dir: "/",
+		ExtraFiles: []*os.File{theirs, watched}, SysProcAttr: launcherAttributes(mode),
+	}
+	if err := b.launcher.Start(); err != nil {
+		return errors.Join(err, b.control.Close(), lifeline.Close())
+	}
+	go b.readReplies()
+	return nil
+}
+
+// unixConn takes over a descriptor.
+func unixConn(fd int) (*net.UnixConn, error) {
+	file := os.NewFile(uintptr(fd), "control")
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UnixConn), nil
+}
+
+// launcherAttributes gives the box a session of its own, which no command can leave.
+func launcherAttributes(mode string) *syscall.SysProcAttr {
+	attributes := &syscall.SysProcAttr{Setsid: true}
+	if mode == ModeNamespaces {
+		attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
+			unix.CLONE_NEWNET | unix.CLONE_NEWIPC
+		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
+	}
+	return attributes
+}
+
+func (b *Box) readReplies() {
+	defer close(b.replies)
+	reader := bufio.NewReader(b.control)
+	for {
+		answer, err := wire.Read[reply](reader, maxMessage)
+		if err != nil {
+			return
+		}
+		b.replies <- answer
+	}
+}
+
+// configure works out the view while the launcher is still starting.
+func (b *Box) configure(ctx context.Context, config Config, mode string) error {
+	files, err := newView(config)
+	if err != nil {
+		return err
+	}
+	temp, err := os.MkdirTemp(files.Work, ".tmp")
+	if err != nil {
+		return err
+	}
+	b.setup = setup{Mode: mode, View: files, Temp: temp, Guest: config.Guest, Limits: config.Limits}
+	b.env = []string{"PATH=" + searchPath(config.Programs), "HOME=" + temp, "TMPDIR=" + temp, "LANG=C.UTF-8"}
+	if err := wire.Write(b.control, b.setup); err != nil {
+		return err
+	}
+	select {
+	case answer, alive := <-b.replies:
+		if !alive {
+			return ErrClosed
+		}
+		return answer.failure()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r reply) failure() error {
+	if r.Failure == "" {
+		return nil
+	}
+	return errors.New(r.Failure)
+}
+
+// Run runs a command, and returns once it and all that it started have ended.
+// In a frozen box it first waits for Thaw. If ctx ends, it kills them all and returns ctx's error.
+func (b *Box) Run(ctx context.Context, command Command) (Exit, error) {
+	b.running.Lock()
+	defer b.running.Unlock()
+	if err := b.awaitThaw(ctx); err != nil {
+		return Exit{}, err
+	}
+	if err := b.send(command); err != nil {
+		return Exit{}, err
+	}
+	for {
+		select {
+		case answer, alive := <-b.replies:
+			if !alive {
+				b.signal(unix.SIGKILL)
+				return Exit{}, ErrClosed
+			}
+			if answer.Errno != 0 {
+				return Exit{}, &fs.PathError{Op: "start", Path: command.Path, Err: unix.Errno(answer.Errno)}
+			}
+			return answer.Exit, answer.failure()
+		case <-b.watch.C:
+			if limit := b.inspect(); limit != "" {
+				return Exit{Code: signalBase + int(unix.SIGKILL), CPU: b.kill().CPU, Limit: limit}, nil
+			}
+		case <-ctx.Done():
+			return b.kill(), ctx.Err()
+		case <-b.closing:
+			return b.kill(), ErrClosed
+		}
+	}
+}
+
+func (b *Box) awaitThaw(ctx context.Context) error {
+	b.mu.Lock()
+	thawed := b.thawed
+	b.mu.Unlock()
+	if thawed != nil {
+		select {
+		case <-thawed:
+		case <-ctx.Done():
+		case <-b.closing:
+		}
+	}
+	select {
+	case <-b.closing:
+		return ErrClosed
+	default:
+		return ctx.Err()
+	}
+}
+
+func (b *Box) send(command Command) error {
+	dir := cmp.Or(command.Dir, b.setup.View.Work)
+	env := slices.DeleteFunc(append(slices.Clone(b.env), "PWD="+dir), func(base string) bool {
+		name := base[:strings.IndexByte(base, '=')+1]
+		return slices.ContainsFunc(command.Env, func(entry string) bool { return strings.HasPrefix(entry, name) })
+	})
+	var frame bytes.Buffer
+	err := wire.Write(&frame, request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: append(env, command.Env...)})
+	if err != nil {
+		return err
+	}
+	if frame.Len() > maxMessage {
+		return &fs.PathError{Op: "start", Path: command.Path, Err: unix.E2BIG}
+	}
+	var streams byte
+	var fds []int
+	for i, file := range []*os.File{command.Stdin, command.Stdout, command.Stderr} {
+		if file != nil {
+			streams |= 1 << i
+			fds = append(fds, int(file.Fd()))
+		}
+	}
+	message := append([]byte{streams}, frame.Bytes()...)
+	sent, _, err := b.control.WriteMsgUnix(message, unix.UnixRights(fds...), nil)
+	runtime.KeepAlive(command)
+	if err == nil && sent < len(message) {
+		_, err = b.control.Write(message[sent:])
+	}
+	if err != nil {
+		return errors.Join(ErrClosed, err)
+	}
+	return nil
+}
+
+// kill ends the running command. The agent does this itself, since a guest's launcher
+// gets hardly any processor time on a busy machine.
+func (b *Box) kill() Exit {
+	for deadline := time.Now().Add(killPatience); time.Now().Before(deadline); {
+		b.signal(unix.SIGKILL)
+		select {
+		case answer := <-b.replies:
+			return answer.Exit
+		case <-time.After(killInterval):
+		}
+	}
+	_ = b.control.Close() // Later commands fail with ErrClosed.
+	return Exit{Code: signalBase + int(unix.SIGKILL)}
+}
+
+func (b *Box) signal(signal unix.Signal) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.signalLocked(signal)
+}
+
+func (b *Box) signalLocked(signal unix.Signal) {
+	if !b.ended {
+		signalSession(b.launcher.Process.Pid, signal)
+	}
+}
+
+// Freeze stops every process in the box where it stands.
+func (b *Box) Freeze() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.thawed == nil {
+		b.thawed = make(chan struct{})
+	}
+	b.signalLocked(unix.SIGSTOP)
+}
+
+// Thaw lets a frozen box go on.
+func (b *Box) Thaw() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.thawed != nil {
+		close(b.thawed)
+		b.thawed = nil
+		b.signalLocked(unix.SIGCONT)
+	}
+}
+
+// Close ends the running command, if any, and the box. It leaves in Work what commands wrote.
+func (b *Box) Close() error { return b.close() }
+
+func (b *Box) shutDown() error {
+	close(b.closing)
+	b.running.Lock()
+	defer b.running.Unlock()
+	b.mu.Lock()
+	b.ended = true
+	b.mu.Unlock()
+	b.watch.Stop()
+	_ = b.launcher.Process.Kill() // It may be dead already,
+	_ = b.control.Close()         // and this closed.
+	// The kernel takes tens of milliseconds to dismantle namespaces, and nobody needs to wait for that.
+	go func() { _ = b.launcher.Wait() }()
+	err := b.lifeline.Close()
+	if b.setup.Temp != "" {
+		err = errors.Join(err, RemoveAll(b.setup.Temp))
+	}
+	return err
+}

@@ -1,0 +1,70 @@
+package sandbox
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// RemoveAll deletes a folder that commands wrote in, whatever permissions they left on its parts.
+func RemoveAll(path string) error {
+	err := os.RemoveAll(path)
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	parent, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return removeIn(parent, filepath.Base(path))
+}
+
+func removeIn(root *os.Root, name string) error {
+	if err := root.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	walk(root, name, func(fs.FileInfo) bool { return true })
+	return root.RemoveAll(name)
+}
+
+// walk visits a tree until visit returns false, and unlocks each folder that its owner couldn't
+// list or empty. It skips what vanishes meanwhile, and reports whether it saw all the rest.
+func walk(parent *os.Root, name string, visit func(fs.FileInfo) bool) bool {
+	info, err := parent.Lstat(name)
+	if err != nil {
+		return true
+	}
+	if !visit(info) {
+		return false
+	}
+	if !info.IsDir() {
+		return true
+	}
+	if info.Mode()&0o700 != 0o700 {
+		_ = parent.Chmod(name, info.Mode()|0o700) // If this fails, so does the next step.
+	}
+	folder, err := parent.OpenRoot(name)
+	if err != nil {
+		return !errors.Is(err, fs.ErrPermission)
+	}
+	defer folder.Close()
+	children, _ := names(folder, ".") // It may just have been removed.
+	for _, child := range children {
+		if !walk(folder, child, visit) {
+			return false
+		}
+	}
+	return true
+}
+
+func names(root *os.Root, folder string) ([]string, error) {
+	// The slash makes anything but a folder fail, where opening a named pipe would block.
+	file, err := root.Open(folder + "/.")
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return file.Readdirnames(0)
+}

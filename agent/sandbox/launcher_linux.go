@@ -1,0 +1,232 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"zing/agent/wire"
+)
+
+// signalBase is what shells add to a signal's number to make an exit code.
+const signalBase = 128
+
+// Init must come first in main and in TestMain. In a process started as a launcher it never returns.
+func Init() {
+	if len(os.Args) != 1 || os.Args[0] != launcherName {
+		return
+	}
+	if err := serve(); err != nil {
+		fmt.Fprintln(os.Stderr, launcherName+":", err)
+	}
+	unix.Exit(1)
+}
+
+// launcher starts commands from one confined thread, whose restrictions they inherit.
+// Its other threads stay free to clean up after them.
+type launcher struct {
+	setup
+	control *net.UnixConn
+	null    *os.File
+	work    *os.Root
+	// memoryFolders are writable besides Work, each with the mount points in it.
+	memoryFolders map[*os.Root][]string
+	confined      chan func()
+	// starting keeps a command from being started behind the back of the last kill.
+	starting sync.Mutex
+}
+
+func serve() error {
+	// Whatever the agent inherited and left open must not reach a command.
+	if err := unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return err
+	}
+	control, err := unixConn(controlFD)
+	if err != nil {
+		return err
+	}
+	l := &launcher{control: control, confined: make(chan func()), memoryFolders: map[*os.Root][]string{}}
+	if l.setup, err = wire.Read[setup](control, maxMessage); err != nil {
+		return err
+	}
+	if err := l.prepare(); err != nil {
+		return wire.Write(control, reply{Failure: err.Error()})
+	}
+	go l.dieWithAgent()
+	for answer := (reply{}); ; {
+		if err := wire.Write(control, answer); err != nil {
+			return err
+		}
+		if answer, err = l.runNext(); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *launcher) prepare() (err error) {
+	if l.Guest {
+		yieldToOwner()
+	}
+	if l.Mode == ModeNamespaces {
+		if err := l.enterView(); err != nil {
+			return err
+		}
+	}
+	if l.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+		return err
+	}
+	if l.work, err = os.OpenRoot(l.View.Work); err != nil {
+		return err
+	}
+	if err := restrictProcess(l.setup); err != nil {
+		return err
+	}
+	ready := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		ready <- restrictThread(l.setup)
+		for task := range l.confined {
+			task()
+		}
+	}()
+	return <-ready
+}
+
+func (l *launcher) dieWithAgent() {
+	_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline")) // Any end of it means the same.
+	l.killAll()                                                    // This frees a start that was frozen halfway.
+	l.starting.Lock()
+	l.killAll()
+	unix.Exit(0)
+}
+
+func (l *launcher) killAll() {
+	if l.Mode == ModeNamespaces && os.Getpid() == 1 {
+		_ = unix.Kill(-1, unix.SIGKILL) // It fails if there is nobody left.
+	} else {
+		signalSession(os.Getpid(), unix.SIGKILL)
+	}
+}
+
+func (l *launcher) runNext() (reply, error) {
+	streams, received, err := l.receiveStreams()
+	if err != nil {
+		return reply{}, err
+	}
+	command, err := wire.Read[request](l.control, maxMessage)
+	if err != nil {
+		return reply{}, err
+	}
+	pid, err := l.spawn(command, streams)
+	for _, fd := range received {
+		_ = unix.Close(fd)
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return reply{Errno: uint32(errno)}, nil
+	} else if err != nil {
+		return reply{}, err
+	}
+	answer := reply{Exit: l.reap(pid)}
+	if err := l.emptyTemp(); err != nil {
+		answer.Failure = "empty the sandbox's temporary folder: " + err.Error()
+	}
+	return answer, nil
+}
+
+func (l *launcher) receiveStreams() (streams []uintptr, received []int, err error) {
+	var which [1]byte
+	rights := make([]byte, unix.CmsgSpace(3*4))
+	_, size, _, _, err := l.control.ReadMsgUnix(which[:], rights)
+	if err != nil {
+		return nil, nil, err
+	}
+	messages, err := unix.ParseSocketControlMessage(rights[:size])
+	if err == nil && len(messages) > 0 {
+		received, err = unix.ParseUnixRights(&messages[0])
+	}
+	streams = slices.Repeat([]uintptr{l.null.Fd()}, 3)
+	for i, rest := 0, received; i < len(streams) && len(rest) > 0; i++ {
+		if which[0]&(1<<i) != 0 {
+			streams[i], rest = uintptr(rest[0]), rest[1:]
+		}
+	}
+	return streams, received, err
+}
+
+func (l *launcher) spawn(command request, streams []uintptr) (pid int, err error) {
+	l.starting.Lock()
+	defer l.starting.Unlock()
+	attributes := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Files: streams, Sys: &syscall.SysProcAttr{Setpgid: true}}
+	done := make(chan struct{})
+	l.confined <- func() {
+		defer close(done)
+		pid, err = syscall.ForkExec(command.Path, command.Argv, attributes)
+		if errors.Is(err, unix.ENOEXEC) { // As in a shell, a script needs no #! line.
+			argv := append([]string{"sh", command.Path}, command.Argv[min(1, len(command.Argv)):]...)
+			pid, err = syscall.ForkExec("/bin/sh", argv, attributes)
+		}
+	}
+	<-done
+	return pid, err
+}
+
+// reap waits for the command, then kills and collects whatever it left running.
+func (l *launcher) reap(command int) (exit Exit) {
+	for options := 0; ; {
+		var status unix.WaitStatus
+		var usage unix.Rusage
+		pid, err := unix.Wait4(-1, &status, options|unix.WALL, &usage)
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case err != nil:
+			return exit
+		case pid == 0:
+			l.killAll()
+			time.Sleep(time.Millisecond)
+			continue
+		case pid == command:
+			options = unix.WNOHANG
+			if exit.Code = status.ExitStatus(); status.Signaled() {
+				exit.Code = signalBase + int(status.Signal())
+			}
+			if exit.Code == signalBase+int(unix.SIGXFSZ) {
+				exit.Limit = LimitFileSize
+			}
+		}
+		exit.CPU += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+}
+
+// emptyTemp leaves nothing of one command for the next to find.
+func (l *launcher) emptyTemp() error {
+	temp := filepath.Base(l.Temp)
+	if left, err := names(l.work, temp); err != nil || len(left) > 0 {
+		if err := errors.Join(removeIn(l.work, temp), l.work.Mkdir(temp, 0o700)); err != nil {
+			return err
+		}
+	}
+	for folder, mountPoints := range l.memoryFolders {
+		left, err := names(folder, ".")
+		for _, name := range left {
+			if !slices.Contains(mountPoints, name) {
+				err = errors.Join(err, removeIn(folder, name))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package sandbox
+
+const (
+	// launcherName is the Argv[0] by which a process knows that it is the launcher.
+	launcherName = "zing-sandbox"
+	// controlFD carries a setup, then requests, and a reply to each.
+	controlFD = 3
+	// lifelineFD is a pipe that closes when the agent ends, however it ends.
+	lifelineFD = 4
+	// maxMessage is above the kernel's limit on a command line.
+	maxMessage = 16 << 20
+)
+
+type setup struct {
+	Mode string
+	View view
+	// Temp is the folder in View.Work that serves as HOME and TMPDIR.
+	Temp   string
+	Guest  bool
+	Limits Limits
+}
+
+// request follows one byte that carries the open files. The byte's bits say which streams they are.
+type request struct {
+	Path, Dir string
+	Argv, Env []string
+}
+
+type reply struct {
+	Exit    Exit
+	Failure string
+	// Errno is why a program could not be started.
+	Errno uint32
+}

@@ -1,0 +1,78 @@
+// Package sandbox runs installed programs where they can reach only the files that they are given.
+//
+// Building a sandbox costs far more than starting a small program, so a Box is built once and
+// runs many commands. Inside it sits a launcher: this binary, started again (see Init).
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"time"
+)
+
+// The kinds of confinement, as Check names them.
+const (
+	// ModeNamespaces adds private users, mounts, processes and network to Landlock and seccomp.
+	ModeNamespaces = "namespaces"
+	// ModeLandlock serves where user namespaces are denied.
+	ModeLandlock = "landlock"
+)
+
+// The caps that can end a command, as Exit.Limit names them.
+const (
+	LimitMemory    = "memory"
+	LimitProcesses = "processes"
+	LimitScratch   = "scratch"
+	LimitFileSize  = "file size"
+)
+
+// ErrClosed means that the box was closed, or that its launcher was killed.
+var ErrClosed = errors.New("the sandbox has ended")
+
+// Config says what a Box can reach. Paths are absolute, and the same inside as outside.
+type Config struct {
+	// Work is the only writable folder. Commands can put links anywhere in it, so reach into it
+	// through an os.Root, and delete it with RemoveAll. Its parent should be private.
+	Work string
+	// Read lists further files and folders to read. One that doesn't exist is left out.
+	Read []string
+	// Programs are those whose installation must work inside. System folders are always there.
+	Programs []string
+	// Hide lists folders that stay out of sight, but for the parts that Work or Read name.
+	Hide []string
+	// Guest gives commands only the processor and disk time that nothing else wants.
+	Guest  bool
+	Limits Limits
+}
+
+// Limits caps each command with all that it starts. Zero means no cap.
+type Limits struct {
+	// Memory is in bytes, not counting what the kernel can drop and read again from a file.
+	Memory int64
+	// Processes counts threads too.
+	Processes int
+	// Scratch is the bytes on disk under Work.
+	Scratch int64
+	// FileSize is the length in bytes of any one file written, standard output included.
+	FileSize int64
+}
+
+// Command is one program to run in a Box.
+type Command struct {
+	Path string
+	// Env adds to, or overrides, PATH, HOME, TMPDIR, PWD and LANG.
+	Argv, Env []string
+	// Dir is Work if empty.
+	Dir string
+	// A nil file is the null device. Only a pipe or a file in Work can be opened again as /dev/stdout.
+	Stdin, Stdout, Stderr *os.File
+}
+
+// Exit tells how a command ended.
+type Exit struct {
+	// Code is 128 plus the signal's number if one killed it.
+	Code int
+	CPU  time.Duration
+	// Limit names the cap that ended it, if any.
+	Limit string
+}

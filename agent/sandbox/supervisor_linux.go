@@ -1,0 +1,176 @@
+package sandbox
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The calls whose first argument names a process or thread.
+var (
+	signalCalls  = []uint32{unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO}
+	processCalls = []uint32{unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER,
+		unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR}
+)
+
+// question and verdict are the kernel's seccomp_notif and seccomp_notif_resp.
+type question struct {
+	id         uint64
+	pid, _     uint32
+	call, _    uint32
+	_          uint64
+	parameters [6]uint64
+}
+
+type verdict struct {
+	id    uint64
+	_     int64
+	errno int32
+	flags uint32
+}
+
+// supervisor decides, in a box without namespaces, the calls that are harmless on the box's own
+// files and processes and harmful on the owner's.
+type supervisor struct {
+	listener uintptr
+	work     string
+}
+
+func (s supervisor) serve() {
+	for {
+		var q question
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, s.listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&q)))
+		if errno == unix.EINTR || errno == unix.ENOENT {
+			continue
+		}
+		if errno != 0 {
+			_ = unix.Close(int(s.listener)) // From now on the kernel fails these calls.
+			return
+		}
+		v := s.decide(q)
+		// This fails only if the caller has been killed meanwhile.
+		_, _, _ = unix.Syscall(unix.SYS_IOCTL, s.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&v)))
+	}
+}
+
+func (s supervisor) decide(q question) verdict {
+	var err error
+	switch {
+	case slices.Contains(chmodCalls, q.call):
+		err = s.chmod(q)
+	case q.call == unix.SYS_UTIMENSAT:
+		err = s.setTimes(q)
+	default:
+		// A process id is passed by value, so the caller can't change it after the check.
+		if err = checkTarget(q); err == nil {
+			return verdict{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+		}
+	}
+	errno, known := errors.AsType[unix.Errno](err)
+	if err != nil && !known {
+		errno = unix.EPERM
+	}
+	return verdict{id: q.id, errno: -int32(errno)}
+}
+
+// checkTarget makes every process outside the box look as if it weren't there.
+func checkTarget(q question) error {
+	target, launcher := int(int32(q.parameters[0])), os.Getpid()
+	if q.call == unix.SYS_SETPRIORITY {
+		target = int(int32(q.parameters[1]))
+	}
+	inGroup := func(pid, group int) bool {
+		actual, err := unix.Getpgid(pid)
+		return err == nil && actual == group
+	}
+	switch {
+	case target == 0:
+		return nil
+	case target > 0 && inSession(target, launcher) && !inGroup(target, launcher):
+		return nil
+	case target < -1 && -target != launcher &&
+		slices.ContainsFunc(sessionMembers(launcher), func(pid int) bool { return inGroup(pid, -target) }):
+		return nil
+	}
+	return unix.ESRCH
+}
+
+func (s supervisor) chmod(q question) error {
+	p := q.parameters
+	folder, path, mode := int32(unix.AT_FDCWD), p[0], p[1]
+	switch q.call {
+	case unix.SYS_FCHMOD:
+		folder, path = int32(p[0]), 0
+	case unix.SYS_FCHMODAT:
+		folder, path, mode = int32(p[0]), p[1], p[2]
+	}
+	return s.onOwnFile(q, folder, path, 0, func(file string) error { return unix.Chmod(file, uint32(mode)&0o777) })
+}
+
+func (s supervisor) setTimes(q question) error {
+	p := q.parameters
+	var times []unix.Timespec
+	if p[2] != 0 {
+		var given [2]unix.Timespec
+		buffer := unsafe.Slice((*byte)(unsafe.Pointer(&given)), unsafe.Sizeof(given))
+		if len(q.read(p[2], buffer)) < len(buffer) {
+			return unix.EFAULT
+		}
+		times = given[:]
+	}
+	var flags int
+	if p[3]&unix.AT_SYMLINK_NOFOLLOW != 0 {
+		flags = unix.O_NOFOLLOW
+	}
+	return s.onOwnFile(q, int32(p[0]), p[1], flags, func(file string) error { return unix.UtimesNanoAt(unix.AT_FDCWD, file, times, 0) })
+}
+
+// onOwnFile makes a change for the caller if the file that it names is in Work. The file is held
+// open from check to change, because the caller could swap the name or its links in between.
+func (s supervisor) onOwnFile(q question, folder int32, address uint64, flags int, change func(file string) error) error {
+	path := procPath(int(q.pid), "cwd")
+	if folder != unix.AT_FDCWD {
+		path = procPath(int(q.pid), "fd/"+strconv.Itoa(int(folder)))
+	}
+	if address != 0 {
+		text, _, ended := bytes.Cut(q.read(address, make([]byte, unix.PathMax)), []byte{0})
+		name := string(text)
+		switch own, isOwn := strings.CutPrefix(name, "/proc/self/"); {
+		case !ended:
+			return unix.EFAULT
+		case isOwn:
+			path = procPath(int(q.pid), own)
+		case strings.HasPrefix(name, "/"):
+			path = name
+		case name != "":
+			path += "/" + name
+		}
+	}
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC|flags, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	held := "/proc/self/fd/" + strconv.Itoa(fd)
+	if place, err := os.Readlink(held); err != nil || !within(place, s.work) {
+		return unix.EPERM
+	}
+	return change(held)
+}
+
+// read returns as much of the caller's memory at an address as is there, up to the buffer's size.
+func (q question) read(address uint64, buffer []byte) []byte {
+	memory, err := os.Open(procPath(int(q.pid), "mem"))
+	if err != nil {
+		return nil
+	}
+	defer memory.Close()
+	size, _ := memory.ReadAt(buffer, int64(address)) // It stops short at the end of a mapping.
+	return buffer[:size]
+}

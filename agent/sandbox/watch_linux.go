@@ -1,0 +1,165 @@
+package sandbox
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Desktop users seldom have cgroups to hand, so the agent measures a box from outside.
+const (
+	watchInterval    = 100 * time.Millisecond
+	maxWatchInterval = time.Second
+	// watchShare keeps measuring to about one part in so many of a core.
+	watchShare = 200
+	// minFileCost makes a flood of empty files count against the scratch space.
+	minFileCost = 1 << 10
+	// signalRounds bounds the chase after processes that fork as they are signalled.
+	signalRounds = 16
+)
+
+// sessionMembers lists the processes in a launcher's session, without the launcher.
+func sessionMembers(launcher int) (members []int) {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer proc.Close()
+	entries, _ := proc.Readdirnames(0) // Use as many as were read.
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry); err == nil && pid != launcher && inSession(pid, launcher) {
+			members = append(members, pid)
+		}
+	}
+	return members
+}
+
+func inSession(pid, launcher int) bool {
+	session, err := unix.Getsid(pid)
+	return err == nil && session == launcher
+}
+
+func signalSession(launcher int, signal unix.Signal) {
+	signalled := map[int]bool{}
+	for range signalRounds {
+		before := len(signalled)
+		for _, pid := range sessionMembers(launcher) {
+			if signalled[pid] {
+				continue
+			}
+			signalled[pid] = true
+			// Signalling a group is atomic with respect to fork. Either target may be gone by now.
+			if group, err := unix.Getpgid(pid); err == nil && group > 1 && group != launcher && inSession(pid, launcher) {
+				_ = unix.Kill(-group, signal)
+			}
+			_ = unix.Kill(pid, signal)
+		}
+		if len(signalled) == before {
+			return
+		}
+	}
+}
+
+// inspect names a cap that the box is over, and keeps a frozen box frozen.
+func (b *Box) inspect() string {
+	b.mu.Lock()
+	if b.thawed != nil {
+		b.signalLocked(unix.SIGSTOP)
+	}
+	b.mu.Unlock()
+	began := time.Now()
+	limit := b.exceeded()
+	b.watch.Reset(min(max(watchInterval, watchShare*time.Since(began)), maxWatchInterval))
+	return limit
+}
+
+func (b *Box) exceeded() string {
+	limits := b.setup.Limits
+	if limits == (Limits{}) {
+		return ""
+	}
+	members := sessionMembers(b.launcher.Process.Pid)
+	var threads, memory int64
+	for _, pid := range members {
+		status := procFile(pid, "status")
+		threads += sumFields(status, "Threads")
+		memory += sumFields(status, "RssAnon", "RssShmem", "VmSwap") << 10
+	}
+	switch {
+	case limits.Processes > 0 && threads > int64(limits.Processes):
+		return LimitProcesses
+	case limits.Memory > 0 && memory > limits.Memory && memory-sharedTwice(members) > limits.Memory:
+		return LimitMemory
+	case limits.Scratch > 0 && !fits(b.setup.View.Work, limits.Scratch-unlinkedBytes(members)):
+		return LimitScratch
+	}
+	return ""
+}
+
+// sharedTwice is how far adding up processes overstates their memory, since forks share pages.
+// It is slow to find out, so it is asked only before a kill.
+func sharedTwice(members []int) (size int64) {
+	for _, pid := range members {
+		if rollup := procFile(pid, "smaps_rollup"); rollup != "" {
+			counted := sumFields(procFile(pid, "status"), "RssAnon", "RssShmem")
+			size += max(0, counted-sumFields(rollup, "Pss_Anon", "Pss_Shmem")) << 10
+		}
+	}
+	return size
+}
+
+// procFile is empty for a process that has gone.
+func procFile(pid int, name string) string {
+	text, _ := os.ReadFile(procPath(pid, name))
+	return string(text)
+}
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// sumFields adds up the numbers on lines such as "RssAnon:  12 kB".
+func sumFields(text string, fields ...string) (sum int64) {
+	for _, field := range fields {
+		_, rest, _ := strings.Cut(text, "\n"+field+":")
+		for word := range strings.FieldsSeq(rest) {
+			value, _ := strconv.ParseInt(word, 10, 64)
+			sum += value
+			break
+		}
+	}
+	return sum
+}
+
+// unlinkedBytes is the space in files that are open but have no name.
+func unlinkedBytes(members []int) (size int64) {
+	seen := map[[2]uint64]bool{}
+	for _, pid := range members {
+		folder := procPath(pid, "fd/")
+		entries, _ := os.ReadDir(folder) // It may have gone.
+		for _, entry := range entries {
+			var stat unix.Stat_t
+			if unix.Stat(folder+entry.Name(), &stat) == nil && stat.Nlink == 0 && !seen[[2]uint64{stat.Dev, stat.Ino}] {
+				seen[[2]uint64{stat.Dev, stat.Ino}] = true
+				size += stat.Blocks * 512
+			}
+		}
+	}
+	return size
+}
+
+func fits(folder string, room int64) bool {
+	parent, err := os.OpenRoot(filepath.Dir(folder))
+	if err != nil {
+		return true
+	}
+	defer parent.Close()
+	return walk(parent, filepath.Base(folder), func(info fs.FileInfo) bool {
+		room -= max(info.Sys().(*syscall.Stat_t).Blocks*512, minFileCost)
+		return room >= 0
+	})
+}
