@@ -18,8 +18,8 @@ const (
 	worthwhile = 4
 	// handling is the seconds that any piece costs beyond the app's own start.
 	handling = 0.03
-	// longestPiece, in seconds, bounds what a departure can cost before any has been seen.
-	longestPiece = 120
+	// usualStay is the seconds for which a donor is expected to stay, until one has left.
+	usualStay = 600
 	// tolerableStall is the part of the time left for which a slot may wait for its input.
 	tolerableStall = 0.02
 	// cautiousBandwidth, in bytes a second, sizes the first piece on an unknown link.
@@ -53,7 +53,7 @@ func (s *Scheduler) cut(d *donor, gap *piece) int {
 	}
 	// The smallest piece may be more than a slow donor's share.
 	end := max(free, s.now+upload) + s.runTime(p, d) + d.transferTime(p.cost.Down)
-	elsewhere := o.horizon + s.shape.Startup + p.cost.CPU/o.fastest
+	elsewhere := max(o.horizon+p.cost.CPU/o.fastest/2, o.fastestFree+p.cost.CPU/o.fastest) + s.shape.Startup
 	if !d.owed && s.laneSpeed(d) < o.fastest && end > elsewhere+handling {
 		d.passed = passedLate
 		return 0
@@ -65,9 +65,8 @@ func (s *Scheduler) cut(d *donor, gap *piece) int {
 // pieceWork sizes the next piece of a slot that falls free at a time and has a share of the pool.
 func (s *Scheduler) pieceWork(d *donor, gap *piece, share, free float64) float64 {
 	o := &s.outlook
-	lanes := max(len(o.lanes), 1)
-	rounds := (s.piecesLeft() + lanes - 1) / lanes
-	if rounds == 1 {
+	rounds := float64(s.piecesLeft()) / float64(max(len(o.lanes), 1))
+	if rounds <= 1 {
 		return share
 	}
 	part := measuredPart
@@ -76,6 +75,8 @@ func (s *Scheduler) pieceWork(d *donor, gap *piece, share, free float64) float64
 			part = rememberedPart
 		}
 	}
+	// An error costs more on a slow donor, and its extra starts cost less.
+	part *= math.Sqrt(min(s.laneSpeed(d)/o.fastest, 1))
 	work := min(share*part, s.safeTime()*d.speed)
 	if gap.cost.Up > 0 && !d.Local {
 		// Small pieces first fill the pipeline on a slow link.
@@ -83,21 +84,21 @@ func (s *Scheduler) pieceWork(d *donor, gap *piece, share, free float64) float64
 		if !d.link.known() && d.Bandwidth == 0 {
 			bandwidth = cautiousBandwidth
 		}
-		bytes := (free - s.now + tolerableStall*(o.horizon-s.now)) * bandwidth
+		bytes := max(0.9*(free-s.now), tolerableStall*(o.horizon-s.now)) * bandwidth
 		work = min(work, gap.cost.CPU*bytes/float64(gap.cost.Up))
 	}
 	// With few cuts left, pieces must be large enough to get through the pool.
 	switch {
-	case rounds == 2:
+	case rounds < 3:
 		work = max(work, share*(1-lastPart))
-	case rounds == 3:
-		work = max(work, share*0.4)
+	case rounds < 6 || s.history.pace.known():
+		work = max(work, share/rounds)
 	default:
-		work = max(work, share/float64(rounds))
+		work = max(work, share/rounds/2)
 	}
 	shortest := gap.cost.CPU * float64(s.minUnits()) / float64(gap.span.Len())
 	least := max(worthwhile*(s.shape.Startup+handling)*d.speed, shortest)
-	if share < 2*least {
+	if share < 2.5*least {
 		return share
 	}
 	return min(max(work, least), share-least)
@@ -106,12 +107,11 @@ func (s *Scheduler) pieceWork(d *donor, gap *piece, share, free float64) float64
 // safeTime is the length of piece that best trades the cost of starting against the work
 // that departures destroy. It is Young's interval between checkpoints.
 func (s *Scheduler) safeTime() float64 {
-	overhead := s.shape.Startup + handling
-	longest := max(longestPiece, 100*overhead)
-	if s.history.losses == 0 {
-		return longest
+	stay := usualStay + s.history.exposure
+	if s.history.losses > 0 {
+		stay = s.history.exposure / float64(s.history.losses)
 	}
-	return min(longest, math.Sqrt(2*overhead*s.history.exposure/float64(s.history.losses)))
+	return math.Sqrt(2 * (s.shape.Startup + handling) * stay)
 }
 
 // unitsFor turns an amount of work into a cut that the job's shape and the donor's terms allow.
@@ -129,7 +129,11 @@ func (s *Scheduler) unitsFor(d *donor, gap *piece, work float64) int {
 		most = min(most, s.unitsWorth(gap, (margin*d.Grant.Seconds()-s.shape.Startup)*d.speed))
 	}
 	least := s.minUnits()
-	if due := s.piecesDue(); due > 1 {
+	due := s.piecesDue()
+	if s.pieces > 0 && !d.owed {
+		due = max(due, s.owed+s.expected+1)
+	}
+	if due > 1 {
 		work = min(work, s.pool.work/float64(due))
 		most = min(most, max(s.pool.units-(due-1)*least, s.pool.units/due, 1))
 	} else if s.piecesLeft() <= len(s.pool.gaps) {
@@ -149,7 +153,7 @@ func (s *Scheduler) unitsFor(d *donor, gap *piece, work float64) int {
 		switch {
 		case rest < least && whole >= 2*least && (2*rest > least || most < whole):
 			units = whole - least
-		case rest < least, restTime < s.shape.Startup+handling && s.piecesDue() <= 1:
+		case rest < least, restTime < s.shape.Startup+handling && due <= 1:
 			units = whole
 		}
 	}

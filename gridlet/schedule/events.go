@@ -147,8 +147,8 @@ func (s *Scheduler) Started(now time.Duration, attempt int) {
 func (s *Scheduler) Progress(now time.Duration, attempt int, fraction float64) {
 	s.event(now)
 	a := s.attempts[attempt]
-	fraction = min(fraction, 1)
-	if a == nil || !a.started || !(fraction > a.latest.fraction) {
+	// A full report says nothing of pace: it may have been full for a while.
+	if a == nil || !a.started || !(fraction > a.latest.fraction && fraction < 1) {
 		return
 	}
 	a.latest = report{s.now, fraction}

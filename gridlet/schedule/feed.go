@@ -28,8 +28,8 @@ func (s *Scheduler) feed() {
 	for s.pool.units > 0 && len(s.hungry) > 0 {
 		d := s.hungry[0]
 		s.hungry.drop(d)
-		d.passed = ""
 		if gap, units := s.portion(d); units > 0 {
+			d.passed = ""
 			s.assign(s.take(gap, units), d)
 		}
 	}
@@ -76,7 +76,7 @@ func (s *Scheduler) wantsTask(d *donor, gap *piece) bool {
 	if len(d.queue) >= s.depth(d) {
 		return false
 	}
-	if d.owed || !o.informed {
+	if d.owed || !o.informed && d.Bandwidth == 0 {
 		return true
 	}
 	task := s.cost(gridlet.Span{From: gap.span.From, To: gap.span.From + 1})

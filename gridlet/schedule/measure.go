@@ -65,10 +65,11 @@ func (s *Scheduler) gauge(d *donor) {
 		return
 	}
 	d.speed = s.prior(d) * s.outlook.scale
-	// A first piece that is still running sets a ceiling.
+	// A first piece that is overdue is expected to stay so for as long again.
 	if len(d.queue) > 0 && d.queue[0].started && !d.frozen {
-		a := d.queue[0]
-		d.speed = min(d.speed, a.piece.cost.CPU/max(s.lessStartup(s.now-a.startedAt), 1e-6))
+		work := d.queue[0].piece.cost.CPU
+		overdue := max(s.lessStartup(s.now-d.queue[0].startedAt)-work/d.speed, 0)
+		d.speed = work / (work/d.speed + 2*overdue)
 	}
 }
 
@@ -118,7 +119,8 @@ func (s *Scheduler) timeLeft(a *attempt) float64 {
 	d := a.donor
 	end := a.startedAt + s.runTime(a.piece, d)
 	if rate, ok := s.progressRate(a); ok {
-		end = a.latest.at + (1-a.latest.fraction)/rate
+		// Reports may also run ahead, where they count what an app has read.
+		end = max(a.latest.at+(1-a.latest.fraction)/rate, a.startedAt+s.shape.Startup+1/rate)
 	}
 	if d.frozen {
 		return max(end-d.frozenAt, 0) + 2*(s.now-d.frozenAt)

@@ -21,8 +21,8 @@ type outlook struct {
 	// lanes are the slots that would take part, and rate is the work per second of all slots.
 	lanes []lane
 	rate  float64
-	// fastest is the best speed of one slot.
-	fastest float64
+	// fastest is the best speed of one slot, and fastestFree when that slot falls free.
+	fastest, fastestFree float64
 	// scale turns a remembered speed into one for this job. usualPrior stands for a missing one.
 	scale, usualPrior float64
 	// informed means that some speed has been measured, so that times are more than the hint.
@@ -93,8 +93,10 @@ func (s *Scheduler) survey() {
 		}
 		o.willing++
 		speed := s.laneSpeed(d)
-		o.fastest = max(o.fastest, speed)
 		for _, free := range s.forecast(d, nil) {
+			if speed > o.fastest || speed == o.fastest && free < o.fastestFree {
+				o.fastest, o.fastestFree = speed, free
+			}
 			o.lanes = append(o.lanes, lane{d, free + s.shape.Startup, speed})
 			o.rate += speed
 		}

@@ -2,12 +2,17 @@ package schedule
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
 const (
 	// mostCopies bounds the attempts at one piece that run at once.
 	mostCopies = 3
+	// longSilence, in seconds, is grounds for a copy where there are no others. It doubles with each.
+	longSilence = 300
+	// donorsPerCopy bounds the copies that go ahead of fresh work, since many tasks may just be long.
+	donorsPerCopy = 8
 	// An attempt is stuck after this many times its expected length with no sign of life,
 	// and never in under leastStuck seconds.
 	stuckFactor, leastStuck = 5, 10
@@ -31,7 +36,8 @@ func (s *Scheduler) rebalance() {
 	}
 	slices.SortStableFunc(idle, func(d, e *donor) int { return cmp.Compare(e.speed, d.speed) })
 
-	for _, l := range s.laggards(len(idle) > 0) {
+	laggards, copies := s.laggards(len(idle) > 0)
+	for _, l := range laggards {
 		a := l.attempt
 		switch {
 		case !a.held || s.spared(a):
@@ -41,7 +47,8 @@ func (s *Scheduler) rebalance() {
 			s.requeue(a.piece)
 			s.review()
 		case s.relieve(l, &idle):
-		case s.stuck(a) && len(a.piece.live) < mostCopies:
+		case s.stuck(a) && (a.donor.frozen || len(a.piece.live) == 1 && copies <= s.outlook.willing/donorsPerCopy):
+			copies++
 			// It is never killed for slowness: it may be a long task, and the copy will tell.
 			s.await(a.piece)
 		}
@@ -51,9 +58,9 @@ func (s *Scheduler) rebalance() {
 	s.ensureProgress()
 }
 
-// laggards lists the best attempt at each piece that may need help, the latest first.
-func (s *Scheduler) laggards(helpIsIdle bool) []laggard {
-	var list []laggard
+// laggards lists the best attempt at each piece that may need help, the latest first,
+// and counts the pieces that have copies.
+func (s *Scheduler) laggards(helpIsIdle bool) (list []laggard, copied int) {
 	shared := map[*piece]int{}
 	for _, d := range s.roster {
 		if len(d.queue) == 0 {
@@ -63,7 +70,7 @@ func (s *Scheduler) laggards(helpIsIdle bool) []laggard {
 			l := laggard{a, end}
 			if len(a.piece.live) > 1 {
 				if i, seen := shared[a.piece]; seen {
-					if end < list[i].end {
+					if other := list[i].attempt.donor; other.frozen && !d.frozen || other.frozen == d.frozen && end < list[i].end {
 						list[i] = l
 					}
 					return
@@ -76,13 +83,13 @@ func (s *Scheduler) laggards(helpIsIdle bool) []laggard {
 		})
 	}
 	slices.SortStableFunc(list, func(a, b laggard) int { return cmp.Compare(b.end, a.end) })
-	return list
+	return list, len(shared)
 }
 
 // spared reports whether an attempt is its donor's chance at the result that --pieces promises.
 func (s *Scheduler) spared(a *attempt) bool {
 	d := a.donor
-	return s.pieces > 0 && d.accepted == 0 && d.queue[0] == a && !d.frozen && !s.stuck(a)
+	return s.pieces > 0 && d.accepted == 0 && d.queue[0] == a && !d.frozen && !s.stuck(a) && !s.longSilent(a.piece)
 }
 
 func (s *Scheduler) stuck(a *attempt) bool {
@@ -149,7 +156,7 @@ func (s *Scheduler) relieve(l laggard, idle *[]*donor) bool {
 	case queued && s.isBag() && there < here+s.runTime(p, d)/2:
 		// Tasks vary, so a free slot now beats one that should soon be free.
 		s.revoke(a)
-	case !queued && len(p.live) < mostCopies && s.worthCopying(a, there, here):
+	case !queued && s.worthCopying(a, there, here):
 	default:
 		return false
 	}
@@ -165,5 +172,13 @@ func (s *Scheduler) worthCopying(a *attempt, there, here float64) bool {
 	if a.donor.frozen {
 		return there < here || s.stuck(a)
 	}
-	return s.outlook.informed && 1.2*there+leastGain < here
+	likelySooner := s.outlook.informed && 1.2*there+leastGain < here
+	return likelySooner && len(a.piece.live) < mostCopies || s.longSilent(a.piece)
+}
+
+func (s *Scheduler) longSilent(p *piece) bool {
+	return !slices.ContainsFunc(p.live, func(a *attempt) bool {
+		wait := math.Ldexp(max(longSilence, 2*s.history.longest, p.cost.CPU), len(p.live))
+		return s.now-max(a.assignedAt, a.startedAt, a.latest.at) < wait
+	})
 }

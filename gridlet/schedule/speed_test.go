@@ -1,0 +1,178 @@
+package schedule
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"zing/gridlet"
+)
+
+// Times here are simulated, so these tests give the same figures on any machine.
+
+// film is an encode that takes one core so many seconds, whose hint is off by a seeded factor.
+func film(t testing.TB, random *rand.Rand, seconds float64, maxPieces int) *world {
+	const each = 0.016
+	shape := gridlet.Shape{
+		Units: int(seconds / each), Cost: hint(each*math.Exp(2*random.Float64()-1), 10_000),
+		Startup: 0.1, MinUnits: 40, MaxPieces: maxPieces,
+	}
+	w := newWorld(t, shape, scenes(random, each, 0.25, 60))
+	w.reportEvery, w.lag, w.settling = 0.25, float64(random.IntN(50)-40), 0.02
+	return w
+}
+
+// render is a picture in which some band of rows costs five times as much as the cheapest.
+func render(t testing.TB, random *rand.Rand, seconds float64) *world {
+	const rows = 68
+	shape := gridlet.Shape{Units: rows, Cost: hint(math.Exp(2*random.Float64()-1), 0), Startup: 0.3}
+	shift := random.Float64()
+	w := newWorld(t, shape, func(row int) float64 {
+		return seconds / rows * (1 + 4*math.Abs(math.Sin(math.Pi*(shift+float64(row)/rows)))) / 3.55
+	})
+	w.reportEvery = 0.5
+	return w
+}
+
+func TestShareOfTheLimit(t *testing.T) {
+	unequal := []float64{1, 0.5, 0.25, 0.12}
+	cases := []struct {
+		name        string
+		mean, worst float64
+		build       func(*rand.Rand) *world
+	}{
+		{"short film in 4 pieces", 0.94, 0.90, func(r *rand.Rand) *world { return film(t, r, 13, 4).add(1, 1, 1) }},
+		{"short film in 5 pieces", 0.94, 0.90, func(r *rand.Rand) *world { return film(t, r, 13, 5).add(1, 1, 1) }},
+		{"long film", 0.98, 0.97, func(r *rand.Rand) *world { return film(t, r, 300, 90).add(1, 1, 1) }},
+		{"film on many slots", 0.92, 0.88, func(r *rand.Rand) *world { return film(t, r, 600, 180).add(4, 1, 1, 0.5).add(8, 1.5) }},
+		{"film on unequal donors", 0.93, 0.88, func(r *rand.Rand) *world { return film(t, r, 60, 20).add(1, unequal...) }},
+		{"render on unequal donors", 0.92, 0.88, func(r *rand.Rand) *world { return render(t, r, 90).add(1, unequal...) }},
+		{"film with no progress reports", 0.90, 0.80, func(r *rand.Rand) *world {
+			w := film(t, r, 60, 0).add(1, unequal...)
+			w.reportEvery = 0
+			return w
+		}},
+		{"film while donors leave in turn", 0.83, 0.65, func(r *rand.Rand) *world {
+			w := film(t, r, 80, 27).add(1, unequal...)
+			first := r.IntN(4)
+			for turn := range 20 {
+				h := w.hosts[(first+turn)%4]
+				h.away = append(h.away, float64(10*turn+10), float64(10*turn+15))
+			}
+			return w
+		}},
+		{"film on links that only just keep up", 0.88, 0.85, func(r *rand.Rand) *world {
+			w := film(t, r, 60, 20).add(1, 1, 1)
+			w.config.Shape.Cost = hint(0.02, 30_000)
+			for _, h := range w.hosts {
+				h.trueBandwidth = 2.5e6
+			}
+			return w
+		}},
+		{"one-second tasks", 0.99, 0.99, func(r *rand.Rand) *world {
+			w := newWorld(t, bag(100), func(int) float64 { return 1 + 0.004*r.Float64() }).add(2, 1, 1, 1, 1, 1)
+			for _, h := range w.hosts {
+				h.joins = 0.05 * r.Float64()
+			}
+			return w
+		}},
+		{"no-op tasks behind a slow round trip", 0.93, 0.93, func(*rand.Rand) *world {
+			w := newWorld(t, bag(2000), constant(0.001)).add(1, 1, 1)
+			w.latency, w.settling = 0.002, 0.015
+			return w
+		}},
+		{"uneven tasks on unequal donors", 0.92, 0.85, func(r *rand.Rand) *world {
+			return newWorld(t, bag(300), func(int) float64 { return r.ExpFloat64() }).add(2, unequal...)
+		}},
+	}
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			const seeds = 30
+			mean, worst, pieces := 0.0, 1.0, 0
+			for seed := range seeds {
+				w := c.build(seeded(seed))
+				share := w.bound() / w.play()
+				mean, worst, pieces = mean+share/seeds, min(worst, share), pieces+len(w.accepted)
+				if most := w.config.Shape.MaxPieces; most > 0 && len(w.accepted) > most {
+					t.Errorf("seed %d: %d pieces, over the limit of %d", seed, len(w.accepted), most)
+				}
+			}
+			t.Logf("mean %.1f%%, worst %.1f%%, %d pieces", 100*mean, 100*worst, pieces/seeds)
+			if mean < c.mean || worst < c.worst {
+				t.Errorf("want a mean of %.0f%% and a worst of %.0f%%", 100*c.mean, 100*c.worst)
+			}
+		})
+	}
+}
+
+// crowd adds donors whose speeds differ tenfold. Each stays for 10 minutes on average, then is away for 2.
+func (w *world) crowd(random *rand.Rand, donors int) *world {
+	for range donors {
+		w.add(1+random.IntN(2), 0.2*math.Pow(10, random.Float64()))
+		h := w.hosts[len(w.hosts)-1]
+		h.joins = random.Float64()
+		for at := h.joins; at < 20_000; {
+			leaves := at + 600*random.ExpFloat64()
+			at = leaves + 120*random.ExpFloat64()
+			h.away = append(h.away, leaves, at)
+		}
+	}
+	return w
+}
+
+// static is the makespan when chunks of so many units are dealt to slots in advance.
+// A host that leaves starts its chunk again when it returns.
+func (w *world) static(chunk int, deal func(chunk, slots int) int) float64 {
+	var slots []*host
+	for _, h := range w.hosts {
+		slots = append(slots, slices.Repeat([]*host{h}, h.Slots)...)
+	}
+	free, units := make([]float64, len(slots)), w.config.Shape.Units
+	for from := 0; from < units; from += chunk {
+		slot := deal(from/chunk, len(slots))
+		seconds := w.config.Shape.Startup + (w.work[min(from+chunk, units)]-w.work[from])/slots[slot].truePace
+		slots[slot].presence(func(arrives, leaves float64) bool {
+			end := max(arrives, free[slot]) + seconds
+			if end <= leaves {
+				free[slot] = end
+			}
+			return end > leaves
+		})
+	}
+	return slices.Max(free)
+}
+
+func TestThousandChurningDonors(t *testing.T) {
+	random := seeded(1)
+	long := gridlet.Shape{Units: 1_000_000, Cost: hint(0.1, 1000), Startup: 0.2, MinUnits: 10}
+	for _, c := range []struct {
+		name  string
+		world *world
+		// chunk is about 3 s of work.
+		chunk int
+	}{
+		{"100,000 tasks", newWorld(t, bag(100_000), func(int) float64 { return 1 + 4*random.Float64() }), 1},
+		{"one long job", newWorld(t, long, scenes(random, 0.3, 0.3, 50)), 10},
+	} {
+		w := c.world.crowd(random, 1000)
+		if c.chunk > 1 {
+			w.reportEvery = 4
+		}
+		ours, bound := w.play(), w.bound()
+		// The equal split is in chunks too, or most of it would never outlast the churn.
+		equal := w.static(c.chunk, func(chunk, slots int) int { return chunk % slots })
+		chance := w.static(c.chunk, func(_, slots int) int { return random.IntN(slots) })
+		t.Logf("%s: %.0f s; lower bound %.0f s (%.0f%%), equal split %.0f s (x%.1f), random placement %.0f s (x%.1f)",
+			c.name, ours, bound, 100*bound/ours, equal, equal/ours, chance, chance/ours)
+		if bound/ours < 0.88 || equal < 3*ours || chance < 3*ours {
+			t.Errorf("%s: want 88%% of the bound, and a third of the others' time", c.name)
+		}
+	}
+}
+
+func BenchmarkTask(b *testing.B) {
+	w := newWorld(b, bag(b.N), constant(1)).add(2, slices.Repeat([]float64{1}, 1000)...)
+	b.ResetTimer()
+	w.play()
+}

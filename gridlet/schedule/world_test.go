@@ -1,0 +1,323 @@
+package schedule
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"zing/gridlet"
+)
+
+// world is a simulated job and its donors, which know the truth that the scheduler must guess.
+type world struct {
+	t      testing.TB
+	config Config
+	// work is the true cost of the units before each index, in seconds of a core of speed 1.
+	work []float64
+	// reportEvery is the seconds between reports of progress, or 0 for none,
+	// and lag the units by which they trail, or lead if it is negative.
+	reportEvery, lag float64
+	// latency is one way, and settling is the time to check and store a result.
+	latency, settling float64
+	hosts             []*host
+	// outcome decides how a run ends. nil means well.
+	outcome func(*host, gridlet.Span) outcome
+
+	*Scheduler
+	clock    time.Duration
+	agenda   ranking[*cue]
+	cues     int
+	runs     map[int]*run
+	accepted []Cut
+	gaveUp   []Decision
+	assigned int
+}
+
+type outcome int
+
+const (
+	works outcome = iota
+	exits
+	faults
+	hangs
+)
+
+type host struct {
+	Donor
+	truePace, trueBandwidth float64
+	joins                   float64
+	// away lists the times at which it leaves and returns, in turn.
+	away []float64
+
+	here, stopped bool
+	busy, given   int
+	linkFree      float64
+	queue         []*run
+}
+
+type run struct {
+	Decision
+	host           *host
+	running, ended bool
+}
+
+func newWorld(t testing.TB, shape gridlet.Shape, cost func(unit int) float64) *world {
+	w := &world{t: t, config: Config{Shape: shape}, work: []float64{0}, latency: 0.001, settling: 0.005}
+	for unit := range shape.Units {
+		w.work = append(w.work, w.work[unit]+cost(unit))
+	}
+	return w
+}
+
+// hint makes a Cost that knows nothing of how units differ.
+func hint(cpu float64, up int64) func(gridlet.Span) gridlet.Cost {
+	return func(span gridlet.Span) gridlet.Cost {
+		return gridlet.Cost{CPU: cpu * float64(span.Len()), Up: up * int64(span.Len())}
+	}
+}
+
+func bag(tasks int) gridlet.Shape { return gridlet.Shape{Units: tasks, MaxUnits: 1, Cost: hint(1, 0)} }
+
+func constant(seconds float64) func(int) float64 { return func(int) float64 { return seconds } }
+
+// scenes gives costs that average about each, and hold for stretches as those of a film do.
+func scenes(random *rand.Rand, each, spread float64, length int) func(int) float64 {
+	level := 1.0
+	return func(unit int) float64 {
+		if unit%length == 0 {
+			level = 1 + spread*(2*random.Float64()-1)
+		}
+		return each * level
+	}
+}
+
+func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 1)) }
+
+func (w *world) add(slots int, paces ...float64) *world {
+	for _, pace := range paces {
+		id := fmt.Sprint("d", len(w.hosts))
+		w.hosts = append(w.hosts, &host{Donor: Donor{ID: id, Slots: slots}, truePace: pace, trueBandwidth: 300e6})
+	}
+	return w
+}
+
+func (w *world) after(seconds float64, do func()) {
+	w.cues++
+	w.agenda.put(&cue{at: w.clock + duration(seconds), order: w.cues, do: do})
+}
+
+// play runs the job to its end, checks that each unit was settled once, and returns the seconds taken.
+func (w *world) play() float64 {
+	w.t.Helper()
+	w.Scheduler, w.runs = New(w.config), map[int]*run{}
+	asked := len(w.hosts)
+	w.Expect(0, asked)
+	for _, h := range w.hosts {
+		w.after(h.joins, func() {
+			w.arrive(h)
+			asked--
+			w.Expect(w.clock, asked)
+		})
+		for i, at := range h.away {
+			w.after(at, func() {
+				if i%2 == 0 {
+					w.depart(h)
+				} else {
+					w.arrive(h)
+				}
+			})
+		}
+	}
+	for !w.Done() {
+		if w.clock > 5*time.Hour {
+			w.t.Fatalf("the job never ended: %+v", w.Status(w.clock))
+		}
+		if wake := w.NextWake(); len(w.agenda) == 0 || wake < w.agenda[0].at {
+			w.clock = wake
+		} else {
+			next := w.agenda[0]
+			w.agenda.drop(next)
+			w.clock = next.at
+			next.do()
+		}
+		for _, decision := range w.Decide(w.clock) {
+			w.obey(decision)
+		}
+	}
+	spans := slices.Clone(w.config.Done)
+	for _, cut := range w.accepted {
+		spans = append(spans, cut.Span)
+	}
+	for _, decision := range w.gaveUp {
+		spans = append(spans, decision.Span)
+	}
+	if err := tiles(spans, w.config.Shape.Units); err != nil {
+		w.t.Fatal(err)
+	}
+	return w.clock.Seconds()
+}
+
+func tiles(spans []gridlet.Span, units int) error {
+	slices.SortFunc(spans, func(a, b gridlet.Span) int { return a.From - b.From })
+	next := 0
+	for _, span := range append(spans, gridlet.Span{From: units, To: units + 1}) {
+		if span.From != next || span.Len() < 1 {
+			return fmt.Errorf("settled span %v follows unit %d", span, next)
+		}
+		next = span.To
+	}
+	return nil
+}
+
+func (w *world) arrive(h *host) {
+	h.here = true
+	w.Join(w.clock, h.Donor)
+	if w.config.SharedBytes > 0 && !h.HasShared {
+		w.after(float64(w.config.SharedBytes)/h.trueBandwidth, func() { w.Ready(w.clock, h.ID) })
+	}
+}
+
+func (w *world) depart(h *host) {
+	for _, r := range h.queue {
+		r.ended = true
+	}
+	h.here, h.busy, h.queue = false, 0, nil
+	w.Leave(w.clock, h.ID)
+}
+
+func (w *world) obey(decision Decision) {
+	switch decision.Kind {
+	case GiveUp:
+		w.gaveUp = append(w.gaveUp, decision)
+	case Revoke:
+		r := w.runs[decision.Attempt]
+		w.after(w.latency, func() { w.end(r) })
+	case Assign:
+		h := w.hosts[w.donors[decision.Donor].index()]
+		r := &run{Decision: decision, host: h}
+		w.runs[r.Attempt] = r
+		w.assigned++
+		h.given++
+		h.queue = append(h.queue, r)
+		up := w.cost(r.Span).Up
+		h.linkFree = max(h.linkFree, w.clock.Seconds()) + float64(up)/h.trueBandwidth
+		w.after(h.linkFree-w.clock.Seconds()+w.latency, func() {
+			if !r.ended && !h.stopped {
+				w.Sent(w.clock, r.Attempt, up)
+				r.Kind = 0
+				w.startNext(h)
+			}
+		})
+	}
+}
+
+func (d *donor) index() (i int) {
+	for _, digit := range d.ID[1:] {
+		i = 10*i + int(digit-'0')
+	}
+	return i
+}
+
+func (w *world) end(r *run) {
+	if r.ended {
+		return
+	}
+	if r.ended = true; r.running {
+		r.host.busy--
+	}
+	r.host.queue = without(r.host.queue, r)
+	w.startNext(r.host)
+}
+
+func (w *world) startNext(h *host) {
+	for _, r := range h.queue {
+		if h.busy < h.Slots && !h.stopped && !r.running && r.Kind == 0 {
+			h.busy++
+			r.running = true
+			w.start(r)
+		}
+	}
+}
+
+func (w *world) start(r *run) {
+	h, began := r.host, w.clock
+	alive := func() bool { return !r.ended && !h.stopped }
+	w.after(w.latency, func() { w.Started(w.clock, r.Attempt) })
+	fate := works
+	if w.outcome != nil {
+		fate = w.outcome(h, r.Span)
+	}
+	startup := w.config.Shape.Startup
+	seconds := startup + (w.work[r.Span.To]-w.work[r.Span.From])/h.truePace
+	switch fate {
+	case hangs:
+		return
+	case exits, faults:
+		seconds = 0.01
+	}
+	var report func()
+	report = func() {
+		if alive() {
+			reached, _ := slices.BinarySearch(w.work, w.work[r.Span.From]+((w.clock-began).Seconds()-startup)*h.truePace)
+			w.Progress(w.clock, r.Attempt, (float64(reached-r.Span.From)-w.lag)/float64(r.Span.Len()))
+			w.after(w.reportEvery, report)
+		}
+	}
+	if w.reportEvery > 0 {
+		w.after(w.reportEvery, report)
+	}
+	w.after(seconds, func() {
+		if !alive() {
+			return
+		}
+		w.end(r)
+		w.after(w.latency+w.settling, func() {
+			switch {
+			case fate == exits:
+				w.Failed(w.clock, r.Attempt, Exited)
+			case fate == faults:
+				w.Failed(w.clock, r.Attempt, HostFault)
+			case w.Finished(w.clock, r.Attempt, Usage{Elapsed: duration(seconds)}):
+				w.accepted = append(w.accepted, Cut{Span: r.Span, Donor: h.ID, Start: began, End: w.clock})
+			}
+		})
+	})
+}
+
+// presence calls visit for each stretch in which a host is there, until it returns false.
+func (h *host) presence(visit func(from, to float64) bool) {
+	times := slices.Concat([]float64{h.joins}, h.away, []float64{math.Inf(1)})
+	for i := 0; i+1 < len(times) && visit(times[i], times[i+1]); i += 2 {
+	}
+}
+
+// bound is the time that the capacity present needs for the work, with nothing lost or idle.
+func (w *world) bound() float64 {
+	low, high := 0.0, 1e6
+	for range 50 {
+		middle, capacity := (low+high)/2, 0.0
+		for _, h := range w.hosts {
+			h.presence(func(from, to float64) bool {
+				capacity += max(min(to, middle)-from, 0) * h.truePace * float64(h.Slots)
+				return to < middle
+			})
+		}
+		if capacity < w.work[len(w.work)-1] {
+			low = middle
+		} else {
+			high = middle
+		}
+	}
+	return high
+}
+
+func (w *world) donorsUsed() int {
+	used := map[string]bool{}
+	for _, cut := range w.accepted {
+		used[cut.Donor] = true
+	}
+	return len(used)
+}
