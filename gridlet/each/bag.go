@@ -195,7 +195,7 @@ func (b *Bag) inputs(t *task) (inputs []gridlet.Input, size int64, err error) {
 	for _, name := range slices.Concat(t.own, t.common) {
 		addFolder(path.Dir(name))
 	}
-	for _, name := range b.commonDirs {
+	for _, name := range slices.Concat(b.commonDirs, t.crossed) {
 		addFolder(name)
 	}
 	for _, name := range names {

@@ -48,6 +48,7 @@ func (d *delivery) run() error {
 			root.Close()
 		}
 	}()
+	d.noteChangedInputs()
 	for _, file := range d.result.Files {
 		if err := d.bring(file); err != nil {
 			return fmt.Errorf("can't save %q from task %d: %w", unstaged(file.Name), d.task.index+1, err)
@@ -61,6 +62,17 @@ func (d *delivery) run() error {
 		}
 	}
 	return nil
+}
+
+// noteChangedInputs warns of a result that was made from an input as it no longer is.
+func (d *delivery) noteChangedInputs() {
+	for _, name := range d.task.own {
+		info, err := os.Stat(d.folder.path(unstaged(name)))
+		returned := slices.ContainsFunc(d.result.Files, func(file gridlet.File) bool { return file.Name == name })
+		if err == nil && info.Mode().IsRegular() && d.changed(info) && !returned && !slices.Contains(d.result.Removed, name) {
+			d.note("%q changed while the task ran, so its result may be out of date", unstaged(name))
+		}
+	}
 }
 
 func (d *delivery) locate(name string) (spot, error) {

@@ -2,6 +2,7 @@ package each
 
 import (
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -19,6 +20,8 @@ type task struct {
 	// own and common are the staged names, existing or not, that its words refer to:
 	// own through its values, and common alike in every task.
 	own, common []string
+	// crossed are folders that a path enters and leaves again.
+	crossed []string
 }
 
 func (t *tasks) at(index int, where folder) *task {
@@ -91,13 +94,22 @@ func (t *task) refer(text string, names *[]string) string {
 	if !slices.Contains(*names, name) {
 		*names = append(*names, name)
 	}
-	if !path.IsAbs(text) && !slices.Contains(strings.Split(text, "/"), "..") {
-		return text
+	spelled := text
+	if path.IsAbs(text) {
+		spelled = rootMark + text
 	}
-	if strings.HasSuffix(text, "/") {
-		name += "/"
+	for up := 0; strings.HasPrefix(spelled[up:], "../"); up += len(upMark) + 1 {
+		spelled = spelled[:up] + upMark + spelled[up+2:]
 	}
-	return name
+	if path.Clean(spelled) != name {
+		return name // it climbs out in the middle, so it can't keep its spelling
+	}
+	for i := range spelled {
+		if strings.HasPrefix(spelled[i:], "/../") && filepath.IsLocal(spelled[:i]) {
+			t.crossed = append(t.crossed, path.Clean(spelled[:i]))
+		}
+	}
+	return spelled
 }
 
 // owns reports whether a staged name is one of the task's own, or lies in a folder that is.
