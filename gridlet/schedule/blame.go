@@ -115,7 +115,7 @@ func (p *piece) tries(d *donor) int {
 }
 
 func (p *piece) allows(d *donor) bool {
-	return p.tries(d) < 2 && !p.runsOn(d) && (!p.verify || d.ID != p.notOn)
+	return p.tries(d) < 2 && !p.runsOn(d) && !slices.Contains(p.notOn, d.ID)
 }
 
 // placeWaiting gives each waiting piece to the best donor for it. Such a piece doesn't wait for

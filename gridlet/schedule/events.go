@@ -209,11 +209,11 @@ func (s *Scheduler) Redo(now time.Duration, span gridlet.Span) {
 	s.addUnits(span)
 }
 
-// Verify asks for an accepted span to be run once more, on any donor but notOn.
-func (s *Scheduler) Verify(now time.Duration, span gridlet.Span, notOn string) {
+// Verify asks for an accepted span to be run once more, on any donor but those in notOn.
+func (s *Scheduler) Verify(now time.Duration, span gridlet.Span, notOn ...string) {
 	s.event(now)
 	p := s.newPiece(span)
-	p.verify, p.notOn = true, notOn
+	p.verify, p.notOn = true, slices.Clone(notOn)
 	s.unverified++
 	s.await(p)
 }

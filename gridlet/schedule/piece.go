@@ -16,7 +16,7 @@ type piece struct {
 	live, former []*attempt
 	failures     []failure
 	verify       bool
-	notOn        string
+	notOn        []string
 	waiting      bool
 	rank         int
 }
