@@ -12,9 +12,9 @@ func TestRealAppsWork(t *testing.T) {
 			ffmpeg -v error -f lavfi -i color=s=64x64:d=0.2 -vf subtitles=s.srt,signalstats,metadata=print:file=- o.mp4 |
 			grep -c 'YMAX=16$'; test -s o.mp4 && echo made`, "0\nmade"},
 		{"povray", `echo 'sphere{z*3,1 pigment{rgb 1}}' >s.pov; povray -D +W8 +H8 s.pov 2>log && test -s s.png && echo made`, "made"},
-		{"blender", `blender -b --factory-startup --python-expr 'import bpy; bpy.ops.wm.save_as_mainfile(filepath="s.blend")' >log 2>&1 &&
+		{"blender", `blender -b --factory-startup --python-expr 'import bpy; bpy.ops.wm.save_as_mainfile(filepath="'"$PWD"'/s.blend")' >log 2>&1 &&
 			test -s s.blend && echo made`, "made"},
-		{"tesseract", `convert -size 300x80 xc:white -pointsize 48 -annotate +20+55 Hello t.png && OMP_THREAD_LIMIT=1 tesseract t.png - 2>log`, "Hello"},
+		{"tesseract", `convert -size 300x80 xc:white -font DejaVu-Sans -pointsize 48 -annotate +20+55 Hello t.png && OMP_THREAD_LIMIT=1 tesseract t.png - 2>log`, "Hello"},
 		{"blastp", `printf '>a\nMKVLAAGIVGLLLAQWERTYHHKDPNC\n' >q.fa; blastp -query q.fa -subject q.fa -outfmt '6 pident'`, "100.000"},
 		{"python3", `python3 -c 'import subprocess, tempfile; tempfile.TemporaryFile(); subprocess.run(["echo", "ran"])'`, "ran"},
 		{"tar", `mkdir d; echo 'echo ran' >d/s; chmod 750 d/s; touch -d @86400 d/s; ln -s s d/l; cp -a d e; tar cf - e | xz >e.txz
