@@ -58,8 +58,9 @@ type Options struct {
 	Dir string
 	// Path is the PATH variable.
 	Path string
-	// Stdin is read only for `:::: -` beside other sources.
-	Stdin io.Reader
+	// Stdin is read to its end for `:::: -` beside other sources, or with Gather in place of a Stream.
+	Stdin  io.Reader
+	Gather bool
 	// Null means that values in files end with a NUL instead of a newline.
 	Null   bool
 	Copies int
@@ -86,9 +87,13 @@ func Parse(args []string, options Options) (*Spec, error) {
 		return nil, err
 	}
 	spec := &Spec{Command: listOf(command...), Copies: options.Copies}
-	if slices.Equal(args[split:], []string{"::::", "-"}) || split == len(args) && options.Copies == 0 {
+	sources, stdin := args[split:], []string{"::::", "-"}
+	if len(sources) == 0 && options.Copies == 0 {
+		sources = stdin
+	}
+	if slices.Equal(sources, stdin) && !options.Gather {
 		spec.Stream = true
-	} else if spec.Sources, err = parseSources(args[split:], where, options); err != nil {
+	} else if spec.Sources, err = parseSources(sources, where, options); err != nil {
 		return nil, err
 	}
 	if spec.Halt, err = parseHalt(options.Halt); err != nil {

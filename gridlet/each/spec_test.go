@@ -34,6 +34,7 @@ func TestCommands(t *testing.T) {
 		{"e :::: wide", Options{}, 2, "e|a b", "e|c"},
 		{"e :::: nulls", Options{Null: true}, 2, "e|a b", "e|c\n"},
 		{"e ::: x :::: -", Options{Stdin: strings.NewReader("1\n2")}, 2, "e|x|1", "e|x|2"},
+		{"e", Options{Stdin: strings.NewReader("1\n2"), Gather: true}, 2, "e|1", "e|2"},
 		{"e ::: {1..30000} ::: {1..30000}", Options{}, 900_000_000, "e|1|1", "e|30000|30000"},
 		{"e ::: {010..-5..4}", Options{}, 4, "e|010", "e|-02"},
 		{"e", Options{Copies: 3}, 3, "e", "e"},
