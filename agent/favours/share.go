@@ -1,0 +1,107 @@
+package favours
+
+import (
+	"cmp"
+	"hash/crc32"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// A peer that rank leaves with nothing gets a turn on one slot. Turns come from one budget
+// for all such peers, so more identities win no more of them.
+const (
+	// Patience is how long a peer waits before it is due a turn.
+	Patience = time.Minute
+	// TurnLength is how long a turn lasts.
+	TurnLength = 30 * time.Second
+	// TurnEvery is the least time from the start of one turn to the next.
+	TurnEvery = 10 * time.Minute
+)
+
+// drawEvery is how often equals draw new lots. If the holder kept its slot instead, a free rider
+// that never stops asking would keep strangers from ever earning each other's favour.
+const drawEvery = time.Minute
+
+// holderBonus keeps a slot from changing hands, and losing its work, over a small change in rank.
+const holderBonus = 1.25
+
+// Claim is one peer's wish for slots.
+type Claim struct {
+	Peer       string
+	Rank       float64
+	Want, Held int
+	// Since is when it last held a slot, or else when it first asked.
+	Since time.Time
+}
+
+// Sharer divides one donor's slots. It has no clock and does no I/O.
+type Sharer struct {
+	// Seed draws the lots. Peers must not know it.
+	Seed uint64
+
+	turnOf    string
+	turnBegan time.Time
+}
+
+// OnTurn reports whether a peer holds its slot only until its turn ends.
+func (s *Sharer) OnTurn(peer string, now time.Time) bool {
+	return s.turnOf == peer && now.Sub(s.turnBegan) < TurnLength
+}
+
+// Share divides slots among claims in proportion to rank, and returns each claim's number.
+// Slots that the ranked don't want go evenly to the rest, and by lot where they can't.
+// Of n peers left with nothing, each gets a turn within Patience + n × TurnEvery.
+func (s *Sharer) Share(slots int, claims []Claim, now time.Time) []int {
+	lots := make([]uint64, len(claims))
+	for i, claim := range claims {
+		round := uint64(now.UnixNano() / int64(drawEvery))
+		lots[i] = rand.NewPCG(s.Seed+round, uint64(crc32.ChecksumIEEE([]byte(claim.Peer)))).Uint64()
+	}
+	granted := make([]int, len(claims))
+	apportion(slots, claims, lots, granted)
+	if slots > 0 && now.Sub(s.turnBegan) >= TurnEvery {
+		due := now.Add(-Patience)
+		for i, claim := range claims {
+			if granted[i] == 0 && claim.Want > 0 && !claim.Since.After(due) {
+				s.turnOf, s.turnBegan, due = claim.Peer, now, claim.Since
+			}
+		}
+	}
+	served := slices.IndexFunc(claims, func(c Claim) bool { return c.Want > 0 && s.OnTurn(c.Peer, now) })
+	if slots > 0 && served >= 0 && granted[served] == 0 {
+		clear(granted)
+		granted[served] = 1
+		apportion(slots-1, claims, lots, granted)
+	}
+	return granted
+}
+
+// apportion hands out slots one by one, by Sainte-Laguë's method.
+func apportion(slots int, claims []Claim, lots []uint64, granted []int) {
+	quotient := func(i int) float64 {
+		q := claims[i].Rank / float64(2*granted[i]+1)
+		if granted[i] < claims[i].Held {
+			q *= holderBonus
+		}
+		return q
+	}
+	ahead := func(i, j int) bool {
+		return cmp.Or(
+			cmp.Compare(quotient(i), quotient(j)),
+			cmp.Compare(granted[j], granted[i]),
+			cmp.Compare(lots[i], lots[j])) > 0
+	}
+	for range slots {
+		best := -1
+		for i, claim := range claims {
+			if granted[i] < claim.Want && (best < 0 || ahead(i, best)) {
+				best = i
+			}
+		}
+		if best < 0 {
+			break
+		}
+		granted[best]++
+	}
+}
