@@ -17,16 +17,34 @@ import (
 var ErrNoAgent = errors.New("no agent is running; start one with `zing agent`")
 
 // Client reaches one agent. It connects when it is first used.
-type Client struct{ http *http.Client }
+type Client struct {
+	socket string
+	http   *http.Client
+}
 
 // NewClient returns a client for the agent at socket.
 func NewClient(socket string) *Client {
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return atSocket(socket, func(address string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", address)
-		})
+	c := &Client{socket: socket}
+	c.http = &http.Client{Transport: &http.Transport{
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx) },
+		DisableKeepAlives: true,
+	}}
+	return c
+}
+
+func (c *Client) dial(ctx context.Context) (net.Conn, error) {
+	return atSocket(c.socket, func(address string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", address)
+	})
+}
+
+// Reach returns ErrNoAgent if no agent is there.
+func (c *Client) Reach(ctx context.Context) error {
+	conn, err := c.dial(ctx)
+	if err != nil {
+		return lost(ctx, err)
 	}
-	return &Client{&http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}}
+	return conn.Close()
 }
 
 func post[Request any](ctx context.Context, client *Client, path string, request Request) (io.ReadCloser, error) {

@@ -7,6 +7,7 @@
 package lease
 
 import (
+	"fmt"
 	"io/fs"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 )
 
 // Protocol names this version of the conversation.
-const Protocol = "/zing/lease/1.0.0"
+const Protocol = "/zing/lease/1"
 
 const (
 	// BeatEvery is how often each side shows that it is alive.
@@ -34,21 +35,19 @@ type Message struct {
 	Task    *Task    `cbor:"4,keyasint,omitempty"`
 	End     bool     `cbor:"5,keyasint,omitempty"`
 	Revoke  bool     `cbor:"6,keyasint,omitempty"`
-	// Holders are the job's other donors, with whom this one may exchange shared inputs.
-	Holders []string `cbor:"7,keyasint,omitempty"`
 
 	// From either side. Data counts the raw bytes that follow, which belong to the last File.
-	File *File `cbor:"8,keyasint,omitempty"`
-	Data int   `cbor:"9,keyasint,omitempty"`
+	File *File `cbor:"7,keyasint,omitempty"`
+	Data int   `cbor:"8,keyasint,omitempty"`
 
 	// From the donor. Terms may come again when they change; a Refusal may end a lease at any time.
-	Terms    *Terms   `cbor:"10,keyasint,omitempty"`
-	Refusal  *Refusal `cbor:"11,keyasint,omitempty"`
-	Ready    bool     `cbor:"12,keyasint,omitempty"`
-	Received bool     `cbor:"13,keyasint,omitempty"`
-	Started  bool     `cbor:"14,keyasint,omitempty"`
-	Progress float64  `cbor:"15,keyasint,omitempty"`
-	Outcome  *Outcome `cbor:"16,keyasint,omitempty"`
+	Terms    *Terms   `cbor:"9,keyasint,omitempty"`
+	Refusal  *Refusal `cbor:"10,keyasint,omitempty"`
+	Ready    bool     `cbor:"11,keyasint,omitempty"`
+	Received bool     `cbor:"12,keyasint,omitempty"`
+	Started  bool     `cbor:"13,keyasint,omitempty"`
+	Progress float64  `cbor:"14,keyasint,omitempty"`
+	Outcome  *Outcome `cbor:"15,keyasint,omitempty"`
 }
 
 // Request asks for slots to run one program for one job.
@@ -81,6 +80,13 @@ type Terms struct {
 	Frozen bool
 }
 
+// Bounded returns a peer's terms within what any real machine could grant.
+func (t Terms) Bounded() Terms {
+	const maxSlots, maxOverlap = 1024, 4
+	t.Slots, t.Overlap, t.Grant = min(max(t.Slots, 0), maxSlots), min(t.Overlap, maxOverlap), max(t.Grant, 0)
+	return t
+}
+
 // Lanes says how many gridlets run at once, and on how many threads each, if each wants width slots.
 func (t Terms) Lanes(width int) (lanes, threads int) {
 	if t.Slots <= 0 {
@@ -98,6 +104,15 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Why }
+
+// Bounded returns a peer's refusal at a length that fits in a message.
+func (r Refusal) Bounded() *Refusal {
+	r.Why = Clip(r.Why)
+	return &r
+}
+
+// Clip shortens a peer's explanation.
+func Clip(text string) string { return fmt.Sprintf("%.400s", text) }
 
 // Setup follows the first Terms, once the job is planned. The donor answers Ready.
 type Setup struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -69,7 +70,7 @@ func (p *Parcel) Take(message Message, data []byte) error {
 	if p.open != nil {
 		file := &p.files[len(p.files)-1]
 		file.Size += int64(len(data))
-		file.Sum = Sum(file.Sum, data)
+		file.Sum = crc32.Update(file.Sum, SumTable(), data)
 	}
 	_, err := p.current.Write(data)
 	return err

@@ -11,10 +11,8 @@ import (
 // inlineLimit is the longest stream that stays in memory.
 const inlineLimit = 8 << 10
 
-// Sum continues the checksum that results are stored with.
-func Sum(sum uint32, data []byte) uint32 {
-	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), data)
-}
+// SumTable is the checksum that results are stored with.
+func SumTable() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) }
 
 // Spool captures a stream: in memory while it is short, and in the file at Path after that.
 type Spool struct {
@@ -28,7 +26,7 @@ func (s *Spool) Write(p []byte) (int, error) {
 		return 0, nil
 	}
 	s.output.Size += int64(len(p))
-	s.output.Sum = Sum(s.output.Sum, p)
+	s.output.Sum = crc32.Update(s.output.Sum, SumTable(), p)
 	if s.output.Size <= inlineLimit {
 		s.output.Inline = append(s.output.Inline, p...)
 		return len(p), nil

@@ -11,9 +11,9 @@ import (
 
 const headerSize = 4
 
-// File names and arguments are bytes, not always UTF-8, and times keep their nanoseconds.
+// File names and arguments are bytes, not always UTF-8; times keep their nanoseconds; a list is never null.
 var (
-	encoding = must(cbor.EncOptions{Time: cbor.TimeRFC3339Nano, OmitEmpty: cbor.OmitEmptyGoValue}.EncMode())
+	encoding = must(cbor.EncOptions{Time: cbor.TimeRFC3339Nano, OmitEmpty: cbor.OmitEmptyGoValue, NilContainers: cbor.NilContainerAsEmpty}.EncMode())
 	decoding = must(cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: 1 << 24}.DecMode())
 )
 

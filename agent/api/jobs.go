@@ -1,0 +1,189 @@
+package api
+
+import (
+	"io/fs"
+	"time"
+
+	"zing/gridlet"
+	"zing/gridlet/each"
+)
+
+// The endpoints for the owner's jobs. Those that take a job's id also take a unique start of one.
+var (
+	// Submit starts a job and follows it. Unless it is detached, the job is cancelled if the client goes away.
+	Submit = Stream[Submission, Event]{"/v1/jobs/submit"}
+	// Follow sends a job's events from the given offsets until the job ends.
+	Follow = Stream[Following, Event]{"/v1/jobs/follow"}
+	// Watch sends every job now, and again whenever one changes.
+	Watch = Stream[Nothing, Job]{"/v1/jobs/watch"}
+	// Feed adds values to a bag of tasks that was submitted open.
+	Feed = Endpoint[Values, Nothing]{"/v1/jobs/feed"}
+	// Settle reports the end of a plain command that the client was asked to run.
+	Settle = Endpoint[Settlement, Nothing]{"/v1/jobs/settle"}
+
+	Plan   = Endpoint[Submission, Forecast]{"/v1/jobs/plan"}
+	Jobs   = Endpoint[Nothing, []Job]{"/v1/jobs/list"}
+	Show   = Endpoint[string, Job]{"/v1/jobs/show"}
+	Pause  = Endpoint[string, Nothing]{"/v1/jobs/pause"}
+	Resume = Endpoint[string, Nothing]{"/v1/jobs/resume"}
+	// Cancel returns once the job has stopped everywhere and its files are gone.
+	Cancel = Endpoint[string, Nothing]{"/v1/jobs/cancel"}
+)
+
+// DefaultVerify is the share of pieces that are run twice when checking is on and no share is given.
+const DefaultVerify = 0.1
+
+// Submission is a command to run, with the surroundings in which it was typed.
+type Submission struct {
+	// Argv is the plain command. For a bag of tasks it only labels the job.
+	Argv []string
+	Each *each.Spec
+
+	Dir   string
+	Env   []string
+	Umask fs.FileMode
+	// Terminal means that standard output is one.
+	Terminal bool
+	// Overwrite means that the user has agreed to replace the output.
+	Overwrite bool
+
+	RemoteOnly bool
+	Pieces     int
+	Detach     bool
+	// Report is the absolute path of a JSON report to write at the end.
+	Report string
+	// Verify is the share of pieces to run twice, from 0 to 1.
+	Verify float64
+	// Circle names the one circle to use. Empty means all that are not open.
+	Circle string
+}
+
+// Following picks a job and the bytes of its output that the client already has.
+type Following struct {
+	ID             string
+	Stdout, Stderr int64
+	// Notes counts the notes that the client already has.
+	Notes int
+	// Own takes the job back after the agent has restarted, as if by Submit.
+	Own bool
+	// Quiet leaves the output out. Once stops at the end of what there is so far.
+	Quiet, Once bool
+}
+
+// Values are the next values of an open bag.
+type Values struct {
+	ID string
+	// Offset counts the values sent before, so that sending a batch again is harmless.
+	Offset int
+	Values []string
+	More   bool
+}
+
+// Settlement is how a plain command ended.
+type Settlement struct {
+	ID   string
+	Exit int
+}
+
+// Resubmitting, as a Settlement's Exit, withdraws the job because the client submits it again.
+const Resubmitting = -1
+
+// Event has one of its fields set.
+type Event struct {
+	// Job is the job's latest state. It is a stream's first event and its last.
+	Job            *Job
+	Stdout, Stderr []byte
+	// Note is a message of Zing's own.
+	Note string
+	// Plain asks the job's owner to run the plain command itself, and to Settle.
+	Plain *Plain
+}
+
+// Plain is a job that runs whole, as the user typed it.
+type Plain struct {
+	Why string
+	// Protect are existing files that the command replaces. They are put back if it fails.
+	Protect []string
+	// Exists is an output that the app would ask about. If the user agrees, submit again with Overwrite.
+	Exists string
+}
+
+// State is where a job stands.
+type State string
+
+// The states of a job. A job is failed if its exit code is not 0.
+const (
+	Running   State = "running"
+	Paused    State = "paused"
+	Done      State = "done"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s != Running && s != Paused }
+
+// Job is what is known of a job.
+type Job struct {
+	ID      string    `json:"id"`
+	State   State     `json:"state"`
+	Command []string  `json:"command"`
+	Dir     string    `json:"dir"`
+	Started time.Time `json:"started"`
+	// Seconds is the time from its start until now, or until its end.
+	Seconds float64 `json:"seconds"`
+	Exit    int     `json:"exit"`
+	// Error is Zing's own reason for a failure, as against the app's.
+	Error string `json:"error,omitempty"`
+	// Whole is why the job runs as the plain command, if it does.
+	Whole string `json:"whole,omitempty"`
+
+	Unit     string  `json:"unit,omitempty"`
+	Units    int     `json:"units"`
+	Gridlets int     `json:"gridlets"`
+	Fraction float64 `json:"fraction"`
+	// SecondsLeft is 0 while unknown.
+	SecondsLeft float64 `json:"seconds_left"`
+	// Preview is a file with the finished start of the output.
+	Preview string    `json:"preview,omitempty"`
+	Peers   []JobPeer `json:"peers"`
+}
+
+// JobPeer is one machine's part in a job.
+type JobPeer struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Local   bool   `json:"local"`
+	Slots   int    `json:"slots"`
+	Running int    `json:"running"`
+	// Gridlets, Units and Seconds count accepted results.
+	Gridlets      int     `json:"gridlets"`
+	Units         int     `json:"units"`
+	Seconds       float64 `json:"seconds"`
+	BytesSent     int64   `json:"bytes_sent"`
+	BytesReceived int64   `json:"bytes_received"`
+	// Why says why it is or isn't used.
+	Why string `json:"why"`
+}
+
+// Forecast is what a submission would do.
+type Forecast struct {
+	// Whole is why it would run as the plain command, if it would.
+	Whole string `json:"whole,omitempty"`
+	Unit  string `json:"unit,omitempty"`
+	Units int    `json:"units"`
+	// Seconds and PlainSeconds are estimates, shared and alone.
+	Seconds      float64       `json:"seconds"`
+	PlainSeconds float64       `json:"plain_seconds"`
+	Shared       []string      `json:"shared"`
+	Gridlets     []ForecastCut `json:"gridlets"`
+	Peers        []JobPeer     `json:"peers"`
+}
+
+// ForecastCut is one gridlet of a Forecast.
+type ForecastCut struct {
+	gridlet.Span
+	Peer string `json:"peer"`
+	// Command is given for the first few gridlets only.
+	Command []string `json:"command,omitempty"`
+}

@@ -1,0 +1,134 @@
+// Package plain runs a command just as the user typed it, with no sandbox: it is their own.
+package plain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// The exit codes that a shell gives for a program that it can't start.
+const (
+	ExitCannotRun = 126
+	ExitNotFound  = 127
+)
+
+// grace is how long an interrupted command has to tidy up.
+const grace = 5 * time.Second
+
+// Command is a plain command and its surroundings.
+type Command struct {
+	// Path is the program's file. If empty, Argv[0] is looked up on this process's PATH.
+	Path           string
+	Argv           []string
+	Dir            string
+	Env            []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Protect are existing files that the command replaces.
+	Protect []string
+}
+
+// Run returns the command's exit code. If that is not 0, or ctx ends, the protected files are as they were.
+// An error comes with the code to exit with.
+func (c Command) Run(ctx context.Context) (int, error) {
+	kept := keep(c.Dir, c.Protect)
+	exit, err := c.wait(ctx)
+	if exit == 0 && ctx.Err() == nil {
+		return 0, kept.release()
+	}
+	return exit, errors.Join(err, kept.restore())
+}
+
+func (c Command) wait(ctx context.Context) (int, error) {
+	program := c.Path
+	if program == "" {
+		program = c.Argv[0]
+	}
+	cmd := exec.CommandContext(ctx, program)
+	cmd.Args, cmd.Dir, cmd.Env = c.Argv, c.Dir, c.Env
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, c.Stdout, c.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = grace
+	if errors.Is(cmd.Err, exec.ErrDot) {
+		cmd.Err = nil // The user's shell would run it too.
+	}
+	err := cmd.Run()
+	switch {
+	case cmd.ProcessState != nil:
+		if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+			return 128 + int(status.Signal()), nil
+		}
+		return cmd.ProcessState.ExitCode(), nil
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+		return ExitNotFound, NotInstalled(c.Argv[0])
+	}
+	return ExitCannotRun, fmt.Errorf("can't run %s: %w", c.Argv[0], err)
+}
+
+// NotInstalled is the error for a program that this machine lacks.
+func NotInstalled(program string) error {
+	return fmt.Errorf("%s is not installed here, or not on PATH; install it, or see `zing --help` for Zing's own commands", program)
+}
+
+// kept maps each protected file to where its earlier content waits.
+type kept map[string]string
+
+// keep moves each file aside and leaves an empty one with its mode, so the command still finds a file there.
+// A file that can't be moved is left to the command, as it would be without Zing.
+func keep(dir string, paths []string) kept {
+	files := kept{}
+	for _, path := range paths {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		path, err := filepath.EvalSymlinks(path)
+		if err != nil || files[path] != "" {
+			continue
+		}
+		info, err := os.Stat(path)
+		if err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		aside := filepath.Join(filepath.Dir(path), fmt.Sprintf(".zing-earlier-%d-%d%s", os.Getpid(), time.Now().UnixNano(), filepath.Ext(path)))
+		if os.Rename(path, aside) != nil {
+			continue
+		}
+		files[path] = aside
+		if os.WriteFile(path, nil, info.Mode().Perm()) == nil {
+			_ = os.Chmod(path, info.Mode().Perm()) // Undoes the umask; some file systems have no modes.
+			_ = os.Chtimes(path, time.Time{}, untouched)
+		}
+	}
+	return files
+}
+
+// untouched is the time on a stand-in file, which shows whether the command wrote to it.
+var untouched = time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func (k kept) restore() error {
+	var errs []error
+	for path, aside := range k {
+		errs = append(errs, os.Rename(aside, path))
+	}
+	return errors.Join(errs...)
+}
+
+// release drops the earlier content of each file that the command did replace, and puts the others back.
+func (k kept) release() error {
+	var errs []error
+	for path, aside := range k {
+		if info, err := os.Stat(path); err == nil && !info.ModTime().Equal(untouched) {
+			errs = append(errs, os.Remove(aside))
+			delete(k, path)
+		}
+	}
+	return errors.Join(append(errs, k.restore())...)
+}

@@ -1,0 +1,31 @@
+package terminal
+
+import "github.com/spf13/cobra"
+
+type commandGroup struct {
+	title    string
+	commands []*cobra.Command
+}
+
+func (c *cli) commands() []commandGroup {
+	return []commandGroup{
+		{"Running jobs", []*cobra.Command{
+			c.runCommand(),
+			c.planCommand(),
+			c.jobsCommand(),
+			c.jobCommand(),
+		}},
+		{"The agent and its circle", []*cobra.Command{
+			c.agentCommand(),
+			c.statusCommand(),
+		}},
+		{"Donating", []*cobra.Command{
+			// sandbox adds here
+		}},
+		{"Descriptors", []*cobra.Command{
+			// language adds here
+
+			// formats adds here
+		}},
+	}
+}

@@ -1,0 +1,148 @@
+package terminal
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"zing/agent/api"
+)
+
+func (c *cli) jobsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "jobs", Short: "List this machine's jobs, oldest first", Args: cobra.NoArgs}
+	watch := command.Flags().Bool("watch", false, "go on, and print each job again when it changes")
+	showing(command, func(command *cobra.Command, _ []string) ([]api.Job, error) {
+		return ask(command.Context(), c, api.Jobs, api.Nothing{})
+	}, printJobs)
+	list := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if !*watch {
+			return list(command, args)
+		}
+		asJSON, _ := command.Flags().GetBool("json")
+		return api.Watch.Call(command.Context(), c.running(), api.Nothing{}, func(job api.Job) error {
+			if asJSON {
+				return printJSON(job)
+			}
+			row(os.Stdout, jobCells(job)...)
+			return nil
+		})
+	}
+	return command
+}
+
+func printJobs(w io.Writer, jobs []api.Job) {
+	if len(jobs) == 0 {
+		row(w, "No jobs yet. Put `zing` before a command to run one.")
+		return
+	}
+	row(w, "ID", "STATE", "STARTED", "TIME", "COMMAND")
+	for _, job := range jobs {
+		row(w, jobCells(job)...)
+	}
+}
+
+func jobCells(job api.Job) []string {
+	return []string{job.ID, jobState(job), humanize.Time(job.Started), clock(job.Seconds), commandLine(job.Command, 60)}
+}
+
+func jobState(job api.Job) string {
+	switch {
+	case job.State == api.Failed:
+		return fmt.Sprintf("failed (%d)", job.Exit)
+	case job.State.Ended() || job.Whole != "":
+		return string(job.State)
+	}
+	return fmt.Sprintf("%s %d%%", job.State, int(100*job.Fraction))
+}
+
+func (c *cli) jobCommand() *cobra.Command {
+	command := &cobra.Command{Use: "job", Short: "Show, follow, pause or cancel one job", Args: cobra.NoArgs, RunE: showHelp}
+	show := showing(jobSubcommand("show", "Show a job, and why each peer was or wasn't used"),
+		func(command *cobra.Command, args []string) (api.Job, error) {
+			return ask(command.Context(), c, api.Show, args[0])
+		}, printJob)
+
+	logs := jobSubcommand("logs", "Print a job's standard output and error")
+	follow := logs.Flags().BoolP("follow", "f", false, "go on until the job ends")
+	logs.RunE = func(command *cobra.Command, args []string) error {
+		return c.followJob(command.Context(), api.Following{ID: args[0], Once: !*follow}, newDisplay(true))
+	}
+
+	wait := jobSubcommand("wait", "Wait for a job to end, and exit with its code")
+	wait.RunE = func(command *cobra.Command, args []string) error {
+		display := newDisplay(false)
+		if err := c.followJob(command.Context(), api.Following{ID: args[0], Quiet: true}, display); err != nil {
+			return err
+		}
+		return display.conclude()
+	}
+
+	command.AddCommand(show, logs, wait,
+		c.steerCommand("pause", "Give a job's slots back, and keep its finished pieces", api.Pause),
+		c.steerCommand("resume", "Go on with a paused job", api.Resume),
+		c.steerCommand("cancel", "Stop a job everywhere, and remove what it has made so far", api.Cancel))
+	return command
+}
+
+func showHelp(command *cobra.Command, _ []string) error { return command.Help() }
+
+func jobSubcommand(name, short string) *cobra.Command {
+	return &cobra.Command{Use: name + " ID", Short: short, Args: func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("`zing job %s` takes one job's id; `zing jobs` lists them", name)
+		}
+		return nil
+	}}
+}
+
+func (c *cli) steerCommand(name, short string, endpoint api.Endpoint[string, api.Nothing]) *cobra.Command {
+	command := jobSubcommand(name, short)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		_, err := ask(command.Context(), c, endpoint, args[0])
+		return err
+	}
+	return command
+}
+
+func (c *cli) followJob(ctx context.Context, at api.Following, display *display) error {
+	client, err := c.anyAgent(ctx)
+	if err != nil {
+		return err
+	}
+	defer display.clear()
+	return api.Follow.Call(ctx, client, at, display.show)
+}
+
+func printJob(w io.Writer, job api.Job) {
+	row(w, "Job", job.ID)
+	row(w, "Command", commandLine(job.Command, 2000))
+	row(w, "Folder", job.Dir)
+	row(w, "State", jobState(job))
+	row(w, "Time", clock(job.Seconds)+", started "+humanize.Time(job.Started))
+	if job.SecondsLeft > 0 {
+		row(w, "Left", clock(job.SecondsLeft))
+	}
+	if job.Unit != "" && job.Whole == "" {
+		row(w, "Work", count(job.Units, job.Unit)+", "+count(job.Gridlets, "gridlet")+" done")
+	}
+	for _, line := range [][]string{{"Ran whole", job.Whole}, {"Preview", job.Preview}, {"Error", job.Error}} {
+		if line[1] != "" {
+			row(w, line...)
+		}
+	}
+	if len(job.Peers) == 0 {
+		return
+	}
+	row(w)
+	row(w, strings.Fields("MACHINE GRIDLETS TIME SENT RECEIVED WHY")...)
+	for _, peer := range job.Peers {
+		row(w, peerName(peer), fmt.Sprint(peer.Gridlets), clock(peer.Seconds),
+			humanize.Bytes(uint64(peer.BytesSent)), humanize.Bytes(uint64(peer.BytesReceived)), peer.Why)
+	}
+}

@@ -1,0 +1,68 @@
+package terminal
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"zing/agent/api"
+	"zing/gridlet/plain"
+)
+
+// runPlain runs the command as typed, on this process's own streams, and returns what to settle the job with.
+func (o *owner) runPlain(ctx context.Context, whole api.Plain) int {
+	o.display.clear()
+	switch {
+	case whole.Exists != "" && isTerminal(os.Stdin):
+		if agrees(ctx, whole.Exists+" exists. Overwrite?") {
+			return api.Resubmitting
+		}
+		say("not overwriting %s", whole.Exists)
+		return 1
+	case !o.display.quiet:
+		say("running whole: %s", whole.Why)
+	}
+	o.inPlain.Store(true)
+	defer o.inPlain.Store(false)
+	exit, err := plain.Command{
+		Argv: o.submission.Argv, Dir: o.submission.Dir, Env: o.submission.Env,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Protect: whole.Protect,
+	}.Run(ctx)
+	if err != nil {
+		say("%v", err)
+		return max(exit, 1)
+	}
+	return exit
+}
+
+// agrees asks a question whose answer is no unless the user says yes.
+func agrees(ctx context.Context, question string) bool {
+	fmt.Fprintf(os.Stderr, "zing: %s [y/N] ", printable(question))
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // The end of input is a no.
+		answer <- line
+	}()
+	select {
+	case line := <-answer:
+		return strings.HasPrefix(strings.ToLower(strings.TrimSpace(line)), "y")
+	case <-ctx.Done():
+		fmt.Fprintln(os.Stderr)
+		return false
+	}
+}
+
+// inForeground reports whether this process and its children are the ones that the terminal signals.
+func inForeground() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}

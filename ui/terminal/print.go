@@ -1,0 +1,85 @@
+package terminal
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+)
+
+// showing gives a command --json, and makes it print what get returns: as JSON, or through print.
+func showing[T any](command *cobra.Command, get func(*cobra.Command, []string) (T, error), print func(io.Writer, T)) *cobra.Command {
+	asJSON := command.Flags().Bool("json", false, "print JSON")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		value, err := get(command, args)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(value)
+		}
+		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		print(table, value)
+		return table.Flush()
+	}
+	return command
+}
+
+func printJSON[T any](value T) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// row prints one line of a table. Its cells may hold anyone's text.
+func row(table io.Writer, cells ...string) {
+	for i, cell := range cells {
+		cells[i] = printable(cell)
+	}
+	fmt.Fprintln(table, strings.Join(cells, "\t"))
+}
+
+// printable spells out the characters that a terminal would act on.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// commandLine shows a command as it would be typed, cut to about width characters.
+func commandLine(argv []string, width int) string {
+	return shorten(shellquote.Join(argv...), width)
+}
+
+func shorten(text string, width int) string {
+	if runes := []rune(text); len(runes) > width {
+		return string(runes[:max(0, width-1)]) + "…"
+	}
+	return text
+}
+
+// clock shows a length of time no more exactly than is useful.
+func clock(seconds float64) string {
+	if seconds < 10 {
+		return fmt.Sprintf("%.1fs", seconds)
+	}
+	return (time.Duration(seconds) * time.Second).String()
+}
+
+func count(n int, singular string) string { return english.Plural(n, singular, "") }

@@ -1,0 +1,117 @@
+package terminal
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"zing/agent/api"
+)
+
+// jobFlags are the flags that every way of submitting takes.
+type jobFlags struct {
+	submission api.Submission
+	verify     string
+	quiet      bool
+}
+
+// addPlacing adds the flags that decide where a job runs. The command's own words end them.
+func (f *jobFlags) addPlacing(command *cobra.Command) {
+	flags := command.Flags()
+	flags.SetInterspersed(false)
+	flags.BoolVar(&f.submission.RemoteOnly, "remote-only", false, "run no gridlet on this machine")
+	flags.IntVar(&f.submission.Pieces, "pieces", 0, "cut at least `N` gridlets, and use every willing peer")
+	flags.StringVar(&f.submission.Circle, "circle", "", "use only the circle of this `name` (an open circle is used only when named)")
+}
+
+func (f *jobFlags) add(command *cobra.Command) {
+	f.addPlacing(command)
+	flags := command.Flags()
+	flags.BoolVar(&f.submission.Detach, "detach", false, "print the job's id and return")
+	flags.StringVar(&f.submission.Report, "report", "", "write who ran what to this JSON `file`")
+	flags.StringVar(&f.verify, "verify", "0", "run a `share` of the pieces twice and compare, as in --verify=25% or --verify=all")
+	flags.Lookup("verify").NoOptDefVal = fmt.Sprintf("%g%%", 100*api.DefaultVerify)
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print no progress and no summary")
+}
+
+// build returns the submission for a command, in this process's surroundings.
+func (f *jobFlags) build(argv []string) (submission api.Submission, err error) {
+	submission = f.submission
+	if submission.Pieces < 0 {
+		return submission, fmt.Errorf("--pieces is at least 1, not %d", submission.Pieces)
+	}
+	if submission.Verify, err = parseShare(f.verify); err != nil {
+		return submission, err
+	}
+	if submission.Dir, err = os.Getwd(); err != nil {
+		return submission, fmt.Errorf("can't tell the current folder: %w", err)
+	}
+	if submission.Report != "" {
+		if submission.Report, err = filepath.Abs(submission.Report); err != nil {
+			return submission, err
+		}
+		if _, err := os.Stat(filepath.Dir(submission.Report)); err != nil {
+			return submission, fmt.Errorf("--report needs a folder that exists: %w", err)
+		}
+	}
+	umask := syscall.Umask(0o077)
+	syscall.Umask(umask)
+	submission.Argv, submission.Env, submission.Umask = argv, os.Environ(), fs.FileMode(umask)
+	submission.Terminal = !submission.Detach && isTerminal(os.Stdout)
+	return submission, nil
+}
+
+func parseShare(text string) (float64, error) {
+	switch strings.ToLower(text) {
+	case "":
+		return 0, nil
+	case "all":
+		return 1, nil
+	}
+	number, percent := strings.CutSuffix(text, "%")
+	share, err := strconv.ParseFloat(number, 64)
+	if percent {
+		share /= 100
+	}
+	if err != nil || !(share >= 0 && share <= 1) {
+		return 0, fmt.Errorf("--verify takes a share such as 25%% or 0.25, or all, not %q", text)
+	}
+	return share, nil
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+func needsCommand(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("give the command to run; see `" + command.CommandPath() + " --help`")
+	}
+	return nil
+}
+
+func (c *cli) runCommand() *cobra.Command {
+	var flags jobFlags
+	command := &cobra.Command{
+		Use:   "run [flags] -- APP ARGS…",
+		Short: "Run a command in pieces (`zing APP ARGS…` is short for it)",
+		Long: `Run a command in pieces, as its app's descriptor allows.
+What can't be split safely runs whole, with one line that says why.`,
+		Args: needsCommand,
+		RunE: func(command *cobra.Command, args []string) error {
+			submission, err := flags.build(args)
+			if err != nil {
+				return err
+			}
+			return c.submit(command.Context(), submission, flags.quiet, nil)
+		},
+	}
+	flags.add(command)
+	return command
+}

@@ -1,0 +1,159 @@
+package terminal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"zing/agent/api"
+)
+
+// agentWait is how long a job's owner waits for its agent to be started again.
+const agentWait = time.Minute
+
+var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+
+// feeder gives an open bag its values. It is called once the job has its id.
+type feeder func(ctx context.Context, client *api.Client, id string) error
+
+// owner follows a job that this process submitted, and stands in for the plain command.
+type owner struct {
+	client     *api.Client
+	submission api.Submission
+	display    *display
+	at         api.Following
+	feed       feeder
+	stop       context.CancelCauseFunc
+	// inPlain is true while the plain command runs, and plainExit is set once it has.
+	inPlain   atomic.Bool
+	plainExit *int
+}
+
+// interrupted is the signal that ended a job.
+type interrupted struct{ signal syscall.Signal }
+
+func (i interrupted) Error() string { return i.signal.String() }
+
+// submit runs a job to its end, and returns its exit code as an error.
+func (c *cli) submit(ctx context.Context, submission api.Submission, quiet bool, feed feeder) error {
+	client, err := c.anyAgent(ctx)
+	if err != nil {
+		return err
+	}
+	if submission.Detach {
+		return detach(ctx, client, submission)
+	}
+	o := &owner{client: client, submission: submission, display: newDisplay(quiet), feed: feed}
+	ctx, o.stop = context.WithCancelCause(ctx)
+	defer o.stop(nil)
+	defer o.catchSignals(ctx)()
+
+	err = o.follow(ctx)
+	for o.plainExit != nil && *o.plainExit == api.Resubmitting && ctx.Err() == nil {
+		o.submission.Overwrite, o.plainExit, o.at = true, nil, api.Following{}
+		err = o.follow(ctx)
+	}
+	o.display.clear()
+	if ctx.Err() != nil && o.at.ID != "" {
+		// The job is cancelled anyway when its owner goes; asking waits until its files are gone.
+		_, _ = api.Cancel.Call(context.WithoutCancel(ctx), client, o.at.ID)
+	}
+	var stopped interrupted
+	switch {
+	case o.plainExit != nil && *o.plainExit > 0:
+		return exitCode(*o.plainExit)
+	case errors.As(context.Cause(ctx), &stopped):
+		say("cancelled")
+		return exitCode(128 + int(stopped.signal))
+	case err != nil && o.plainExit != nil:
+		return nil // The command has done its work; only its record is lost.
+	case err != nil:
+		return err
+	}
+	return o.display.conclude()
+}
+
+func detach(ctx context.Context, client *api.Client, submission api.Submission) error {
+	return api.Submit.Call(ctx, client, submission, func(event api.Event) error {
+		_, err := fmt.Println(event.Job.ID)
+		return err
+	})
+}
+
+// catchSignals ends ctx at the first signal. A second one then ends the process.
+func (o *owner) catchSignals(ctx context.Context) (release func()) {
+	signals := make(chan os.Signal, 1)
+	for _, s := range stopSignals {
+		if !signal.Ignored(s) { // As under nohup.
+			signal.Notify(signals, s)
+		}
+	}
+	go func() {
+		defer signal.Stop(signals)
+		for {
+			select {
+			case s := <-signals:
+				// The terminal has sent Ctrl-C to the plain command too, and the rest is up to it.
+				if s != os.Interrupt || !o.inPlain.Load() || !inForeground() {
+					o.stop(interrupted{s.(syscall.Signal)})
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func() { signal.Stop(signals) }
+}
+
+// follow submits the job and stays with it, also across a restart of the agent.
+func (o *owner) follow(ctx context.Context) error {
+	receive := func(event api.Event) error { return o.receive(ctx, event) }
+	err := api.Submit.Call(ctx, o.client, o.submission, receive)
+	for o.at.ID != "" && o.plainExit == nil && !o.display.job.State.Ended() && (err == nil || errors.Is(err, api.ErrNoAgent)) {
+		o.display.note("the agent has stopped; waiting for it to start again")
+		if err := awaitAgent(ctx, o.client); err != nil {
+			return fmt.Errorf("%w, and job %s will go on", err, o.at.ID)
+		}
+		o.at.Own, o.at.Notes = true, 0
+		err = api.Follow.Call(ctx, o.client, o.at, receive)
+	}
+	return err
+}
+
+func awaitAgent(ctx context.Context, client *api.Client) (err error) {
+	for began := time.Now(); time.Since(began) < agentWait; {
+		time.Sleep(100 * time.Millisecond)
+		if err = client.Reach(ctx); !errors.Is(err, api.ErrNoAgent) {
+			break
+		}
+	}
+	return err
+}
+
+func (o *owner) receive(ctx context.Context, event api.Event) error {
+	o.at.Stdout += int64(len(event.Stdout))
+	o.at.Stderr += int64(len(event.Stderr))
+	if event.Job != nil && o.at.ID == "" {
+		o.at.ID = event.Job.ID
+		if o.feed != nil {
+			// It may be blocked on standard input when the job ends, so it is not waited for.
+			go func(id string) {
+				if err := o.feed(ctx, o.client, id); err != nil {
+					o.stop(err)
+				}
+			}(o.at.ID)
+		}
+	}
+	if event.Plain == nil {
+		return o.display.show(event)
+	}
+	exit := o.runPlain(ctx, *event.Plain)
+	o.plainExit = &exit
+	_, err := api.Settle.Call(ctx, o.client, api.Settlement{ID: o.at.ID, Exit: exit})
+	return err
+}
