@@ -1,0 +1,125 @@
+package circle
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+)
+
+const (
+	maxNameLength = 40
+	shortIDLength = 6
+)
+
+// ErrNoCircle means that this machine is in no circle at all.
+var ErrNoCircle = errors.New("this machine is in no circle; start one with `zing invite`, or enter one with `zing join CODE`")
+
+// printable makes another machine's text safe for a terminal.
+func printable(name string) string {
+	runes := []rune(strings.Join(strings.Fields(name), " "))
+	runes = slices.DeleteFunc(runes, func(r rune) bool { return !unicode.IsPrint(r) })
+	return string(runes[:min(len(runes), maxNameLength)])
+}
+
+func checkName(name string) (string, error) {
+	name = strings.Join(strings.Fields(name), " ")
+	if name == "" || name != printable(name) {
+		return "", fmt.Errorf("%q won't do as a name: use 1 to %d printable characters", name, maxNameLength)
+	}
+	return name, nil
+}
+
+// shortID is the end of an id, because all ids start alike.
+func shortID(id peer.ID) string {
+	text := id.String()
+	return text[max(0, len(text)-shortIDLength):]
+}
+
+// Name is a machine's friendly name, safe to print. Namesakes get the end of their ids added.
+func (b *Book) Name(id peer.ID) string {
+	if name, known := b.current.Load().names()[id]; known {
+		return name
+	}
+	return shortID(id)
+}
+
+// SetName renames this machine.
+func (b *Book) SetName(name string) error {
+	name, err := checkName(name)
+	if err != nil {
+		return err
+	}
+	return b.editIdentity(func(me *identity) { me.Name = name })
+}
+
+func (b *Book) ownName(now *edition) string {
+	return cmp.Or(now.identity.Name, printable(b.hostname), shortID(b.self))
+}
+
+func (b *Book) distinctNames(now *edition) map[peer.ID]string {
+	names := map[peer.ID]string{}
+	for _, id := range slices.Sorted(maps.Keys(now.rosters)) {
+		if r := now.rosters[id]; r.has(b.self) {
+			for member := range r.seats {
+				names[member] = cmp.Or(printable(r.member(member).Card.Name), names[member], shortID(member))
+			}
+		}
+	}
+	names[b.self] = b.ownName(now)
+	bearers := map[string]int{}
+	for _, name := range names {
+		bearers[strings.ToLower(name)]++
+	}
+	for id, name := range names {
+		if bearers[strings.ToLower(name)] > 1 {
+			names[id] = name + "-" + shortID(id)
+		}
+	}
+	return names
+}
+
+// FindMember takes what a user typed: a member's id, or its name in any case.
+func (b *Book) FindMember(text string) (peer.ID, error) {
+	text = strings.TrimSpace(text)
+	if id, err := peer.Decode(text); err == nil && b.Knows(id) {
+		return id, nil
+	}
+	var found []peer.ID
+	for id, name := range b.current.Load().names() {
+		if strings.EqualFold(name, text) {
+			found = append(found, id)
+		}
+	}
+	if len(found) != 1 {
+		return "", fmt.Errorf("%q does not name one member; `zing peers` lists their names and ids", text)
+	}
+	return found[0], nil
+}
+
+// FindCircle takes what a user typed: a circle's id, its name in any case, or nothing if there is only one.
+func (b *Book) FindCircle(text string) (Info, error) {
+	circles := b.Circles()
+	if len(circles) == 0 {
+		return Info{}, ErrNoCircle
+	}
+	text = strings.TrimSpace(text)
+	if at := slices.IndexFunc(circles, func(c Info) bool { return c.ID == text }); at >= 0 {
+		return circles[at], nil
+	}
+	found := slices.DeleteFunc(circles, func(c Info) bool { return text != "" && !strings.EqualFold(c.Name, text) })
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) == 0:
+		return Info{}, fmt.Errorf("this machine is in no circle called %q; see `zing circle list`", text)
+	case text == "":
+		return Info{}, errors.New("this machine is in several circles; name one of those in `zing circle list`")
+	}
+	return Info{}, fmt.Errorf("several circles are called %q; give an id from `zing circle list`", text)
+}

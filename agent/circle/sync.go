@@ -1,0 +1,155 @@
+package circle
+
+import (
+	"crypto/sha256"
+	"maps"
+	"slices"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+)
+
+// Digest sums up a circle's records in shares, by the first bits of their hashes, so that
+// two members need to compare only the shares in which they differ.
+type Digest [32][12]byte
+
+func (h Hash) share() int { return int(h[0]) % len(Digest{}) }
+
+func (r *roster) summarise() Digest {
+	var shares [len(Digest{})][]byte
+	for _, hash := range slices.SortedFunc(maps.Keys(r.entries), Hash.compare) {
+		shares[hash.share()] = append(shares[hash.share()], hash[:]...)
+	}
+	var digest Digest
+	for i, share := range shares {
+		sum := sha256.Sum256(share)
+		copy(digest[i][:], sum[:])
+	}
+	return digest
+}
+
+// Digest sums up the records held of a circle.
+func (b *Book) Digest(circleID string) Digest {
+	if r := b.roster(circleID); r != nil {
+		return r.digest()
+	}
+	return Digest{}
+}
+
+// Departures counts the seats that a circle has lost.
+func (b *Book) Departures(circleID string) int {
+	if r := b.roster(circleID); r != nil {
+		return len(r.ended)
+	}
+	return 0
+}
+
+// Differing lists the records held here in the shares where another digest differs.
+func (b *Book) Differing(circleID string, theirs Digest) []Hash {
+	r := b.roster(circleID)
+	if r == nil || r.digest() == theirs {
+		return nil
+	}
+	mine := r.digest()
+	var hashes []Hash
+	for hash := range r.entries {
+		if mine[hash.share()] != theirs[hash.share()] {
+			hashes = append(hashes, hash)
+		}
+	}
+	return hashes
+}
+
+// Records returns those of the named records that are held.
+func (b *Book) Records(circleID string, hashes []Hash) []Signed {
+	r := b.roster(circleID)
+	var records []Signed
+	for _, hash := range hashes[:min(len(hashes), MaxRecords)] {
+		if r != nil && r.entries[hash] != nil {
+			records = append(records, r.entries[hash].signed)
+		}
+	}
+	return records
+}
+
+// Lacking returns those of the hashes whose records are not held.
+func (b *Book) Lacking(circleID string, hashes []Hash) []Hash {
+	r := b.roster(circleID)
+	return slices.DeleteFunc(slices.Clone(hashes), func(hash Hash) bool { return r == nil || r.entries[hash] != nil })
+}
+
+// Proof returns the records that show a machine to be a member, or to be one no longer,
+// to someone who knows only the founding.
+func (b *Book) Proof(circleID string, member peer.ID) []Signed {
+	r := b.roster(circleID)
+	if r == nil {
+		return nil
+	}
+	var proof []Signed
+	trace := func(e *entry) {
+		for ; e.Founding == nil; e = r.entries[e.Seat] {
+			proof = append(proof, e.signed)
+		}
+	}
+	if r.has(member) {
+		trace(r.seats[member][0])
+		return proof
+	}
+	for hash, removal := range r.ended {
+		if seat := r.entries[hash]; seat != nil && seat.holder() == member {
+			trace(removal)
+		}
+	}
+	return proof
+}
+
+// Farewell returns the records that tell a machine why it no longer shares a circle with
+// this one. A machine that never was a member gets none.
+func (b *Book) Farewell(circleID string, other peer.ID) []Signed {
+	if b.roster(circleID).has(other) {
+		return b.Proof(circleID, b.self)
+	}
+	return b.Proof(circleID, other)
+}
+
+// Merge takes records from another machine. Of one that is not a member it takes only
+// admissions, and only if they make it one: a removed machine has no say.
+func (b *Book) Merge(circleID string, from peer.ID, records []Signed) error {
+	r := b.roster(circleID)
+	if r == nil {
+		return errNotMember
+	}
+	entries, err := verified(records, r.entries)
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	r = b.roster(circleID)
+	if !r.has(from) {
+		entries = slices.DeleteFunc(entries, func(e *entry) bool { return e.Admission == nil })
+	}
+	next, added := r.with(entries)
+	if !r.has(from) && !next.has(from) {
+		return nil
+	}
+	return b.commit(next, added)
+}
+
+// verified decodes and checks the records that are not known already.
+func verified(records []Signed, known map[Hash]*entry) ([]*entry, error) {
+	var entries []*entry
+	for _, signed := range records {
+		if known[sha256.Sum256(signed.Body)] != nil {
+			continue
+		}
+		e, err := decode(signed)
+		if err != nil {
+			return nil, err
+		}
+		if err := e.verify(); err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
+}

@@ -1,0 +1,141 @@
+package network
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/zeroconf/v2"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"zing/agent/circle"
+)
+
+const (
+	lanService = "_zing._udp"
+	lanDomain  = "local"
+	// The TXT records are those of libp2p's mDNS.
+	lanAddrPrefix = "dnsaddr="
+	maxLANAddrs   = 6
+
+	searchLength = 2 * time.Second
+	maxSearchGap = 5 * time.Minute
+)
+
+// lan answers mDNS questions, and asks its own only while members are missing. Every agent
+// answers each question, so asking all the time would make idle traffic grow with the circle.
+type lan struct {
+	node    *Node
+	server  *zeroconf.Server
+	problem error
+
+	ctx      context.Context
+	stop     context.CancelFunc
+	searches sync.WaitGroup
+	next     time.Time
+	gap      time.Duration
+}
+
+func (n *Node) startLAN(addrs []ma.Multiaddr) *lan {
+	l := &lan{node: n, gap: searchLength}
+	l.ctx, l.stop = context.WithCancel(n.ctx)
+	var ips, texts []string
+	for _, addr := range addrs[:min(len(addrs), maxLANAddrs)] {
+		ips = append(ips, addrPort(addr).Addr().String())
+		texts = append(texts, lanAddrPrefix+addr.String()+"/p2p/"+n.book.Self().String())
+	}
+	name := strings.ToLower(rand.Text())
+	l.server, l.problem = zeroconf.RegisterProxy(name, lanService, lanDomain, int(n.port()), name, ips[:min(len(ips), 1)], texts, nil)
+	if l.problem != nil {
+		n.log.Info("no mDNS on this network", "error", l.problem)
+	}
+	return l
+}
+
+func (l *lan) close() {
+	l.stop()
+	if l.server != nil {
+		l.server.Shutdown()
+	}
+	l.searches.Wait()
+}
+
+// missesMembers says whether anyone is missing from a small circle, or everyone from a large one.
+func (n *Node) missesMembers(circles map[string][]circle.Member) bool {
+	for id, members := range circles {
+		if online := len(n.Connected(id)); online < len(members) && (online == 0 || len(members) <= meshSize) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *lan) searchIf(needed bool) {
+	if !needed {
+		l.gap = searchLength
+	}
+	if !needed || l.problem != nil || time.Now().Before(l.next) {
+		return
+	}
+	l.gap = min(2*l.gap, maxSearchGap)
+	l.next = time.Now().Add(l.gap)
+	l.searches.Go(func() { l.node.searchLAN(l.ctx, l.node.foundOnLAN) })
+}
+
+// searchLAN asks once who is there.
+func (n *Node) searchLAN(ctx context.Context, found func(peer.AddrInfo)) {
+	ctx, cancel := context.WithTimeout(ctx, searchLength)
+	defer cancel()
+	answers, over := make(chan *zeroconf.ServiceEntry, 64), make(chan error, 1)
+	go func() { over <- zeroconf.Browse(ctx, lanService, lanDomain, answers) }()
+	for {
+		select {
+		case answer, open := <-answers:
+			if !open {
+				answers = nil
+			} else if other, ok := n.parseLANAnswer(answer.Text); ok {
+				found(other)
+			}
+		case err := <-over:
+			if err != nil {
+				n.log.Debug("mDNS search failed", "error", err)
+			}
+			return
+		}
+	}
+}
+
+// parseLANAnswer keeps only addresses on this machine's own networks, since anyone can answer.
+func (n *Node) parseLANAnswer(texts []string) (peer.AddrInfo, bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var other peer.AddrInfo
+	for _, text := range texts[:min(len(texts), maxLANAddrs)] {
+		info, err := peer.AddrInfoFromString(strings.TrimPrefix(text, lanAddrPrefix))
+		if err == nil && (other.ID == "" || other.ID == info.ID) {
+			other.ID = info.ID
+			other.Addrs = append(other.Addrs, info.Addrs...)
+		}
+	}
+	other.Addrs = slices.DeleteFunc(other.Addrs, func(addr ma.Multiaddr) bool {
+		return relayed(addr) || addrPort(addr).Addr().IsLoopback() || !n.subnets.contain(addr)
+	})
+	return other, len(other.Addrs) > 0 && other.ID != n.book.Self()
+}
+
+func (n *Node) foundOnLAN(other peer.AddrInfo) {
+	if !n.book.Knows(other.ID) {
+		return
+	}
+	n.expectAt(other.ID, other.Addrs)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	// Only a member that upkeep has tried is wanted. The rest of a large circle is left alone.
+	if l := n.links[other.ID]; l != nil && !l.online && (l.dials > 0 || l.failures > 0) {
+		n.dial(other.ID, l)
+	}
+}

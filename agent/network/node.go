@@ -1,0 +1,154 @@
+// Package network connects the members of a machine's circles, over go-libp2p.
+package network
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	p2p "github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"zing/agent/circle"
+)
+
+// Stream is a two-way channel to a member.
+type Stream = p2p.Stream
+
+// ListenEverywhere, as the only entry of Config.Listen, brings back the default addresses.
+const ListenEverywhere = "all"
+
+// Config says how to start a Node.
+type Config struct {
+	Book *circle.Book
+	// Listen holds multiaddrs. Empty means those last given, and at first every interface.
+	Listen []string
+	Log    *slog.Logger
+}
+
+// Node is this machine's end of the network. It is safe for concurrent use.
+type Node struct {
+	book *circle.Book
+	log  *slog.Logger
+	host *stack
+	// local means that the Node keeps to loopback.
+	local bool
+
+	ctx   context.Context
+	stop  context.CancelFunc
+	tasks sync.WaitGroup
+	// wake asks for a round of upkeep.
+	wake signal
+
+	// turn is held through a round of upkeep, and guards reach.
+	turn  sync.Mutex
+	reach reach
+
+	mu       sync.Mutex
+	closed   bool
+	links    map[peer.ID]*link
+	tables   map[string]*table
+	offers   []string
+	arrivals map[*arrivals]struct{}
+	subnets  subnets
+	// reachable is what this machine's cards say in Card.Reachable.
+	reachable bool
+	// progress is closed and replaced whenever a dial ends or a member comes online.
+	progress chan struct{}
+	started  time.Time
+}
+
+// Start connects to the circles' members in the background. With no circle and no
+// Listen, it opens no socket until Invite or Join. The Node runs until Close.
+func Start(ctx context.Context, config Config) (*Node, error) {
+	n := &Node{
+		book: config.Book, log: config.Log, wake: newSignal(), started: time.Now(),
+		links: map[peer.ID]*link{}, tables: map[string]*table{}, arrivals: map[*arrivals]struct{}{},
+		progress: make(chan struct{}),
+	}
+	if n.log == nil {
+		n.log = slog.New(slog.DiscardHandler)
+	}
+	if err := n.chooseListeners(config.Listen); err != nil {
+		return nil, err
+	}
+	var err error
+	if n.host, err = n.buildStack(); err != nil {
+		return nil, err
+	}
+	n.ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
+	if err := n.serve(len(config.Listen) > 0 || len(n.book.Circles()) > 0); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (n *Node) serve(listen bool) error {
+	n.host.Network().Notify(&p2p.NotifyBundle{ConnectedF: n.connOpened, DisconnectedF: n.connClosed})
+	n.host.SetStreamHandler(joinProtocol, n.answerJoin)
+	n.host.SetStreamHandler(circleProtocol, n.answerExchange)
+	n.Handle(lookupProtocol, n.answerLookup)
+	if err := n.startReach(); err != nil {
+		return err
+	}
+	if listen {
+		if err := n.listen(); err != nil {
+			return err
+		}
+	}
+	changed := n.book.Changed()
+	pause := n.upkeep()
+	n.spawn(func() { n.keepUp(changed, pause) })
+	return nil
+}
+
+// Close hangs up on everyone and waits for the Node's own goroutines.
+func (n *Node) Close() error {
+	n.mu.Lock()
+	n.closed = true
+	n.mu.Unlock()
+	n.stop()
+	n.turn.Lock()
+	n.reach.close()
+	n.turn.Unlock()
+	err := n.host.Close()
+	n.tasks.Wait()
+	return err
+}
+
+// spawn runs a task that Close waits for, unless Close has begun. The caller does not hold n.mu.
+func (n *Node) spawn(task func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.spawnLocked(task)
+}
+
+func (n *Node) spawnLocked(task func()) {
+	if !n.closed {
+		n.tasks.Go(task)
+	}
+}
+
+// signal wakes one goroutine. Signals sent while it is busy count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

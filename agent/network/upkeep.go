@@ -1,0 +1,171 @@
+package network
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	kbucket "github.com/libp2p/go-libp2p-kbucket"
+	p2p "github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"zing/agent/circle"
+)
+
+const (
+	// In a circle of up to meshSize others, everyone stays connected to everyone.
+	meshSize = 16
+	// In a larger one, each member keeps bucketLinks connections for each halving of the
+	// distance between ids, as Kademlia does, so their number grows as the logarithm.
+	bucketLinks = 2
+	// linger is how long any other connection stays after its last use.
+	linger       = 20 * time.Second
+	upkeepPeriod = 5 * time.Second
+)
+
+func (n *Node) keepUp(changed <-chan struct{}, pause time.Duration) {
+	timer := time.NewTimer(pause)
+	defer timer.Stop()
+	for {
+		select {
+		case <-changed:
+		case <-n.wake:
+		case <-timer.C:
+		case <-n.ctx.Done():
+			return
+		}
+		changed = n.book.Changed()
+		began := time.Now()
+		timer.Reset(n.upkeep())
+		// However fast events come, upkeep takes a small share of the time.
+		sleep(n.ctx, min(10*time.Since(began), 100*time.Millisecond))
+	}
+}
+
+// upkeep brings connections, cards and lookup tables in line with the Book, and says when it is next due.
+func (n *Node) upkeep() time.Duration {
+	n.turn.Lock()
+	defer n.turn.Unlock()
+	if n.ctx.Err() != nil {
+		return upkeepPeriod
+	}
+	circles := n.book.Circles()
+	members := map[string][]circle.Member{}
+	for _, c := range circles {
+		members[c.ID] = n.book.Members(c.ID)
+	}
+	n.tendReach(members)
+	n.tendTables(circles)
+	wanted, pause := n.dialNeighbours(members)
+	n.hangUp(wanted)
+	return pause
+}
+
+func (n *Node) dialNeighbours(circles map[string][]circle.Member) (map[peer.ID]bool, time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	serials := map[peer.ID]uint64{}
+	for _, members := range circles {
+		for _, member := range members {
+			serials[member.ID] += member.Serial
+		}
+	}
+	for id, l := range n.links {
+		if serial, member := serials[id]; member && serial != l.tried && !l.online {
+			l.failures, l.retry = 0, time.Time{}
+		}
+	}
+	wanted := map[peer.ID]bool{}
+	for _, members := range circles {
+		for _, id := range n.neighbours(members) {
+			wanted[id] = true
+		}
+	}
+	pause := upkeepPeriod
+	for id := range wanted {
+		l := n.link(id)
+		switch wait := time.Until(l.retry); {
+		case l.online || (l.dials > 0 && l.tried == serials[id]):
+		case wait > 0:
+			pause = min(pause, wait)
+		default:
+			n.dial(id, l)
+		}
+	}
+	for id, l := range n.links {
+		l.tried = serials[id]
+	}
+	return wanted, pause
+}
+
+// neighbours picks the members to stay connected to. Those that don't answer are tried
+// again now and then, and meanwhile others stand in for them. It needs n.mu.
+func (n *Node) neighbours(members []circle.Member) []peer.ID {
+	ids := memberIDs(members)
+	if len(ids) <= meshSize {
+		return ids
+	}
+	self := kbucket.ConvertPeerID(n.book.Self())
+	var chosen []peer.ID
+	live, silent := map[int]int{}, map[int]int{}
+	for _, id := range kbucket.SortClosestPeers(ids, self) {
+		bucket, count := kbucket.CommonPrefixLen(self, kbucket.ConvertPeerID(id)), live
+		if l := n.links[id]; l != nil && l.failures > 0 {
+			count = silent
+		}
+		if live[bucket] < bucketLinks && count[bucket] < bucketLinks {
+			count[bucket]++
+			chosen = append(chosen, id)
+		}
+	}
+	// A circle split by NATs or a partition holds together through its reachable members.
+	slices.SortFunc(members, func(a, b circle.Member) int { return cmp.Compare(a.ID, b.ID) })
+	after, _ := slices.BinarySearchFunc(members, n.book.Self(), func(m circle.Member, id peer.ID) int { return cmp.Compare(m.ID, id) })
+	reachable := slices.DeleteFunc(slices.Concat(members[after:], members[:after]), func(m circle.Member) bool { return !m.Card.Reachable })
+	return append(chosen, memberIDs(reachable[:min(len(reachable), circle.MaxCardRelays)])...)
+}
+
+func memberIDs(members []circle.Member) []peer.ID {
+	ids := make([]peer.ID, len(members))
+	for i, member := range members {
+		ids[i] = member.ID
+	}
+	return ids
+}
+
+// hangUp closes the connections of removed members and of strangers who have had their
+// moment, and those that this side opened and no longer needs.
+func (n *Node) hangUp(wanted map[peer.ID]bool) {
+	var doomed []p2p.Conn
+	n.mu.Lock()
+	for id, l := range n.links {
+		conns := n.host.Network().ConnsToPeer(id)
+		if slices.ContainsFunc(l.circles, func(c circle.Info) bool { return !n.book.Shares(id, c.ID) }) {
+			l.online, l.circles = false, nil
+			doomed = append(doomed, conns...)
+			continue
+		}
+		known := n.book.Knows(id)
+		if !known && len(conns) == 0 && l.dials == 0 && time.Since(l.dialled) > natMemory {
+			delete(n.links, id)
+		}
+		needed := wanted[id] || n.reach.relays[id] != nil || time.Since(l.used) < linger
+		for _, conn := range conns {
+			age := time.Since(conn.Stat().Opened)
+			outdone := relayed(conn.RemoteMultiaddr()) && slices.ContainsFunc(conns, direct)
+			spare := conn.Stat().Direction == p2p.DirOutbound && age > linger && (!needed || outdone) && !busy(conn)
+			if spare || (!known && age > strangerGrace) {
+				doomed = append(doomed, conn)
+			}
+		}
+	}
+	n.mu.Unlock()
+	for _, conn := range doomed {
+		_ = conn.Close()
+	}
+}
+
+// busy says whether a connection carries anything but the streams that the DHT leaves open.
+func busy(conn p2p.Conn) bool {
+	return slices.ContainsFunc(conn.GetStreams(), func(s Stream) bool { return s.Protocol() != lookupProtocol })
+}
