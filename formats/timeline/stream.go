@@ -1,0 +1,220 @@
+package timeline
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sort"
+	"time"
+)
+
+// maxReorder is the most packets by which any codec shows a frame early or late.
+const maxReorder = 16
+
+// Playback says how an app reads a stream.
+type Playback struct {
+	Tick, Rate Ratio
+	// Delay is how many packets the decoder takes in before it gives out a frame.
+	// It matters only where packets don't say when they are shown.
+	Delay int
+	// Shift is added to every time, in ticks.
+	Shift int64
+	// First is the time, after Shift, of the first frame that the app decodes.
+	First int64
+	// Blank is the size up to which a packet holds no frame.
+	Blank int
+	// MaxGap, if not 0, is the longest pause that the app leaves as it is.
+	MaxGap time.Duration
+}
+
+// Stream is the packets of a source, and the frames that they decode to.
+type Stream struct {
+	Playback
+	// Frames are in the order of showing.
+	Frames  *Clip
+	packets []Packet
+	// packetOf gives the packet that each frame comes out of the decoder with, or from.
+	packetOf []int32
+	keys     []key
+	// bytes[i] is the size of the packets before i.
+	bytes []int64
+}
+
+// key is a packet at which decoding can start. Frames from clean on then come out right.
+type key struct {
+	packet int
+	clean  int64
+}
+
+// NewStream orders the frames of packets. Its error says, for a user, why they can't be cut.
+func NewStream(packets []Packet, playback Playback) (*Stream, error) {
+	s := &Stream{Playback: playback, packets: packets, bytes: make([]int64, len(packets)+1)}
+	for i, p := range packets {
+		s.bytes[i+1] = s.bytes[i] + int64(p.Size)
+	}
+	if Timed(packets) {
+		s.orderByShowing()
+	} else if err := s.orderByDecoding(); err != nil {
+		return nil, err
+	}
+	if err := s.checkTimes(); err != nil {
+		return nil, err
+	}
+	frames := s.Frames
+	first, found := slices.BinarySearch(frames.Times, s.First)
+	if !found {
+		return nil, errors.New("its index and its decoder disagree about the time of the first frame")
+	}
+	frames.Times, frames.Lengths, s.packetOf = frames.Times[first:], frames.Lengths[first:], s.packetOf[first:]
+	last := frames.Len() - 1
+	frames.End = frames.Times[last] + max(int64(frames.Lengths[last]), 1)
+	return s, nil
+}
+
+// Timed reports whether every packet says when it is shown.
+func Timed(packets []Packet) bool {
+	return !slices.ContainsFunc(packets, func(p Packet) bool { return p.Shown == Untimed })
+}
+
+func (s *Stream) orderByShowing() {
+	for i, p := range s.packets {
+		if !p.Hidden && int(p.Size) > s.Blank {
+			s.packetOf = append(s.packetOf, int32(i))
+		}
+		if p.Key {
+			s.keys = append(s.keys, key{i, p.Shown + s.Shift})
+		}
+	}
+	slices.SortStableFunc(s.packetOf, func(a, b int32) int { return cmp.Compare(s.packets[a].Shown, s.packets[b].Shown) })
+	s.Frames = newClip(s.Tick, s.Rate, len(s.packetOf))
+	for _, i := range s.packetOf {
+		s.Frames.add(s.packets[i].Shown+s.Shift, s.packets[i].Length)
+	}
+}
+
+// orderByDecoding gives each frame the time of the packet that pushes it out of the decoder.
+func (s *Stream) orderByDecoding() error {
+	s.Frames = newClip(s.Tick, s.Rate, len(s.packets))
+	// The frames that a keyframe's packets begin with may lean on earlier ones, and nothing says which.
+	unsure := 0
+	if s.Delay > 0 {
+		unsure = maxReorder
+	}
+	held := 0
+	for i, p := range s.packets {
+		if p.Decoded == Untimed {
+			return errors.New("some of its frames have no time")
+		}
+		if p.Key && i+unsure < len(s.packets) {
+			s.keys = append(s.keys, key{i, s.packets[i+unsure].Decoded + s.Shift})
+		}
+		switch {
+		case int(p.Size) <= s.Blank:
+		case held < s.Delay:
+			held++
+		default:
+			s.packetOf = append(s.packetOf, int32(i))
+			s.Frames.add(p.Decoded+s.Shift, p.Length)
+		}
+	}
+	for n := range held {
+		last := len(s.packets) - 1
+		p := s.packets[last]
+		s.packetOf = append(s.packetOf, int32(last))
+		s.Frames.add(p.Decoded+s.Shift+int64(n+1)*int64(p.Length), p.Length)
+	}
+	return nil
+}
+
+func (s *Stream) checkTimes() error {
+	times, longest := s.Frames.Times, s.Tick.Ticks(s.MaxGap)
+	for i := 1; i < len(times); i++ {
+		switch gap := times[i] - times[i-1]; {
+		case gap <= 0 || s.packetOf[i] < s.packetOf[i-1]-8*maxReorder:
+			return errors.New("its timestamps repeat or go backwards")
+		case longest > 0 && gap > longest:
+			return errors.New("its timestamps jump")
+		}
+	}
+	if !slices.IsSortedFunc(s.keys, func(a, b key) int { return cmp.Compare(a.clean, b.clean) }) {
+		return errors.New("its timestamps go backwards")
+	}
+	return nil
+}
+
+// Cut is the packets from From up to To. Its times are the file's own, in ticks.
+type Cut struct {
+	From, To int
+	// First and Last are its first and last packet.
+	First, Last Packet
+	// Earliest and Latest bound the times of all its packets, both of decoding and of showing.
+	Earliest, Latest int64
+	// EarliestShown is at or before the time of each of its frames.
+	EarliestShown int64
+}
+
+// Cut finds the packets that decode to the frames from up to to, at their right times.
+func (s *Stream) Cut(from, to int) Cut {
+	start, end := s.packetRange(from, to)
+	cut := Cut{From: start, To: end, First: s.packets[start], Last: s.packets[end-1]}
+	cut.Earliest = cut.First.time()
+	cut.EarliestShown, cut.Latest = cut.Earliest, cut.Earliest
+	for _, p := range s.packets[start:end] {
+		cut.EarliestShown, cut.Latest = min(cut.EarliestShown, p.time()), max(cut.Latest, p.time())
+	}
+	if cut.Earliest = cut.EarliestShown; cut.First.Decoded != Untimed {
+		cut.Earliest = min(cut.Earliest, cut.First.Decoded)
+	}
+	return cut
+}
+
+func (p Packet) time() int64 {
+	if p.Shown == Untimed {
+		return p.Decoded
+	}
+	return p.Shown
+}
+
+func (s *Stream) packetRange(from, to int) (start, end int) {
+	if after := sort.Search(len(s.keys), func(i int) bool { return s.keys[i].clean > s.Frames.Times[from] }); after > 0 {
+		start = s.keys[after-1].packet
+	}
+	// One frame more, since what follows the last frame tells how long it lasts.
+	to = min(to+1, s.Frames.Len())
+	if to == s.Frames.Len() {
+		return start, len(s.packets)
+	}
+	return start, int(slices.Max(s.packetOf[max(from, to-8*maxReorder):to])) + 1
+}
+
+// Weigh counts the packets that Cut would give, and their bytes, in logarithmic time.
+func (s *Stream) Weigh(from, to int) (packets int, bytes int64) {
+	start, end := s.packetRange(from, to)
+	return end - start, s.bytes[end] - s.bytes[start]
+}
+
+// KeyWeight is how many average packets a keyframe is the size of.
+func (s *Stream) KeyWeight() float64 {
+	var size float64
+	for _, k := range s.keys {
+		size += float64(s.packets[k.packet].Size)
+	}
+	return max(1, size*float64(len(s.packets))/max(1, float64(len(s.keys))*float64(s.bytes[len(s.packets)])))
+}
+
+// entries lists the frames that are cheapest to start at, and those of them that seem to
+// begin a scene: an encoder puts in a keyframe before it is due only when the picture changes.
+func (s *Stream) entries() (all, scenes []int) {
+	longest := 0
+	for i := 1; i < len(s.keys); i++ {
+		longest = max(longest, s.keys[i].packet-s.keys[i-1].packet)
+	}
+	for i, k := range s.keys {
+		frame, _ := slices.BinarySearch(s.Frames.Times, k.clean)
+		all = append(all, frame)
+		if i > 0 && k.packet-s.keys[i-1].packet < longest*3/4 {
+			scenes = append(scenes, frame)
+		}
+	}
+	return all, scenes
+}
