@@ -1,0 +1,144 @@
+package descriptors
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// ErrNotFound means that no descriptor answers to a name, a program or an extension.
+var ErrNotFound = errors.New("no descriptor")
+
+//go:embed library
+var shippedFiles embed.FS
+
+var shipped = sync.OnceValue(func() []*Source {
+	// Neither call can fail on embedded files.
+	names, _ := fs.Glob(shippedFiles, "library/*/*")
+	var sources []*Source
+	for _, name := range names {
+		if readerFor(name) != nil {
+			data, _ := shippedFiles.ReadFile(name)
+			source := newSource(path.Base(name), data)
+			source.Shipped, source.shippedKind = true, Kind(strings.TrimSuffix(path.Base(path.Dir(name)), "s"))
+			sources = append(sources, source)
+		}
+	}
+	return sources
+})
+
+// Library is the shipped descriptors and the user's own. It is safe for concurrent use.
+// The descriptors that it returns are shared, and must not be changed.
+//
+// A user's descriptor takes the place of a shipped one only if it says "override: true".
+// Without that, a name, program or extension that both claim is an error.
+type Library struct {
+	folder folder
+}
+
+// NewLibrary reads nothing yet. Each lookup sees the files then in dir, which need not exist.
+// With an empty dir there are only the shipped descriptors.
+func NewLibrary(dir string) *Library { return &Library{folder: folder{dir: dir}} }
+
+// App finds an app by its descriptor's name.
+func (l *Library) App(name string) (*App, error) { return appOf(l.Find(KindApp, name)) }
+
+// AppFor finds the app that describes a program, given by its bare name.
+func (l *Library) AppFor(program string) (*App, error) {
+	return appOf(l.find(KindApp, program, func(h heading) bool { return slices.Contains(h.Handles, program) }))
+}
+
+// Format finds a format by its descriptor's name.
+func (l *Library) Format(name string) (*Format, error) { return formatOf(l.Find(KindFormat, name)) }
+
+// FormatFor finds a format by the extension of a file's name, in any letter case.
+func (l *Library) FormatFor(file string) (*Format, error) {
+	extension := plainExtension(filepath.Ext(file))
+	return formatOf(l.find(KindFormat, filepath.Base(file), func(h heading) bool { return slices.Contains(h.Handles, extension) }))
+}
+
+// Find returns the file behind the descriptor of the given name.
+func (l *Library) Find(kind Kind, name string) (*Source, error) {
+	return l.find(kind, name, func(h heading) bool { return h.Name == name })
+}
+
+// Sources lists every descriptor file, broken ones too: the shipped ones, then the user's.
+func (l *Library) Sources() []*Source { return slices.Concat(shipped(), l.folder.sources()) }
+
+// Apps lists the apps that load and are in force.
+func (l *Library) Apps() []*App {
+	var apps []*App
+	for _, source := range l.Sources() {
+		if source.Kind() != KindApp {
+			continue
+		}
+		if app, err := l.App(source.Name()); err == nil && !slices.Contains(apps, app) {
+			apps = append(apps, app)
+		}
+	}
+	return apps
+}
+
+func (l *Library) find(kind Kind, wanted string, matches func(heading) bool) (*Source, error) {
+	var own *Source
+	for _, source := range l.folder.sources() {
+		h := source.heading()
+		// A file too broken to say what it describes is judged by its name.
+		if h.Kind == kind && matches(h) || h.Kind == "" && h.Name == wanted {
+			if own != nil {
+				return nil, fmt.Errorf("both %s and %s describe %s; remove one", own.File, source.File, wanted)
+			}
+			own = source
+		}
+	}
+	if own != nil {
+		return own, own.checkClaims()
+	}
+	if source := findShipped(kind, wanted, matches); source != nil {
+		return source, nil
+	}
+	return nil, fmt.Errorf("%w for the %s %q", ErrNotFound, kind, wanted)
+}
+
+// findShipped first reads the files that mention what is wanted, so that a lookup seldom parses two.
+func findShipped(kind Kind, wanted string, matches func(heading) bool) *Source {
+	word := wanted
+	if extension := filepath.Ext(wanted); kind == KindFormat && extension != "" {
+		word = plainExtension(extension)
+	}
+	for _, byName := range []bool{true, false} {
+		for _, source := range shipped() {
+			if source.shippedKind == kind && (source.stem() == word) == byName && source.mentions(word) && matches(source.heading()) {
+				return source
+			}
+		}
+	}
+	return nil
+}
+
+func appOf(source *Source, err error) (*App, error) {
+	descriptor, err := load(source, err)
+	return descriptor.App, err
+}
+
+func formatOf(source *Source, err error) (*Format, error) {
+	descriptor, err := load(source, err)
+	return descriptor.Format, err
+}
+
+func load(source *Source, err error) (Descriptor, error) {
+	if err != nil {
+		return Descriptor{}, err
+	}
+	descriptor, err := source.Load()
+	if err != nil {
+		return Descriptor{}, err
+	}
+	return *descriptor, nil
+}

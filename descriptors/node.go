@@ -1,0 +1,68 @@
+package descriptors
+
+// shape is the set of ways in which a node may be read. YAML's syntax allows one. An XML
+// element may allow several, and then the model decides.
+type shape uint8
+
+const (
+	asText shape = 1 << iota
+	asList
+	asMapping
+)
+
+// node is a value of either syntax, before the model gives it a type.
+type node struct {
+	shape shape
+	line  int
+	// key is its name in the mapping that holds it.
+	key      string
+	text     string
+	children []*node
+}
+
+func (n *node) is(s shape) bool { return n.shape&s != 0 }
+
+func (n *node) child(key string) *node {
+	for _, child := range n.children {
+		if child.key == key {
+			return child
+		}
+	}
+	return nil
+}
+
+// items takes a single value as a list of one.
+func (n *node) items() []*node {
+	if n.is(asList) {
+		return n.children
+	}
+	return []*node{n}
+}
+
+func (n *node) describe() string {
+	switch {
+	case n.shape == 0:
+		return "nothing"
+	case n.is(asText):
+		return "text"
+	case n.is(asMapping):
+		return "a mapping"
+	default:
+		return "a list"
+	}
+}
+
+// budget bounds a tree as it is built, which also bounds what YAML aliases unfold to.
+type budget struct{ nodes, text int }
+
+func (b *budget) spend(n *node, depth int) error {
+	b.nodes++
+	b.text += len(n.key) + len(n.text)
+	switch {
+	case depth > maxDepth:
+		return errorAt(n.line, "values are nested more than %d deep", maxDepth)
+	case b.nodes > maxNodes || b.text > 4*maxFileSize:
+		return errorAt(n.line, "the descriptor unfolds to more than %d values or %d bytes", maxNodes, 4*maxFileSize)
+	}
+	return nil
+}

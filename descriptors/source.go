@@ -1,0 +1,191 @@
+package descriptors
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Kind says what a descriptor describes.
+type Kind string
+
+// The kinds of descriptor.
+const (
+	KindApp    Kind = "app"
+	KindFormat Kind = "format"
+)
+
+// Source is one descriptor file. It is parsed only as far as it is asked about, and only once.
+type Source struct {
+	// File is the path of a user's descriptor, or the bare name of a shipped one.
+	File    string
+	Shipped bool
+	// Load returns the descriptor, or what is wrong with it.
+	Load func() (*Descriptor, error)
+
+	data        []byte
+	shippedKind Kind
+	heading     func() heading
+}
+
+// heading is what a lookup needs. It is read leniently, so that a fault
+// further down a file is reported to those who ask for that file, and to no one else.
+type heading struct {
+	Kind     Kind
+	Name     string
+	Handles  []string
+	Override bool
+}
+
+// Open reads the descriptor file at path. Load reports any failure.
+func Open(path string) *Source {
+	data, err := readLimited(path)
+	source := newSource(path, data)
+	if err != nil {
+		source.Load = func() (*Descriptor, error) { return nil, err }
+	}
+	return source
+}
+
+func readLimited(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a file", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
+}
+
+func newSource(file string, data []byte) *Source {
+	s := &Source{File: file, data: data}
+	tree := sync.OnceValues(func() (*node, error) { return parseTree(file, data) })
+	s.Load = sync.OnceValues(func() (*Descriptor, error) {
+		root, err := tree()
+		if err != nil {
+			return nil, inFile(file, err)
+		}
+		return fromTree(file, root)
+	})
+	s.heading = sync.OnceValue(func() heading {
+		h := heading{Name: s.stem()}
+		if root, err := tree(); err == nil {
+			h.read(root)
+		}
+		return h
+	})
+	return s
+}
+
+func (h *heading) read(root *node) {
+	body, handles := root.child("app"), "programs"
+	if body != nil {
+		h.Kind = KindApp
+	} else if body, handles = root.child("format"), "extensions"; body != nil {
+		h.Kind = KindFormat
+	} else {
+		return
+	}
+	if override := root.child("override"); override != nil {
+		h.Override = strings.EqualFold(strings.TrimSpace(override.text), "true")
+	}
+	if name := body.child("name"); name != nil {
+		h.Name = name.text
+	}
+	list := body.child(handles)
+	if list == nil {
+		if h.Kind == KindApp {
+			h.Handles = []string{h.Name}
+		}
+		return
+	}
+	for _, item := range list.items() {
+		text := item.text
+		if h.Kind == KindFormat {
+			text = plainExtension(text)
+		}
+		h.Handles = append(h.Handles, text)
+	}
+}
+
+func plainExtension(extension string) string {
+	return strings.ToLower(strings.TrimPrefix(extension, "."))
+}
+
+// Kind is empty if the file is too broken to tell.
+func (s *Source) Kind() Kind { return s.heading().Kind }
+
+// Name is the descriptor's name or, failing that, the file's.
+func (s *Source) Name() string { return s.heading().Name }
+
+// Handles lists an app's programs, or a format's extensions in lower case without the dot.
+func (s *Source) Handles() []string { return s.heading().Handles }
+
+// Hash is the SHA-256 of the file, in hexadecimal.
+func (s *Source) Hash() string {
+	sum := sha256.Sum256(s.data)
+	return hex.EncodeToString(sum[:])
+}
+
+func (s *Source) stem() string {
+	return strings.TrimSuffix(filepath.Base(s.File), filepath.Ext(s.File))
+}
+
+func (s *Source) mentions(word string) bool { return bytes.Contains(s.data, []byte(word)) }
+
+// checkClaims refuses a user's descriptor that would take a shipped one's place unasked.
+func (s *Source) checkClaims() error {
+	own := s.heading()
+	if own.Override {
+		return nil
+	}
+	for _, claim := range append([]string{own.Name}, own.Handles...) {
+		rival := findShipped(own.Kind, claim, func(h heading) bool {
+			return h.Name == own.Name || slices.Contains(h.Handles, claim) && slices.Contains(own.Handles, claim)
+		})
+		if rival != nil {
+			return &Error{File: s.File, Cause: fmt.Errorf(`Zing already describes %s, in %s; add "override: true" beside "version" to use yours, or remove the file`, claim, rival.File)}
+		}
+	}
+	return nil
+}
+
+// folder is the user's descriptors. It reads the few small files anew each time,
+// which no coarse clock can fool, and parses again only those that changed.
+type folder struct {
+	dir   string
+	mutex sync.Mutex
+	known map[string]*Source
+}
+
+func (f *folder) sources() []*Source {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	// Most users have no such folder.
+	entries, _ := os.ReadDir(f.dir)
+	var sources []*Source
+	known := map[string]*Source{}
+	for _, entry := range entries {
+		name := entry.Name()
+		if readerFor(name) == nil || strings.HasPrefix(name, ".") {
+			continue
+		}
+		source := Open(filepath.Join(f.dir, name))
+		if old := f.known[name]; old != nil && len(old.data) > 0 && bytes.Equal(old.data, source.data) {
+			source = old
+		}
+		known[name] = source
+		sources = append(sources, source)
+	}
+	f.known = known
+	return sources
+}
