@@ -16,7 +16,7 @@ const (
 	// TurnLength is how long a turn lasts.
 	TurnLength = 30 * time.Second
 	// TurnEvery is the least time from the start of one turn to the next.
-	TurnEvery = 10 * time.Minute
+	TurnEvery = 15 * time.Minute
 )
 
 // drawEvery is how often equals draw new lots. If the holder kept its slot instead, a free rider

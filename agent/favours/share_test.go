@@ -107,10 +107,10 @@ func (m *member) donate(askers []*member, now time.Time) {
 	winner.got += work
 }
 
-// simulate runs 12 hours of 50 donors, who have work half the time, and 50 free riders, who always have.
+// simulate runs a day of 50 donors, who have work half the time, and 50 free riders, who always have.
 // Nobody knows anybody at first. One more donor joins halfway.
 func simulate(freshIdentities bool) (riderShare, newcomerShare float64) {
-	const steps = int(12 * time.Hour / TurnLength)
+	const steps = int(24 * time.Hour / TurnLength)
 	random := rand.New(rand.NewPCG(1, 2))
 	var members []*member
 	for i := range 100 {
