@@ -1,0 +1,324 @@
+package blobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	blocks "github.com/ipfs/go-block-format"
+	"github.com/ipfs/go-cid"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"zing/agent/network"
+	"zing/agent/wire"
+)
+
+// How long a source may send nothing. The submitter takes over from a donor, but nobody can from the submitter.
+const (
+	donorPatience     = 20 * time.Second
+	submitterPatience = 90 * time.Second
+)
+
+// Want names a bundle, and the submitter that has allowed this machine to fetch it.
+type Want struct {
+	Root string
+	From peer.ID
+}
+
+// Copy is a bundle's files on a donor. Until Release they stay, and are passed on to the job's other donors.
+type Copy struct {
+	store  *Store
+	from   peer.ID
+	stream network.Stream
+	shelf  *shelf
+	files  *files
+	// ctx ends with the guide stream, and its cause is why.
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	release sync.Once
+	// following counts the goroutines that may touch the files.
+	following sync.WaitGroup
+
+	mu      sync.Mutex
+	serve   []peer.ID
+	missing map[int]bool
+	whole   chan struct{}
+	// reporting keeps reports from interleaving.
+	reporting sync.Mutex
+}
+
+// Fetch returns once a whole and checked copy is on disk. If it fails, what has arrived
+// stays for the next attempt.
+func (s *Store) Fetch(ctx context.Context, want Want) (*Copy, error) {
+	root, err := cid.Decode(want.Root)
+	if err != nil {
+		return nil, fmt.Errorf("fetch shared inputs: %.100q is not a root: %w", want.Root, err)
+	}
+	c := &Copy{store: s, from: want.From, whole: make(chan struct{}), missing: map[int]bool{}}
+	c.ctx, c.stop = context.WithCancelCause(s.ctx)
+	defer context.AfterFunc(ctx, func() { c.stop(context.Cause(ctx)) })()
+	if err := c.fetch(root); err != nil {
+		c.Release()
+		return nil, fmt.Errorf("fetch shared inputs: %w", err)
+	}
+	return c, nil
+}
+
+// Dir holds the files under their shared names. Nothing may write to it.
+func (c *Copy) Dir() string { return filepath.Join(c.shelf.dir, filesFolder) }
+
+// Release lets the cache drop the copy when it needs the room.
+func (c *Copy) Release() {
+	c.release.Do(func() {
+		c.stop(errWithheld)
+		c.following.Wait()
+		if c.files != nil {
+			c.store.swap.drop(c)
+			_ = c.files.dir.Close()
+		}
+		if c.shelf != nil {
+			c.store.cache.put(c.shelf)
+		}
+	})
+}
+
+func (c *Copy) fetch(root cid.Cid) (err error) {
+	if c.stream, err = c.store.node.Open(c.ctx, c.from, guideProtocol); err != nil {
+		return err
+	}
+	context.AfterFunc(c.ctx, func() { _ = c.stream.Reset() })
+	if err := wire.Write(c.stream, opening{root.String()}); err != nil {
+		return err
+	}
+	if _, err := c.readGuidance(); err != nil {
+		return err
+	}
+	if c.shelf, err = c.store.cache.take(c.ctx, root); err != nil {
+		return err
+	}
+	defer func() { <-c.shelf.filling }()
+	if err := c.prepare(); err != nil {
+		return err
+	}
+	held := c.files.heldParcels()
+	for parcel := range c.files.parcels {
+		if _, here := slices.BinarySearch(held, parcel); !here {
+			c.missing[parcel] = true
+		}
+	}
+	if len(c.missing) == 0 {
+		close(c.whole)
+	}
+	c.store.swap.hold(c)
+	c.report(report{Held: held})
+	c.following.Add(1)
+	if !c.store.spawn(c.follow) {
+		c.following.Done()
+		return errClosed
+	}
+	select {
+	case <-c.whole:
+		c.store.cache.markWhole(c.shelf)
+		return nil
+	case <-c.ctx.Done():
+		c.following.Wait()
+		return context.Cause(c.ctx)
+	}
+}
+
+// prepare lays out the files, and finds what of them is on this machine already.
+func (c *Copy) prepare() error {
+	cache := c.store.cache
+	l, err := c.shelf.layout()
+	known := err == nil
+	if known {
+		// Knowing a root is not enough to be lent a cached copy: the submitter shows that it has the bundle.
+		err = c.store.swap.get(c.ctx, c.from, []cid.Cid{l.root}, submitterPatience, func(blocks.Block) error { return nil })
+	} else if l, err = c.fetchLayout(); err == nil {
+		err = cache.reserve(c.shelf, l)
+	}
+	if err != nil {
+		return err
+	}
+	opened, err := c.shelf.open(l)
+	if err != nil {
+		return err
+	}
+	if c.files = opened; known && cache.isChecked(c.shelf) {
+		for i := range c.files.have {
+			c.files.have[i].Store(true)
+		}
+		return nil
+	}
+	if err := c.files.create(); err != nil {
+		return err
+	}
+	if known {
+		return c.files.salvage(c.ctx, c.files)
+	}
+	for _, other := range cache.recent(c.shelf) {
+		if err := c.salvageFrom(other); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// salvageFrom passes over a copy that can't be read, since it may have been dropped just now.
+func (c *Copy) salvageFrom(other *shelf) error {
+	if l, err := other.layout(); err == nil {
+		if from, err := other.open(l); err == nil {
+			defer from.dir.Close()
+			return c.files.salvage(c.ctx, from)
+		}
+	}
+	return nil
+}
+
+func (c *Copy) fetchLayout() (*layout, error) {
+	o, size := outline{}, 0
+	for level, depth := []cid.Cid{c.shelf.root}, 0; len(level) > 0; depth++ {
+		next := map[cid.Cid]bool{}
+		for ids := range slices.Chunk(level, maxWindow*parcelBlocks) {
+			err := c.store.swap.get(c.ctx, c.from, ids, submitterPatience, func(block blocks.Block) error {
+				if size += len(block.RawData()); size > maxOutline || depth > maxDepth {
+					return errTooLarge
+				}
+				node, err := o.add(block.RawData())
+				if err != nil {
+					return err
+				}
+				for _, link := range node.Links() {
+					if link.Cid.Type() != cid.Raw && o[link.Cid] == nil {
+						next[link.Cid] = true
+					}
+				}
+				return nil
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+		level = slices.Collect(maps.Keys(next))
+	}
+	return newLayout(c.shelf.root, o)
+}
+
+func (c *Copy) readGuidance() (guidance, error) {
+	next, err := wire.Read[guidance](c.stream, maxMessageSize)
+	switch {
+	case c.ctx.Err() != nil:
+		return next, context.Cause(c.ctx)
+	case err != nil:
+		return next, fmt.Errorf("lost the submitter: %w", err)
+	case next.Refusal != "":
+		return next, fmt.Errorf("the submitter says %.500q", next.Refusal)
+	}
+	return next, nil
+}
+
+func (c *Copy) report(r report) {
+	c.reporting.Lock()
+	defer c.reporting.Unlock()
+	// The reader finds out too if the stream is broken, and may have been told why.
+	_ = wire.Write(c.stream, r)
+}
+
+// follow carries out the submitter's guidance until the stream ends.
+func (c *Copy) follow() {
+	defer c.following.Done()
+	var orders sync.WaitGroup
+	defer orders.Wait()
+	// Orders to donors that have left stay open for a while, on top of both windows.
+	room := make(chan struct{}, 8*maxWindow)
+	for {
+		next, err := c.readGuidance()
+		if err != nil {
+			c.stop(err)
+			return
+		}
+		if next.Arrival != 0 {
+			c.mu.Lock()
+			c.serve = next.Serve
+			c.mu.Unlock()
+			c.report(report{Arrival: next.Arrival})
+		}
+		for _, o := range next.Orders {
+			if o.Parcel < 0 || o.Parcel >= len(c.files.parcels) {
+				c.stop(errMalformed)
+				return
+			}
+			room <- struct{}{}
+			orders.Go(func() {
+				c.carryOut(o)
+				<-room
+			})
+		}
+	}
+}
+
+func (c *Copy) carryOut(o order) {
+	var ids []cid.Cid
+	for _, index := range c.files.lacking(o.Parcel) {
+		ids = append(ids, c.files.leaves[index].id)
+	}
+	keep := func(block blocks.Block) error {
+		err := c.files.write(c.files.leafAt[block.Cid()], block.RawData())
+		if err != nil {
+			c.stop(err)
+		}
+		return err
+	}
+	var err error
+	if o.From == "" {
+		err = c.store.swap.get(c.ctx, c.from, ids, submitterPatience, keep)
+		if errors.Is(err, errWithheld) {
+			c.awaitReason()
+		}
+		if err != nil {
+			c.stop(err)
+		}
+	} else if err = c.store.node.Connect(c.ctx, o.From); err == nil {
+		err = c.store.swap.get(c.ctx, o.From, ids, donorPatience, keep)
+	}
+	c.report(report{Done: &o, Failed: err != nil})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err == nil && c.missing[o.Parcel] {
+		if delete(c.missing, o.Parcel); len(c.missing) == 0 {
+			close(c.whole)
+		}
+	}
+}
+
+// awaitReason lets the submitter's refusal, which is on its way, become the error.
+func (c *Copy) awaitReason() {
+	select {
+	case <-c.ctx.Done():
+	case <-time.After(5 * time.Second):
+	}
+}
+
+func (c *Copy) serves(to peer.ID, id cid.Cid) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.ctx.Err() == nil && slices.Contains(c.serve, to) && c.sizeOf(id) >= 0
+}
+
+func (c *Copy) sizeOf(id cid.Cid) int {
+	if index, known := c.files.leafAt[id]; known && c.files.have[index].Load() {
+		return c.files.leaves[index].size
+	}
+	return -1
+}
+
+func (c *Copy) read(id cid.Cid) ([]byte, error) {
+	l := c.files.leaves[c.files.leafAt[id]]
+	data := make([]byte, l.size)
+	return data, c.files.readAt(l.places[0], data)
+}

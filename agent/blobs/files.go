@@ -1,0 +1,125 @@
+package blobs
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"sync/atomic"
+)
+
+// files is a copy's content on disk, which fills leaf by leaf in any order.
+type files struct {
+	*layout
+	dir  *os.Root
+	have []atomic.Bool
+}
+
+func (s *shelf) open(l *layout) (*files, error) {
+	dir, err := os.OpenRoot(filepath.Join(s.dir, filesFolder))
+	return &files{l, dir, make([]atomic.Bool, len(l.leaves))}, err
+}
+
+// create makes every file at its full size, and leaves alone what is in them.
+func (f *files) create() error {
+	for _, wanted := range f.files {
+		mode := fs.FileMode(0o644)
+		if wanted.executable {
+			mode = 0o755
+		}
+		if err := f.dir.MkdirAll(path.Dir(wanted.name), 0o755); err != nil {
+			return err
+		}
+		made, err := f.dir.OpenFile(wanted.name, os.O_WRONLY|os.O_CREATE, mode)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(made.Truncate(wanted.size), made.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *files) readAt(at place, data []byte) error {
+	content, err := f.dir.Open(f.files[at.file].name)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	_, err = content.ReadAt(data, at.offset)
+	return err
+}
+
+// write puts a leaf's content in all its places.
+func (f *files) write(index int, data []byte) error {
+	if len(data) != f.leaves[index].size {
+		return errMalformed
+	}
+	if f.have[index].Load() {
+		return nil
+	}
+	for _, at := range f.leaves[index].places {
+		content, err := f.dir.OpenFile(f.files[at.file].name, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		_, err = content.WriteAt(data, at.offset)
+		if err := errors.Join(err, content.Close()); err != nil {
+			return err
+		}
+	}
+	f.have[index].Store(true)
+	return nil
+}
+
+// salvage takes the missing leaves that another copy, or this one from an earlier attempt,
+// turns out to hold. It believes only what hashes right.
+func (f *files) salvage(ctx context.Context, from *files) error {
+	buffer := make([]byte, blockSize)
+	for index, wanted := range f.leaves {
+		there, shared := from.leafAt[wanted.id]
+		if !shared || f.have[index].Load() {
+			continue
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		data := buffer[:wanted.size]
+		if from.readAt(from.leaves[there].places[0], data) != nil {
+			continue
+		}
+		if id, err := leafPrefix().Sum(data); err != nil || id != wanted.id {
+			continue
+		}
+		if from == f && len(wanted.places) == 1 {
+			f.have[index].Store(true)
+		} else if err := f.write(index, data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lacking lists the leaves of a parcel that are not here yet.
+func (f *files) lacking(parcel int) []int {
+	var indexes []int
+	for index := f.parcels[parcel][0]; index < f.parcels[parcel][1]; index++ {
+		if !f.have[index].Load() {
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes
+}
+
+func (f *files) heldParcels() []int {
+	var held []int
+	for parcel := range f.parcels {
+		if len(f.lacking(parcel)) == 0 {
+			held = append(held, parcel)
+		}
+	}
+	return held
+}
