@@ -21,6 +21,9 @@ func dialledDirectly(conn p2p.Conn) bool {
 	return direct(conn) && conn.Stat().Direction == p2p.DirOutbound
 }
 
+// public says whether an address lies outside the ranges kept for private networks.
+func public(addr ma.Multiaddr) bool { return addrPort(addr).IsValid() && !manet.IsPrivateAddr(addr) }
+
 func has(addr ma.Multiaddr, code int) bool {
 	return slices.ContainsFunc(addr, func(part ma.Component) bool { return part.Code() == code })
 }
@@ -95,7 +98,7 @@ func (n *Node) rankDials(addrs []ma.Multiaddr) []p2p.AddrDelay {
 	ranked := make([]p2p.AddrDelay, len(addrs))
 	anyNear := slices.ContainsFunc(addrs, n.subnets.contain)
 	for i, addr := range addrs {
-		near, steps := n.subnets.contain(addr) || !manet.IsPublicAddr(addr), 0
+		near, steps := n.subnets.contain(addr) || !public(addr), 0
 		switch {
 		case relayed(addr):
 			steps = 3

@@ -59,7 +59,7 @@ func (n *Node) startReach() error {
 		for {
 			select {
 			case happened := <-identified.Out():
-				if e := happened.(event.EvtPeerIdentificationCompleted); direct(e.Conn) && addrPort(e.ObservedAddr).IsValid() && manet.IsPublicAddr(e.ObservedAddr) {
+				if e := happened.(event.EvtPeerIdentificationCompleted); direct(e.Conn) && public(e.ObservedAddr) {
 					n.reach.observed.Store(e.Conn, e.ObservedAddr)
 					n.wake.send()
 				}
@@ -244,7 +244,7 @@ func (n *Node) Reachability() Reachability {
 	interfaces := n.subnets
 	n.mu.Unlock()
 	own, mapped := n.interfaceAddrs(interfaces), n.mappedAddrs()
-	report.Public = n.book.Endpoint().Outside != "" || slices.ContainsFunc(slices.Concat(own, mapped), manet.IsPublicAddr)
+	report.Public = n.book.Endpoint().Outside != "" || slices.ContainsFunc(slices.Concat(own, mapped), public)
 	for _, addr := range own {
 		report.Listening = append(report.Listening, addr.String())
 	}

@@ -1,0 +1,299 @@
+package circle
+
+import (
+	"errors"
+	"maps"
+	"net/netip"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"pgregory.net/rapid"
+
+	"zing/agent/store"
+)
+
+func must(t rapid.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func openAt(t *testing.T, path string) (*Book, *store.DB) {
+	db, err := store.Open(path)
+	must(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	b, err := Open(db)
+	must(t, err)
+	return b, db
+}
+
+func newBook(t *testing.T) *Book {
+	b, _ := openAt(t, filepath.Join(t.TempDir(), "state"))
+	return b
+}
+
+func present(door, newcomer *Book, secret Secret) error {
+	records, err := door.Admit(secret, newcomer.Self())
+	if err == nil {
+		_, err = newcomer.Adopt(records)
+	}
+	return err
+}
+
+func admit(t *testing.T, id string, door *Book) *Book {
+	t.Helper()
+	secret, err := door.Invite(id, time.Hour)
+	must(t, err)
+	newcomer := newBook(t)
+	must(t, present(door, newcomer, secret))
+	return newcomer
+}
+
+// tell passes on everything, as a member that speaks would.
+func tell(t *testing.T, id string, from *Book, to ...*Book) {
+	t.Helper()
+	for _, b := range to {
+		must(t, b.Merge(id, from.Self(), from.Records(id, b.Lacking(id, from.Differing(id, b.Digest(id))))))
+	}
+}
+
+func found(t *testing.T, open bool, size int) (string, []*Book) {
+	books := []*Book{newBook(t)}
+	info, err := books[0].Found("home", open)
+	must(t, err)
+	for range size - 1 {
+		books = append(books, admit(t, info.ID, books[0]))
+	}
+	tell(t, info.ID, books[0], books[1:]...)
+	return info.ID, books
+}
+
+func TestEverythingSurvivesARestart(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "state")
+	before, db := openAt(t, path)
+	info, err := before.Found("", false)
+	must(t, err)
+	kept, removed := admit(t, info.ID, before), admit(t, info.ID, before)
+	for _, b := range []*Book{kept, removed} {
+		must(t, b.Publish(info.ID, Card{}, true))
+		must(t, b.SetName("Studio Mac"))
+		must(t, b.Publish(info.ID, Card{}, false))
+		tell(t, info.ID, b, before)
+	}
+	must(t, before.Remove(info.ID, removed.Self()))
+	must(t, db.Close())
+	after, _ := openAt(t, path)
+	if after.Self() != before.Self() || after.Digest(info.ID) != before.Digest(info.ID) ||
+		after.Knows(removed.Self()) || after.Name(kept.Self()) != "Studio Mac" {
+		t.Error("the Book changed across a restart")
+	}
+}
+
+func TestInvites(t *testing.T) {
+	id, books := found(t, false, 3)
+	maker, door := books[1], books[0]
+	invite := func(lifetime time.Duration) Secret {
+		secret, err := maker.Invite(id, lifetime)
+		must(t, err)
+		tell(t, id, maker, door)
+		return secret
+	}
+	used, expired, orphaned, newcomer := invite(time.Hour), invite(-time.Second), invite(time.Hour), newBook(t)
+	must(t, present(door, newcomer, used))
+	must(t, present(door, newcomer, used))
+	for secret, want := range map[Secret]error{used: ErrUsedInvite, expired: ErrExpiredInvite, {}: ErrUnknownInvite} {
+		if err := present(door, newBook(t), secret); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+	must(t, door.Remove(id, maker.Self()))
+	if err := present(door, newBook(t), orphaned); !errors.Is(err, ErrUnknownInvite) {
+		t.Errorf("a removed member's invite: %v", err)
+	}
+}
+
+func TestInviteUsedAtTwoDoorsSeatsOnlyTheFirst(t *testing.T) {
+	id, books := found(t, false, 2)
+	secret, err := books[0].Invite(id, time.Hour)
+	must(t, err)
+	tell(t, id, books[0], books[1])
+	first, second := newBook(t), newBook(t)
+	must(t, present(books[1], first, secret))
+	must(t, present(books[0], second, secret))
+	tell(t, id, books[1], books[0])
+	if !books[0].Knows(first.Self()) || books[0].Knows(second.Self()) {
+		t.Error("the wrong machine is a member")
+	}
+}
+
+func TestRemovedMemberHasNoSay(t *testing.T) {
+	id, books := found(t, false, 4)
+	remover, outcast, sleeper, victim := books[0], books[1], books[2], books[3]
+	earlier := admit(t, id, outcast)
+	tell(t, id, outcast, remover)
+	must(t, remover.Remove(id, outcast.Self()))
+
+	puppet := admit(t, id, outcast)
+	must(t, outcast.Remove(id, victim.Self()))
+	must(t, puppet.Remove(id, remover.Self()))
+	must(t, outcast.Remove(id, remover.Self()))
+	digest := remover.Digest(id)
+	tell(t, id, outcast, remover, sleeper)
+	tell(t, id, puppet, remover, sleeper)
+	if remover.Digest(id) != digest {
+		t.Error("took records from a removed member")
+	}
+	tell(t, id, sleeper, remover, victim)
+	tell(t, id, remover, earlier)
+	tell(t, id, earlier, sleeper)
+	for _, b := range []*Book{remover, earlier} {
+		if b.Knows(outcast.Self()) || b.Knows(puppet.Self()) || !b.Knows(victim.Self()) || !b.Knows(earlier.Self()) || !b.Knows(remover.Self()) {
+			t.Errorf("members are %v", b.Members(id))
+		}
+	}
+}
+
+func TestOpenCircle(t *testing.T) {
+	id, books := found(t, true, 2)
+	founder, stranger := books[0], books[1]
+	secret, err := stranger.Invite(id, -time.Hour)
+	must(t, err)
+	one, two := newBook(t), newBook(t)
+	must(t, present(stranger, one, secret))
+	must(t, present(stranger, two, secret))
+	if stranger.Remove(id, one.Self()) == nil {
+		t.Error("a stranger removed another")
+	}
+	must(t, stranger.declare(stranger.roster(id), record{Removal: &removal{Seat: stranger.roster(id).seats[two.Self()][0].hash}}))
+	tell(t, id, stranger, founder)
+	must(t, founder.Remove(id, one.Self()))
+	if err := present(founder, one, secret); !errors.Is(err, ErrExpelled) {
+		t.Errorf("return by the standing invite: %v", err)
+	}
+	must(t, stranger.declare(stranger.roster(id), record{Removal: &removal{Seat: stranger.roster(id).seats[stranger.Self()][0].hash}}))
+	tell(t, id, stranger, founder)
+	if founder.Knows(stranger.Self()) || !founder.Knows(two.Self()) {
+		t.Errorf("members are %v", founder.Members(id))
+	}
+}
+
+func TestForgedRecordsAreRefused(t *testing.T) {
+	id, books := found(t, false, 2)
+	forger, seat := newBook(t), books[1].roster(id).seats[books[1].Self()][0].hash
+	for _, author := range []peer.ID{books[1].Self(), forger.Self()} {
+		e, err := sign(forger.key, record{Circle: id, Author: author, Seat: seat, Admission: &admission{Member: forger.Self()}})
+		must(t, err)
+		_ = books[0].Merge(id, books[1].Self(), []Signed{e.signed})
+		if books[0].Knows(forger.Self()) {
+			t.Error("a forged admission counted")
+		}
+	}
+}
+
+// Members act on partial views. Whatever the order in which their records arrive, the result is the same.
+func TestOrderOfRecordsDoesNotMatter(t *testing.T) {
+	var books []*Book
+	for range 5 {
+		books = append(books, newBook(t))
+	}
+	keyOf := func(id peer.ID) *Book {
+		return books[slices.IndexFunc(books, func(b *Book) bool { return b.self == id })]
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		first, err := sign(books[0].key, record{Author: books[0].self, Founding: &founding{Open: rapid.Bool().Draw(t, "open")}})
+		must(t, err)
+		seats, all := []*entry{first}, []*entry{}
+		for range rapid.IntRange(1, 14).Draw(t, "records") {
+			seat := rapid.SampledFrom(seats).Draw(t, "seat")
+			r := record{Circle: first.Circle, Author: seat.holder(), Seat: seat.hash, Time: rapid.Int64Range(0, 5).Draw(t, "time")}
+			if rapid.Bool().Draw(t, "admits") {
+				r.Admission = &admission{books[rapid.IntRange(0, 4).Draw(t, "member")].self, Hash{rapid.ByteMax(6).Draw(t, "token")}}
+			} else {
+				r.Removal = &removal{Seat: rapid.SampledFrom(seats).Draw(t, "target").hash}
+				for _, known := range all[:rapid.IntRange(0, len(all)).Draw(t, "seen")] {
+					r.Removal.Keep = append(r.Removal.Keep, known.hash)
+				}
+			}
+			e, err := sign(keyOf(r.Author).key, r)
+			must(t, err)
+			if all = append(all, e); r.Admission != nil {
+				seats = append(seats, e)
+			}
+		}
+		stepwise := newRoster(first)
+		for _, e := range all {
+			stepwise, _ = stepwise.with([]*entry{e})
+		}
+		shuffled, _ := newRoster(first).with(rapid.Permutation(all).Draw(t, "order"))
+		if stepwise.digest() != shuffled.digest() || !slices.Equal(slices.Sorted(maps.Keys(stepwise.seats)), slices.Sorted(maps.Keys(shuffled.seats))) {
+			t.Fatal("the order decided who is a member")
+		}
+	})
+}
+
+func TestNames(t *testing.T) {
+	id, books := found(t, false, 3)
+	for _, b := range books[1:] {
+		must(t, b.declare(b.roster(id), record{Presence: &presence{1, Card{Name: "ev\x1b[2Jil\u202e\n" + strings.Repeat("!", 99)}}}))
+		tell(t, id, b, books[0])
+	}
+	one, two := books[0].Name(books[1].Self()), books[0].Name(books[2].Self())
+	if one == two || strings.ContainsAny(one, "\x1b\n\u202e") || len(one) > maxNameLength+1+shortIDLength {
+		t.Errorf("names are %q and %q", one, two)
+	}
+	if got, err := books[0].FindMember(" " + strings.ToUpper(two)); got != books[2].Self() {
+		t.Errorf("found %s, %v", got, err)
+	}
+	if books[0].SetName(" ") == nil || books[0].SetName("a\x07") == nil {
+		t.Error("took a bad name")
+	}
+}
+
+func sampleCode(t testing.TB) (Code, string) {
+	id, err := peer.Decode("12D3KooWGRUVh8ZKe3PbJ1yWmDPkm1zQZq6X6hbmUVzdNkKD8Vzy")
+	if err != nil {
+		t.Fatal(err)
+	}
+	code := Code{Secret: Secret{1, 2, 3}, Doors: []Door{{ID: id, Addrs: []netip.AddrPort{netip.MustParseAddrPort("192.0.2.7:27464")}}}}
+	text, err := code.Text()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return code, text
+}
+
+func TestCodeSurvivesPasting(t *testing.T) {
+	code, text := sampleCode(t)
+	for _, pasted := range []string{text, strings.ToUpper(text), "\ufeff“" + text[:20] + "-\r\n> " + text[20:] + "”.", "zing join " + text} {
+		if got, err := ParseCode(pasted); err != nil || !reflect.DeepEqual(got, code) {
+			t.Errorf("%q: %v", pasted, err)
+		}
+	}
+}
+
+func TestEveryTypoIsCaught(t *testing.T) {
+	_, text := sampleCode(t)
+	for i := range text {
+		for _, typo := range []string{text[:i], text[:i] + text[i+1:], text[:i] + "a" + text[i+1:], text[:i] + "0" + text[i+1:]} {
+			if _, err := ParseCode(typo); typo != text && !errors.Is(err, errDamagedCode) && !errors.Is(err, errNotCode) {
+				t.Errorf("%q: %v", typo, err)
+			}
+		}
+	}
+}
+
+func FuzzParseCode(f *testing.F) {
+	_, text := sampleCode(f)
+	f.Add(text)
+	f.Fuzz(func(t *testing.T, text string) {
+		if code, err := ParseCode(text); err == nil && len(code.Doors) == 0 {
+			t.Error("a code with no door")
+		}
+	})
+}
