@@ -1,0 +1,150 @@
+package grammar
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"zing/descriptors"
+	"zing/descriptors/formula"
+)
+
+// rebuild makes the tree of a file that has base's fields around the given units.
+// With no base, the fields come from the grammar alone.
+func (g *Grammar) rebuild(ctx context.Context, base *Document, units body) (t *tree, err error) {
+	if base == nil {
+		t = newTree(ctx, g, nil, units.size)
+		if t.root, err = t.create(g.root, nil); err != nil {
+			return nil, err
+		}
+	} else {
+		t = newTree(ctx, g, base.tree.source, base.size+units.size)
+		t.root = base.tree.root.clone(nil)
+	}
+	t.body = units
+	if err := t.reindex(); err != nil {
+		return nil, err
+	}
+	for _, edit := range g.edits {
+		if err := t.apply(edit); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// clone copies what was read, but not where it lay.
+func (n *node) clone(parent *node) *node {
+	copied := &node{rule: n.rule, parent: parent, value: n.value, source: n.source, sourceSize: n.sourceSize}
+	if n.rule.value == nil || n.virtual() {
+		copied.known = knownValue
+	}
+	for _, child := range n.children {
+		copied.children = append(copied.children, child.clone(copied))
+	}
+	return copied
+}
+
+// create makes a field from its rule, leaving out all that only reading could decide.
+func (t *tree) create(r *rule, parent *node) (*node, error) {
+	defer t.leave()
+	if err := t.enter(); err != nil {
+		return nil, err
+	}
+	if t.created++; t.created > maxNodes {
+		return nil, errTooMany
+	}
+	n := &node{rule: r, parent: parent}
+	if r.kind == kindText || r.kind == kindRecord {
+		n.value = formula.Text(r.Is)
+	}
+	if r.fields == nil {
+		return n, nil
+	}
+	for _, field := range *r.fields {
+		if field.when != nil || field.repeat != nil || field.at != nil || field.kind == kindComputed {
+			continue
+		}
+		child, err := t.create(field, n)
+		if err != nil {
+			return nil, err
+		}
+		n.children = append(n.children, child)
+	}
+	return n, nil
+}
+
+// reindex follows each change to the tree. It forgets all that was worked out from the old one.
+func (t *tree) reindex() error {
+	clear(t.named)
+	t.body.node = nil
+	t.root.walk(func(n *node) {
+		t.steps++
+		t.register(n)
+		if n.known &= knownValue | updated; n.rule.value != nil && !n.virtual() && n.known&updated == 0 {
+			n.known = 0
+		}
+		if n.rule.kind == kindUnits && t.body.node == nil {
+			t.body.node = n
+		}
+	})
+	if t.body.node == nil {
+		return errors.New("the descriptor's edits leave no place for the units")
+	}
+	return t.Spend(1)
+}
+
+func (t *tree) apply(edit editRule) error {
+	targets := []*node{t.root}
+	if name := cmp.Or(edit.Delete, edit.Update, edit.After, edit.In); name != "" {
+		targets = t.named[name]
+	}
+	// All are chosen before any is changed.
+	var chosen []*node
+	for _, n := range targets {
+		if holds, err := edit.where.Holds(t.in(n)); err != nil {
+			return err
+		} else if holds {
+			chosen = append(chosen, n)
+		}
+	}
+	for _, n := range chosen {
+		if err := t.change(edit, n); err != nil {
+			return err
+		}
+	}
+	return t.reindex()
+}
+
+func (t *tree) change(edit editRule, n *node) (err error) {
+	if edit.Update != "" {
+		if !n.rule.hasValue() {
+			return fmt.Errorf("%s has no value to update", edit.Update)
+		}
+		n.value, err = edit.to.Value(t.in(n))
+		n.known = knownValue | updated
+		return err
+	}
+	group, place := n, len(n.children)
+	if edit.Create == "" {
+		group, place = n.parent, slices.Index(n.parent.children, n)
+	}
+	if err := t.Spend(len(group.children) / 8); err != nil {
+		return err
+	}
+	if edit.Delete != "" {
+		group.children = slices.Delete(group.children, place, place+1)
+		return nil
+	}
+	if group.rule.kind != kindGroup {
+		return fmt.Errorf("%s is no group, so nothing can be created in it", edit.In)
+	}
+	name := cmp.Or(edit.Insert, edit.Create)
+	made, err := t.create(&rule{Field: descriptors.Field{Name: name}, fields: t.grammar.types[name]}, group)
+	if err == nil {
+		group.children = slices.Insert(group.children, min(place+1, len(group.children)), made)
+	}
+	return err
+}

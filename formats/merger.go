@@ -1,0 +1,156 @@
+package formats
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"zing/descriptors"
+	"zing/formats/grammar"
+)
+
+// Merger builds one file from pieces as they arrive. It is not safe for concurrent use.
+type Merger struct {
+	format *descriptors.Format
+	out    *draft
+	// paths holds every piece given, and next is the first position not yet merged.
+	paths map[int]string
+	next  int
+	// failure is the fault after which the output can no longer be right.
+	failure error
+
+	operation Operation
+	grammar   *grammar.Grammar
+	merge     *grammar.Merge
+	// base is the piece that gives all but the units. It stays open to the end.
+	base         *parsed
+	basePosition int
+}
+
+// NewMerger starts a merge. Nothing appears at outPath until Finish, which replaces any file there.
+// The caller must call Finish or Abort.
+func NewMerger(format *descriptors.Format, outPath string) (m *Merger, err error) {
+	m = &Merger{format: format, paths: map[int]string{}}
+	if format.Operation != "" {
+		m.operation, err = operationFor(format)
+	} else {
+		m.grammar, err = compile(format)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if m.out, err = newDraft(outPath); err != nil {
+		return nil, err
+	}
+	if m.grammar != nil && format.MergeFrom == descriptors.MergeFromEmpty {
+		m.merge = m.grammar.NewMerge(m.out.File, nil)
+	}
+	return m, nil
+}
+
+// Add takes the piece for a position, counted from 0, in any order. With a grammar, a piece
+// is merged as soon as all before it are, and its file may then be removed.
+// With a library operation, the files must stay until Finish.
+func (m *Merger) Add(ctx context.Context, position int, path string) error {
+	if _, taken := m.paths[position]; taken || position < 0 {
+		return fmt.Errorf("position %d of the merge is not free", position)
+	}
+	if m.failure == nil {
+		m.paths[position] = path
+		m.failure = m.advance(ctx, position)
+	}
+	return m.failure
+}
+
+// advance merges every piece whose turn has come. It reads each while it copies the one before.
+func (m *Merger) advance(ctx context.Context, arrived int) (err error) {
+	if m.grammar == nil {
+		for m.paths[m.next] != "" {
+			m.next++
+		}
+		return nil
+	}
+	if m.merge == nil && (arrived == 0 || m.format.MergeFrom == descriptors.MergeFromArrival) {
+		if m.base, err = m.read(ctx, arrived); err != nil {
+			return err
+		}
+		m.merge, m.basePosition = m.grammar.NewMerge(m.out.File, m.base.Document), arrived
+	}
+	piece, err := m.read(ctx, m.next)
+	for ; piece != nil && err == nil; m.next++ {
+		var following *parsed
+		var readErr error
+		var reading sync.WaitGroup
+		reading.Go(func() { following, readErr = m.read(ctx, m.next+1) })
+		if err = m.merge.Append(ctx, piece.Document); err != nil {
+			err = fmt.Errorf("can't merge %q: %w", m.paths[m.next], err)
+		}
+		reading.Wait()
+		m.release(piece)
+		piece, err = following, cmp.Or(err, readErr, ctx.Err())
+	}
+	m.release(piece)
+	return err
+}
+
+// read returns nil for a piece that has yet to arrive.
+func (m *Merger) read(ctx context.Context, position int) (*parsed, error) {
+	switch {
+	case m.paths[position] == "":
+		return nil, nil
+	case m.base != nil && position == m.basePosition:
+		return m.base, nil
+	}
+	return parse(ctx, m.format, m.grammar, m.paths[position])
+}
+
+func (m *Merger) release(piece *parsed) {
+	if piece != nil && piece != m.base {
+		_ = piece.Close()
+	}
+}
+
+// Finish completes the file and gives it its name.
+func (m *Merger) Finish(ctx context.Context) (err error) {
+	defer m.Abort()
+	switch {
+	case m.failure != nil:
+		return m.failure
+	case m.next < len(m.paths) || m.next == 0 && m.merge == nil:
+		return fmt.Errorf("piece %d of the merge is missing", m.next)
+	case m.grammar != nil:
+		err = m.merge.Finish(ctx)
+	default:
+		pieces := make([]string, m.next)
+		for position, path := range m.paths {
+			pieces[position] = path
+		}
+		err = m.operation.Join(ctx, pieces, m.out.File)
+	}
+	if err != nil {
+		return err
+	}
+	return m.out.publish()
+}
+
+// Abort removes the unfinished file. After Finish it does nothing.
+func (m *Merger) Abort() {
+	m.out.discard()
+	if m.base != nil {
+		_ = m.base.Close()
+	}
+}
+
+// Merge joins pieces that are all at hand, in the order given.
+func Merge(ctx context.Context, format *descriptors.Format, pieces []string, outPath string) error {
+	m, err := NewMerger(format, outPath)
+	if err != nil {
+		return err
+	}
+	maps.Insert(m.paths, slices.All(pieces))
+	m.failure = m.advance(ctx, 0)
+	return m.Finish(ctx)
+}

@@ -1,0 +1,74 @@
+package formats
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"runtime"
+	"sort"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Cuts returns the bounds of n pieces of about equal size: 0, the start of each later
+// piece, and Units. There are fewer pieces only if there are too few places to cut.
+func (f *File) Cuts(n int) []int {
+	units := f.Units()
+	// latest[i] is the last unit that leaves room for i more pieces after its own.
+	var latest []int
+	for unit := units - 1; unit > 0 && len(latest) < n-1; unit-- {
+		if f.CanStart(unit) {
+			latest = append(latest, unit)
+		}
+	}
+	cuts := []int{0}
+	for left := len(latest); left > 0; left-- {
+		from, last := cuts[len(cuts)-1], latest[left-1]
+		share := f.Size(from, units) / int64(left+1)
+		ideal := from + 1 + sort.Search(last-from-1, func(i int) bool { return f.Size(from, from+1+i) >= share })
+		before, after := ideal-1, ideal
+		for before > from && !f.CanStart(before) {
+			before--
+		}
+		for !f.CanStart(after) {
+			after++
+		}
+		if before > from && share-f.Size(from, before) < f.Size(from, after)-share {
+			after = before
+		}
+		cuts = append(cuts, after)
+	}
+	return append(cuts, units)
+}
+
+// Split writes the piece between each two cuts to its path, several at a time.
+// The pieces get their names only once all are whole.
+func (f *File) Split(ctx context.Context, cuts []int, paths []string) error {
+	// More copies at once than this only make a disk seek.
+	const mostAtOnce = 4
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
+	drafts := make([]*draft, len(paths))
+	for i, path := range paths {
+		group.Go(func() (err error) {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if drafts[i], err = newDraft(path); err != nil {
+				return err
+			}
+			defer context.AfterFunc(ctx, drafts[i].discard)()
+			return cmp.Or(f.WritePiece(drafts[i].File, cuts[i], cuts[i+1]), drafts[i].Close())
+		})
+	}
+	err := group.Wait()
+	for _, piece := range drafts {
+		if err == nil {
+			err = os.Rename(piece.Name(), piece.path)
+		}
+		if piece != nil {
+			piece.discard()
+		}
+	}
+	return err
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package window
+
+import "os"
+
+func kernelCopy(_, _ *os.File, _, _ int64) int64 { return 0 }
