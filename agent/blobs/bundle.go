@@ -254,7 +254,7 @@ func (b *Bundle) instruct(ctx context.Context, stream network.Stream, d *taker, 
 		select {
 		case <-news:
 		case <-review.C:
-			b.update(false, d.review)
+			b.update(false, func() { d.review(time.Now()) })
 		case <-ctx.Done():
 			return
 		}

@@ -32,10 +32,13 @@ type order struct {
 type lane struct {
 	window int
 	open   map[int]time.Time
-	broken bool
+	// took is how long the last parcel took.
+	took time.Duration
+	// A blocked lane has failed, or has fallen far behind the submitter's. A late parcel opens it again.
+	blocked bool
 }
 
-func (l *lane) hasRoom() bool { return !l.broken && len(l.open) < l.window }
+func (l *lane) hasRoom() bool { return !l.blocked && len(l.open) < l.window }
 
 // taker is one donor's fetch of the bundle.
 type taker struct {
@@ -85,13 +88,21 @@ func (t *tracker) join(id peer.ID, held []int) *taker {
 
 func (t *tracker) leave(d *taker) {
 	t.takers = slices.DeleteFunc(t.takers, func(other *taker) bool { return other == d })
-	for other, l := range d.lanes {
-		other.load -= len(l.open)
-		for parcel := range other.lanes[d].open {
-			other.unask(parcel)
-		}
+	for other := range d.lanes {
+		d.abandon(other)
+		other.abandon(d)
 		delete(other.lanes, d)
 	}
+}
+
+// abandon stops counting on the open orders to a source.
+func (d *taker) abandon(source *taker) {
+	l := d.lanes[source]
+	source.load -= len(l.open)
+	for parcel := range l.open {
+		d.unask(parcel)
+	}
+	clear(l.open)
 }
 
 func (d *taker) unask(parcel int) {
@@ -131,20 +142,35 @@ func (t *tracker) settle(d *taker, done order, arrived bool, now time.Time) {
 func (l *lane) settle(parcel int, arrived bool, now time.Time) bool {
 	ordered, open := l.open[parcel]
 	delete(l.open, parcel)
-	switch {
-	case !open:
-	case !arrived:
-		l.broken = true
-	case now.Sub(ordered) < prompt:
+	if l.blocked = !arrived; !open {
+		return false
+	}
+	if l.took = now.Sub(ordered); l.took < prompt {
 		l.window = min(l.window+1, maxWindow)
-	default:
+	} else {
 		l.window = max(l.window/2, minWindow)
 	}
-	return open
+	return true
 }
 
 // review is called every reviewPeriod for each donor that is still fetching.
-func (d *taker) review() { d.starved, d.delivered = d.delivered < fairPace, 0 }
+func (d *taker) review(now time.Time) {
+	d.starved, d.delivered = d.delivered < fairPace, 0
+	for source, l := range d.lanes {
+		if len(l.open) > 0 && d.origin.took > 0 && l.delay(now) > max(prompt/2, 4*d.origin.delay(now)) {
+			d.abandon(source)
+			l.blocked, l.window = true, minWindow
+		}
+	}
+}
+
+func (l *lane) delay(now time.Time) time.Duration {
+	delay := l.took
+	for _, ordered := range l.open {
+		delay = max(delay, now.Sub(ordered))
+	}
+	return delay
+}
 
 func (d *taker) done() bool {
 	for d.first < len(d.has) && d.has[d.first] {
@@ -201,7 +227,7 @@ func (t *tracker) assignTo(d *taker, now time.Time) {
 func (d *taker) sourceOf(parcel int) (best *taker, covered bool) {
 	for other, l := range d.lanes {
 		_, coming := other.origin.open[parcel]
-		covered = covered || (!l.broken && (coming || other.has[parcel]))
+		covered = covered || (!l.blocked && (coming || other.has[parcel]))
 		if other.has[parcel] && other.knows >= d.arrival && l.hasRoom() && (best == nil || other.load < best.load) {
 			best = other
 		}

@@ -58,7 +58,7 @@ func (s *swarm) play(t rapid.TB, waitFor []*taker, fails func() bool) time.Durat
 		s.assign(s.now)
 		for _, d := range s.takers {
 			if took > 0 && took%reviewPeriod == 0 {
-				d.review()
+				d.review(s.now)
 			}
 			for _, o := range d.unsent {
 				s.launch(t, d, o)
@@ -94,8 +94,8 @@ func TestSubmitterSendsOneCopy(t *testing.T) {
 
 func TestSlowDonorHoldsNobodyUp(t *testing.T) {
 	s := newSwarm(200, 3, map[peer.ID]time.Duration{"0": time.Hour})
-	if took := s.play(t, s.takers[1:], never); took > 4*time.Second {
-		t.Errorf("took %s", took)
+	if took := s.play(t, s.takers[1:], never); took > 3*time.Second {
+		t.Errorf("took %s and %d parcels", took, s.sent)
 	}
 }
 
@@ -128,7 +128,7 @@ func TestHostileOutlinesAreRefused(t *testing.T) {
 	}
 	for name, link := range map[string]*ipld.Link{
 		"escape":         {Name: "..%2Fup", Cid: block, Size: 1},
-		"huge":           {Name: "a", Cid: block, Size: 1 << 63},
+		"huge":           {Name: "a", Cid: block, Size: 1 << 62},
 		"too few leaves": {Name: "a", Cid: inner(3*blockSize, block, 2)},
 		"bomb":           {Name: "a", Cid: bomb},
 	} {
