@@ -150,6 +150,8 @@ func Merge(ctx context.Context, format *descriptors.Format, pieces []string, out
 	if err != nil {
 		return err
 	}
+	// Closing the output stops a long copy.
+	defer context.AfterFunc(ctx, m.out.discard)()
 	maps.Insert(m.paths, slices.All(pieces))
 	m.failure = m.advance(ctx, 0)
 	return m.Finish(ctx)

@@ -25,7 +25,8 @@ func (c *cli) commands() []commandGroup {
 		{"Descriptors", []*cobra.Command{
 			// language adds here
 
-			// formats adds here
+			c.splitCommand(),
+			c.mergeCommand(),
 		}},
 	}
 }

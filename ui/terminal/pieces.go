@@ -1,0 +1,172 @@
+package terminal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"zing/descriptors"
+	"zing/formats"
+)
+
+const maxSplitPieces = 100_000
+
+// savedPiece is a file that `zing split` wrote, with the units From up to To.
+type savedPiece struct {
+	Path string `json:"path"`
+	From int    `json:"from"`
+	To   int    `json:"to"`
+}
+
+func (c *cli) splitCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "split FILE --pieces N --out DIR",
+		Short:   "Cut a file into pieces that are valid files themselves",
+		Example: "  zing split reads.fastq --pieces 8 --out parts",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one file to cut, as in `zing split FILE --pieces N --out DIR`")
+			}
+			return nil
+		},
+	}
+	pieces := command.Flags().Int("pieces", 0, "cut `N` pieces of about equal size")
+	dir := command.Flags().String("out", "", "write them in `DIR`, which is made if need be")
+	name := addFormatFlag(command)
+	return showing(command, func(command *cobra.Command, args []string) ([]savedPiece, error) {
+		if *pieces < 1 || *pieces > maxSplitPieces {
+			return nil, fmt.Errorf("give --pieces a number from 1 to %d", maxSplitPieces)
+		}
+		if *dir == "" {
+			return nil, errors.New("name a folder for the pieces with --out")
+		}
+		format, err := c.formatOf(*name, args[0])
+		if err != nil {
+			return nil, err
+		}
+		ctx, stop := untilInterrupted(command.Context())
+		defer stop()
+		saved, err := split(ctx, format, args[0], *pieces, *dir)
+		return saved, explainInterrupt(ctx, err)
+	}, func(w io.Writer, saved []savedPiece) {
+		for _, piece := range saved {
+			row(w, piece.Path)
+		}
+	})
+}
+
+func split(ctx context.Context, format *descriptors.Format, path string, wanted int, dir string) ([]savedPiece, error) {
+	extension := filepath.Ext(path)
+	stem := strings.TrimSuffix(filepath.Base(path), extension)
+	if err := refuseEarlierPieces(dir, stem, extension); err != nil {
+		return nil, err
+	}
+	file, err := formats.Open(ctx, format, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	cuts := file.Cuts(wanted)
+	saved := make([]savedPiece, len(cuts)-1)
+	paths := make([]string, len(saved))
+	total := strconv.Itoa(len(saved))
+	for i := range saved {
+		paths[i] = filepath.Join(dir, fmt.Sprintf("%s-%0*d-of-%s%s", stem, len(total), i+1, total, extension))
+		saved[i] = savedPiece{paths[i], cuts[i], cuts[i+1]}
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	if err := file.Split(ctx, cuts, paths); err != nil {
+		return nil, err
+	}
+	if len(saved) < wanted {
+		say("wrote %s, because %s has no more places where one can start", count(len(saved), "piece"), path)
+	}
+	return saved, nil
+}
+
+// refuseEarlierPieces also refuses those that wouldn't be replaced, since a later `zing merge DIR/*` would take them in.
+func refuseEarlierPieces(dir, stem, extension string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	numbering := regexp.MustCompile(`^-\d+-of-\d+$`)
+	for _, entry := range entries {
+		rest, hasStem := strings.CutPrefix(entry.Name(), stem)
+		if rest, hasExtension := strings.CutSuffix(rest, extension); hasStem && hasExtension && numbering.MatchString(rest) {
+			return fmt.Errorf("%s exists already; remove the earlier pieces, or name another folder with --out", filepath.Join(dir, entry.Name()))
+		}
+	}
+	return nil
+}
+
+func (c *cli) mergeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "merge PIECE… --out FILE",
+		Short:   "Join pieces, in the order given, into one file",
+		Example: "  zing merge parts/* --out reads.fastq",
+	}
+	out := command.Flags().String("out", "", "write `FILE`, which appears only once it is whole")
+	force := command.Flags().Bool("force", false, "replace FILE if it exists")
+	name := addFormatFlag(command)
+	command.RunE = func(command *cobra.Command, pieces []string) error {
+		if len(pieces) == 0 || *out == "" {
+			return errors.New("name the pieces and the result, as in `zing merge PIECE… --out FILE`")
+		}
+		if info, err := os.Lstat(*out); err == nil && !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is not an ordinary file; name another with --out", *out)
+		} else if err == nil && !*force {
+			return fmt.Errorf("%s exists already; name another file with --out, or replace it with --force", *out)
+		}
+		format, err := c.formatOf(*name, pieces[0])
+		if err != nil {
+			return err
+		}
+		ctx, stop := untilInterrupted(command.Context())
+		defer stop()
+		return explainInterrupt(ctx, formats.Merge(ctx, format, pieces, *out))
+	}
+	return command
+}
+
+func addFormatFlag(command *cobra.Command) *string {
+	return command.Flags().String("format", "", "use the format `NAME`, whatever the extension (see zing descriptors list)")
+}
+
+func (c *cli) formatOf(name, path string) (format *descriptors.Format, err error) {
+	library := descriptors.NewLibrary(c.home.Descriptors())
+	if name == "" {
+		format, err = library.FormatFor(path)
+	} else {
+		format, err = library.Format(name)
+	}
+	if errors.Is(err, descriptors.ErrNotFound) {
+		err = fmt.Errorf("%w; give --format one that `zing descriptors list` shows, such as lines or bytes", err)
+	}
+	return format, err
+}
+
+// untilInterrupted lets a command remove its unfinished files before it ends.
+func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+func explainInterrupt(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return errors.New("interrupted; nothing was written")
+	}
+	return err
+}
