@@ -1,0 +1,183 @@
+package owner
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/jezek/xgb"
+	"github.com/jezek/xgb/screensaver"
+	"github.com/jezek/xgb/xproto"
+)
+
+// forever is the idle time of a machine with no display.
+const forever = time.Duration(math.MaxInt64)
+
+// presence is what the desktop says of its user. The zero value means that they are there.
+type presence struct {
+	idle time.Duration
+	// inhibited means that something, such as a film, keeps the screen awake.
+	inhibited bool
+	// unknown means that there is a display, and that it can't be asked.
+	unknown bool
+}
+
+// idleSource tells the time since the last input on one display.
+type idleSource interface {
+	idle(ctx context.Context) (time.Duration, error)
+	close()
+}
+
+// desktop asks the agent's own display at every call, and the slower buses now and then.
+type desktop struct {
+	buses   buses
+	display idleSource
+	// What the buses said at slowAt.
+	others presence
+	slowAt time.Time
+}
+
+func onWayland() bool {
+	return os.Getenv("WAYLAND_DISPLAY") != "" || os.Getenv("XDG_SESSION_TYPE") == "wayland"
+}
+
+// onX11 is false for a display that ssh forwards, since its user sits elsewhere.
+func onX11() bool {
+	display := strings.TrimPrefix(os.Getenv("DISPLAY"), "unix")
+	return strings.HasPrefix(display, ":") || strings.HasPrefix(display, "/")
+}
+
+func (d *desktop) read(ctx context.Context) presence {
+	idle, err := d.ownIdle(ctx)
+	answered := d.display != nil
+	if !answered || time.Since(d.slowAt) >= slowInterval/2 {
+		d.others, d.slowAt = d.buses.seats(ctx, answered), time.Now()
+		d.others.inhibited = d.buses.inhibited(ctx)
+	}
+	p := d.others
+	if answered {
+		p.idle = min(p.idle, idle)
+	} else if err != nil && p.idle == forever {
+		return presence{unknown: true}
+	}
+	return p
+}
+
+// ownIdle leaves d.display nil if there is no display or, with an error, if it doesn't answer.
+func (d *desktop) ownIdle(ctx context.Context) (idle time.Duration, err error) {
+	if d.display == nil {
+		if d.display, err = d.connect(ctx); d.display == nil {
+			return 0, err
+		}
+	}
+	if idle, err = d.display.idle(ctx); err != nil {
+		d.display.close()
+		d.display = nil
+	}
+	return idle, err
+}
+
+func (d *desktop) connect(ctx context.Context) (idleSource, error) {
+	switch {
+	case onWayland(): // X11 there sees only the input to old programs.
+		gnome := mutter{&d.buses}
+		if _, err := gnome.idle(ctx); err == nil {
+			return gnome, nil
+		}
+		return dialWayland(ctx)
+	case onX11():
+		return dialX11()
+	}
+	return nil, nil
+}
+
+func (d *desktop) close() {
+	if d.display != nil {
+		d.display.close()
+	}
+	d.buses.close()
+}
+
+type x11 struct {
+	conn *xgb.Conn
+	root xproto.Drawable
+}
+
+func dialX11() (idleSource, error) {
+	xgb.Logger.SetOutput(io.Discard)
+	conn, err := xgb.NewConn()
+	if err != nil {
+		return nil, err
+	}
+	screens := xproto.Setup(conn).Roots
+	if err := screensaver.Init(conn); err != nil || len(screens) == 0 {
+		conn.Close()
+		return nil, errors.New("the X server doesn't tell idle times")
+	}
+	return x11{conn, xproto.Drawable(screens[0].Root)}, nil
+}
+
+func (x x11) idle(context.Context) (time.Duration, error) {
+	info, err := screensaver.QueryInfo(x.conn, x.root).Reply()
+	if err != nil || info == nil {
+		return 0, errors.Join(errors.New("the X server is gone"), err)
+	}
+	return time.Duration(info.MsSinceUserInput) * time.Millisecond, nil
+}
+
+func (x x11) close() { x.conn.Close() }
+
+// deskWatch reads the desktop on a goroutine of its own, because a display that hangs
+// blocks its clients for as long as it likes.
+type deskWatch struct {
+	requests chan struct{}
+	readings chan presence
+}
+
+func newDeskWatch(ctx context.Context) deskWatch {
+	w := deskWatch{make(chan struct{}), make(chan presence)}
+	go func() {
+		var d desktop
+		defer d.close()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-w.requests:
+				asking, cancel := context.WithTimeout(ctx, desktopPatience)
+				reading := d.read(asking)
+				cancel()
+				select {
+				case w.readings <- reading:
+				case <-ctx.Done():
+				}
+			}
+		}
+	}()
+	return w
+}
+
+func (w deskWatch) read(ctx context.Context) presence {
+	ctx, cancel := context.WithTimeout(ctx, desktopPatience)
+	defer cancel()
+	for asked := false; ; {
+		requests := w.requests
+		if asked {
+			requests = nil
+		}
+		select {
+		case requests <- struct{}{}:
+			asked = true
+		case reading := <-w.readings:
+			if asked { // Otherwise it is the late answer to an earlier request.
+				return reading
+			}
+		case <-ctx.Done():
+			return presence{unknown: true}
+		}
+	}
+}

@@ -1,0 +1,209 @@
+package owner
+
+import (
+	"bufio"
+	"encoding/binary"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/godbus/dbus/v5"
+)
+
+// serve starts a server and returns the first line that it prints.
+func serve(t testing.TB, argv ...string) (string, *os.Process) {
+	server := exec.Command(argv[0], argv[1:]...)
+	printed, err := server.StdoutPipe()
+	must(t, err)
+	must(t, server.Start())
+	t.Cleanup(func() {
+		_ = server.Process.Signal(syscall.SIGCONT)
+		_ = server.Process.Signal(syscall.SIGTERM)
+		_ = server.Wait()
+	})
+	line, err := bufio.NewReader(printed).ReadString('\n')
+	must(t, err)
+	return strings.TrimSpace(line), server.Process
+}
+
+func startX11(t testing.TB) *os.Process {
+	number, server := serve(t, "Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "64x64x8")
+	t.Setenv("DISPLAY", ":"+number)
+	return server
+}
+
+// startBus serves as both the session's and the system's, and can start no service.
+func startBus(t *testing.T) *dbus.Conn {
+	folder := t.TempDir()
+	config := filepath.Join(folder, "bus.conf")
+	must(t, os.WriteFile(config, []byte(`<busconfig><listen>unix:dir=`+folder+`</listen><policy context="default">
+		<allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>`), 0o600))
+	address, _ := serve(t, "dbus-daemon", "--config-file", config, "--print-address", "--nofork")
+	t.Setenv("DBUS_SESSION_BUS_ADDRESS", address)
+	t.Setenv("DBUS_SYSTEM_BUS_ADDRESS", address)
+	conn, err := dbus.Connect(address)
+	must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
+func offer(t *testing.T, conn *dbus.Conn, service string, path dbus.ObjectPath, face, method string, answer any) {
+	must(t, conn.ExportMethodTable(map[string]any{method: answer}, path, face))
+	_, err := conn.RequestName(service, 0)
+	must(t, err)
+}
+
+func TestInputOnX11FreezesGuests(t *testing.T) {
+	server := startX11(t)
+	o := running(t, "idle_after: 1s", Overrides{})
+	await(t, o, Opened, "idle")
+	admit(t, o)
+	typist := exec.Command("xdotool", "key", "--delay", "100", "--repeat", "300", "a")
+	must(t, typist.Start())
+	await(t, o, Frozen, "input")
+	must(t, typist.Process.Kill())
+	_ = typist.Wait()
+	await(t, o, Opened, "idle")
+
+	must(t, server.Signal(syscall.SIGSTOP))
+	await(t, o, Frozen, "doesn't say")
+	must(t, server.Signal(syscall.SIGCONT))
+	await(t, o, Opened, "idle")
+	must(t, server.Signal(syscall.SIGTERM))
+	await(t, o, Frozen, "doesn't say")
+}
+
+// BenchmarkNoticeInput reports the slowest of the times from a key press to the order to freeze.
+func BenchmarkNoticeInput(b *testing.B) {
+	startX11(b)
+	o := running(b, "idle_after: 1s", Overrides{})
+	await(b, o, Opened, "idle")
+	admit(b, o)
+	var slowest time.Duration
+	for b.Loop() {
+		await(b, o, Opened, "idle")
+		began := time.Now()
+		must(b, exec.Command("xdotool", "key", "--delay", "0", "a").Run())
+		await(b, o, Frozen, "input")
+		slowest = max(slowest, time.Since(began))
+	}
+	b.ReportMetric(float64(slowest.Milliseconds()), "ms-to-freeze")
+}
+
+func readDesktop(t *testing.T) presence {
+	var d desktop
+	defer d.close()
+	return d.read(t.Context())
+}
+
+func TestGnomeOnWayland(t *testing.T) {
+	conn := startBus(t)
+	t.Setenv("WAYLAND_DISPLAY", filepath.Join(t.TempDir(), "none"))
+	if p := readDesktop(t); !p.unknown {
+		t.Errorf("with no answer: %+v", p)
+	}
+	const monitor = "org.gnome.Mutter.IdleMonitor"
+	offer(t, conn, monitor, "/org/gnome/Mutter/IdleMonitor/Core", monitor, "GetIdletime", func() (uint64, *dbus.Error) { return 7000, nil })
+	if p := readDesktop(t); p != (presence{idle: 7 * time.Second}) {
+		t.Errorf("got %+v", p)
+	}
+}
+
+func TestInhibitors(t *testing.T) {
+	const gnome, power = "org.gnome.SessionManager", "org.freedesktop.PowerManagement"
+	for name, hold := range map[string]func(*testing.T, *dbus.Conn){
+		"gnome": func(t *testing.T, conn *dbus.Conn) {
+			offer(t, conn, gnome, "/org/gnome/SessionManager", gnome, "IsInhibited", func(flags uint32) (bool, *dbus.Error) { return flags == 8, nil })
+		},
+		"kde": func(t *testing.T, conn *dbus.Conn) {
+			offer(t, conn, power, "/org/freedesktop/PowerManagement/Inhibit", power+".Inhibit", "HasInhibit", func() (bool, *dbus.Error) { return true, nil })
+		},
+		"logind": func(t *testing.T, conn *dbus.Conn) {
+			offer(t, conn, logind, logindPath, "org.freedesktop.DBus.Properties", "Get",
+				func(string, string) (dbus.Variant, *dbus.Error) { return dbus.MakeVariant("sleep:idle"), nil })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			conn := startBus(t)
+			before := readDesktop(t)
+			if hold(t, conn); before.inhibited || !readDesktop(t).inhibited {
+				t.Error("the inhibitor made no difference")
+			}
+		})
+	}
+}
+
+func TestLogind(t *testing.T) {
+	type session struct {
+		ID         string
+		UID        uint32
+		User, Seat string
+		Path       dbus.ObjectPath
+	}
+	conn := startBus(t)
+	offer(t, conn, logind, logindPath, logind+".Manager", "ListSessions",
+		func() ([]session, *dbus.Error) { return []session{{Path: "/session"}}, nil })
+	for _, c := range []struct {
+		kind        string
+		idle        bool
+		least, most time.Duration
+	}{{"tty", false, forever, forever}, {"wayland", false, 0, 0}, {"x11", true, time.Hour, 2 * time.Hour}} {
+		offer(t, conn, logind, "/session", "org.freedesktop.DBus.Properties", "GetAll", func(string) (map[string]any, *dbus.Error) {
+			since := uint64(time.Now().Add(-time.Hour).UnixMicro())
+			return map[string]any{"Type": c.kind, "Active": true, "IdleHint": c.idle, "IdleSinceHint": since}, nil
+		})
+		if p := readDesktop(t); p.unknown || p.idle < c.least || p.idle > c.most {
+			t.Errorf("%+v gave %+v", c, p)
+		}
+	}
+}
+
+func TestARuleNotifies(t *testing.T) {
+	const service = "org.freedesktop.Notifications"
+	var shown atomic.Bool
+	offer(t, startBus(t), service, "/org/freedesktop/Notifications", service, "Notify",
+		func(_ string, _ uint32, _, text, _ string, _ []string, _ map[string]dbus.Variant, _ int32) (uint32, *dbus.Error) {
+			shown.Store(strings.Contains(text, "hour < 0"))
+			return 1, nil
+		})
+	running(t, "rules: [{require: hour < 0, action: notify}]", Overrides{})
+	eventually(t, "notification", shown.Load)
+}
+
+func TestWaylandIdleProtocol(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "wayland")
+	listener, err := net.Listen("unix", socket)
+	must(t, err)
+	defer listener.Close()
+	t.Setenv("WAYLAND_DISPLAY", socket)
+	o := running(t, "idle_after: 1s", Overrides{})
+	conn, err := listener.Accept()
+	must(t, err)
+	defer conn.Close()
+
+	compositor := &wayland{conn: conn}
+	for number, name := range []string{"wl_seat\x00", "ext_idle_notifier_v1\x00\x00\x00\x00"} {
+		size := uint32(strings.IndexByte(name, 0) + 1)
+		must(t, compositor.send(registryObject, 0, append(append(words(uint32(number), size), name...), words(7)...)))
+	}
+	must(t, compositor.send(syncObject, 0, words(0)))
+	var object uint32
+	var body []byte
+	for object != notifierObject {
+		object, _, body, err = compositor.receive()
+		must(t, err)
+	}
+	notification := binary.NativeEndian.Uint32(body)
+	await(t, o, Closed, "input")
+	must(t, compositor.send(notification, 0, nil))
+	await(t, o, Opened, "idle")
+	admit(t, o)
+	must(t, compositor.send(notification, 1, nil))
+	await(t, o, Frozen, "input")
+}

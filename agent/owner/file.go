@@ -1,0 +1,225 @@
+package owner
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"zing/descriptors/expression"
+)
+
+// File is the path of a settings file. One that doesn't exist holds the defaults.
+type File string
+
+// entry is one setting as it stands in a file.
+type entry struct {
+	key  string
+	line int
+	node *ast.MappingValueNode
+}
+
+func parseEntries(text []byte) (entries []entry, err error) {
+	tree, err := parser.ParseBytes(text, 0)
+	if err != nil {
+		return nil, errors.New(yaml.FormatError(err, false, false))
+	}
+	for _, document := range tree.Docs {
+		if document.Body == nil {
+			continue
+		}
+		mapping, ok := document.Body.(*ast.MappingNode)
+		if !ok || mapping.IsFlowStyle {
+			return nil, errors.New("expected lines such as `slots: 2`")
+		}
+		for _, node := range mapping.Values {
+			key := node.Key.GetToken()
+			// A name with nothing after it is as good as left out.
+			if node.Value.Type() != ast.NullType {
+				entries = append(entries, entry{key.Value, key.Position.Line, node})
+			}
+		}
+	}
+	return entries, nil
+}
+
+// Keys lists the names of the settings.
+func Keys() (keys []string) {
+	entries, _ := parseEntries(defaults) // A test sees to it that they parse.
+	for _, entry := range entries {
+		keys = append(keys, entry.key)
+	}
+	return keys
+}
+
+func checkKey(key string) error {
+	if keys := Keys(); !slices.Contains(keys, key) {
+		return fmt.Errorf("there is no setting %q%s", key, expression.Suggest(key, keys))
+	}
+	return nil
+}
+
+func (f File) text() ([]byte, error) {
+	text, err := os.ReadFile(string(f))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return defaults, nil
+	case len(text) > maxFileSize:
+		return nil, fmt.Errorf("%s is over the limit of 1 MiB", f)
+	}
+	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n")), err
+}
+
+// Read returns the settings, or says what is wrong with the file.
+func (f File) Read() (Settings, error) {
+	text, err := f.text()
+	if err != nil {
+		return Settings{}, err
+	}
+	settings, err := parseSettings(text)
+	if err != nil {
+		return Settings{}, fmt.Errorf("%s: %w", f, err)
+	}
+	return settings, nil
+}
+
+// Values returns every setting as the owner wrote it, or else its default, in the order of Keys.
+func (f File) Values() (yaml.MapSlice, error) {
+	if _, err := f.Read(); err != nil {
+		return nil, err
+	}
+	text, err := f.text()
+	var values yaml.MapSlice
+	var written map[string]any
+	if err := errors.Join(err, yaml.Unmarshal(defaults, &values), yaml.Unmarshal(text, &written)); err != nil {
+		return nil, err
+	}
+	for i, item := range values {
+		if value := written[item.Key.(string)]; value != nil {
+			values[i].Value = value
+		}
+	}
+	return values, nil
+}
+
+// Set changes one setting to what the owner typed: a word, or any number of them for a list.
+// A list may also be one word of YAML in brackets.
+func (f File) Set(key string, words ...string) error {
+	standard, err := defaultValue(key)
+	if err != nil {
+		return err
+	}
+	value := strings.Join(words, " ")
+	if strings.HasPrefix(standard, "[") && !strings.HasPrefix(value, "[") {
+		value = flowList(words)
+	}
+	if strings.TrimSpace(value) == "" || strings.ContainsAny(value, "\r\n") {
+		return fmt.Errorf("%s needs a value on one line, such as %s", key, standard)
+	}
+	return f.edit(func(text []byte) ([]byte, error) { return replace(text, key, value), nil })
+}
+
+// Reset gives one setting its default.
+func (f File) Reset(key string) error {
+	standard, err := defaultValue(key)
+	if err != nil {
+		return err
+	}
+	return f.Set(key, standard)
+}
+
+// Allow adds programs to those that need no descriptor, or takes them off.
+func (f File) Allow(programs []string, allowed bool) error {
+	return f.edit(func(text []byte) ([]byte, error) {
+		settings, err := parseSettings(text)
+		for _, program := range programs {
+			settings.Allow = slices.DeleteFunc(settings.Allow, func(entry string) bool { return filepath.Base(entry) == filepath.Base(program) })
+			if allowed {
+				settings.Allow = append(settings.Allow, program)
+			}
+		}
+		return replace(text, "allow", flowList(settings.Allow)), err
+	})
+}
+
+// Create writes the defaults, with their comments, unless there is a file.
+func (f File) Create() error {
+	if _, err := os.Lstat(string(f)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return f.edit(func(text []byte) ([]byte, error) { return text, nil })
+}
+
+func defaultValue(key string) (string, error) {
+	_, rest, _ := bytes.Cut(defaults, []byte("\n"+key+": "))
+	value, _, _ := bytes.Cut(rest, []byte("\n"))
+	return string(value), checkKey(key)
+}
+
+func flowList(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = fmt.Sprintf("%q", word)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+// replace swaps the lines of one setting, and leaves every other line as the owner wrote it.
+func replace(text []byte, key, value string) []byte {
+	lines := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
+	first := slices.IndexFunc(lines, func(line string) bool {
+		name, _, _ := strings.Cut(line, ":")
+		return strings.TrimRight(name, " ") == key
+	})
+	if first < 0 {
+		first, lines = len(lines), append(lines, "")
+	}
+	end := first + 1
+	for i := end; i < len(lines); i++ {
+		if content := strings.TrimSpace(lines[i]); content == "" || content[0] == '#' {
+			continue
+		}
+		if !strings.ContainsAny(lines[i][:1], " -]") {
+			break
+		}
+		end = i + 1
+	}
+	return []byte(strings.Join(slices.Replace(lines, first, end, key+": "+value), "\n") + "\n")
+}
+
+// edit changes the file only if the result is valid. A lock on its folder orders concurrent edits.
+func (f File) edit(change func(text []byte) ([]byte, error)) error {
+	folder, err := os.Open(filepath.Dir(string(f)))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
+		return err
+	}
+	text, err := f.text()
+	if err == nil {
+		text, err = change(text)
+	}
+	if err == nil {
+		_, err = parseSettings(text)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is unchanged: %w", f, err)
+	}
+	path := string(f)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // People keep their settings in a repository and link to them.
+	}
+	return renameio.WriteFile(path, text, 0o600)
+}

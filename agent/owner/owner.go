@@ -1,0 +1,324 @@
+// Package owner decides when, for whom and within what limits this machine works for others.
+// It follows the owner's settings and rules, and watches for the owner's return.
+package owner
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"zing/agent/lease"
+	"zing/descriptors/expression"
+)
+
+const (
+	// slowInterval is how often the settings file and the hardware are read.
+	slowInterval = 2 * time.Second
+	// fastInterval is how often the display is asked for input while guests run.
+	fastInterval = 80 * time.Millisecond
+	// desktopPatience is the wait for the desktop's answer, after which it counts as in use.
+	desktopPatience = time.Second
+	// commandPatience ends a rule's command.
+	commandPatience = time.Minute
+)
+
+// Overrides come from the agent's command line. Each holds until the owner sets that setting anew.
+type Overrides struct {
+	Slots  int
+	Donate Mode
+}
+
+// Owner stands for the machine's owner. It is safe for concurrent use.
+type Owner struct {
+	file   File
+	gauges *gauges
+	// alarms are the rules that have just broken. When it is full, more are dropped.
+	alarms chan Rule
+	wake   chan struct{}
+
+	mu        sync.Mutex
+	overrides Overrides
+	written   Settings    // As in the file, without overrides.
+	stamp     os.FileInfo // Of the file when it was last read.
+	fault     error       // Why the file can't be used as it is now.
+	seen      situation
+	history   history
+	state     State
+	stays     map[*Stay]bool
+	changed   chan struct{}
+}
+
+// Open reads the settings file at path, and writes a commented one if there is none.
+func Open(path string, overrides Overrides) (*Owner, error) {
+	o := &Owner{
+		file: File(path), gauges: newGauges(os.DirFS("/"), filepath.Dir(path)), overrides: overrides,
+		alarms: make(chan Rule, 16), wake: make(chan struct{}, 1), changed: make(chan struct{}),
+		history: history{phase: Closed}, stays: map[*Stay]bool{},
+	}
+	if overrides.Donate != "" {
+		if err := o.overrides.Donate.UnmarshalText([]byte(overrides.Donate)); err != nil {
+			return nil, err
+		}
+	}
+	if err := o.file.Create(); err != nil {
+		return nil, err
+	}
+	o.seen.machine, o.seen.presence = o.gauges.read(time.Now()), presence{unknown: true}
+	return o, o.Reload("")
+}
+
+// Reload reads the settings now. key names the setting that the owner has just set, if any.
+// While the file is faulty the earlier settings stay, and no guest runs.
+func (o *Owner) Reload(key string) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	first := o.written.Version == 0
+	o.stamp, _ = os.Stat(string(o.file)) // Nil if there is no file.
+	var settings Settings
+	if settings, o.fault = o.file.Read(); o.fault == nil {
+		if key == "slots" || !first && settings.Slots != o.written.Slots {
+			o.overrides.Slots = 0
+		}
+		if key == "donate" || !first && settings.Donate != o.written.Donate {
+			o.overrides.Donate = ""
+		}
+		o.written = settings
+		settings.Slots = cmp.Or(o.overrides.Slots, settings.Slots, runtime.NumCPU())
+		settings.Donate = cmp.Or(o.overrides.Donate, settings.Donate)
+		o.seen.settings = settings
+	}
+	o.history.faults = nil
+	for stay := range o.stays {
+		stay.history.faults = nil
+	}
+	o.decide()
+	o.announce()
+	o.rouse()
+	return o.fault
+}
+
+// Settings returns those in force: overrides are applied, and Slots is never 0. Don't change their lists.
+func (o *Owner) Settings() Settings {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.seen.settings
+}
+
+// State is the machine's. A guest's own may be stricter.
+func (o *Owner) State() State {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.state
+}
+
+// Changed is closed at the next change of the settings, the machine's state or any guest's.
+// Take it before reading those.
+func (o *Owner) Changed() <-chan struct{} {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.changed
+}
+
+func (o *Owner) announce() {
+	close(o.changed)
+	o.changed = make(chan struct{})
+}
+
+func (o *Owner) rouse() {
+	select {
+	case o.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (o *Owner) decide() {
+	o.seen.now = time.Now()
+	state, broken := o.seen.judgeMachine(&o.history)
+	if o.fault != nil {
+		state = State{Closed, o.fault.Error()}
+	}
+	changed := state != o.state
+	o.state = state
+	for stay := range o.stays {
+		own, alsoBroken := o.seen.judgeGuest(stay.guest, state, &stay.history)
+		changed, broken = changed || own != stay.state, append(broken, alsoBroken...)
+		stay.state = own
+	}
+	for _, rule := range broken {
+		select {
+		case o.alarms <- rule:
+		default:
+		}
+	}
+	if changed {
+		o.announce()
+	}
+}
+
+// Stay is an admitted guest, whose state is kept up to date until Leave.
+type Stay struct {
+	owner   *Owner
+	guest   Guest
+	history history
+	state   State
+}
+
+// Admit lets a guest in. Its error is a *lease.Refusal, which tells the submitter nothing private.
+func (o *Owner) Admit(guest Guest) (*Stay, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.seen.now = time.Now()
+	if why := o.seen.settings.bars(guest); why != "" {
+		return nil, &lease.Refusal{Why: why}
+	}
+	if o.state.Phase != Opened {
+		return nil, &lease.Refusal{Why: "it is not donating just now (`zing status` there says why)", Passing: true}
+	}
+	state, _ := o.seen.judgeGuest(guest, o.state, &history{})
+	if state.Phase != Opened {
+		why := "its owner's rules turn this job away"
+		if left := o.residual(guest); left != "true" && left != "false" {
+			why += "; for now they ask that " + string(left)
+		}
+		return nil, &lease.Refusal{Why: why, Passing: true}
+	}
+	guest.Since = o.seen.now
+	stay := &Stay{owner: o, guest: guest, state: state}
+	if o.stays[stay] = true; len(o.stays) == 1 {
+		o.rouse()
+	}
+	return stay, nil
+}
+
+// residual is what the rules ask of a job's program, with all else filled in, the asking peer too.
+func (o *Owner) residual(guest Guest) expression.Expr {
+	private := o.seen.scope().With(guest.scope(o.seen.now))
+	delete(private, "program")
+	return residual(o.seen.settings.Rules, private, expression.Scope{"program": ""})
+}
+
+// Offers reports whether a program is worth advertising: whether the settings, and what is left
+// of the rules once the machine's facts are filled in, could admit it for some peer.
+func (o *Owner) Offers(app, program string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	guest, settings := Guest{App: app, Program: program}, o.seen.settings
+	settings.Peers, settings.DenyPeers = nil, nil
+	open := guest.scope(o.seen.now)
+	delete(open, "program")
+	private := o.seen.scope().With(expression.Scope{"program": program})
+	return settings.bars(guest) == "" && residual(settings.Rules, private, open) != "false"
+}
+
+// State is the stricter of the machine's state and what the settings and rules say of this guest.
+func (s *Stay) State() State {
+	s.owner.mu.Lock()
+	defer s.owner.mu.Unlock()
+	return s.state
+}
+
+// Grant is the longest that a gridlet which starts now may run.
+func (s *Stay) Grant() time.Duration {
+	settings := s.owner.Settings()
+	return max(time.Second, settings.Hours.left(time.Now(), settings.MaxTime.Duration))
+}
+
+// Leave ends the stay.
+func (s *Stay) Leave() {
+	s.owner.mu.Lock()
+	defer s.owner.mu.Unlock()
+	delete(s.owner.stays, s)
+}
+
+// Run keeps the states up to date until ctx ends.
+func (o *Owner) Run(ctx context.Context) {
+	var acting sync.WaitGroup
+	defer acting.Wait()
+	acting.Go(func() { o.act(ctx) })
+	desk := newDeskWatch(ctx)
+	measured := time.Now().Add(slowInterval/4 - slowInterval) // The load needs two readings, so take the second soon.
+	for {
+		watchDesk, hosting := o.needs()
+		present := presence{unknown: true}
+		if watchDesk {
+			present = desk.read(ctx)
+		}
+		if now := time.Now(); now.Sub(measured) >= slowInterval {
+			measured = now
+			o.measure(now)
+		}
+		o.mu.Lock()
+		o.seen.presence = present
+		o.decide()
+		o.mu.Unlock()
+		pause := time.Until(measured.Add(slowInterval))
+		if watchDesk && hosting && present.idle != forever {
+			pause = min(pause, fastInterval)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-o.wake:
+		case <-time.After(pause):
+		}
+	}
+}
+
+// needs says whether input matters, and whether there are guests to freeze.
+func (o *Owner) needs() (watchDesk, hosting bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	settings := o.seen.settings
+	asksIdle := func(rule Rule) bool { return slices.Contains(rule.Require.Names(), "idle_minutes") }
+	return settings.Donate == Idle || slices.ContainsFunc(settings.Rules, asksIdle), len(o.stays) > 0
+}
+
+func (o *Owner) measure(now time.Time) {
+	reading := o.gauges.read(now)
+	stamp, _ := os.Stat(string(o.file)) // Nil if there is no file.
+	o.mu.Lock()
+	o.seen.machine = reading
+	before := o.stamp
+	o.mu.Unlock()
+	if stamp == nil && before == nil || os.SameFile(stamp, before) && stamp.ModTime().Equal(before.ModTime()) && stamp.Size() == before.Size() {
+		return
+	}
+	if err := o.Reload(""); err != nil {
+		slog.Warn("not donating until the settings are mended", "cause", err)
+	}
+}
+
+// act tells the owner of broken rules and runs their commands, one at a time.
+func (o *Owner) act(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case rule := <-o.alarms:
+			slog.Info("a rule broke", "rule", rule.Require)
+			if err := rule.act(ctx); err != nil {
+				slog.Warn("a rule's action failed", "rule", rule.Require, "cause", err)
+			}
+		}
+	}
+}
+
+func (r Rule) act(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, commandPatience)
+	defer cancel()
+	var err error
+	if r.Action == Notify {
+		err = notifyDesktop(ctx, "Zing: this no longer holds: "+string(r.Require))
+	}
+	if len(r.Command) > 0 {
+		err = cmp.Or(exec.CommandContext(ctx, r.Command[0], r.Command[1:]...).Run(), err)
+	}
+	return err
+}
