@@ -239,18 +239,21 @@ func (n *Node) answerJoin(s Stream) {
 	}
 }
 
-// Leave takes this machine out of a circle, and says how many members have been told.
-// The others hear of it from those.
-func (n *Node) Leave(ctx context.Context, circleID string) (int, error) {
-	// Upkeep would hang up before the word is out.
-	n.turn.Lock()
-	defer n.turn.Unlock()
-	online := n.Connected(circleID)
-	if err := n.book.Remove(circleID, n.book.Self()); err != nil {
+// Remove takes a member, or this machine, out of a circle, and says how many others were
+// online to be told. The rest hear of it from those.
+func (n *Node) Remove(ctx context.Context, circleID string, member peer.ID) (int, error) {
+	n.Settled(ctx)
+	if member == n.book.Self() {
+		// Upkeep would hang up on everyone before the word is out.
+		n.turn.Lock()
+		defer n.turn.Unlock()
+	}
+	others := slices.DeleteFunc(n.Connected(circleID), func(id peer.ID) bool { return id == member })
+	if err := n.book.Remove(circleID, member); err != nil {
 		return 0, err
 	}
-	n.tellNow(ctx, circleID, online)
-	return len(online), nil
+	n.tellNow(ctx, circleID, others)
+	return len(others), nil
 }
 
 // setOutside remembers an address that is forwarded to this machine.

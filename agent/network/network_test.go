@@ -130,7 +130,7 @@ func TestRemovalReachesOfflineMembersAndCutsStreams(t *testing.T) {
 func TestLeaving(t *testing.T) {
 	t.Parallel()
 	machines, id := nt.Circle(t, 3)
-	_, err := machines[0].Leave(t.Context(), id)
+	_, err := machines[0].Remove(t.Context(), id, machines[0].ID)
 	nt.Must(t, err)
 	for _, m := range machines[1:] {
 		nt.Eventually(t, "word of the leaving", func() bool { return len(m.Peers()) == 1 })

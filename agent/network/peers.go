@@ -23,7 +23,7 @@ type Peer struct {
 	Address string `json:"address,omitempty"`
 	Relayed bool   `json:"relayed"`
 	// OtherVersion means that its Zing can't work with this one.
-	OtherVersion bool `json:"otherVersion"`
+	OtherVersion bool `json:"other_version"`
 }
 
 // Peers lists the other members by name. In a large circle, call Survey first to learn who is online.

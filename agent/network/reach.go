@@ -222,7 +222,7 @@ type Reachability struct {
 	// Listening is empty while the Node has opened no socket.
 	Listening []string `json:"listening"`
 	// LoopbackOnly means that no other machine can.
-	LoopbackOnly bool `json:"loopbackOnly"`
+	LoopbackOnly bool `json:"loopback_only"`
 	// Reachable means that a machine on another network has dialled this one.
 	Reachable bool `json:"reachable"`
 	// Public means that this machine has an address on the internet: its own, or one forwarded to it.
@@ -232,7 +232,7 @@ type Reachability struct {
 	// Relays are the members that pass connections on to this machine.
 	Relays []peer.ID `json:"relays"`
 	// LANProblem says why mDNS does not work.
-	LANProblem string `json:"lanProblem,omitempty"`
+	LANProblem string `json:"lan_problem,omitempty"`
 }
 
 // Reachability reports the present state.
