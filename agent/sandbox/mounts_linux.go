@@ -46,8 +46,8 @@ func (l *launcher) enterView() error {
 		}
 	}
 	for _, folder := range memoryFolders {
-		if withinAny(folder, append(l.View.Visible, l.View.Work)) {
-			continue // The machine's own folder covers it, and must not be emptied.
+		if l.View.covers(folder) {
+			continue // It must not be emptied.
 		}
 		root, err := os.OpenRoot(folder)
 		if err != nil {
@@ -71,7 +71,12 @@ func (v view) mountPoints() (points []string) {
 			}
 		}
 	}
-	return outermost(points)
+	return slices.DeleteFunc(outermost(points), v.covers)
+}
+
+// covers reports whether a path in the box is the machine's own.
+func (v view) covers(path string) bool {
+return within(path, v.Work) || withinAny(path, v.Visible)
 }
 
 func enterStage() error {

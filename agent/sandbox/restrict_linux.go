@@ -100,7 +100,8 @@ func lowerPriority() error {
 	if _, _, errno := unix.Syscall(unix.SYS_IOPRIO_SET, whoProcess, 0, classIdle); errno != 0 {
 		return errno
 	}
-	return unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_IDLE, Nice: 19}, 0)
+	// The nice value is what sets guests apart from the owner's load in /proc/stat.
+	return errors.Join(unix.Setpriority(unix.PRIO_PROCESS, 0, 19), unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_IDLE, Nice: 19}, 0))
 }
 
 func restrictFiles(s setup) error {
