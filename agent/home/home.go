@@ -14,6 +14,8 @@ type Home struct {
 	Data string
 	// Cache holds what is large and can be made again.
 	Cache string
+	// spare is set if the state lives in Cache, for one command only.
+	spare bool
 }
 
 // Find returns $ZING_HOME, or the platform's per-user folders.
@@ -33,6 +35,19 @@ func Find() (Home, error) {
 // At keeps everything under one folder.
 func At(dir string) Home { return Home{Data: dir, Cache: filepath.Join(dir, "cache")} }
 
+// Spare returns a home with the same settings and descriptors, but with new state in a folder to be removed.
+func (h Home) Spare() (Home, error) {
+	dir, err := os.MkdirTemp(h.Cache, "spare")
+	return Home{Data: h.Data, Cache: dir, spare: true}, err
+}
+
+func (h Home) stateDir() string {
+	if h.spare {
+		return h.Cache
+	}
+	return h.Data
+}
+
 // Create makes the folders that are missing.
 func (h Home) Create() error {
 	for _, dir := range []string{h.Data, h.Cache, filepath.Dir(h.Socket())} {
@@ -44,10 +59,10 @@ func (h Home) Create() error {
 }
 
 // Socket is where the agent answers its owner. Its folder keeps others out even if Data is open to them.
-func (h Home) Socket() string { return filepath.Join(h.Data, "run", "agent.sock") }
+func (h Home) Socket() string { return filepath.Join(h.stateDir(), "run", "agent.sock") }
 
 // State is the bbolt file.
-func (h Home) State() string { return filepath.Join(h.Data, "state.db") }
+func (h Home) State() string { return filepath.Join(h.stateDir(), "state.db") }
 
 // Settings is the file that the owner edits.
 func (h Home) Settings() string { return filepath.Join(h.Data, "settings.yaml") }

@@ -1,0 +1,159 @@
+package lease
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"zing/agent/wire"
+	"zing/gridlet"
+)
+
+// unpack stores all the messages of a recorded stream.
+func unpack(stream *bytes.Buffer, dir string, limit int64) (gridlet.Result, error) {
+	conn, parcel := NewConn(stream, func() {}), NewParcel(dir, limit)
+	for {
+		message, data, err := conn.Receive()
+		if err == nil {
+			err = parcel.Take(message, data)
+		}
+		if errors.Is(err, io.EOF) {
+			return parcel.Close()
+		}
+		if err != nil {
+			parcel.Discard()
+			return gridlet.Result{}, err
+		}
+	}
+}
+
+type entry struct {
+	File
+	content []byte
+}
+
+func pack(entries ...entry) *bytes.Buffer {
+	var stream bytes.Buffer
+	conn := NewConn(&stream, func() {})
+	for _, e := range entries {
+		_, _ = conn.PostFile(context.Background(), 1, e.File, func(w io.Writer) error {
+			_, err := w.Write(e.content)
+			return err
+		})
+	}
+	_ = conn.Send() // A buffer takes every write.
+	return &stream
+}
+
+func TestFilesArriveAsSent(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		content := func(label string) []byte {
+			size := rapid.SampledFrom([]int{0, 1, inlineLimit, inlineLimit + 1, chunkSize, 2*chunkSize + 7}).Draw(r, label)
+			return bytes.Repeat([]byte("0123456"), size/7+1)[:size]
+		}
+		name := rapid.SampledFrom([]string{"a", "deep/er/b", "it's [50%] é", "latin-\xe9", "-n", "a\nb"}).Draw(r, "name")
+		file := entry{File{Name: name, Mode: 0o750, ModTime: time.Unix(1e9, 12345)}, content("file")}
+		stdout := entry{File{Stream: Stdout}, content("stdout")}
+
+		result, err := unpack(pack(stdout, file), filepath.Join(t.TempDir(), "parcel"), 1<<30)
+		if err != nil {
+			r.Fatal(err)
+		}
+		var printed bytes.Buffer
+		if _, err := result.Stdout.WriteTo(&printed); err != nil || !bytes.Equal(printed.Bytes(), stdout.content) {
+			r.Fatalf("standard output has %d bytes, want %d (%v)", printed.Len(), len(stdout.content), err)
+		}
+		path := filepath.Join(result.Dir, name)
+		stored, err := os.ReadFile(path)
+		if err != nil || !bytes.Equal(stored, file.content) || result.Files[0].Sum != crc32.Checksum(stored, SumTable()) {
+			r.Fatalf("the file has %d bytes, want %d (%v)", len(stored), len(file.content), err)
+		}
+		if info, _ := os.Stat(path); info.Mode() != file.Mode || !info.ModTime().Equal(file.ModTime) {
+			r.Fatalf("the file has mode %v and time %v", info.Mode(), info.ModTime())
+		}
+	})
+}
+
+func TestMalformedParcelsAreRefused(t *testing.T) {
+	named := func(names ...string) (entries []entry) {
+		for _, name := range names {
+			entries = append(entries, entry{File{Name: name}, []byte("x")})
+		}
+		return entries
+	}
+	for label, entries := range map[string][]entry{
+		"parent":       named("../out"),
+		"inner parent": named("a/../../out"),
+		"absolute":     named("/out"),
+		"empty":        named(""),
+		"NUL":          named("a\x00b"),
+		"long":         named(strings.Repeat("n", 256)),
+		"twice":        named("a", "a"),
+		"under a file": named("a", "a/b"),
+		"over folder":  named("a/b", "a"),
+		"too large":    {{File{Name: "a"}, make([]byte, 101)}},
+		"folder data":  {{File{Name: "a", Mode: fs.ModeDir}, []byte("x")}},
+	} {
+		outer := t.TempDir()
+		if _, err := unpack(pack(entries...), filepath.Join(outer, "parcel"), 100); !errors.Is(err, ErrMalformed) {
+			t.Errorf("%s: error is %v", label, err)
+		}
+		if left, _ := os.ReadDir(outer); len(left) > 0 {
+			t.Errorf("%s: %v was left behind", label, left)
+		}
+	}
+}
+
+func TestSpecialModesDoNotArrive(t *testing.T) {
+	file := entry{File{Name: "a", Mode: fs.ModeSymlink | fs.ModeSetuid | 0o755}, []byte("target")}
+	result, err := unpack(pack(file), filepath.Join(t.TempDir(), "parcel"), 100)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if info, err := os.Lstat(filepath.Join(result.Dir, "a")); err != nil || info.Mode() != 0o755 || result.Files[0].Mode != 0o755 {
+		t.Fatalf("stored as %v (%v)", info, err)
+	}
+}
+
+func TestOversizedMessagesAreRefusedUnread(t *testing.T) {
+	var chunk bytes.Buffer
+	if err := wire.Write(&chunk, Message{Data: chunkSize + 1}); err != nil {
+		t.Fatal(err)
+	}
+	for _, stream := range []*bytes.Buffer{&chunk, bytes.NewBufferString("\xff\xff\xff\xff")} {
+		if _, _, err := NewConn(stream, func() {}).Receive(); err == nil || !strings.Contains(err.Error(), "limit") {
+			t.Errorf("error is %v", err)
+		}
+	}
+}
+
+func TestLanes(t *testing.T) {
+	for _, c := range []struct{ slots, overlap, width, lanes, threads int }{
+		{0, 0, 1, 0, 1}, {4, 0, 1, 4, 1}, {8, 1, 3, 2, 4}, {2, 1, 16, 1, 2}, {2, 2, 1, 4, 1},
+	} {
+		if lanes, threads := (Terms{Slots: c.slots, Overlap: c.overlap}).Lanes(c.width); lanes != c.lanes || threads != c.threads {
+			t.Errorf("%+v: got %d lanes of %d threads", c, lanes, threads)
+		}
+	}
+}
+
+func FuzzReceive(f *testing.F) {
+	f.Add(pack(entry{File{Stream: Stderr}, []byte("log")}, entry{File{Name: "a/b"}, []byte("data")}).Bytes())
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		outer := t.TempDir()
+		_, _ = unpack(bytes.NewBuffer(stream), filepath.Join(outer, "parcel"), 1<<20)
+		if left, _ := os.ReadDir(outer); len(left) > 1 || len(left) == 1 && left[0].Name() != "parcel" {
+			t.Fatalf("%v was written outside the parcel", left)
+		}
+	})
+}
