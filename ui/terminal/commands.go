@@ -11,6 +11,7 @@ func (c *cli) commands() []commandGroup {
 	return []commandGroup{
 		{"Running jobs", []*cobra.Command{
 			c.runCommand(),
+			c.eachCommand(),
 			c.planCommand(),
 			c.jobsCommand(),
 			c.jobCommand(),
