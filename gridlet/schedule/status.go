@@ -7,6 +7,9 @@ import (
 	"zing/gridlet"
 )
 
+// Less than this is mostly overhead, and would mislead the next job.
+const memorableSeconds, memorableBytes = 1, 1 << 20
+
 // Status is a job's state, for people.
 type Status struct {
 	// Fraction is the part of the work so far that is done, running pieces included.
@@ -20,7 +23,7 @@ type Status struct {
 type DonorStatus struct {
 	ID                            string
 	Running, Queued, Done, Failed int
-	// Speed and Bandwidth are as in Donor, and 0 unless measured in this job.
+	// Speed and Bandwidth are as in Donor, and 0 unless this job has measured them well.
 	Speed, Bandwidth float64
 	// Why says in words why it is or isn't used.
 	Why string
@@ -47,10 +50,10 @@ func (s *Scheduler) Status(now time.Duration) Status {
 				end = max(end, at)
 			}
 		})
-		if d.measured {
+		if d.pace.seconds >= memorableSeconds {
 			row.Speed = d.speed
 		}
-		if d.link.known() {
+		if d.link.amount >= memorableBytes {
 			row.Bandwidth = d.link.rate()
 		}
 		status.Donors = append(status.Donors, row)
