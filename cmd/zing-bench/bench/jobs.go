@@ -1,0 +1,267 @@
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const (
+	// minute is the seconds of one core that most jobs take, with a margin for the sizing's error.
+	minute = 63
+	// fixedChunks is four for each donor, as is usually advised.
+	fixedChunks = 16
+	// Under churn a donor is killed every so many seconds, and started again after so many.
+	churnEvery, churnAway = 10, 5
+)
+
+// job is a workload of a known size, ready on a pool.
+type job struct {
+	*pool
+	argv  []string
+	units int
+	// limit is its least time on two whole cores.
+	limit float64
+}
+
+// withJob sizes a job to so many seconds of one core, and sets it up so many times over.
+func (s *session) withJob(w *workload, seconds float64, times int, l layout, measure func(job) ([]figure, error)) ([]figure, error) {
+	units, err := s.units(w, seconds)
+	if err != nil {
+		return nil, err
+	}
+	limit, err := s.limit(w, units)
+	if err != nil {
+		return nil, err
+	}
+	return s.withPool(l, func(p *pool) ([]figure, error) {
+		// An agent tests an app before it first offers it, which is no part of a job's time.
+		warm, err := s.prepare(w, p.work, max(w.probe/4, len(l.donors)))
+		if err == nil {
+			_, err = p.ask(p.me, append([]string{"run", "--remote-only", "--pieces", "2", "--"}, warm...)...)
+		}
+		if err = errors.Join(err, os.RemoveAll(p.work)); err != nil {
+			return nil, err
+		}
+		argv, err := s.prepare(w, p.work, times*units)
+		if err != nil {
+			return nil, err
+		}
+		return measure(job{p, argv, times * units, float64(times) * limit})
+	})
+}
+
+func ofLimit(work string, seconds, limit float64, pieces int, target float64) figure {
+	return figure{
+		work: work, ours: fmt.Sprintf("%.1f s in %d pieces", seconds, pieces), reference: fmt.Sprintf("the limit, %.1f s", limit),
+		value: 100 * limit / seconds, target: target, unit: "%",
+	}
+}
+
+func (s *session) onPair(w *workload, seconds float64, times int, target float64) ([]figure, error) {
+	return s.withJob(w, seconds, times, s.pinnedPair(), func(j job) ([]figure, error) {
+		took, pieces, err := j.share(j.argv)
+		if err != nil {
+			return nil, err
+		}
+		work := fmt.Sprintf("%s, a %.0f s job, two one-core donors", w.title, 2*j.limit)
+		return []figure{ofLimit(work, took, j.limit, pieces, target)}, nil
+	})
+}
+
+func (s *session) shortFilm() ([]figure, error) { return s.onPair(x264, 20, 1, 90) }
+
+// longFilm repeats the same pictures, so its limit is five times that of a minute.
+func (s *session) longFilm() ([]figure, error) { return s.onPair(x264, minute, 5, 95) }
+
+func (w *workload) twoDonors(s *session) ([]figure, error) { return s.onPair(w, minute, 1, 90) }
+
+// capacity is the donors' shares of a core, summed.
+func (p *pool) capacity() (cores float64) {
+	for _, m := range p.donors {
+		cores += m.share
+	}
+	return cores
+}
+
+func (w *workload) unequal(s *session) ([]figure, error) {
+	return s.withJob(w, minute, 1, s.unequalFour(), func(j job) ([]figure, error) {
+		took, pieces, err := j.share(j.argv)
+		if err != nil {
+			return nil, err
+		}
+		work := w.title + ", donors at 100, 50, 25 and 12%"
+		figures := []figure{ofLimit(work, took, 2*j.limit/j.capacity(), pieces, 90)}
+		parallel, err := j.startSSH()
+		if err != nil {
+			return figures, err
+		}
+		for _, rival := range []struct {
+			name string
+			// The rival gets one part in shrink of the job, because it is slow.
+			chunks, shrink int
+			target         float64
+		}{
+			{"an equal split (3 × a third of the job)", len(j.donors), 3, 2},
+			{fmt.Sprintf("GNU parallel over ssh, %d chunks", fixedChunks), fixedChunks, 1, 1},
+		} {
+			dir, units := filepath.Join(j.dir, fmt.Sprint("chunks", rival.chunks)), j.units/rival.shrink
+			if _, err := s.prepare(w, dir, units); err != nil {
+				return figures, err
+			}
+			args, err := w.chunks(j.pool, dir, units, rival.chunks)
+			if err != nil {
+				return figures, err
+			}
+			ran, err := parallel.run(dir, args...)
+			if err != nil {
+				return figures, err
+			}
+			theirs := ran.wall * float64(rival.shrink)
+			figures = append(figures, figure{
+				work: work, ours: fmt.Sprintf("%.1f s", took), reference: fmt.Sprintf("%s, %.1f s", rival.name, theirs),
+				value: theirs / took, target: rival.target, unit: "×",
+			})
+		}
+		return figures, nil
+	})
+}
+
+// An absence is a share of a core that was missing for a time, in seconds from a job's start.
+type absence struct{ from, to, share float64 }
+
+// timeFor is how long work takes with a capacity less its absences, which are in order and apart.
+func timeFor(work, capacity float64, absences []absence) float64 {
+	at := 0.0
+	for _, a := range absences {
+		for _, stretch := range [][2]float64{{a.from, capacity}, {a.to, capacity - a.share}} {
+			until, rate := stretch[0], stretch[1]
+			if work <= (until-at)*rate {
+				return at + work/rate
+			}
+			work, at = work-(until-at)*rate, until
+		}
+	}
+	return at + work/capacity
+}
+
+func (w *workload) churn(s *session) ([]figure, error) {
+	return s.withJob(w, minute, 1, s.unequalFour(), func(j job) ([]figure, error) {
+		var absences []absence
+		ended, churned := make(chan struct{}), make(chan error)
+		go func() {
+			var err error
+			absences, err = j.killInTurn(ended)
+			churned <- err
+		}()
+		took, pieces, err := j.share(j.argv)
+		close(ended)
+		if err = errors.Join(err, <-churned); err != nil {
+			return nil, err
+		}
+		work := fmt.Sprintf("%s, the same, one killed every %d s for %d s", w.title, churnEvery, churnAway)
+		return []figure{ofLimit(work, took, timeFor(2*j.limit, j.capacity(), absences), pieces, 80)}, nil
+	})
+}
+
+// killInTurn takes the donors away one after another, the fastest first, until ended is closed.
+func (p *pool) killInTurn(ended <-chan struct{}) (absences []absence, err error) {
+	began := time.Now()
+	reach := func(seconds float64) bool {
+		select {
+		case <-time.After(time.Until(began.Add(time.Duration(seconds * float64(time.Second))))):
+			return true
+		case <-ended:
+			return false
+		}
+	}
+	for turn := 0; err == nil; turn++ {
+		m, from := p.donors[turn%len(p.donors)], float64((turn+1)*churnEvery)
+		if !reach(from) {
+			break
+		}
+		absences = append(absences, absence{from, from + churnAway, m.share})
+		err = m.agent.Process.Kill()
+		_ = m.agent.Wait() // it reports the kill
+		if reach(from+churnAway) && err == nil {
+			err = p.startAgent(m)
+		}
+	}
+	return absences, err
+}
+
+func (s *session) slowLinks() ([]figure, error) {
+	slow := s.pinnedPair()
+	slow.bitsPerSecond = 20e6
+	return s.withJob(x264, minute, 1, slow, func(j job) ([]figure, error) {
+		took, pieces, err := j.share(j.argv)
+		input, statErr := os.Stat(filepath.Join(j.work, "in.mp4"))
+		if err = cmp.Or(err, statErr); err != nil {
+			return nil, err
+		}
+		transfer := 8 * float64(input.Size()) / float64(slow.bitsPerSecond)
+		f := ofLimit("x264, two one-core donors, 20 Mbit/s links", took, max(j.limit, transfer), pieces, 85)
+		f.reference = fmt.Sprintf("the larger of compute, %.1f s, and transfer, %.1f s", j.limit, transfer)
+		return []figure{f}, nil
+	})
+}
+
+func (s *session) tinyJob() ([]figure, error) {
+	return s.withPool(unpinned(2, 1, "true"), func(p *pool) ([]figure, error) {
+		argv, err := s.prepare(&workload{
+			command: "ffmpeg -y -i in.mp4 -c:v libx264 out.mp4", script: "ffmpeg -f lavfi -i testsrc2=s=320x180:d=2 in.mp4",
+		}, p.work, 1)
+		if err != nil {
+			return nil, err
+		}
+		var plains, ours []float64
+		for range 7 {
+			plain, plainErr := s.timed(p.me.command(argv...), p.work)
+			shared, err := p.ask(p.me, argv...)
+			if err = cmp.Or(plainErr, err); err != nil {
+				return nil, err
+			}
+			plains, ours = append(plains, plain.wall), append(ours, shared.wall)
+		}
+		return []figure{{
+			work: "A job too small to share", ours: "median of 7", reference: fmt.Sprintf("the plain command, %.2f s", median(plains)),
+			value: median(ours), target: 1.05*median(plains) + 0.1, unit: " s", atMost: true,
+		}}, nil
+	})
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func (s *session) bigInput() ([]figure, error) {
+	return s.withPool(s.pinnedPair(), func(p *pool) ([]figure, error) {
+		kilobytes := s.scaled(2_000_000)
+		argv, err := s.prepare(&workload{generate: writeText, command: "zstd -q -3 in.txt"}, p.work, kilobytes)
+		if err != nil {
+			return nil, err
+		}
+		took, pieces, err := p.share(argv)
+		if err != nil {
+			return nil, err
+		}
+		var figures []figure
+		for i, m := range p.machines() {
+			peak, err := m.peakMegabytes()
+			if err != nil {
+				return nil, err
+			}
+			whose := "the submitter"
+			if i > 0 {
+				whose = fmt.Sprint("donor ", i)
+			}
+			figures = append(figures, figure{
+				work: fmt.Sprintf("zstd on %.1f GB, peak memory of %s's agent", float64(kilobytes)/1e6, whose),
+				ours: fmt.Sprintf("%.1f s in %d pieces", took, pieces), value: peak, target: mostMegabytes, unit: " MB", atMost: true,
+			})
+		}
+		return figures, nil
+	})
+}

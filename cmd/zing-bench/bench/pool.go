@@ -1,0 +1,253 @@
+package bench
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"zing/agent/network/lab"
+)
+
+// layout describes the machines of one row.
+type layout struct {
+	donors []donor
+	// bitsPerSecond limits every link, if set.
+	bitsPerSecond int64
+	allow         []string
+}
+
+type donor struct {
+	slots int
+	// share is the part of one core that it is held to, and core which. With 0 it is not held.
+	share float64
+	core  int
+}
+
+func (s *session) pinnedPair() layout {
+	return layout{donors: []donor{{1, 1, s.cores[0]}, {1, 1, s.cores[1]}}}
+}
+
+// unequalFour fit on two cores, so their shares are real on any machine.
+func (s *session) unequalFour() layout {
+	return layout{donors: []donor{{1, 1, s.cores[0]}, {1, 0.5, s.cores[1]}, {1, 0.25, s.cores[1]}, {1, 0.12, s.cores[1]}}}
+}
+
+func unpinned(donors, slots int, allow string) layout {
+	return layout{donors: slices.Repeat([]donor{{slots: slots}}, donors), allow: []string{allow}}
+}
+
+// pool is a submitter that doesn't donate, and donors in its circle, each in its own namespace.
+type pool struct {
+	*session
+	dir string
+	// work is the submitter's current folder.
+	work   string
+	me     *machine
+	donors []*machine
+	// cleanups run last to first.
+	cleanups []func() error
+}
+
+type machine struct {
+	donor
+	host          *lab.Host
+	address, home string
+	donate        string
+	// quota is its cgroup, if it has one.
+	quota string
+	agent *exec.Cmd
+}
+
+// withPool sets up a layout, measures on it, and takes it down again.
+func (s *session) withPool(l layout, measure func(*pool) ([]figure, error)) (figures []figure, err error) {
+	p := &pool{session: s}
+	defer func() {
+		for _, cleanup := range slices.Backward(p.cleanups) {
+			err = errors.Join(err, cleanup())
+		}
+	}()
+	if err := p.build(l); err != nil {
+		return nil, err
+	}
+	if err := p.formCircle(l.allow); err != nil {
+		return nil, err
+	}
+	return measure(p)
+}
+
+func (p *pool) later(cleanup func() error) { p.cleanups = append(p.cleanups, cleanup) }
+
+func (p *pool) build(l layout) (err error) {
+	if p.dir, err = os.MkdirTemp(p.scratch, ""); err != nil {
+		return err
+	}
+	p.later(func() error { return os.RemoveAll(p.dir) })
+	p.work = filepath.Join(p.dir, "work")
+	if err := os.Mkdir(p.work, 0o700); err != nil {
+		return err
+	}
+	network := lab.New()
+	p.later(func() error { network.Close(); return nil })
+	hub := network.Switch()
+	for i, terms := range append([]donor{{slots: 1}}, l.donors...) {
+		m := &machine{donor: terms, host: network.Host(), donate: "always"}
+		m.address, m.home = fmt.Sprintf("10.77.0.%d", i+1), filepath.Join(p.dir, strconv.Itoa(i))
+		m.host.Plug(hub, m.address+"/24")
+		if l.bitsPerSecond > 0 {
+			m.host.Limit(l.bitsPerSecond)
+		}
+		if m.share > 0 && m.share < 1 {
+			if m.quota, err = newQuota(fmt.Sprintf("zing-bench-%d-%d", os.Getpid(), i), m.share); err != nil {
+				return err
+			}
+			p.later(func() error { return p.until("empty cgroup", func() error { return os.Remove(m.quota) }) })
+		}
+		if i == 0 {
+			p.me, m.donate = m, "never"
+		} else {
+			p.donors = append(p.donors, m)
+		}
+		if err := network.Err(); err != nil {
+			return err
+		}
+		if err := p.startAgent(m); err != nil {
+			return err
+		}
+		p.later(func() error { stop(m.agent); return nil })
+	}
+	return nil
+}
+
+// command runs on a machine: in its namespace, on its core and within its quota.
+func (m *machine) command(argv ...string) *exec.Cmd {
+	if m.share > 0 {
+		argv = onCore(m.core, argv)
+	}
+	cmd := m.host.Command(argv...)
+	if m.quota != "" {
+		cmd.Args = slices.Concat([]string{"sh", "-c", `echo $$ > "$0/cgroup.procs" && exec "$@"`, m.quota, cmd.Path}, cmd.Args[1:])
+		cmd.Path = "/bin/sh"
+	}
+	return cmd
+}
+
+func onCore(core int, argv []string) []string {
+	return append([]string{"taskset", "-c", strconv.Itoa(core)}, argv...)
+}
+
+func (p *pool) zingOn(m *machine, args ...string) *exec.Cmd {
+	cmd := m.command(append([]string{p.zing}, args...)...)
+	cmd.Dir = p.work
+	cmd.Env = append(cmd.Environ(), "ZING_HOME="+m.home)
+	return cmd
+}
+
+func (p *pool) ask(m *machine, args ...string) (outcome, error) {
+	return p.timed(p.zingOn(m, args...), p.work)
+}
+
+func (p *pool) startAgent(m *machine) error {
+	log, err := os.OpenFile(m.home+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	m.agent = p.zingOn(m, "agent", "--listen", "/ip4/"+m.address+"/tcp/4242", "--donate", m.donate, "--slots", strconv.Itoa(m.slots))
+	m.agent.Stdout, m.agent.Stderr = log, log
+	return m.agent.Start()
+}
+
+// stop ends a server, if it still runs.
+func stop(server *exec.Cmd) {
+	if server.Process == nil || server.ProcessState != nil {
+		return
+	}
+	_ = server.Process.Signal(syscall.SIGTERM)
+	impatience := time.AfterFunc(10*time.Second, func() { _ = server.Process.Kill() })
+	defer impatience.Stop()
+	_ = server.Wait() // it was told to end, so its exit code says nothing
+}
+
+func (p *pool) machines() []*machine { return append([]*machine{p.me}, p.donors...) }
+
+func (p *pool) formCircle(allow []string) error {
+	for _, m := range p.machines() {
+		err := p.until("answer from an agent", func() error { _, err := p.ask(m, "status"); return err })
+		if err == nil && len(allow) > 0 {
+			_, err = p.ask(m, append([]string{"allow"}, allow...)...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, m := range p.donors {
+		invite, err := p.ask(p.me, "invite")
+		if err == nil {
+			_, err = p.ask(m, "join", strings.TrimSpace(invite.stdout))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return p.until("full circle", func() error {
+		peers, err := p.ask(p.me, "peers", "--json")
+		var list []struct{ Online bool }
+		if err = errors.Join(err, json.Unmarshal([]byte(peers.stdout), &list)); err != nil {
+			return err
+		}
+		if len(list) < len(p.donors) || slices.Contains(list, struct{ Online bool }{false}) {
+			return errors.New(peers.stdout)
+		}
+		return nil
+	})
+}
+
+func (p *pool) until(what string, try func() error) error {
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		if time.Now().After(deadline) || p.ctx.Err() != nil {
+			return fmt.Errorf("no %s: %w", what, err)
+		}
+	}
+}
+
+// share runs a command on the donors, and fails if it did not split among them.
+func (p *pool) share(argv []string) (seconds float64, pieces int, err error) {
+	path := filepath.Join(p.dir, "report.json")
+	ran, err := p.ask(p.me, append([]string{"run", "--remote-only", "--report", path, "--"}, argv...)...)
+	if err != nil {
+		return 0, 0, err
+	}
+	var report struct{ Gridlets []struct{ Peer string } }
+	text, err := os.ReadFile(path)
+	if err = errors.Join(err, json.Unmarshal(text, &report)); err != nil {
+		return 0, 0, err
+	}
+	if len(slices.Compact(slices.Clone(report.Gridlets))) < 2 {
+		return 0, 0, fmt.Errorf("%s ran on one machine", argv[0])
+	}
+	return ran.wall, len(report.Gridlets), nil
+}
+
+// peakMegabytes is the most memory that a machine's agent has had resident.
+func (m *machine) peakMegabytes() (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", m.agent.Process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	_, err = fmt.Sscan(line, &kibibytes)
+	return kibibytes * 1024 / 1e6, err
+}
