@@ -165,6 +165,12 @@ func (b *Book) Adopt(records []Signed) (Info, error) {
 	return r.info(), b.commit(r, append(added, founding))
 }
 
+// MayRemove says whether this machine can remove others from a circle.
+func (b *Book) MayRemove(circleID string) bool {
+	r := b.roster(circleID)
+	return r.has(b.self) && r.mayRemove(b.self)
+}
+
 // Remove takes a member out of a circle. Removing Self leaves it.
 func (b *Book) Remove(circleID string, member peer.ID) error {
 	b.writing.Lock()

@@ -45,10 +45,10 @@ type knockAnswer struct {
 // InviteOptions shape an invite. The zero value suits a machine in one circle or none.
 type InviteOptions struct {
 	// Circle is a circle's name or id.
-	Circle   string        `json:"circle,omitempty"`
-	Lifetime time.Duration `json:"lifetime,omitempty"`
+	Circle   string
+	Lifetime time.Duration
 	// Address is an IP address, with or without a port, that is forwarded to this machine. It is remembered.
-	Address string `json:"address,omitempty"`
+	Address string
 }
 
 // Invite returns a code for Join. On a machine in no circle, it founds one.
@@ -57,9 +57,11 @@ func (n *Node) Invite(ctx context.Context, options InviteOptions) (string, error
 	if lifetime < time.Second || lifetime > MaxInviteLifetime {
 		return "", fmt.Errorf("an invite can last from a second to %d days, not %s", MaxInviteLifetime/(24*time.Hour), lifetime)
 	}
-	if err := n.listen(); err != nil {
+	release, err := n.listen()
+	if err != nil {
 		return "", err
 	}
+	defer release()
 	if err := n.setOutside(options.Address); err != nil {
 		return "", err
 	}
@@ -128,9 +130,11 @@ func (n *Node) Enter(ctx context.Context, text string) (circle.Info, error) {
 	if code.Doors[0].ID == n.book.Self() {
 		return circle.Info{}, errors.New("this invite was made on this machine; run `zing join` with it on the other one")
 	}
-	if err := n.listen(); err != nil {
+	release, err := n.listen()
+	if err != nil {
 		return circle.Info{}, err
 	}
+	defer release()
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	var refusal error

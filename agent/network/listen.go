@@ -42,13 +42,32 @@ func (n *Node) chooseListeners(asked []string) error {
 	return n.book.SetEndpoint(endpoint)
 }
 
-// listen opens the Node's sockets, unless they are open.
-func (n *Node) listen() error {
+// listen keeps the Node's sockets open until release is called, and after that while it is in a circle.
+func (n *Node) listen() (release func(), err error) {
 	n.turn.Lock()
 	defer n.turn.Unlock()
-	if n.reach.listening {
-		return nil
+	if !n.reach.listening {
+		if err := n.openSockets(); err != nil {
+			n.closeSockets()
+			return nil, err
+		}
 	}
+	n.reach.holds++
+	return func() {
+		n.turn.Lock()
+		defer n.turn.Unlock()
+		n.reach.holds--
+		n.wake.send()
+	}, nil
+}
+
+func (n *Node) closeSockets() {
+	n.reach.leaveNetwork()
+	n.host.swarm.ListenClose(n.listeners()...)
+	n.reach.listening = false
+}
+
+func (n *Node) openSockets() error {
 	endpoint := n.book.Endpoint()
 	addrs, usual := n.reach.asked, endpoint.Port
 	if len(addrs) == 0 {

@@ -79,13 +79,13 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		return nil, err
 	}
 	n.ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if err := n.serve(len(config.Listen) > 0 || len(n.book.Circles()) > 0); err != nil {
+	if err := n.serve(len(config.Listen) > 0); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
-func (n *Node) serve(listen bool) error {
+func (n *Node) serve(listenAnyway bool) error {
 	n.host.Network().Notify(&p2p.NotifyBundle{ConnectedF: n.connOpened, DisconnectedF: n.connClosed})
 	n.host.SetStreamHandler(joinProtocol, n.answerJoin)
 	n.host.SetStreamHandler(circleProtocol, n.answerExchange)
@@ -93,9 +93,13 @@ func (n *Node) serve(listen bool) error {
 	if err := n.startReach(); err != nil {
 		return err
 	}
-	if listen {
-		if err := n.listen(); err != nil {
+	if listenAnyway || len(n.book.Circles()) > 0 {
+		release, err := n.listen()
+		if err != nil {
 			return err
+		}
+		if !listenAnyway {
+			release()
 		}
 	}
 	changed := n.book.Changed()

@@ -14,16 +14,14 @@ import (
 
 // Peer is another member of one of this machine's circles.
 type Peer struct {
-	ID     peer.ID `json:"id"`
-	Name   string  `json:"name"`
-	Online bool    `json:"online"`
-	// Circles holds the ids of those shared.
-	Circles []string `json:"circles"`
+	ID     peer.ID
+	Name   string
+	Online bool
 	// Address is the far end of the connection, or the relay that carries it.
-	Address string `json:"address,omitempty"`
-	Relayed bool   `json:"relayed"`
+	Address string
+	Relayed bool
 	// OtherVersion means that its Zing can't work with this one.
-	OtherVersion bool `json:"other_version"`
+	OtherVersion bool
 }
 
 // Peers lists the other members by name. In a large circle, call Survey first to learn who is online.
@@ -31,12 +29,7 @@ func (n *Node) Peers() []Peer {
 	found := map[peer.ID]Peer{}
 	for _, c := range n.book.Circles() {
 		for _, member := range n.book.Members(c.ID) {
-			p, seen := found[member.ID]
-			if !seen {
-				p = n.describe(member.ID)
-			}
-			p.Circles = append(p.Circles, c.ID)
-			found[member.ID] = p
+			found[member.ID] = n.describe(member.ID)
 		}
 	}
 	peers := slices.AppendSeq([]Peer{}, maps.Values(found))
@@ -59,10 +52,12 @@ func (n *Node) describe(id peer.ID) Peer {
 	return p
 }
 
-// Survey dials, for a moment, the members of large circles that are not kept connected.
+// Survey waits a moment to learn who is online: for the first dials after a start, and for
+// dials to the members of large circles that are not kept connected.
 func (n *Node) Survey(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
+	n.Settled(ctx)
 	var ids []peer.ID
 	for _, c := range n.book.Circles() {
 		if members := n.book.Members(c.ID); len(members) > meshSize {

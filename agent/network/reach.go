@@ -25,6 +25,8 @@ const natMemory = 3 * time.Minute
 type reach struct {
 	asked     []ma.Multiaddr
 	listening bool
+	// holds counts the reasons to listen other than being in a circle.
+	holds int
 	// looked is when the interfaces and the clocks were last looked at.
 	looked time.Time
 	// published holds the circles that have had a card since the start.
@@ -91,6 +93,9 @@ func (r *reach) leaveNetwork() {
 
 // tendReach follows changes of network, and keeps this machine's cards true.
 func (n *Node) tendReach(circles map[string][]circle.Member) {
+	if n.reach.listening && len(circles) == 0 && n.reach.holds == 0 {
+		n.closeSockets()
+	}
 	if !n.reach.listening {
 		return
 	}
@@ -220,19 +225,20 @@ func (n *Node) watchMachine() {
 // Reachability says how other machines can get to this one.
 type Reachability struct {
 	// Listening is empty while the Node has opened no socket.
-	Listening []string `json:"listening"`
+	Listening []string
+	Port      uint16
 	// LoopbackOnly means that no other machine can.
-	LoopbackOnly bool `json:"loopback_only"`
+	LoopbackOnly bool
 	// Reachable means that a machine on another network has dialled this one.
-	Reachable bool `json:"reachable"`
+	Reachable bool
 	// Public means that this machine has an address on the internet: its own, or one forwarded to it.
-	Public bool `json:"public"`
+	Public bool
 	// Mapped lists the ports that the router has opened.
-	Mapped []string `json:"mapped"`
+	Mapped []string
 	// Relays are the members that pass connections on to this machine.
-	Relays []peer.ID `json:"relays"`
+	Relays []peer.ID
 	// LANProblem says why mDNS does not work.
-	LANProblem string `json:"lan_problem,omitempty"`
+	LANProblem string
 }
 
 // Reachability reports the present state.
@@ -240,7 +246,7 @@ func (n *Node) Reachability() Reachability {
 	n.turn.Lock()
 	defer n.turn.Unlock()
 	n.mu.Lock()
-	report := Reachability{LoopbackOnly: n.local, Reachable: n.reachable, Listening: []string{}, Mapped: []string{}, Relays: []peer.ID{}}
+	report := Reachability{Port: n.port(), LoopbackOnly: n.local, Reachable: n.reachable, Listening: []string{}, Mapped: []string{}, Relays: []peer.ID{}}
 	interfaces := n.subnets
 	n.mu.Unlock()
 	own, mapped := n.interfaceAddrs(interfaces), n.mappedAddrs()
