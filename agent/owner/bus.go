@@ -68,6 +68,8 @@ func (m mutter) idle(ctx context.Context) (time.Duration, error) {
 	return time.Duration(milliseconds) * time.Millisecond, err
 }
 
+func (mutter) name() string { return "GNOME" }
+
 func (mutter) close() {}
 
 // inhibited asks GNOME, then KDE and Xfce, then logind. A service that isn't there holds no inhibitor.

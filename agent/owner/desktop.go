@@ -24,12 +24,15 @@ type presence struct {
 	inhibited bool
 	// unknown means that there is a display, and that it can't be asked.
 	unknown bool
+	// display names the agent's own display, if that answered.
+	display string
 }
 
 // idleSource tells the time since the last input on one display.
 type idleSource interface {
 	idle(ctx context.Context) (time.Duration, error)
 	close()
+	name() string
 }
 
 // desktop asks the agent's own display at every call, and the slower buses now and then.
@@ -60,7 +63,7 @@ func (d *desktop) read(ctx context.Context) presence {
 	}
 	p := d.others
 	if answered {
-		p.idle = min(p.idle, idle)
+		p.idle, p.display = min(p.idle, idle), d.display.name()
 	} else if err != nil && p.idle == forever {
 		return presence{unknown: true}
 	}
@@ -129,6 +132,8 @@ func (x x11) idle(context.Context) (time.Duration, error) {
 	return time.Duration(info.MsSinceUserInput) * time.Millisecond, nil
 }
 
+func (x11) name() string { return "X11" }
+
 func (x x11) close() { x.conn.Close() }
 
 // deskWatch reads the desktop on a goroutine of its own, because a display that hangs
@@ -180,4 +185,19 @@ func (w deskWatch) read(ctx context.Context) presence {
 			return presence{unknown: true}
 		}
 	}
+}
+
+// IdleDetection names the way in which input is sensed here, or says why it can't be.
+func (*Owner) IdleDetection(ctx context.Context) (how string, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	switch p := newDeskWatch(ctx).read(ctx); {
+	case p.unknown:
+		return "", errors.New("there is a display, but neither it nor logind says whether it is in use")
+	case p.display != "":
+		return p.display, nil
+	case p.idle != forever:
+		return "logind", nil
+	}
+	return "no display", nil
 }

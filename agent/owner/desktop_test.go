@@ -64,6 +64,9 @@ func TestInputOnX11FreezesGuests(t *testing.T) {
 	o := running(t, "idle_after: 1s", Overrides{})
 	await(t, o, Opened, "idle")
 	admit(t, o)
+	if how, err := o.IdleDetection(t.Context()); how != "X11" {
+		t.Errorf("input is sensed by %q: %v", how, err)
+	}
 	typist := exec.Command("xdotool", "key", "--delay", "100", "--repeat", "300", "a")
 	must(t, typist.Start())
 	await(t, o, Frozen, "input")
@@ -110,7 +113,7 @@ func TestGnomeOnWayland(t *testing.T) {
 	}
 	const monitor = "org.gnome.Mutter.IdleMonitor"
 	offer(t, conn, monitor, "/org/gnome/Mutter/IdleMonitor/Core", monitor, "GetIdletime", func() (uint64, *dbus.Error) { return 7000, nil })
-	if p := readDesktop(t); p != (presence{idle: 7 * time.Second}) {
+	if p := readDesktop(t); p != (presence{idle: 7 * time.Second, display: "GNOME"}) {
 		t.Errorf("got %+v", p)
 	}
 }

@@ -123,4 +123,6 @@ func (w *wayland) idle(context.Context) (time.Duration, error) {
 	return time.Since(w.idleSince), w.err
 }
 
+func (*wayland) name() string { return "Wayland" }
+
 func (w *wayland) close() { w.conn.Close() }
