@@ -93,20 +93,26 @@ func (f File) Read() (Settings, error) {
 	return settings, nil
 }
 
-// Values returns every setting as the owner wrote it, or else its default, in the order of Keys.
-func (f File) Values() (yaml.MapSlice, error) {
+// Values returns the named settings, or else all, as the owner wrote them or as they are by default.
+func (f File) Values(keys ...string) (map[string]any, error) {
 	if _, err := f.Read(); err != nil {
 		return nil, err
 	}
 	text, err := f.text()
-	var values yaml.MapSlice
-	var written map[string]any
-	if err := errors.Join(err, yaml.Unmarshal(defaults, &values), yaml.Unmarshal(text, &written)); err != nil {
+	var standard, written map[string]any
+	if err := errors.Join(err, yaml.Unmarshal(defaults, &standard), yaml.Unmarshal(text, &written)); err != nil {
 		return nil, err
 	}
-	for i, item := range values {
-		if value := written[item.Key.(string)]; value != nil {
-			values[i].Value = value
+	if len(keys) == 0 {
+		keys = Keys()
+	}
+	values := map[string]any{}
+	for _, key := range keys {
+		if values[key] = written[key]; values[key] == nil {
+			values[key] = standard[key]
+		}
+		if values[key] == nil {
+			return nil, checkKey(key)
 		}
 	}
 	return values, nil

@@ -1,0 +1,141 @@
+package terminal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"zing/agent/api"
+	"zing/agent/owner"
+)
+
+// settings is the file itself rather than the agent's copy, so that it can be changed, and mended, with no agent.
+func (c *cli) settings() owner.File { return owner.File(c.home.Settings()) }
+
+// configure edits the settings, and returns once a running agent follows them.
+func (c *cli) configure(ctx context.Context, key string, edit func(owner.File) error) error {
+	if err := c.home.Create(); err != nil {
+		return err
+	}
+	if err := edit(c.settings()); err != nil {
+		return err
+	}
+	if _, err := api.Reload.Call(ctx, c.running(), key); !errors.Is(err, api.ErrNoAgent) {
+		return err
+	}
+	return nil
+}
+
+func (c *cli) configCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "config [SETTING [VALUE…]]",
+		Short: "Show or change what this machine donates, when and to whom",
+		Long: `Shows all settings or one, or changes one. A running agent follows at once.
+The file that --path names explains each setting, and may be edited too.`,
+		Example: `  zing config slots 2
+  zing config memory 4 GB
+  zing config hours "mon-fri 18:00-08:00" sat,sun
+  zing config rules '[require: free_memory >= 2 * GB]'
+  zing config --reset hours`,
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return owner.Keys(), cobra.ShellCompDirectiveNoFileComp
+		},
+	}
+	reset := command.Flags().Bool("reset", false, "give the setting its default")
+	path := command.Flags().Bool("path", false, "print the path of the settings file")
+	show := showing(command, func(_ *cobra.Command, args []string) (map[string]any, error) {
+		return c.settings().Values(args...)
+	}, printSettings).RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		// Other tools spell it `config set NAME VALUE` and `config get NAME`.
+		if len(args) > 0 && slices.Contains([]string{"set", "get", "list"}, args[0]) {
+			if args[0] == "set" && len(args) < 3 {
+				return errors.New("name a setting and its value, as in `zing config slots 2`")
+			}
+			args = args[1:]
+		}
+		switch {
+		case *path:
+			fmt.Println(c.settings())
+			return c.configure(command.Context(), "", owner.File.Create)
+		case *reset && len(args) != 1:
+			return errors.New("name one setting to reset, as in `zing config --reset slots`")
+		case *reset:
+			return c.configure(command.Context(), args[0], func(f owner.File) error { return f.Reset(args[0]) })
+		case len(args) > 1:
+			return c.configure(command.Context(), args[0], func(f owner.File) error { return f.Set(args[0], args[1:]...) })
+		}
+		return show(command, args)
+	}
+	return command
+}
+
+func printSettings(w io.Writer, values map[string]any) {
+	for _, key := range owner.Keys() {
+		value, shown := values[key]
+		if !shown {
+			continue
+		}
+		text, isText := value.(string)
+		if !isText {
+			var encoded strings.Builder
+			encoder := json.NewEncoder(&encoded)
+			encoder.SetEscapeHTML(false)
+			_ = encoder.Encode(value) // It passed as a setting, so it is plain data.
+			text = strings.TrimSpace(encoded.String())
+		}
+		if len(values) == 1 {
+			row(w, text)
+		} else {
+			row(w, key, text)
+		}
+	}
+}
+
+func (c *cli) allowCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "allow [PROGRAM…]",
+		Short: "Let circle members run programs here, sandboxed, without a descriptor",
+		Long: `Lets circle members run these programs here with any arguments, in the sandbox.
+Allowing a shell or an interpreter lets them run whatever they like in it.
+With no program, lists those that are allowed.`,
+	}
+	remove := command.Flags().Bool("remove", false, "stop allowing these programs")
+	list := showing(command, func(*cobra.Command, []string) ([]string, error) {
+		settings, err := c.settings().Read()
+		return append([]string{}, settings.Allow...), err
+	}, func(w io.Writer, programs []string) {
+		for _, program := range programs {
+			row(w, program)
+		}
+	}).RunE
+	command.RunE = func(command *cobra.Command, programs []string) (err error) {
+		if len(programs) == 0 {
+			return list(command, nil)
+		}
+		for i, program := range programs {
+			if strings.ContainsRune(program, os.PathSeparator) {
+				if programs[i], err = filepath.Abs(program); err != nil {
+					return err
+				}
+			}
+			if _, err := exec.LookPath(programs[i]); err != nil && !*remove {
+				say("%q is not installed here; members can run it once it is", program)
+			}
+		}
+		return c.configure(command.Context(), "allow", func(f owner.File) error { return f.Allow(programs, !*remove) })
+	}
+	return command
+}
