@@ -19,6 +19,11 @@ func (c *cli) commands() []commandGroup {
 		{"The agent and its circle", []*cobra.Command{
 			c.agentCommand(),
 			c.statusCommand(),
+			c.inviteCommand(),
+			c.joinCommand(),
+			c.peersCommand(),
+			c.circleCommand(),
+			c.doctorCommand(),
 		}},
 		{"Donating", []*cobra.Command{
 			// sandbox adds here
