@@ -26,7 +26,13 @@ func (c *cli) commands() []commandGroup {
 			c.doctorCommand(),
 		}},
 		{"Donating", []*cobra.Command{
-			// sandbox adds here
+			c.configCommand(),
+			c.allowCommand(),
+			c.favoursCommand(),
+			c.pauseCommand(),
+			c.snoozeCommand(),
+			c.drainCommand(),
+			c.resumeCommand(),
 		}},
 		{"Descriptors", []*cobra.Command{
 			// language adds here

@@ -15,14 +15,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"zing/agent/api"
-	"zing/agent/owner"
+	policy "zing/agent/owner"
 )
 
 // settings is the file itself rather than the agent's copy, so that it can be changed, and mended, with no agent.
-func (c *cli) settings() owner.File { return owner.File(c.home.Settings()) }
+func (c *cli) settings() policy.File { return policy.File(c.home.Settings()) }
 
 // configure edits the settings, and returns once a running agent follows them.
-func (c *cli) configure(ctx context.Context, key string, edit func(owner.File) error) error {
+func (c *cli) configure(ctx context.Context, key string, edit func(policy.File) error) error {
 	if err := c.home.Create(); err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ The file that --path names explains each setting, and may be edited too.`,
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
-			return owner.Keys(), cobra.ShellCompDirectiveNoFileComp
+			return policy.Keys(), cobra.ShellCompDirectiveNoFileComp
 		},
 	}
 	reset := command.Flags().Bool("reset", false, "give the setting its default")
@@ -69,13 +69,13 @@ The file that --path names explains each setting, and may be edited too.`,
 		switch {
 		case *path:
 			fmt.Println(c.settings())
-			return c.configure(command.Context(), "", owner.File.Create)
+			return c.configure(command.Context(), "", policy.File.Create)
 		case *reset && len(args) != 1:
 			return errors.New("name one setting to reset, as in `zing config --reset slots`")
 		case *reset:
-			return c.configure(command.Context(), args[0], func(f owner.File) error { return f.Reset(args[0]) })
+			return c.configure(command.Context(), args[0], func(f policy.File) error { return f.Reset(args[0]) })
 		case len(args) > 1:
-			return c.configure(command.Context(), args[0], func(f owner.File) error { return f.Set(args[0], args[1:]...) })
+			return c.configure(command.Context(), args[0], func(f policy.File) error { return f.Set(args[0], args[1:]...) })
 		}
 		return show(command, args)
 	}
@@ -83,7 +83,7 @@ The file that --path names explains each setting, and may be edited too.`,
 }
 
 func printSettings(w io.Writer, values map[string]any) {
-	for _, key := range owner.Keys() {
+	for _, key := range policy.Keys() {
 		value, shown := values[key]
 		if !shown {
 			continue
@@ -135,7 +135,7 @@ With no program, lists those that are allowed.`,
 				say("%q is not installed here; members can run it once it is", program)
 			}
 		}
-		return c.configure(command.Context(), "allow", func(f owner.File) error { return f.Allow(programs, !*remove) })
+		return c.configure(command.Context(), "allow", func(f policy.File) error { return f.Allow(programs, !*remove) })
 	}
 	return command
 }

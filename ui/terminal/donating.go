@@ -9,14 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"zing/agent/api"
-	"zing/agent/owner"
+	policy "zing/agent/owner"
 )
 
-func (c *cli) hold(ctx context.Context, hold owner.Hold) error {
-	return c.configure(ctx, "hold", func(f owner.File) error { return f.Set("hold", string(hold)) })
+func (c *cli) hold(ctx context.Context, hold policy.Hold) error {
+	return c.configure(ctx, "hold", func(f policy.File) error { return f.Set("hold", string(hold)) })
 }
 
-func (c *cli) holdCommand(name, short string, hold owner.Hold) *cobra.Command {
+func (c *cli) holdCommand(name, short string, hold policy.Hold) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Short: short,
 		RunE: func(command *cobra.Command, args []string) error {
@@ -29,28 +29,28 @@ func (c *cli) holdCommand(name, short string, hold owner.Hold) *cobra.Command {
 }
 
 func (c *cli) pauseCommand() *cobra.Command {
-	return c.holdCommand("pause", "Freeze guests and take no others, until resumed", owner.Pause)
+	return c.holdCommand("pause", "Freeze guests and take no others, until resumed", policy.Pause)
 }
 
 func (c *cli) drainCommand() *cobra.Command {
-	return c.holdCommand("drain", "Let running guests finish and take no others, until resumed", owner.Drain)
+	return c.holdCommand("drain", "Let running guests finish and take no others, until resumed", policy.Drain)
 }
 
 func (c *cli) resumeCommand() *cobra.Command {
-	return c.holdCommand("resume", "End a pause, a snooze or a drain", owner.NoHold)
+	return c.holdCommand("resume", "End a pause, a snooze or a drain", policy.NoHold)
 }
 
 func (c *cli) snoozeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "snooze [TIME]", Short: "Pause donating for a time, such as 30m (default 1h)", Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			length := owner.Duration{Duration: time.Hour}
+			length := policy.Duration{Duration: time.Hour}
 			if len(args) > 0 {
 				if err := length.UnmarshalText([]byte(args[0])); err != nil {
 					return err
 				}
 			}
-			return c.hold(command.Context(), owner.Snooze(time.Now().Add(length.Duration)))
+			return c.hold(command.Context(), policy.Snooze(time.Now().Add(length.Duration)))
 		},
 	}
 }
