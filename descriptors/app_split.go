@@ -1,0 +1,90 @@
+package descriptors
+
+import "errors"
+
+// StandardOutput is the path that stands for the user's standard output.
+const StandardOutput = "-"
+
+// Split is one way to split a command.
+type Split struct {
+	When Expr   `yaml:"when" doc:"Use this way only if this holds."`
+	Unit string `yaml:"unit" doc:"What a unit is called, in the singular."`
+
+	Files  Expr     `yaml:"files" doc:"Split these files: each is one unit or, with a format, is cut at that format's units."`
+	Format string   `yaml:"format" doc:"The format descriptor that cuts the files."`
+	Stage  Template `yaml:"stage" doc:"The name under which a piece finds its part of a file, given file and n."`
+	Range  Expr     `yaml:"range" doc:"Split a range of so many units, such as frames or rows."`
+	Step   Expr     `yaml:"step" doc:"Cut the range only at multiples of this."`
+
+	MinUnits Expr `yaml:"min_units" doc:"The shortest piece that gives a good result."`
+	MaxUnits Expr `yaml:"max_units" doc:"The longest piece."`
+
+	Piece `yaml:",inline"`
+}
+
+// Validate checks that exactly one way is given.
+func (s *Split) Validate() error {
+	if (s.Files == "") == (s.Range == "") {
+		return errors.New(`a way to split has either "files" or "range"`)
+	}
+	if s.Files == "" && (s.Format != "" || s.Stage != "") {
+		return errors.New(`"format" and "stage" go with "files"`)
+	}
+	if s.Range == "" && s.Step != "" {
+		return errors.New(`"step" goes with "range"`)
+	}
+	for _, output := range s.Outputs {
+		if !output.IsAggregated() && (s.Format != "" || s.Step != "") {
+			return errors.New(`with "format" or "step", every output needs "merge" or "join"`)
+		}
+	}
+	return s.Piece.Validate()
+}
+
+// Piece is what runs for a part of the job, and what becomes of its results.
+type Piece struct {
+	Command `yaml:",inline"`
+	Goal    Expr     `yaml:"goal" doc:"The number that the progress lines reach when the piece is done."`
+	Cost    CostHint `yaml:"cost" doc:"What the whole job takes."`
+	Outputs []Output `yaml:"outputs" doc:"The files that the command writes. No others are taken from a piece."`
+}
+
+// Validate checks that there is something to run and something to keep.
+func (p *Piece) Validate() error {
+	if len(p.Run) == 0 || len(p.Outputs) == 0 {
+		return errors.New(`a piece needs "run" and "outputs"`)
+	}
+	return nil
+}
+
+// CostHint need only be roughly right: measured speed soon takes its place.
+type CostHint struct {
+	Seconds Expr `yaml:"seconds,shorthand" doc:"The time of the whole job on one ordinary core."`
+	Startup Expr `yaml:"startup" doc:"The seconds that each piece spends before useful work."`
+	Bytes   Expr `yaml:"bytes" doc:"The size of all the pieces' results."`
+}
+
+// Output is a file of the plain command. There is one for each file that is split. A range
+// has one for the whole job if it is merged or joined, and otherwise one for each unit n.
+type Output struct {
+	When   Expr       `yaml:"when" doc:"There is such an output only if this holds."`
+	From   Template   `yaml:"from" doc:"The file that a piece writes. The default is its standard output."`
+	To     Template   `yaml:"to,required" doc:"Where the plain command puts it. A dash is standard output."`
+	Merge  *Merge     `yaml:"merge" doc:"The rule that puts the pieces' files together."`
+	Join   []Template `yaml:"join" doc:"A command that makes the file named result from the files named pieces."`
+	Like   Template   `yaml:"like" doc:"A file whose mode, group and times it gets. It then replaces a link rather than follow it."`
+	Remove Template   `yaml:"remove" doc:"A file to delete once the output is in place, unless this is empty."`
+	Varies bool       `yaml:"varies" doc:"It differs from run to run, as a log of timings does, and so is never compared."`
+	Mkdir  bool       `yaml:"mkdir" doc:"The app makes the output's folder if it is missing."`
+}
+
+// IsAggregated tells an output that several pieces make from one that is collected as it is.
+func (o *Output) IsAggregated() bool { return o.Merge != nil || len(o.Join) > 0 }
+
+// Validate refuses two rules for one output.
+func (o *Output) Validate() error {
+	if o.Merge != nil && len(o.Join) > 0 {
+		return errors.New(`an output has "merge" or "join", not both`)
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package plan
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"zing/descriptors"
+	"zing/gridlet"
+	"zing/gridlet/plan/cmdline"
+)
+
+const (
+	// stagedName starts so plainly that no app reads it as an option, a protocol or a list of files.
+	stagedName descriptors.Regex = `^[\w.][\w.%#-]*(/|$)`
+	// plainSetting is what a hole in an environment variable may yield.
+	plainSetting descriptors.Regex = `^[\w.:,+=-]*$`
+)
+
+// Permit says why a donor won't run a command, by its own copy of the descriptor.
+func Permit(app *descriptors.App, c gridlet.Command) error {
+	if len(c.Argv) == 0 || !slices.Contains(app.Programs, c.Argv[0]) {
+		return fmt.Errorf("the command is not one of %s", strings.Join(app.Programs, ", "))
+	}
+	line := cmdline.Parse(&app.CommandLine, c.Argv[1:], nil)
+	if line.Unknown != "" {
+		return fmt.Errorf("by this machine's descriptor of %s, %s", app.Name, line.Unknown)
+	}
+	files := []string{c.Stdin, c.Stdout}
+	for arg := range line.All() {
+		if arg.Option.Only == descriptors.OnlyUser {
+			return fmt.Errorf("a piece of %s may not use %.80q", app.Name, strings.Join(arg.Words(nil), " "))
+		}
+		if arg.Option.Role != "" {
+			files = append(files, arg.Value())
+		}
+	}
+	for _, file := range files {
+		if file != "" && file != descriptors.StandardOutput && (!filepath.IsLocal(file) || !stagedName.Compiled().MatchString(file)) {
+			return fmt.Errorf("%.80q is not a file in the piece's own folder", file)
+		}
+	}
+	for _, pair := range c.Env {
+		if !expectsVariable(app, pair) {
+			return fmt.Errorf("a piece of %s may not set %.80q", app.Name, pair)
+		}
+	}
+	return nil
+}
+
+func expectsVariable(app *descriptors.App, pair string) bool {
+	variables := slices.Clone(app.Env)
+	for _, split := range app.Splits {
+		variables = append(variables, split.Env...)
+	}
+	if app.Unsplit != nil {
+		variables = append(variables, app.Unsplit.Env...)
+	}
+	name, value, _ := strings.Cut(pair, "=")
+	return slices.ContainsFunc(variables, func(entry descriptors.Entry[descriptors.Template]) bool {
+		if entry.Name != name {
+			return false
+		}
+		if len(entry.Value.Names()) > 0 {
+			return plainSetting.Compiled().MatchString(value)
+		}
+		fixed, err := entry.Value.Expand(nil)
+		return err == nil && value == fixed
+	})
+}
+
+// Progress finds how far a piece has come in one line that it printed.
+func Progress(app *descriptors.App, line []byte) (figure float64, ok bool) {
+	if app.Progress == "" {
+		return 0, false
+	}
+	match := app.Progress.Compiled().FindSubmatch(line)
+	if match == nil {
+		return 0, false
+	}
+	figure, err := strconv.ParseFloat(string(match[min(1, len(match)-1)]), 64)
+	return figure, err == nil
+}
+
+// Probe runs the app's known-answer test in scratch. Pieces from machines with equal fingerprints may be mixed.
+func Probe(ctx context.Context, app *descriptors.App, program string, runner gridlet.Runner, scratch string) (fingerprint string, err error) {
+	dir, err := os.MkdirTemp(scratch, "probe")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	if err := WriteFiles(root, app.Probe.Files); err != nil {
+		return "", err
+	}
+	answer := sha256.New()
+	scope := descriptors.Scope{"program": program, "threads": 1, "env": noEnvironment}
+	for i := range app.Probe.Steps {
+		parts, err := probeStep(ctx, app, &app.Probe.Steps[i], scope, runner, root)
+		if err != nil {
+			return "", fmt.Errorf("the probe of %s failed: %w", program, err)
+		}
+		fmt.Fprintf(answer, "%q\n", parts)
+	}
+	return hex.EncodeToString(answer.Sum(nil)[:8]), nil
+}
+
+func noEnvironment(string) string { return "" }
+
+func probeStep(ctx context.Context, app *descriptors.App, step *descriptors.ProbeStep, scope descriptors.Scope, runner gridlet.Runner, root *os.Root) (answer [][]byte, err error) {
+	if applies, err := step.When.Holds(scope); !applies {
+		return nil, err
+	}
+	command, err := expandCommand(app, &step.Command, scope)
+	if err != nil {
+		return nil, err
+	}
+	out, err := capture(ctx, runner, command, root.Name(), nil)
+	if err != nil {
+		return nil, err
+	}
+	both := slices.Concat(out.stdout.data, out.stderr.data)
+	for _, expect := range step.Expect {
+		matches := expect.Compiled().FindAll(both, -1)
+		if matches == nil {
+			return nil, fmt.Errorf("%s printed nothing that matches %q", command.Argv[0], expect)
+		}
+		answer = append(answer, matches...)
+	}
+	for _, name := range step.Answer {
+		content, err := root.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		answer = append(answer, content)
+	}
+	return answer, nil
+}
+
+// WriteFiles makes the text files of a probe or an example.
+func WriteFiles(root *os.Root, files descriptors.Named[string]) error {
+	for _, file := range files {
+		if err := root.MkdirAll(filepath.Dir(file.Name), 0o777); err != nil {
+			return err
+		}
+		if err := root.WriteFile(file.Name, []byte(file.Value), 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}

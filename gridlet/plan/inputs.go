@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"zing/descriptors"
+	"zing/gridlet"
+	"zing/gridlet/plan/cmdline"
+)
+
+// maxShared bounds the files that travel with one job.
+const maxShared = 100_000
+
+// namedFile is a file on the command line. One path may be both read and written.
+type namedFile struct {
+	typed  string
+	output bool
+}
+
+// nameFiles gives each file a name that no app can take for an option, a pattern or a protocol.
+func (p *planner) nameFiles() {
+	p.stagedNames = map[namedFile]string{}
+	counts := map[string]int{}
+	for arg := range p.line.All() {
+		role := arg.Option.Role
+		file := namedFile{arg.Value(), role == descriptors.RoleOutput}
+		if role != "" && p.stagedNames[file] == "" {
+			p.stagedNames[file] = neutralName(strings.TrimSuffix(role, "put"), counts[role], file.typed)
+			counts[role]++
+		}
+	}
+}
+
+// neutralName keeps the extension, from which many apps tell the format.
+func neutralName(stem string, n int, original string) string {
+	extension := descriptors.Regex(`\.\w{1,12}$`).Compiled().FindString(original)
+	return fmt.Sprintf("%s%d%s", stem, n, extension)
+}
+
+func (p *planner) rename(arg cmdline.Arg) string {
+	return p.stagedNames[namedFile{arg.Value(), arg.Option.Role == descriptors.RoleOutput}]
+}
+
+// staged is the name under which commands find a file of the command line.
+func (p *planner) staged(typed string) (string, error) {
+	for _, output := range []bool{false, true} {
+		if name := p.stagedNames[namedFile{typed, output}]; name != "" {
+			return name, nil
+		}
+	}
+	return "", fmt.Errorf("%q is not a file that the command line names", typed)
+}
+
+func (p *planner) readFiles() []string {
+	return p.line.Files(descriptors.RoleInput, descriptors.RoleSide)
+}
+
+func (p *planner) checkInputs() *Whole {
+	sides := p.line.Files(descriptors.RoleSide)
+	for _, typed := range p.readFiles() {
+		info := p.stat(typed)
+		switch {
+		case typed == "-":
+			return whole("the input comes from standard input")
+		case info == nil && strings.ContainsAny(typed, ":%[*?@"):
+			return whole("%q is not a plain file", typed)
+		case info == nil:
+			return failing("%q does not exist", typed)
+		case !info.Mode().IsRegular() && (!info.IsDir() || !slices.Contains(sides, typed)):
+			return whole("%q is not a plain file", typed)
+		}
+		if real, _ := filepath.EvalSymlinks(p.path(typed)); isPerProcess(p.path(typed)) || isPerProcess(real) {
+			return whole("%q is not a plain file", typed)
+		}
+		file, err := os.Open(p.path(typed))
+		if err != nil {
+			return failing("%q can't be read", typed)
+		}
+		file.Close()
+	}
+	return nil
+}
+
+// isPerProcess tells a name such as /dev/stdin, which means one thing to the command and another to the agent.
+func isPerProcess(name string) bool {
+	name = filepath.Clean(name)
+	return strings.HasPrefix(name, "/proc/") || strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/shm/")
+}
+
+// sharedFiles lists what every piece reads: the files on the command line but those in cut, then the descriptor's own.
+func (p *planner) sharedFiles(cut []string) ([]gridlet.Shared, error) {
+	set := sharedSet{paths: map[string]string{}}
+	skip := map[string]bool{}
+	for _, typed := range cut {
+		skip[typed] = true
+	}
+	for _, typed := range p.line.Files(descriptors.RoleSide) {
+		delete(skip, typed)
+	}
+	for _, typed := range p.readFiles() {
+		if !skip[typed] {
+			if err := set.add(p.stagedNames[namedFile{typed: typed}], p.path(typed), 0); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, group := range p.app.Shared {
+		files, err := group.Files.Strings(p.scope)
+		if err != nil {
+			return nil, err
+		}
+		for _, typed := range files {
+			name := filepath.Base(typed)
+			if group.As != "" {
+				if name, err = group.As.Expand(p.scope.With(descriptors.Scope{"file": typed})); err != nil {
+					return nil, err
+				}
+			}
+			if err := set.add(path.Clean(name), p.path(typed), 0); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return set.list, nil
+}
+
+type sharedSet struct {
+	list  []gridlet.Shared
+	paths map[string]string
+}
+
+// add takes a file, or all that is in a folder. The depth ends a ring of links.
+func (s *sharedSet) add(name, source string, depth int) error {
+	const maxDepth = 16
+	real, err := filepath.EvalSymlinks(source)
+	if err != nil {
+		return whole("%q is needed, but can't be found", source)
+	}
+	info, err := os.Stat(real)
+	switch earlier := s.paths[name]; {
+	case err != nil:
+		return err
+	case earlier == real:
+		return nil
+	case earlier != "" || !fs.ValidPath(name):
+		return whole("%q can't be given a place beside the other files", source)
+	case len(s.paths) >= maxShared || depth > maxDepth:
+		return whole("the job reads more than %d files, or folders more than %d deep", maxShared, maxDepth)
+	}
+	s.paths[name] = real
+	if info.Mode().IsRegular() {
+		s.list = append(s.list, gridlet.Shared{Name: name, Path: real})
+		return nil
+	}
+	entries, err := os.ReadDir(real)
+	for _, entry := range entries {
+		if err := s.add(name+"/"+entry.Name(), filepath.Join(real, entry.Name()), depth+1); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// outline fills in all but the shape.
+func (p *planner) outline(unit string, cut []string) (gridlet.Outline, error) {
+	shared, err := p.sharedFiles(cut)
+	outline := gridlet.Outline{App: p.app.Name, Program: p.program, Unit: unit, Shared: shared, Threaded: p.threaded()}
+	for _, typed := range cut {
+		outline.Sources = append(outline.Sources, p.path(typed))
+	}
+	for _, file := range shared {
+		outline.Sources = append(outline.Sources, file.Path)
+	}
+	return outline, err
+}

@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"zing/descriptors"
+	"zing/gridlet"
+)
+
+const (
+	// leastSeconds is the shortest job that gains more from sharing than it costs to set up.
+	leastSeconds = 1.5
+	// Without a hint, a job is taken to be worth sharing, until its pieces are timed.
+	unhintedSeconds = 60
+	unhintedStartup = 0.02
+)
+
+// job is a command that is split by files or by a range.
+type job struct {
+	*planner
+	split   *descriptors.Split
+	way     way
+	summary gridlet.Outline
+	// targets holds, for each of the descriptor's outputs, its copies in the order of their units.
+	targets [][]*target
+	relayed map[string]bool
+}
+
+func (p *planner) splitJob(ctx context.Context, split *descriptors.Split) (gridlet.Job, error) {
+	j, err := p.draft(split)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.open(ctx); err != nil {
+		return nil, errors.Join(err, j.Close())
+	}
+	return j, nil
+}
+
+func (p *planner) unsplitJob(ctx context.Context) (gridlet.Job, error) {
+	return p.splitJob(ctx, &descriptors.Split{Range: "1", Unit: "job", Piece: *p.app.Unsplit})
+}
+
+// draft works out a job's parts and outputs, without reading its inputs.
+func (p *planner) draft(split *descriptors.Split) (j *job, err error) {
+	j = &job{planner: p, split: split, relayed: map[string]bool{}}
+	if split.Files != "" {
+		j.way, err = p.newFiles(split)
+	} else {
+		j.way, err = p.newRange(split)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return j, j.findTargets()
+}
+
+func (j *job) open(ctx context.Context) error {
+	hint := j.split.Cost
+	seconds, errSeconds := number(hint.Seconds, j.scope, unhintedSeconds)
+	startup, errStartup := number(hint.Startup, j.scope, unhintedStartup)
+	down, errDown := number(hint.Bytes, j.scope, 0)
+	least, errLeast := number(j.split.MinUnits, j.scope, 1)
+	most, errMost := number(j.split.MaxUnits, j.scope, 0)
+	if err := errors.Join(errSeconds, errStartup, errDown, errLeast, errMost); err != nil {
+		return err
+	}
+	if !j.request.Share && seconds < leastSeconds {
+		return tooSmall()
+	}
+	if err := j.placeTargets(); err != nil {
+		return err
+	}
+	units, err := j.way.open(ctx)
+	if err != nil {
+		return err
+	}
+	if !j.request.Share && float64(units) < 2*max(least, 1) {
+		return whole("the input is too short to cut")
+	}
+	for _, copies := range j.targets {
+		for _, t := range copies {
+			t.span = j.way.spanOf(t.output, t.part)
+		}
+	}
+	var cut []string
+	if files, ok := j.way.(*byFiles); ok {
+		cut = files.names()
+	}
+	if j.summary, err = j.outline(cmp.Or(j.split.Unit, "unit"), cut); err != nil {
+		return err
+	}
+	j.summary.Shape = gridlet.Shape{
+		Units: units, Startup: startup, MinUnits: int(math.Ceil(least)), MaxUnits: int(most),
+		Cost: func(span gridlet.Span) gridlet.Cost {
+			share := j.way.share(span)
+			cost := gridlet.Cost{CPU: share * max(seconds, 1e-3), Up: j.way.inputBytes(span), Down: int64(share * down)}
+			cost.IO = cost.Up + cost.Down
+			return cost
+		},
+	}
+	// A fault in the piece's command shows now, while the plain command can still be chosen.
+	first, err := j.Cut(ctx, gridlet.Span{To: 1}, 1)
+	if err != nil {
+		return err
+	}
+	j.summary.Program = first.Command.Argv[0]
+	return Permit(j.app, first.Command)
+}
+
+func (j *job) Outline() gridlet.Outline { return j.summary }
+
+func (j *job) spanScope(span gridlet.Span) descriptors.Scope { return j.scope.With(j.way.bounds(span)) }
+
+func (j *job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gridlet, error) {
+	if span.From < 0 || span.Len() < 1 || span.To > j.summary.Units {
+		return gridlet.Gridlet{}, fmt.Errorf("the job has no units %s", span)
+	}
+	scope := j.spanScope(span)
+	scope["threads"] = max(threads, 1)
+	command, errCommand := expandCommand(j.app, &j.split.Command, scope)
+	goal, errGoal := number(j.split.Goal, scope, 0)
+	return gridlet.Gridlet{Command: command, Inputs: j.way.inputs(span), Goal: goal}, errors.Join(errCommand, errGoal)
+}
+
+func (j *job) Check(ctx context.Context, span gridlet.Span, result gridlet.Result) error {
+	if err := j.checkMessages(result); err != nil {
+		return err
+	}
+	return j.eachPiece(span, result, func(t *target, piece resultFile) error { return nil })
+}
+
+func (j *job) Merge(ctx context.Context, span gridlet.Span, result gridlet.Result) error {
+	if err := j.relay(result); err != nil {
+		return err
+	}
+	return j.eachPiece(span, result, func(t *target, piece resultFile) error { return j.merge(ctx, t, piece) })
+}
+
+// Finish deletes no input before its own output is in place, and places none before all are whole.
+func (j *job) Finish(context.Context) (int, error) {
+	for _, copies := range j.targets {
+		for _, t := range copies {
+			if t.merged != t.span.Len() {
+				return 0, fmt.Errorf("%q still lacks some of its pieces", t.typed)
+			}
+		}
+	}
+	for _, copies := range j.targets {
+		for _, t := range copies {
+			if err := j.place(t.staged, t.destination); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return 0, nil
+}
+
+func (j *job) Close() error {
+	return errors.Join(j.way.close(), j.staging.clear())
+}

@@ -1,0 +1,273 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"sort"
+
+	"zing/descriptors"
+	"zing/formats"
+	"zing/gridlet"
+)
+
+const (
+	// maxRange bounds a range, since each unit may have an output of its own.
+	maxRange = 1_000_000
+	// maxCutFiles bounds the files held open: one that is a smaller share of the job than this isn't cut.
+	maxCutFiles = 256
+)
+
+// way is a way to split. Its units fall into parts, each of which has its own copy of an output.
+type way interface {
+	// parts counts the copies of an output. It and describe read no input.
+	parts(output *descriptors.Output) int
+	// describe gives the names by which an output's keys tell a part.
+	describe(part int) descriptors.Scope
+	// open reads the inputs, and counts the units.
+	open(ctx context.Context) (units int, err error)
+	spanOf(output *descriptors.Output, part int) gridlet.Span
+	// share is the fraction of the job's work in a span.
+	share(span gridlet.Span) float64
+	inputBytes(span gridlet.Span) int64
+	// bounds gives the names by which a piece's command tells its span.
+	bounds(span gridlet.Span) descriptors.Scope
+	inputs(span gridlet.Span) []gridlet.Input
+	close() error
+}
+
+// byRange splits a range of numbers, such as frames or rows. With context, it splits a region with overlap.
+type byRange struct {
+	total, step, context int
+}
+
+func (p *planner) newRange(split *descriptors.Split) (*byRange, error) {
+	total, errTotal := split.Range.Int(p.scope)
+	step, errStep := number(split.Step, p.scope, 1)
+	overlap, errOverlap := descriptors.Expr("context").Float(p.scope)
+	if err := errors.Join(errTotal, errStep, errOverlap); err != nil {
+		return nil, err
+	}
+	if total < 1 || total > maxRange {
+		return nil, whole("a range of %d can't be split; it goes from 1 to %d", total, maxRange)
+	}
+	return &byRange{total: total, step: max(int(step), 1), context: int(math.Ceil(overlap))}, nil
+}
+
+func (r *byRange) units() int { return (r.total + r.step - 1) / r.step }
+
+func (r *byRange) parts(output *descriptors.Output) int {
+	if output.IsAggregated() {
+		return 1
+	}
+	return r.units()
+}
+
+func (r *byRange) describe(part int) descriptors.Scope { return descriptors.Scope{"n": part} }
+
+func (r *byRange) open(context.Context) (int, error) { return r.units(), nil }
+
+func (r *byRange) spanOf(output *descriptors.Output, part int) gridlet.Span {
+	if output.IsAggregated() {
+		return gridlet.Span{To: r.units()}
+	}
+	return gridlet.Span{From: part, To: part + 1}
+}
+
+func (r *byRange) share(span gridlet.Span) float64 { return float64(span.Len()) / float64(r.units()) }
+
+func (r *byRange) inputBytes(gridlet.Span) int64 { return 0 }
+
+func (r *byRange) bounds(span gridlet.Span) descriptors.Scope {
+	from, to := span.From*r.step, min(span.To*r.step, r.total)
+	return descriptors.Scope{
+		"from": from, "to": to, "total": r.total,
+		"start": max(from-r.context, 0), "end": min(to+r.context, r.total),
+	}
+}
+
+func (r *byRange) inputs(gridlet.Span) []gridlet.Input { return nil }
+
+func (r *byRange) close() error { return nil }
+
+// byFiles splits a list of files, between them and, given a format, within them.
+type byFiles struct {
+	format *descriptors.Format
+	files  []cutFile
+	bytes  int64
+}
+
+type cutFile struct {
+	typed, path string
+	// whole is the file as an input, whose name its pieces take too.
+	whole gridlet.Input
+	size  int64
+	// span is its units among the job's, and before is the bytes of the files ahead of it.
+	span   gridlet.Span
+	before int64
+	// source is nil for a file that isn't cut.
+	source *formats.File
+	// starts lists where the job's units start among the format's, if a piece can't start at every one.
+	starts []int
+}
+
+func (p *planner) newFiles(split *descriptors.Split) (*byFiles, error) {
+	names, err := split.Files.Strings(p.scope)
+	if err != nil {
+		return nil, err
+	}
+	if len(names) == 0 {
+		return nil, whole("the command names no input file")
+	}
+	f := &byFiles{}
+	if split.Format != "" {
+		if f.format, err = p.library.Format(split.Format); err != nil {
+			return nil, err
+		}
+	}
+	scope := p.scope.With(nil)
+	for n, typed := range names {
+		info := p.stat(typed)
+		if info == nil || !info.Mode().IsRegular() {
+			return nil, whole("%q is not a plain file", typed)
+		}
+		file := cutFile{typed: typed, path: p.path(typed), size: info.Size(), before: f.bytes}
+		file.whole = gridlet.Input{
+			Name: neutralName("part", n, typed), ModTime: info.ModTime(),
+			Write: func(w io.Writer) error { return copyFile(w, p.path(typed)) },
+		}
+		if split.Stage != "" {
+			scope["file"], scope["n"] = typed, n
+			if file.whole.Name, err = split.Stage.Expand(scope); err != nil {
+				return nil, err
+			}
+		}
+		f.files, f.bytes = append(f.files, file), f.bytes+file.size
+	}
+	return f, nil
+}
+
+func (f *byFiles) names() []string {
+	names := make([]string, len(f.files))
+	for i, file := range f.files {
+		names[i] = file.typed
+	}
+	return names
+}
+
+func (f *byFiles) parts(*descriptors.Output) int { return len(f.files) }
+
+func (f *byFiles) describe(part int) descriptors.Scope {
+	return descriptors.Scope{"n": part, "file": f.files[part].typed, "piece": f.files[part].whole.Name}
+}
+
+func (f *byFiles) open(ctx context.Context) (units int, err error) {
+	for i := range f.files {
+		file, count := &f.files[i], 1
+		if f.format != nil && file.size > f.bytes/maxCutFiles {
+			if count, err = file.open(ctx, f.format); err != nil {
+				return 0, whole("%q can't be cut: %v", file.typed, err)
+			}
+		}
+		file.span = gridlet.Span{From: units, To: units + count}
+		units += count
+	}
+	return units, nil
+}
+
+func (c *cutFile) open(ctx context.Context, format *descriptors.Format) (units int, err error) {
+	source, err := formats.Open(ctx, format, c.path)
+	if err != nil {
+		return 0, err
+	}
+	if units = source.Units(); units < 2 {
+		return 1, source.Close()
+	}
+	c.source = source
+	firstGap := 1
+	for firstGap < units && source.CanStart(firstGap) {
+		firstGap++
+	}
+	if firstGap == units {
+		return units, nil
+	}
+	for unit := range units {
+		if unit == 0 || source.CanStart(unit) {
+			c.starts = append(c.starts, unit)
+		}
+	}
+	c.starts = append(c.starts, units)
+	return len(c.starts) - 1, nil
+}
+
+// own turns one of the job's cuts into one of the file's.
+func (c *cutFile) own(cut int) int {
+	cut = min(max(cut, c.span.From), c.span.To) - c.span.From
+	if c.starts != nil {
+		return c.starts[cut]
+	}
+	return cut
+}
+
+func (f *byFiles) spanOf(_ *descriptors.Output, part int) gridlet.Span { return f.files[part].span }
+
+func (f *byFiles) fileAt(unit int) int {
+	return sort.Search(len(f.files), func(i int) bool { return f.files[i].span.To > unit })
+}
+
+func (f *byFiles) bytesBefore(cut int) int64 {
+	i := f.fileAt(cut)
+	if i == len(f.files) {
+		return f.bytes
+	}
+	file := &f.files[i]
+	if cut == file.span.From {
+		return file.before
+	}
+	return file.before + min(file.source.Size(0, file.own(cut)), file.size)
+}
+
+func (f *byFiles) inputBytes(span gridlet.Span) int64 {
+	return f.bytesBefore(span.To) - f.bytesBefore(span.From)
+}
+
+// share counts a byte for each unit, so that it grows even over empty files.
+func (f *byFiles) share(span gridlet.Span) float64 {
+	units := f.files[len(f.files)-1].span.To
+	return float64(f.inputBytes(span)+int64(span.Len())) / float64(f.bytes+int64(units))
+}
+
+func (f *byFiles) touched(span gridlet.Span) []cutFile {
+	return f.files[f.fileAt(span.From) : f.fileAt(span.To-1)+1]
+}
+
+func (f *byFiles) bounds(span gridlet.Span) descriptors.Scope {
+	var names []string
+	for _, file := range f.touched(span) {
+		names = append(names, file.whole.Name)
+	}
+	return descriptors.Scope{"from": span.From, "to": span.To, "total": f.files[len(f.files)-1].span.To, "inputs": names}
+}
+
+func (f *byFiles) inputs(span gridlet.Span) []gridlet.Input {
+	var inputs []gridlet.Input
+	for _, file := range f.touched(span) {
+		input := file.whole
+		if file.source != nil {
+			input.Write = func(w io.Writer) error { return file.source.WritePiece(w, file.own(span.From), file.own(span.To)) }
+		}
+		inputs = append(inputs, input)
+	}
+	return inputs
+}
+
+func (f *byFiles) close() error {
+	var errs []error
+	for _, file := range f.files {
+		if file.source != nil {
+			errs = append(errs, file.source.Close())
+		}
+	}
+	return errors.Join(errs...)
+}
