@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"zing/formats"
 )
 
 func words(values ...int) (data []byte) {
@@ -47,6 +49,20 @@ func TestWAVRoundTrip(t *testing.T) {
 		piece := func(from, to int) []byte { return wav(samples[from:to], channels, width, extensible) }
 		b.roundTrip(t, piece(0, len(samples)), len(samples), piece)
 	})
+}
+
+func TestWAVWithSloppySizesIsRepaired(t *testing.T) {
+	b := newBench(t, shipped(t, "wav"))
+	format := chunk("fmt ", words(0x10001, 8000, 8000, 0x80001))
+	want := list("RIFF", "WAVE", format, chunk("data", []byte("abc")))
+	file := func(riffSize, dataSize int, data string) string {
+		return b.save(slices.Concat([]byte("RIFF"), words(riffSize), []byte("WAVE"), format, []byte("data"), words(dataSize), []byte(data)))
+	}
+	for _, path := range []string{file(39, 3, "abc"), file(39, 3, "abc\x00"), file(48, 3, "abc\x00"), file(-1, -1, "abc")} {
+		equalBytes(t, b.load(b.merge([]string{path})), want)
+	}
+	wantError(t, formats.Check(t.Context(), b.format, file(40, 4, "ab")), "cut short")
+	wantError(t, formats.Check(t.Context(), b.format, file(36, 0, "abcd")), "may not have been closed")
 }
 
 func TestY4MRoundTrip(t *testing.T) {

@@ -188,3 +188,19 @@ func TestCancellationAndShrinkingFilesAreReported(t *testing.T) {
 	wantError(t, file.WritePiece(io.Discard, 1, 3), "became shorter")
 	wantError(t, formats.Check(t.Context(), b.format, b.dir), "not an ordinary file")
 }
+
+func TestTheManualsExampleWorks(t *testing.T) {
+	manual, err := os.ReadFile("../docs/formats.md")
+	must(t, err)
+	_, example, _ := strings.Cut(string(manual), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	descriptor, err := descriptors.Parse("readings.yaml", []byte(example))
+	must(t, err)
+	b := newBench(t, descriptor.Format)
+	readings := [][]byte{[]byte("\x02ab"), {0}, []byte("\x01c")}
+	piece := func(from, to int) []byte {
+		data := slices.Concat(readings[from:to]...)
+		return slices.Concat([]byte("TEMP\x07\x00"), words(to-from), data, words(int(crc32.ChecksumIEEE(data))))
+	}
+	rapid.Check(t, func(t *rapid.T) { b.roundTrip(t, piece(0, 3), 3, piece) })
+}

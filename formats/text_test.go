@@ -65,7 +65,7 @@ func TestTablesRoundTrip(t *testing.T) {
 				var records []string
 				for _, cells := range rapid.SliceOfN(rapid.SliceOfN(rapid.StringMatching(`[a,;\t" \n]{0,4}`), 2, 2), 1, 8).Draw(t, "rows") {
 					if records == nil {
-						cells = append([]string{"id", "name"}, cells...)
+						cells = []string{"id", rapid.SampledFrom([]string{"name", "a,b;c", "two\nlines", `5" wide`}).Draw(t, "heading")}
 					}
 					var row strings.Builder
 					writer := csv.NewWriter(&row)
@@ -100,6 +100,7 @@ func TestTextAsPeopleTypeIt(t *testing.T) {
 		{"csv", "name\n", []string{"\"Smith, J\"\n", "Jones\n"}},
 		{"csv", ",value\n", []string{"0,1\n", "1,2\n"}},
 		{"csv", bom + "\"a\nb\";c\r", []string{"1;2\r", "3;4\r\n", "5;6\r"}},
+		{"csv", "id,,name\n", []string{"1,x,a\n", "2,y,b\n"}},
 		{"csv", "only,header", nil},
 		{"csv", "", nil},
 		{"fastq", "", []string{"@a\n\n+\n\n", "@b\nA\n+\n@\n \n"}},
@@ -123,6 +124,7 @@ func TestFaultyTextIsRefusedWithItsLine(t *testing.T) {
 		{"csv", "a,b\n1,\"open\n4,\"x\ny\"\n", "line 2: this quote seems to close"},
 		{"csv", "Sales report\n\nid,name\n1,a\n", "line 2: the row above has one cell"},
 		{"csv", "Sales report;;\r\n;;\r\nid;name;sum\r\n", "line 2: the row above has one cell"},
+		{"csv", "Person,,Sales,\nid,name,sum,date\n1,a,2,3\n", "line 2: this row and the one above may both be headers"},
 		{"tsv", "\xFF\xFEa\x00\n\x00", "line 1: the file is in UTF-16"},
 		{"fasta", "ACGT\n>a\nAC\n", "line 1: a sequence must start"},
 		{"fastq", "@a\nAC\nGT\n+\nIIII\n", `line 3: line 3 of a record must start with "+"`},

@@ -3,6 +3,7 @@ package formula
 import (
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
@@ -225,14 +226,22 @@ func (c *compiler) matches(n *ast.BinaryNode) evaluator {
 	if err != nil {
 		return c.fail("%w", err)
 	}
-	subject := c.typed(KindText, n.Left)
+	subject, stepsPerByte := c.typed(KindText, n.Left), PatternCost(pattern)
 	return func(s Scope) (Value, error) {
 		v, err := subject(s)
 		if err == nil {
-			err = s.Spend(len(v.Text))
+			err = s.Spend((len(v.Text) + 1) * stepsPerByte)
 		}
 		return Truth(err == nil && pattern.MatchString(v.Text)), err
 	}
+}
+
+// PatternCost is the steps that a pattern may need for each byte, which grow with its repeats.
+func PatternCost(pattern *regexp.Regexp) int {
+	// Neither call can fail on a pattern that has compiled.
+	tree, _ := syntax.Parse(pattern.String(), syntax.Perl)
+	program, _ := syntax.Compile(tree.Simplify())
+	return 1 + len(program.Inst)/16
 }
 
 func (c *compiler) slice(n *ast.SliceNode) evaluator {

@@ -304,9 +304,11 @@ func (r *reader) text(rule *rule) (formula.Value, error) {
 		}
 		return value, err
 	case rule.pattern != nil:
-		input := byteRunes{r.w, r.here, min(r.end, r.here+maxText+1)}
+		// A match that runs into either bound fails below.
+		affordable := (r.limit - r.steps) / rule.patternCost
+		input := byteRunes{r.w, r.here, min(r.end, r.here+min(maxText, affordable)+1)}
 		match := rule.pattern.FindReaderIndex(&input)
-		if err := r.Spend(int(input.next - r.here)); err != nil {
+		if err := r.Spend(int((input.next - r.here + 1) * rule.patternCost)); err != nil {
 			return formula.Value{}, err
 		}
 		if match == nil {
@@ -334,7 +336,7 @@ type byteRunes struct {
 }
 
 func (b *byteRunes) ReadRune() (rune, int, error) {
-	if b.next == b.end {
+	if b.next >= b.end {
 		return 0, 0, io.EOF
 	}
 	b.next++

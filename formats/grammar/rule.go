@@ -31,10 +31,11 @@ const (
 // rule is a field of the descriptor, ready to run.
 type rule struct {
 	descriptors.Field
-	kind      kind
-	width     int
-	bigEndian bool
-	pattern   *regexp.Regexp
+	kind        kind
+	width       int
+	bigEndian   bool
+	pattern     *regexp.Regexp
+	patternCost int64
 	// fields is a pointer because a type may contain itself.
 	fields *[]*rule
 	cases  map[string][]*rule
@@ -130,6 +131,7 @@ func (g *Grammar) setContent(r *rule) {
 		r.kind = kindText
 	case r.Pattern != "":
 		r.kind, r.pattern = kindText, (`\A(?:` + r.Pattern + `)`).Compiled()
+		r.patternCost = int64(formula.PatternCost(r.pattern))
 	case r.Fields != nil:
 		r.fields = new(g.rules(r.Fields))
 	case r.Switch != "":

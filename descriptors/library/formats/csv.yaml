@@ -18,6 +18,13 @@ format:
       if: header matches `^("[^"]*"|[^",;|\t]*)[,;|\t]*\s*$`
       expect: below not matches `(^|[\r\n])("[^"]*"|[^",;|\t\r\n]*)[,;|\t]+[^,;|\t\s]`
       else: the row above has one cell and later ones have several, so it may be a title and not the header; remove the rows above the header, or use the format "lines"
+    # Group names leave gaps in a row, and the column names below them fill every cell with a word.
+    - name: secondRow
+      at: here
+      pattern: '[^\r\n]{0,400}'
+      if: header matches `^("[^"]*"|[^"])*("[^"]*"|[^",;|\t\s])(,,+|;;+|\|\|+|\t\t+)[^,;|\t\s]`
+      expect: secondRow matches `(^|[,;|\t])"?([,;|\t]|[-+.\d]|$)`
+      else: this row and the one above may both be headers, and only one can be repeated; name every column in the first row, or use the format "lines"
     - type: units
   units:
     text: {quote: '"', separators: ",;|\t", loneCR: true}

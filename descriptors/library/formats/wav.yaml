@@ -7,8 +7,8 @@ format:
     - {is: RIFF, else: 'a WAV file starts with "RIFF"; RF64 and big-endian files can''t be cut'}
     - {name: riffSize, type: u32le, value: size(riff)}
     - name: riff
-      # A writer to a pipe can't go back to fill in sizes, and leaves a huge one.
-      size: 'riffSize >= 0x7FFFF000 ? min(riffSize, rest) : riffSize'
+      # Many writers overstate this size. A file that is cut short still shows in its last chunk.
+      size: min(riffSize, rest)
       fields:
         - is: WAVE
         - {type: chunk, repeat: rest >= 8}
@@ -24,6 +24,7 @@ format:
       - {name: id, type: text, size: 4}
       - {name: size, type: u32le, value: size(body)}
       - name: body
+        # A writer to a pipe can't go back to fill in the size, and leaves a huge one.
         size: 'id == "data" && size >= 0x7FFFF000 ? min(size, rest) : size'
         switch: id
         cases:
