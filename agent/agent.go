@@ -1,0 +1,122 @@
+// Package agent wires the parts of an agent together.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"zing/agent/api"
+	"zing/agent/blobs"
+	"zing/agent/circle"
+	"zing/agent/donate"
+	"zing/agent/favours"
+	"zing/agent/home"
+	"zing/agent/network"
+	"zing/agent/owner"
+	"zing/agent/store"
+	"zing/agent/submit"
+	"zing/descriptors"
+)
+
+// agent is the parts, each opened after those that it needs.
+type agent struct {
+	home    home.Home
+	log     *slog.Logger
+	library *descriptors.Library
+	db      *store.DB
+	owner   *owner.Owner
+	book    *circle.Book
+	favours *favours.Ledger
+	node    *network.Node
+	blobs   *blobs.Store
+	donor   *donate.Donor
+	jobs    *submit.Manager
+	// embedded marks an agent that lasts for one command, and works for nobody else.
+	embedded bool
+	// spare marks an embedded agent whose identity is thrown away with it.
+	spare   bool
+	closers []func() error
+}
+
+// open starts the parts. If it fails, close stops those that did start.
+func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) {
+	if err := a.home.Create(); err != nil {
+		return err
+	}
+	if a.db, err = store.Open(a.home.State()); err != nil {
+		return err
+	}
+	a.onClose(a.db.Close)
+	a.library = descriptors.NewLibrary(a.home.Descriptors())
+	if a.owner, err = owner.Open(a.home.Settings(), owner.Overrides{Slots: options.Slots, Donate: owner.Mode(options.Donate)}); err != nil {
+		return err
+	}
+	if a.book, err = circle.Open(a.db); err != nil {
+		return err
+	}
+	if a.favours, err = favours.Open(a.db); err != nil {
+		return err
+	}
+	a.onClose(a.favours.Close)
+	if a.node, err = network.Start(ctx, network.Config{Book: a.book, Listen: options.Listen, Log: a.log}); err != nil {
+		return err
+	}
+	a.onClose(a.node.Close)
+	quota := func() int64 { return int64(a.owner.Settings().Cache) }
+	if a.blobs, err = blobs.Open(ctx, blobs.Config{Dir: a.home.Blobs(), Node: a.node, Quota: quota}); err != nil {
+		return err
+	}
+	a.onClose(a.blobs.Close)
+	return a.openWork()
+}
+
+func (a *agent) openWork() (err error) {
+	a.donor, err = donate.Open(donate.Config{
+		Home: a.home, DB: a.db, Library: a.library, Book: a.book, Node: a.node, Blobs: a.blobs,
+		Favours: a.favours, Owner: a.owner, Log: a.log,
+	})
+	if err != nil {
+		return fmt.Errorf("can't clear the scratch folder: %w", err)
+	}
+	a.onClose(func() error { a.donor.Close(); return nil })
+	if !a.embedded {
+		a.background(a.owner.Run)
+		a.donor.Welcome()
+	}
+	a.jobs, err = submit.Open(submit.Config{
+		Home: a.home, DB: a.db, Library: a.library, Book: a.book, Node: a.node, Blobs: a.blobs,
+		Favours: a.favours, Donor: a.donor, Log: a.log, Embedded: a.embedded,
+	})
+	if err == nil {
+		a.onClose(func() error { a.jobs.Close(); return nil })
+	}
+	return err
+}
+
+// background runs work until the agent closes.
+func (a *agent) background(work func(context.Context)) {
+	ctx, stop := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work(ctx)
+	}()
+	a.onClose(func() error {
+		stop()
+		<-done
+		return nil
+	})
+}
+
+func (a *agent) onClose(closer func() error) { a.closers = append(a.closers, closer) }
+
+func (a *agent) close() (err error) {
+	for _, closer := range slices.Backward(a.closers) {
+		err = errors.Join(err, closer())
+	}
+	a.closers = nil
+	return err
+}

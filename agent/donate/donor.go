@@ -1,0 +1,296 @@
+// Package donate runs gridlets on this machine: guests' as the owner allows, and the owner's own.
+package donate
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"zing/agent/api"
+	"zing/agent/blobs"
+	"zing/agent/circle"
+	"zing/agent/favours"
+	"zing/agent/home"
+	"zing/agent/lease"
+	"zing/agent/network"
+	"zing/agent/owner"
+	"zing/agent/sandbox"
+	"zing/agent/store"
+	"zing/descriptors"
+	"zing/gridlet"
+)
+
+const (
+	// maxSessions bounds the leases that guests hold or ask for.
+	maxSessions = 256
+	requestWait = 10 * time.Second
+	// farewellWait is how long a refusal may take to reach the submitter.
+	farewellWait = 2 * time.Second
+)
+
+// Config is what a donor needs of the rest of the agent.
+type Config struct {
+	Home    home.Home
+	DB      *store.DB
+	Library *descriptors.Library
+	Book    *circle.Book
+	Node    *network.Node
+	Blobs   *blobs.Store
+	Favours *favours.Ledger
+	Owner   *owner.Owner
+	Log     *slog.Logger
+}
+
+// Own describes one of the owner's own jobs.
+type Own struct {
+	// Env is that of the user's command. Its PATH says which copy of a program is meant.
+	Env []string
+	// Shared is called after Setup. The files are read where they are.
+	Shared func() []gridlet.Shared
+}
+
+// Donor serves leases.
+type Donor struct {
+	Config
+	ctx     context.Context
+	stop    context.CancelFunc
+	helpers sync.WaitGroup
+	probes  *probes
+	// confinement says whether a sandbox works here.
+	confinement func() (string, error)
+
+	mu       sync.Mutex
+	guests   int
+	sessions []*session
+}
+
+// Open sweeps away what an earlier agent left. The donor takes no guest before Welcome.
+func Open(config Config) (*Donor, error) {
+	if err := errors.Join(sandbox.RemoveAll(config.Home.Scratch()), os.MkdirAll(config.Home.Scratch(), 0o700)); err != nil {
+		return nil, err
+	}
+	d := &Donor{Config: config}
+	d.ctx, d.stop = context.WithCancel(context.Background())
+	d.probes = newProbes(d)
+	d.confinement = sync.OnceValues(func() (string, error) { return sandbox.Check(d.ctx, d.Home.Scratch()) })
+	return d, nil
+}
+
+// Welcome advertises what this machine runs, and serves members' requests.
+func (d *Donor) Welcome() {
+	d.helpers.Go(d.advertise)
+	d.Node.Handle(lease.Protocol, func(stream network.Stream) {
+		conn := lease.NewConn(stream, func() { _ = stream.Reset() })
+		defer conn.Close()
+		if d.enter() {
+			defer d.leave()
+			d.serve(d.ctx, conn, nil, stream.Conn().RemotePeer())
+		}
+	})
+}
+
+func (d *Donor) enter() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ctx.Err() != nil || d.guests >= maxSessions {
+		return false
+	}
+	d.guests++
+	d.helpers.Add(1)
+	return true
+}
+
+func (d *Donor) leave() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.guests--
+	d.helpers.Done()
+}
+
+// Close drops every guest and waits until their processes and files are gone.
+func (d *Donor) Close() {
+	d.mu.Lock()
+	d.stop()
+	d.mu.Unlock()
+	d.helpers.Wait()
+}
+
+// ServeOwn serves a lease for one of the owner's own jobs, until ctx or the lease ends.
+func (d *Donor) ServeOwn(ctx context.Context, conn *lease.Conn, own Own) {
+	d.serve(ctx, conn, &own, d.Book.Self())
+}
+
+func (d *Donor) serve(ctx context.Context, conn *lease.Conn, own *Own, from peer.ID) {
+	s := &session{
+		donor: d, conn: conn, own: own, peer: from, dir: filepath.Join(d.Home.Scratch(), rand.Text()[:12]),
+		finished: lease.NewQueue[*task](), changes: lease.NewQueue[lease.Terms](), tasks: map[int]*task{},
+	}
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	defer func() { d.warn("remove a lease's files", s.close()) }()
+	s.helpers.Go(s.keepAlive)
+
+	leave, err := d.admit(s)
+	if err != nil {
+		s.end(err)
+		return
+	}
+	defer leave()
+	d.reshare(func() { d.sessions = append(d.sessions, s) })
+	defer d.reshare(func() { d.sessions = slices.DeleteFunc(d.sessions, func(other *session) bool { return other == s }) })
+	s.serve()
+}
+
+// keepAlive holds the lease open until the session ends, and then says why if it can.
+func (s *session) keepAlive() {
+	alive, hangUp := context.WithCancel(context.Background())
+	defer context.AfterFunc(s.ctx, func() {
+		var refusal *lease.Refusal
+		if !errors.As(context.Cause(s.ctx), &refusal) {
+			hangUp()
+			return
+		}
+		// Hanging up at once would overtake the message.
+		time.AfterFunc(farewellWait, hangUp)
+		s.send(lease.Message{Refusal: refusal})
+	})()
+	s.conn.KeepAlive(alive)
+	hangUp()
+	s.end(errors.New("the lease was lost"))
+}
+
+// admit reads the request and decides on it.
+func (d *Donor) admit(s *session) (leave func(), err error) {
+	request, err := readRequest(s.conn)
+	if err != nil {
+		return nil, err
+	}
+	leave = func() {}
+	env := os.Environ()
+	if s.own != nil {
+		env = s.own.Env
+	} else {
+		stay, err := d.admitGuest(s.peer, request)
+		if err != nil {
+			return nil, err
+		}
+		leave, s.terms.Grant = stay.Leave, stay.Grant()
+	}
+	if s.program, err = d.resolve(request, env, s.own != nil); err == nil {
+		s.terms.Fingerprint, err = d.prove(s.ctx, s.program, env)
+	}
+	if err != nil {
+		leave()
+		return nil, &lease.Refusal{Why: err.Error()}
+	}
+	if s.program.app != nil {
+		s.terms.Overlap = s.program.app.Overlap
+	}
+	return leave, nil
+}
+
+func readRequest(conn *lease.Conn) (lease.Request, error) {
+	defer time.AfterFunc(requestWait, conn.Close).Stop()
+	for {
+		message, _, err := conn.Receive()
+		if err != nil {
+			return lease.Request{}, err
+		}
+		if message.Request != nil {
+			return *message.Request, nil
+		}
+	}
+}
+
+func (d *Donor) admitGuest(from peer.ID, request lease.Request) (*owner.Stay, error) {
+	in, err := d.Book.FindCircle(request.Circle)
+	if err != nil || !d.Book.Shares(from, in.ID) {
+		return nil, &lease.Refusal{Why: "it doesn't know this machine as a member of the circle yet", Passing: true}
+	}
+	if in.Open && request.App == "" {
+		return nil, &lease.Refusal{Why: "an open circle runs described apps only"}
+	}
+	return d.Owner.Admit(owner.Guest{
+		Peer: from.String(), Circle: in.Name, Job: request.Job, App: request.App, Program: request.Program,
+		Rank: d.Favours.Rank(from.String()),
+	})
+}
+
+// reshare changes the sessions and divides the slots anew. The owner's jobs come first.
+func (d *Donor) reshare(change func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	change()
+	var own, guests []*session
+	for _, s := range d.sessions {
+		if s.own != nil {
+			own = append(own, s)
+		} else {
+			guests = append(guests, s)
+		}
+	}
+	slots := d.Owner.Settings().Slots
+	for i, s := range own {
+		s.grant(max(1, evenShare(slots, len(own), i)))
+	}
+	if len(own) > 0 {
+		slots = 0
+	}
+	for i, s := range guests {
+		s.grant(evenShare(slots, len(guests), i))
+	}
+}
+
+func evenShare(total, among, position int) int { return (total + among - 1 - position) / among }
+
+// Status says what this machine does for others.
+func (d *Donor) Status() api.Donating {
+	state := d.Owner.State()
+	status := api.Donating{State: state.Phase.String(), Reason: state.Reason, Slots: d.Owner.Settings().Slots}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, s := range d.sessions {
+		if s.mu.Lock(); s.own == nil {
+			status.Guests += s.running
+		}
+		s.mu.Unlock()
+	}
+	return status
+}
+
+// limits are the owner's caps on a guest. The owner's own jobs have none.
+func (s *session) limits() sandbox.Limits {
+	if s.own != nil {
+		return sandbox.Limits{}
+	}
+	settings := s.donor.Owner.Settings()
+	return sandbox.Limits{
+		Memory: int64(settings.Memory), Processes: settings.Processes,
+		Scratch: int64(settings.Scratch), FileSize: int64(settings.MaxOutput),
+	}
+}
+
+func (s *session) inputLimit() int64  { return orUnlimited(s.limits().Scratch) }
+func (s *session) outputLimit() int64 { return orUnlimited(s.limits().FileSize) }
+
+func orUnlimited(limit int64) int64 {
+	if limit <= 0 {
+		return math.MaxInt64
+	}
+	return limit
+}
+
+// warn logs a failure that no user waits for.
+func (d *Donor) warn(doing string, err error) {
+	if err != nil {
+		d.Log.Warn("could not "+doing, "error", err)
+	}
+}

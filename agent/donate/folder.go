@@ -1,0 +1,151 @@
+package donate
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"zing/agent/lease"
+	"zing/gridlet"
+)
+
+// listing is what a gridlet's folder holds, by slash-separated name.
+type listing map[string]fs.FileInfo
+
+// stage makes a task's folder in the lane, and returns what is in it. No guest runs in the lane meanwhile.
+func (l *lane) stage(t *task) (listing, error) {
+	if len(t.inputs) == 0 && len(l.session.shared) == 0 {
+		return nil, l.root.Mkdir(folderName, 0o755)
+	}
+	if err := os.MkdirAll(t.filesDir(), 0o755); err != nil {
+		return nil, err
+	}
+	for _, input := range t.inputs {
+		// File times are coarse, so only an old one shows that a quick task changed the file.
+		if input.ModTime.IsZero() && !input.Mode.IsDir() {
+			if err := os.Chtimes(filepath.Join(t.filesDir(), input.Name), time.Time{}, time.Now().Add(-time.Minute)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := linkShared(t.filesDir(), l.session.shared); err != nil {
+		return nil, err
+	}
+	before, err := list(t.filesDir())
+	if err != nil {
+		return nil, err
+	}
+	return before, os.Rename(t.filesDir(), l.folder())
+}
+
+// linkShared points to each shared input from dir, unless the task brought its own copy.
+func linkShared(dir string, shared []gridlet.Shared) error {
+	made := "."
+	for _, file := range shared {
+		if parent := path.Dir(file.Name); parent != made {
+			if err := os.MkdirAll(filepath.Join(dir, parent), 0o755); err != nil {
+				return err
+			}
+			made = parent
+		}
+		if err := os.Symlink(file.Path, filepath.Join(dir, file.Name)); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// list follows no link.
+func list(dir string) (listing, error) {
+	files := listing{}
+	return files, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == dir {
+			return err
+		}
+		if len(files) > 2*lease.MaxFiles {
+			return errors.New("it left too many files")
+		}
+		files[filepath.ToSlash(path[len(dir)+1:])], err = entry.Info()
+		return err
+	})
+}
+
+// collect moves a task's folder out of the guest's reach, and notes what the run made, changed and removed.
+// It returns the names of things that can't travel, such as links.
+func (l *lane) collect(t *task, before listing) (left []string, err error) {
+	// Most small tasks leave nothing, and only an empty folder can be removed like this.
+	if len(before) == 0 && l.root.Remove(folderName) == nil {
+		return nil, nil
+	}
+	if err := os.MkdirAll(t.dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(l.folder(), t.filesDir()); err != nil {
+		return nil, err
+	}
+	after, err := list(t.filesDir())
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(after)) {
+		switch info := after[name]; {
+		case unchanged(before[name], info):
+		case lease.LocalName(name) && (info.IsDir() || info.Mode().IsRegular()):
+			t.outputs = append(t.outputs, lease.File{Name: name, Mode: info.Mode(), ModTime: info.ModTime()})
+		default:
+			left = append(left, name)
+		}
+	}
+	for _, input := range t.inputs {
+		if after[input.Name] == nil {
+			t.outcome.Removed = append(t.outcome.Removed, input.Name)
+		}
+	}
+	return left, nil
+}
+
+func unchanged(before, after fs.FileInfo) bool {
+	if before == nil || before.IsDir() && after.IsDir() {
+		return before != nil
+	}
+	return os.SameFile(before, after) && before.Size() == after.Size() &&
+		before.Mode() == after.Mode() && before.ModTime().Equal(after.ModTime())
+}
+
+// sendOutputs streams a task's captured output and its files.
+func (s *session) sendOutputs(t *task) error {
+	if err := t.ctx.Err(); err != nil {
+		return err
+	}
+	post := func(file lease.File, content gridlet.Output) error {
+		write := func(w io.Writer) error {
+			_, err := content.WriteTo(w)
+			return err
+		}
+		if file.Mode.IsDir() {
+			write = nil
+		}
+		_, err := s.conn.PostFile(t.ctx, t.id, file, write)
+		return err
+	}
+	for stream, content := range map[lease.Stream]gridlet.Output{lease.Stdout: t.stdout, lease.Stderr: t.stderr} {
+		if content.Size == 0 {
+			continue
+		}
+		if err := post(lease.File{Stream: stream}, content); err != nil {
+			return err
+		}
+	}
+	for _, file := range t.outputs {
+		if err := post(file, gridlet.Output{Path: filepath.Join(t.filesDir(), file.Name)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package donate
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"zing/agent/sandbox"
+	"zing/agent/store"
+	"zing/descriptors"
+	"zing/gridlet/plan"
+)
+
+const (
+	probeLimit = time.Minute
+	// A pass is tried again in time, since an app's libraries can change without its own file.
+	passLasts    = 24 * time.Hour
+	failureLasts = time.Minute
+)
+
+// probes runs each app's known-answer test, and remembers the outcome.
+type probes struct {
+	donor  *Donor
+	passed store.Table[proof]
+
+	mu sync.Mutex
+	// latest holds each program's running or last probe, by path.
+	latest map[string]*probe
+}
+
+// proof is a passed probe as stored.
+type proof struct {
+	// Subject names the program's file and its descriptor as they were.
+	Subject     string
+	Fingerprint string
+	At          time.Time
+}
+
+type probe struct {
+	subject string
+	done    chan struct{}
+	// These are set before done is closed.
+	proof
+	err error
+}
+
+func newProbes(d *Donor) *probes {
+	return &probes{donor: d, passed: store.NewTable[proof](d.DB, "probes"), latest: map[string]*probe{}}
+}
+
+func (p *probes) subject(target program) (string, error) {
+	info, err := os.Stat(target.path)
+	if err != nil {
+		return "", err
+	}
+	source, err := p.donor.Library.Find(descriptors.KindApp, target.app.Name)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), source.Hash()), nil
+}
+
+// fingerprint waits for the program's probe. The probe goes on if ctx ends, so the next job finds it done.
+func (p *probes) fingerprint(ctx context.Context, target program, env []string) (string, error) {
+	subject, err := p.subject(target)
+	if err != nil {
+		return "", err
+	}
+	p.mu.Lock()
+	current := p.latest[target.path]
+	if current == nil || current.subject != subject || current.stale() {
+		current = &probe{subject: subject, done: make(chan struct{})}
+		p.latest[target.path] = current
+		p.donor.helpers.Go(func() { p.run(current, target, env) })
+	}
+	p.mu.Unlock()
+	select {
+	case <-current.done:
+		return current.Fingerprint, current.err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+func (p *probe) ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *probe) stale() bool {
+	return p.ended() && (time.Since(p.At).Abs() > passLasts || p.err != nil && time.Since(p.At) > failureLasts)
+}
+
+func (p *probes) run(current *probe, target program, env []string) {
+	d := p.donor
+	stored, found, _ := p.passed.Get(target.path) // An unreadable record only costs a probe.
+	if found && stored.Subject == current.subject && time.Since(stored.At).Abs() < passLasts {
+		current.proof = stored
+		close(current.done)
+		return
+	}
+	fingerprint, err := p.try(target, env)
+	current.proof = proof{Subject: current.subject, Fingerprint: fingerprint, At: time.Now()}
+	if err != nil {
+		current.err = fmt.Errorf("%s failed its probe on %s: %w", target.name, d.Book.Name(d.Book.Self()), err)
+	}
+	close(current.done)
+	if err == nil {
+		d.warn("store a probe", p.passed.Put(target.path, current.proof))
+	}
+}
+
+func (p *probes) try(target program, env []string) (string, error) {
+	d := p.donor
+	ctx, cancel := context.WithTimeout(d.ctx, probeLimit)
+	defer cancel()
+	dir, err := os.MkdirTemp(d.Home.Scratch(), "probe")
+	if err != nil {
+		return "", err
+	}
+	defer func() { d.warn("remove a probe's files", sandbox.RemoveAll(dir)) }()
+	return plan.Probe(ctx, target.app, target.name, sandbox.Runner{Env: env, Hide: d.Home.Private()}, dir)
+}
+
+// failed reports whether the program's last probe did.
+func (p *probes) failed(target program) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last := p.latest[target.path]
+	return target.app != nil && last != nil && last.ended() && last.err != nil
+}

@@ -1,0 +1,142 @@
+package donate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"zing/agent/lease"
+	"zing/agent/owner"
+	"zing/agent/sandbox"
+	"zing/descriptors"
+	"zing/gridlet"
+	"zing/gridlet/plan"
+)
+
+// surveyEvery is how often a donor looks for apps that were installed or removed.
+const surveyEvery = time.Minute
+
+// program is what a lease runs.
+type program struct {
+	name, path string
+	// app is nil for a program that has no descriptor.
+	app *descriptors.App
+}
+
+// resolve finds a requested program on this machine, and this machine's own descriptor for it.
+func (d *Donor) resolve(request lease.Request, env []string, own bool) (p program, err error) {
+	p.name = request.Program
+	file := p.name
+	switch {
+	case request.App != "":
+		if p.app, err = d.Library.AppFor(p.name); err != nil || p.app.Name != request.App {
+			return p, fmt.Errorf("it has no descriptor for %s; add the same one there", p.name)
+		}
+	case !own:
+		var allowed bool
+		if file, allowed = d.Owner.Settings().Allowed(p.name); !allowed {
+			return p, fmt.Errorf("its owner has not allowed %s; run `zing allow %[1]s` there", p.name)
+		}
+	}
+	if p.path, err = sandbox.LookPath(file, env); err != nil {
+		return p, fmt.Errorf("%s is not installed there", p.name)
+	}
+	return p, nil
+}
+
+// permit checks a gridlet's command against what the lease was granted for.
+func (p program) permit(command gridlet.Command) error {
+	if len(command.Argv) == 0 || command.Argv[0] != p.name {
+		return fmt.Errorf("the lease is for %s only", p.name)
+	}
+	for _, name := range []string{command.Stdin, command.Stdout} {
+		if name != "" && !lease.LocalName(name) {
+			return fmt.Errorf("%q is not inside the gridlet's folder", name)
+		}
+	}
+	if p.app == nil {
+		return nil
+	}
+	if err := plan.Permit(p.app, command); err != nil {
+		return fmt.Errorf("this machine's descriptor doesn't permit the command: %w", err)
+	}
+	return nil
+}
+
+// Fingerprint proves the app that the owner's command would run, and returns what its pieces may be mixed with.
+func (d *Donor) Fingerprint(ctx context.Context, request lease.Request, env []string) (string, error) {
+	if request.App == "" {
+		return "", nil
+	}
+	p, err := d.resolve(request, env, true)
+	if err != nil {
+		return "", err
+	}
+	return d.prove(ctx, p, env)
+}
+
+// prove checks that a program can run here in the sandbox, and that a described one gives its known answer.
+func (d *Donor) prove(ctx context.Context, p program, env []string) (string, error) {
+	if _, err := d.confinement(); err != nil {
+		return "", fmt.Errorf("no sandbox works on %s: %w", d.Book.Name(d.Book.Self()), err)
+	}
+	if p.app == nil {
+		return "", nil
+	}
+	return d.probes.fingerprint(ctx, p, env)
+}
+
+// advertise keeps this machine's provider records in step with its apps and its settings.
+func (d *Donor) advertise() {
+	survey := time.NewTicker(surveyEvery)
+	defer survey.Stop()
+	var last []string
+	for {
+		changed := d.Owner.Changed()
+		if keys := d.offers(); !slices.Equal(keys, last) {
+			d.Node.Advertise(keys)
+			last = keys
+		}
+		select {
+		case <-changed:
+		case <-survey.C:
+		case <-d.ctx.Done():
+			return
+		}
+	}
+}
+
+// offers lists what is installed and allowed here, and has not failed its probe.
+// An app is probed when it is first asked for, so that an idle agent starts no program.
+func (d *Donor) offers() (keys []string) {
+	settings := d.Owner.Settings()
+	if settings.Donate == owner.Never {
+		return nil
+	}
+	if _, err := d.confinement(); err != nil {
+		if !errors.Is(err, context.Canceled) {
+			d.Log.Debug("not donating: no sandbox works here", "error", err)
+		}
+		return nil
+	}
+	var requests []lease.Request
+	for _, app := range d.Library.Apps() {
+		for _, name := range app.Programs {
+			requests = append(requests, lease.Request{App: app.Name, Program: name})
+		}
+	}
+	for _, entry := range settings.Allow {
+		requests = append(requests, lease.Request{Program: filepath.Base(entry)})
+	}
+	for _, request := range requests {
+		p, err := d.resolve(request, os.Environ(), false)
+		if err == nil && d.Owner.Offers(request.App, request.Program) && !d.probes.failed(p) {
+			keys = append(keys, request.Key())
+		}
+	}
+	return keys
+}

@@ -1,0 +1,349 @@
+package donate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"zing/agent/blobs"
+	"zing/agent/lease"
+	"zing/agent/sandbox"
+	"zing/gridlet"
+)
+
+// maxHeld bounds the gridlets that one lease may have here, running, queued or on their way.
+const maxHeld = 4096
+
+// session is the donor's end of one lease.
+type session struct {
+	donor *Donor
+	ctx   context.Context
+	// end stops the session. A *lease.Refusal as its cause is told to the submitter.
+	end     context.CancelCauseFunc
+	helpers sync.WaitGroup
+	conn    *lease.Conn
+	// own is set for the owner's own job, and peer for a guest's.
+	own     *Own
+	peer    peer.ID
+	program program
+	dir     string
+	// finished are results on their way back.
+	finished *lease.Queue[*task]
+	changes  *lease.Queue[lease.Terms]
+
+	// shared is set before the first gridlet runs.
+	shared []gridlet.Shared
+	// readable holds the shared inputs.
+	readable []string
+
+	mu    sync.Mutex
+	terms lease.Terms
+	// width is 0 until Setup.
+	width   int
+	ready   bool
+	tasks   map[int]*task
+	queue   []*task
+	running int
+	idle    []*lane
+	lanes   []*lane
+}
+
+// task is one attempt, from its first message to its last.
+type task struct {
+	lease.Task
+	id     int
+	ctx    context.Context
+	revoke context.CancelFunc
+	// parcel takes its inputs, and is nil once they are all here.
+	parcel *lease.Parcel
+	inputs []gridlet.File
+	// dir is its own folder, out of every guest's sight. Its files wait there before and after the run.
+	dir string
+
+	outcome        lease.Outcome
+	outputs        []lease.File
+	stdout, stderr gridlet.Output
+}
+
+func (t *task) filesDir() string { return filepath.Join(t.dir, "files") }
+
+// serve runs a granted lease until either side ends it.
+func (s *session) serve() {
+	s.helpers.Go(s.sendTerms)
+	s.helpers.Go(s.sendResults)
+	for {
+		message, data, err := s.conn.Receive()
+		if err == nil {
+			err = s.handle(message, data)
+		}
+		if err != nil {
+			s.end(err)
+			return
+		}
+	}
+}
+
+// close waits for all that the session started, and removes its files.
+func (s *session) close() error {
+	s.end(nil)
+	s.helpers.Wait()
+	for _, t := range s.tasks {
+		if t.parcel != nil {
+			t.parcel.Discard()
+		}
+	}
+	for _, l := range s.lanes {
+		l.close()
+	}
+	return sandbox.RemoveAll(s.dir)
+}
+
+func (s *session) handle(message lease.Message, data []byte) error {
+	if message.Setup != nil {
+		return s.setUp(*message.Setup)
+	}
+	if message.Task != nil {
+		if err := s.open(message.Attempt, *message.Task); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
+	t := s.tasks[message.Attempt]
+	s.mu.Unlock()
+	switch {
+	case t == nil:
+	case message.Revoke:
+		s.drop(t)
+	case t.parcel == nil:
+	case message.End:
+		s.enqueue(t)
+	default:
+		if err := t.parcel.Take(message, data); err != nil {
+			t.parcel.Discard()
+			t.parcel = nil
+			s.fail(t, fmt.Errorf("can't store its input: %w", err))
+		}
+	}
+	return nil
+}
+
+func (s *session) setUp(setup lease.Setup) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.width != 0 {
+		return errors.New("a second setup")
+	}
+	s.width = max(1, setup.Width)
+	if s.own == nil && setup.Shared != "" {
+		s.helpers.Go(func() { s.fetch(setup.Shared) })
+		return nil
+	}
+	if s.own != nil {
+		s.shared = s.own.Shared()
+		for _, file := range s.shared {
+			s.readable = append(s.readable, file.Path)
+		}
+	}
+	s.ready = true
+	return nil
+}
+
+// fetch brings the shared inputs here, and keeps them until the lease ends.
+func (s *session) fetch(root string) {
+	held, err := s.donor.Blobs.Fetch(s.ctx, blobs.Want{Root: root, From: s.peer})
+	if err == nil {
+		defer held.Release()
+		s.readable = []string{held.Dir()}
+		s.shared, err = listShared(held.Dir())
+	}
+	if err != nil {
+		s.end(&lease.Refusal{Why: "it could not fetch the shared inputs: " + err.Error()})
+		return
+	}
+	s.mu.Lock()
+	s.ready = true
+	s.dispatch()
+	s.mu.Unlock()
+	s.send(lease.Message{Ready: true})
+	<-s.ctx.Done()
+}
+
+func listShared(dir string) (files []gridlet.Shared, err error) {
+	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		name, err := filepath.Rel(dir, path)
+		files = append(files, gridlet.Shared{Name: filepath.ToSlash(name), Path: path})
+		return err
+	})
+	return files, err
+}
+
+func (s *session) open(id int, order lease.Task) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tasks[id] != nil || len(s.tasks) >= maxHeld {
+		return fmt.Errorf("gridlet %d comes twice, or is past the limit of %d at once", id, maxHeld)
+	}
+	t := &task{Task: order, id: id, dir: filepath.Join(s.dir, "task"+strconv.Itoa(id))}
+	t.ctx, t.revoke = context.WithCancel(s.ctx)
+	t.parcel = lease.NewParcel(t.dir, s.inputLimit())
+	s.tasks[id] = t
+	return nil
+}
+
+// enqueue takes a task whose inputs are all here.
+func (s *session) enqueue(t *task) {
+	arrived, err := t.parcel.Close()
+	t.parcel, t.inputs = nil, arrived.Files
+	if err == nil {
+		err = s.program.permit(t.Command)
+	}
+	if err != nil {
+		s.fail(t, err)
+		return
+	}
+	if len(t.inputs) > 0 {
+		s.post(lease.Message{Attempt: t.id, Received: true})
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue = append(s.queue, t)
+	s.dispatch()
+}
+
+func (s *session) fail(t *task, err error) {
+	t.outcome = lease.Outcome{Fault: err.Error()}
+	s.finished.Push(t)
+}
+
+// drop ends a task wherever it is. One that a lane or the sender has is reported by them.
+func (s *session) drop(t *task) {
+	t.revoke()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if at := slices.Index(s.queue, t); at >= 0 {
+		s.queue = slices.Delete(s.queue, at, at+1)
+		s.finished.Push(t)
+	} else if t.parcel != nil {
+		t.parcel.Discard()
+		t.parcel = nil
+		s.finished.Push(t)
+	}
+}
+
+// grant changes the lease's slots. Gridlets beyond them run to their end.
+func (s *session) grant(slots int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.terms.Slots = slots
+	s.changes.Push(s.terms)
+	s.dispatch()
+}
+
+// sendTerms tells the submitter of each change in its terms. Waiting for a slow one holds up nobody else.
+func (s *session) sendTerms() {
+	for changes := s.changes.Take(s.ctx); len(changes) > 0; changes = s.changes.Take(s.ctx) {
+		s.send(lease.Message{Terms: &changes[len(changes)-1]})
+	}
+}
+
+// dispatch starts queued tasks on free lanes. The caller holds the lock.
+func (s *session) dispatch() {
+	for {
+		t := s.next()
+		if t == nil {
+			return
+		}
+		if len(s.idle) == 0 {
+			l := &lane{session: s, dir: filepath.Join(s.dir, "lane"+strconv.Itoa(len(s.lanes)))}
+			s.lanes, s.idle = append(s.lanes, l), append(s.idle, l)
+		}
+		l := s.idle[len(s.idle)-1]
+		s.idle = s.idle[:len(s.idle)-1]
+		s.helpers.Go(func() { s.work(l, t) })
+	}
+}
+
+// next takes the first queued task if it may run now. The caller holds the lock.
+func (s *session) next() *task {
+	lanes, _ := s.terms.Lanes(s.width)
+	if !s.ready || len(s.queue) == 0 || s.running >= lanes || s.ctx.Err() != nil {
+		return nil
+	}
+	t := s.queue[0]
+	s.queue = s.queue[1:]
+	s.running++
+	return t
+}
+
+// work runs tasks on one lane for as long as there are any for it.
+func (s *session) work(l *lane, t *task) {
+	for t != nil {
+		if err := l.run(t); err != nil {
+			t.outcome, t.outputs = lease.Outcome{Fault: err.Error()}, nil
+		}
+		s.finished.Push(t)
+		s.mu.Lock()
+		s.running--
+		if t = s.next(); t == nil {
+			s.idle = append(s.idle, l)
+		}
+		s.mu.Unlock()
+	}
+}
+
+// sendResults returns finished tasks while the lanes go on with others.
+func (s *session) sendResults() {
+	for tasks := s.finished.Take(s.ctx); len(tasks) > 0; tasks = s.finished.Take(s.ctx) {
+		for _, t := range tasks {
+			s.sendResult(t)
+		}
+		s.send()
+	}
+}
+
+func (s *session) sendResult(t *task) {
+	if t.outcome.Fault == "" {
+		if err := s.sendOutputs(t); err != nil {
+			t.outcome = lease.Outcome{Fault: "can't read its result: " + err.Error()}
+		}
+	}
+	if t.ctx.Err() != nil {
+		t.outcome = lease.Outcome{Dropped: true}
+	}
+	s.mu.Lock()
+	delete(s.tasks, t.id)
+	s.mu.Unlock()
+	s.post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
+	t.revoke()
+	if s.own == nil && t.outcome.Elapsed > 0 {
+		s.donor.Favours.Gave(s.peer.String(), t.outcome.Elapsed.Seconds())
+	}
+	if _, err := os.Lstat(t.dir); err == nil {
+		s.send() // Removing large files takes a while.
+		s.donor.warn("remove a gridlet's files", sandbox.RemoveAll(t.dir))
+	}
+}
+
+// send and post end the session if the lease is broken.
+func (s *session) send(messages ...lease.Message) {
+	if err := s.conn.Send(messages...); err != nil {
+		s.end(err)
+	}
+}
+
+func (s *session) post(message lease.Message) {
+	if err := s.conn.Post(message); err != nil {
+		s.end(err)
+	}
+}

@@ -1,0 +1,159 @@
+package donate
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"zing/agent/lease"
+	"zing/gridlet/plan"
+)
+
+// progressEvery bounds the progress reports of one gridlet.
+const progressEvery = 100 * time.Millisecond
+
+// streams are the standard input, output and error of one run.
+type streams struct {
+	stdin          *os.File
+	stdout, stderr capture
+	reading        sync.WaitGroup
+}
+
+// capture takes one of a run's outputs, through a pipe or straight into a file.
+type capture struct {
+	guestEnd *os.File
+	spool    lease.Spool
+	err      error
+}
+
+func (l *lane) openStreams(t *task) (_ *streams, err error) {
+	s := &streams{}
+	s.stdout.spool.Path, s.stderr.spool.Path = filepath.Join(t.dir, "stdout"), filepath.Join(t.dir, "stderr")
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.drain(), s.finish(t))
+		}
+	}()
+	if name := t.Command.Stdin; name != "" {
+		if s.stdin, err = l.openStdin(name); err != nil {
+			return nil, err
+		}
+	}
+	if name := t.Command.Stdout; name != "" {
+		s.stdout.guestEnd, err = l.root.OpenFile(path.Join(folderName, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
+	} else {
+		err = s.pipe(&s.stdout, l.session, t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, s.pipe(&s.stderr, l.session, t)
+}
+
+// openStdin opens a file of the task's, or a shared one, whose link leads out of the lane.
+func (l *lane) openStdin(name string) (*os.File, error) {
+	file, err := l.root.Open(path.Join(folderName, name))
+	if err != nil {
+		for _, shared := range l.session.shared {
+			if shared.Name == name {
+				return os.Open(shared.Path)
+			}
+		}
+	}
+	return file, err
+}
+
+var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+func (s *streams) pipe(c *capture, session *session, t *task) error {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	c.guestEnd = writer
+	s.reading.Go(func() {
+		defer reader.Close()
+		filter := &progressFilter{session: session, task: t, out: &c.spool}
+		buffer := copyBuffers.Get().(*[32 << 10]byte)
+		defer copyBuffers.Put(buffer)
+		limit := session.outputLimit()
+		size, err := io.CopyBuffer(filter, io.LimitReader(reader, limit), buffer[:])
+		if c.err = errors.Join(err, filter.flush()); size == limit {
+			c.err = fmt.Errorf("it printed more than the %d bytes that this machine's owner allows", limit)
+		}
+	})
+	return nil
+}
+
+// drain waits for all that the ended run has written.
+func (s *streams) drain() error {
+	for _, file := range []*os.File{s.stdin, s.stdout.guestEnd, s.stderr.guestEnd} {
+		if file != nil {
+			file.Close()
+		}
+	}
+	s.reading.Wait()
+	return errors.Join(s.stdout.err, s.stderr.err)
+}
+
+// finish gives the task what was captured.
+func (s *streams) finish(t *task) error {
+	var stdoutErr, stderrErr error
+	t.stdout, stdoutErr = s.stdout.spool.Close()
+	t.stderr, stderrErr = s.stderr.spool.Close()
+	return errors.Join(stdoutErr, stderrErr)
+}
+
+// progressFilter reports an app's progress lines, and passes on all else.
+type progressFilter struct {
+	session  *session
+	task     *task
+	out      io.Writer
+	line     []byte
+	reported time.Time
+}
+
+func (f *progressFilter) Write(p []byte) (int, error) {
+	if f.session.program.app == nil || f.task.Goal <= 0 {
+		return f.out.Write(p)
+	}
+	const longestLine = 4 << 10
+	for rest := p; len(rest) > 0; {
+		end := bytes.IndexAny(rest, "\r\n") + 1
+		whole := end > 0
+		if !whole {
+			end = len(rest)
+		}
+		f.line, rest = append(f.line, rest[:end]...), rest[end:]
+		if whole && f.isProgress(f.line[:len(f.line)-1]) {
+			f.line = f.line[:0]
+		}
+		if whole || len(f.line) > longestLine {
+			if err := f.flush(); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return len(p), nil
+}
+
+func (f *progressFilter) isProgress(line []byte) bool {
+	figure, ok := plan.Progress(f.session.program.app, line)
+	if ok && time.Since(f.reported) >= progressEvery {
+		f.reported = time.Now()
+		f.session.post(lease.Message{Attempt: f.task.id, Progress: figure / f.task.Goal})
+	}
+	return ok
+}
+
+func (f *progressFilter) flush() error {
+	_, err := f.out.Write(f.line)
+	f.line = f.line[:0]
+	return err
+}

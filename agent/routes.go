@@ -1,0 +1,52 @@
+package agent
+
+import (
+	"context"
+	"net/http"
+
+	"zing/agent/api"
+)
+
+func (a *agent) routes() *http.ServeMux {
+	mux := http.NewServeMux()
+	api.Status.Handle(mux, func(context.Context, api.Nothing) (api.AgentStatus, error) { return a.status(), nil })
+	a.jobRoutes(mux)
+	return mux
+}
+
+func (a *agent) jobRoutes(mux *http.ServeMux) {
+	jobs := a.jobs
+	api.Submit.Handle(mux, jobs.Submit)
+	api.Follow.Handle(mux, jobs.Follow)
+	api.Watch.Handle(mux, func(ctx context.Context, _ api.Nothing, send func(api.Job) error) error { return jobs.Watch(ctx, send) })
+	api.Plan.Handle(mux, jobs.Plan)
+	api.Jobs.Handle(mux, func(context.Context, api.Nothing) ([]api.Job, error) { return jobs.List(), nil })
+	api.Show.Handle(mux, func(_ context.Context, id string) (api.Job, error) { return jobs.Show(id) })
+	api.Feed.Handle(mux, action(jobs.Feed))
+	api.Settle.Handle(mux, action(jobs.Settle))
+	api.Pause.Handle(mux, action(jobs.Pause))
+	api.Resume.Handle(mux, action(jobs.Resume))
+	api.Cancel.Handle(mux, action(jobs.Cancel))
+}
+
+// action makes a handler of something that is only done, or fails.
+func action[Request any](do func(Request) error) func(context.Context, Request) (api.Nothing, error) {
+	return func(_ context.Context, request Request) (api.Nothing, error) { return api.Nothing{}, do(request) }
+}
+
+func (a *agent) status() api.AgentStatus {
+	self := a.book.Self()
+	status := api.AgentStatus{ID: self.String(), Name: a.book.Name(self), Circles: len(a.book.Circles()), Donating: a.donor.Status()}
+	for _, peer := range a.node.Peers() {
+		status.Peers++
+		if peer.Online {
+			status.PeersOnline++
+		}
+	}
+	for _, job := range a.jobs.List() {
+		if !job.State.Ended() {
+			status.Jobs++
+		}
+	}
+	return status
+}

@@ -1,0 +1,136 @@
+package submit
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	"zing/agent/api"
+)
+
+// followPause lets the output of many small tasks gather into one event.
+const followPause = 10 * time.Millisecond
+
+// Follow sends a job's events until it ends. If the client owns the job and leaves first, the job is cancelled.
+func (m *Manager) Follow(ctx context.Context, at api.Following, send func(api.Event) error) error {
+	j, err := m.find(at.ID)
+	if err != nil {
+		return err
+	}
+	if !at.Own {
+		return (&follower{job: j, at: at, send: send}).run(ctx)
+	}
+	j.update(func() { j.owned = true })
+	err = (&follower{job: j, at: at, send: send}).run(ctx)
+	switch {
+	case err == nil:
+		m.warn("drop delivered output", errors.Join(j.stdout.trim(), j.stderr.trim()))
+	case m.ctx.Err() == nil:
+		_ = m.Cancel(j.id) // It may just have ended by itself.
+	}
+	return err
+}
+
+type follower struct {
+	job  *job
+	at   api.Following
+	send func(api.Event) error
+
+	last  api.Job
+	asked bool
+}
+
+func (f *follower) run(ctx context.Context) error {
+	for {
+		changed := f.job.changed.next()
+		// The state is read before the output, so all output is sent before a final state.
+		info := f.job.snapshot()
+		if f.last.ID == "" && !info.State.Ended() {
+			if err := f.sendState(info); err != nil {
+				return err
+			}
+		}
+		if err := errors.Join(f.sendOutput(), f.sendNotes(), f.sendState(info)); err != nil {
+			return err
+		}
+		if info.State.Ended() || f.at.Once {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if info.Gridlets > 0 {
+			time.Sleep(followPause)
+		}
+	}
+}
+
+func (f *follower) sendState(info api.Job) error {
+	if sameState(f.last, info) {
+		return nil
+	}
+	f.last = info
+	return f.send(api.Event{Job: &info})
+}
+
+// sameState leaves out the clock, which always moves.
+func sameState(a, b api.Job) bool {
+	a.Seconds = b.Seconds
+	return reflect.DeepEqual(a, b)
+}
+
+func (f *follower) sendOutput() error {
+	if f.at.Quiet {
+		return nil
+	}
+	return errors.Join(
+		f.job.stdout.sendFrom(&f.at.Stdout, func(data []byte) error { return f.send(api.Event{Stdout: data}) }),
+		f.job.stderr.sendFrom(&f.at.Stderr, func(data []byte) error { return f.send(api.Event{Stderr: data}) }),
+	)
+}
+
+func (f *follower) sendNotes() error {
+	f.job.mu.Lock()
+	notes := slices.Clone(f.job.notes[min(f.at.Notes, len(f.job.notes)):])
+	plain := f.job.plain
+	f.job.mu.Unlock()
+	for _, note := range notes {
+		if err := f.send(api.Event{Note: note}); err != nil {
+			return err
+		}
+		f.at.Notes++
+	}
+	if plain == nil || !f.at.Own || f.asked {
+		return nil
+	}
+	f.asked = true
+	return f.send(api.Event{Plain: plain})
+}
+
+// Watch sends every job, and each again when it changes, until ctx ends.
+func (m *Manager) Watch(ctx context.Context, send func(api.Job) error) error {
+	sent := map[string]api.Job{}
+	for {
+		changed := m.changed.next()
+		latest := map[string]api.Job{}
+		for _, info := range m.List() {
+			if latest[info.ID] = info; sameState(sent[info.ID], info) {
+				continue
+			}
+			if err := send(info); err != nil {
+				return err
+			}
+		}
+		sent = latest
+		select {
+		case <-changed:
+			time.Sleep(publishEvery)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package submit
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"zing/agent/api"
+	"zing/gridlet"
+)
+
+// report is the file that --report asks for.
+type report struct {
+	Job     string  `json:"job"`
+	Exit    int     `json:"exit"`
+	Seconds float64 `json:"seconds"`
+	// Whole is why the plain command ran, if it did. It is then the one gridlet.
+	Whole    string        `json:"whole,omitempty"`
+	Unit     string        `json:"unit,omitempty"`
+	Gridlets []reportEntry `json:"gridlets"`
+	Peers    []api.JobPeer `json:"peers"`
+}
+
+type reportEntry struct {
+	gridlet.Span
+	Peer string `json:"peer"`
+	Exit int    `json:"exit"`
+	// Start is in seconds from the start of the job.
+	Start   float64 `json:"start"`
+	Seconds float64 `json:"seconds"`
+}
+
+func newReportEntry(p piece, jobStarted time.Time) reportEntry {
+	return reportEntry{
+		Span: p.Span, Peer: p.Result.Peer, Exit: p.Result.Exit,
+		Start: p.Result.Started.Sub(jobStarted).Seconds(), Seconds: p.Result.Elapsed.Seconds(),
+	}
+}
+
+func (r *run) writeReport(end ending) error {
+	info := r.job.snapshot()
+	out := report{Job: info.ID, Exit: end.exit, Seconds: info.Seconds, Whole: info.Whole, Unit: info.Unit, Gridlets: []reportEntry{}, Peers: info.Peers}
+	if end.err != nil {
+		out.Exit = max(1, end.exit)
+	}
+	switch {
+	case info.Whole != "":
+		out.Gridlets = []reportEntry{{Span: gridlet.Span{To: 1}, Peer: r.Book.Self().String(), Exit: end.exit, Seconds: info.Seconds}}
+	case r.split != nil:
+		out.Gridlets = append(out.Gridlets, r.split.accepted...)
+		slices.SortFunc(out.Gridlets, func(a, b reportEntry) int { return a.From - b.From })
+	}
+	data, err := json.Marshal(out)
+	if err == nil {
+		err = renameio.WriteFile(r.Report, append(data, '\n'), 0o666&^r.Umask, renameio.IgnoreUmask())
+	}
+	if err != nil {
+		return fmt.Errorf("can't write the report: %w", err)
+	}
+	return nil
+}
+
+// publish shows the run's progress to whoever follows the job.
+func (r *run) publish() {
+	if r.split == nil {
+		return
+	}
+	status := r.split.scheduler.Status(r.now())
+	for _, donor := range status.Donors {
+		m := r.crew.byID[donor.ID]
+		if m.Running = donor.Running; m.link != nil {
+			m.Why = donor.Why
+		}
+	}
+	peers, gridlets := r.peers(), len(r.split.accepted)
+	if v := r.split.verifier; v != nil {
+		gridlets = len(v.held)
+	}
+	r.job.update(func() {
+		info := &r.job.info
+		info.Unit, info.Units, info.Gridlets, info.Preview = r.outline.Unit, r.outline.Units, gridlets, r.outline.Preview
+		info.Fraction, info.SecondsLeft, info.Peers = status.Fraction, status.Left.Seconds(), peers
+	})
+}
+
+func (r *run) peers() []api.JobPeer {
+	peers := make([]api.JobPeer, len(r.crew.members))
+	for i, m := range r.crew.members {
+		peers[i] = m.JobPeer
+	}
+	return peers
+}

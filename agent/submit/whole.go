@@ -1,0 +1,114 @@
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"zing/agent/api"
+	"zing/agent/sandbox"
+	"zing/gridlet"
+	"zing/gridlet/plain"
+	"zing/gridlet/plan"
+)
+
+// wholeJob is the error that turns a job into its plain command.
+type wholeJob struct{ api.Plain }
+
+func (w *wholeJob) Error() string { return w.Why }
+
+// whole gives up on pieces, for the reason given. Under --remote-only that ends the job.
+func (r *run) whole(why string) error {
+	if r.RemoteOnly {
+		return fmt.Errorf("%s; leave out --remote-only to run it whole on this machine", why)
+	}
+	return &wholeJob{api.Plain{Why: why, Protect: plan.Outputs(r.Library, r.Argv, r.site)}}
+}
+
+// unsplit deals with a command that the planner would not cut.
+func (r *run) unsplit(err error) (gridlet.Job, error) {
+	var exists *plan.Exists
+	if errors.As(err, &exists) {
+		return nil, &wholeJob{api.Plain{Why: exists.Path + " is there already", Exists: exists.Path}}
+	}
+	var whole *plan.Whole
+	switch {
+	case !errors.As(err, &whole):
+		return nil, r.whole(err.Error())
+	case !r.RemoteOnly || whole.Fails:
+		return nil, &wholeJob{api.Plain{Why: whole.Why, Protect: whole.Outputs}}
+	case whole.Job == nil:
+		return nil, r.whole(whole.Why)
+	}
+	r.job.note("running whole on a peer: %s", whole.Why)
+	return whole.Job, nil
+}
+
+// runWhole has the job's owner run the plain command, at its own terminal. With no owner it runs here.
+func (r *run) runWhole(ctx context.Context, whole api.Plain) ending {
+	if r.job.isStored() {
+		if err := r.progress.bases.Put(r.job.id, basis{Changing: true}); err != nil {
+			return ending{err: err}
+		}
+	}
+	r.job.update(func() {
+		info := &r.job.info
+		info.Whole, info.Fraction, info.SecondsLeft, info.Gridlets, info.Preview, info.Peers = whole.Why, 0, 0, 0, "", nil
+	})
+	r.split = nil
+	if !r.job.isOwned() {
+		return r.runPlain(ctx, whole)
+	}
+	r.job.update(func() { r.job.plain = &whole })
+	select {
+	case exit := <-r.job.settled:
+		return ending{exit: exit, forget: exit == api.Resubmitting}
+	case <-ctx.Done():
+		return ending{err: ctx.Err()}
+	}
+}
+
+func (r *run) runPlain(ctx context.Context, whole api.Plain) ending {
+	r.job.note("running whole: %s", whole.Why)
+	path, err := sandbox.LookPath(r.program(), r.Env)
+	if err != nil {
+		return ending{err: notInstalled{plain.NotInstalled(r.Argv[0])}}
+	}
+	exit, err := plain.Command{
+		Path: path, Argv: r.Argv, Dir: r.Dir, Env: r.Env,
+		Stdout: r.job.stdout, Stderr: r.job.stderr, Protect: whole.Protect,
+	}.Run(ctx)
+	return ending{exit: exit, err: errors.Join(err, ctx.Err())}
+}
+
+// fallBack answers a failure of the pieces. The plain command takes over if nothing has reached the user yet.
+func (r *run) fallBack(err error) error {
+	untouched := r.job.stdout.size() == 0 && stamp(r.outline.Sources) == r.split.basis.Sources
+	if r.Each != nil || r.ctx.Err() != nil || diskFull(err) || !untouched {
+		return err
+	}
+	return r.whole(err.Error())
+}
+
+// whyNotShare returns why the plain command would finish as soon, or nothing if it wouldn't.
+func (r *run) whyNotShare() string {
+	// A peer that is still proving its app gets the benefit of the doubt in a long job.
+	const longJob = 30 * time.Second
+	if r.pending() > 0 && r.plainTime() > longJob {
+		return ""
+	}
+	donors := r.donors(r.width())
+	if len(donors) == 0 {
+		return "no machine can run its pieces: " + r.refusals()
+	}
+	if r.outline.Threaded && len(donors) == 1 && donors[0].Local {
+		return "no peer can help now, and it uses every core here by itself"
+	}
+	// The estimate leaves out merging, so it has to win by a margin.
+	const margin = 0.9
+	if r.estimate(donors).Makespan.Seconds() > margin*r.plainTime().Seconds() {
+		return "sharing it would not finish sooner"
+	}
+	return ""
+}

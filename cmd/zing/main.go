@@ -1,0 +1,15 @@
+// Command zing runs commands on the idle machines of a circle, and is each machine's agent.
+package main
+
+import (
+	"os"
+
+	"zing/agent"
+	"zing/agent/sandbox"
+	"zing/ui/terminal"
+)
+
+func main() {
+	sandbox.Init()
+	os.Exit(terminal.Main(os.Args[1:], terminal.Agents{Serve: agent.Serve, Embed: agent.Embed}))
+}
