@@ -10,7 +10,7 @@ import (
 )
 
 // storePause lets the results of small tasks share a write to the disk.
-const storePause = 25 * time.Millisecond
+const storePause = 15 * time.Millisecond
 
 // recoverPieces returns the stored pieces that still hold.
 func (r *run) recoverPieces(now basis) ([]piece, error) {
@@ -29,26 +29,33 @@ func (r *run) recoverPieces(now basis) ([]piece, error) {
 	})
 }
 
-// take passes a settled piece on: to the checkpoint if it is new, and to the merge unless it may yet prove wrong.
-func (r *run) take(p piece, isNew bool) {
-	if isNew {
-		r.split.toStore.Push(p)
-	}
-	r.tally(p, 1)
-	if r.split.verifier != nil {
-		r.hold(p)
-		return
-	}
-	r.merge(p)
+// delivery is a piece on its way to the checkpoint, the merge, or both in that order.
+// What a user has seen must be stored, or a restart would run its task a second time.
+type delivery struct {
+	piece
+	store, merge bool
 }
 
-func (r *run) merge(p piece) {
-	r.split.accepted = append(r.split.accepted, newReportEntry(p, r.job.started))
-	r.split.toMerge.Push(p)
+// take passes a settled piece on. It is stored if it is new, and merged unless it may yet prove wrong.
+func (r *run) take(p piece, isNew bool) {
+	r.tally(p, 1)
+	held := r.split.verifier != nil
+	if held {
+		r.hold(p)
+	}
+	r.deliver(delivery{piece: p, store: isNew, merge: !held})
+}
+
+func (r *run) deliver(d delivery) {
+	if d.merge && r.Report != "" {
+		r.split.reported = append(r.split.reported, newReportEntry(d.piece, r.job.started))
+	}
+	r.split.toStore.Push(d)
 }
 
 // tally counts a piece for its machine, or with -1 takes it back.
 func (r *run) tally(p piece, sign int) {
+	r.split.gridlets += sign
 	if m := r.crew.byID[p.Result.Peer]; m != nil {
 		m.Gridlets += sign
 		m.Units += sign * p.Span.Len()
@@ -64,16 +71,36 @@ func (r *run) storePieces() {
 		err = r.save(r.job)
 	}
 	for err == nil {
-		pieces := r.split.toStore.Take(context.WithoutCancel(r.ctx))
-		if len(pieces) == 0 {
+		deliveries := r.split.toStore.Take(context.WithoutCancel(r.ctx))
+		if len(deliveries) == 0 {
+			r.split.toMerge.Close()
 			return
 		}
-		err = r.progress.addPieces(r.job.id, pieces)
-		if len(pieces) > 1 {
-			sleep(r.ctx, storePause)
+		if err = r.store(deliveries); len(deliveries) > 1 {
+			time.Sleep(storePause)
 		}
 	}
-	r.job.note("this job can't be resumed if its agent stops: %s", explain(err))
+	r.report(fmt.Errorf("can't store the job's progress: %w", err))
+}
+
+func (r *run) store(deliveries []delivery) error {
+	var fresh []piece
+	for _, d := range deliveries {
+		if d.store {
+			fresh = append(fresh, d.piece)
+		}
+	}
+	if len(fresh) > 0 {
+		if err := r.progress.addPieces(r.job.id, fresh); err != nil {
+			return err
+		}
+	}
+	for _, d := range deliveries {
+		if d.merge {
+			r.split.toMerge.Push(d.piece)
+		}
+	}
+	return nil
 }
 
 func (r *run) mergePieces() {

@@ -50,7 +50,7 @@ func (r *run) writeReport(end ending) error {
 	case info.Whole != "":
 		out.Gridlets = []reportEntry{{Span: gridlet.Span{To: 1}, Peer: r.Book.Self().String(), Exit: end.exit, Seconds: info.Seconds}}
 	case r.split != nil:
-		out.Gridlets = append(out.Gridlets, r.split.accepted...)
+		out.Gridlets = append(out.Gridlets, r.split.reported...)
 		slices.SortFunc(out.Gridlets, func(a, b reportEntry) int { return a.From - b.From })
 	}
 	data, err := json.Marshal(out)
@@ -75,13 +75,10 @@ func (r *run) publish() {
 			m.Why = donor.Why
 		}
 	}
-	peers, gridlets := r.peers(), len(r.split.accepted)
-	if v := r.split.verifier; v != nil {
-		gridlets = len(v.held)
-	}
+	peers := r.peers()
 	r.job.update(func() {
 		info := &r.job.info
-		info.Unit, info.Units, info.Gridlets, info.Preview = r.outline.Unit, r.outline.Units, gridlets, r.outline.Preview
+		info.Unit, info.Units, info.Gridlets, info.Preview = r.outline.Unit, r.outline.Units, r.split.gridlets, r.outline.Preview
 		info.Fraction, info.SecondsLeft, info.Peers = status.Fraction, status.Left.Seconds(), peers
 	})
 }

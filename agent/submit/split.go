@@ -27,9 +27,12 @@ type split struct {
 	failures map[gridlet.Span][]*attempt
 	verifier *verifier
 
-	toStore, toMerge *lease.Queue[piece]
-	merged           bool
-	accepted         []reportEntry
+	toStore *lease.Queue[delivery]
+	toMerge *lease.Queue[piece]
+	merged  bool
+	// gridlets counts the settled pieces, and reported lists them if a report is wanted.
+	gridlets int
+	reported []reportEntry
 }
 
 // appFailure is a piece that exited with an error wherever it was tried.
@@ -72,7 +75,7 @@ func (r *run) beginSplit() ([]piece, error) {
 		width:      r.width(),
 		resultsDir: filepath.Join(r.job.workDir(), "results", rand.Text()[:8]),
 		attempts:   map[int]*attempt{}, failures: map[gridlet.Span][]*attempt{},
-		toStore: lease.NewQueue[piece](), toMerge: lease.NewQueue[piece](),
+		toStore: lease.NewQueue[delivery](), toMerge: lease.NewQueue[piece](),
 	}
 	if r.Verify > 0 {
 		s.verifier = newVerifier(r.Verify)
@@ -105,8 +108,8 @@ func (r *run) place(done []piece) error {
 			return err
 		}
 	}
-	storing := make(chan struct{})
-	r.helpers.Go(func() { defer close(storing); r.storePieces() })
+	defer s.toStore.Close()
+	r.helpers.Go(r.storePieces)
 	r.helpers.Go(r.mergePieces)
 	if len(r.outline.Shared) > 0 {
 		r.helpers.Go(r.offerShared)
@@ -122,11 +125,9 @@ func (r *run) place(done []piece) error {
 	err := r.pump(func() bool { return s.merged || s.scheduler.Done() })
 	if err == nil {
 		r.releaseHeld()
-		s.toMerge.Close()
+		s.toStore.Close()
 		err = r.pump(func() bool { return s.merged })
 	}
-	s.toStore.Close()
-	<-storing
 	r.standing.remember(r.outline.App, r.speedsPerSlot())
 	r.publish()
 	return err

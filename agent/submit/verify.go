@@ -48,7 +48,7 @@ func (r *run) hold(p piece) {
 func (r *run) releaseHeld() {
 	if v := r.split.verifier; v != nil {
 		for _, span := range slices.SortedFunc(maps.Keys(v.held), func(a, b gridlet.Span) int { return a.From - b.From }) {
-			r.merge(v.held[span])
+			r.deliver(delivery{piece: v.held[span], merge: true})
 		}
 	}
 }
