@@ -26,6 +26,11 @@ func kernelCopy(to, from *os.File, offset, n int64) (copied int64) {
 	return copied
 }
 
+// reserve allocates disk space in one step, which spares each write the work. It may fail harmlessly.
+func reserve(file *os.File, offset, n int64) {
+	withDescriptor(file, func(target int) { _ = unix.Fallocate(target, unix.FALLOC_FL_KEEP_SIZE, offset, n) })
+}
+
 // withDescriptor does nothing if the file is closed. Unlike Fd, it keeps
 // the number from being reused meanwhile, and leaves a pipe's deadlines working.
 func withDescriptor(file *os.File, use func(int)) {

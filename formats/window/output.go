@@ -49,6 +49,9 @@ func (o *Output) Copy(source io.ReaderAt, offset, n int64) error {
 			copied := kernelCopy(file, from, offset, n)
 			offset, position, n = offset+copied, position+copied, n-copied
 		}
+		if n >= copyBuffer {
+			reserve(file, position, n)
+		}
 	}
 	buffer := copyBuffers.Get().(*[copyBuffer]byte)
 	defer copyBuffers.Put(buffer)

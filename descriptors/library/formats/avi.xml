@@ -144,12 +144,13 @@
         <field name="stream" value="id matches `^\d\d` and id[2:] != 'ix' ? int(id[:2]) : -1" fact="true"
                expect="stream >= 0 ? stream &lt; count(streamHeader) : id matches `^(LIST|JUNK|ix\d\d|\d\dix)`"
                else="this chunk belongs to no stream; the file is damaged"/>
-        <field name="body" size="id == 'LIST' ? 4 : size">
-          <fields>
-            <field type="openIndex" if="stream &lt; 0 and id not in ['LIST', 'JUNK']"/>
-          </fields>
+        <field switch="stream >= 0 or id == 'JUNK' ? 'data' : id">
+          <cases>
+            <data><field type="bytes" size="size + size % 2"/></data>
+            <LIST><field type="bytes" size="4"/></LIST>
+            <else><field type="openIndex" size="size"/></else>
+          </cases>
         </field>
-        <field type="padding" size="id == 'LIST' ? 0 : size % 2"/>
       </record>
     </units>
 
