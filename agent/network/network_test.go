@@ -37,7 +37,7 @@ func roundTrip(s network.Stream) error {
 	return err
 }
 
-func echo(t *testing.T, from, to *nt.Machine) network.Stream {
+func echo(t testing.TB, from, to *nt.Machine) network.Stream {
 	t.Helper()
 	serveEcho(to)
 	s, err := from.Open(t.Context(), to.ID, echoProtocol)
