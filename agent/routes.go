@@ -11,6 +11,7 @@ func (a *agent) routes() *http.ServeMux {
 	mux := http.NewServeMux()
 	api.Status.Handle(mux, func(context.Context, api.Nothing) (api.AgentStatus, error) { return a.status(), nil })
 	a.jobRoutes(mux)
+	a.circleRoutes(mux)
 	a.donatingRoutes(mux)
 	return mux
 }

@@ -71,7 +71,7 @@ func (m *machine) share(t testing.TB, files []gridlet.Shared, donors ...*machine
 }
 
 func (m *machine) try(t testing.TB, from *machine, b *Bundle) (*Copy, error) {
-	c, err := m.Fetch(t.Context(), Want{b.Root(), from.ID})
+	c, err := m.Fetch(t.Context(), Want{Root: b.Root(), From: from.ID})
 	if err == nil {
 		t.Cleanup(c.Release)
 	}

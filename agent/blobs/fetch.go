@@ -28,12 +28,14 @@ const (
 type Want struct {
 	Root string
 	From peer.ID
+	// Pace and PaceOut, if set, wait until so many bytes may be fetched, or passed on to another donor.
+	Pace, PaceOut func(ctx context.Context, bytes int) error
 }
 
 // Copy is a bundle's files on a donor. Until Release they stay, and are passed on to the job's other donors.
 type Copy struct {
 	store  *Store
-	from   peer.ID
+	want   Want
 	stream network.Stream
 	shelf  *shelf
 	files  *files
@@ -59,7 +61,7 @@ func (s *Store) Fetch(ctx context.Context, want Want) (*Copy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("fetch shared inputs: %.100q is not a root: %w", want.Root, err)
 	}
-	c := &Copy{store: s, from: want.From, whole: make(chan struct{}), missing: map[int]bool{}}
+	c := &Copy{store: s, want: want, whole: make(chan struct{}), missing: map[int]bool{}}
 	c.ctx, c.stop = context.WithCancelCause(s.ctx)
 	defer context.AfterFunc(ctx, func() { c.stop(context.Cause(ctx)) })()
 	if err := c.fetch(root); err != nil {
@@ -88,7 +90,7 @@ func (c *Copy) Release() {
 }
 
 func (c *Copy) fetch(root cid.Cid) (err error) {
-	if c.stream, err = c.store.node.Open(c.ctx, c.from, guideProtocol); err != nil {
+	if c.stream, err = c.store.node.Open(c.ctx, c.want.From, guideProtocol); err != nil {
 		return err
 	}
 	context.AfterFunc(c.ctx, func() { _ = c.stream.Reset() })
@@ -138,7 +140,7 @@ func (c *Copy) prepare() error {
 	known := err == nil
 	if known {
 		// Knowing a root is not enough to be lent a cached copy: the submitter shows that it has the bundle.
-		err = c.store.swap.get(c.ctx, c.from, []cid.Cid{l.root}, submitterPatience, func(blocks.Block) error { return nil })
+		err = c.store.swap.get(c.ctx, c.want.From, []cid.Cid{l.root}, submitterPatience, func(blocks.Block) error { return nil })
 	} else if l, err = c.fetchLayout(); err == nil {
 		err = cache.reserve(c.shelf, l)
 	}
@@ -185,7 +187,7 @@ func (c *Copy) fetchLayout() (*layout, error) {
 	for level, depth := []cid.Cid{c.shelf.root}, 0; len(level) > 0; depth++ {
 		next := map[cid.Cid]bool{}
 		for ids := range slices.Chunk(level, maxWindow*parcelBlocks) {
-			err := c.store.swap.get(c.ctx, c.from, ids, submitterPatience, func(block blocks.Block) error {
+			err := c.store.swap.get(c.ctx, c.want.From, ids, submitterPatience, func(block blocks.Block) error {
 				if size += len(block.RawData()); size > maxOutline || depth > maxDepth {
 					return errTooLarge
 				}
@@ -264,8 +266,15 @@ func (c *Copy) follow() {
 
 func (c *Copy) carryOut(o order) {
 	var ids []cid.Cid
+	size := 0
 	for _, index := range c.files.lacking(o.Parcel) {
-		ids = append(ids, c.files.leaves[index].id)
+		ids, size = append(ids, c.files.leaves[index].id), size+c.files.leaves[index].size
+	}
+	if c.want.Pace != nil {
+		if err := c.want.Pace(c.ctx, size); err != nil {
+			c.stop(err)
+			return
+		}
 	}
 	keep := func(block blocks.Block) error {
 		err := c.files.write(c.files.leafAt[block.Cid()], block.RawData())
@@ -276,7 +285,7 @@ func (c *Copy) carryOut(o order) {
 	}
 	var err error
 	if o.From == "" {
-		err = c.store.swap.get(c.ctx, c.from, ids, submitterPatience, keep)
+		err = c.store.swap.get(c.ctx, c.want.From, ids, submitterPatience, keep)
 		if errors.Is(err, errWithheld) {
 			c.awaitReason()
 		}
@@ -319,6 +328,11 @@ func (c *Copy) sizeOf(id cid.Cid) int {
 
 func (c *Copy) read(id cid.Cid) ([]byte, error) {
 	l := c.files.leaves[c.files.leafAt[id]]
+	if c.want.PaceOut != nil {
+		if err := c.want.PaceOut(c.ctx, l.size); err != nil {
+			return nil, err
+		}
+	}
 	data := make([]byte, l.size)
 	return data, c.files.readAt(l.places[0], data)
 }

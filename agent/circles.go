@@ -1,0 +1,137 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"zing/agent/api"
+	"zing/agent/circle"
+	"zing/agent/network"
+)
+
+func (a *agent) circleRoutes(mux *http.ServeMux) {
+	handleOwn(a, mux, api.Invite, a.invite)
+	handleOwn(a, mux, api.Join, a.join)
+	handleOwn(a, mux, api.Peers, a.peers)
+	handleOwn(a, mux, api.Circles, a.circles)
+	handleOwn(a, mux, api.Found, a.found)
+	handleOwn(a, mux, api.Remove, a.remove)
+	handleOwn(a, mux, api.Leave, a.leave)
+	handleOwn(a, mux, api.Rename, a.rename)
+	handleOwn(a, mux, api.Doctor, a.doctor)
+}
+
+// handleOwn serves an endpoint that makes sense only with the machine's lasting identity.
+func handleOwn[Request, Reply any](a *agent, mux *http.ServeMux, endpoint api.Endpoint[Request, Reply], handler func(context.Context, Request) (Reply, error)) {
+	endpoint.Handle(mux, func(ctx context.Context, request Request) (reply Reply, err error) {
+		if a.spare {
+			return reply, errors.New("another zing command is using this machine's identity; let it end, or run `zing agent` so that commands can share it")
+		}
+		return handler(ctx, request)
+	})
+}
+
+func (a *agent) describeCircle(c circle.Info) api.Circle {
+	return api.Circle{ID: c.ID, Name: c.Name, Open: c.Open, Members: len(a.book.Members(c.ID)) + 1, Online: len(a.node.Connected(c.ID)) + 1}
+}
+
+func (a *agent) invite(ctx context.Context, request api.InviteRequest) (api.Invitation, error) {
+	code, err := a.node.Invite(ctx, network.InviteOptions(request))
+	if err != nil {
+		return api.Invitation{}, err
+	}
+	chosen, err := a.book.FindCircle(request.Circle)
+	invitation := api.Invitation{Code: code, Circle: a.describeCircle(chosen), Range: api.ThisNetwork}
+	if !chosen.Open {
+		invitation.Expires = time.Now().Add(cmp.Or(request.Lifetime, network.DefaultInviteLifetime)).Truncate(time.Second)
+	}
+	if reach := a.node.Reachability(); reach.LoopbackOnly {
+		invitation.Range = api.ThisMachine
+	} else if reach.Public || reach.Reachable || len(reach.Relays) > 0 {
+		invitation.Range = api.Anywhere
+	}
+	return invitation, err
+}
+
+func (a *agent) join(ctx context.Context, code string) (api.Circle, error) {
+	joined, err := a.node.Enter(ctx, code)
+	return a.describeCircle(joined), err
+}
+
+func (a *agent) peers(ctx context.Context, _ api.Nothing) ([]api.Peer, error) {
+	a.node.Survey(ctx)
+	peers := []api.Peer{}
+	for _, p := range a.node.Peers() {
+		listed := api.Peer{ID: p.ID.String(), Name: p.Name, Online: p.Online, Address: p.Address, Relayed: p.Relayed, OtherVersion: p.OtherVersion}
+		for _, shared := range a.book.Common(p.ID) {
+			listed.Circles = append(listed.Circles, shared.Name)
+		}
+		peers = append(peers, listed)
+	}
+	return peers, nil
+}
+
+func (a *agent) circles(ctx context.Context, _ api.Nothing) ([]api.Circle, error) {
+	a.node.Survey(ctx)
+	circles := []api.Circle{}
+	for _, c := range a.book.Circles() {
+		circles = append(circles, a.describeCircle(c))
+	}
+	return circles, nil
+}
+
+func (a *agent) found(_ context.Context, wanted api.Circle) (api.Circle, error) {
+	founded, err := a.book.Found(wanted.Name, wanted.Open)
+	return a.describeCircle(founded), err
+}
+
+func (a *agent) remove(ctx context.Context, membership api.Membership) ([]api.Removal, error) {
+	member, err := a.book.FindMember(membership.Member)
+	if err != nil {
+		return nil, err
+	}
+	if member == a.book.Self() {
+		return nil, errors.New("that is this machine; use `zing circle leave`")
+	}
+	circles := a.book.Common(member)
+	if membership.Circle != "" {
+		chosen, err := a.book.FindCircle(membership.Circle)
+		if err != nil {
+			return nil, err
+		}
+		circles = []circle.Info{chosen}
+	} else if permitted := slices.DeleteFunc(slices.Clone(circles), func(c circle.Info) bool { return !a.book.MayRemove(c.ID) }); len(permitted) > 0 {
+		circles = permitted
+	}
+	var removals []api.Removal
+	for _, c := range circles {
+		name, others := a.book.Name(member), len(a.book.Members(c.ID))-1
+		told, err := a.node.Remove(ctx, c.ID, member)
+		if err != nil {
+			return nil, err
+		}
+		removals = append(removals, api.Removal{Member: name, Circle: c.Name, Told: told, Untold: others - told})
+	}
+	return removals, nil
+}
+
+func (a *agent) leave(ctx context.Context, name string) (api.Removal, error) {
+	chosen, err := a.book.FindCircle(name)
+	if err != nil {
+		return api.Removal{}, err
+	}
+	self, others := a.book.Self(), len(a.book.Members(chosen.ID))
+	told, err := a.node.Remove(ctx, chosen.ID, self)
+	return api.Removal{Member: a.book.Name(self), Circle: chosen.Name, Told: told, Untold: others - told}, err
+}
+
+func (a *agent) rename(_ context.Context, name string) (_ string, err error) {
+	if name != "" {
+		err = a.book.SetName(name)
+	}
+	return a.book.Name(a.book.Self()), err
+}

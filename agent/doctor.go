@@ -1,0 +1,177 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"zing/agent/api"
+	"zing/agent/lease"
+	"zing/agent/network"
+	"zing/agent/owner"
+	"zing/agent/sandbox"
+)
+
+// namesShown bounds a list of machines in a finding.
+const namesShown = 5
+
+func fine(subject, detail string) api.Finding {
+	return api.Finding{Subject: subject, Verdict: api.Fine, Detail: detail}
+}
+
+func note(subject, detail, advice string) api.Finding {
+	return api.Finding{Subject: subject, Verdict: api.Note, Detail: detail, Advice: advice}
+}
+
+func problem(subject, detail, advice string) api.Finding {
+	return api.Finding{Subject: subject, Verdict: api.Problem, Detail: detail, Advice: advice}
+}
+
+func listNames(names []string) string {
+	if len(names) > namesShown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), len(names)-namesShown)
+	}
+	return strings.Join(names, ", ")
+}
+
+func (a *agent) doctor(ctx context.Context, _ api.Nothing) ([]api.Finding, error) {
+	a.node.Survey(ctx)
+	findings := []api.Finding{fine("agent", "running as "+a.book.Name(a.book.Self()))}
+	if a.embedded {
+		findings[0] = note("agent", "not running, so this machine works for nobody and can't invite", "run `zing agent`")
+	}
+	findings = append(findings, a.examineMembers()...)
+	if len(a.book.Circles()) > 0 {
+		findings = append(findings, a.examineReach()...)
+	}
+	confinement := a.examineSandbox(ctx)
+	findings = append(findings, confinement, a.examineIdleness(ctx))
+	return append(findings, a.examineApps(ctx, confinement.Verdict != api.Problem)...), ctx.Err()
+}
+
+func (a *agent) examineMembers() (findings []api.Finding) {
+	for _, c := range a.book.Expelled() {
+		findings = append(findings, note("circle", "this machine was removed from "+c.Name, "to return, ask a member for a new invite"))
+	}
+	var online, offline, relayed, otherVersion []string
+	for _, p := range a.node.Peers() {
+		switch {
+		case p.OtherVersion:
+			otherVersion = append(otherVersion, p.Name)
+		case !p.Online:
+			offline = append(offline, p.Name)
+		default:
+			if online = append(online, p.Name); p.Relayed {
+				relayed = append(relayed, p.Name)
+			}
+		}
+	}
+	if len(online)+len(offline)+len(otherVersion) == 0 {
+		findings = append(findings, note("peers", "none, so jobs run on this machine alone", "run `zing invite` here and `zing join CODE` on another machine"))
+	}
+	if len(online) > 0 {
+		findings = append(findings, fine("peers", "online: "+listNames(online)))
+	}
+	if len(offline) > 0 {
+		verdict := note
+		if len(online) == 0 {
+			verdict = problem
+		}
+		findings = append(findings, verdict("peers", "offline or out of reach: "+listNames(offline),
+			"check that `zing agent` runs there and that no firewall blocks its port; `zing doctor` there names the port"))
+	}
+	if len(relayed) > 0 {
+		findings = append(findings, note("relay", "reached only through another member, which is slower: "+listNames(relayed),
+			"turn on UPnP or NAT-PMP in either home's router, or forward the agent's port to it"))
+	}
+	if len(otherVersion) > 0 {
+		findings = append(findings, problem("version", "another version of Zing runs on "+listNames(otherVersion), "install the same version on every machine"))
+	}
+	return findings
+}
+
+func (a *agent) examineReach() []api.Finding {
+	reach := a.node.Reachability()
+	listening := "listening on " + listNames(reach.Listening)
+	if reach.LoopbackOnly {
+		return []api.Finding{note("network", listening+", so no other machine can connect", "start `zing agent --listen "+network.ListenEverywhere+"`")}
+	}
+	findings := []api.Finding{fine("network", listening)}
+	if reach.LANProblem != "" {
+		findings = append(findings, note("mDNS", "members on this network won't find this machine after its address changes: "+reach.LANProblem,
+			"connect to a network, and let UDP port 5353 through the firewall"))
+	}
+	var relays []string
+	for _, id := range reach.Relays {
+		relays = append(relays, a.book.Name(id))
+	}
+	slices.Sort(relays)
+	const subject = "reachability"
+	switch {
+	case reach.Reachable:
+		return append(findings, fine(subject, "other networks can connect, and this machine relays for its circles"))
+	case len(reach.Mapped) > 0 && reach.Public:
+		return append(findings, fine(subject, "the router has opened "+listNames(reach.Mapped)))
+	case len(relays) > 0:
+		return append(findings, fine(subject, "other networks connect through "+listNames(relays)+", and then directly where they can"))
+	case reach.Public:
+		return append(findings, note(subject, "this machine has a public address, but no other network has connected to it yet",
+			fmt.Sprintf("if members elsewhere can't, let TCP and UDP port %d through the firewall", reach.Port)))
+	}
+	return append(findings, note(subject, "behind a router with no member to relay, so machines on other networks can't connect",
+		fmt.Sprintf("turn on UPnP or NAT-PMP in the router; or forward TCP and UDP port %d here and use `zing invite --address OUTSIDE-IP`; "+
+			"or found the circle on a reachable host that runs `zing agent --donate never`", reach.Port)))
+}
+
+func (a *agent) examineSandbox(ctx context.Context) api.Finding {
+	mode, err := sandbox.Check(ctx, a.home.Scratch())
+	switch {
+	case err != nil:
+		return problem("sandbox", "none works, so this machine runs no pieces: "+err.Error(),
+			"use Linux 5.13 or later with Landlock on, or allow unprivileged user namespaces")
+	case mode == sandbox.ModeLandlock:
+		return fine("sandbox", "Landlock and seccomp; user namespaces are denied here")
+	}
+	return fine("sandbox", "namespaces and seccomp")
+}
+
+func (a *agent) examineIdleness(ctx context.Context) api.Finding {
+	const subject = "idle detection"
+	if mode := a.owner.Settings().Donate; mode != owner.Idle {
+		return fine(subject, fmt.Sprintf("not needed, as donate is set to %s", mode))
+	}
+	how, err := a.owner.IdleDetection(ctx)
+	if err != nil {
+		return problem(subject, "this machine counts as busy, and never donates: "+err.Error(),
+			"start the agent inside the desktop session, or run `zing config donate always`")
+	}
+	return fine(subject, how)
+}
+
+// examineApps runs the probe of each installed app.
+func (a *agent) examineApps(ctx context.Context, canProbe bool) (findings []api.Finding) {
+	var absent []string
+	for _, app := range a.library.Apps() {
+		at := slices.IndexFunc(app.Programs, func(name string) bool {
+			_, err := sandbox.LookPath(name, os.Environ())
+			return err == nil
+		})
+		if at < 0 {
+			absent = append(absent, app.Name)
+		}
+		if at < 0 || !canProbe {
+			continue
+		}
+		if _, err := a.donor.Fingerprint(ctx, lease.Request{App: app.Name, Program: app.Programs[at]}, os.Environ()); err != nil {
+			findings = append(findings, problem(app.Name, err.Error(), "repair or update it; `zing descriptors test "+app.Name+"` shows more"))
+		} else {
+			findings = append(findings, fine(app.Name, "passed its probe"))
+		}
+	}
+	if len(absent) > 0 {
+		findings = append(findings, note("apps", "not installed: "+strings.Join(absent, ", "), "install those that this machine should run for others"))
+	}
+	return findings
+}
