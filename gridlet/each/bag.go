@@ -1,6 +1,7 @@
 package each
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/maphash"
@@ -50,6 +51,8 @@ type Bag struct {
 type cut struct {
 	at    time.Time
 	bytes int64
+	// trouble is why some could not be sent. It fails the task, not the job.
+	trouble error
 }
 
 // New plans a bag. It writes nothing until Start.
@@ -110,7 +113,7 @@ func (b *Bag) planCost() {
 	samples := min(count, sampled)
 	changesShared := b.spec.Stream
 	for i := range samples {
-		inputs, size, _ := b.inputs(b.tasks.at(i*count/samples, b.folder)) // Cut reports any error
+		inputs, size, _ := b.inputs(b.tasks.at(i*count/samples, b.folder)) // its Merge reports any trouble
 		bytes += size / int64(samples)
 		changesShared = changesShared || slices.ContainsFunc(inputs, func(in gridlet.Input) bool { return b.shared[in.Name] })
 	}
@@ -169,14 +172,14 @@ func (b *Bag) Cut(_ context.Context, span gridlet.Span, _ int) (gridlet.Gridlet,
 		return gridlet.Gridlet{}, err
 	}
 	now := time.Now()
-	inputs, size, err := b.inputs(t)
-	b.cuts.LoadOrStore(t.index, cut{now, size})
+	inputs, size, trouble := b.inputs(t)
+	b.cuts.LoadOrStore(t.index, cut{now, size, trouble})
 	command := gridlet.Command{Argv: t.argv, Env: b.env}
-	return gridlet.Gridlet{Command: command, Inputs: inputs, Timeout: b.spec.Timeout}, err
+	return gridlet.Gridlet{Command: command, Inputs: inputs, Timeout: b.spec.Timeout}, nil
 }
 
 // inputs lists a task's own files, and the folders that its words count on.
-func (b *Bag) inputs(t *task) (inputs []gridlet.Input, size int64, err error) {
+func (b *Bag) inputs(t *task) (inputs []gridlet.Input, size int64, trouble error) {
 	listed := map[string]bool{".": true}
 	addFolder := func(name string) {
 		if !listed[name] {
@@ -206,7 +209,8 @@ func (b *Bag) inputs(t *task) (inputs []gridlet.Input, size int64, err error) {
 			}
 			file, err := os.Open(b.folder.path(unstaged(name)))
 			if err != nil {
-				return // one unreadable file fails its task, not the job
+				trouble = cmp.Or(trouble, err)
+				return
 			}
 			file.Close()
 			listed[name] = true
@@ -220,7 +224,7 @@ func (b *Bag) inputs(t *task) (inputs []gridlet.Input, size int64, err error) {
 			return nil, 0, err
 		}
 	}
-	return inputs, size, nil
+	return inputs, size, trouble
 }
 
 func copyFile(w io.Writer, path string) error {
@@ -255,6 +259,10 @@ func (b *Bag) accept(t *task, result gridlet.Result) error {
 		read = record.(cut)
 	}
 	d := delivery{Bag: b, task: t, result: result, since: read.at}
+	if read.trouble != nil {
+		d.incomplete = true
+		d.note("it ran without some of its input: %q", read.trouble)
+	}
 	if err := d.run(); err != nil {
 		return err
 	}

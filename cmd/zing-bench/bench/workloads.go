@@ -41,7 +41,7 @@ const pictureRows = 2048
 // The picture grows in width only, so that every size has the same cheap and costly rows.
 var povray = &workload{
 	name: "povray", title: "POV-Ray", probe: 32, chunks: pictureChunks,
-	command: "povray +Iscene.pov +W$N +H" + strconv.Itoa(pictureRows) + " +A0.3 -D +Oout.png",
+	command: "povray +Iscene.pov +W$N +H" + strconv.Itoa(pictureRows) + " -D +Oout.png",
 	script: `cat > scene.pov <<END
 #version 3.7;
 global_settings { assumed_gamma 1 }
@@ -57,7 +57,7 @@ END`,
 func apps() []*workload {
 	return []*workload{
 		povray,
-		{name: "blender", title: "Blender", probe: 1, command: "blender -b s.blend -o //frames/f_#### -a",
+		{name: "blender", title: "Blender", probe: 2, command: "blender -b s.blend -o //frames/f_#### -a",
 			script: `blender -b --factory-startup --python-expr "import bpy, os
 s = bpy.context.scene; s.render.engine = 'CYCLES'; s.cycles.samples = 24; s.cycles.use_denoising = False
 s.render.resolution_x, s.render.resolution_y, s.frame_end = 320, 180, $N
@@ -68,12 +68,12 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath('s.blend'))"`},
 			script: `convert -seed 1 -size 400x400 plasma: -resize "1600x$N!" in.jpg`},
 		{name: "tesseract", title: "Tesseract", probe: 1, command: "tesseract scan.tif out",
 			generate: func(dir string, _ int) error { return writeText(dir, 3) },
-			script: `convert -size 1200x1000 xc:white -pointsize 22 -annotate +30+40 "$(cat in.txt)" -monochrome \
+			script: `convert -size 1200x1000 xc:white -font DejaVu-Sans -pointsize 22 -annotate +30+40 "$(cat in.txt)" -monochrome \
 	-duplicate $((N - 1)) -density 150 -compress Group4 scan.tif`},
 		{name: "blastp", title: "BLAST", probe: 20, command: "blastp -query queries.fa -db db/all -outfmt 6 -out hits.tsv",
 			generate: writeProteins, script: "makeblastdb -in all.fa -dbtype prot -out db/all"},
-		{name: "xz", title: "xz", probe: 4000, generate: writeText, command: "xz -k -f -3 in.txt"},
-		{name: "zstd", title: "zstd", probe: 2000, generate: writeText, command: "zstd -q -f -19 in.txt"},
+		{name: "xz", title: "xz", probe: 1500, generate: writeText, command: "xz -k -f -3 in.txt"},
+		{name: "zstd", title: "zstd", probe: 1500, generate: writeText, command: "zstd -q -f -19 in.txt"},
 		{name: "gzip", title: "gzip", probe: 10_000, generate: writeText, command: "gzip -k -f -9 in.txt"},
 		{name: "bzip2", title: "bzip2", probe: 10_000, generate: writeText, command: "bzip2 -k -f in.txt"},
 	}
@@ -164,7 +164,7 @@ func filmChunks(p *pool, dir string, frames, count int) ([]string, error) {
 }
 
 func pictureChunks(_ *pool, _ string, width, count int) ([]string, error) {
-	render := fmt.Sprintf("povray +Iscene.pov +W%d +H%d +A0.3 -D +WT1 +SR{1} +ER{2} +Ostrip{1}.png", width, pictureRows)
+	render := fmt.Sprintf("povray +Iscene.pov +W%d +H%d -D +WT1 +SR{1} +ER{2} +Ostrip{1}.png", width, pictureRows)
 	firsts, lasts := []string{":::"}, []string{":::+"}
 	for i := range count {
 		firsts = append(firsts, strconv.Itoa(pictureRows*i/count+1))
