@@ -20,7 +20,7 @@ type App struct {
 	Threaded  Expr        `yaml:"threaded" doc:"True if the plain command already keeps all cores busy."`
 	Overwrite Expr        `yaml:"overwrite" doc:"What the app does to an existing output: 'replace' (the default), 'ask' or 'refuse'."`
 
-	Env      Named[Template] `yaml:"env" doc:"Environment variables of every command, such as one that limits threads."`
+	Env      Named[Template] `yaml:"env" doc:"Environment variables of every command, such as one that limits threads. They may read threads and program."`
 	Shared   []SharedFiles   `yaml:"shared" doc:"Files that every piece reads, besides those that options name."`
 	Splits   []Split         `yaml:"split,required" doc:"The ways to split. The first whose condition holds is used."`
 	Unsplit  *Piece          `yaml:"unsplit" doc:"How to run a command that can't be split on one other machine."`
@@ -101,7 +101,8 @@ type WholeRule struct {
 
 // SharedFiles are files that move once to each machine.
 type SharedFiles struct {
-	Files Expr     `yaml:"files,required" doc:"Their paths."`
+	Files Expr     `yaml:"files,required" doc:"Their names, each of which the other keys read as file."`
+	At    Template `yaml:"at" doc:"Where each file is on this machine. The default is its name."`
 	As    Template `yaml:"as" doc:"Where a piece finds each file. The default is its base name."`
 }
 

@@ -67,15 +67,23 @@ type CostHint struct {
 // Output is a file of the plain command. There is one for each file that is split. A range
 // has one for the whole job if it is merged or joined, and otherwise one for each unit n.
 type Output struct {
-	When   Expr       `yaml:"when" doc:"There is such an output only if this holds."`
-	From   Template   `yaml:"from" doc:"The file that a piece writes. The default is its standard output."`
-	To     Template   `yaml:"to,required" doc:"Where the plain command puts it. A dash is standard output."`
-	Merge  *Merge     `yaml:"merge" doc:"The rule that puts the pieces' files together."`
-	Join   []Template `yaml:"join" doc:"A command that makes the file named result from the files named pieces."`
-	Like   Template   `yaml:"like" doc:"A file whose mode, group and times it gets. It then replaces a link rather than follow it."`
-	Remove Template   `yaml:"remove" doc:"A file to delete once the output is in place, unless this is empty."`
-	Varies bool       `yaml:"varies" doc:"It differs from run to run, as a log of timings does, and so is never compared."`
-	Mkdir  bool       `yaml:"mkdir" doc:"The app makes the output's folder if it is missing."`
+	When    Expr       `yaml:"when" doc:"There is such an output only if this holds."`
+	From    Template   `yaml:"from" doc:"The file that a piece writes. The default is its standard output."`
+	To      Template   `yaml:"to,required" doc:"Where the plain command puts it. A dash is standard output."`
+	Prefix  Template   `yaml:"prefix" doc:"Text to put before each piece's file."`
+	Rewrite []Rewrite  `yaml:"rewrite" doc:"Changes to the lines of each piece's file, such as to numbers that start again in every piece."`
+	Merge   *Merge     `yaml:"merge" doc:"The rule that puts the pieces' files together."`
+	Join    []Template `yaml:"join" doc:"A command that makes the file named result from the files named pieces."`
+	Like    Template   `yaml:"like" doc:"A file whose mode, group and times it gets. It then replaces a link rather than follow it."`
+	Remove  Template   `yaml:"remove" doc:"A file to delete once the output is in place, unless this is empty."`
+	Varies  bool       `yaml:"varies" doc:"It differs from run to run, as a log of timings does, and so is never compared."`
+	Mkdir   bool       `yaml:"mkdir" doc:"The app makes the output's folder if it is missing."`
+}
+
+// Rewrite changes the lines that match.
+type Rewrite struct {
+	Find Regex    `yaml:"find,required" doc:"Its first group, or else its match, is replaced, once in a line."`
+	To   Template `yaml:"to,required" doc:"The new text, given the old as value."`
 }
 
 // IsAggregated tells an output that several pieces make from one that is collected as it is.

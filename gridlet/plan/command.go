@@ -34,6 +34,19 @@ func expandCommand(app *descriptors.App, command *descriptors.Command, scope des
 	return gridlet.Command{Argv: argv, Env: env, Stdin: stdin, Stdout: stdout}, nil
 }
 
+// Standalone fills in a command that belongs to no job, such as a probe's. It runs on one thread.
+func Standalone(app *descriptors.App, program string, command *descriptors.Command, more descriptors.Scope) (gridlet.Command, error) {
+	return expandCommand(app, command, more.With(descriptors.Scope{"program": program, "threads": 1}))
+}
+
+// Literal is Standalone for words that hold no holes.
+func Literal(app *descriptors.App, argv []string) (gridlet.Command, error) {
+	if len(argv) == 0 {
+		return gridlet.Command{}, errors.New("the descriptor gives an empty command")
+	}
+	return Standalone(app, argv[0], &descriptors.Command{Run: []descriptors.Template{"{args}"}}, descriptors.Scope{"args": argv})
+}
+
 func expandEnv(variables descriptors.Named[descriptors.Template], scope descriptors.Scope) ([]string, error) {
 	var env []string
 	for _, entry := range variables {
@@ -131,11 +144,10 @@ func link(dir string, targets map[string]string) (read []string, err error) {
 
 // inspect runs a command that looks at the inputs, and returns its standard output.
 func (p *planner) inspect(ctx context.Context, argv, alsoRead []string) ([]byte, error) {
-	if p.site.Runner == nil || len(argv) == 0 {
-		return nil, errors.New("there is no command that can be run")
+	if p.site.Runner == nil {
+		return nil, errors.New("no program may be started")
 	}
-	// The environment is expanded on its own, since it may not depend on a value that is being worked out.
-	env, err := expandEnv(p.app.Env, descriptors.Scope{"threads": 1, "program": p.program, "env": p.getenv})
+	command, err := Literal(p.app, argv)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +161,7 @@ func (p *planner) inspect(ctx context.Context, argv, alsoRead []string) ([]byte,
 			read = append(read, p.path(typed))
 		}
 	}
-	out, err := capture(ctx, p.site.Runner, gridlet.Command{Argv: argv, Env: env}, dir, read)
+	out, err := capture(ctx, p.site.Runner, command, dir, read)
 	if err != nil {
 		return nil, whole("%v", err)
 	}

@@ -104,9 +104,8 @@ func Probe(ctx context.Context, app *descriptors.App, program string, runner gri
 		return "", err
 	}
 	answer := sha256.New()
-	scope := descriptors.Scope{"program": program, "threads": 1, "env": noEnvironment}
 	for i := range app.Probe.Steps {
-		parts, err := probeStep(ctx, app, &app.Probe.Steps[i], scope, runner, root)
+		parts, err := probeStep(ctx, app, &app.Probe.Steps[i], program, runner, root)
 		if err != nil {
 			return "", fmt.Errorf("the probe of %s failed: %w", program, err)
 		}
@@ -115,13 +114,11 @@ func Probe(ctx context.Context, app *descriptors.App, program string, runner gri
 	return hex.EncodeToString(answer.Sum(nil)[:8]), nil
 }
 
-func noEnvironment(string) string { return "" }
-
-func probeStep(ctx context.Context, app *descriptors.App, step *descriptors.ProbeStep, scope descriptors.Scope, runner gridlet.Runner, root *os.Root) (answer [][]byte, err error) {
-	if applies, err := step.When.Holds(scope); !applies {
+func probeStep(ctx context.Context, app *descriptors.App, step *descriptors.ProbeStep, program string, runner gridlet.Runner, root *os.Root) (answer [][]byte, err error) {
+	if applies, err := step.When.Holds(descriptors.Scope{"program": program}); !applies {
 		return nil, err
 	}
-	command, err := expandCommand(app, &step.Command, scope)
+	command, err := Standalone(app, program, &step.Command, nil)
 	if err != nil {
 		return nil, err
 	}

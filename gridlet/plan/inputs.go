@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -115,14 +117,14 @@ func (p *planner) sharedFiles(cut []string) ([]gridlet.Shared, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, typed := range files {
-			name := filepath.Base(typed)
-			if group.As != "" {
-				if name, err = group.As.Expand(p.scope.With(descriptors.Scope{"file": typed})); err != nil {
-					return nil, err
-				}
+		scope := p.scope.With(nil)
+		for _, scope["file"] = range files {
+			name, errName := cmp.Or(group.As, "{base(file)}").Expand(scope)
+			source, errSource := cmp.Or(group.At, "{file}").Expand(scope)
+			if err := errors.Join(errName, errSource); err != nil {
+				return nil, err
 			}
-			if err := set.add(path.Clean(name), p.path(typed), 0); err != nil {
+			if err := set.add(path.Clean(name), p.path(source), 0); err != nil {
 				return nil, err
 			}
 		}

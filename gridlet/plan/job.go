@@ -131,7 +131,7 @@ func (j *job) Check(ctx context.Context, span gridlet.Span, result gridlet.Resul
 	if err := j.checkMessages(result); err != nil {
 		return err
 	}
-	return j.eachPiece(span, result, func(t *target, piece resultFile) error { return nil })
+	return j.eachPiece(span, result, func(t *target, piece resultFile) error { return j.check(ctx, t, piece) })
 }
 
 func (j *job) Merge(ctx context.Context, span gridlet.Span, result gridlet.Result) error {
@@ -161,5 +161,13 @@ func (j *job) Finish(context.Context) (int, error) {
 }
 
 func (j *job) Close() error {
-	return errors.Join(j.way.close(), j.staging.clear())
+	errs := []error{j.way.close()}
+	for _, copies := range j.targets {
+		for _, t := range copies {
+			if t.aggregator != nil {
+				errs = append(errs, t.aggregator.Close())
+			}
+		}
+	}
+	return errors.Join(append(errs, j.staging.clear())...)
 }

@@ -15,6 +15,7 @@ import (
 	"sort"
 
 	"zing/descriptors"
+	"zing/formats/aggregate"
 	"zing/gridlet"
 )
 
@@ -28,8 +29,9 @@ type target struct {
 	destination *destination
 	span        gridlet.Span
 
-	staged string
-	merged int
+	staged     string
+	merged     int
+	aggregator *aggregate.Aggregator
 	// pieces wait here for a command to join them.
 	pieces []resultFile
 }
@@ -142,6 +144,17 @@ func (p *planner) locate(result gridlet.Result, name string) (string, error) {
 	return file.Name(), errors.Join(err, file.Close())
 }
 
+func (f resultFile) piece() aggregate.Piece {
+	return aggregate.Piece{From: f.span.From, To: f.span.To, Path: f.path, Scope: f.scope}
+}
+
+func (j *job) check(ctx context.Context, t *target, file resultFile) error {
+	if t.output.Merge == nil {
+		return nil
+	}
+	return aggregate.Check(ctx, *t.output.Merge, j.library, file.piece())
+}
+
 func (j *job) merge(ctx context.Context, t *target, file resultFile) error {
 	if t.staged == "" {
 		folder, err := j.staging.folderFor(t.destination)
@@ -151,10 +164,11 @@ func (j *job) merge(ctx context.Context, t *target, file resultFile) error {
 		t.staged = filepath.Join(folder, neutralName("output", j.staging.next(), t.typed))
 	}
 	complete := t.merged+file.span.Len() == t.span.Len()
-	var err error
+	file, err := j.rewrite(t, file)
 	switch {
+	case err != nil:
 	case t.output.Merge != nil:
-		err = errors.New("merge rules are not supported")
+		err = j.aggregate(ctx, t, file, complete)
 	case len(t.output.Join) == 0:
 		err = writeFile(t.staged, func(w io.Writer) error { return copyFile(w, file.path) })
 	default:
@@ -165,6 +179,20 @@ func (j *job) merge(ctx context.Context, t *target, file resultFile) error {
 	if err == nil {
 		t.merged += file.span.Len()
 	}
+	return err
+}
+
+func (j *job) aggregate(ctx context.Context, t *target, file resultFile, complete bool) (err error) {
+	if t.aggregator == nil {
+		if t.aggregator, err = aggregate.New(*t.output.Merge, j.library, aggregate.Target{Path: t.staged}); err != nil {
+			return err
+		}
+	}
+	if err := t.aggregator.Add(ctx, file.piece()); err != nil || !complete {
+		return err
+	}
+	err = errors.Join(t.aggregator.Finish(ctx), t.aggregator.Close())
+	t.aggregator = nil
 	return err
 }
 

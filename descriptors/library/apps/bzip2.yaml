@@ -1,0 +1,51 @@
+version: 1
+app:
+  name: bzip2
+  summary: Compresses files in parts, as one stream after another.
+  options:
+    keep: [-k, --keep]
+    force: {names: [-f, --force], only: user}
+    print: {names: [-c, --stdout], only: user}
+    switch: ['-1', '-2', '-3', '-4', '-5', '-6', '-7', '-8', '-9', --best, --fast, -z, --compress, -s, --small, -q, --quiet]
+    verbose: {names: [-v, --verbose], only: user}
+    unpack: {names: [-d, --decompress, -t, --test], whole: reads a compressed file, only: user}
+    help: {names: [-h, --help, -V, --version, -L, --license], only: user}
+  operands:
+    sources: {role: input, repeat: true}
+  let:
+    bytes: sum(sources, size(#))
+  whole:
+    - {when: help, why: bzip2 only prints its help or version, fails: true}
+    - {when: print && terminal, why: bzip2 writes no compressed data to a terminal, fails: true}
+    - {when: 'env("BZIP2") + env("BZIP") != ""', why: BZIP2 or BZIP holds further options}
+    - {when: 'any(sources, # matches `\.t?bz2?$`)', why: an input is named like a compressed file}
+    - when: '!print && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
+      why: an input is a link, or has a special mode
+  overwrite: 'force ? "replace" : "refuse"'
+  split:
+    - files: sources
+      format: bytes
+      unit: block
+      min_units: 40
+      run: [bzip2, '{options}', -k, '{inputs}']
+      cost: {seconds: bytes / 12e6, bytes: bytes / 4}
+      outputs:
+        - from: '{piece}.bz2'
+          to: '{print ? "-" : file + ".bz2"}'
+          merge: concatenate
+          like: '{file}'
+          remove: '{keep ? "" : file}'
+  compare:
+    - {files: '\.bz2$|^-$', run: [bzip2, -dcf, '{file}']}
+  probe:
+    files: {probe: "zing zing zing\n"}
+    steps:
+      - run: [bzip2, probe]
+      - {run: [bzip2, -dc, probe.bz2], expect: "^zing zing zing\n$"}
+  examples:
+    - name: replaces its input, and keeps its mode and date
+      prepare: [{run: [seq, 60000], stdout: big.txt}, [chmod, '640', big.txt]]
+      run: [bzip2, big.txt]
+    - name: several files to standard output
+      prepare: [{run: [seq, 50000], stdout: a}, {run: [seq, 30000], stdout: b}]
+      run: [bzip2, -1ck, a, b]

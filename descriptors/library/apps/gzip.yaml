@@ -1,0 +1,60 @@
+version: 1
+app:
+  name: gzip
+  summary: Compresses files in parts, as one member after another.
+  options:
+    level: {pattern: '-([1-9])', default: '6'}
+    keep: [-k, --keep]
+    force: {names: [-f, --force], only: user}
+    print: {names: [-c, --stdout, --to-stdout], only: user}
+    suffix: {names: [-S, --suffix], value: '[^/]{1,30}', default: .gz, only: user}
+    switch: [--best, --fast, -n, --no-name, -N, --name, --rsyncable, -q, --quiet]
+    harmless: {names: [-v, --verbose, -r, --recursive, --synchronous], only: user}
+    unpack: {names: [-d, --decompress, --uncompress, -t, --test, -l, --list], whole: reads a compressed file, only: user}
+    help: {names: [-h, --help, -V, --version, -L, --license], only: user}
+  operands:
+    sources: {role: input, repeat: true}
+  let:
+    bytes: sum(sources, size(#))
+  whole:
+    - {when: help, why: gzip only prints its help or version, fails: true}
+    - {when: print && terminal, why: the output goes to a terminal}
+    - {when: 'env("GZIP") != ""', why: GZIP holds further options}
+    - when: 'any(sources, lower(#) endsWith lower(suffix) || # matches `(?i)([.-]gz|[._-]z|\.t[ag]z)$`)'
+      why: an input is named like a compressed file
+    - when: '!print && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
+      why: an input is a link, or has a special mode
+  overwrite: 'force ? "replace" : "ask"'
+  split:
+    - files: sources
+      format: bytes
+      unit: block
+      # gzip stores the file's name and date, so a piece has both.
+      stage: '{n}/{base(file)}'
+      min_units: 16
+      run: [gzip, '{options}', -k, '{inputs}']
+      cost: {seconds: 'bytes / (int(level) > 7 ? 10e6 : int(level) > 3 ? 20e6 : 60e6)', bytes: bytes / 3}
+      outputs:
+        - from: '{piece}.gz'
+          to: '{print ? "-" : file + suffix}'
+          merge: concatenate
+          like: '{file}'
+          remove: '{keep ? "" : file}'
+  compare:
+    - {files: '\.gz$|^-$', run: [gzip, -dcf, '{file}']}
+  probe:
+    files: {probe: "zing zing zing\n"}
+    steps:
+      - run: [gzip, -n, probe]
+      - {run: [gzip, -dc, probe.gz], expect: "^zing zing zing\n$"}
+  examples:
+    - name: replaces its input, and keeps its mode and date
+      prepare: [{run: [seq, 60000], stdout: "it's 100%.txt"}, [chmod, '640', "it's 100%.txt"]]
+      run: [gzip, '-9', "it's 100%.txt"]
+    - name: several files of one name, kept
+      files: {one/a: short, two/a.gz: old}
+      prepare: [{run: [seq, 60000], stdout: two/a}]
+      run: [gzip, -kfn, one/a, two/a]
+    - name: to standard output
+      prepare: [{run: [seq, 60000], stdout: a}]
+      run: [gzip, -c, --rsyncable, a]

@@ -1,0 +1,75 @@
+version: 1
+app:
+  name: zstd
+  summary: Compresses files in parts, as one frame after another.
+  options:
+    level: {pattern: '-(\d{1,2})', default: '3'}
+    long: {pattern: '--long(|=\d\d)', default: none}
+    cores: {pattern: '-T(\d+)|--threads=(\d+)', default: '1'}
+    keep: {names: [-k, --keep], only: user}
+    delete: {names: [--rm], only: user}
+    force: {names: [-f, --force], only: user}
+    print: {names: [-c, --stdout], only: user}
+    target: {names: [-o], role: output, only: user}
+    folder: {names: [--output-dir-flat], value: .+, only: user}
+    dictionary: {names: [-D], role: side}
+    quiet: [-q, --quiet]
+    chatter: {names: [-v, --verbose, --progress, --no-progress, --single-thread], only: user}
+    switch: [-z, --compress, --ultra, --check, -C, --no-check, --no-dictID, --rsyncable, --format=zstd, --content-size,
+      --no-content-size, --compress-literals, --no-compress-literals, --row-match-finder, --no-row-match-finder]
+    tuning: {pattern: '--fast(?:=\d+)?|-B\d+(?:[KM]i?B?)?|--zstd=[\w,=]+|--auto-threads=(?:physical|logical)'}
+    unpack: {names: [-d, --decompress, --uncompress, -t, --test, -l, --list], whole: reads a compressed file, only: user}
+    help: {names: [-h, -H, --help, -V, --version], only: user}
+  operands:
+    sources: {role: input, repeat: true}
+  let:
+    bytes: sum(sources, size(#))
+    strength: int(level)
+    window: '2 ** (long == "none" ? (strength > 19 ? strength + 5 : strength > 16 ? 23 : 22) : long == "" ? 27 : int(long[1:]))'
+  whole:
+    - {when: help, why: zstd only prints its help or version, fails: true}
+    - {when: print && terminal, why: the output goes to a terminal}
+    - {when: 'env("ZSTD_CLEVEL") != ""', why: ZSTD_CLEVEL sets the level}
+    - {when: 'target != "" && (len(sources) > 1 || target == "-" || target in sources)', why: -o doesn't name one new file for one input}
+    - when: 'count([print, target != "", folder != ""]) > 1 || delete && keep'
+      why: the options contradict each other
+    - {when: 'any(sources, stat(#).kind != "file" || stat(#).special)', why: 'an input is a link, or has a special mode'}
+  threaded: cores != "1"
+  overwrite: 'force ? "replace" : quiet ? "refuse" : "ask"'
+  split:
+    - files: sources
+      format: bytes
+      unit: block
+      min_units: 2 * window / 65536
+      run: [zstd, '{options}', -q, '-T{threads}', '{inputs}']
+      cost:
+        seconds: 'bytes / (strength > 18 ? 2e6 : strength > 15 ? 4e6 : strength > 12 ? 10e6 : strength > 4 ? 50e6 : 250e6)'
+        bytes: bytes / 3
+      outputs:
+        - from: '{piece}.zst'
+          to: '{print ? "-" : target != "" ? target : folder != "" ? folder + "/" + base(file) + ".zst" : file + ".zst"}'
+          merge: concatenate
+          like: '{file}'
+          remove: '{delete ? file : ""}'
+  compare:
+    - {files: '\.zst$|^-$', run: [zstd, -dcf, --long=31, '{file}']}
+  probe:
+    files: {probe: "zing zing zing\n"}
+    steps:
+      - run: [zstd, -q, -T1, probe]
+      - {run: [zstd, -dc, probe.zst], expect: "^zing zing zing\n$"}
+  examples:
+    - name: keeps its input, and copies its mode and date
+      prepare: [{run: [seq, 60000], stdout: big.txt}, [chmod, '604', big.txt]]
+      run: [zstd, '-9', big.txt]
+    - name: to a named file, deleting the input
+      files: {out.zst: old}
+      prepare: [{run: [seq, 60000], stdout: big.txt}, [chmod, '600', big.txt]]
+      run: [zstd, --long, -T0, --rm, -qf, big.txt, -o, out.zst]
+    - name: several files into a folder
+      files: {packed/other: text}
+      prepare: [{run: [seq, 50000], stdout: a}, {run: [seq, 30000], stdout: b}]
+      run: [zstd, --fast=2, --output-dir-flat, packed, a, b]
+    - name: to standard output
+      prepare: [{run: [seq, 60000], stdout: a}]
+      run: [zstd, -c12, a]

@@ -1,0 +1,55 @@
+package plan_test
+
+import (
+	"os"
+	"testing"
+
+	"zing/agent/sandbox"
+	"zing/descriptors"
+	"zing/gridlet/plan"
+	"zing/gridlet/plan/twin"
+)
+
+func TestMain(m *testing.M) {
+	sandbox.Init()
+	os.Exit(m.Run())
+}
+
+var (
+	shipped = descriptors.NewLibrary("")
+	runner  = sandbox.Runner{Env: os.Environ()}
+)
+
+func shippedApp(t *testing.T, name string) *descriptors.App {
+	t.Helper()
+	app, err := shipped.App(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return app
+}
+
+func TestShippedAppsPassTheirProbesAndExamples(t *testing.T) {
+	for _, name := range []string{"xz", "zstd", "gzip", "bzip2"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			app := shippedApp(t, name)
+			if len(app.Probe.Steps) == 0 || len(app.Examples) == 0 {
+				t.Fatal("it lacks a probe or examples")
+			}
+			t.Run("probe", func(t *testing.T) {
+				if _, err := plan.Probe(t.Context(), app, app.Programs[0], runner, t.TempDir()); err != nil {
+					t.Error(err)
+				}
+			})
+			for _, example := range app.Examples {
+				t.Run(example.Name, func(t *testing.T) {
+					t.Parallel()
+					if err := twin.Run(t.Context(), shipped, app, example, runner, t.TempDir()); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+		})
+	}
+}
