@@ -6,7 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
-	"math"
+	randv2 "math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -68,9 +68,17 @@ type Donor struct {
 	// confinement says whether a sandbox works here.
 	confinement func() (string, error)
 
+	gate      gate
+	bandwidth *bandwidth
+	// wake asks for the slots to be divided anew, and arrivals for guests to be audited.
+	wake, arrivals chan struct{}
+
 	mu       sync.Mutex
 	guests   int
 	sessions []*session
+	sharer   favours.Sharer
+	// served holds when each waiting peer last had a slot, or else when it asked.
+	served map[string]time.Time
 }
 
 // Open sweeps away what an earlier agent left. The donor takes no guest before Welcome.
@@ -78,7 +86,10 @@ func Open(config Config) (*Donor, error) {
 	if err := errors.Join(sandbox.RemoveAll(config.Home.Scratch()), os.MkdirAll(config.Home.Scratch(), 0o700)); err != nil {
 		return nil, err
 	}
-	d := &Donor{Config: config}
+	d := &Donor{
+		Config: config, bandwidth: newBandwidth(), sharer: favours.Sharer{Seed: randv2.Uint64()},
+		wake: make(chan struct{}, 1), arrivals: make(chan struct{}, 1),
+	}
 	d.ctx, d.stop = context.WithCancel(context.Background())
 	d.probes = newProbes(d)
 	d.confinement = sync.OnceValues(func() (string, error) { return sandbox.Check(d.ctx, d.Home.Scratch()) })
@@ -88,8 +99,10 @@ func Open(config Config) (*Donor, error) {
 // Welcome advertises what this machine runs, and serves members' requests.
 func (d *Donor) Welcome() {
 	d.helpers.Go(d.advertise)
+	d.helpers.Go(d.govern)
+	d.helpers.Go(d.audit)
 	d.Node.Handle(lease.Protocol, func(stream network.Stream) {
-		conn := lease.NewConn(stream, func() { _ = stream.Reset() })
+		conn := lease.NewConn(paced{d.bandwidth, d.ctx, stream}, func() { _ = stream.Reset() })
 		defer conn.Close()
 		if d.enter() {
 			defer d.leave()
@@ -145,6 +158,8 @@ func (d *Donor) serve(ctx context.Context, conn *lease.Conn, own *Own, from peer
 	}
 	defer leave()
 	d.reshare(func() { d.sessions = append(d.sessions, s) })
+	nudge(d.wake)
+	nudge(d.arrivals)
 	defer d.reshare(func() { d.sessions = slices.DeleteFunc(d.sessions, func(other *session) bool { return other == s }) })
 	s.serve()
 }
@@ -182,7 +197,7 @@ func (d *Donor) admit(s *session) (leave func(), err error) {
 		if err != nil {
 			return nil, err
 		}
-		leave, s.terms.Grant = stay.Leave, stay.Grant()
+		s.stay, leave = stay, stay.Leave
 	}
 	if s.program, err = d.resolve(request, env, s.own != nil); err == nil {
 		s.terms.Fingerprint, err = d.prove(s.ctx, s.program, env)
@@ -224,68 +239,24 @@ func (d *Donor) admitGuest(from peer.ID, request lease.Request) (*owner.Stay, er
 	})
 }
 
-// reshare changes the sessions and divides the slots anew. The owner's jobs come first.
-func (d *Donor) reshare(change func()) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	change()
-	var own, guests []*session
-	for _, s := range d.sessions {
-		if s.own != nil {
-			own = append(own, s)
-		} else {
-			guests = append(guests, s)
-		}
-	}
-	slots := d.Owner.Settings().Slots
-	for i, s := range own {
-		s.grant(max(1, evenShare(slots, len(own), i)))
-	}
-	if len(own) > 0 {
-		slots = 0
-	}
-	for i, s := range guests {
-		s.grant(evenShare(slots, len(guests), i))
-	}
-}
-
-func evenShare(total, among, position int) int { return (total + among - 1 - position) / among }
-
 // Status says what this machine does for others.
 func (d *Donor) Status() api.Donating {
 	state := d.Owner.State()
 	status := api.Donating{State: state.Phase.String(), Reason: state.Reason, Slots: d.Owner.Settings().Slots}
+	if state.Phase == owner.Opened {
+		if _, err := d.confinement(); err != nil {
+			status.State, status.Reason = owner.Closed.String(), err.Error()
+		}
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, s := range d.sessions {
 		if s.mu.Lock(); s.own == nil {
-			status.Guests += s.running
+			status.Guests += len(s.running)
 		}
 		s.mu.Unlock()
 	}
 	return status
-}
-
-// limits are the owner's caps on a guest. The owner's own jobs have none.
-func (s *session) limits() sandbox.Limits {
-	if s.own != nil {
-		return sandbox.Limits{}
-	}
-	settings := s.donor.Owner.Settings()
-	return sandbox.Limits{
-		Memory: int64(settings.Memory), Processes: settings.Processes,
-		Scratch: int64(settings.Scratch), FileSize: int64(settings.MaxOutput),
-	}
-}
-
-func (s *session) inputLimit() int64  { return orUnlimited(s.limits().Scratch) }
-func (s *session) outputLimit() int64 { return orUnlimited(s.limits().FileSize) }
-
-func orUnlimited(limit int64) int64 {
-	if limit <= 0 {
-		return math.MaxInt64
-	}
-	return limit
 }
 
 // warn logs a failure that no user waits for.

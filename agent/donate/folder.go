@@ -34,7 +34,7 @@ func (l *lane) stage(t *task) (listing, error) {
 			}
 		}
 	}
-	if err := linkShared(t.filesDir(), l.session.shared); err != nil {
+	if err := l.session.linkShared(t.filesDir()); err != nil {
 		return nil, err
 	}
 	before, err := list(t.filesDir())
@@ -45,16 +45,21 @@ func (l *lane) stage(t *task) (listing, error) {
 }
 
 // linkShared points to each shared input from dir, unless the task brought its own copy.
-func linkShared(dir string, shared []gridlet.Shared) error {
+func (s *session) linkShared(dir string) (err error) {
 	made := "."
-	for _, file := range shared {
+	for _, file := range s.shared {
 		if parent := path.Dir(file.Name); parent != made {
 			if err := os.MkdirAll(filepath.Join(dir, parent), 0o755); err != nil {
 				return err
 			}
 			made = parent
 		}
-		if err := os.Symlink(file.Path, filepath.Join(dir, file.Name)); err != nil && !errors.Is(err, fs.ErrExist) {
+		if target := filepath.Join(dir, file.Name); s.program.app == nil {
+			err = s.copies.link(s.dir, file, target)
+		} else {
+			err = os.Symlink(file.Path, target)
+		}
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -98,6 +103,7 @@ func (l *lane) collect(t *task, before listing) (left []string, err error) {
 		case unchanged(before[name], info):
 		case lease.LocalName(name) && (info.IsDir() || info.Mode().IsRegular()):
 			t.outputs = append(t.outputs, lease.File{Name: name, Mode: info.Mode(), ModTime: info.ModTime()})
+			t.outputSize += info.Size()
 		default:
 			left = append(left, name)
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"zing/agent/lease"
@@ -21,7 +22,12 @@ type lane struct {
 	session *session
 	dir     string
 	root    *os.Root
-	box     *sandbox.Box
+	limits  sandbox.Limits
+
+	// mu guards changes of these. Only the lane's own goroutine changes box.
+	mu     sync.Mutex
+	box    *sandbox.Box
+	frozen bool
 }
 
 // folderName is what every gridlet's folder is called, so that it shows in no result.
@@ -29,22 +35,37 @@ const folderName = "gridlet"
 
 func (l *lane) folder() string { return filepath.Join(l.dir, folderName) }
 
+// open builds the sandbox, anew if the owner has changed the caps.
 func (l *lane) open() (err error) {
-	if l.box != nil {
+	s := l.session
+	limits := s.limits()
+	if l.box != nil && limits == l.limits {
 		return nil
 	}
-	s := l.session
+	l.close()
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return err
 	}
 	if l.root, err = os.OpenRoot(l.dir); err != nil {
 		return err
 	}
-	l.box, err = sandbox.Start(s.ctx, sandbox.Config{
-		Work: l.dir, Read: s.readable, Programs: []string{s.program.path},
-		Hide: s.donor.Home.Private(), Guest: s.own == nil, Limits: s.limits(),
+	readable := s.readable
+	if s.program.app == nil {
+		readable = nil // It gets copies.
+	}
+	box, err := sandbox.Start(s.ctx, sandbox.Config{
+		Work: l.dir, Read: readable, Programs: []string{s.program.path},
+		Hide: s.donor.Home.Private(), Guest: s.own == nil, Limits: limits,
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.box, l.limits = box, limits; l.frozen {
+		box.Freeze()
+	}
+	return nil
 }
 
 func (l *lane) close() {
@@ -54,7 +75,30 @@ func (l *lane) close() {
 	if l.root != nil {
 		l.root.Close()
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.box, l.root = nil, nil
+}
+
+func (l *lane) setFrozen(frozen bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch l.frozen = frozen; {
+	case l.box == nil:
+	case frozen:
+		l.box.Freeze()
+	default:
+		l.box.Thaw()
+	}
+}
+
+func (l *lane) memory() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.box == nil {
+		return 0
+	}
+	return l.box.Memory()
 }
 
 // run takes a task from its inputs to its outputs. An error is this machine's fault, not the task's.
@@ -88,32 +132,59 @@ func (l *lane) runInFolder(t *task) error {
 			fmt.Fprintf(&streams.stderr.spool, "zing: only files and folders come back, so these did not: %s\n", lease.Clip(strings.Join(left, ", ")))
 		}
 	}
-	return errors.Join(err, streams.finish(t))
+	if err = errors.Join(err, streams.finish(t)); err == nil && t.outputSize+t.stdout.Size+t.stderr.Size > l.session.outputLimit() {
+		return pastLimit("size of results")
+	}
+	return err
 }
 
+var errTimedOut = errors.New("the task's own time is up")
+
 func (l *lane) execute(t *task, streams *streams) error {
-	ctx := t.ctx
+	s := l.session
+	ctx, stop := context.WithCancelCause(t.ctx)
+	defer stop(nil)
+	began := s.clock()
 	if t.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, t.Timeout)
-		defer cancel()
+		s.limitTime(ctx, began.Add(t.Timeout), func() { stop(errTimedOut) })
 	}
-	began := time.Now()
+	if s.own == nil {
+		longest := s.donor.Owner.Settings().MaxTime.Duration
+		s.limitTime(ctx, began.Add(longest), func() { stop(pastLimit("time of " + longest.String())) })
+	}
 	exit, err := l.box.Run(ctx, sandbox.Command{
-		Path: l.session.program.path, Argv: t.Command.Argv, Env: t.Command.Env, Dir: l.folder(),
+		Path: s.program.path, Argv: t.Command.Argv, Env: t.Command.Env, Dir: l.folder(),
 		Stdin: streams.stdin, Stdout: streams.stdout.guestEnd, Stderr: streams.stderr.guestEnd,
 	})
-	t.outcome = lease.Outcome{Exit: exit.Code, Elapsed: time.Since(began)}
+	t.outcome = lease.Outcome{Exit: exit.Code, Elapsed: s.clock().Sub(began)}
+	if errors.Is(err, context.Canceled) {
+		err = context.Cause(ctx)
+	}
 	if drainErr := streams.drain(); drainErr != nil {
 		return drainErr
 	}
 	switch {
-	case errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, errTimedOut):
 		t.outcome.Exit, t.outcome.TimedOut = exitKilled, true
 	case err != nil && t.ctx.Err() == nil:
 		return err
 	case exit.Limit != "":
-		return fmt.Errorf("it went past the %s that this machine's owner allows", exit.Limit)
+		return pastLimit(exit.Limit)
 	}
 	return nil
+}
+
+// limitTime calls expire when the lease's clock reaches a deadline, unless ctx ends first.
+func (s *session) limitTime(ctx context.Context, deadline time.Time, expire func()) {
+	const recheck = 10 * time.Millisecond // Keeps a lease frozen just short of the deadline from spinning.
+	s.helpers.Go(func() {
+		for left := deadline.Sub(s.clock()); left > 0; left = deadline.Sub(s.clock()) {
+			select {
+			case <-time.After(max(left, recheck)):
+			case <-ctx.Done():
+				return
+			}
+		}
+		expire()
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"zing/agent/lease"
@@ -59,10 +60,22 @@ func (p program) permit(command gridlet.Command) error {
 		}
 	}
 	if p.app == nil {
-		return nil
+		return permitEnv(command.Env)
 	}
 	if err := plan.Permit(p.app, command); err != nil {
 		return fmt.Errorf("this machine's descriptor doesn't permit the command: %w", err)
+	}
+	return nil
+}
+
+// permitEnv lets a task set only its language and time zone. With LD_PRELOAD or the like,
+// allowing one program would allow any code.
+func permitEnv(env []string) error {
+	for _, pair := range env {
+		name, _, _ := strings.Cut(pair, "=")
+		if !slices.Contains([]string{"LANG", "LANGUAGE", "TZ"}, name) && !strings.HasPrefix(name, "LC_") {
+			return fmt.Errorf("a task may not set %.80q", name)
+		}
 	}
 	return nil
 }

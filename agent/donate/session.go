@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"zing/agent/blobs"
 	"zing/agent/lease"
+	"zing/agent/owner"
 	"zing/agent/sandbox"
 	"zing/gridlet"
 )
@@ -30,9 +32,10 @@ type session struct {
 	end     context.CancelCauseFunc
 	helpers sync.WaitGroup
 	conn    *lease.Conn
-	// own is set for the owner's own job, and peer for a guest's.
+	// own is set for the owner's own job, and peer and stay for a guest's.
 	own     *Own
 	peer    peer.ID
+	stay    *owner.Stay
 	program program
 	dir     string
 	// finished are results on their way back.
@@ -43,17 +46,27 @@ type session struct {
 	shared []gridlet.Shared
 	// readable holds the shared inputs.
 	readable []string
+	copies   copies
 
 	mu    sync.Mutex
 	terms lease.Terms
+	// told is false until the first terms are on their way.
+	told bool
 	// width is 0 until Setup.
-	width   int
-	ready   bool
-	tasks   map[int]*task
-	queue   []*task
-	running int
+	width int
+	ready bool
+	tasks map[int]*task
+	queue []*task
+	// running is in order of start.
+	running []*task
 	idle    []*lane
 	lanes   []*lane
+	// fitting, if not 0, is the most slots that the owner's memory has proved to hold.
+	fitting int
+	// fullAt is when it last used all its slots; starvedAt, since when others have kept it from one.
+	fullAt, starvedAt time.Time
+	frozenAt          time.Time
+	frozenFor         time.Duration
 }
 
 // task is one attempt, from its first message to its last.
@@ -67,9 +80,12 @@ type task struct {
 	inputs []gridlet.File
 	// dir is its own folder, out of every guest's sight. Its files wait there before and after the run.
 	dir string
+	// slots is how much of the machine it takes once it runs.
+	slots float64
 
 	outcome        lease.Outcome
 	outputs        []lease.File
+	outputSize     int64
 	stdout, stderr gridlet.Output
 }
 
@@ -241,15 +257,6 @@ func (s *session) drop(t *task) {
 	}
 }
 
-// grant changes the lease's slots. Gridlets beyond them run to their end.
-func (s *session) grant(slots int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.terms.Slots = slots
-	s.changes.Push(s.terms)
-	s.dispatch()
-}
-
 // sendTerms tells the submitter of each change in its terms. Waiting for a slow one holds up nobody else.
 func (s *session) sendTerms() {
 	for changes := s.changes.Take(s.ctx); len(changes) > 0; changes = s.changes.Take(s.ctx) {
@@ -276,13 +283,21 @@ func (s *session) dispatch() {
 
 // next takes the first queued task if it may run now. The caller holds the lock.
 func (s *session) next() *task {
-	lanes, _ := s.terms.Lanes(s.width)
-	if !s.ready || len(s.queue) == 0 || s.running >= lanes || s.ctx.Err() != nil {
+	s.noteFull()
+	lanes, threads := s.terms.Lanes(s.width)
+	if !s.ready || s.terms.Frozen || len(s.queue) == 0 || len(s.running) >= lanes || s.ctx.Err() != nil {
+		s.starvedAt = time.Time{}
 		return nil
 	}
 	t := s.queue[0]
-	s.queue = s.queue[1:]
-	s.running++
+	t.slots = float64(threads) / float64(max(1, s.terms.Overlap))
+	if s.own == nil && !s.donor.gate.take(t.slots) {
+		if s.starvedAt.IsZero() {
+			s.starvedAt = time.Now()
+		}
+		return nil
+	}
+	s.queue, s.running, s.starvedAt = s.queue[1:], append(s.running, t), time.Time{}
 	return t
 }
 
@@ -290,15 +305,25 @@ func (s *session) next() *task {
 func (s *session) work(l *lane, t *task) {
 	for t != nil {
 		if err := l.run(t); err != nil {
-			t.outcome, t.outputs = lease.Outcome{Fault: err.Error()}, nil
+			t.outcome, t.outputs = lease.Outcome{Fault: err.Error(), Elapsed: t.outcome.Elapsed}, nil
+		}
+		awaited := false
+		if s.own == nil {
+			s.donor.Favours.Gave(s.peer.String(), t.outcome.Elapsed.Seconds()*t.slots)
 		}
 		s.finished.Push(t)
 		s.mu.Lock()
-		s.running--
+		if s.own == nil {
+			awaited = s.donor.gate.release(t.slots)
+		}
+		s.running = slices.DeleteFunc(s.running, func(other *task) bool { return other == t })
 		if t = s.next(); t == nil {
 			s.idle = append(s.idle, l)
 		}
 		s.mu.Unlock()
+		if awaited && t == nil {
+			nudge(s.donor.wake)
+		}
 	}
 }
 
@@ -326,9 +351,6 @@ func (s *session) sendResult(t *task) {
 	s.mu.Unlock()
 	s.post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
 	t.revoke()
-	if s.own == nil && t.outcome.Elapsed > 0 {
-		s.donor.Favours.Gave(s.peer.String(), t.outcome.Elapsed.Seconds())
-	}
 	if _, err := os.Lstat(t.dir); err == nil {
 		s.send() // Removing large files takes a while.
 		s.donor.warn("remove a gridlet's files", sandbox.RemoveAll(t.dir))

@@ -3,7 +3,6 @@ package donate
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path"
@@ -85,7 +84,7 @@ func (s *streams) pipe(c *capture, session *session, t *task) error {
 		limit := session.outputLimit()
 		size, err := io.CopyBuffer(filter, io.LimitReader(reader, limit), buffer[:])
 		if c.err = errors.Join(err, filter.flush()); size == limit {
-			c.err = fmt.Errorf("it printed more than the %d bytes that this machine's owner allows", limit)
+			c.err = pastLimit("size of results")
 		}
 	})
 	return nil

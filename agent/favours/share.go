@@ -42,6 +42,8 @@ type Sharer struct {
 
 	turnOf    string
 	turnBegan time.Time
+	// turnTaken is false while the slot is still busy with another peer's work.
+	turnTaken bool
 }
 
 // OnTurn reports whether a peer holds its slot only until its turn ends.
@@ -64,11 +66,14 @@ func (s *Sharer) Share(slots int, claims []Claim, now time.Time) []int {
 		due := now.Add(-Patience)
 		for i, claim := range claims {
 			if granted[i] == 0 && claim.Want > 0 && !claim.Since.After(due) {
-				s.turnOf, s.turnBegan, due = claim.Peer, now, claim.Since
+				s.turnOf, s.turnBegan, s.turnTaken, due = claim.Peer, now, false, claim.Since
 			}
 		}
 	}
 	served := slices.IndexFunc(claims, func(c Claim) bool { return c.Want > 0 && s.OnTurn(c.Peer, now) })
+	if served >= 0 && !s.turnTaken {
+		s.turnBegan, s.turnTaken = now, claims[served].Held > 0
+	}
 	if slots > 0 && served >= 0 && granted[served] == 0 {
 		clear(granted)
 		granted[served] = 1

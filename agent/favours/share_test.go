@@ -58,10 +58,13 @@ func TestEveryNewcomerGetsATurn(t *testing.T) {
 	for now := epoch; now.Sub(epoch) < Patience+2*TurnEvery; now = now.Add(time.Second) {
 		granted := sharer.Share(1, claims, now)
 		winner := slices.Index(granted, 1)
+		for i := range claims {
+			claims[i].Held = granted[i]
+		}
 		claims[winner].Since = now
 		held[winner] += time.Second
 	}
-	if held[1] != TurnLength || held[2] != TurnLength {
+	if held[1] != held[2] || held[1] < TurnLength || held[1] > TurnLength+time.Second {
 		t.Errorf("time on the slot: %v", held)
 	}
 }

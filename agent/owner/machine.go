@@ -90,11 +90,17 @@ func (g *gauges) read(now time.Time) machine {
 		thousandths, _ := numberAfter(g.text(thermometer), "", 0)
 		m.temperature = max(m.temperature, thousandths/1000)
 	}
-	var disk unix.Statfs_t
-	if unix.Statfs(g.disk, &disk) == nil {
-		m.freeDisk = int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // Its type differs between systems.
-	}
+	m.freeDisk = FreeSpace(g.disk)
 	return m
+}
+
+// FreeSpace is the bytes that can still be written to a folder's disk, or 0 if that is unknown.
+func FreeSpace(folder string) int64 {
+	var disk unix.Statfs_t
+	if unix.Statfs(folder, &disk) != nil {
+		return 0
+	}
+	return int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // Its type differs between systems.
 }
 
 // load counts user time at normal priority since the last call. Guests are at the lowest,

@@ -45,6 +45,7 @@ type Box struct {
 	closing  chan struct{}
 	close    func() error
 
+	memory  atomic.Int64
 	running sync.Mutex
 	watch   *time.Timer // It runs across commands, so that a series of short ones is measured too.
 
@@ -183,6 +184,7 @@ func (r reply) failure() error {
 func (b *Box) Run(ctx context.Context, command Command) (Exit, error) {
 	b.running.Lock()
 	defer b.running.Unlock()
+	defer b.memory.Store(0)
 	if err := b.awaitThaw(ctx); err != nil {
 		return Exit{}, err
 	}

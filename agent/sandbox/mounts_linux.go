@@ -76,7 +76,7 @@ func (v view) mountPoints() (points []string) {
 
 // covers reports whether a path in the box is the machine's own.
 func (v view) covers(path string) bool {
-return within(path, v.Work) || withinAny(path, v.Visible)
+	return within(path, v.Work) || withinAny(path, v.Visible)
 }
 
 func enterStage() error {

@@ -32,3 +32,9 @@ func (*Box) Thaw() {}
 
 // Close does nothing.
 func (*Box) Close() error { return nil }
+
+// Memory is always 0.
+func (*Box) Memory() int64 { return 0 }
+
+// DiskUse is always 0, since no command writes anything.
+func DiskUse(string, int64) int64 { return 0 }

@@ -91,12 +91,15 @@ func (b *Box) exceeded() string {
 		threads += sumFields(status, "Threads")
 		memory += sumFields(status, "RssAnon", "RssShmem", "VmSwap") << 10
 	}
-	switch {
+	if limits.Memory > 0 && memory > limits.Memory {
+		memory -= sharedTwice(members)
+	}
+	switch b.memory.Store(memory); {
 	case limits.Processes > 0 && threads > int64(limits.Processes):
 		return LimitProcesses
-	case limits.Memory > 0 && memory > limits.Memory && memory-sharedTwice(members) > limits.Memory:
+	case limits.Memory > 0 && memory > limits.Memory:
 		return LimitMemory
-	case limits.Scratch > 0 && !fits(b.setup.View.Work, limits.Scratch-unlinkedBytes(members)):
+	case limits.Scratch > 0 && DiskUse(b.setup.View.Work, limits.Scratch)+unlinkedBytes(members) > limits.Scratch:
 		return LimitScratch
 	}
 	return ""
@@ -152,14 +155,27 @@ func unlinkedBytes(members []int) (size int64) {
 	return size
 }
 
-func fits(folder string, room int64) bool {
+// DiskUse is the bytes on disk under a folder that commands write in. It stops counting once past most.
+func DiskUse(folder string, most int64) (size int64) {
 	parent, err := os.OpenRoot(filepath.Dir(folder))
 	if err != nil {
-		return true
+		return 0
 	}
 	defer parent.Close()
-	return walk(parent, filepath.Base(folder), func(info fs.FileInfo) bool {
-		room -= max(info.Sys().(*syscall.Stat_t).Blocks*512, minFileCost)
-		return room >= 0
+	sawAll := walk(parent, filepath.Base(folder), func(info fs.FileInfo) bool {
+		stat := info.Sys().(*syscall.Stat_t)
+		own := stat.Blocks * 512
+		if !info.IsDir() {
+			own /= max(1, int64(stat.Nlink))
+		}
+		size += max(own, minFileCost)
+		return size <= most
 	})
+	if !sawAll {
+		return max(size, most+1)
+	}
+	return size
 }
+
+// Memory is what the running command used when last measured, if the box has limits.
+func (b *Box) Memory() int64 { return b.memory.Load() }

@@ -1,0 +1,192 @@
+package donate
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/time/rate"
+
+	"zing/agent/lease"
+	"zing/agent/owner"
+	"zing/agent/sandbox"
+)
+
+const (
+	// auditEvery is how often all guests are measured together. Each sandbox also watches its own.
+	auditEvery = time.Second
+	// auditShare keeps that to about one part in so many of a core.
+	auditShare = 100
+	// diskReserve is left free for the owner, whatever the scratch setting allows.
+	diskReserve = 500_000_000
+	// leastScratch lets small tasks run on a disk that is down to the reserve.
+	leastScratch = 1_000_000
+	// paceChunk is small enough for heartbeats to get through at the lowest bandwidth.
+	paceChunk = 8 << 10
+)
+
+// limits are the owner's caps on one gridlet of a guest. The owner's own jobs have none.
+func (s *session) limits() sandbox.Limits {
+	if s.own != nil {
+		return sandbox.Limits{}
+	}
+	settings := s.donor.Owner.Settings()
+	return sandbox.Limits{
+		Memory: int64(settings.Memory), Processes: settings.Processes,
+		Scratch: int64(settings.Scratch), FileSize: int64(settings.MaxOutput),
+	}
+}
+
+func (s *session) inputLimit() int64  { return orUnlimited(s.limits().Scratch) }
+func (s *session) outputLimit() int64 { return orUnlimited(s.limits().FileSize) }
+
+func orUnlimited(limit int64) int64 {
+	if limit <= 0 {
+		return math.MaxInt64
+	}
+	return limit
+}
+
+func pastLimit(what string) error {
+	return fmt.Errorf("it went past the %s that this machine's owner allows (see `zing config` there)", what)
+}
+
+// audit holds all guests together to the owner's memory and scratch space, for as long as there are any.
+func (d *Donor) audit() {
+	for {
+		select {
+		case <-d.arrivals:
+		case <-d.ctx.Done():
+			return
+		}
+		for pause, guests := auditEvery, d.guestSessions(); len(guests) > 0; {
+			select {
+			case <-time.After(pause):
+			case <-d.ctx.Done():
+				return
+			}
+			began := time.Now()
+			guests = d.guestSessions()
+			d.auditMemory(guests)
+			d.auditScratch(guests)
+			pause = min(max(auditEvery, auditShare*time.Since(began)), 5*auditEvery)
+		}
+	}
+}
+
+// heaviest returns the session that uses most of something, and what all use.
+func heaviest(guests []*session, measure func(*session) int64) (worst *session, total int64) {
+	var most int64
+	for _, s := range guests {
+		used := measure(s)
+		if total += used; used > most {
+			worst, most = s, used
+		}
+	}
+	return worst, total
+}
+
+func (d *Donor) auditMemory(guests []*session) {
+	if worst, total := heaviest(guests, (*session).memory); total > int64(d.Owner.Settings().Memory) {
+		worst.shed()
+	}
+}
+
+func (s *session) memory() (size int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.lanes {
+		size += l.memory()
+	}
+	return size
+}
+
+// shed drops the newest gridlet, through no fault of its own, and lets one fewer run at once from now on.
+func (s *session) shed() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.running) == 0 {
+		return
+	}
+	newest := s.running[len(s.running)-1]
+	newest.revoke()
+	s.fitting = max(1, int(s.busy()-newest.slots+tolerance))
+	s.setTerms(min(s.terms.Slots, s.fitting), s.terms.Grant)
+}
+
+func (d *Donor) auditScratch(guests []*session) {
+	room := int64(d.Owner.Settings().Scratch)
+	worst, total := heaviest(guests, func(s *session) int64 { return sandbox.DiskUse(s.dir, room) })
+	if room = min(room, max(leastScratch, total+owner.FreeSpace(d.Home.Scratch())-diskReserve)); total > room {
+		worst.end(&lease.Refusal{Why: pastLimit(humanize.Bytes(uint64(room)) + " of scratch space").Error()})
+	}
+}
+
+// bandwidth is the owner's cap on guests' traffic, in each direction.
+type bandwidth struct {
+	limit   atomic.Int64
+	in, out *rate.Limiter
+}
+
+func newBandwidth() *bandwidth {
+	return &bandwidth{in: rate.NewLimiter(rate.Inf, paceChunk), out: rate.NewLimiter(rate.Inf, paceChunk)}
+}
+
+func (b *bandwidth) set(bytesPerSecond int64) {
+	if b.limit.Swap(bytesPerSecond) == bytesPerSecond || bytesPerSecond == 0 {
+		return
+	}
+	for _, limiter := range []*rate.Limiter{b.in, b.out} {
+		limiter.SetLimit(rate.Limit(bytesPerSecond))
+		limiter.SetBurst(max(paceChunk, int(bytesPerSecond/20))) // Timers are too coarse for less.
+	}
+}
+
+func (b *bandwidth) pace(ctx context.Context, limiter *rate.Limiter, size int) error {
+	for ; size > 0 && b.limit.Load() > 0; size -= paceChunk {
+		if err := limiter.WaitN(ctx, min(size, paceChunk)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bandwidth) paceIn(ctx context.Context, size int) error  { return b.pace(ctx, b.in, size) }
+func (b *bandwidth) paceOut(ctx context.Context, size int) error { return b.pace(ctx, b.out, size) }
+
+// paced is a guest's stream, held to the bandwidth.
+type paced struct {
+	*bandwidth
+	ctx    context.Context
+	stream io.ReadWriter
+}
+
+func (p paced) portion(data []byte) []byte {
+	if p.limit.Load() == 0 {
+		return data
+	}
+	return data[:min(len(data), paceChunk)]
+}
+
+func (p paced) Read(data []byte) (int, error) {
+	n, err := p.stream.Read(p.portion(data))
+	if err != nil {
+		return n, err
+	}
+	return n, p.paceIn(p.ctx, n)
+}
+
+func (p paced) Write(data []byte) (done int, err error) {
+	for done < len(data) && err == nil {
+		var n int
+		if n, err = p.stream.Write(p.portion(data[done:])); err == nil {
+			err = p.paceOut(p.ctx, n)
+		}
+		done += n
+	}
+	return done, err
+}
