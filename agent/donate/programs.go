@@ -73,7 +73,7 @@ func (p program) permit(command gridlet.Command) error {
 func permitEnv(env []string) error {
 	for _, pair := range env {
 		name, _, _ := strings.Cut(pair, "=")
-		if !slices.Contains([]string{"LANG", "LANGUAGE", "TZ"}, name) && !strings.HasPrefix(name, "LC_") {
+		if name != "LANG" && name != "TZ" && !strings.HasPrefix(name, "LC_") {
 			return fmt.Errorf("a task may not set %.80q", name)
 		}
 	}

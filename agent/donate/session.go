@@ -174,7 +174,7 @@ func (s *session) setUp(setup lease.Setup) error {
 
 // fetch brings the shared inputs here, and keeps them until the lease ends.
 func (s *session) fetch(root string) {
-	held, err := s.donor.Blobs.Fetch(s.ctx, blobs.Want{Root: root, From: s.peer})
+	held, err := s.donor.Blobs.Fetch(s.ctx, blobs.Want{Root: root, From: s.peer, Pace: s.donor.bandwidth.paceIn, PaceOut: s.donor.bandwidth.paceOut})
 	if err == nil {
 		defer held.Release()
 		s.readable = []string{held.Dir()}
@@ -346,10 +346,10 @@ func (s *session) sendResult(t *task) {
 	if t.ctx.Err() != nil {
 		t.outcome = lease.Outcome{Dropped: true}
 	}
+	s.post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
 	s.mu.Lock()
 	delete(s.tasks, t.id)
 	s.mu.Unlock()
-	s.post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
 	t.revoke()
 	if _, err := os.Lstat(t.dir); err == nil {
 		s.send() // Removing large files takes a while.

@@ -269,11 +269,10 @@ func (s *session) grant(slots int, longest time.Duration) {
 
 // setTerms tells the submitter of a change that matters. The caller holds the lock.
 func (s *session) setTerms(slots int, longest time.Duration) {
-	if s.told && slots == s.terms.Slots && (longest-s.terms.Grant).Abs() <= longest/10 {
-		return
+	if !s.told || slots != s.terms.Slots || (longest-s.terms.Grant).Abs() > longest/10 {
+		s.told, s.terms.Slots, s.terms.Grant = true, slots, longest
+		s.changes.Push(s.terms)
 	}
-	s.told, s.terms.Slots, s.terms.Grant = true, slots, longest
-	s.changes.Push(s.terms)
 	if slots == 0 {
 		// The submitter may as well run these elsewhere.
 		for _, t := range s.queue {
