@@ -16,6 +16,8 @@ type Split struct {
 	Range  Expr     `yaml:"range" doc:"Split a range of so many units, such as frames or rows."`
 	Step   Expr     `yaml:"step" doc:"Cut the range only at multiples of this."`
 
+	Timeline *Timeline `yaml:"timeline" doc:"Split the frames of a video. It has its own commands, and needs no other key."`
+
 	MinUnits Expr `yaml:"min_units" doc:"The shortest piece that gives a good result."`
 	MaxUnits Expr `yaml:"max_units" doc:"The longest piece."`
 
@@ -24,8 +26,11 @@ type Split struct {
 
 // Validate checks that exactly one way is given.
 func (s *Split) Validate() error {
-	if (s.Files == "") == (s.Range == "") {
-		return errors.New(`a way to split has either "files" or "range"`)
+	if countTrue(s.Files != "", s.Range != "", s.Timeline != nil) != 1 {
+		return errors.New(`a way to split has either "files" or "range" or "timeline"`)
+	}
+	if s.Timeline != nil {
+		return nil
 	}
 	if s.Files == "" && (s.Format != "" || s.Stage != "") {
 		return errors.New(`"format" and "stage" go with "files"`)

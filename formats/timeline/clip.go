@@ -72,9 +72,9 @@ func (c *Clip) Trim(excerpt Excerpt) *Clip {
 }
 
 // Neighbours is a step that looks at so many frames on each side of the one that it changes.
-func (c *Clip) Neighbours(reach int) *Clip {
+func (c *Clip) Neighbours(before, after int) *Clip {
 	same := *c
-	same.parent, same.needs = c, func(from, to int) (int, int) { return from - reach, to + reach }
+	same.parent, same.needs = c, func(from, to int) (int, int) { return from - before, to + after }
 	return &same
 }
 

@@ -19,8 +19,8 @@ type Playback struct {
 	Delay int
 	// Shift is added to every time, in ticks.
 	Shift int64
-	// First is the time, after Shift, of the first frame that the app decodes.
-	First int64
+	// Seen holds the times, after Shift, of the first frames that the app decodes.
+	Seen []int64
 	// Blank is the size up to which a packet holds no frame.
 	Blank int
 	// MaxGap, if not 0, is the longest pause that the app leaves as it is.
@@ -61,9 +61,12 @@ func NewStream(packets []Packet, playback Playback) (*Stream, error) {
 		return nil, err
 	}
 	frames := s.Frames
-	first, found := slices.BinarySearch(frames.Times, s.First)
-	if !found {
-		return nil, errors.New("its index and its decoder disagree about the time of the first frame")
+	first := -1
+	if len(s.Seen) > 0 {
+		first = slices.Index(frames.Times, s.Seen[0])
+	}
+	if first < 0 || !slices.Equal(s.Seen, frames.Times[first:min(first+len(s.Seen), frames.Len())]) {
+		return nil, errors.New("it doesn't decode to the frames that its index lists")
 	}
 	frames.Times, frames.Lengths, s.packetOf = frames.Times[first:], frames.Lengths[first:], s.packetOf[first:]
 	last := frames.Len() - 1
@@ -145,25 +148,22 @@ func (s *Stream) checkTimes() error {
 // Cut is the packets from From up to To. Its times are the file's own, in ticks.
 type Cut struct {
 	From, To int
-	// First and Last are its first and last packet.
-	First, Last Packet
-	// Earliest and Latest bound the times of all its packets, both of decoding and of showing.
+	// Decoded and LastDecoded are when its first and last packet are decoded.
+	Decoded, LastDecoded int64
+	// Earliest and Latest bound the times at which its frames are shown.
 	Earliest, Latest int64
-	// EarliestShown is at or before the time of each of its frames.
-	EarliestShown int64
 }
 
 // Cut finds the packets that decode to the frames from up to to, at their right times.
 func (s *Stream) Cut(from, to int) Cut {
 	start, end := s.packetRange(from, to)
-	cut := Cut{From: start, To: end, First: s.packets[start], Last: s.packets[end-1]}
-	cut.Earliest = cut.First.time()
-	cut.EarliestShown, cut.Latest = cut.Earliest, cut.Earliest
+	first := s.packets[start]
+	cut := Cut{From: start, To: end, Decoded: first.Decoded, LastDecoded: s.packets[end-1].Decoded, Earliest: first.time(), Latest: first.time()}
 	for _, p := range s.packets[start:end] {
-		cut.EarliestShown, cut.Latest = min(cut.EarliestShown, p.time()), max(cut.Latest, p.time())
+		cut.Earliest, cut.Latest = min(cut.Earliest, p.time()), max(cut.Latest, p.time())
 	}
-	if cut.Earliest = cut.EarliestShown; cut.First.Decoded != Untimed {
-		cut.Earliest = min(cut.Earliest, cut.First.Decoded)
+	if cut.Decoded == Untimed {
+		cut.Decoded = cut.Earliest
 	}
 	return cut
 }

@@ -31,6 +31,9 @@ type job struct {
 }
 
 func (p *planner) splitJob(ctx context.Context, split *descriptors.Split) (gridlet.Job, error) {
+	if split.Timeline != nil {
+		return p.timelineJob(ctx, split.Timeline)
+	}
 	j, err := p.draft(split)
 	if err != nil {
 		return nil, err

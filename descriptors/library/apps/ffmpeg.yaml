@@ -1,0 +1,303 @@
+version: 1
+app:
+  name: ffmpeg
+  summary: Transcodes one video by ranges of frames. Audio and all else go through the plain command once.
+  syntax: word
+
+  options:
+    input: {names: -i, role: input, repeat: true}
+    replace: -y
+    keep: -n
+    quiet: [-hide_banner, -nostdin, -stats, -nostats]
+    logLevel: {names: [-v, -loglevel, -stats_period], value: '.*'}
+    excerpt: {names: [-ss, -t, -to], value: '(\d+:){0,2}\d+(\.\d{0,6})?'}
+    mapping: {names: -map, value: '.*'}
+    codec: {names: [-c, -codec, -vcodec, -acodec, -scodec], suffix: '(:[vVasdt])?(:\d+)?', value: '[\w-]+'}
+    muxer: {names: -f, value: 'mp4|mov|ipod|matroska|webm|avi|mpegts'}
+
+    # No filter here loads code, opens a socket, writes a file or reports on the whole input.
+    filters:
+      names: [-vf, -af, -filter, -filter_complex, -lavfi]
+      suffix: &stream '(:[vVas])(:\d+)?'
+      value: >-
+        (?:\s*(?:\[[\w:]+\]\s*)*(?:ass|atadenoise|avgblur|boxblur|bwdif|cas|chromakey|colorbalance|colorchannelmixer|colorkey|colorlevels|colormatrix|colorspace|colortemperature|copy|crop|curves|deband|deblock|decimate|deflicker|delogo|drawbox|drawgrid|edgedetect|eq|exposure|fade|fieldmatch|format|fps|framerate|framestep|gblur|gradfun|hflip|hqdn3d|hue|lenscorrection|lut|lut1d|lut3d|lutrgb|lutyuv|minterpolate|monochrome|mpdecimate|negate|nlmeans|noise|null|nullsink|overlay|pad|reverse|rotate|scale|select|setdar|setfield|setparams|setpts|setrange|setsar|settb|showinfo|smartblur|split|subtitles|tmix|tonemap|transpose|trim|unsharp|vflip|vibrance|vignette|yadif|zscale|acompressor|adelay|afade|afftdn|aformat|alimiter|anull|aresample|bass|channelmap|compand|dynaudnorm|equalizer|highpass|loudnorm|lowpass|pan|treble|volume)(?:=(?:'[^']*'|\\.|[^,;\['\\])*)?\s*(?:\[[\w:]+\]\s*)*(?:[,;]|$))+
+    frameRate: {names: -r, suffix: *stream, value: '\d+(\.\d{1,3}|/\d+)?'}
+    pacing: {names: [-fps_mode, -vsync], suffix: *stream, value: 'auto|-1|passthrough|0|cfr|1|vfr|2'}
+
+    # Options of a video encoder or of the picture.
+    picture:
+      names: [-pix_fmt, -s, -aspect, -sws_flags, -color_range, -colorspace, -color_primaries, -color_trc,
+        -chroma_sample_location, -field_order, -top, -crf, -qp, -preset, -tune, -level, -g, -keyint_min,
+        -sc_threshold, -bf, -refs, -b_strategy, -coder, -context, -slices, -slicecrc, -qmin, -qmax, -qcomp,
+        -aq-mode, -aq-strength, -psy-rd, -rc-lookahead, -mbd, -trellis, -cmp, -subcmp, -me_range, -subq,
+        -cpu-used, -speed, -deadline, -quality, -usage, -row-mt, -tile-columns, -tile-rows, -tiles, -lossless,
+        -lag-in-frames, -auto-alt-ref, -arnr-maxframes, -arnr-strength, -frame-parallel, -tune-content,
+        -vendor, -bits_per_mb, -quant_mat, -alpha_bits, -mbs_per_slice, -vprofile, -umv, -aiv, -obmc]
+      suffix: *stream
+      value: '[\w.:/+,-]+'
+    tuning:
+      names: [-x264-params, -x264opts, -x265-params, -svtav1-params, -aom-params]
+      suffix: *stream
+      value: >-
+        (?:(?:no-)?(?:crf|qp|lossless|keyint|min-keyint|scenecut|scd|open[-_]gop|bframes|b[-_]adapt|b[-_]pyramid|ref|weightb|weightp|rc[-_]lookahead|lookahead|mbtree|cutree|qcomp|qpmin|qpmax|ipratio|pbratio|aq[-_]mode|aq[-_]strength|psy|psy[-_]rd|psy-rdoq|rd|rdoq-level|deblock|sao|limit-sao|strong-intra-smoothing|rect|amp|ctu|me|merange|subme|trellis|partitions|direct|8x8dct|cabac|fast[-_]pskip|dct[-_]decimate|chroma[-_]qp[-_]offset|level|level-idc|high-tier|profile|tff|bff|interlaced|colorprim|transfer|colormatrix|range|chromaloc|hdr|hdr-opt|hdr10|hdr10-opt|master-display|max-cll|repeat-headers|aud|info|log-level|pools|frame-threads|stitchable|tune|preset|film-grain|film-grain-denoise|fast-decode|enable-[a-z-]+|qm-min|qm-max|sharpness|tile-rows|tile-columns|color-primaries|transfer-characteristics|matrix-coefficients|color-range|mastering-display|content-light|lp)(?:=[^:\\']*)?(?::|$))+
+
+    # Options of any encoder.
+    quality: {names: [-q, -qscale, -global_quality], suffix: *stream, value: '[\d.]+'}
+    bitrate: {names: [-b, -vb, -maxrate, -minrate, -bufsize], suffix: *stream, value: '[\d.]+[kKMG]?'}
+    coding: {names: [-profile, -strict, -compression_level], suffix: *stream, value: '[\w.-]+'}
+    flags: {names: -flags, suffix: *stream, value: '([+-]?(ildct|ilme|cgop|mv4|aic|loop|qpel|bitexact|global_header))+'}
+    threading: {names: [-threads, -filter_threads, -filter_complex_threads], suffix: *stream, value: '\d+|auto'}
+
+    # Options that only the join needs.
+    without: [-an, -sn, -dn, -ignore_unknown]
+    sound:
+      names: [-ac, -ar, -ab, -aq, -sample_fmt, -channel_layout, -ch_layout, -vbr, -application, -cutoff, -frame_duration, -mapping_family, -aac_coder]
+      suffix: *stream
+      value: '[\w.()+-]+'
+    labels: {names: [-metadata, -map_metadata, -map_chapters, -disposition, -tag, -vtag, -atag, -timecode], suffix: '(:\w+)*', value: '.*'}
+    layout: {names: [-brand, -write_tmcd, -video_track_timescale, -max_muxing_queue_size, -default_mode, -muxdelay, -muxpreload], value: '[\w.]+'}
+    movFlags: {names: -movflags, value: '([+-]?(faststart|use_metadata_tags|write_colr|disable_chpl|frag_keyframe|empty_moov|default_base_moof))+'}
+    exactly: {names: -fflags, value: '\+?bitexact'}
+
+    sourceTimes: {names: -copyts, only: piece}
+    report: {names: -progress, value: 'pipe:2', only: piece}
+
+    passes: {names: [-pass, -passlogfile], suffix: *stream, value: '.*', only: user, whole: shares bits out over the whole file}
+    counted: {names: [-frames, -vframes, -force_key_frames], suffix: *stream, value: '[^/]*', whole: counts frames from the start of the file}
+    shortest: {names: -shortest, whole: ends the video when another stream ends}
+    noVideo: {names: -vn, whole: leaves no video to share out}
+    about: {names: [-version, -buildconf, -formats, -codecs, -encoders, -decoders, -filters, -pix_fmts, -L], only: user}
+    otherSwitch: {names: [-re, -copytb, -start_at_zero, -accurate_seek, -noaccurate_seek, -autorotate, -noautorotate, -bitexact, -benchmark, -xerror], only: user, whole: is not known to be safe in pieces}
+  operands:
+    target: {role: output}
+
+  overwrite: "replace && keep ? 'refuse' : replace ? 'replace' : keep || any(parsed, .name == '-nostdin') ? 'refuse' : 'ask'"
+  threaded: "true"
+  # Below this, even a slow encoder is done before another machine could help.
+  small: "sum(input, size(#)) < 400000"
+  progress: '^frame=(\d+)$'
+
+  let:
+    lastFile: len(input)
+    before: filter(parsed, .file < lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel', 'filters', 'threading'])
+    after: >-
+      filter(parsed, (.file == lastFile || .name in ['-filter_complex', '-lavfi'])
+        && .key not in ['target', 'replace', 'keep', 'quiet', 'logLevel'])
+
+    # The options that the output's first video stream gets, and no other kind of stream needs.
+    forVideo: >-
+      filter(after, .suffix in [':v', ':V', ':v:0', ':V:0'] && .key not in ['codec', 'labels']
+        || .suffix == '' && (.key in ['picture', 'tuning', 'frameRate', 'pacing', 'bitrate'] || .name in ['-vf', '-filter', '-filter_complex', '-lavfi']))
+    ofVideo: "filter(after, # in forVideo || .suffix == '' && .key in ['quality', 'coding', 'flags'])"
+    graph: findLast(forVideo, .key == 'filters')
+    complex: graph?.name in ['-filter_complex', '-lavfi']
+    givenRate: findLast(forVideo, .key == 'frameRate')?.value
+    seconds: >-
+      fromPairs(map(filter(parsed, .key == 'excerpt'),
+        [string(.file) + .name, reduce(split(.value, ':'), #acc * 60 + float(#), 0)]))
+    outputStart: seconds[string(lastFile) + '-ss']
+    lengths: >-
+      map(0..lastFile, let n = string(#);
+        seconds[n + '-t'] ?? (seconds[n + '-to'] == nil ? nil : seconds[n + '-to'] - (seconds[n + '-ss'] ?? 0)))
+
+  whole:
+    - {when: about || len(input) == 0 || target == '', why: there is nothing to transcode, fails: true}
+    - {when: replace && keep, why: -y and -n contradict each other, fails: true}
+    - {when: "target == '-' || target contains '%' || target matches '^[[:alnum:]+.-]+:' || any(input, # matches '^[[:alnum:]+.-]+:')", why: a name is not that of a plain file}
+    - {when: "any(input, absolute(#) == absolute(target))", why: the output is also an input, fails: true}
+    - {when: "any(parsed, .file > lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel']) || any(parsed, .key == 'target' && .file < lastFile)", why: the output is not the last argument}
+    - when: any(before, .key not in ['input', 'excerpt']) || any(parsed, .file < lastFile && .name in ['-vf', '-af', '-filter'])
+      why: of the options before an input, only -ss, -t and -to are known to be safe in pieces
+    - {when: "any(parsed, .key == 'filters' && .value matches 'print_format|showinfo|plot=')", why: a filter reports on the whole input}
+
+  split:
+    - timeline:
+        containers: [mp4, matroska, avi, mpegps, flv, mpegts]
+
+        trial:
+          run: [ffmpeg, -nostdin, -nostats, -v, repeat+verbose, -debug_ts, "{map(before, .words)}",
+            "{map(filter(after, .key != 'excerpt' && # != graph), .words)}",
+            "{graph == nil ? [] : [graph.name + graph.suffix, join(steps, '')]}", "-frames:v:0", "2", "{output}"]
+          lines:
+            library: '^  libavformat +(?P<major>\d+)\. *(?P<minor>\d+)'
+            inputs: '^Input #(?P<file>\d+), (?P<format>\S+), from'
+            muxer: 'Output #0, (?P<name>\w+), to'
+            streams: '^ {2,4}Stream #(?P<id>\d+:\d+)\S*: (?P<kind>[A-Z]\w+):(?:.*(?P<cover>\(attached pic\)))?'
+            outputs: '^  (?:Stream #(?P<id>\d+:\d+) -> #0:\d+ \((?:copy|.* -> \S+ \((?P<encoder>\S+)\))\)|[^#]+ -> Stream #0:\d+ \((?P<encoder>\S+)\))$'
+            filtered: '^  Stream #(?P<id>\d+:\d+) (?:\(\S+\) )?-> [^#]+$'
+            shifts: 'demuxer\+ffmpeg -> ist_index:(?:0:)?(?P<stream>\d+) type:video .* off:(?P<micros>-?\d+)'
+            decoded: '(?:\[vist#(?P<id>\d+:\d+)/.*)?decoder -> (?:ist_index:(?P<id>\d+) type:video frame_)?pts:(?P<at>-?\d+) .*keyframe'
+            pictures: 'input from stream (?P<id>\d+:\d+) .* w:(?P<width>\d+) h:(?P<height>\d+) .* tb:(?P<tick>\S+) fr:(?P<rate>\S+)'
+            encoded: 'encoder <- type:video .*time_base:(?P<tick>\d+/\d+)'
+
+        values:
+          # 59027 is ffmpeg 5.1, 60003 is 6.0, 60016 is 6.1 and 61001 is 7.0.
+          release: int(trial.library[0].major) * 1000 + int(trial.library[0].minor)
+          format: trial.muxer[0].name
+          kinds: "fromPairs(map(reverse(trial.streams), [.id, .cover == '' ? .kind : 'Cover']))"
+          videos: filter(0..len(trial.outputs) - 1, (kinds[trial.outputs[#].id] ?? 'Video') in ['Video', 'Cover'])
+          place: videos[0]
+          id: "complex ? trial.filtered[0].id : trial.outputs[place].id"
+          number: int(split(id, ':')[1])
+          video: find(source.streams, .index == number)
+          encoder: trial.outputs[place].encoder
+          seen: find(trial.pictures, .id == id)
+          broadcast: trial.inputs[0].format in ['mpegts', 'mpeg']
+          tick: (find(trial.encoded, .tick != '1/90000') ?? trial.encoded[0]).tick
+          rate: split(tick, '/')[1] + '/' + split(tick, '/')[0]
+
+          family: >-
+            {libx264: 'x264', libx264rgb: 'x264', libx265: 'x265', libsvtav1: 'svtav1', 'libaom-av1': 'aom', 'libvpx-vp9': 'vp9',
+              mpeg4: 'mpeg', h263p: 'mpeg', mpeg2video: 'mpeg', prores: 'intra', prores_aw: 'intra', prores_ks: 'intra', ffv1: 'intra'}[encoder]
+          preset: findLast(ofVideo, .name in ['-preset', '-cpu-used', '-speed'])?.value ?? ''
+          lossless: any(ofVideo, .name in ['-qp', '-crf'] && .value == '0' && family == 'x264' || .name == '-lossless' && .value == '1' || .value contains 'lossless=1')
+
+          given: findLast(forVideo, .key == 'pacing')?.value ?? 'auto'
+          constant: >-
+            givenRate != nil && release >= 60000 || format == 'ipod' || format in ['mp4', 'mov'] && release < 61000
+
+        whole:
+          - {when: "count(forVideo, .key == 'filters') > 1", why: the video has more than one list of filters}
+          - {when: "any(ofVideo, .key == 'bitrate' && .value != '0')", why: a bitrate shares bits out over the whole file; a quality such as -crf splits}
+          - {when: len(trial.library) == 0 || release < 59027, why: ffmpeg splits from version 5.1 on}
+          - {when: len(videos) == 0 || len(trial.encoded) == 0 || encoder == '', why: no video is encoded}
+          - {when: "!(id startsWith '0:') || kinds[id] != 'Video'", why: the output's first video doesn't come from the first input}
+          - {when: "any(videos[1:], trial.outputs[#].encoder != '' && kinds[trial.outputs[#].id] != 'Cover')", why: more than one video is encoded}
+          - when: >-
+              complex && (count(trial.outputs, .id == '') != 1 || trial.outputs[place].id != '' || any(trial.filtered[1:],
+                let n = int(split(.id, ':')[0]); !(trial.inputs[n].format matches '^image2$|_pipe$') || any(before, .file == n && .key == 'excerpt')))
+            why: only one video and still pictures may go into a graph of filters
+          - {when: family == nil, why: "the encoder {encoder} is not known to be safe in pieces"}
+          - {when: "family == 'mpeg' && none(ofVideo, .key == 'quality')", why: "without -q:v, {encoder} shares bits out over the whole file"}
+          - {when: "format not in ['mp4', 'mov', 'ipod', 'matroska', 'webm', 'avi', 'mpegts']", why: "the output format {format} is not known to be safe in pieces"}
+          - {when: "any(trial.pictures, .id == id && # != seen)", why: the picture changes its size}
+
+        source:
+          stream: number
+          tick: seen.tick
+          rate: "seen.rate startsWith '0/' ? rate : seen.rate"
+          shift: int(find(trial.shifts, .stream == string(number)).micros) / 1e6
+          seen: map(filter(trial.decoded, .id in ['', id, string(number)]), .at)
+          delay: video.has_b_frames
+          blank: "0"
+          # A longer gap in a broadcast is closed up.
+          maxGap: "broadcast ? 9 : 0"
+          start: "seconds['0-ss'] == nil ? nil : 0"
+          length: lengths[0]
+
+        steps:
+          list: >-
+            graph == nil ? [] : map(findAll(graph.value, `\[[^\]]*\]|[,;]|[^\s,;\['\\](?:'[^']*'|\\.|[^,;\['\\])*`), trim(#))
+          # A name is unquoted twice: as part of the graph, and as the value of an option.
+          path: reduce(1..2, sub(#acc, `'([^']*)'|\\(.)`, '$1$2'), text)
+          rules:
+            - match: '\[[\w:]+\]|[,;]'
+            - match: '(?:avgblur|boxblur|cas|chromakey|colorbalance|colorchannelmixer|colorkey|colorlevels|colormatrix|colorspace|colortemperature|copy|crop|curves|deband|deblock|delogo|drawbox|drawgrid|edgedetect|eq|exposure|format|gblur|gradfun|hflip|hue|lenscorrection|lut|lutrgb|lutyuv|monochrome|negate|nlmeans|null|overlay|pad|rotate|scale|setdar|setfield|setparams|setrange|setsar|smartblur|tonemap|transpose|unsharp|vflip|vibrance|zscale)(?:=.*)?'
+              # Frame numbers, stored values and files.
+              unless: &numbered '\b(?:n|pos|random\w*|st|ld) *(?:[^\w= ]|$)|psfile|shortest|eof_action|repeatlast'
+            - match: 'fade=(?:(?:t=|type=)?(?:in|out)):(?:(?:st|start_time)=[\d.]+:)?(?:d|duration)=[\d.]*[1-9][\d.]*(?::(?:st|start_time|c|color|alpha)=[\w.#@]+)*'
+            - match: '(?P<filter>yadif|bwdif)(?:=(?:(?:mode=)?(?P<mode>[0-3]|send_\w+)(?::|$))?(?:(?:parity=)?(?:-1|0|1|tff|bff|auto)(?::|$))?(?:(?:deint=)?(?:0|all))?)?'
+              before: "1"
+              after: "1"
+              subdivide: 2
+              fields: step.mode in ['1', '3', 'send_field', 'send_field_nospatial'] || step.mode == '' && step.filter == 'bwdif'
+            - match: '(?:yadif|bwdif)=(?:mode=)?(?:0|send_frame)(?::(?:parity=)?(?:-1|0|1|tff|bff|auto))?:(?:deint=(?:1|interlaced)|1)|yadif=deint=(?:1|interlaced)'
+              before: "1"
+              after: "1"
+              subdivide: 2
+            - match: 'fps=(?:fps=)?(?P<rate>\d+(?:\.\d{1,3}|/\d+)?)'
+              rate: step.rate
+            # Where a line is put depends on the lines that were showing when it began.
+            - match: '(?:subtitles|ass)=(?:f=|filename=)?(?P<file>''[^'':]*''|(?:\\\\.|[^:=''\\])+)(?::(?:fontsdir=(?P<folder>''[^'':]*''|[^:=''\\]+)|force_style=''[^'']*''|(?:force_style|charenc|si|stream_index|original_size|alpha)=[^:'']*))*'
+              before: ceil(10 * rate)
+            - match: 'lut[13]d=(?:file=)?(?P<file>''[^'':]*''|[^:=''\\]+)(?::interp=\w+)?'
+
+        pace:
+          mode: >-
+            given in ['passthrough', '0'] ? 'nearest' : given in ['cfr', '1'] ? 'constant' : given in ['vfr', '2'] || !constant ? 'variable'
+              : !complex && source.format.nb_streams == 1 ? 'constant-from-first' : 'constant'
+          tick: tick
+          frameLength: >-
+            release >= 60016 ? (own > 0 ? own : nominal)
+              : graph == nil && round(own) > 0 ? round(own) : complex ? nominal : min(nominal, 1)
+          nudgeWhole: release < 60016
+          start: outputStart
+          length: lengths[lastFile]
+
+        piece:
+          run:
+            - ffmpeg
+            - "{['-hide_banner', '-nostdin', '-nostats', '-progress', 'pipe:2', '-stats_period', 0.25, '-copyts']}"
+            - "{['-filter_threads', threads, '-filter_complex_threads', threads, '-threads', threads, '-i', piece.input]}"
+            - "{complex ? map(input[1:], ['-i', staged(#)]) : []}"
+            - "{complex ? '-filter_complex' : '-vf'}"
+            # The source's own times come back, and the two seam frames are summed up. After the user's
+            # filters, the piece's frames are kept, counted, and given the ticks that the table has for them.
+            - >-
+              {complex ? '[0:v:0]' : ''}settb={seen.tick},setpts=PTS+({piece.shift}),trim=start_pts={piece.start}:end_pts={piece.end},split[zing_main][zing_seam];
+              [zing_seam]select='eq(pts,{piece.seams[0]})+eq(pts,{piece.seams[1]})',showinfo,nullsink;
+              {let text = sub(sub(join(steps, ''), `\[(0(:[vV])?(:\d+)?|in)\]`, '[zing_main]'), `\[\w+\]$`, '');
+                text contains '[zing_main]' ? text : '[zing_main]' + (complex && len(trial.filtered) > 1 && text startsWith 'overlay' ? '[' + trial.filtered[1].id + ']' : '') + (text == '' ? 'null' : text)},
+              trim=start={piece.keepFrom}:end={piece.keepUntil},settb={tick},setpts=N,fps={rate},setpts='{piece.table}',select='gte(pts,0)'{fills ? ',fps=' + rate : ''}
+            - "{['-an', '-sn', '-dn', '-map_metadata', -1, '-map_chapters', -1, '-fps_mode', 'passthrough', '-c:v', encoder]}"
+            - "{map(filter(ofVideo, .key not in ['filters', 'frameRate', 'pacing', 'threading'] && .name != '-' + family + '-params'), .words)}"
+            # Every piece must get the same codec headers, on any number of threads.
+            - >-
+              {let own = {x264: 'stitchable=1', x265: 'info=0:pools=' + string(threads), svtav1: 'lp=' + string(threads)}[family];
+                let name = '-' + family + '-params';
+                own == nil ? map(filter(ofVideo, .name == name), .words) : [name, trimPrefix(trimSuffix(findLast(ofVideo, .name == name)?.value ?? '', ':') + ':' + own, ':')]}
+            - "{['-threads', family == 'mpeg' ? 1 : threads]}"
+            - -disposition:v
+            - "{let on = complex ? [] : sort(filter(keys(video.disposition), video.disposition[#] == 1)); len(on) == 0 ? '0' : join(on, '+')}"
+            - "{['-default_mode', 'passthrough', '-fflags', '+bitexact', '-f', 'matroska', piece.output]}"
+          shared: "complex ? 1..lastFile - 1 : []"
+          line: "{base}+({step})*N"
+          choice: "if(lt(N,{at}),{below},{above})"
+          seam: 'showinfo.* checksum:([0-9A-F]{8})'
+          cost: >-
+            int(seen.width) * int(seen.height) * 1e-9 * {x264: 35, x265: 120, svtav1: 60, aom: 3000, vp9: 300, mpeg: 5, intra: 25}[family]
+              * ({ultrafast: 0.15, superfast: 0.25, veryfast: 0.4, faster: 0.6, fast: 0.8, slow: 1.7, slower: 3.5, veryslow: 7, placebo: 25}[preset] ?? 1)
+          decode: int(seen.width) * int(seen.height) * 3e-9
+          # A cut costs up to a keyframe in size, and some quality while the encoder finds its level again.
+          most: "family == 'intra' ? 0 : max(2, min(div(frames, lossless ? 30 : 160), 1 + int(0.03 * frames / keyWeight)))"
+          least: "family == 'intra' ? 4 : 24"
+
+        join:
+          run:
+            - ffmpeg
+            - "{['-nostdin', '-v', 'error', map(before, .words)]}"
+            # A copied stream loses the packets that are decoded before -ss, so they are handed over later.
+            - -itsoffset
+            - "{sprintf('%.6f', times[0] + (outputStart == nil ? 0 : outputStart + made.has_b_frames * step + 3e-6))}"
+            - "{['-f', 'matroska', '-i', 'pipe:0']}"
+            - "{map(0..len(trial.outputs) - 1, ['-map', # == place ? string(lastFile) + ':0' : trial.outputs[#].id])}"
+            - "{let tags = made.tags ?? {}; map(filter(sort(keys(tags)), # != 'DURATION'), ['-metadata:s:v:0', # + '=' + tags[#]])}"
+            # Cover art that the plain command would encode gets the options that were meant for all video.
+            - >-
+              {map(filter(videos[1:], trial.outputs[#].encoder != ''), let n = string(#);
+                map(filter(forVideo, !(.suffix endsWith ':0') && # != (complex ? graph : nil)), [(.name == '-vf' ? '-filter' : .name) + (.name == '-vsync' ? '' : ':' + n), .value]))}
+            - "{map(filter(after, .key != 'mapping' && # not in forVideo), .words)}"
+            - "{['-c:v:0', 'copy', '-r:v:0', rate, '-bsf:v:0']}"
+            # The first packets get the times of decoding that an encoder gives them.
+            - >-
+              {let delay = min(int(made.has_b_frames), len(times) - 1);
+                let shift = sprintf('-STARTPTS+round(%.9f/TB)', times[0]);
+                let decoded = reduce(0..delay - 1, sprintf('if(eq(N\\,%d)\\,round(%.9f/TB)\\,%s)', #, times[#] - times[delay] + times[0], #acc), 'DTS' + shift);
+                join(concat(['setts=pts=PTS' + shift + ':dts=' + decoded], joining), ',')}
+            - "{output}"
+            # A broadcast's clock starts with the earliest stream in use, so its video must stay in use.
+            - "{broadcast ? ['-map', id, '-c', 'copy', '-frames:v', 1, '-f', 'null', '-'] : []}"
+          made: result.streams[0]
+          stream: made.index
+          tick: made.time_base
+          same: >-
+            {codec: made.codec_name, size: [made.width, made.height], 'pixel format': made.pix_fmt, 'pixel shape': made.sample_aspect_ratio,
+              colour: [made.color_range, made.color_space, made.color_transfer, made.color_primaries], disposition: made.disposition,
+              'side data': sort(filter(map(made.side_data_list ?? [], .side_data_type), # != 'CPB properties'))}
+
+  probe:
+    steps:
+      - run: [ffmpeg, -version]
+        expect: ['libavformat +\d+\. *\d+', 'libavcodec +\d+\. *\d+', 'libavfilter +\d+\. *\d+']
+      - run: [ffmpeg, -hide_banner, -f, lavfi, -i, "color=gray:s=32x32:d=0.08", -c:v, ffv1, -f, framecrc, "-"]
+        expect: ['(?m)^0, +1,.*$']

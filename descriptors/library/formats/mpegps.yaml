@@ -1,0 +1,20 @@
+version: 1
+format:
+  name: mpegps
+  description: MPEG program streams, as DVDs have them, cut between packets by ffmpeg into transport streams.
+  extensions: [mpg, mpeg, vob]
+  timeline:
+    signature: '^000001ba'
+    # Only some packets say when they are shown, and genpts works out the rest.
+    index: [ffprobe, -v, error, -fflags, +genpts, -of, json=compact=1, -select_streams, V, -show_streams, -show_entries,
+      "packet=stream_index,pts,dts,duration,size,flags:format=nb_streams,start_time:format_tags=major_brand", "{input}"]
+    cut:
+      - ffmpeg
+      - "{['-nostdin', '-v', 'error', '-copyts', '-fflags', '+genpts']}"
+      - "{cut.head || cut.decoded < 1 + max(0, float(source.format.start_time ?? 0)) ? [] : ['-seek_timestamp', 1, '-ss', sprintf('%.6f', cut.decoded - 1)]}"
+      - "{['-i', input, '-map', '0:' + string(stream), '-c', 'copy', '-map_metadata', -1, '-map_chapters', -1]}"
+      - "{cut.head ? '-copyinkf' : ['-bsf', sprintf('noise=amount=0:drop=lt(pts*tb\\\\,%.6f)', cut.earliest - 1e-4)]}"
+      - "{['-to', sprintf('%.6f', max(cut.latest, 0) + 0.001)]}"
+      # Times start low, so that they don't wrap around within a cut.
+      - "{['-output_ts_offset', 2 - floor(cut.decoded), '-mpegts_copyts', 1, '-f', 'mpegts', output]}"
+    origin: floor(cut.decoded) - 2

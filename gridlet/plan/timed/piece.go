@@ -1,0 +1,186 @@
+package timed
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"zing/descriptors"
+	"zing/descriptors/expression"
+	"zing/formats"
+	"zing/formats/timeline"
+	"zing/gridlet"
+)
+
+const (
+	cutName  = "cut"
+	reelName = "piece.mkv"
+	// maxMessages bounds how much of a piece's standard error is searched for its seams.
+	maxMessages = 64 << 20
+)
+
+// Job is a command that is run as ranges of its output's frames.
+type Job struct {
+	Request
+	source, target *descriptors.Format
+	// units is the source as its grammar reads it, or nil if a command cuts it.
+	units *formats.File
+	// cutting is the scope of the source format's expressions.
+	cutting   expression.Scope
+	stream    *timeline.Stream
+	grid      *timeline.Grid
+	steps     []step
+	stepTexts []string
+	sideFiles []gridlet.Shared
+
+	// life ends with Close, which then waits for working.
+	life    context.Context
+	stop    context.CancelFunc
+	working sync.WaitGroup
+
+	mu sync.Mutex
+	// codec is that of the first piece to pass its check.
+	codec []byte
+	// early holds the merged pieces that the join hasn't reached, by their first frame.
+	early map[int]finished
+	joinState
+}
+
+// Outline implements gridlet.Job.
+func (j *Job) Outline() gridlet.Outline { return j.Request.Outline }
+
+// Cut implements gridlet.Job. The packets are read only when the gridlet is sent.
+func (j *Job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gridlet, error) {
+	piece, stream := j.grid.Piece(span.From, span.To), j.stream
+	cutting := j.cutting.With(expression.Scope{"output": cutName, "cut": map[string]any{
+		"head":     piece.Cut.From == 0,
+		"decoded":  stream.Tick.Seconds(piece.Cut.Decoded),
+		"earliest": stream.Tick.Seconds(piece.Cut.Earliest),
+		"latest":   stream.Tick.Seconds(piece.Cut.Latest),
+	}})
+	origin, err := j.source.Timeline.Origin.Float(cutting)
+	if err != nil {
+		return gridlet.Gridlet{}, err
+	}
+	table, err := j.formula(piece.Table)
+	if err != nil {
+		return gridlet.Gridlet{}, err
+	}
+	argv, err := expression.Argv(j.Timeline.Piece.Run, j.Scope.With(expression.Scope{
+		"threads": threads, "steps": j.stepTexts,
+		"piece": map[string]any{
+			"input": cutName, "output": reelName, "frames": span.Len(), "table": table,
+			"shift": int64(math.Round(origin/stream.Tick.Float())) + stream.Shift,
+			"start": piece.Start, "end": piece.End, "seams": piece.Seams[:],
+			"keepFrom": piece.KeepFrom, "keepUntil": piece.KeepUntil,
+		},
+	}))
+	write := func(w io.Writer) error { return j.cutByCommand(w, cutting) }
+	if j.units != nil {
+		write = func(w io.Writer) error { return j.cutByGrammar(w, piece.Cut) }
+	}
+	return gridlet.Gridlet{
+		Command: gridlet.Command{Argv: argv},
+		Inputs:  []gridlet.Input{{Name: cutName, Write: write}},
+		Goal:    float64(span.Len()),
+	}, err
+}
+
+func (j *Job) formula(table []timeline.Run) (string, error) {
+	piece := j.Timeline.Piece
+	return timeline.Formula(table, func(run timeline.Run) (string, error) {
+		return piece.Line.Expand(expression.Scope{"base": run.Base, "step": run.Step})
+	}, func(at int, below, above string) (string, error) {
+		return piece.Choice.Expand(expression.Scope{"at": at, "below": below, "above": above})
+	})
+}
+
+func (j *Job) cutByCommand(w io.Writer, scope expression.Scope) error {
+	folder, err := os.MkdirTemp(j.Site.Scratch, cutName)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	if err := j.run(j.life, j.source.Timeline.Cut, scope, gridlet.Run{Dir: folder}, j.Inputs[0]); err != nil {
+		return fmt.Errorf("cutting %s: %w", filepath.Base(j.Inputs[0].Path), err)
+	}
+	file, err := os.OpenInRoot(folder, cutName)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
+}
+
+func (j *Job) cutByGrammar(w io.Writer, cut timeline.Cut) error {
+	unit := j.source.Timeline.Unit
+	from, errFrom := unit.Int(j.cutting.With(expression.Scope{"decoded": cut.Decoded}))
+	last, errLast := unit.Int(j.cutting.With(expression.Scope{"decoded": cut.LastDecoded}))
+	if err := errors.Join(errFrom, errLast); err != nil {
+		return err
+	}
+	return j.units.WritePiece(w, from, last+1)
+}
+
+// Check implements gridlet.Job: the piece has the span's frames at their times, and the same codec as the others.
+func (j *Job) Check(_ context.Context, span gridlet.Span, result gridlet.Result) error {
+	if _, err := j.seams(result); err != nil {
+		return err
+	}
+	return j.withReel(finished{span: span, folder: result.Dir}, func(reel *timeline.Reel) error {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if j.codec == nil {
+			j.codec = reel.Codec
+		}
+		if !bytes.Equal(j.codec, reel.Codec) {
+			return timeline.ErrMixed
+		}
+		return nil
+	})
+}
+
+func (j *Job) withReel(piece finished, use func(*timeline.Reel) error) error {
+	file, err := os.OpenInRoot(piece.folder, reelName)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	reel, err := j.grid.ReadReel(file, info.Size(), piece.span.From, piece.span.To)
+	if err != nil {
+		return err
+	}
+	return use(reel)
+}
+
+// seams are the checksums of the source frames that a piece has in common with the ones before and after it.
+func (j *Job) seams(result gridlet.Result) (seams [2]string, err error) {
+	messages, err := result.Stderr.Open()
+	if err != nil {
+		return seams, err
+	}
+	defer messages.Close()
+	text, err := io.ReadAll(io.LimitReader(messages, maxMessages))
+	if err != nil {
+		return seams, err
+	}
+	found := j.Timeline.Piece.Seam.Compiled().FindAllSubmatch(text, -1)
+	if len(found) == 0 {
+		return seams, errors.New("it didn't decode its first frame")
+	}
+	for i, match := range [][][]byte{found[0], found[len(found)-1]} {
+		seams[i] = string(match[len(match)-1])
+	}
+	return seams, nil
+}

@@ -1,0 +1,239 @@
+// Package timed makes a gridlet.Job of a command whose descriptor splits it along a timeline.
+//
+// Planning indexes the input and, beside that, tries the plain command on its first frames.
+// Each piece is sent its own packets and told which frames to make. Finished pieces are
+// spliced, in order, into the app's own command for writing the output.
+package timed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"zing/descriptors"
+	"zing/descriptors/expression"
+	"zing/formats"
+	"zing/formats/timeline"
+	"zing/gridlet"
+)
+
+// Request is a command whose options are all known to its descriptor.
+type Request struct {
+	Timeline *descriptors.Timeline
+	Library  *descriptors.Library
+	Site     gridlet.Site
+	// Scope holds the names that every descriptor has. Its arguments use the names below.
+	Scope expression.Scope
+	// Inputs are the files that the command reads, under the names that commands use for them.
+	Inputs []gridlet.Shared
+	// Output is the name that commands use for the output.
+	Output string
+	// Folder is where the output is made. It is beside its final place, and doesn't exist yet.
+	Folder string
+	// Deliver moves the finished output to its final place.
+	Deliver func(path string) error
+	// Outline is completed with the job's shape and files.
+	Outline gridlet.Outline
+}
+
+// ErrTrial means that the plain command fails on its first frames.
+var ErrTrial = errors.New("the command fails at its start")
+
+// Plan returns the job or, as an error that a user can read, why the command must run whole.
+func Plan(ctx context.Context, request Request) (_ *Job, err error) {
+	j := &Job{Request: request, early: map[int]finished{}}
+	j.life, j.stop = context.WithCancel(context.WithoutCancel(ctx))
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, j.Close())
+		}
+	}()
+	ctx, cancel := context.WithCancel(ctx)
+	var looking sync.WaitGroup
+	defer looking.Wait()
+	defer cancel()
+
+	index := sync.OnceValues(func() (*timeline.Index, error) { return j.indexSource(ctx) })
+	trial := sync.OnceValues(func() (any, error) {
+		looking.Go(func() { _, _ = index() })
+		return j.runTrial(ctx)
+	})
+	j.define(expression.Scope{
+		"output": j.Output,
+		"trial":  expression.Lazy(trial),
+		"source": expression.Lazy(func() (any, error) {
+			found, err := index()
+			if err != nil {
+				return nil, err
+			}
+			return found.Facts, nil
+		}),
+	})
+	if err := refuse(j.Timeline.Whole, j.Scope); err != nil {
+		return nil, err
+	}
+	// All that follows, up to the end of the job, may need both.
+	if _, err := trial(); err != nil {
+		return nil, err
+	}
+	found, err := index()
+	if err != nil {
+		return nil, err
+	}
+	if err := j.layOut(ctx, found); err != nil {
+		return nil, err
+	}
+	found.Packets = nil
+	return j, j.describe()
+}
+
+// define adds names to the job's scope, and then the descriptor's own values.
+func (j *Job) define(names expression.Scope) {
+	j.Scope = j.Scope.With(names)
+	for _, entry := range j.Timeline.Values {
+		earlier := j.Scope
+		value := sync.OnceValues(func() (any, error) { return entry.Value.Value(earlier) })
+		j.Scope = earlier.With(expression.Scope{entry.Name: expression.Lazy(value)})
+	}
+}
+
+func refuse(refusals []descriptors.WholeRule, scope expression.Scope) error {
+	for _, refusal := range refusals {
+		e := evaluator{scope: scope}
+		if e.bool(refusal.When) {
+			return errors.New(e.expand(refusal.Why))
+		}
+		if e.err != nil {
+			return e.err
+		}
+	}
+	return nil
+}
+
+// layOut works out every frame of the output.
+func (j *Job) layOut(ctx context.Context, index *timeline.Index) (err error) {
+	if j.target, err = j.containerOf(filepath.Join(j.trialFolder(), j.Output)); err != nil {
+		return fmt.Errorf("the output %w", err)
+	}
+	clip, err := j.readStream(ctx, index)
+	if err != nil {
+		return fmt.Errorf("%s can't be cut: %w", filepath.Base(j.Inputs[0].Path), err)
+	}
+	if clip, err = j.applySteps(clip); err != nil {
+		return err
+	}
+	e, p := evaluator{scope: j.Scope}, j.Timeline.Pace
+	pace := timeline.Pace{
+		Mode: timeline.Mode(e.string(p.Mode)), Tick: e.ratio(p.Tick),
+		Excerpt: e.excerpt(p.Excerpt), NudgeWhole: e.bool(p.NudgeWhole),
+	}
+	if e.err != nil {
+		return e.err
+	}
+	pace.Length = j.frameLength(1 / (clip.Rate.Float() * pace.Tick.Float()))
+	if j.grid, err = j.stream.Grid(clip, pace); err != nil {
+		return fmt.Errorf("the output can't be made in pieces: %w", err)
+	}
+	j.Scope["frames"], j.Scope["fills"] = j.grid.Len(), pace.Mode.Fills()
+	return nil
+}
+
+func (j *Job) readStream(ctx context.Context, index *timeline.Index) (*timeline.Clip, error) {
+	e, source := evaluator{scope: j.Scope}, j.Timeline.Source
+	number, tick := e.int(source.Stream), e.ratio(source.Tick)
+	playback := timeline.Playback{
+		Tick: tick, Rate: e.ratio(source.Rate), Shift: tick.Ticks(e.duration(source.Shift)), Seen: e.ticks(source.Seen),
+		Delay: e.int(source.Delay), Blank: e.int(source.Blank), MaxGap: e.duration(source.MaxGap),
+	}
+	excerpt := e.excerpt(source.Excerpt)
+	if e.err != nil {
+		return nil, e.err
+	}
+	packets := index.Packets[number]
+	j.cutting = expression.Scope{
+		"input": j.Inputs[0].Name, "source": index.Facts, "stream": number,
+		"tick": tick.Float(), "timed": timeline.Timed(packets),
+	}
+	var err error
+	if j.source.Timeline.Unit != "" {
+		if j.units, err = formats.Open(ctx, j.source, j.Inputs[0].Path); err != nil {
+			return nil, err
+		}
+		j.cutting["fields"] = j.units.Fields()
+	}
+	if err := refuse(j.source.Timeline.Whole, j.cutting); err != nil {
+		return nil, err
+	}
+	if j.stream, err = timeline.NewStream(packets, playback); err != nil {
+		return nil, err
+	}
+	return j.stream.Frames.Trim(excerpt), nil
+}
+
+// frameLength remembers its answers, since most frames of a stream are alike.
+func (j *Job) frameLength(nominal float64) func(own, gap float64) (float64, error) {
+	const remembered = 1024
+	scope, known := j.Scope.With(expression.Scope{"nominal": nominal}), map[[2]float64]float64{}
+	return func(own, gap float64) (length float64, err error) {
+		length, ok := known[[2]float64{own, gap}]
+		if !ok {
+			scope["own"], scope["gap"] = own, gap
+			if length, err = j.Timeline.Pace.FrameLength.Float(scope); err == nil && len(known) < remembered {
+				known[[2]float64{own, gap}] = length
+			}
+		}
+		return length, err
+	}
+}
+
+// describe completes the outline.
+func (j *Job) describe() error {
+	// Starting an app and reading the headers of its input.
+	const startup = 0.1
+	e, piece := evaluator{scope: j.Scope.With(expression.Scope{"keyWeight": j.stream.KeyWeight()})}, j.Timeline.Piece
+	encode, decode := e.float(piece.Cost), e.float(piece.Decode)
+	outline := &j.Request.Outline
+	outline.Unit = "frame"
+	outline.Shape = gridlet.Shape{
+		Units: j.grid.Len(), Startup: startup, Snap: j.grid.Snapper(),
+		MinUnits: e.int(piece.Least), MaxUnits: j.grid.MaxPiece(), MaxPieces: e.int(piece.Most),
+		Cost: func(span gridlet.Span) gridlet.Cost {
+			if span.Len() <= 0 {
+				return gridlet.Cost{}
+			}
+			packets, size := j.grid.Weigh(span.From, span.To)
+			back := size * int64(min(span.Len(), packets)) / int64(packets)
+			return gridlet.Cost{CPU: encode*float64(span.Len()) + decode*float64(packets), IO: size + back, Up: size, Down: back}
+		},
+	}
+	outline.Shared = j.sideFiles
+	for _, number := range e.ticks(piece.Shared) {
+		if number < 1 || number >= int64(len(j.Inputs)) {
+			return fmt.Errorf("the descriptor shares input %d, which the command doesn't have", number)
+		}
+		outline.Shared = append(outline.Shared, j.Inputs[number])
+	}
+	outline.Sources = j.paths()
+	outline.Preview = filepath.Join(j.Folder, j.Output)
+	if !j.target.Timeline.Playable {
+		outline.Preview = filepath.Join(j.Site.Scratch, previewName)
+	}
+	return e.err
+}
+
+// Close stops the join, and removes what it wrote.
+func (j *Job) Close() error {
+	j.stop()
+	j.working.Wait()
+	var err error
+	if j.units != nil {
+		err = j.units.Close()
+	}
+	if j.joined != nil {
+		err = errors.Join(err, os.RemoveAll(j.Folder))
+	}
+	return err
+}
