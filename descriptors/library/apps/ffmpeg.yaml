@@ -123,7 +123,7 @@ app:
             inputs: '^Input #(?P<file>\d+), (?P<format>\S+), from'
             muxer: 'Output #0, (?P<name>\w+), to'
             streams: '^ {2,4}Stream #(?P<id>\d+:\d+)\S*: (?P<kind>[A-Z]\w+):(?:.*(?P<cover>\(attached pic\)))?'
-            outputs: '^  (?:Stream #(?P<id>\d+:\d+) -> #0:\d+ \((?:copy|.* -> \S+ \((?P<encoder>\S+)\))\)|[^#]+ -> Stream #0:\d+ \((?P<encoder>\S+)\))$'
+            outputs: '^  (?:Stream #(?P<id>\d+:\d+) -> #0:\d+ \((?:copy|.* -> (?:(?P<encoder>\S+) \(native\)|\S+ \((?P<encoder>\S+)\)))\)|[^#]+ -> Stream #0:\d+ \((?P<encoder>\S+)\))$'
             filtered: '^  Stream #(?P<id>\d+:\d+) (?:\(\S+\) )?-> [^#]+$'
             shifts: 'demuxer\+ffmpeg -> ist_index:(?:0:)?(?P<stream>\d+) type:video .* off:(?P<micros>-?\d+)'
             decoded: '(?:\[vist#(?P<id>\d+:\d+)/.*)?decoder -> (?:ist_index:(?P<id>\d+) type:video frame_)?pts:(?P<at>-?\d+) .*keyframe'

@@ -42,11 +42,17 @@ type Request struct {
 // ErrTrial means that the plain command fails on its first frames.
 var ErrTrial = errors.New("the command fails at its start")
 
+// lookError is a failure of the trial or the index. It is no fault of the expression that asked for them.
+type lookError struct{ error }
+
 // Plan returns the job or, as an error that a user can read, why the command must run whole.
 func Plan(ctx context.Context, request Request) (_ *Job, err error) {
 	j := &Job{Request: request, early: map[int]finished{}}
 	j.life, j.stop = context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
+		if cause, ok := errors.AsType[lookError](err); ok {
+			err = cause.error
+		}
 		if err != nil {
 			err = errors.Join(err, j.Close())
 		}
@@ -59,7 +65,11 @@ func Plan(ctx context.Context, request Request) (_ *Job, err error) {
 	index := sync.OnceValues(func() (*timeline.Index, error) { return j.indexSource(ctx) })
 	trial := sync.OnceValues(func() (any, error) {
 		looking.Go(func() { _, _ = index() })
-		return j.runTrial(ctx)
+		found, err := j.runTrial(ctx)
+		if err != nil {
+			return nil, lookError{err}
+		}
+		return found, nil
 	})
 	j.define(expression.Scope{
 		"output": j.Output,
@@ -67,7 +77,7 @@ func Plan(ctx context.Context, request Request) (_ *Job, err error) {
 		"source": expression.Lazy(func() (any, error) {
 			found, err := index()
 			if err != nil {
-				return nil, err
+				return nil, lookError{err}
 			}
 			return found.Facts, nil
 		}),
