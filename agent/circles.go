@@ -53,6 +53,8 @@ func (a *agent) invite(ctx context.Context, request api.InviteRequest) (api.Invi
 		invitation.Range = api.ThisMachine
 	} else if reach.Public || reach.Reachable || len(reach.Relays) > 0 {
 		invitation.Range = api.Anywhere
+	} else if reach.Mapping {
+		invitation.Range = api.ThisNetworkSoFar
 	}
 	return invitation, err
 }

@@ -63,7 +63,9 @@ type Range string
 const (
 	ThisMachine Range = "machine"
 	ThisNetwork Range = "network"
-	Anywhere    Range = "anywhere"
+	// ThisNetworkSoFar means that the router may yet open a port, for later invites.
+	ThisNetworkSoFar Range = "network so far"
+	Anywhere         Range = "anywhere"
 )
 
 // Membership names a member as a user typed it. An empty Circle means all that it shares with this machine.

@@ -75,7 +75,7 @@ func (s *swap) hold(h holding) {
 	s.mu.Unlock()
 	if s.server == nil {
 		s.server = server.New(context.Background(), s.net, heldBlocks{swap: s}, server.WithPeerBlockRequestFilter(s.serves),
-			server.TaskWorkerCount(maxWindow), server.EngineTaskWorkerCount(2), server.EngineBlockstoreWorkerCount(4),
+			server.TaskWorkerCount(maxWindow), server.EngineTaskWorkerCount(2), server.EngineBlockstoreWorkerCount(2*maxWindow),
 			server.MaxOutstandingBytesPerPeer(maxWindow/2*blockSize), server.WithTargetMessageSize(blockSize/2))
 	}
 }

@@ -21,6 +21,9 @@ import (
 // natMemory is how long a NAT may let answers in after a packet has gone out.
 const natMemory = 3 * time.Minute
 
+// mappingTime is how long it can take to find a router and have it open a port.
+const mappingTime = 15 * time.Second
+
 // reach is how other machines get to this one. n.turn guards all but observed.
 type reach struct {
 	asked     []ma.Multiaddr
@@ -32,7 +35,9 @@ type reach struct {
 	// published holds the circles that have had a card since the start.
 	published map[string]bool
 
-	mapper  basichost.NATManager
+	mapper basichost.NATManager
+	// mapping is when the mapper began to look for a router.
+	mapping time.Time
 	lan     *lan
 	relay   *relay.Relay
 	relays  map[peer.ID]*reservation
@@ -107,6 +112,7 @@ func (n *Node) tendReach(circles map[string][]circle.Member) {
 	if !n.local && len(circles) > 0 {
 		if n.reach.mapper == nil {
 			n.reach.mapper, n.reach.lan = basichost.NewNATManager(n.host.Network()), n.startLAN(addrs)
+			n.reach.mapping = time.Now()
 		}
 		n.reach.lan.searchIf(n.missesMembers(circles))
 		n.startPuncher()
@@ -235,6 +241,8 @@ type Reachability struct {
 	Public bool
 	// Mapped lists the ports that the router has opened.
 	Mapped []string
+	// Mapping means that the router has only just been asked, and may yet open some.
+	Mapping bool
 	// Relays are the members that pass connections on to this machine.
 	Relays []peer.ID
 	// LANProblem says why mDNS does not work.
@@ -251,6 +259,7 @@ func (n *Node) Reachability() Reachability {
 	n.mu.Unlock()
 	own, mapped := n.interfaceAddrs(interfaces), n.mappedAddrs()
 	report.Public = n.book.Endpoint().Outside != "" || slices.ContainsFunc(slices.Concat(own, mapped), public)
+	report.Mapping = len(mapped) == 0 && time.Since(n.reach.mapping) < mappingTime
 	for _, addr := range own {
 		report.Listening = append(report.Listening, addr.String())
 	}

@@ -47,6 +47,8 @@ func printInvitation(_ io.Writer, invitation api.Invitation) {
 	switch invitation.Range {
 	case api.ThisMachine:
 		terms += "\nThis agent keeps to loopback, so only agents on this machine can use it."
+	case api.ThisNetworkSoFar:
+		terms += "\nIt is for this network. The router is being asked to open a port: to invite a machine\nelsewhere, run `zing invite` again in 15 seconds."
 	case api.ThisNetwork:
 		terms += "\nIt may work only on this network; `zing doctor` says how to reach further."
 	}

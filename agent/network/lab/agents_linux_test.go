@@ -58,19 +58,19 @@ func newWorld(t testing.TB) *world {
 	return w
 }
 
-func (w *world) server() *lab.Host { return w.Host().Plug(w.internet, "198.51.100.1/24") }
+func (w *world) server() *lab.Host { return w.Host().Plug(w.internet, "198.51.100.1/32").Backbone() }
 
 // home returns a machine at 192.168.N.2 and its router at 198.51.100.10N.
 func (w *world) home(nat lab.NAT, delay time.Duration) (machine, router *lab.Host) {
 	w.homes++
 	inside, gateway := w.Switch(), fmt.Sprintf("192.168.%d.1", w.homes)
 	router = w.Host().Plug(inside, gateway+"/24")
-	if outside := fmt.Sprintf("198.51.100.%d/24", 100+w.homes); delay > 0 {
+	if outside := fmt.Sprintf("198.51.100.%d/32", 100+w.homes); delay > 0 {
 		router.PlugFar(w.internet, outside, delay)
 	} else {
 		router.Plug(w.internet, outside)
 	}
-	return w.Host().Plug(inside, fmt.Sprintf("192.168.%d.2/24", w.homes)).Via(gateway), router.Router(nat)
+	return w.Host().Plug(inside, fmt.Sprintf("192.168.%d.2/24", w.homes)).Via(gateway), router.Backbone().Router(nat)
 }
 
 // lan returns machines on one switch, at 10.1.0.1 and up.
@@ -100,7 +100,7 @@ func (w *world) agent(host *lab.Host, donate string) *agent {
 	a := &agent{Host: host, t: w.TB, home: home, donate: donate}
 	w.Cleanup(func() {
 		if log, _ := os.ReadFile(filepath.Join(home, "log")); w.Failed() {
-			w.Logf("log of %s:\n%s", a.id, log[max(0, len(log)-6000):])
+			w.Logf("log of %s:\n%s", a.id, log[max(0, len(log)-3000):])
 		}
 		_ = os.RemoveAll(home)
 	})

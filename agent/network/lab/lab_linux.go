@@ -138,6 +138,13 @@ func (h *Host) Via(gateway string) *Host {
 	return h
 }
 
+// Backbone has the host look for every address on its last link. Hosts with /32
+// addresses then reach each other as if across the internet.
+func (h *Host) Backbone() *Host {
+	h.ip("route replace default dev " + h.device)
+	return h
+}
+
 // NAT is how a router rewrites what leaves through it.
 type NAT string
 
