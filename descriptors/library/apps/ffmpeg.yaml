@@ -126,7 +126,7 @@ app:
             outputs: '^  (?:Stream #(?P<id>\d+:\d+) -> #0:\d+ \((?:copy|.* -> (?:(?P<encoder>\S+) \(native\)|\S+ \((?P<encoder>\S+)\)))\)|[^#]+ -> Stream #0:\d+ \((?P<encoder>\S+)\))$'
             filtered: '^  Stream #(?P<id>\d+:\d+) (?:\(\S+\) )?-> [^#]+$'
             shifts: 'demuxer\+ffmpeg -> ist_index:(?:0:)?(?P<stream>\d+) type:video .* off:(?P<micros>-?\d+)'
-            decoded: '(?:\[vist#(?P<id>\d+:\d+)/.*)?decoder -> (?:ist_index:(?P<id>\d+) type:video frame_)?pts:(?P<at>-?\d+) .*keyframe'
+            decoded: '(?:\[vist#(?P<id>\d+:\d+)/.*)?decoder -> (?:ist_index:(?P<id>\d+) type:video frame_)?pts:(?P<at>-?\d+) .*keyframe.*time_base:(?P<tick>\S+)|No more output streams|vist#0.*received EOF'
             pictures: 'input from stream (?P<id>\d+:\d+) .* w:(?P<width>\d+) h:(?P<height>\d+) .* tb:(?P<tick>\S+) fr:(?P<rate>\S+)'
             encoded: 'encoder <- type:video .*time_base:(?P<tick>\d+/\d+)'
 
@@ -177,7 +177,14 @@ app:
           tick: seen.tick
           rate: "seen.rate startsWith '0/' ? rate : seen.rate"
           shift: int(find(trial.shifts, .stream == string(number)).micros) / 1e6
-          seen: map(filter(trial.decoded, .id in ['', id, string(number)]), .at)
+          # What is decoded after the trial has stopped reading has gaps. Before release 6, a still
+          # picture's one frame, at zero, can't be told from the video's.
+          seen: >-
+            let over = findIndex(trial.decoded, .at == '') ?? len(trial.decoded);
+            let every = map(filter(trial.decoded, .id in ['', id, string(number)] && .tick == seen.tick), int(.at));
+            let early = take(every, max(1, count(trial.decoded[:over], .id in ['', id, string(number)] && .tick == seen.tick)));
+            let stills = complex && release < 60000 && seen.tick == '1/25' ? len(trial.filtered) - 1 : 0;
+            stills == 0 ? early : sort(uniq(filter(early, # != 0 || count(early, # == 0) > stills)))
           delay: video.has_b_frames
           blank: "0"
           # A longer gap in a broadcast is closed up.
@@ -208,7 +215,7 @@ app:
             - match: 'fps=(?:fps=)?(?P<rate>\d+(?:\.\d{1,3}|/\d+)?)'
               rate: step.rate
             # Where a line is put depends on the lines that were showing when it began.
-            - match: '(?:subtitles|ass)=(?:f=|filename=)?(?P<file>''[^'':]*''|(?:\\\\.|[^:=''\\])+)(?::(?:fontsdir=(?P<folder>''[^'':]*''|[^:=''\\]+)|force_style=''[^'']*''|(?:force_style|charenc|si|stream_index|original_size|alpha)=[^:'']*))*'
+            - match: '(?:subtitles|ass)=(?:f=|filename=)?(?P<file>''[^'':]*''|(?:\\+.|[^:=''\\])+)(?::(?:fontsdir=(?P<folder>''[^'':]*''|[^:=''\\]+)|force_style=''[^'']*''|(?:force_style|charenc|si|stream_index|original_size|alpha)=[^:'']*))*'
               before: ceil(10 * rate)
             - match: 'lut[13]d=(?:file=)?(?P<file>''[^'':]*''|[^:=''\\]+)(?::interp=\w+)?'
 
@@ -268,7 +275,7 @@ app:
             - "{['-nostdin', '-v', 'error', map(before, .words)]}"
             # A copied stream loses the packets that are decoded before -ss, so they are handed over later.
             - -itsoffset
-            - "{sprintf('%.6f', times[0] + (outputStart == nil ? 0 : outputStart + made.has_b_frames * step + 3e-6))}"
+            - "{sprintf('%.6f', slots[0] * step + (outputStart == nil ? 0 : outputStart + made.has_b_frames * step + 3e-6))}"
             - "{['-f', 'matroska', '-i', 'pipe:0']}"
             - "{map(0..len(trial.outputs) - 1, ['-map', # == place ? string(lastFile) + ':0' : trial.outputs[#].id])}"
             - "{let tags = made.tags ?? {}; map(filter(sort(keys(tags)), # != 'DURATION'), ['-metadata:s:v:0', # + '=' + tags[#]])}"
@@ -277,13 +284,14 @@ app:
               {map(filter(videos[1:], trial.outputs[#].encoder != ''), let n = string(#);
                 map(filter(forVideo, !(.suffix endsWith ':0') && # != (complex ? graph : nil)), [(.name == '-vf' ? '-filter' : .name) + (.name == '-vsync' ? '' : ':' + n), .value]))}
             - "{map(filter(after, .key != 'mapping' && # not in forVideo), .words)}"
-            - "{['-c:v:0', 'copy', '-r:v:0', rate, '-bsf:v:0']}"
-            # The first packets get the times of decoding that an encoder gives them.
+            - "{['-c:v:0', 'copy', '-r:v:0', rate, '-time_base:v:0', made.time_base, '-bsf:v:0']}"
+            # Times go back on the grid, and the first packets get the times of decoding that an encoder gives them.
             - >-
-              {let delay = min(int(made.has_b_frames), len(times) - 1);
-                let shift = sprintf('-STARTPTS+round(%.9f/TB)', times[0]);
-                let decoded = reduce(0..delay - 1, sprintf('if(eq(N\\,%d)\\,round(%.9f/TB)\\,%s)', #, times[#] - times[delay] + times[0], #acc), 'DTS' + shift);
-                join(concat(['setts=pts=PTS' + shift + ':dts=' + decoded], joining), ',')}
+              {let delay = min(int(made.has_b_frames), len(slots) - 1);
+                let slot = 'round((%s-STARTPTS)*TB*%s)+%d';
+                let decoded = reduce(0..delay - 1, sprintf('if(eq(N\\,%d)\\,%d\\,%s)', #, slots[#] - slots[delay] + slots[0], #acc), sprintf(slot, 'DTS', rate, slots[0]));
+                let times = map([sprintf(slot, 'PTS', rate, slots[0]), decoded], sprintf('round((%s)*%s/TB+1e-6)', #, tick));
+                join(concat(['setts=pts=' + times[0] + ':dts=' + times[1]], joining), ',')}
             - "{output}"
             # A broadcast's clock starts with the earliest stream in use, so its video must stay in use.
             - "{broadcast ? ['-map', id, '-c', 'copy', '-frames:v', 1, '-f', 'null', '-'] : []}"

@@ -19,8 +19,8 @@ import (
 
 const (
 	previewName = "preview.mkv"
-	// firstTimes is how many frames' times the join is told: more than any codec reorders.
-	firstTimes = 32
+	// firstSlots is how many frames' ticks the join is told: more than any codec reorders.
+	firstSlots = 32
 )
 
 // finished is a piece that passed its check.
@@ -60,12 +60,8 @@ func (j *Job) join(ctx context.Context) (err error) {
 	if j.sample, err = j.indexOutput(ctx, j.trialFolder()); err != nil {
 		return err
 	}
-	var times []float64
-	for _, slot := range j.grid.Slots[:min(firstTimes, j.grid.Len())] {
-		times = append(times, j.grid.Tick.Seconds(slot))
-	}
 	e := j.about(j.sample)
-	e.scope["times"], e.scope["step"] = times, j.grid.Tick.Float()
+	e.scope["slots"], e.scope["step"] = j.grid.Slots[:min(firstSlots, j.grid.Len())], j.grid.Tick.Float()
 	e.scope["joining"] = e.strings(j.target.Timeline.Join)
 	if e.err != nil {
 		return e.err
