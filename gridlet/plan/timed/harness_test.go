@@ -2,11 +2,9 @@ package timed_test
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +15,7 @@ import (
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/plan"
+	"zing/gridlet/plan/twin"
 )
 
 func TestMain(m *testing.M) {
@@ -53,7 +52,7 @@ func planned(t testing.TB, dir, command string) (gridlet.Job, error) {
 	must(t, err)
 	job, err := plan.Make(t.Context(), descriptors.NewLibrary(""), plan.Request{Argv: argv, Share: true}, gridlet.Site{
 		JobID: "test", Dir: dir, Env: os.Environ(), Umask: 0o022, Scratch: t.TempDir(),
-		Stdout: t.Output(), Stderr: t.Output(), Runner: sandbox.Runner{Env: os.Environ()},
+		Stdout: t.Output(), Stderr: t.Output(), Runner: runner(),
 	})
 	if err == nil {
 		t.Cleanup(func() { must(t, job.Close()) })
@@ -61,36 +60,14 @@ func planned(t testing.TB, dir, command string) (gridlet.Job, error) {
 	return job, err
 }
 
-// runPiece does what a donor does.
-func runPiece(t testing.TB, job gridlet.Job, span gridlet.Span) gridlet.Result {
-	t.Helper()
-	piece, err := job.Cut(t.Context(), span, 1)
+func ffmpeg(t testing.TB) *descriptors.App {
+	app, err := descriptors.NewLibrary("").App("ffmpeg")
 	must(t, err)
-	app, err := descriptors.NewLibrary("").App(job.Outline().App)
-	must(t, err)
-	must(t, plan.Permit(app, piece.Command))
-	dir := t.TempDir()
-	for _, input := range piece.Inputs {
-		file, err := os.Create(filepath.Join(dir, input.Name))
-		must(t, err)
-		must(t, errors.Join(input.Write(file), file.Close()))
-	}
-	for _, shared := range job.Outline().Shared {
-		data, err := os.ReadFile(shared.Path)
-		path := filepath.Join(dir, shared.Name)
-		must(t, errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o400)))
-	}
-	var stderr bytes.Buffer
-	exit, err := sandbox.Runner{Env: os.Environ()}.Run(t.Context(), gridlet.Run{Argv: piece.Command.Argv, Dir: dir, Stderr: &stderr})
-	if err != nil || exit != 0 {
-		t.Fatalf("piece %s exited with %d, %v: %s\n%s", span, exit, err, shellquote.Join(piece.Command.Argv...), tail(stderr.Bytes()))
-	}
-	return gridlet.Result{Dir: dir, Stderr: gridlet.Output{Inline: stderr.Bytes()}}
+	return app
 }
 
-// runInPieces cuts a job at the given shares of its length, and merges the last piece first.
+// runInPieces cuts a job at the given shares of its length.
 func runInPieces(t testing.TB, job gridlet.Job, shares []float64) error {
-	t.Helper()
 	units := job.Outline().Units
 	cuts := []int{0, units}
 	for _, share := range shares {
@@ -98,23 +75,18 @@ func runInPieces(t testing.TB, job gridlet.Job, shares []float64) error {
 	}
 	slices.Sort(cuts)
 	cuts = slices.Compact(cuts)
-	must(t, job.(gridlet.Starter).Start(t.Context()))
-	for i := len(cuts) - 1; i > 0; i-- {
-		span := gridlet.Span{From: cuts[i-1], To: cuts[i]}
-		result := runPiece(t, job, span)
-		if err := job.Check(t.Context(), span, result); err != nil {
-			return fmt.Errorf("piece %s of %d: %w", span, units, err)
-		}
-		if err := job.Merge(t.Context(), span, result); err != nil {
-			return err
-		}
+	var spans []gridlet.Span
+	for i := range cuts[1:] {
+		spans = append(spans, gridlet.Span{From: cuts[i], To: cuts[i+1]})
 	}
-	_, err := job.Finish(t.Context())
+	_, err := twin.Drive(t.Context(), job, ffmpeg(t), spans, runner(), t.TempDir())
 	return err
 }
 
-// twin is a command whose result in pieces must be the plain command's.
-type twin struct {
+func runner() gridlet.Runner { return sandbox.Runner{Env: os.Environ()} }
+
+// example is a command whose result in pieces must be the plain command's.
+type example struct {
 	prepare string
 	// command lacks its output, whose extension is given.
 	command, extension string
@@ -123,7 +95,7 @@ type twin struct {
 	cuts  []float64
 }
 
-func (c twin) run(t *testing.T) {
+func (c example) run(t *testing.T) {
 	t.Helper()
 	dir := t.TempDir()
 	plain, ours := "plain."+c.extension, "ours."+c.extension

@@ -16,16 +16,16 @@ const (
 	cover = clip + logo + "ffmpeg -v error -i in.mp4 -i logo.png -map 0 -map 1 -c copy -disposition:v:1 attached_pic art.mp4"
 )
 
-func losslessly(prepare, command, extension string) twin {
-	return twin{prepare: prepare, command: "ffmpeg " + command + exact, extension: extension}
+func losslessly(prepare, command, extension string) example {
+	return example{prepare: prepare, command: "ffmpeg " + command + exact, extension: extension}
 }
 
-func encoded(options, extension string) twin {
-	return twin{prepare: clip, command: "ffmpeg -i in.mp4 " + options, extension: extension, lossy: true}
+func encoded(options, extension string) example {
+	return example{prepare: clip, command: "ffmpeg -i in.mp4 " + options, extension: extension, lossy: true}
 }
 
 func TestPiecesGiveThePlainResult(t *testing.T) {
-	for name, c := range map[string]twin{
+	for name, c := range map[string]example{
 		"mp4":           losslessly(clip, "-i in.mp4", "mp4"),
 		"open GOP":      losslessly(sources+h264+"-x264-params open-gop=1:bframes=3:b-adapt=0:scenecut=0 in.mkv", "-i in.mkv", "mkv"),
 		"HEVC":          losslessly(sources+" -c:v libx265 -preset ultrafast -x265-params keyint=20:log-level=0 in.mov", "-i in.mov", "ts"),
