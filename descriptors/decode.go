@@ -77,8 +77,6 @@ func decodeByType(n *node, v reflect.Value, f field) error {
 		return decodeEntries(n, v, f)
 	case v.Kind() == reflect.Slice:
 		return decodeList(n, v, f)
-	case n.shape == asMapping && len(n.children) == 1 && n.children[0].shape == 0:
-		return errorAt(n.line, `%s: YAML reads {%s} as a mapping; put it in quotes`, f.key, n.children[0].key)
 	case !n.is(asText):
 		return wrongShape(n, f, "a single value")
 	}

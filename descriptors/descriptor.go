@@ -15,7 +15,7 @@
 package descriptors
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -27,6 +27,8 @@ import (
 
 	"zing/descriptors/expression"
 )
+
+//go:generate go test -run TestSchemaIsCurrent -update
 
 // Version is the version of the descriptor language that this build reads.
 const Version = 1
@@ -83,6 +85,15 @@ type Descriptor struct {
 func (d *Descriptor) Validate() error {
 	if (d.App == nil) == (d.Format == nil) {
 		return errors.New(`a descriptor holds either "app" or "format"`)
+	}
+	name := cmp.Or(d.App, &App{}).Name + cmp.Or(d.Format, &Format{}).Name
+	return CheckName(name)
+}
+
+// CheckName refuses a name that would not be safe in a file's name, on a terminal or in a peer's offer.
+func CheckName(name string) error {
+	if !Regex(`[A-Za-z0-9][\w.+-]*`).Whole().Compiled().MatchString(name) || len(name) > 64 {
+		return fmt.Errorf("%.80q can't be a descriptor's name; use up to 64 letters, digits and . _ + -", name)
 	}
 	return nil
 }
@@ -163,5 +174,5 @@ func parseTree(file string, data []byte) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return read(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
+	return read([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))))
 }

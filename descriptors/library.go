@@ -87,7 +87,8 @@ func (l *Library) Apps() []*App {
 
 func (l *Library) find(kind Kind, wanted string, matches func(heading) bool) (*Source, error) {
 	var own *Source
-	for _, source := range l.folder.sources() {
+	owned := l.folder.sources()
+	for _, source := range owned {
 		h := source.heading()
 		// A file too broken to say what it describes is judged by its name.
 		if h.Kind == kind && matches(h) || h.Kind == "" && h.Name == wanted {
@@ -100,7 +101,8 @@ func (l *Library) find(kind Kind, wanted string, matches func(heading) bool) (*S
 	if own != nil {
 		return own, own.checkClaims()
 	}
-	if source := findShipped(kind, wanted, matches); source != nil {
+	// An override stands for the whole of its namesake, not only for what both claim.
+	if source := findShipped(kind, wanted, matches); source != nil && !slices.ContainsFunc(owned, source.isReplacedBy) {
 		return source, nil
 	}
 	return nil, fmt.Errorf("%w for the %s %q", ErrNotFound, kind, wanted)

@@ -39,12 +39,19 @@ func (n *node) items() []*node {
 	return []*node{n}
 }
 
+// isBareHole spots a template such as {file} that YAML, for want of quotes, read as a mapping.
+func (n *node) isBareHole() bool {
+	return n.shape == asMapping && len(n.children) > 0 && n.children[0].shape == 0 && n.children[0].line == n.line
+}
+
 func (n *node) describe() string {
 	switch {
 	case n.shape == 0:
 		return "nothing"
 	case n.is(asText):
 		return "text"
+	case n.isBareHole():
+		return "a mapping; in YAML, put quotes around text that starts with {"
 	case n.is(asMapping):
 		return "a mapping"
 	default:

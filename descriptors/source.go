@@ -142,6 +142,10 @@ func (s *Source) stem() string {
 
 func (s *Source) mentions(word string) bool { return bytes.Contains(s.data, []byte(word)) }
 
+func (s *Source) isReplacedBy(own *Source) bool {
+	return own.heading().Override && own.Kind() == s.Kind() && own.Name() == s.Name()
+}
+
 // checkClaims refuses a user's descriptor that would take a shipped one's place unasked.
 func (s *Source) checkClaims() error {
 	own := s.heading()

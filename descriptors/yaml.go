@@ -3,60 +3,101 @@ package descriptors
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
+	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
+type yamlReader struct {
+	budget
+	// bangs holds the line and column of each "!".
+	bangs map[[2]int]bool
+}
+
+func newYAMLReader(text []byte) *yamlReader {
+	r := &yamlReader{bangs: map[[2]int]bool{}}
+	line, column := 1, 0
+	for _, c := range string(text) {
+		switch column++; c {
+		case '\n', '\u0085', '\u2028', '\u2029':
+			line, column = line+1, 0
+		case '!':
+			r.bangs[[2]int{line, column}] = true
+		}
+	}
+	return r
+}
+
 func readYAML(text []byte) (*node, error) {
+	documents, err := yamlDocuments(text)
+	switch {
+	case err != nil:
+		return nil, locateYAMLError(text, err)
+	case len(documents) == 0:
+		return nil, errors.New("the file is empty; `zing descriptors new` writes one to start from")
+	case len(documents) > 1:
+		return nil, errorAt(documents[1].Line, "a second YAML document starts here; give each descriptor its own file")
+	}
+	root := documents[0].Content[0]
+	return newYAMLReader(text).fromYAML(root, "", root.Line, 0)
+}
+
+// yamlDocuments leaves out the empty ones.
+func yamlDocuments(text []byte) ([]*yaml.Node, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var root *yaml.Node
+	var documents []*yaml.Node
 	for {
 		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("the file is empty; `zing descriptors new` writes one to start from")
-		case errors.Is(err, io.EOF):
-			return new(budget).fromYAML(root, "", root.Line, 0)
-		case err != nil:
-			return nil, yamlError(err)
-		case document.Content[0].Tag == "!!null":
-		case root != nil:
-			return nil, errorAt(document.Line, "a second YAML document starts here; give each descriptor its own file")
-		default:
-			root = document.Content[0]
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if document.Content[0].Tag != "!!null" {
+			documents = append(documents, &document)
 		}
 	}
 }
 
-func yamlError(err error) error {
-	var line int
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	if _, err := fmt.Sscanf(cause, "line %d:", &line); err == nil {
-		_, cause, _ = strings.Cut(cause, ": ")
+// locateYAMLError blames the first line by which the text fails as the whole does.
+// The parser's own line is that of the enclosing block, or one too few, or missing.
+func locateYAMLError(text []byte, fault error) error {
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(text) {
+		end += len(line)
+		ends = append(ends, end)
 	}
-	return errorAt(line, "not valid YAML: %s", cause)
+	index := sort.Search(len(ends), func(i int) bool {
+		_, err := yamlDocuments(text[:ends[i]])
+		return err != nil && err.Error() == fault.Error()
+	})
+	cause := Regex(`^yaml: (line \d+: )?`).Compiled().ReplaceAllString(fault.Error(), "")
+	if strings.HasPrefix(cause, "did not find expected") || strings.HasPrefix(cause, "mapping values") {
+		cause += `; check the indentation, and put quotes around a value that holds { } [ ] or ": "`
+	}
+	return errorAt(index+1, "not valid YAML: %s", cause)
 }
 
 // fromYAML keeps every scalar as it was written, so that no, 010 and 1.10 stay what they are.
-func (b *budget) fromYAML(source *yaml.Node, key string, line, depth int) (*node, error) {
+func (r *yamlReader) fromYAML(source *yaml.Node, key string, line, depth int) (*node, error) {
 	if source.Kind == yaml.AliasNode {
 		source = source.Alias
 	}
 	n := &node{key: key, line: line, text: source.Value}
-	if err := b.spend(n, depth); err != nil {
+	if err := r.spend(n, depth); err != nil {
 		return nil, err
 	}
-	if !strings.HasPrefix(source.Tag, "!!") {
-		return nil, errorAt(line, "YAML reads %s as a tag; put text that starts with ! in quotes", source.Tag)
+	if r.isTagged(source) {
+		return nil, errorAt(line, "YAML takes a ! at the start of a value for a tag; put the value in quotes, or write not")
 	}
 	switch source.Kind {
 	case yaml.SequenceNode:
 		n.shape = asList
 		for _, item := range source.Content {
-			child, err := b.fromYAML(item, "", item.Line, depth+1)
+			child, err := r.fromYAML(item, "", item.Line, depth+1)
 			if err != nil {
 				return nil, err
 			}
@@ -64,7 +105,7 @@ func (b *budget) fromYAML(source *yaml.Node, key string, line, depth int) (*node
 		}
 	case yaml.MappingNode:
 		n.shape = asMapping
-		return n, b.fillMapping(n, source.Content, depth)
+		return n, r.fillMapping(n, source.Content, depth)
 	default:
 		if source.Tag != "!!null" || source.Value != "" {
 			n.shape = asText
@@ -73,7 +114,15 @@ func (b *budget) fromYAML(source *yaml.Node, key string, line, depth int) (*node
 	return n, nil
 }
 
-func (b *budget) fillMapping(n *node, pairs []*yaml.Node, depth int) error {
+// isTagged catches "when: ! x" too, where YAML drops the ! and leaves no trace in the node.
+func (r *yamlReader) isTagged(source *yaml.Node) bool {
+	if source.Style&yaml.TaggedStyle != 0 {
+		return source.Tag != "!!str"
+	}
+	return r.bangs[[2]int{source.Line, source.Column}]
+}
+
+func (r *yamlReader) fillMapping(n *node, pairs []*yaml.Node, depth int) error {
 	var merged []*node
 	given := map[string]bool{}
 	for i := 0; i < len(pairs); i += 2 {
@@ -81,7 +130,7 @@ func (b *budget) fillMapping(n *node, pairs []*yaml.Node, depth int) error {
 		if key.Kind != yaml.ScalarNode {
 			return errorAt(key.Line, "a key must be plain text; put text that starts with { in quotes")
 		}
-		child, err := b.fromYAML(pairs[i+1], key.Value, key.Line, depth+1)
+		child, err := r.fromYAML(pairs[i+1], key.Value, key.Line, depth+1)
 		switch {
 		case err != nil:
 			return err
