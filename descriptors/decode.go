@@ -1,6 +1,7 @@
 package descriptors
 
 import (
+	"cmp"
 	"encoding"
 	"math"
 	"reflect"
@@ -54,6 +55,9 @@ func decode(n *node, v reflect.Value, f field) error {
 	}
 	if err := decodeByType(n, v, f); err != nil {
 		return err
+	}
+	if user, ok := reflect.TypeAssert[interface{ Names() []string }](v); ok {
+		n.names = user.Names
 	}
 	if checked, ok := reflect.TypeAssert[interface{ Validate() error }](v.Addr()); ok {
 		if err := checked.Validate(); err != nil {
@@ -110,9 +114,7 @@ func decodeStruct(n *node, v reflect.Value, f field) error {
 	if i := slices.IndexFunc(fields, func(member field) bool { return member.shorthand }); i >= 0 {
 		// In XML, like-named elements are a list unless their name is one of the keys.
 		if !n.is(asMapping) || n.is(asList) && len(n.children) > 0 && fields[i].typ.Kind() == reflect.Slice && !slices.Contains(keys, n.children[0].key) {
-			value := *n
-			value.key = keys[i]
-			n = &node{shape: asMapping, line: n.line, children: []*node{&value}}
+			return cmp.Or(decode(n, v.FieldByIndex(fields[i].index), fields[i]), checkRequired(n, f, slices.Delete(fields, i, i+1)))
 		}
 	}
 	if err := checkMapping(n, f); err != nil {
@@ -127,6 +129,10 @@ func decodeStruct(n *node, v reflect.Value, f field) error {
 			return err
 		}
 	}
+	return checkRequired(n, f, fields)
+}
+
+func checkRequired(n *node, f field, fields []field) error {
 	for _, member := range fields {
 		if member.required && n.child(member.key) == nil {
 			return errorAt(n.line, "%s needs the key %q", f.key, member.key)

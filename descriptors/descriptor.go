@@ -87,11 +87,11 @@ func (d *Descriptor) Validate() error {
 		return errors.New(`a descriptor holds either "app" or "format"`)
 	}
 	name := cmp.Or(d.App, &App{}).Name + cmp.Or(d.Format, &Format{}).Name
-	return CheckName(name)
+	return checkName(name)
 }
 
-// CheckName refuses a name that would not be safe in a file's name, on a terminal or in a peer's offer.
-func CheckName(name string) error {
+// checkName refuses a name that would not be safe in a file's name, on a terminal or in a peer's offer.
+func checkName(name string) error {
 	if !Regex(`[A-Za-z0-9][\w.+-]*`).Whole().Compiled().MatchString(name) || len(name) > 64 {
 		return fmt.Errorf("%.80q can't be a descriptor's name; use up to 64 letters, digits and . _ + -", name)
 	}

@@ -39,12 +39,25 @@ var shipped = sync.OnceValue(func() []*Source {
 // A user's descriptor takes the place of a shipped one only if it says "override: true".
 // Without that, a name, program or extension that both claim is an error.
 type Library struct {
-	folder folder
+	folder *folder
+	// draft, if set, takes the place of the user's own descriptor of its name.
+	draft *Source
 }
 
 // NewLibrary reads nothing yet. Each lookup sees the files then in dir, which need not exist.
 // With an empty dir there are only the shipped descriptors.
-func NewLibrary(dir string) *Library { return &Library{folder: folder{dir: dir}} }
+func NewLibrary(dir string) *Library { return &Library{folder: &folder{dir: dir}} }
+
+// With returns the library as it would be with one more file in the user's folder.
+func (l *Library) With(draft *Source) *Library { return &Library{folder: l.folder, draft: draft} }
+
+func (l *Library) owned() []*Source {
+	sources := l.folder.sources()
+	if l.draft == nil {
+		return sources
+	}
+	return append(slices.DeleteFunc(sources, l.draft.isNamesake), l.draft)
+}
 
 // App finds an app by its descriptor's name.
 func (l *Library) App(name string) (*App, error) { return appOf(l.Find(KindApp, name)) }
@@ -69,7 +82,7 @@ func (l *Library) Find(kind Kind, name string) (*Source, error) {
 }
 
 // Sources lists every descriptor file, broken ones too: the shipped ones, then the user's.
-func (l *Library) Sources() []*Source { return slices.Concat(shipped(), l.folder.sources()) }
+func (l *Library) Sources() []*Source { return slices.Concat(shipped(), l.owned()) }
 
 // Apps lists the apps that load and are in force.
 func (l *Library) Apps() []*App {
@@ -87,7 +100,7 @@ func (l *Library) Apps() []*App {
 
 func (l *Library) find(kind Kind, wanted string, matches func(heading) bool) (*Source, error) {
 	var own *Source
-	owned := l.folder.sources()
+	owned := l.owned()
 	for _, source := range owned {
 		h := source.heading()
 		// A file too broken to say what it describes is judged by its name.

@@ -18,6 +18,8 @@ type node struct {
 	key      string
 	text     string
 	children []*node
+	// names is set once the node has been read as an expression or a template.
+	names func() []string
 }
 
 func (n *node) is(s shape) bool { return n.shape&s != 0 }

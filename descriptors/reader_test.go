@@ -211,7 +211,13 @@ func asYAML(n *node) *yaml.Node {
 func asXML(n *node, name string, preferAttribute func() bool) string {
 	escaped := func(text string) string {
 		var out strings.Builder
-		_ = xml.EscapeText(&out, []byte(text))
+		for _, c := range text {
+			if c < '\t' {
+				fmt.Fprintf(&out, "<?char %02x?>", c)
+			} else {
+				_ = xml.EscapeText(&out, []byte(string(c)))
+			}
+		}
 		return out.String()
 	}
 	isName := Regex(`[a-wyz]\w*`).Whole().Compiled().MatchString
@@ -223,7 +229,7 @@ func asXML(n *node, name string, preferAttribute func() bool) string {
 		switch {
 		case n.is(asList):
 			content += "\n" + asXML(child, "item", preferAttribute)
-		case content == "" && child.is(asText) && isName(child.key) && child.key != "key" && preferAttribute():
+		case content == "" && child.is(asText) && isName(child.key) && child.key != "key" && !strings.Contains(escaped(child.text), "<") && preferAttribute():
 			attributes += fmt.Sprintf(` %s="%s"`, child.key, escaped(child.text))
 		default:
 			content += "\n" + asXML(child, child.key, preferAttribute)
@@ -233,11 +239,11 @@ func asXML(n *node, name string, preferAttribute func() bool) string {
 }
 
 func drawSample(t *rapid.T, depth int) (sample, *node) {
-	text := rapid.OneOf(rapid.StringOf(rapid.RuneFrom([]rune("ab é\t\n\r<>&\"'#:{!-"))), rapid.SampledFrom([]string{"null", "~", "<<", "010", "key"}))
+	text := rapid.OneOf(rapid.StringOf(rapid.RuneFrom([]rune("ab é\x00\t\n\r<>&\"'#:{!-"))), rapid.SampledFrom([]string{"null", "~", "<<", "010", "key"}))
 	leaf := func(key, text string) *node { return &node{shape: asText, key: key, text: text} }
 	s := sample{Text: text.Draw(t, "text"), Count: rapid.Int().Draw(t, "count"), On: rapid.Bool().Draw(t, "on"), Steps: []step{}}
 	let, steps := &node{shape: asMapping, key: "let"}, &node{shape: asList, key: "steps"}
-	for _, name := range rapid.SliceOfNDistinct(text, 0, 3, rapid.ID).Draw(t, "names") {
+	for _, name := range rapid.SliceOfNDistinct(text.Filter(func(name string) bool { return !strings.Contains(name, "\x00") }), 0, 3, rapid.ID).Draw(t, "names") {
 		value := text.Draw(t, "value")
 		s.Let, let.children = append(s.Let, Entry[string]{name, value}), append(let.children, leaf(name, value))
 	}

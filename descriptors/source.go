@@ -32,6 +32,7 @@ type Source struct {
 
 	data        []byte
 	shippedKind Kind
+	tree        func() (*node, error)
 	heading     func() heading
 }
 
@@ -68,9 +69,9 @@ func readLimited(path string) ([]byte, error) {
 
 func newSource(file string, data []byte) *Source {
 	s := &Source{File: file, data: data}
-	tree := sync.OnceValues(func() (*node, error) { return parseTree(file, data) })
+	s.tree = sync.OnceValues(func() (*node, error) { return parseTree(file, data) })
 	s.Load = sync.OnceValues(func() (*Descriptor, error) {
-		root, err := tree()
+		root, err := s.tree()
 		if err != nil {
 			return nil, inFile(file, err)
 		}
@@ -78,7 +79,7 @@ func newSource(file string, data []byte) *Source {
 	})
 	s.heading = sync.OnceValue(func() heading {
 		h := heading{Name: s.stem()}
-		if root, err := tree(); err == nil {
+		if root, err := s.tree(); err == nil {
 			h.read(root)
 		}
 		return h
@@ -143,7 +144,11 @@ func (s *Source) stem() string {
 func (s *Source) mentions(word string) bool { return bytes.Contains(s.data, []byte(word)) }
 
 func (s *Source) isReplacedBy(own *Source) bool {
-	return own.heading().Override && own.Kind() == s.Kind() && own.Name() == s.Name()
+	return own.heading().Override && s.isNamesake(own)
+}
+
+func (s *Source) isNamesake(other *Source) bool {
+	return other.Kind() == s.Kind() && other.Name() == s.Name()
 }
 
 // checkClaims refuses a user's descriptor that would take a shipped one's place unasked.

@@ -5,7 +5,9 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 const xmlSpace = " \t\n"
@@ -51,6 +53,15 @@ func (r *xmlReader) fill(n *node, depth int) error {
 		switch token := token.(type) {
 		case xml.CharData:
 			text, raw = append(text, token...), append(raw, r.source[start:r.InputOffset()]...)
+		case xml.ProcInst:
+			// XML has no other way to spell a control character.
+			if token.Target == "char" {
+				code, err := strconv.ParseUint(strings.TrimSpace(string(token.Inst)), 16, 8)
+				if err != nil {
+					return errorAt(line, "<?char?> takes a code from 00 to ff")
+				}
+				text, raw = utf8.AppendRune(text, rune(code)), append(raw, '?')
+			}
 		case xml.StartElement:
 			child, err := r.element(token, line, depth+1)
 			if err != nil {

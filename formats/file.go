@@ -67,6 +67,16 @@ func Check(ctx context.Context, format *descriptors.Format, path string) error {
 	return file.Close()
 }
 
+// Validate reports a fault of a descriptor itself that would otherwise show when a file is first opened.
+func Validate(format *descriptors.Format) (err error) {
+	if format.Operation != "" {
+		_, err = operationFor(format)
+	} else if format.Grammar != nil {
+		_, err = grammar.Compile(format)
+	}
+	return err
+}
+
 // CanStart reports whether a piece may start at a unit. In video, only keyframes qualify.
 func (f *File) CanStart(unit int) bool { return f.document == nil || f.document.CanStart(unit) }
 

@@ -35,8 +35,7 @@ func (c *cli) commands() []commandGroup {
 			c.resumeCommand(),
 		}},
 		{"Descriptors", []*cobra.Command{
-			// language adds here
-
+			c.descriptorsCommand(),
 			c.splitCommand(),
 			c.mergeCommand(),
 		}},

@@ -1,0 +1,87 @@
+package descriptors
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"zing/descriptors/expression"
+)
+
+// Check goes further than Load. It finds what would otherwise show only when a command reaches
+// it: a name that nothing defines, a format that is missing, and a clash with another descriptor.
+func (l *Library) Check(source *Source) error {
+	descriptor, err := source.Load()
+	if err != nil {
+		return err
+	}
+	if !source.Shipped {
+		if err := l.checkRivals(source); err != nil {
+			return err
+		}
+	}
+	if descriptor.App == nil {
+		return nil
+	}
+	known := slices.Clone(givenNames)
+	for _, entry := range slices.Concat(descriptor.App.AllOptions(), descriptor.App.Operands) {
+		known = append(known, entry.Name)
+	}
+	for _, entry := range descriptor.App.Let {
+		known = append(known, entry.Name)
+	}
+	// Load has succeeded, so the tree is there.
+	root, _ := source.tree()
+	if err := errors.Join(findUnknownName(root, known), l.checkFormats(root.child("app").child("split"))); err != nil {
+		return inFile(source.File, err)
+	}
+	return nil
+}
+
+func (l *Library) checkRivals(source *Source) error {
+	_, err := l.Find(source.Kind(), source.Name())
+	for _, handled := range source.Handles() {
+		if err == nil {
+			_, err = l.find(source.Kind(), handled, func(h heading) bool { return slices.Contains(h.Handles, handled) })
+		}
+	}
+	return err
+}
+
+func findUnknownName(n *node, known []string) error {
+	if n.names != nil {
+		for _, name := range n.names() {
+			if !slices.Contains(known, name) {
+				return errorAt(n.line, "unknown name %q%s", name, expression.Suggest(name, known))
+			}
+		}
+	}
+	for _, child := range n.children {
+		// A timeline has names of its own, which it checks as it goes.
+		if child.key == "timeline" {
+			continue
+		}
+		if err := findUnknownName(child, known); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkFormats looks under an app's ways to split, where every key "format" names one.
+func (l *Library) checkFormats(n *node) error {
+	for _, child := range n.children {
+		var err error
+		if child.key == "format" {
+			if _, err = l.Format(child.text); err != nil {
+				err = &Error{Line: child.line, Cause: fmt.Errorf("%w; `zing descriptors list` shows the formats", err)}
+			}
+		} else if child.key != "timeline" && child.key != "env" {
+			err = l.checkFormats(child)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

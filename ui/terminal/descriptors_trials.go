@@ -1,0 +1,154 @@
+package terminal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"zing/agent/sandbox"
+	"zing/gridlet/plan"
+	"zing/gridlet/plan/twin"
+)
+
+// trialLimit ends a probe or an example that hangs.
+const trialLimit = 10 * time.Minute
+
+// The outcomes of a trial.
+const (
+	trialPassed  = "passed"
+	trialFailed  = "failed"
+	trialSkipped = "skipped"
+)
+
+// trial is the outcome of one probe or example.
+type trial struct {
+	Descriptor string `json:"descriptor"`
+	Test       string `json:"test"`
+	Result     string `json:"result"`
+	Why        string `json:"why,omitempty"`
+	// Kept is the folder with a failed example's files.
+	Kept string `json:"kept,omitempty"`
+}
+
+func (c *cli) testDescriptorsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "test [NAME|FILE…]",
+		Short: "Run a descriptor's examples plainly and in pieces, and compare the results",
+		Long: `Run a descriptor's probe, then each of its examples plainly and in pieces, and compare the results.
+With no name, test every descriptor whose app is installed. All runs on this machine, in the sandbox.`,
+	}
+	var failed bool
+	return failingIf(&failed, showing(command, func(command *cobra.Command, args []string) ([]trial, error) {
+		chosen, err := c.chooseDescriptors(args)
+		if err != nil {
+			return nil, err
+		}
+		ctx, stop := untilInterrupted(command.Context())
+		defer stop()
+		t := tester{runner: sandbox.Runner{Env: os.Environ(), Hide: c.home.Private()}, named: len(args) > 0, trials: []trial{}}
+		for _, d := range chosen {
+			if t.testDescriptor(ctx, d); ctx.Err() != nil {
+				return nil, errors.New("interrupted")
+			}
+		}
+		if t.named && len(t.trials) == 0 {
+			return nil, errors.New("only apps have tests; try a format with `zing split` and `zing merge`")
+		}
+		failed = slices.ContainsFunc(t.trials, func(t trial) bool { return t.Result == trialFailed })
+		return t.trials, nil
+	}, printTrials))
+}
+
+func printTrials(w io.Writer, trials []trial) {
+	totals := map[string]int{}
+	for _, t := range trials {
+		totals[t.Result]++
+		row(w, t.Result, t.Descriptor+": "+t.Test)
+		for line := range strings.Lines(t.Why) {
+			row(w, "", "  "+strings.TrimSuffix(line, "\n"))
+		}
+		if t.Kept != "" {
+			row(w, "", "  Its files are in "+t.Kept)
+		}
+	}
+	fmt.Fprintf(w, "%d passed, %d failed, %d skipped\n", totals[trialPassed], totals[trialFailed], totals[trialSkipped])
+}
+
+type tester struct {
+	runner sandbox.Runner
+	// named means that the user asked for these descriptors, so one that can't be tested has failed.
+	named  bool
+	trials []trial
+}
+
+func (t *tester) fail(name, test string, why error) {
+	t.trials = append(t.trials, trial{Descriptor: name, Test: test, Result: trialFailed, Why: why.Error()})
+}
+
+func (t *tester) testDescriptor(ctx context.Context, d chosenDescriptor) {
+	descriptor, err := d.check()
+	if err != nil {
+		t.fail(d.Name(), "check", err)
+		return
+	}
+	app := descriptor.App
+	if app == nil {
+		return
+	}
+	if !slices.ContainsFunc(app.Programs, isInstalled) {
+		if t.named {
+			t.fail(app.Name, "probe", fmt.Errorf("%s is not installed", app.Programs[0]))
+		}
+		return
+	}
+	if isTerminal(os.Stderr) {
+		say("testing %s", app.Name)
+	}
+	for _, program := range app.Programs {
+		t.try(ctx, trial{Descriptor: app.Name, Test: "probe of " + program}, program, func(ctx context.Context, dir string) error {
+			_, err := plan.Probe(ctx, app, program, t.runner, dir)
+			return err
+		})
+	}
+	if len(app.Examples) == 0 {
+		t.fail(app.Name, "examples", errors.New(`it has no "examples", so nothing shows that it gives the plain command's result`))
+	}
+	for _, example := range app.Examples {
+		if len(example.Run) == 0 {
+			t.fail(app.Name, example.Name, errors.New("it has no command"))
+			continue
+		}
+		t.try(ctx, trial{Descriptor: app.Name, Test: example.Name}, example.Run[0], func(ctx context.Context, dir string) error {
+			return twin.Run(ctx, d.library, app, example, t.runner, dir)
+		})
+	}
+}
+
+func (t *tester) try(ctx context.Context, outcome trial, program string, run func(ctx context.Context, dir string) error) {
+	defer func() { t.trials = append(t.trials, outcome) }()
+	if !isInstalled(program) {
+		outcome.Result, outcome.Why = trialSkipped, program+" is not installed"
+		return
+	}
+	limited, cancel := context.WithTimeout(ctx, trialLimit)
+	defer cancel()
+	dir, err := os.MkdirTemp("", "zing-test-")
+	if err == nil {
+		err = run(limited, dir)
+		if left, _ := os.ReadDir(dir); err != nil && ctx.Err() == nil && len(left) > 0 {
+			outcome.Kept = dir
+		} else {
+			err = errors.Join(err, sandbox.RemoveAll(dir))
+		}
+	}
+	if outcome.Result = trialPassed; err != nil {
+		outcome.Result, outcome.Why = trialFailed, err.Error()
+	}
+}
