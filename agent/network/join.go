@@ -77,7 +77,7 @@ func (n *Node) Invite(ctx context.Context, options InviteOptions) (string, error
 	if err != nil {
 		return "", err
 	}
-	n.upkeep()
+	n.awaitMapping()
 	secret, err := n.book.Invite(chosen.ID, lifetime)
 	if err != nil {
 		return "", err

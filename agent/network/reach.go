@@ -9,20 +9,15 @@ import (
 	"github.com/libp2p/go-libp2p/core/event"
 	p2p "github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
 	ma "github.com/multiformats/go-multiaddr"
-	manet "github.com/multiformats/go-multiaddr/net"
 
 	"zing/agent/circle"
 )
 
 // natMemory is how long a NAT may let answers in after a packet has gone out.
 const natMemory = 3 * time.Minute
-
-// mappingTime is how long it can take to find a router and have it open a port.
-const mappingTime = 15 * time.Second
 
 // reach is how other machines get to this one. n.turn guards all but observed.
 type reach struct {
@@ -35,9 +30,7 @@ type reach struct {
 	// published holds the circles that have had a card since the start.
 	published map[string]bool
 
-	mapper basichost.NATManager
-	// mapping is when the mapper began to look for a router.
-	mapping time.Time
+	mapper  *mapper
 	lan     *lan
 	relay   *relay.Relay
 	relays  map[peer.ID]*reservation
@@ -90,7 +83,7 @@ func (r *reach) close() {
 
 func (r *reach) leaveNetwork() {
 	if r.mapper != nil {
-		_ = r.mapper.Close()
+		r.mapper.close()
 		r.lan.close()
 		r.mapper, r.lan = nil, nil
 	}
@@ -111,8 +104,7 @@ func (n *Node) tendReach(circles map[string][]circle.Member) {
 	addrs := n.interfaceAddrs(interfaces)
 	if !n.local && len(circles) > 0 {
 		if n.reach.mapper == nil {
-			n.reach.mapper, n.reach.lan = basichost.NewNATManager(n.host.Network()), n.startLAN(addrs)
-			n.reach.mapping = time.Now()
+			n.reach.mapper, n.reach.lan = n.startMapper(), n.startLAN(addrs)
 		}
 		n.reach.lan.searchIf(n.missesMembers(circles))
 		n.startPuncher()
@@ -144,7 +136,7 @@ func (n *Node) outsideAddrs() []ma.Multiaddr {
 	if at, err := netip.ParseAddrPort(n.book.Endpoint().Outside); err == nil {
 		addrs = overBoth(at)
 	}
-	addrs = append(addrs, n.mappedAddrs()...)
+	addrs = append(addrs, n.reach.mapper.addrs()...)
 	var seen netip.Addr
 	for _, addr := range n.observedAddrs() {
 		if ip := addrPort(addr).Addr(); ip.Is4() && (!seen.IsValid() || ip.Less(seen)) {
@@ -154,19 +146,6 @@ func (n *Node) outsideAddrs() []ma.Multiaddr {
 	for _, listener := range n.listeners() {
 		if at := addrPort(listener); seen.IsValid() && at.Addr().Is4() {
 			addrs = append(addrs, movedTo(listener, netip.AddrPortFrom(seen, at.Port())))
-		}
-	}
-	return addrs
-}
-
-func (n *Node) mappedAddrs() []ma.Multiaddr {
-	var addrs []ma.Multiaddr
-	for _, listener := range n.listeners() {
-		if n.reach.mapper == nil {
-			break
-		}
-		if mapped := n.reach.mapper.GetMapping(listener); addrPort(mapped).IsValid() && !manet.IsIPUnspecified(mapped) {
-			addrs = append(addrs, mapped)
 		}
 	}
 	return addrs
@@ -257,9 +236,9 @@ func (n *Node) Reachability() Reachability {
 	report := Reachability{Port: n.port(), LoopbackOnly: n.local, Reachable: n.reachable, Listening: []string{}, Mapped: []string{}, Relays: []peer.ID{}}
 	interfaces := n.subnets
 	n.mu.Unlock()
-	own, mapped := n.interfaceAddrs(interfaces), n.mappedAddrs()
+	own, mapped := n.interfaceAddrs(interfaces), n.reach.mapper.addrs()
 	report.Public = n.book.Endpoint().Outside != "" || slices.ContainsFunc(slices.Concat(own, mapped), public)
-	report.Mapping = len(mapped) == 0 && time.Since(n.reach.mapping) < mappingTime
+	report.Mapping = len(mapped) == 0 && n.reach.mapper != nil && time.Since(n.reach.mapper.began) < mappingTime
 	for _, addr := range own {
 		report.Listening = append(report.Listening, addr.String())
 	}

@@ -1,0 +1,117 @@
+package network
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	natpmp "github.com/jackpal/go-nat-pmp"
+	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
+	"github.com/libp2p/go-netroute"
+	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+)
+
+const (
+	// mappingTime is how long it can take to find a UPnP router and have it open a port.
+	mappingTime = 15 * time.Second
+	// A router that speaks NAT-PMP answers within pmpTime. It closes a port that is not asked for again in pmpLifetime.
+	pmpTime     = 300 * time.Millisecond
+	pmpLifetime = 20 * time.Minute
+)
+
+// mapper has the router open this machine's ports.
+//
+// libp2p does so by UPnP. Its NAT-PMP never finds the gateway on Linux, because it asks
+// for the route to 0.0.0.0, so that protocol is spoken here.
+type mapper struct {
+	upnp      basichost.NATManager
+	listeners []ma.Multiaddr
+	began     time.Time
+	stop      context.CancelFunc
+	byPMP     atomic.Pointer[[]ma.Multiaddr]
+	// asked ends once NAT-PMP has had its first chance.
+	asked context.Context
+}
+
+func (n *Node) startMapper() *mapper {
+	m := &mapper{upnp: basichost.NewNATManager(n.host.Network()), began: time.Now()}
+	m.listeners = slices.DeleteFunc(n.listeners(), func(addr ma.Multiaddr) bool { return !addrPort(addr).Addr().Is4() || manet.IsIPLoopback(addr) })
+	m.byPMP.Store(new([]ma.Multiaddr))
+	var ctx context.Context
+	var answered context.CancelFunc
+	ctx, m.stop = context.WithCancel(n.ctx)
+	m.asked, answered = context.WithTimeout(ctx, pmpTime)
+	// Close does not wait for this, since the client can't be interrupted. Its calls time out by themselves.
+	go func() {
+		for {
+			mapped, err := mapByPMP(m.listeners)
+			n.log.Debug("asked the router by NAT-PMP", "mapped", mapped, "error", err)
+			m.byPMP.Store(&mapped)
+			answered()
+			n.wake.send()
+			if !sleep(ctx, pmpLifetime/2) {
+				return
+			}
+		}
+	}()
+	return m
+}
+
+func mapByPMP(listeners []ma.Multiaddr) (mapped []ma.Multiaddr, err error) {
+	routes, err := netroute.New()
+	if err != nil {
+		return nil, err
+	}
+	// This only reads the routing table, for an address that no local network has.
+	_, gateway, _, err := routes.Route(net.IPv4(192, 0, 2, 1))
+	if err != nil || gateway == nil {
+		return nil, err
+	}
+	router := natpmp.NewClientWithTimeout(gateway, 2*time.Second)
+	outside, err := router.GetExternalAddress()
+	if err != nil {
+		return nil, err
+	}
+	for _, listener := range listeners {
+		port := int(addrPort(listener).Port())
+		granted, err := router.AddPortMappingWithDuration(listener[1].Protocol().Name, port, port, pmpLifetime)
+		if err != nil {
+			return mapped, err
+		}
+		mapped = append(mapped, movedTo(listener, netip.AddrPortFrom(netip.AddrFrom4(outside.ExternalIPAddress), granted.MappedExternalPort)))
+	}
+	return mapped, nil
+}
+
+func (m *mapper) close() {
+	m.stop()
+	_ = m.upnp.Close()
+}
+
+// addrs lists the outside addresses that lead here. A nil mapper has none.
+func (m *mapper) addrs() []ma.Multiaddr {
+	if m == nil {
+		return nil
+	}
+	addrs := slices.Clone(*m.byPMP.Load())
+	for _, listener := range m.listeners {
+		addrs = append(addrs, m.upnp.GetMapping(listener))
+	}
+	return slices.DeleteFunc(addrs, func(addr ma.Multiaddr) bool { return !addrPort(addr).IsValid() || manet.IsIPUnspecified(addr) })
+}
+
+// awaitMapping gives a quick router the moment that it needs, so that a first invite names the open port.
+func (n *Node) awaitMapping() {
+	n.upkeep()
+	n.turn.Lock()
+	m := n.reach.mapper
+	n.turn.Unlock()
+	if m != nil {
+		<-m.asked.Done()
+		n.upkeep()
+	}
+}
