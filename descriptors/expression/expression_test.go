@@ -103,3 +103,16 @@ func TestTypedEvaluation(t *testing.T) {
 		t.Errorf("Names gave %q", names)
 	}
 }
+
+func FuzzTemplate(f *testing.F) {
+	for _, seed := range []string{"{args}", "a{{{pad(count, 3)}}}", `{sub(file, "a", "$0")}`, "{let x = twice(late); sprintf('%5.2f', x)}"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		_, _ = Template(text).Words(testScope())
+		escaped := Template(strings.NewReplacer("{", "{{", "}", "}}").Replace(text))
+		if got, err := escaped.Expand(nil); len(escaped) <= maxSource && (err != nil || got != text) {
+			t.Errorf("%q gave %q, %v", escaped, got, err)
+		}
+	})
+}
