@@ -161,7 +161,7 @@ func (h *Host) Router(nat NAT) *Host {
 	h.nft(fmt.Sprintf(`table ip router {
 		chain out { type nat hook postrouting priority srcnat; oifname %[1]q %[2]s; }
 		chain in { type filter hook input priority filter; iifname %[1]q ct state new drop; }
-		chain through { type filter hook forward priority filter; iifname %[1]q ct state new ct status != dnat drop; }
+		chain through { type filter hook forward priority filter; ct status dnat accept; iifname %[1]q ct state new drop; }
 	}`, h.device, nat))
 	return h
 }
