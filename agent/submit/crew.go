@@ -162,15 +162,16 @@ func (r *run) ask(id peer.ID, circle string) {
 }
 
 // pending counts the answers that are worth waiting for.
-func (r *run) pending() int {
-	r.crew.asking = slices.DeleteFunc(r.crew.asking, func(m *member) bool {
-		waited := time.Since(m.since)
-		return waited > probeWait || waited > reachWait && !m.heard
-	})
+func (r *run) pending() (n int) {
 	if r.crew.searching && time.Since(r.crew.since) < reachWait {
-		return len(r.crew.asking) + 1
+		n++
 	}
-	return len(r.crew.asking)
+	for _, m := range r.crew.asking {
+		if waited := time.Since(m.since); waited < reachWait || m.heard && waited < probeWait {
+			n++
+		}
+	}
+	return n
 }
 
 // awaitAnswers waits for peers, for no longer than the job can afford.
@@ -247,7 +248,7 @@ func (r *run) syncFrozen(m *member) {
 
 // checkHope fails a new job that no machine will take. One that has had a lease waits for donors to return.
 func (r *run) checkHope() {
-	if r.crew.granted || r.pending() > 0 {
+	if r.crew.granted || r.crew.searching || len(r.crew.asking) > 0 {
 		return
 	}
 	switch {
