@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,13 +9,10 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,7 +34,7 @@ var namespacesDenied atomic.Bool
 type Box struct {
 	setup    setup
 	env      []string
-	launcher *exec.Cmd
+	tree     tree
 	control  *net.UnixConn
 	lifeline *os.File
 	replies  chan reply // Closed when the launcher is gone.
@@ -73,7 +69,7 @@ func Start(ctx context.Context, config Config) (*Box, error) {
 
 func start(ctx context.Context, config Config, mode string) (*Box, error) {
 	box := &Box{replies: make(chan reply, 1), closing: make(chan struct{}), watch: time.NewTimer(watchInterval)}
-	if err := box.launch(mode); err != nil {
+	if err := box.launch(mode, config.Guest); err != nil {
 		return nil, err
 	}
 	box.close = sync.OnceValue(box.shutDown)
@@ -83,55 +79,29 @@ func start(ctx context.Context, config Config, mode string) (*Box, error) {
 	return box, nil
 }
 
-func (b *Box) launch(mode string) error {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+func (b *Box) launch(mode string, guest bool) error {
+	control, theirs, err := socketPair()
 	if err != nil {
 		return err
 	}
-	theirs := os.NewFile(uintptr(pair[1]), "control")
 	defer theirs.Close()
-	if b.control, err = unixConn(pair[0]); err != nil {
-		return err
-	}
 	watched, lifeline, err := os.Pipe()
 	if err != nil {
-		return errors.Join(err, b.control.Close())
+		return errors.Join(err, control.Close())
 	}
 	defer watched.Close()
-	b.lifeline = lifeline
-	b.launcher = &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{launcherName}, Env: []string{"GOMAXPROCS=2"}, Dir: "/",
-		ExtraFiles: []*os.File{theirs, watched}, SysProcAttr: launcherAttributes(mode),
+	if guest {
+		b.tree, err = nursery.launch(mode, theirs, watched)
+	} else {
+		b.tree.launcher, err = startInOwnSession(launcherName, launcherAttributes(mode), theirs.Fd(), watched.Fd())
+		b.tree.session = b.tree.launcher
 	}
-	if err := b.launcher.Start(); err != nil {
-		return errors.Join(err, b.control.Close(), lifeline.Close())
+	if err != nil {
+		return errors.Join(err, control.Close(), lifeline.Close())
 	}
+	b.control, b.lifeline = control, lifeline
 	go b.readReplies()
 	return nil
-}
-
-// unixConn takes over a descriptor.
-func unixConn(fd int) (*net.UnixConn, error) {
-	file := os.NewFile(uintptr(fd), "control")
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if err != nil {
-		return nil, err
-	}
-	return conn.(*net.UnixConn), nil
-}
-
-// launcherAttributes gives the box a session of its own, which no command can leave.
-func launcherAttributes(mode string) *syscall.SysProcAttr {
-	attributes := &syscall.SysProcAttr{Setsid: true}
-	if mode == ModeNamespaces {
-		attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
-			unix.CLONE_NEWNET | unix.CLONE_NEWIPC
-		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
-		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
-	}
-	return attributes
 }
 
 func (b *Box) readReplies() {
@@ -239,32 +209,8 @@ func (b *Box) send(command Command) error {
 		name := base[:strings.IndexByte(base, '=')+1]
 		return slices.ContainsFunc(command.Env, func(entry string) bool { return strings.HasPrefix(entry, name) })
 	})
-	var frame bytes.Buffer
-	err := wire.Write(&frame, request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: append(env, command.Env...)})
-	if err != nil {
-		return err
-	}
-	if frame.Len() > maxMessage {
-		return &fs.PathError{Op: "start", Path: command.Path, Err: unix.E2BIG}
-	}
-	var streams byte
-	var fds []int
-	for i, file := range []*os.File{command.Stdin, command.Stdout, command.Stderr} {
-		if file != nil {
-			streams |= 1 << i
-			fds = append(fds, int(file.Fd()))
-		}
-	}
-	message := append([]byte{streams}, frame.Bytes()...)
-	sent, _, err := b.control.WriteMsgUnix(message, unix.UnixRights(fds...), nil)
-	runtime.KeepAlive(command)
-	if err == nil && sent < len(message) {
-		_, err = b.control.Write(message[sent:])
-	}
-	if err != nil {
-		return errors.Join(ErrClosed, err)
-	}
-	return nil
+	order := request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: append(env, command.Env...)}
+	return sendWithFiles(b.control, order, command.Stdin, command.Stdout, command.Stderr)
 }
 
 // kill ends the running command. The agent does this itself, since a guest's launcher
@@ -290,7 +236,7 @@ func (b *Box) signal(signal unix.Signal) {
 
 func (b *Box) signalLocked(signal unix.Signal) {
 	if !b.ended {
-		signalSession(b.launcher.Process.Pid, signal)
+		b.tree.signal(signal)
 	}
 }
 
@@ -326,11 +272,11 @@ func (b *Box) shutDown() error {
 	b.ended = true
 	b.mu.Unlock()
 	b.watch.Stop()
-	_ = b.launcher.Process.Kill() // It may be dead already,
-	_ = b.control.Close()         // and this closed.
-	// The kernel takes tens of milliseconds to dismantle namespaces, and nobody needs to wait for that.
-	go func() { _ = b.launcher.Wait() }()
+	_ = b.control.Close() // It may be closed already.
 	err := b.lifeline.Close()
+	if b.tree.session != b.tree.launcher {
+		nursery.release()
+	}
 	if b.setup.Temp != "" {
 		err = errors.Join(err, RemoveAll(b.setup.Temp))
 	}

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -22,8 +23,8 @@ import (
 // patience is far more than anything takes, for the sake of loaded machines.
 const patience = time.Minute
 
-// tree leaves processes in the background, in other groups and orphaned, and then prints a line.
-const tree = `set -m; sleep 600 & (setsid sleep 600 &); (trap '' TERM HUP; sleep 600 &); echo started;`
+// brood leaves processes in the background, in other groups and orphaned, and then prints a line.
+const brood = `set -m; sleep 600 & (setsid sleep 600 &); (trap '' TERM HUP; sleep 600 &); echo started;`
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
@@ -39,6 +40,7 @@ func background(ctx context.Context, t testing.TB, box *Box, text string) (rest 
 	reader, writer, err := os.Pipe()
 	must(t, err)
 	t.Cleanup(func() { reader.Close() })
+	must(t, reader.SetDeadline(time.Now().Add(patience)))
 	command, result := script(text), make(chan error, 1)
 	command.Stdout = writer
 	go func() {
@@ -87,7 +89,7 @@ func TestTempIsEmptiedBetweenCommands(t *testing.T) {
 
 func TestTreeEndsWithItsCommandContextOrBox(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode string) {
-		box := newBox(t, mode, Config{})
+		box := newBox(t, mode, Config{Guest: true})
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		for _, c := range []struct {
@@ -100,9 +102,9 @@ func TestTreeEndsWithItsCommandContextOrBox(t *testing.T) {
 			{ctx, "sleep 600", func() { box.Freeze(); cancel() }, context.Canceled},
 			{t.Context(), "sleep 600", func() { must(t, box.Close()) }, ErrClosed},
 		} {
-			_, ended := background(c.ctx, t, box, tree+c.last)
+			_, ended := background(c.ctx, t, box, brood+c.last)
 			c.end()
-			if err, left := <-ended, sessionMembers(box.launcher.Process.Pid); !errors.Is(err, c.want) || len(left) > 0 {
+			if err, left := <-ended, box.tree.members(); !errors.Is(err, c.want) || len(left) > 0 {
 				t.Errorf("got %v with %v left, want %v", err, left, c.want)
 			}
 			box.Thaw()
@@ -113,8 +115,8 @@ func TestTreeEndsWithItsCommandContextOrBox(t *testing.T) {
 func TestTreeDiesWithItsAgent(t *testing.T) {
 	const modeName, workName = "ZING_TEST_MODE", "ZING_TEST_WORK"
 	if mode := os.Getenv(modeName); mode != "" {
-		box := newBox(t, mode, Config{Work: os.Getenv(workName)})
-		command := script(tree + "sleep 600")
+		box := newBox(t, mode, Config{Work: os.Getenv(workName), Guest: true})
+		command := script(brood + "sleep 600")
 		command.Stdout = os.Stdout
 		_, err := box.Run(t.Context(), command)
 		t.Fatal("the command ended: ", err)
@@ -136,13 +138,41 @@ func TestTreeDiesWithItsAgent(t *testing.T) {
 	})
 }
 
+func TestTreeDiesWithItsLauncher(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode string) {
+		for _, guest := range []bool{false, true} {
+			box := newBox(t, mode, Config{Guest: guest})
+			rest, ended := background(t.Context(), t, box, brood+"sleep 600")
+			must(t, unix.Kill(box.tree.launcher, unix.SIGKILL))
+			if err := <-ended; !errors.Is(err, ErrClosed) {
+				t.Errorf("got %v", err)
+			}
+			_, err := io.ReadAll(rest)
+			must(t, err)
+		}
+	})
+}
+
+func TestOtherGuestsAreOutOfReach(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode string) {
+		box, other := newBox(t, mode, Config{Guest: true}), newBox(t, mode, Config{Guest: true})
+		background(t.Context(), t, other, "echo; exec sleep 600")
+		other.Freeze()
+		allFail(t, box, []string{`kill -0 $1`, `kill -0 -- -$1`, inPython(`os.setpgid(0, int(a[0]))`), `kill -0 $2`},
+			strconv.Itoa(other.tree.members()[0]), strconv.Itoa(other.tree.session))
+		if len(other.tree.members()) != 1 || box.tree.session != other.tree.session {
+			t.Errorf("the other box has %v; the sessions are %d and %d", other.tree.members(), box.tree.session, other.tree.session)
+		}
+	})
+}
+
 func TestFreezeAndThaw(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode string) {
 		box := newBox(t, mode, Config{})
-		_, ended := background(t.Context(), t, box, tree+`while test ! -e go; do :; done`)
+		_, ended := background(t.Context(), t, box, brood+`while test ! -e go; do :; done`)
 		box.Freeze()
 		eventually(t, "frozen", func() bool {
-			for _, pid := range sessionMembers(box.launcher.Process.Pid) {
+			for _, pid := range box.tree.members() {
 				if status := procFile(pid, "status"); !strings.Contains(status, "(stopped)") && !strings.Contains(status, "(zombie)") {
 					return false
 				}
@@ -188,7 +218,7 @@ func TestGuestsKeepTheLowestPriority(t *testing.T) {
 			t.Errorf("printed %q", printed)
 		}
 		eventually(t, "in the least autogroup", func() bool {
-			group := procFile(box.launcher.Process.Pid, "autogroup")
+			group := procFile(box.tree.launcher, "autogroup")
 			return group == "" || strings.HasSuffix(group, "nice 19\n")
 		})
 	})
@@ -242,7 +272,7 @@ func BenchmarkRun(b *testing.B) {
 				}
 				finish = func() {
 					must(b, box.Close())
-					eventually(b, "reaped", func() bool { return procFile(box.launcher.Process.Pid, "status") == "" })
+					eventually(b, "reaped", func() bool { return procFile(box.tree.launcher, "status") == "" })
 				}
 			}
 			before := used()

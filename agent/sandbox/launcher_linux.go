@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"net"
@@ -22,15 +21,30 @@ import (
 // signalBase is what shells add to a signal's number to make an exit code.
 const signalBase = 128
 
-// Init must come first in main and in TestMain. In a process started as a launcher it never returns.
+// Init must come first in main and in TestMain. In a process that this package started it never returns.
 func Init() {
-	if len(os.Args) != 1 || os.Args[0] != launcherName {
+	if len(os.Args) != 1 || os.Args[0] != launcherName && os.Args[0] != nurseryName {
 		return
 	}
-	if err := serve(); err != nil {
-		fmt.Fprintln(os.Stderr, launcherName+":", err)
+	if err := serve(os.Args[0]); err != nil {
+		unix.Exit(1) // The agent sees the socket close.
 	}
-	unix.Exit(1)
+	unix.Exit(0)
+}
+
+func serve(name string) error {
+	// Whatever the agent inherited and left open must not reach a command.
+	if err := unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return err
+	}
+	control, err := unixConn(controlFD)
+	if err != nil {
+		return err
+	}
+	if name == nurseryName {
+		return serveNursery(control)
+	}
+	return serveBox(control)
 }
 
 // launcher starts commands from one confined thread, whose restrictions they inherit.
@@ -47,15 +61,7 @@ type launcher struct {
 	starting sync.Mutex
 }
 
-func serve() error {
-	// Whatever the agent inherited and left open must not reach a command.
-	if err := unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return err
-	}
-	control, err := unixConn(controlFD)
-	if err != nil {
-		return err
-	}
+func serveBox(control *net.UnixConn) (err error) {
 	l := &launcher{control: control, confined: make(chan func()), memoryFolders: map[*os.Root][]string{}}
 	if l.setup, err = wire.Read[setup](control, maxMessage); err != nil {
 		return err
@@ -68,16 +74,15 @@ func serve() error {
 		if err := wire.Write(control, answer); err != nil {
 			return err
 		}
-		if answer, err = l.runNext(); err != nil {
+		if answer, err = l.runNext(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
 }
 
 func (l *launcher) prepare() (err error) {
-	if l.Guest {
-		yieldToOwner()
-	}
 	if l.Mode == ModeNamespaces {
 		if err := l.enterView(); err != nil {
 			return err
@@ -115,23 +120,29 @@ func (l *launcher) killAll() {
 	if l.Mode == ModeNamespaces && os.Getpid() == 1 {
 		_ = unix.Kill(-1, unix.SIGKILL) // It fails if there is nobody left.
 	} else {
-		signalSession(os.Getpid(), unix.SIGKILL)
+		ownTree().signal(unix.SIGKILL)
 	}
 }
 
+// ownTree is for a launcher without namespaces.
+func ownTree() tree {
+	session, _ := unix.Getsid(0) // It can't fail.
+	return tree{session: session, launcher: os.Getpid()}
+}
+
 func (l *launcher) runNext() (reply, error) {
-	streams, received, err := l.receiveStreams()
+	command, files, err := receiveWithFiles[request](l.control)
 	if err != nil {
 		return reply{}, err
 	}
-	command, err := wire.Read[request](l.control, maxMessage)
-	if err != nil {
-		return reply{}, err
+	streams := files
+	for i, fd := range streams {
+		if fd == absentFile {
+			streams[i] = l.null.Fd()
+		}
 	}
-	pid, err := l.spawn(command, streams)
-	for _, fd := range received {
-		_ = unix.Close(fd)
-	}
+	pid, err := l.spawn(command, streams[:])
+	files.close()
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return reply{Errno: uint32(errno)}, nil
 	} else if err != nil {
@@ -142,26 +153,6 @@ func (l *launcher) runNext() (reply, error) {
 		answer.Failure = "empty the sandbox's temporary folder: " + err.Error()
 	}
 	return answer, nil
-}
-
-func (l *launcher) receiveStreams() (streams []uintptr, received []int, err error) {
-	var which [1]byte
-	rights := make([]byte, unix.CmsgSpace(3*4))
-	_, size, _, _, err := l.control.ReadMsgUnix(which[:], rights)
-	if err != nil {
-		return nil, nil, err
-	}
-	messages, err := unix.ParseSocketControlMessage(rights[:size])
-	if err == nil && len(messages) > 0 {
-		received, err = unix.ParseUnixRights(&messages[0])
-	}
-	streams = slices.Repeat([]uintptr{l.null.Fd()}, 3)
-	for i, rest := 0, received; i < len(streams) && len(rest) > 0; i++ {
-		if which[0]&(1<<i) != 0 {
-			streams[i], rest = uintptr(rest[0]), rest[1:]
-		}
-	}
-	return streams, received, err
 }
 
 func (l *launcher) spawn(command request, streams []uintptr) (pid int, err error) {

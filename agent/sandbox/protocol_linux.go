@@ -1,8 +1,9 @@
 package sandbox
 
 const (
-	// launcherName is the Argv[0] by which a process knows that it is the launcher.
+	// These are the Argv[0] by which a process knows its part.
 	launcherName = "zing-sandbox"
+	nurseryName  = "zing-guests"
 	// controlFD carries a setup, then requests, and a reply to each.
 	controlFD = 3
 	// lifelineFD is a pipe that closes when the agent ends, however it ends.
@@ -20,7 +21,7 @@ type setup struct {
 	Limits Limits
 }
 
-// request follows one byte that carries the open files. The byte's bits say which streams they are.
+// request comes with the command's standard streams.
 type request struct {
 	Path, Dir string
 	Argv, Env []string

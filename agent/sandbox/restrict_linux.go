@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -28,26 +27,6 @@ const (
 
 // machineFacts are all of /proc that a box without namespaces may read: the rest tells of the owner's processes.
 var machineFacts = []string{"/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/proc/uptime", "/proc/filesystems"}
-
-// yieldToOwner covers what SCHED_IDLE doesn't. The kernel first shares the processor equally among
-// sessions (autogroups), so the box's session is made the least of them. Both steps are best effort.
-func yieldToOwner() {
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
-	autogroup, err := os.OpenFile("/proc/self/autogroup", os.O_WRONLY, 0)
-	if err != nil {
-		return
-	}
-	go func() {
-		defer autogroup.Close()
-		// The kernel takes one such change in 100 ms from all users together.
-		for {
-			if _, err := unix.Write(int(autogroup.Fd()), []byte("19")); !errors.Is(err, unix.EAGAIN) {
-				return
-			}
-			time.Sleep(25 * time.Millisecond)
-		}
-	}()
-}
 
 // restrictProcess sets what the launcher shares with its commands.
 func restrictProcess(s setup) error {

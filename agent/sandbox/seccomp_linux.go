@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"unsafe"
 
@@ -85,9 +84,8 @@ func newFilter(mode string) filter {
 	f.byArgument(unix.SYS_CLONE, 0, namespaceFlags, []uint32{0}, allow, deny)
 	f.byArgument(unix.SYS_IOCTL, 1, whole, harmlessIoctls, allow, fail|uint32(unix.ENOTTY))
 	// Ways around the caps: a new session has its own share of the processor and is not watched,
-	// the launcher's group is not signalled, and fallocate can fill a disk between two inspections.
+	// and fallocate can fill a disk between two inspections.
 	f.always(pretend, unix.SYS_SETSID, unix.SYS_IOPRIO_SET, unix.SYS_SYNC, unix.SYS_SYNCFS)
-	f.byArgument(unix.SYS_SETPGID, 1, whole, []uint32{uint32(os.Getpid())}, deny, allow)
 	f.always(fail|uint32(unix.EOPNOTSUPP), unix.SYS_FALLOCATE)
 	if mode == ModeLandlock {
 		f.replaceNamespaces()
@@ -105,6 +103,7 @@ func (f *filter) replaceNamespaces() {
 	for _, call := range processCalls {
 		f.byArgument(call, 0, whole, []uint32{0}, allow, ask)
 	}
+	f.byArgument(unix.SYS_SETPGID, 1, whole, []uint32{0}, allow, ask)
 	f.byArgument(unix.SYS_SETPRIORITY, 0, whole, []uint32{unix.PRIO_PROCESS}, ask, deny)
 	f.always(pretend, chownCalls...)
 	f.always(absent, append(oldTimeCalls, unix.SYS_FCHMODAT2, unix.SYS_PIDFD_OPEN, unix.SYS_PIDFD_SEND_SIGNAL,

@@ -81,24 +81,18 @@ func (s supervisor) decide(q question) verdict {
 
 // checkTarget makes every process outside the box look as if it weren't there.
 func checkTarget(q question) error {
-	target, launcher := int(int32(q.parameters[0])), os.Getpid()
-	if q.call == unix.SYS_SETPRIORITY {
+	box, target := ownTree(), int(int32(q.parameters[0]))
+	if q.call == unix.SYS_SETPRIORITY || q.call == unix.SYS_SETPGID {
 		target = int(int32(q.parameters[1]))
 	}
-	inGroup := func(pid, group int) bool {
-		actual, err := unix.Getpgid(pid)
-		return err == nil && actual == group
-	}
 	switch {
-	case target == 0:
-		return nil
-	case target > 0 && inSession(target, launcher) && !inGroup(target, launcher):
-		return nil
-	case target < -1 && -target != launcher &&
-		slices.ContainsFunc(sessionMembers(launcher), func(pid int) bool { return inGroup(pid, -target) }):
-		return nil
+	case target == 0, target > 0 && box.holds(target):
+	case target < -1 && q.call == unix.SYS_KILL && box.holdsGroup(-target):
+	case q.call == unix.SYS_SETPGID && box.holdsGroup(target):
+	default:
+		return unix.ESRCH
 	}
-	return unix.ESRCH
+	return nil
 }
 
 func (s supervisor) chmod(q question) error {

@@ -20,51 +20,7 @@ const (
 	watchShare = 200
 	// minFileCost makes a flood of empty files count against the scratch space.
 	minFileCost = 1 << 10
-	// signalRounds bounds the chase after processes that fork as they are signalled.
-	signalRounds = 16
 )
-
-// sessionMembers lists the processes in a launcher's session, without the launcher.
-func sessionMembers(launcher int) (members []int) {
-	proc, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer proc.Close()
-	entries, _ := proc.Readdirnames(0) // Use as many as were read.
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry); err == nil && pid != launcher && inSession(pid, launcher) {
-			members = append(members, pid)
-		}
-	}
-	return members
-}
-
-func inSession(pid, launcher int) bool {
-	session, err := unix.Getsid(pid)
-	return err == nil && session == launcher
-}
-
-func signalSession(launcher int, signal unix.Signal) {
-	signalled := map[int]bool{}
-	for range signalRounds {
-		before := len(signalled)
-		for _, pid := range sessionMembers(launcher) {
-			if signalled[pid] {
-				continue
-			}
-			signalled[pid] = true
-			// Signalling a group is atomic with respect to fork. Either target may be gone by now.
-			if group, err := unix.Getpgid(pid); err == nil && group > 1 && group != launcher && inSession(pid, launcher) {
-				_ = unix.Kill(-group, signal)
-			}
-			_ = unix.Kill(pid, signal)
-		}
-		if len(signalled) == before {
-			return
-		}
-	}
-}
 
 // inspect names a cap that the box is over, and keeps a frozen box frozen.
 func (b *Box) inspect() string {
@@ -84,7 +40,7 @@ func (b *Box) exceeded() string {
 	if limits == (Limits{}) {
 		return ""
 	}
-	members := sessionMembers(b.launcher.Process.Pid)
+	members := b.tree.members()
 	var threads, memory int64
 	for _, pid := range members {
 		status := procFile(pid, "status")

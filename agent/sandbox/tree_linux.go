@@ -1,0 +1,88 @@
+package sandbox
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// signalRounds bounds the chase after processes that fork as they are signalled.
+const signalRounds = 16
+
+// tree is the processes of one box. None can leave its session, and orphans go to its launcher.
+// The session is the launcher's own, or that of the nursery with other boxes in it.
+type tree struct{ session, launcher int }
+
+// members leaves out the launcher.
+func (t tree) members() (members []int) {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer proc.Close()
+	entries, _ := proc.Readdirnames(0) // Use as many as were read.
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry)
+		if err != nil || pid == t.launcher {
+			continue
+		}
+		if session, err := unix.Getsid(pid); err == nil && session == t.session && (session == t.launcher || t.holds(pid)) {
+			members = append(members, pid)
+		}
+	}
+	return members
+}
+
+// holds reports whether a process or thread descends from the launcher.
+func (t tree) holds(pid int) bool {
+	for pid > 1 && pid != t.session {
+		if pid = parent(pid); pid == t.launcher {
+			return true
+		}
+	}
+	return false
+}
+
+// parent is 0 for a process that has gone.
+func parent(pid int) int {
+	stat := procFile(pid, "stat")
+	// After the name, which may hold anything, come the state and the parent.
+	fields := strings.SplitN(stat[strings.LastIndexByte(stat, ')')+1:], " ", 4)
+	if len(fields) < 4 {
+		return 0
+	}
+	id, _ := strconv.Atoi(fields[2])
+	return id
+}
+
+// holdsGroup reports whether a process group is one of the box's. No group reaches outside a box.
+func (t tree) holdsGroup(group int) bool {
+	return slices.ContainsFunc(t.members(), func(pid int) bool {
+		actual, err := unix.Getpgid(pid)
+		return err == nil && actual == group && group != t.launcher
+	})
+}
+
+func (t tree) signal(signal unix.Signal) {
+	signalled := map[int]bool{}
+	for range signalRounds {
+		before := len(signalled)
+		for _, pid := range t.members() {
+			if signalled[pid] {
+				continue
+			}
+			signalled[pid] = true
+			// Signalling a group is atomic with respect to fork. Either target may be gone by now.
+			if group, err := unix.Getpgid(pid); err == nil && group > 1 && group != t.launcher {
+				_ = unix.Kill(-group, signal)
+			}
+			_ = unix.Kill(pid, signal)
+		}
+		if len(signalled) == before {
+			return
+		}
+	}
+}
