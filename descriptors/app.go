@@ -63,7 +63,7 @@ func (a *App) Validate() error {
 var givenNames = []string{
 	"program", "args", "options", "parsed", "terminal", "context", "work", "staged", "threads", "previous",
 	"from", "to", "start", "end", "total", "inputs", "file", "n", "piece", "pieces", "result", "value", "values",
-	"env", "exists", "stat", "size", "read", "glob", "absolute",
+	"env", "exists", "isFile", "stat", "size", "read", "written", "glob", "absolute",
 }
 
 // Command is a program to run. No shell reads it.
@@ -97,6 +97,7 @@ type WholeRule struct {
 	When  Expr     `yaml:"when,required" doc:"The condition."`
 	Why   Template `yaml:"why,required" doc:"The reason, as the user reads it."`
 	Fails bool     `yaml:"fails" doc:"The app will refuse at once or only print, so it may run here even under --remote-only."`
+	Error bool     `yaml:"error" doc:"Stop with the reason as an error, because the plain command would spoil its output without failing."`
 }
 
 // SharedFiles are files that move once to each machine.
@@ -108,8 +109,17 @@ type SharedFiles struct {
 
 // Comparison says when two outputs agree.
 type Comparison struct {
-	Files Regex      `yaml:"files,required" doc:"Matches the names of the outputs that this is for."`
-	Run   []Template `yaml:"run,required" doc:"A command that prints the same for two outputs that agree, given each as file."`
+	Files  Regex      `yaml:"files,required" doc:"Matches the names of the outputs that this is for."`
+	Run    []Template `yaml:"run" doc:"A command that prints the same for two outputs that agree, given each as file."`
+	Pixels bool       `yaml:"pixels" doc:"They are PNG, PNM, TGA or BMP images, and agree if their pixels do."`
+}
+
+// Validate checks that there is one way to compare.
+func (c *Comparison) Validate() error {
+	if c.Pixels == (len(c.Run) > 0) {
+		return errors.New(`a comparison has either "run" or "pixels"`)
+	}
+	return nil
 }
 
 // Probe proves that a machine's copy of the app works. Machines whose answers are equal may share a job.

@@ -50,6 +50,7 @@ func (s *Split) Validate() error {
 type Piece struct {
 	Command `yaml:",inline"`
 	Goal    Expr     `yaml:"goal" doc:"The number that the progress lines reach when the piece is done."`
+	Agree   Expr     `yaml:"agree" doc:"A value that must be the same for every piece's result, or the plain command runs."`
 	Cost    CostHint `yaml:"cost" doc:"What the whole job takes."`
 	Outputs []Output `yaml:"outputs" doc:"The files that the command writes. No others are taken from a piece."`
 }
@@ -82,6 +83,7 @@ type Output struct {
 	Like    Template   `yaml:"like" doc:"A file whose mode, group and times it gets. It then replaces a link rather than follow it."`
 	Remove  Template   `yaml:"remove" doc:"A file to delete once the output is in place, unless this is empty."`
 	Varies  bool       `yaml:"varies" doc:"It differs from run to run, as a log of timings does, and so is never compared."`
+	Anew    Expr       `yaml:"anew" doc:"True if the app makes a new file in place of an existing one, rather than write into it."`
 	Mkdir   bool       `yaml:"mkdir" doc:"The app makes the output's folder if it is missing."`
 }
 

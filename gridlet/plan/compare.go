@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"zing/descriptors"
+	"zing/formats/raster"
 	"zing/gridlet"
 )
 
@@ -20,6 +21,9 @@ func Agree(ctx context.Context, app *descriptors.App, runner gridlet.Runner, scr
 	i := slices.IndexFunc(app.Compare, func(c descriptors.Comparison) bool { return c.Files.Compiled().MatchString(name) })
 	if same || err != nil || i < 0 {
 		return same, err
+	}
+	if app.Compare[i].Pixels {
+		return raster.Same(ctx, a, b) == nil, ctx.Err()
 	}
 	file := neutralName("file", 0, name)
 	command, err := Standalone(app, app.Programs[0], &descriptors.Command{Run: app.Compare[i].Run}, descriptors.Scope{"file": file})

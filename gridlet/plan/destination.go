@@ -36,12 +36,14 @@ type destination struct {
 	keepTimes bool
 	// remove is a file to delete afterwards, if any.
 	remove string
+	// durable means that placing the output ends another file, so it must be on disk first.
+	durable bool
 }
 
 // placing is how an app writes an output, where it doesn't just open and fill it.
 type placing struct {
 	like, remove string
-	mkdir        bool
+	mkdir, anew  bool
 }
 
 func (p *planner) overwriteRule() (string, error) {
@@ -130,6 +132,7 @@ func (p *planner) destination(typed string, how placing) (*destination, error) {
 		d.remove = p.path(how.remove)
 	}
 	existing, err := os.Lstat(d.path)
+	d.durable = existing != nil || d.remove != ""
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, failing("the output %q can't be written", typed)
@@ -138,6 +141,7 @@ func (p *planner) destination(typed string, how placing) (*destination, error) {
 		if existing != nil && existing.IsDir() {
 			return nil, failing("the output %q is a folder", typed)
 		}
+	case existing != nil && how.anew && existing.Mode().IsRegular() && writable(d.path):
 	case existing != nil:
 		if err := d.takeOver(typed); err != nil {
 			return nil, err
@@ -202,7 +206,8 @@ func (d *destination) dress(staged string, umask fs.FileMode) error {
 			// The group is now another, so it gets no more than anyone does.
 			mode &^= 0o070 &^ (mode << 3)
 		}
-		// The output is about to be the only copy.
+	}
+	if d.durable {
 		if err := file.Sync(); err != nil {
 			return err
 		}

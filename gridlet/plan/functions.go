@@ -20,6 +20,10 @@ func (p *planner) fileFunctions() descriptors.Scope {
 		"env":      p.getenv,
 		"absolute": func(path string) string { return filepath.Clean(p.path(path)) },
 		"exists":   func(path string) bool { return p.stat(path) != nil },
+		"isFile": func(path string) bool {
+			info := p.stat(path)
+			return info != nil && info.Mode().IsRegular()
+		},
 		"size": func(path string) int {
 			if info := p.stat(path); info != nil {
 				return int(info.Size())
@@ -60,7 +64,7 @@ func (p *planner) getenv(name string) string {
 
 func (p *planner) describe(typed string) map[string]any {
 	info, err := os.Lstat(p.path(typed))
-	if err != nil {
+	if err != nil || typed == "" {
 		return map[string]any{"kind": "none", "links": 0, "special": false}
 	}
 	kind := "other"

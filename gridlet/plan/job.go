@@ -28,6 +28,8 @@ type job struct {
 	// targets holds, for each of the descriptor's outputs, its copies in the order of their units.
 	targets [][]*target
 	relayed map[string]bool
+	// agreed is what the first merged piece gave for the value that all must share.
+	agreed *string
 }
 
 func (p *planner) splitJob(ctx context.Context, split *descriptors.Split) (gridlet.Job, error) {
@@ -138,10 +140,24 @@ func (j *job) Check(ctx context.Context, span gridlet.Span, result gridlet.Resul
 }
 
 func (j *job) Merge(ctx context.Context, span gridlet.Span, result gridlet.Result) error {
-	if err := j.relay(result); err != nil {
+	if err := errors.Join(j.checkAgreement(span, result), j.relay(result)); err != nil {
 		return err
 	}
 	return j.eachPiece(span, result, func(t *target, piece resultFile) error { return j.merge(ctx, t, piece) })
+}
+
+func (j *job) checkAgreement(span gridlet.Span, result gridlet.Result) error {
+	if j.split.Agree == "" {
+		return nil
+	}
+	value, err := j.split.Agree.String(j.resultScope(span, result))
+	if err != nil {
+		return err
+	}
+	if j.agreed = cmp.Or(j.agreed, &value); *j.agreed != value {
+		return fmt.Errorf("the pieces don't fit together: %.80q against %.80q", *j.agreed, value)
+	}
+	return nil
 }
 
 // Finish deletes no input before its own output is in place, and places none before all are whole.

@@ -30,7 +30,7 @@ func shippedApp(t *testing.T, name string) *descriptors.App {
 }
 
 func TestShippedAppsPassTheirProbesAndExamples(t *testing.T) {
-	for _, name := range []string{"xz", "zstd", "gzip", "bzip2"} {
+	for _, name := range []string{"xz", "zstd", "gzip", "bzip2", "blast", "tesseract", "povray", "imagemagick", "mogrify", "blender"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			app := shippedApp(t, name)

@@ -51,6 +51,13 @@ type Exists struct {
 
 func (e *Exists) Error() string { return fmt.Sprintf("%s already exists", e.Path) }
 
+// Refusal is the answer that the command should not run at all, as it would spoil its output without failing.
+type Refusal struct {
+	Why string
+}
+
+func (r *Refusal) Error() string { return r.Why }
+
 func whole(format string, args ...any) *Whole { return &Whole{Why: fmt.Sprintf(format, args...)} }
 
 // unsplittable is whole for a command that may still run on another machine.
@@ -81,7 +88,7 @@ type planner struct {
 	outputPaths []string
 }
 
-// Make plans a command. Besides the faults of a descriptor file, its errors are *Whole and *Exists.
+// Make plans a command. Besides the faults of a descriptor file, its errors are *Whole, *Exists and *Refusal.
 // It writes nothing outside site.Scratch.
 func Make(ctx context.Context, library *descriptors.Library, request Request, site gridlet.Site) (gridlet.Job, error) {
 	p, err := newPlanner(ctx, library, request, site)
@@ -91,11 +98,12 @@ func Make(ctx context.Context, library *descriptors.Library, request Request, si
 	job, err := p.plan(ctx)
 	if answer, ok := errors.AsType[*Whole](err); ok && answer.portable && request.Share && p.app.Unsplit != nil {
 		answer.Job, err = p.unsplitJob(ctx)
-		if _, asks := errors.AsType[*Exists](err); !asks && !isRefusal(err) {
+		if _, asks := errors.AsType[*Exists](err); !asks && !wouldFail(err) {
 			err = answer
 		}
 	}
-	if _, asks := errors.AsType[*Exists](err); err == nil || asks {
+	_, asks := errors.AsType[*Exists](err)
+	if _, refused := errors.AsType[*Refusal](err); err == nil || asks || refused {
 		return job, err
 	}
 	if ctx.Err() != nil {
@@ -109,7 +117,7 @@ func Make(ctx context.Context, library *descriptors.Library, request Request, si
 	return nil, answer
 }
 
-func isRefusal(err error) bool {
+func wouldFail(err error) bool {
 	answer, ok := errors.AsType[*Whole](err)
 	return ok && answer.Fails
 }
@@ -221,6 +229,9 @@ func (p *planner) checkRules(fails bool) error {
 			why, err := rule.Why.Expand(p.scope)
 			if err != nil {
 				return err
+			}
+			if rule.Error {
+				return &Refusal{Why: why}
 			}
 			return &Whole{Why: why, Fails: fails}
 		}

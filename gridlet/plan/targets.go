@@ -57,11 +57,12 @@ func (j *job) findTargets() error {
 				continue
 			}
 			t := &target{output: output, part: part, placing: placing{mkdir: output.Mkdir}}
-			var errs [4]error
+			var errs [5]error
 			t.typed, errs[0] = output.To.Expand(scope)
 			t.from, errs[1] = output.From.Expand(scope)
 			t.placing.like, errs[2] = output.Like.Expand(scope)
 			t.placing.remove, errs[3] = output.Remove.Expand(scope)
+			t.placing.anew, errs[4] = cmp.Or(output.Anew, "false").Bool(scope)
 			if err := errors.Join(errs[:]...); err != nil {
 				return err
 			}
@@ -101,9 +102,22 @@ func (j *job) placeTargets() error {
 	return nil
 }
 
+// resultScope lets expressions read what a piece wrote.
+func (j *job) resultScope(span gridlet.Span, result gridlet.Result) descriptors.Scope {
+	scope := j.spanScope(span)
+	scope["written"] = func(name string) (string, error) {
+		file, err := j.locate(result, name)
+		if err != nil {
+			return "", err
+		}
+		return j.read(file)
+	}
+	return scope
+}
+
 // eachPiece visits the files that a span's result must have. No others are ever read.
 func (j *job) eachPiece(span gridlet.Span, result gridlet.Result, visit func(*target, resultFile) error) error {
-	scope := j.spanScope(span)
+	scope := j.resultScope(span, result)
 	for _, copies := range j.targets {
 		first := sort.Search(len(copies), func(i int) bool { return copies[i].span.To > span.From })
 		for _, t := range copies[first:] {

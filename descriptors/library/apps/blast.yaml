@@ -1,0 +1,154 @@
+version: 1
+app:
+  name: blast
+  programs: [blastp, blastn, blastx, tblastn, tblastx]
+  summary: Searches by queries. The database is never cut, since E-values depend on its size.
+  syntax: word
+  options:
+    query: {names: [-query], role: input, default: '-'}
+    report: {names: [-out], role: output, default: '-', only: user}
+    database: {names: [-db], value: '[^\s"]+', only: user}
+    pieceDatabase: {pattern: '-db=db/([\w.+-]+)', only: piece}
+    pieceCores: {pattern: '-num_threads=(\d+)', only: piece}
+    subject: {names: [-subject], role: side}
+    layout: {names: [-outfmt], value: '\s*\d+( +[\w=,;|@]+)*\s*', default: '0'}
+    task: {names: [-task], value: '[\w-]+'}
+    cores: {names: [-num_threads], value: '[1-9]\d*', default: '1', only: user}
+    threading: {names: [-mt_mode], value: '[012]', only: user}
+    list:
+      names: [-gilist, -seqidlist, -taxidlist, -negative_gilist, -negative_seqidlist, -negative_taxidlist]
+      role: side
+    setting:
+      names: [-evalue, -word_size, -gapopen, -gapextend, -matrix, -threshold, -comp_based_stats, -seg, -dust, -soft_masking,
+        -penalty, -reward, -strand, -query_gencode, -db_gencode, -max_intron_length, -perc_identity, -qcov_hsp_perc, -max_hsps,
+        -max_target_seqs, -num_descriptions, -num_alignments, -line_length, -sorthits, -sorthsps, -culling_limit,
+        -best_hit_overhang, -best_hit_score_edge, -dbsize, -searchsp, -xdrop_ungap, -xdrop_gap, -xdrop_gap_final,
+        -window_size, -off_diagonal_range, -min_raw_gapped_score, -template_type, -template_length, -sum_stats,
+        -taxids, -negative_taxids, -db_soft_mask, -db_hard_mask, -subject_loc]
+      value: '[\w.,+ -]+'
+    switch: [-ungapped, -lcase_masking, -show_gis, -no_greedy, -use_sw_tback, -subject_besthit, -parse_deflines]
+    html: {names: [-html], whole: makes one page of all the queries}
+    help: {names: [-h, -help, -version], only: user}
+  let:
+    style: int(capture(layout, `\d+`))
+    letter: 'program in ["blastp", "blastx"] ? "p" : "n"'
+    folders: 'concat(["."], filter(split(env("BLASTDB"), ":"), # != ""))'
+    # A database is a family of files, found here or else on BLASTDB.
+    stem: >-
+      find(database startsWith "/" ? [database] : map(folders, # + "/" + database),
+      exists(# + "." + letter + "in") || exists(# + "." + letter + "al")) ?? ""
+    family: 'sub(base(stem), `\W`, `\$0`) + `(\.\d+)?`'
+    volumes: 'stem == "" ? [] : glob(dir(stem), family + `\.` + letter + `[a-z]{2}`)'
+    alias: 'exists(stem + "." + letter + "al") ? read(stem + "." + letter + "al") : ""'
+    taxonomy: 'filter(map(["taxdb.btd", "taxdb.bti", "taxonomy4blast.sqlite3"], let name = #; find(map(folders, # + "/" + name), exists(#))), # != nil)'
+    letters: 'subject != "" ? size(subject) : sum(filter(volumes, # endsWith "sq"), size(#)) * (letter == "n" ? 4 : 1)'
+    # Letters of a query times letters of the database, in a second.
+    pace: 'program == "blastn" ? (task in ["", "megablast"] ? 2e12 : 5e10) : program == "blastp" ? 3e9 : 1.5e9'
+    header: '"# Database: " + (subject == "" ? database : "User specified sequence set (Input: " + subject + ")")'
+  whole:
+    - {when: help, why: '{program} only prints its help or version', fails: true}
+    - {when: query == "-", why: the queries come from standard input}
+    - {when: (database == "") == (subject == ""), why: the search needs either -db or -subject, fails: true}
+    - when: 'any([".", env("HOME"), env("NCBI"), "/etc"], # != "" && exists(# + "/.ncbirc") && read(# + "/.ncbirc") matches `(?im)^\s*(BLASTDB|BATCH_SIZE|BLASTMAT)\w*\s*=`)'
+      why: a .ncbirc file holds further settings
+    - when: 'any(["BATCH_SIZE", "CHUNK_SIZE", "OVERLAP_CHUNK_SIZE", "BLASTMAT", "BL2SEQ_LEGACY", "OLD_FSC", "ADAPTIVE_CBS"], env(#) != "")'
+      why: the environment holds further settings
+    - {when: 'database != "" && stem == ""', why: 'there is no database {database}'}
+    - when: >-
+        any(findAll(alias, `(?m)^[^#\s].*`), !(trim(#) matches `^(TITLE.*|(NSEQ|LENGTH) +\d+|DBLIST( +"?` + family + `"?)+)$`))
+      why: the database is an alias for others
+    - when: 'let start = read(query, 64000000); !(start matches `^\s*>`) || start matches `\n>\s*\n|^\s*>\s*\n`'
+      why: a query has no name, and would be numbered
+  threaded: cores != "1"
+  env: {BLAST_USAGE_REPORT: 'false'}
+  shared:
+    - {files: volumes, as: 'db/{base(file)}'}
+    - files: 'layout matches `name|kingdom` || any(parsed, .name contains "taxid") ? taxonomy : []'
+  relay: '^(Warning|FASTA-Reader|CFastaReader)'
+  split:
+    - when: 'style in [6, 7, 10] || style in [0, 5] && subject == ""'
+      files: query
+      format: fasta
+      unit: query
+      run:
+        - '{program}'
+        - '{options}'
+        - -query
+        - '{inputs}'
+        - '{database == "" ? [] : "-db=db/" + base(stem)}'
+        - '{threads > 1 && subject == "" ? "-num_threads=" + string(threads) : []}'
+      cost: {seconds: size(query) * (letters / pace + 2e-6), startup: 0.08 + letters / 1e9, bytes: size(query) * 20}
+      outputs:
+        - {when: 'style in [6, 10]', to: '{report}', merge: concatenate}
+        - when: style == 7
+          to: '{report}'
+          rewrite: [{find: '^# Database: .*', to: '{header}'}]
+          merge: {rule: concatenate, footer: {from: '^# BLAST processed', sum: 'processed (\d+) queries'}}
+        - when: style == 0
+          to: '{report}'
+          merge: {rule: concatenate, header: {until: '^Query='}, footer: {from: '^  Database: '}}
+        - when: style == 5
+          to: '{report}'
+          rewrite:
+            - {find: '^  <BlastOutput_db>([^<]*)', to: '{database}'}
+            - {find: '^  <Iteration_(?:iter-num>|query-ID>Query_)(\d+)<', to: '{int(value) + from}'}
+          merge:
+            rule: concatenate
+            header: {until: '^<Iteration>', varies: true}
+            footer: {from: '^</BlastOutput_iterations>'}
+  unsplit:
+    run: ['{program}', '{args}', '{database == "" ? [] : "-db=db/" + base(stem)}']
+    outputs: [{when: 'style in [1, 2, 3, 4] && subject == ""', to: '{report}'}]
+  probe:
+    files:
+      n: ">n\nATGGCTTGGAAACATTGTGATGAATTTCGTTATCAAATGAATCCTACTGTTTGGCATTGTAAAGATTTTGAA\n"
+      p: ">p\nMAWKHCDEFRYQMNPTVWHCKDFE\n"
+    steps:
+      - run:
+          - '{program}'
+          - -query
+          - '{program in ["blastp", "tblastn"] ? "p" : "n"}'
+          - -subject
+          - '{program in ["blastp", "blastx"] ? "p" : "n"}'
+          - -outfmt
+          - '7'
+        expect: ['# T?BLAST[NPX] [\d.]+', '(?m)^[np]\t[np]\t100\.000\t.*']
+  examples:
+    - name: a table, with the database in a folder
+      files: &sequences
+        p.fa: |
+          >p1 first
+          MKTAYIAKQRQISFVKSHFSRQLEERLGLIEVQAPILSRVGDGTQDNLSGAEKAVQVKVKALPDAQFEVV
+          >p2 second
+          MKTAYIAKQRQLSFVKSHWSRQLEERLGLIEVQAPILSRVGDGTQDNLSGAEKAVHVKVKALPDAQ
+          >p3
+          GSHMWCDEYRKNPLTFHHCQWMEDYAGRKVNPFTICWHEMQYDRG
+          >p4 last
+          GSHMWCDEYRKNPLTFHHCQWMEDYAGRKVNPF
+          TICWHEMQFDRGAAKL
+        n.fa: |
+          >n1
+          ATGAAAACTGCTTATATTGCTAAACAACGTCAAATTTCTTTTGTTAAATCTCATTTTTCTCGTCAACTTGAAGAACGT
+          >n2 unlike the others
+          GGCCGTACGCGATCCGGAGCTCCGCGATAGGCCTAGCGC
+          >n3
+          ATGAAAACTGCTTATATTGCTAAACAACGTCAAATTTCTTTTGTTAAATCTCATTGGTCTCGTCAACTTGAAGAACGT
+          >n4
+          GGTTCTCATATGTGGTGTGATGAATATCGTAAAAATCCTCTTACTTTTCATCATTGTCAATGGATGGAA
+      prepare: &proteins [[makeblastdb, -in, p.fa, -dbtype, prot, -out, data/all]]
+      run: [blastp, -query, p.fa, -db, data/all, -outfmt, 6 qseqid sseqid evalue stitle, -evalue, 1e-3, -out, hits.tsv]
+    - name: the pairwise report, on standard output
+      files: *sequences
+      prepare: *proteins
+      run: [blastx, -query, n.fa, -db, data/all, -num_threads, '2']
+    - name: XML, numbered through
+      files: *sequences
+      prepare: *proteins
+      run: [blastp, -query, p.fa, -db, ./data/all, -outfmt, '5', -out, hits.xml]
+    - name: a table with comments, against a file
+      files: *sequences
+      run: [blastn, -task, blastn, -query, n.fa, -subject, n.fa, -outfmt, '7']
+    - name: JSON can't be merged
+      files: *sequences
+      run: [blastn, -query, n.fa, -subject, n.fa, -outfmt, '15']
+      whole: true

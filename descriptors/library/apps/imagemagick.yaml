@@ -1,0 +1,183 @@
+version: 1
+app:
+  name: imagemagick
+  programs: [convert, magick]
+  summary: Works on one large image by strips that overlap.
+  syntax: word
+  options:
+    # Local operators. Context is the rows that one reads around a pixel, and work its seconds for a million pixels.
+    blur:
+      names: [-blur, -unsharp]
+      value: &radiusAndSigma '[\d.]+(x[\d.]+)?([+-][\d.]+%?){0,2}'
+      context: &reach 'max(float(capture(value, `^[\d.]+`)), 5 * float("0" + capture(value, `x([\d.]+)`)) + 5)'
+      work: '0.02 * max(float(capture(value, `^[\d.]+`)), 4 * float("0" + capture(value, `x([\d.]+)`)) + 1)'
+    kernel:
+      names: [-gaussian-blur, -gaussian, -sharpen, -selective-blur, -edge, -paint]
+      value: *radiusAndSigma
+      context: *reach
+      work: '0.012 * max(float(capture(value, `^[\d.]+`)), 4 * float("0" + capture(value, `x([\d.]+)`)) + 1) ** 2'
+    streak:
+      names: [-motion-blur]
+      value: *radiusAndSigma
+      context: '2 * max(float(capture(value, `^[\d.]+`)), 5 * float("0" + capture(value, `x([\d.]+)`)) + 5) + 1'
+      work: '1'
+    window:
+      names: [-median, -mode, -lat]
+      value: '[1-9]\d*(x[1-9]\d*)?([+-][\d.]+%?)?'
+      context: 'max(map(findAll(capture(value, `^[\dx]+`), `\d+`), int(#)))'
+      work: '0.1 * int(capture(value, `\d+`)) ** 2'
+    statistic:
+      names: [-statistic]
+      value: ['(?i)gradient|maximum|minimum|mean|median|mode|nonpeak|standarddeviation', '[1-9]\d*(x[1-9]\d*)?']
+      context: 'max(map(findAll(values[1], `\d+`), int(#)))'
+      work: '0.1 * int(capture(values[1], `\d+`)) ** 2'
+    morphology:
+      names: [-morphology]
+      value:
+        - '(?i)(dilate|erode|open|close|smooth|edge(in|out)?|tophat|bottomhat)(:[1-9]\d?)?'
+        - '(?i)(disk|square|diamond|octagon|plus|cross)(:\d+(\.\d+)?)?'
+      context: '4 * max(1, float("0" + capture(values[0], `\d+`))) * max(5, ceil(float("0" + capture(values[1], `[\d.]+`))))'
+      work: '0.03 * max(2, float("0" + capture(values[1], `[\d.]+`))) ** 2'
+    speckle: {names: [-despeckle, -enhance], context: '34', work: '1'}
+    toggle: {names: [-negate, +negate, -flop, -contrast, +contrast], work: '0.02'}
+    tone:
+      names: [-gamma, -level, +level, -modulate, -brightness-contrast, -sigmoidal-contrast, +sigmoidal-contrast, -threshold,
+        -black-threshold, -white-threshold, -solarize, -colorize, -tint]
+      value: '[-+\d.,x%]+'
+      work: '0.05'
+    arithmetic:
+      names: [-evaluate, -function]
+      value: ['(?i)add|subtract|multiply|divide|pow|log|min|max|set|polynomial|sinusoid|arctan', '[-+\d.,%]+']
+      work: '0.05'
+    recolor: {names: [-opaque, +opaque, -transparent], value: '[\w#(),.% ]+', work: '0.02'}
+    space: {names: [-colorspace], value: '(?i)gray|srgb|rgb|lab|hsl|cmyk|ycbcr', work: '0.1'}
+
+    # Settings last until the image is written, so the join repeats them.
+    setting:
+      names: [-quality, -compress, -interlace, -sampling-factor, -density, -units, -channel, -fill, -fuzz, -background,
+        -bordercolor, -gravity, -filter, -dither, -pointsize, -stroke, -strokewidth]
+      value: '[\w#(),.%: -]+'
+    defined: {names: [-define], value: '(png|webp|tiff|filter):[\w:-]+=[\w.,-]+|jpeg:(extent|optimize-coding|dct-method)=\w+|quantum:format=floating-point'}
+    beyond: {names: [-virtual-pixel], value: '(?i)edge|mirror|black|white|gray|transparent|background'}
+    reset: [+channel, +gravity, +dither, -strip, -quiet]
+    limit: {names: [-limit], value: ['(?i)memory|map|area|disk|thread', '[\w.]+'], only: user}
+
+    # Operators on the whole image run in every piece if they come first, and otherwise after the join.
+    global:
+      names: [-resize, -scale, -sample, -thumbnail, -adaptive-resize, -rotate, -shave, -border, -extent, -chop, -roll, -repage,
+        -contrast-stretch, -linear-stretch, -sepia-tone, -emboss, -charcoal, -adaptive-blur, -adaptive-sharpen, -kuwahara,
+        -vignette, -swirl, -implode, -deskew, -posterize]
+      value: '[-+\d.,x%!<>^]+'
+      work: '0.1'
+    crop: {names: [-crop], value: '[\d.]+%?x[\d.]+%?[+-]\d+[+-]\d+!?'}
+    globalSwitch:
+      names: [-normalize, -equalize, -auto-level, -auto-gamma, -auto-orient, -flip, -transpose, -transverse, -trim, +repage, -flatten]
+      work: '0.05'
+    alpha: {names: [-alpha], value: '(?i)on|off|set|remove|opaque'}
+    # These also steer the writer, so they can only come after the strips.
+    closing: {names: [-depth, -type, -colors], value: '\w+'}
+    closingSwitch: [-monochrome]
+
+    pieceValue: {names: [-set], value: [depth, '16|32'], only: piece}
+    tool: {names: [mogrify, identify, composite, montage, compare, convert], whole: is another tool, only: user}
+    help: {names: [-version, --version, -help, --help], only: user}
+  operands:
+    source: {role: input, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
+    target: {role: output, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
+  let:
+    localKeys: '["blur", "kernel", "streak", "window", "statistic", "morphology", "speckle", "toggle", "tone", "arithmetic", "recolor", "space"]'
+    settingKeys: '["setting", "defined", "beyond", "reset"]'
+    # convert applies operators that come before the image once it has read it.
+    early: 'program == "convert" && parsed[0].key in localKeys && all(parsed[:findIndex(parsed, .key == "source")], .key in localKeys || .name == "-quality")'
+    given: 'filter(parsed, .key not in ["target", "limit"])'
+    steps: 'early ? concat(filter(given, .key == "source"), filter(given, .key != "source")) : given'
+    # The steps fall into a head, a stretch of local operators that is shared out, and a tail.
+    opens: 'findIndex(steps, .context > 0) ?? findIndex(steps, .key in localKeys) ?? len(steps)'
+    begins: '(findLastIndex(steps[:opens], .key not in localKeys && .key not in settingKeys) ?? -1) + 1'
+    ends: 'begins + (findIndex(steps[begins:], .key not in localKeys && .key not in settingKeys) ?? (len(steps) - begins))'
+    head: steps[:begins]
+    middle: steps[begins:ends]
+    reach: int(ceil(sum(middle, .context)))
+    reshaped: 'any(head, .key != "source" && .key not in settingKeys)'
+    facts:
+      run: ['{program}', '{reshaped ? [] : "-ping"}', '{map(head, .words)}', -format, '%w %h %g %z %C;', 'info:']
+    image: 'split(trimSuffix(facts, ";"), " ")'
+    megapixels: int(image[0]) * int(image[1]) / 1e6
+    build: {run: ['{program}', -version]}
+  # No usual file holds more than 30 pixels in a byte.
+  small: 'size(source) * 30e-6 * sum(middle, .work) < 1.5'
+  whole:
+    - {when: help, why: '{program} only prints its help or version', fails: true}
+    - {when: 'target == "" || last(parsed).key != "target"', why: the command doesn't end with an output}
+    - {when: 'env("MAGICK_CONFIGURE_PATH") + env("SOURCE_DATE_EPOCH") != ""', why: the environment holds further settings}
+    - {when: 'count(split(facts, ";"), # != "") != 1', why: the input holds several images}
+  threaded: 'true'
+  env: {MAGICK_THREAD_LIMIT: '{threads}', OMP_NUM_THREADS: '{threads}'}
+  relay: '^(convert|magick)'
+  split:
+    - when: >-
+        any(middle, .key in localKeys) && any(head, .key == "source")
+        && none(head, .key startsWith "closing") && none(steps[:ends], .name == "-dither" || .name == "-compress" && .value matches `(?i)fax|group4`)
+      range: int(image[1])
+      unit: row
+      min_units: 4 * reach + 16
+      run:
+        - '{program}'
+        - '{map(head, .words)}'
+        - +gravity
+        - +repage
+        - -crop
+        - '{image[0]}x{min(to + reach, total) - max(from - reach, 0)}+0+{max(from - reach, 0)}'
+        - +repage
+        - '{map(middle, .words)}'
+        - +gravity
+        - +channel
+        - -crop
+        - '{image[0]}x{to - from}+0+{min(from, reach)}'
+        - +repage
+        # The strip keeps every bit that the plain command would hold in memory.
+        - '{build contains "HDRI" ? ["-define", "quantum:format=floating-point", "-set", "depth", "32"] : ["-set", "depth", "16"]}'
+        - -compress
+        - None
+        - strip.miff
+      cost:
+        seconds: megapixels * sum(middle, .work)
+        startup: 0.03 + megapixels * (0.03 + sum(head, .work))
+        bytes: megapixels * 6e6
+      outputs:
+        - from: strip.miff
+          to: '{target}'
+          join:
+            - '{program}'
+            - '{pieces}'
+            - -append
+            - -repage
+            - '{image[2]}'
+            - '{["-set", "depth", image[3], "-set", "compress", image[4], "+set", "quantum:format"]}'
+            - '{map(filter(steps[:ends], .key in settingKeys), .words)}'
+            - '{findLast(steps[:ends], .key == "space")?.words ?? []}'
+            - '{map(steps[ends:], .words)}'
+            - '{result}'
+  unsplit:
+    run: ['{program}', '{args}']
+    outputs: [{from: '{staged(target)}', to: '{target}'}]
+  compare:
+    - {files: '\.\w+$', run: [identify, -format, '%m %wx%h %g %z %[channels] %C %Q %[orientation] %x %#\n', '{file}']}
+  probe:
+    steps:
+      - {run: ['{program}', -version], expect: 'ImageMagick [\w.-]+ Q\d+(-HDRI)?'}
+      - {run: ['{program}', 'rose:', -resize, 50%, -gaussian-blur, 0x2, -format, '%wx%h %#', 'info:'], expect: '35x23 \w{64}'}
+  examples:
+    - name: a blur needs rows from the next strip
+      prepare: &photo [[convert, 'rose:', -resize, 300%, -quality, '85', in.jpg]]
+      run: [convert, in.jpg, -gaussian-blur, 0x4, -negate, out.png]
+    - name: operators on the whole image before and after
+      prepare: *photo
+      run: [convert, in.jpg, -resize, 150%, -colorspace, Gray, -unsharp, 0x2+1+0.02, -median, '3', -normalize, -quality, '70', out.jpg]
+    - name: transparency and 16 bits, over the input
+      prepare: [[convert, -size, 90x120, 'gradient:red-none', -swirl, '90', in.png]]
+      run: [convert, in.png, -channel, RGBA, -blur, 0x3, -morphology, Open, 'Disk:2', in.png]
+    - name: nothing local to share out
+      prepare: *photo
+      run: [convert, in.jpg, -equalize, out.png]
+      whole: true

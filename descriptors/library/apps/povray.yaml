@@ -1,0 +1,176 @@
+version: 1
+app:
+  name: povray
+  summary: Renders a still by strips and an animation by frames.
+  syntax: glued
+  options:
+    pieceOnly: {names: [+Ozing-piece, +Lzing/_/_/_], only: piece}
+    ini:
+      pattern: '([^+=-][^=]*\.ini(?:\[[^\]]+\])?)'
+      # The lines before the first section, or those of the section named, without comments or quotes.
+      expand: >-
+        let section = capture(value, `\[([^\]]+)\]$`);
+        let text = sub(read(sub(value, `\[[^\]]+\]$`, "")), `;.*`, "");
+        let parts = split(sub(text, `(?m)^[ \t]*\[`, "\x00"), "\x00");
+        let chosen = section == "" ? parts[0] : find(parts[1:], lower(#) startsWith lower(section) + "]")[len(section) + 1:];
+        findAll(sub(sub(chosen, `[ \t]*=[ \t]*`, "="), `"([^"\s]*)"`, "$1"), `\S+`)
+    bareScene: {pattern: '(?:[+-]I|Input_File_Name=)((?:.*/)?[^./]+)', expand: '"+I" + value + ".pov"'}
+    scene: {names: [+I, -I, Input_File_Name], pattern: '([^+=-][^=]*\.pov)', value: '[^\s"'']+', role: input}
+    target: {names: [+O, -O, Output_File_Name], value: '[^\s"'']+', only: user}
+    libraries: {names: [+L, -L, Library_Path], value: '[^\s"'']+', repeat: true, only: user}
+    header: {names: [+HI, -HI, Include_Header], role: side}
+    width: {names: [+W, -W, Width], value: '[1-9]\d*'}
+    height: {names: [+H, -H, Height], value: '[1-9]\d*'}
+    kind: {pattern: '(?:\+F|Output_File_Type=)([NTCPBJEH])G?\d*', default: N}
+    first: {names: [+KFI, -KFI, Initial_Frame], value: '\d+', default: '1'}
+    final: {names: [+KFF, -KFF, Final_Frame], value: '\d+'}
+    subsetFirst: {names: [+SF, -SF, Subset_Start_Frame], value: '\d+'}
+    subsetFinal: {names: [+EF, -EF, Subset_End_Frame], value: '\d+'}
+    rows: {names: [+SR, +ER, Start_Row, End_Row], value: '\d+', only: piece}
+    method: {names: [+AM, -AM, Sampling_Method], value: '[12]'}
+    antialias: {pattern: '(\+A|-A)[\d.]*|Antialias=(\w+)', default: 'off'}
+    dither: {pattern: '(\+TH|-TH)\w*|Dither=(\w+)', default: 'off'}
+    number:
+      names: [+Q, -Q, Quality, +R, -R, Antialias_Depth, Antialias_Threshold, Antialias_Gamma, +AG, Jitter_Amount, +K, -K, Clock,
+        +KI, -KI, Initial_Clock, +KF, -KF, Final_Clock, +MV, Version, Bits_Per_Color, Compression, +BM, Bounding_Method,
+        Bounding_Threshold, +WT, -WT, Work_Threads, +WL, -WL, Warning_Level, +MI, Max_Image_Buffer_Memory]
+      value: '-?[\d.]+'
+    switch:
+      pattern: '[+-](?:UA|KC|V|UL|UV|SU|UR|J[\d.]*|MB\d*)|-(?:D\w{0,2}|P|C|G[ADFRSW]|UF|UO|X\d*)|\+F|Output_to_File=(?:on|true|yes|1)'
+    setting:
+      names: [Output_Alpha, Cyclic_Animation, Verbose, Jitter, Bounding, Light_Buffer, Vista_Buffer, Split_Unions, Remove_Bounds,
+        File_Gamma, Display_Gamma, Grayscale_Output, Dither_Method, All_Console, Debug_Console, Render_Console,
+        Statistic_Console, Warning_Console]
+      value: '[\w.]+'
+    declare: {names: [Declare], value: '\w+=-?[\d.]+'}
+    preview:
+      pattern: '\+(?:D\w{0,2}|P)|(?:Display|Pause_When_Done|Draw_Vistas)=\w+|(?:Continue_Trace|Test_Abort|Field_Render)=(?:off|false|no|0)'
+      only: user
+  let:
+    system: 'let ini = find(["/etc/povray/3.7/povray.ini", "/usr/local/etc/povray/3.7/povray.ini"], exists(#)); ini == nil ? "" : read(ini)'
+    columns: 'int(width != "" ? width : capture(system, `(?m)^Width *= *(\d+)`))'
+    lines: 'int(height != "" ? height : capture(system, `(?m)^Height *= *(\d+)`))'
+    smooth: '!(lower(antialias) in ["-a", "off", "false", "no", "0"])'
+    suffix: '{N: ".png", T: ".tga", C: ".tga", P: ".ppm", B: ".bmp", J: ".jpg", E: ".exr", H: ".hdr"}[upper(kind)]'
+    stem: 'target == "" ? noext(scene) : target endsWith "/" ? target + base(noext(scene)) : trimSuffix(target, suffix)'
+    opening: 'int(subsetFirst != "" ? subsetFirst : first)'
+    closing: 'int(subsetFinal != "" ? subsetFinal : final)'
+    seconds: 'columns * lines * (smooth ? 2e-5 : 1e-5)'
+    # Any text in quotes that names a file travels, with or without its extension, and so does all that such a file names.
+    scan:
+      repeat: true
+      is: >-
+        let sofar = previous ?? {names: [], unread: filter([scene, header], # != ""), words: []};
+        let texts = map(sofar.unread, read(#));
+        let quoted = uniq(flatten(map(texts, findAll(#, `"([^"\n]*)"`))));
+        let tried = flatten(map(filter(quoted, # != ""), let name = #; map(extensions, name + #)));
+        let found = filter(tried, # not in sofar.names && (let name = #; any(folders, isFile(name startsWith "/" ? name : # + "/" + name))));
+        let words = flatten(map(texts, let text = #; map(filter(keywords, text contains #[0] && text matches #[1]), #[0])));
+        {names: concat(sofar.names, found), words: uniq(concat(sofar.words, words)),
+         unread: map(filter(found, !(# startsWith "/") && lower(ext(#)) not in extensions[3:]), let name = #; find(map(folders, # + "/" + name), isFile(#)))}
+    folders: 'concat(["."], libraries)'
+    extensions: >-
+      ["", ".inc", ".pov", ".png", ".jpg", ".jpeg", ".tga", ".gif", ".ppm", ".pgm", ".bmp", ".tif", ".tiff", ".exr", ".hdr", ".iff",
+       ".pot", ".df3", ".ttf", ".ttc"]
+    keywords: >-
+      [["radiosity", `radiosity\s*\{`], ["photons", `photons\s*\{`], ["subsurface", `subsurface\s*\{`],
+       ["fopen", `fopen[^\n]*\b(write|append)\b`], ["save_file", `save_file`], ["input_file_name", `input_file_name`],
+       ["now", `now\s*[-+*/,;)]`], ["concat", `concat\s*\(`],
+       ["#", `#\s*(include|fopen\s+\w+)\s+[^"\s]`], ["file_exists", `file_exists\s*\(\s*[^"\s]`],
+       ["{", `\{\s*(png|jpeg|tga|gif|ppm|pgm|bmp|tiff|exr|hdr|df3|ttf|sys)\s+[^"\s]`]]
+  whole:
+    - {when: scene == "", why: the command names no scene}
+    - when: 'env("POVINI") + env("POVINC") != "" || exists("povray.ini") || any(["/.povray/3.7/povray.ini", "/.povrayrc"], exists(env("HOME") + #) && read(env("HOME") + #) != system)'
+      why: a povray.ini, POVINI or POVINC holds further options
+    - {when: 'target == "-" || stat(target).kind == "folder" && !(target endsWith "/")', why: the output is not a plain file}
+    - when: 'ext(target) != suffix && lower(ext(target)) in [suffix, ".jpeg"]'
+      why: the output's extension is spelled in an unusual way
+    - when: 'final == "" ? subsetFirst + subsetFinal != "" || first != "1" : opening < int(first) || closing > int(final) || int(final) < 1'
+      why: the frames are not a plain range
+    - {when: 'any(scan.words, # in ["fopen", "save_file"])', why: the scene writes files of its own}
+    - {when: 'any(scan.words, # in ["now", "input_file_name"])', why: the scene depends on the time or on its own name}
+    - {when: '"concat" in scan.words && any(scan.words, # in ["#", "{", "file_exists"])', why: the scene works out the names of files}
+    - {when: 'any(scan.names, # startsWith "/" && !(# startsWith "/usr/share/"))', why: the scene names a file by its absolute path}
+  threaded: 'true'
+  overlap: 2
+  # POV-Ray reads only below its home and in its own folder.
+  env: {HOME: .}
+  shared:
+    - files: 'filter(scan.names, !(# startsWith "/"))'
+      at: '{find(map(folders, # + "/" + file), isFile(#))}'
+      as: '{isFile(file) && !(file startsWith "../") ? "" : "zing/_/_/_/"}{file}'
+    # This makes the folder from which names such as ../maps/wood.png are looked up.
+    - {files: scene, as: zing/_/_/_/zing-scene}
+  progress: 'Rendered \d+ of \d+ pixels \((\d+)%\)'
+  split:
+    - when: final != ""
+      range: closing - opening + 1
+      unit: frame
+      run: [povray, '{args}', '+W{columns}', '+H{lines}', '+SF{opening + from}', '+EF{opening + to - 1}', -D, '+WT{threads}', +Lzing/_/_/_, +Ozing-piece]
+      cost: {seconds: (closing - opening + 1) * (seconds + 0.3), startup: 0.4, bytes: (closing - opening + 1) * columns * lines}
+      outputs:
+        - from: 'zing-piece{pad(opening + n, len(string(int(final))))}{suffix}'
+          to: '{stem}{pad(opening + n, len(string(int(final))))}{suffix}'
+    # Light that is gathered over the whole image, and dithering, would show the seams.
+    - when: >-
+        upper(kind) in ["N", "T", "C", "P", "B"] && lower(dither) in ["-th", "off", "false", "no", "0"]
+        && none(scan.words, # in ["radiosity", "photons", "subsurface"])
+      range: lines
+      # Antialiasing works in blocks of 32 rows, so whole blocks are rendered even where fewer rows are kept.
+      step: 'lines >= 256 ? 32 : 4'
+      unit: strip
+      run:
+        - povray
+        - '{args}'
+        - '+W{columns}'
+        - '+H{lines}'
+        - '{from < 32 ? [] : "+SR" + string(from - from % 32 + 1)}'
+        - '{total - to < 1 ? [] : "+ER" + string(min(div(to + 31, 32) * 32, total))}'
+        - -D
+        - '+WT{threads}'
+        - +Lzing/_/_/_
+        - +Ozing-piece
+      goal: 100
+      cost: {seconds: seconds, startup: 0.7, bytes: columns * lines * 2}
+      outputs:
+        - from: 'zing-piece{suffix}'
+          to: '{stem}{suffix}'
+          merge: {rule: stitch, skip: from, rows: to - from}
+  unsplit:
+    run: [povray, '{args}', '+W{columns}', '+H{lines}', -D, '+WT{threads}', +Lzing/_/_/_, +Ozing-piece]
+    goal: 100
+    outputs: [{from: 'zing-piece{suffix}', to: '{stem}{suffix}'}]
+  compare:
+    - {files: '\.(png|tga|ppm|bmp)$', pixels: true}
+  probe:
+    files:
+      probe.pov: |
+        #version 3.7;
+        #include "colors.inc"
+        global_settings { assumed_gamma 1 }
+        light_source { <3, 5, -5> White }
+        sphere { 3 * z, 1 pigment { Red } }
+    steps:
+      - {run: [povray, probe.pov, +W8, +H8, +FT, -D, +WT1], expect: 'Ray Tracer Version \d[\d.]+', answer: [probe.tga]}
+  examples:
+    - name: an antialiased still, with includes and a texture from three folders
+      files: &scene
+        scenes/ball.pov: |
+          #include "colors.inc"
+          #include "parts/ball"
+          camera { location <0, 1, -4> look_at 0 }
+          light_source { <3, 5, -5> White }
+          plane { y, -1 pigment { checker White Black } }
+          object { Ball translate clock * x }
+        parts/ball.inc: |
+          #declare Ball = sphere { 0, 1 pigment { image_map { ppm "../maps/skin.ppm" } } finish { reflection 0.3 } }
+        maps/skin.ppm: "P3\n2 2\n255\n255 0 0\n0 255 0\n0 0 255\n255 255 0\n"
+        turn.ini: "; a short turn\r\nInput_File_Name = \"scenes/ball.pov\"\r\nLibrary_Path=parts\r\n+W16 +h12 -D\r\nFinal_Frame=12 ; of which\r\n+SF9\r\n[other]\r\n+W99\r\n"
+      run: [povray, +Iscenes/ball.pov, +Lparts, +W60, +H100, +A0.3, -D]
+    - name: an animation from an INI file
+      files: *scene
+      run: [povray, turn.ini, +Oturn.tga, +FT]
+    - name: radiosity would show seams
+      files: {room.pov: 'global_settings { radiosity { } }'}
+      run: [povray, room.pov]
+      whole: true

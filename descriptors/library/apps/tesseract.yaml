@@ -1,0 +1,139 @@
+version: 1
+app:
+  name: tesseract
+  summary: Reads a multi-page TIFF by pages, to text, TSV, hOCR or a searchable PDF.
+  syntax: word
+  options:
+    languages: {names: [-l], value: '\w[\w/-]*(\+\w[\w/-]*)*', default: eng}
+    segmentation: {names: [--psm], value: '1|[3-9]|1[0-3]', default: '3'}
+    # The older engine learns from each page for the next.
+    engine: {names: [--oem], value: '[13]'}
+    setting: {names: [--dpi, --loglevel], value: '\w+'}
+    words: {names: [--user-words, --user-patterns], role: side}
+    folder: {names: [--tessdata-dir], value: .+}
+    variables:
+      names: [-c]
+      repeat: true
+      value: >-
+        (preserve_interword_spaces|tessedit_char_(white|black|unblack)list|tessedit_do_invert|invert_threshold|textonly_pdf|jpg_quality|user_defined_dpi|load_\w+_dawg|thresholding_\w+|textord_\w+|hocr_font_info|page_separator|tessedit_create_(txt|pdf|tsv|hocr))=.*
+    help: {names: [-h, --help, --help-extra, --help-psm, --help-oem, -v, --version, --list-langs, --print-parameters], only: user}
+  operands:
+    scan: {role: input}
+    stem: {value: .+}
+    configs: {value: txt|pdf|tsv|hocr|quiet|digits, repeat: true}
+  let:
+    listed: {run: [tesseract, --list-langs], pick: 'in "(.*?)/?"'}
+    data: 'folder != "" ? folder : env("TESSDATA_PREFIX") != "" ? env("TESSDATA_PREFIX") : listed'
+    models: 'map(concat(split(languages, "+"), segmentation in ["1", "12"] ? ["osd"] : []), # + ".traineddata")'
+    asked: 'filter(["txt", "pdf", "tsv", "hocr"], # in configs || ("tessedit_create_" + # + "=1") in variables)'
+    kinds: 'len(asked) > 0 ? asked : ["txt"]'
+    printed: 'stem in ["-", "stdout"]'
+    separator: 'let given = findLast(variables, # startsWith "page_separator="); given == nil ? "\f" : given[15:]'
+  whole:
+    - {when: help, why: tesseract only prints, fails: true}
+    - {when: stem == "", why: tesseract needs an image and a name for its output, fails: true}
+    - {when: '!(read(scan, 4) matches `^(II|MM)`)', why: only a TIFF has pages to share out}
+    - when: 'parsed[0].key != "scan" || parsed[1].key != "stem" || len(configs) > 0 && any(parsed[-len(configs):], .key != "configs")'
+      why: the options don't stand between the output's name and the configurations
+    - {when: printed && len(kinds) > 1, why: several outputs would mix on standard output}
+    - {when: 'any(variables, # matches `^tessedit_create_\w+=($|[^1]|..)`)', why: an output is turned off}
+    - {when: 'any(models, !exists(data + "/" + #))', why: a language is not installed}
+    - {when: 'any(configs, !exists(data + "/configs/" + #))', why: a configuration is not installed}
+  env: {OMP_THREAD_LIMIT: '1'}
+  shared:
+    # The languages travel, so that a donor needs none installed and all read alike.
+    - files: 'concat(models, map(configs, "configs/" + #), "pdf" in kinds && exists(data + "/pdf.ttf") ? ["pdf.ttf"] : [])'
+      at: '{data}/{file}'
+      as: 'tessdata/{file}'
+  progress: '^Page (\d+)'
+  split:
+    - files: scan
+      format: tiff
+      unit: page
+      run:
+        - tesseract
+        - '{inputs}'
+        - out
+        - '{map(filter(parsed, .key not in ["scan", "stem", "configs", "folder"]), .words)}'
+        - --tessdata-dir
+        - tessdata
+        - '{map(uniq(concat(kinds, ["tsv"])), ["-c", "tessedit_create_" + # + "=1"])}'
+        - '{configs}'
+      goal: to - from + 1
+      # Tesseract stops without a word at a page that it can't decode, and only the TSV shows that.
+      agree: >-
+        let pages = len(findAll(written("out.tsv"), `\n1\t`));
+        pages == to - from ? "every page read" : pages == 0 ? "no page read" : "stopped at page " + string(from + pages + 1)
+      cost: {seconds: 'max(size(scan) / 1e6, min(size(scan) / 2e4, 60))', startup: 0.2, bytes: '"pdf" in kinds ? size(scan) : 1e5'}
+      outputs:
+        - when: '"txt" in kinds'
+          from: out.txt
+          to: '{printed ? "-" : stem + ".txt"}'
+          prefix: '{from > 0 && written("out.tsv") contains "\n1\t" ? separator : ""}'
+          merge: concatenate
+        - when: '"pdf" in kinds'
+          from: out.pdf
+          to: '{printed ? "-" : stem + ".pdf"}'
+          merge: {rule: format, format: pdf}
+        - when: '"tsv" in kinds'
+          from: out.tsv
+          to: '{printed ? "-" : stem + ".tsv"}'
+          rewrite: [{find: '^\d\t(\d+)', to: '{int(value) + from}'}]
+          merge: {rule: concatenate, header: 1}
+        - when: '"hocr" in kinds'
+          from: out.hocr
+          to: '{printed ? "-" : stem + ".hocr"}'
+          rewrite:
+            - {find: '^ *<\w+ class=''\w+'' id=''[a-z]+_(\d+)', to: '{int(value) + from}'}
+            - {find: '^  <div class=''ocr_page''.* ppageno (\d+)', to: '{int(value) + from}'}
+            - find: '^  <div class=''ocr_page''.* title=''image "([^"]*)'
+              to: >-
+                {reduce([["&", "amp"], ["<", "lt"], [">", "gt"], ["\"", "quot"], ["'", "#39"]], replace(#acc, #[0], "&" + #[1] + ";"), scan)}
+          merge: {rule: concatenate, header: {lines: 11}, footer: {from: '^ </body>'}}
+  compare:
+    - {files: '\.pdf$', run: [pdftotext, -layout, '{file}', '-']}
+  probe:
+    files:
+      probe.pbm: |
+        P1
+        39 21
+        0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+        0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+        0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+        0 0 0 1 1 1 1 1 1 1 1 1 1 0 0 1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+        0 0 0 0 0 0 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+        0 0 0 0 0 0 0 0 0 0 0 1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+        0 0 0 0 0 0 0 0 0 0 1 0 0 0 0 1 0 0 1 0 1 1 1 1 0 0 0 0 0 0 1 1 1 1 0 1 0 0 0
+        0 0 0 0 0 0 0 0 0 1 0 0 0 0 0 1 0 0 1 1 0 0 0 0 1 0 0 0 0 1 0 0 0 0 1 1 0 0 0
+        0 0 0 0 0 0 0 0 1 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 0
+        0 0 0 0 0 0 0 1 0 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 0
+        0 0 0 0 0 0 1 0 0 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 0
+        0 0 0 0 0 1 0 0 0 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 0
+        0 0 0 0 1 0 0 0 0 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 0
+        0 0 0 1 0 0 0 0 0 0 0 0 0 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 0 1 0 0 0 0 1 1 0 0 0
+        0 0 0 1 1 1 1 1 1 1 1 1 1 0 0 1 0 0 1 0 0 0 0 0 0 1 0 0 0 0 1 1 1 1 0 1 0 0 0
+        0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 1 0 0 0
+        0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 1 0 0 0 0 1 0 0 0 0
+        0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 1 1 1 1 0 0 0 0 0
+        0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+        0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+        0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+    steps:
+      - {run: [tesseract, --version], expect: 'tesseract [5-9][\w.-]+'}
+      - {run: [tesseract, probe.pbm, '-', --psm, '7'], expect: Zing}
+  examples:
+    - name: text, with a blank page
+      prepare: &scan
+        - [convert, -size, 420x70, -font, DejaVu-Sans, -pointsize, '32', 'label:Page one', 'label:Second page', 'xc:white', 'label:The fourth',
+          'label:Last of all', -alpha, 'off', -depth, '8', -compress, lzw, a&b.tif]
+      run: [tesseract, a&b.tif, stdout, -l, eng, --psm, '6']
+    - name: every kind of output at once
+      prepare: *scan
+      run: [tesseract, a&b.tif, out, --dpi, '150', -c, preserve_interword_spaces=1, pdf, txt, tsv, hocr]
+    - name: pages that it can't decode
+      prepare: [[convert, -size, 60x20, 'xc:white', 'xc:gray', 'xc:black', -alpha, 'on', -depth, '16', -type, GrayscaleAlpha, scan.tif]]
+      run: [tesseract, scan.tif, out]
+    - name: the older engine
+      prepare: *scan
+      run: [tesseract, a&b.tif, out, --oem, '0']
+      whole: true
