@@ -99,17 +99,19 @@ func (r *run) width() int {
 	if !r.outline.Threaded || r.Verify > 0 {
 		return 1
 	}
-	pieces := r.outline.Units / max(1, r.outline.MinUnits)
-	if r.outline.MaxPieces > 0 {
-		pieces = min(pieces, r.outline.MaxPieces)
-	}
 	// Two rounds of pieces let the second even out the first.
-	lanes := max(1, max(pieces, r.Pieces)/2)
+	lanes := max(1, max(r.mostPieces(), r.Pieces)/2)
 	slots := 0
 	for _, m := range r.crew.members {
 		slots += m.Slots
 	}
 	return max(1, (slots+lanes-1)/lanes)
+}
+
+// mostPieces is how many the job can be cut into at no cost to its result.
+func (r *run) mostPieces() int {
+	pieces := r.outline.Units / max(1, r.outline.MinUnits)
+	return min(pieces, cmp.Or(r.outline.MaxPieces, pieces))
 }
 
 func (r *run) donors(width int) []schedule.Donor {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -91,8 +92,10 @@ func explain(err error) string {
 	return err.Error()
 }
 
+// diskFull goes by the system's wording, which is all that comes back from a command that merges.
 func diskFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	text := strings.ToLower(err.Error())
+	return strings.Contains(text, syscall.ENOSPC.Error()) || strings.Contains(text, syscall.EDQUOT.Error())
 }
 
 // steer acts on a job that has not ended.

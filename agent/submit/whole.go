@@ -107,8 +107,11 @@ func (r *run) whyNotShare() string {
 	}
 	// The estimate leaves out merging, so it has to win by a margin.
 	const margin = 0.9
-	if r.estimate(donors).Makespan.Seconds() > margin*r.plainTime().Seconds() {
-		return "sharing it would not finish sooner"
+	switch {
+	case r.estimate(donors).Makespan.Seconds() <= margin*r.plainTime().Seconds():
+		return ""
+	case r.mostPieces() < 2:
+		return "it is too short to cut well"
 	}
-	return ""
+	return "sharing it would not finish sooner"
 }
