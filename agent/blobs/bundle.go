@@ -21,8 +21,9 @@ import (
 const guideProtocol = "/zing/blobs/1"
 
 const (
-	maxMessageSize = 4 << 20
-	openingTimeout = 30 * time.Second
+	maxGuidanceSize = 256 << 10
+	maxHeldSize     = 2 << 20
+	openingTimeout  = 30 * time.Second
 )
 
 type opening struct{ Root string }
@@ -175,7 +176,7 @@ func (s *Store) guide(stream network.Stream) {
 		_ = stream.SetReadDeadline(time.Now())
 		_ = stream.SetWriteDeadline(time.Now().Add(time.Second))
 	})()
-	if first, err := wire.Read[report](stream, maxMessageSize); err == nil {
+	if first, err := wire.Read[report](stream, maxHeldSize); err == nil {
 		d, news := b.join(stream.Conn().RemotePeer(), first.Held)
 		var writer sync.WaitGroup
 		writer.Go(func() { b.instruct(ctx, stream, d, news) })

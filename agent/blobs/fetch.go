@@ -212,7 +212,7 @@ func (c *Copy) fetchLayout() (*layout, error) {
 }
 
 func (c *Copy) readGuidance() (guidance, error) {
-	next, err := wire.Read[guidance](c.stream, maxMessageSize)
+	next, err := wire.Read[guidance](c.stream, maxGuidanceSize)
 	switch {
 	case c.ctx.Err() != nil:
 		return next, context.Cause(c.ctx)

@@ -128,7 +128,9 @@ func newLayout(root cid.Cid, o outline) (*layout, error) {
 			} else if seen {
 				break
 			}
-			names[folder] = false
+			if names[folder] = false; len(names) > 2*MaxFiles {
+				return nil, errTooLarge
+			}
 		}
 	}
 	l.cost = l.size + int64(len(names)+1)*diskBlock

@@ -188,7 +188,7 @@ func (b *Book) Remove(circleID string, member peer.ID) error {
 	for _, seat := range r.seats[member] {
 		made := record{Removal: &removal{Seat: seat.hash}}
 		for _, e := range r.entries {
-			if e.Seat == seat.hash && (e.Admission != nil || e.Removal != nil) {
+			if r.mayRemove(b.self) && e.Seat == seat.hash && (e.Admission != nil || e.Removal != nil) {
 				made.Removal.Keep = append(made.Removal.Keep, e.hash)
 			}
 		}

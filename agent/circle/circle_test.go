@@ -3,6 +3,7 @@ package circle
 import (
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"net/netip"
 	"path/filepath"
 	"reflect"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"pgregory.net/rapid"
 
@@ -170,13 +172,16 @@ func TestOpenCircle(t *testing.T) {
 	if stranger.Remove(id, one.Self()) == nil {
 		t.Error("a stranger removed another")
 	}
-	must(t, stranger.declare(stranger.roster(id), record{Removal: &removal{Seat: stranger.roster(id).seats[two.Self()][0].hash}}))
 	tell(t, id, stranger, founder)
+	seats := stranger.roster(id).seats
+	forged, err := sign(stranger.key, record{Circle: id, Author: stranger.self, Seat: seats[stranger.self][0].hash, Removal: &removal{Seat: seats[two.self][0].hash}})
+	must(t, err)
+	must(t, founder.Merge(id, stranger.Self(), []Signed{forged.signed}))
 	must(t, founder.Remove(id, one.Self()))
 	if err := present(founder, one, secret); !errors.Is(err, ErrExpelled) {
 		t.Errorf("return by the standing invite: %v", err)
 	}
-	must(t, stranger.declare(stranger.roster(id), record{Removal: &removal{Seat: stranger.roster(id).seats[stranger.Self()][0].hash}}))
+	must(t, stranger.Remove(id, stranger.Self()))
 	tell(t, id, stranger, founder)
 	if founder.Knows(stranger.Self()) || !founder.Knows(two.Self()) {
 		t.Errorf("members are %v", founder.Members(id))
@@ -286,6 +291,28 @@ func TestEveryTypoIsCaught(t *testing.T) {
 			}
 		}
 	}
+}
+
+func FuzzRecord(f *testing.F) {
+	key, _, err := crypto.GenerateEd25519Key(rand.NewChaCha8([32]byte{}))
+	must(f, err)
+	self, err := peer.IDFromPrivateKey(key)
+	must(f, err)
+	first, err := sign(key, record{Author: self, Founding: &founding{}})
+	must(f, err)
+	for _, r := range []record{{Admission: &admission{Member: self}}, {Removal: &removal{Seat: first.hash}}, {Presence: &presence{}}} {
+		r.Circle, r.Author, r.Seat = first.Circle, self, first.hash
+		e, err := sign(key, r)
+		must(f, err)
+		f.Add(e.signed.Body)
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		if e, err := decode(Signed{Body: body}); err == nil {
+			if r, _ := newRoster(first).with([]*entry{e}); e.Removal == nil && !r.has(self) {
+				t.Error("the founder lost its seat without a removal")
+			}
+		}
+	})
 }
 
 func FuzzParseCode(f *testing.F) {

@@ -19,7 +19,7 @@ const (
 	MaxCardRelays = 2
 
 	maxRecordSize  = 2 << 10
-	maxRemovalSize = 512 << 10
+	maxRemovalSize = 1 << 20
 )
 
 // signingDomain versions the records, and keeps their signatures from meaning anything elsewhere.
@@ -150,7 +150,7 @@ func (e *entry) wellFormed() bool {
 	case kinds != 1 || e.Author == "":
 		return false
 	case e.Removal != nil:
-		return len(e.signed.Body) <= maxRemovalSize
+		return len(e.signed.Body) <= maxRemovalSize && len(e.Removal.Keep)*sha256.Size <= len(e.signed.Body)
 	case e.Admission != nil && e.Admission.Member == "":
 		return false
 	case e.Presence != nil && (len(e.Presence.Card.Addrs) > MaxCardAddrs || len(e.Presence.Card.Relays) > MaxCardRelays):

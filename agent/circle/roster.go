@@ -60,6 +60,10 @@ func (r *roster) take(e, seat *entry) bool {
 	if r.entries[e.hash] != nil || e.Founding != nil || e.Circle != r.founding.Circle || seat.holder() != e.Author {
 		return false
 	}
+	// A stranger may leave, and that takes no list: those whom it let in stay.
+	if e.Removal != nil && !r.mayRemove(e.Author) && (e.Removal.Seat != e.Seat || len(e.signed.Body) > maxRecordSize) {
+		return false
+	}
 	switch old := r.cards[e.Author]; {
 	case e.Presence != nil && old != nil:
 		if cmp.Or(cmp.Compare(e.Presence.Serial, old.Presence.Serial), e.hash.compare(old.hash)) < 0 {

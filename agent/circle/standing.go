@@ -64,7 +64,7 @@ func (c claim) judge(verdicts map[Hash]verdict) verdict {
 	return result
 }
 
-// claims lists admissions and permitted removals, those of senior members first.
+// claims lists admissions and removals, those of senior members first.
 func (r *roster) claims() []claim {
 	open := r.founding.Founding.Open
 	var claims []claim
@@ -80,8 +80,7 @@ func (r *roster) claims() []claim {
 		case e.Removal != nil && r.mayRemove(e.Author):
 			claims = append(claims, claim{entry: e})
 			removals[e.Removal.Seat] = append(removals[e.Removal.Seat], e)
-		case e.Removal != nil && e.Removal.Seat == e.Seat:
-			// A stranger may leave, but can't take along those whom it let in.
+		case e.Removal != nil:
 			claims = append(claims, claim{entry: e})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
 	p2p "github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -31,9 +32,21 @@ const (
 
 var errRefused = errors.New("does not count this machine as a member")
 
+// list refuses more items than a circle can hold before it makes room for them:
+// an item can take one byte to send and fifty to keep.
+type list[T any] []T
+
+func (l *list[T]) UnmarshalCBOR(data []byte) error {
+	bounded, err := cbor.DecOptions{MaxArrayElements: 2 * circle.MaxRecords}.DecMode()
+	if err != nil {
+		return err
+	}
+	return bounded.Unmarshal(data, (*[]T)(l))
+}
+
 type hello struct {
 	Circle string
-	Proof  []circle.Signed
+	Proof  list[circle.Signed]
 	Digest circle.Digest
 	// Alone means that the sender has no other connection to this machine.
 	Alone bool
@@ -42,15 +55,15 @@ type hello struct {
 type helloAnswer struct {
 	Welcome bool
 	// Farewell shows that one of the two has been removed.
-	Farewell []circle.Signed
+	Farewell list[circle.Signed]
 	Differs  bool
 	Digest   circle.Digest `cbor:",omitzero"`
-	Held     []circle.Hash
+	Held     list[circle.Hash]
 }
 
 type batch struct {
-	Records []circle.Signed
-	Wanted  []circle.Hash
+	Records list[circle.Signed]
+	Wanted  list[circle.Hash]
 }
 
 func (n *Node) exchange(ctx context.Context, id peer.ID, circleID string) error {
@@ -217,7 +230,7 @@ func (n *Node) keepTelling(ctx context.Context, id peer.ID, l *link, circleID st
 
 // tellNow exchanges records with the members, and returns those that took part in time.
 func (n *Node) tellNow(ctx context.Context, circleID string, members []peer.ID) []peer.ID {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 4*time.Second)
 	defer cancel()
 	return eachAtOnce(members, func(id peer.ID) error { return n.exchange(ctx, id, circleID) })
 }

@@ -49,6 +49,23 @@ func (g gater) InterceptSecured(direction p2p.Direction, id peer.ID, _ p2p.ConnM
 	return strangers < maxStrangers
 }
 
+// handleAnyone serves a protocol to members, and to a few strangers at a time.
+func (n *Node) handleAnyone(name protocol.ID, handler p2p.StreamHandler) {
+	turns := make(chan struct{}, maxStrangers)
+	n.host.SetStreamHandler(name, func(s Stream) {
+		if !n.book.Knows(s.Conn().RemotePeer()) {
+			select {
+			case turns <- struct{}{}:
+				defer func() { <-turns }()
+			default:
+				_ = s.Reset()
+				return
+			}
+		}
+		handler(s)
+	})
+}
+
 // Host is the libp2p host for libraries that need one. Their handlers hear from members only.
 func (n *Node) Host() host.Host { return membersHost{n.host, n} }
 

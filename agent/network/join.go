@@ -38,7 +38,7 @@ type knock struct{ Secret circle.Secret }
 
 type knockAnswer struct {
 	// Records is empty in a refusal.
-	Records []circle.Signed
+	Records list[circle.Signed]
 	Refusal int
 }
 
@@ -234,7 +234,7 @@ func (n *Node) answerJoin(s Stream) {
 		}
 		records, err := n.book.Admit(request.Secret, id)
 		if err != nil {
-			n.log.Info("refused a machine that asked to join", "peer", id, "reason", err)
+			n.log.Debug("refused a machine that asked to join", "peer", id, "reason", err)
 		}
 		return wire.Write(s, knockAnswer{records, slices.Index(refusals, err)})
 	})

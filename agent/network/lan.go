@@ -135,7 +135,7 @@ func (n *Node) foundOnLAN(other peer.AddrInfo) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	// Only a member that upkeep has tried is wanted. The rest of a large circle is left alone.
-	if l := n.links[other.ID]; l != nil && !l.online && (l.dials > 0 || l.failures > 0) {
+	if l := n.links[other.ID]; l != nil && !l.online && (l.dials() > 0 || l.failures > 0) {
 		n.dial(other.ID, l)
 	}
 }

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,10 +36,11 @@ type link struct {
 	// telling holds the circles of which an exchange is under way, and whether another is due.
 	telling map[string]bool
 
-	dials    int
-	failures int
-	problem  error
-	retry    time.Time
+	// attempts counts the dials begun, and ended those that are over.
+	attempts, ended int
+	failures        int
+	problem         error
+	retry           time.Time
 	// tried sums up the cards behind the last dial. A new card is worth a dial at once.
 	tried uint64
 	// dialled is when any packet last went out to open a connection.
@@ -46,6 +48,8 @@ type link struct {
 	// used is when a stream was last asked for, by either side.
 	used time.Time
 }
+
+func (l *link) dials() int { return l.attempts - l.ended }
 
 // link needs n.mu.
 func (n *Node) link(id peer.ID) *link {
@@ -66,14 +70,11 @@ func (n *Node) Connect(ctx context.Context, id peer.ID) error {
 	if !l.online {
 		n.dial(id, l)
 	}
-	for failures := l.failures; !l.online; {
-		problem, progress := l.problem, n.progress
-		failed := l.failures != failures || l.dials == 0
+	for attempt := l.attempts; !l.online; {
+		problem, progress, over := l.problem, n.progress, l.ended >= attempt
 		n.mu.Unlock()
-		if failed && problem != nil {
-			return problem
-		} else if failed {
-			return fmt.Errorf("%s %w", n.book.Name(id), errOffline)
+		if over {
+			return cmp.Or(problem, fmt.Errorf("%s %w", n.book.Name(id), errOffline))
 		}
 		select {
 		case <-progress:
@@ -88,15 +89,15 @@ func (n *Node) Connect(ctx context.Context, id peer.ID) error {
 
 // dial starts an attempt to bring a member online. Attempts may overlap: the swarm merges them. It needs n.mu.
 func (n *Node) dial(id peer.ID, l *link) {
-	if n.closed || l.dials > 2 {
+	if n.closed || l.dials() > 2 {
 		return
 	}
-	l.dials++
+	l.attempts++
 	n.spawnLocked(func() {
 		err := n.greet(id)
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		l.dials--
+		l.ended++
 		if err != nil && !l.online {
 			n.log.Debug("dial failed", "peer", id, "error", err)
 			l.problem = err
@@ -222,7 +223,7 @@ func (n *Node) Settled(ctx context.Context) {
 		var dialling, online bool
 		n.mu.Lock()
 		for _, l := range n.links {
-			dialling = dialling || (l.dials > 0 && l.failures == 0 && !l.online)
+			dialling = dialling || (l.dials() > 0 && l.failures == 0 && !l.online)
 			online = online || l.online
 		}
 		progress := n.progress

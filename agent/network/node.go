@@ -87,8 +87,8 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 
 func (n *Node) serve(listenAnyway bool) error {
 	n.host.Network().Notify(&p2p.NotifyBundle{ConnectedF: n.connOpened, DisconnectedF: n.connClosed})
-	n.host.SetStreamHandler(joinProtocol, n.answerJoin)
-	n.host.SetStreamHandler(circleProtocol, n.answerExchange)
+	n.handleAnyone(joinProtocol, n.answerJoin)
+	n.handleAnyone(circleProtocol, n.answerExchange)
 	n.Handle(lookupProtocol, n.answerLookup)
 	if err := n.startReach(); err != nil {
 		return err

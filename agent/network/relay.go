@@ -63,13 +63,17 @@ func (n *Node) tendRelays(circles map[string][]circle.Member) map[string][]peer.
 	n.reach.relays = map[peer.ID]*reservation{}
 	for circleID := range circles {
 		candidates := slices.DeleteFunc(n.Connected(circleID), func(id peer.ID) bool { return !n.mayRelay(id, circleID) })
-		newness := func(id peer.ID) int {
-			if held[id] != nil && held[id].granted.Load() {
-				return 0
+		// One on the internet serves more members than one inside a campus. Otherwise, don't change.
+		rank := func(id peer.ID) (rank int) {
+			if !slices.ContainsFunc(n.host.Network().ConnsToPeer(id), func(conn p2p.Conn) bool { return direct(conn) && public(conn.RemoteMultiaddr()) }) {
+				rank += 2
 			}
-			return 1
+			if held[id] == nil || !held[id].granted.Load() {
+				rank++
+			}
+			return rank
 		}
-		slices.SortStableFunc(candidates, func(a, b peer.ID) int { return cmp.Compare(newness(a), newness(b)) })
+		slices.SortStableFunc(candidates, func(a, b peer.ID) int { return cmp.Compare(rank(a), rank(b)) })
 		for _, id := range candidates[:min(len(candidates), circle.MaxCardRelays)] {
 			r := cmp.Or(n.reach.relays[id], held[id])
 			if r == nil || r.conn.IsClosed() || (!r.granted.Load() && time.Since(r.asked) > dialTimeout) {

@@ -85,7 +85,7 @@ func (n *Node) dialNeighbours(circles map[string][]circle.Member) (map[peer.ID]b
 	for id := range wanted {
 		l := n.link(id)
 		switch wait := time.Until(l.retry); {
-		case l.online || (l.dials > 0 && l.tried == serials[id]):
+		case l.online || (l.dials() > 0 && l.tried == serials[id]):
 		case wait > 0:
 			pause = min(pause, wait)
 		default:
@@ -146,7 +146,7 @@ func (n *Node) hangUp(wanted map[peer.ID]bool) {
 			continue
 		}
 		known := n.book.Knows(id)
-		if !known && len(conns) == 0 && l.dials == 0 && time.Since(l.dialled) > natMemory {
+		if !known && len(conns) == 0 && l.dials() == 0 && time.Since(l.dialled) > natMemory {
 			delete(n.links, id)
 		}
 		needed := wanted[id] || n.reach.relays[id] != nil || time.Since(l.used) < linger
