@@ -70,7 +70,7 @@ func locateYAMLError(text []byte, fault error) error {
 		end += len(line)
 		ends = append(ends, end)
 	}
-	index := sort.Search(len(ends), func(i int) bool {
+	index := sort.Search(len(ends)-1, func(i int) bool {
 		_, err := yamlDocuments(text[:ends[i]])
 		return err != nil && err.Error() == fault.Error()
 	})
@@ -78,7 +78,12 @@ func locateYAMLError(text []byte, fault error) error {
 	if strings.HasPrefix(cause, "did not find expected") || strings.HasPrefix(cause, "mapping values") {
 		cause += `; check the indentation, and put quotes around a value that holds { } [ ] or ": "`
 	}
-	return errorAt(index+1, "not valid YAML: %s", cause)
+	// Quoting the line shows what an editor hides, such as a tab or a no-break space.
+	line := bytes.Trim(bytes.Split(text, []byte("\n"))[index], " ")
+	if bytes.HasPrefix(line, []byte("\t")) {
+		cause = "indent with spaces, not tabs"
+	}
+	return errorAt(index+1, "not valid YAML at %.50q: %s", line, cause)
 }
 
 // fromYAML keeps every scalar as it was written, so that no, 010 and 1.10 stay what they are.

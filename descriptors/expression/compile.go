@@ -16,8 +16,9 @@ const (
 	maxSource = 16 << 10
 	maxNodes  = 2000
 	maxCached = 8192
-	// lookupName can't be written in an expression.
+	// These functions' names can't be written in an expression.
 	lookupName = "scope lookup"
+	meterName  = "meter reading"
 )
 
 var programs = cache[program]{build: compile}
@@ -59,8 +60,10 @@ func compile(source string) (program, error) {
 		// The same command must give the same plan at any hour.
 		expr.DisableBuiltin("now"),
 		expr.Function(lookupName, lookup),
+		expr.Function(meterName, meter),
 		expr.Patch(visitor(names.noteBound)),
 		expr.Patch(visitor(names.routeToScope)),
+		expr.Patch(visitor(meterOperands)),
 	}
 	for name, function := range functions() {
 		options = append(options, expr.Function(name, function.call, function.signature))
@@ -94,20 +97,22 @@ func (f *freeNames) noteBound(node *ast.Node) {
 
 func (f *freeNames) routeToScope(node *ast.Node) {
 	name, ok := (*node).(*ast.IdentifierNode)
-	if !ok || f.bound[name] || f.declared[name.Value] || name.Value == "$env" || name.Value == lookupName {
+	if !ok || f.bound[name] || f.declared[name.Value] {
 		return
 	}
 	if !slices.Contains(f.free, name.Value) {
 		f.free = append(f.free, name.Value)
 	}
-	ast.Patch(node, &ast.CallNode{
-		Callee:    &ast.IdentifierNode{Value: lookupName},
-		Arguments: []ast.Node{&ast.IdentifierNode{Value: "$env"}, &ast.StringNode{Value: name.Value}},
-	})
+	ast.Patch(node, internalCall(lookupName, &ast.StringNode{Value: name.Value}))
+}
+
+// internalCall passes a function the evaluation, then the argument.
+func internalCall(function string, argument ast.Node) ast.Node {
+	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: function}, Arguments: []ast.Node{&ast.IdentifierNode{Value: "$env"}, argument}}
 }
 
 func lookup(args ...any) (any, error) {
-	scope, name := args[0].(Scope), args[1].(string)
+	scope, name := args[0].(*evaluation).scope, args[1].(string)
 	value, ok := scope[name]
 	if !ok {
 		return nil, fmt.Errorf("unknown name %q%s", name, Suggest(name, slices.Sorted(maps.Keys(scope))))

@@ -54,7 +54,7 @@ func (e Expr) Value(scope Scope) (any, error) {
 		return nil, e.explain(err)
 	}
 	machine := vm.VM{MemoryBudget: memoryBudget}
-	value, err := machine.Run(p.code, scope)
+	value, err := machine.Run(p.code, &evaluation{scope: scope})
 	return value, e.explain(err)
 }
 
@@ -164,15 +164,13 @@ func toText(value any) (string, error) {
 }
 
 func toWords(value any) ([]string, error) {
-	left := memoryBudget
-	return appendWords(nil, value, &left)
+	if err := new(evaluation).charge(reflect.ValueOf(value), 0); err != nil {
+		return nil, err
+	}
+	return appendWords(nil, value)
 }
 
-// appendWords counts its steps, because a few lists that share their elements can unfold hugely.
-func appendWords(words []string, value any, left *int) ([]string, error) {
-	if *left--; *left < 0 {
-		return nil, errors.New("the list is too long")
-	}
+func appendWords(words []string, value any) ([]string, error) {
 	list := reflect.ValueOf(value)
 	if list.Kind() != reflect.Slice {
 		word, err := toText(value)
@@ -180,7 +178,7 @@ func appendWords(words []string, value any, left *int) ([]string, error) {
 	}
 	for i := range list.Len() {
 		var err error
-		if words, err = appendWords(words, list.Index(i).Interface(), left); err != nil {
+		if words, err = appendWords(words, list.Index(i).Interface()); err != nil {
 			return nil, err
 		}
 	}

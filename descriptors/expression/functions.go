@@ -9,10 +9,10 @@ import (
 	"sync"
 )
 
-// maxText bounds the text that one of the functions below may return.
+// maxText bounds the text that one of the functions below may return, if it is longer than what it was given.
 const maxText = 1 << 20
 
-var errTextTooLong = fmt.Errorf("the text would be longer than %d bytes", maxText)
+var errTextTooLong = fmt.Errorf("the text would grow to more than %d bytes", maxText)
 
 type function struct {
 	call      func(...any) (any, error)
@@ -158,7 +158,7 @@ func substitute(args ...any) (any, error) {
 	var out []byte
 	end, groups := 0, strings.Count(replacement, "$")
 	for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
-		if len(out)+groups*(match[1]-match[0]) > maxText {
+		if len(out)+groups*(match[1]-match[0]) > max(len(text), maxText) {
 			return nil, errTextTooLong
 		}
 		out = pattern.ExpandString(append(out, text[end:match[0]]...), replacement, text, match)
