@@ -14,6 +14,9 @@ import (
 	"zing/gridlet"
 )
 
+// hog holds 40 MiB at little cost in processor time, of which a guest on a loaded machine gets hardly any.
+const hog = "dd if=/dev/zero bs=40M | sleep 600"
+
 func (h *host) awaitEmptyScratch() {
 	eventually(h.t, "empty scratch folder", func() bool {
 		left, err := os.ReadDir(h.Home.Scratch())
@@ -129,7 +132,6 @@ func TestUnusedSlotsAreLent(t *testing.T) {
 
 func TestCapsOnOneGridlet(t *testing.T) {
 	t.Parallel()
-	const hog = `x=$(head -c 40M /dev/zero | tr '\0' x); sleep 600`
 	for name, c := range map[string]struct{ setting, script, input, fault string }{
 		"memory":    {"memory: 20 MB", hog, "", "memory"},
 		"processes": {"processes: 4", "for i in {1..9}; do sleep 600 & done; wait", "", "processes"},
@@ -155,9 +157,8 @@ func TestCapsOnOneGridlet(t *testing.T) {
 func TestGuestsShareTheMemory(t *testing.T) {
 	t.Parallel()
 	c := newHost(t, "slots: 2\nmemory: 60 MB").lease(0)
-	hog := bash("dd if=/dev/zero bs=40M | sleep 600")
-	c.start(1, hog)
-	c.start(2, hog)
+	c.start(1, bash(hog))
+	c.start(2, bash(hog))
 	if c.awaitSlots(1); !c.outcome(2).Dropped || c.hasEnded(1) {
 		t.Error("want the newest gridlet dropped, and no other")
 	}

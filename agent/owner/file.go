@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
@@ -54,17 +55,19 @@ func parseEntries(text []byte) (entries []entry, err error) {
 }
 
 // Keys lists the names of the settings.
-func Keys() (keys []string) {
+func Keys() []string { return slices.Clone(keys()) }
+
+var keys = sync.OnceValue(func() (keys []string) {
 	entries, _ := parseEntries(defaults) // A test sees to it that they parse.
 	for _, entry := range entries {
 		keys = append(keys, entry.key)
 	}
 	return keys
-}
+})
 
 func checkKey(key string) error {
-	if keys := Keys(); !slices.Contains(keys, key) {
-		return fmt.Errorf("there is no setting %q%s", key, expression.Suggest(key, keys))
+	if !slices.Contains(keys(), key) {
+		return fmt.Errorf("there is no setting %q%s", key, expression.Suggest(key, Keys()))
 	}
 	return nil
 }
