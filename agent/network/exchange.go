@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -24,9 +25,10 @@ const (
 	exchangeTimeout = 30 * time.Second
 	maxHelloSize    = 256 << 10
 	maxBatchSize    = 32 << 20
-	// gossipFanout members hear of a change in a large circle, and pass it on.
-	gossipFanout = 3
-	// auditPeriod is how often records are compared with a neighbour's in case gossip missed one.
+	// gossipFanout members hear of a change in a large circle, and pass it on. After a lull, all neighbours do.
+	gossipFanout = 2
+	lull         = time.Second
+	// auditPeriod is how often records are compared with a neighbour's in case an exchange failed.
 	auditPeriod = time.Minute
 )
 
@@ -169,6 +171,7 @@ func (n *Node) gossip(ctx context.Context, circleID string) {
 	audit := time.NewTicker(auditPeriod)
 	defer audit.Stop()
 	var told circle.Digest
+	var quiet <-chan time.Time
 	departures := n.book.Departures(circleID)
 	for {
 		changed := n.book.Changed()
@@ -176,16 +179,19 @@ func (n *Node) gossip(ctx context.Context, circleID string) {
 			size, gone := len(n.book.Members(circleID)), n.book.Departures(circleID)
 			fanout := gossipFanout
 			if size <= meshSize || gone != departures {
-				fanout = size
+				fanout = math.MaxInt
 			}
 			told, departures = digest, gone
 			n.tell(ctx, circleID, fanout, false)
 			// Changes come in bursts, and the larger the circle the more it pays to gather them.
 			sleep(ctx, min(time.Duration(size)*10*time.Millisecond, time.Second))
+			quiet = time.After(lull)
 			continue
 		}
 		select {
 		case <-changed:
+		case <-quiet:
+			n.tell(ctx, circleID, math.MaxInt, false)
 		case <-audit.C:
 			n.tell(ctx, circleID, 1, true)
 		case <-ctx.Done():

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"math"
 	"net/netip"
 	"slices"
 	"sync"
@@ -203,7 +204,7 @@ func (n *Node) watchMachine() {
 	}
 	// A peer that gave a connection up meanwhile says so as soon as it is spoken to.
 	for _, c := range n.book.Circles() {
-		n.tell(n.ctx, c.ID, len(n.host.Network().Peers()), true)
+		n.tell(n.ctx, c.ID, math.MaxInt, true)
 	}
 }
 
