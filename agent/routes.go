@@ -13,6 +13,7 @@ func (a *agent) routes() *http.ServeMux {
 	a.jobRoutes(mux)
 	a.circleRoutes(mux)
 	a.donatingRoutes(mux)
+	a.desktopRoutes(mux)
 	return mux
 }
 

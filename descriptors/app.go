@@ -12,6 +12,8 @@ type App struct {
 	Programs []string `yaml:"programs" doc:"The programs that it describes. The default is its name."`
 	Summary  string   `yaml:"summary" doc:"One line on what it splits."`
 
+	Form Form `yaml:"form" doc:"Its tile and form in the desktop app."`
+
 	CommandLine `yaml:",inline"`
 
 	Let       Named[Let]  `yaml:"let" doc:"Named values, each worked out when it is first needed."`

@@ -57,8 +57,8 @@ func findUnknownName(n *node, known []string) error {
 		}
 	}
 	for _, child := range n.children {
-		// A timeline has names of its own, which it checks as it goes.
-		if child.key == "timeline" {
+		// A timeline has names of its own, which it checks as it goes. So has a form.
+		if child.key == "timeline" || child.key == "form" {
 			continue
 		}
 		if err := findUnknownName(child, known); err != nil {

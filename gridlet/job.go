@@ -91,3 +91,9 @@ type Run struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
+
+// Sketcher is a Job that can show its output while it runs.
+type Sketcher interface {
+	// Sketch is a small PNG of what is merged so far, or empty. It may be called at any time.
+	Sketch() []byte
+}

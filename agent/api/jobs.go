@@ -44,6 +44,8 @@ type Submission struct {
 	Umask fs.FileMode
 	// Terminal means that standard output is one.
 	Terminal bool
+	// Origin is set if the command comes from a form.
+	Origin *Origin
 	// Overwrite means that the user has agreed to replace the output.
 	Overwrite bool
 
@@ -133,6 +135,9 @@ type Job struct {
 	// Seconds is the time from its start until now, or until its end.
 	Seconds float64 `json:"seconds"`
 	Exit    int     `json:"exit"`
+	// Origin is set for a job from a form, which is Waiting while an earlier one of its batch runs.
+	Origin  *Origin `json:"-" cbor:"origin,omitempty"`
+	Waiting bool    `json:"waiting,omitempty"`
 	// Error is Zing's own reason for a failure, as against the app's.
 	Error string `json:"error,omitempty"`
 	// Whole is why the job runs as the plain command, if it does.
@@ -142,6 +147,8 @@ type Job struct {
 	Units    int     `json:"units"`
 	Gridlets int     `json:"gridlets"`
 	Fraction float64 `json:"fraction"`
+	// PlainSeconds estimates the plain command's time from the work done. It is 0 for a job that ran whole.
+	PlainSeconds float64 `json:"plain_seconds,omitempty"`
 	// SecondsLeft is 0 while unknown.
 	SecondsLeft float64 `json:"seconds_left"`
 	// Preview is a file with the finished start of the output.

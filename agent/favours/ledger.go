@@ -4,6 +4,7 @@ package favours
 
 import (
 	"cmp"
+	"errors"
 	"log/slog"
 	"maps"
 	"math"
@@ -43,7 +44,9 @@ func (a *Account) receive(work float64) {
 
 // Ledger holds the accounts. It is safe for concurrent use.
 type Ledger struct {
-	table  store.Table[Account]
+	table store.Table[Account]
+	// days is a second book, with an account for each date in place of each peer.
+	days   *Ledger
 	saving sync.Mutex // Keeps an older state from being written over a newer one.
 
 	mu       sync.Mutex
@@ -54,7 +57,15 @@ type Ledger struct {
 
 // Open reads the ledger. Close it before db.
 func Open(db *store.DB) (*Ledger, error) {
-	l := &Ledger{table: store.NewTable[Account](db, "favours"), accounts: map[string]Account{}, unsaved: map[string]Account{}}
+	l, err := openBook(db, "favours")
+	if err == nil {
+		l.days, err = openBook(db, "favour-days")
+	}
+	return l, err
+}
+
+func openBook(db *store.DB, name string) (*Ledger, error) {
+	l := &Ledger{table: store.NewTable[Account](db, name), accounts: map[string]Account{}, unsaved: map[string]Account{}}
 	err := l.table.Each("", func(peer string, account Account) error {
 		l.accounts[peer] = account
 		return nil
@@ -65,15 +76,28 @@ func Open(db *store.DB) (*Ledger, error) {
 // Gave records work done here for a peer.
 func (l *Ledger) Gave(peer string, coreSeconds float64) {
 	if plausible(coreSeconds) {
-		l.update(peer, func(a *Account) { a.give(coreSeconds) })
+		l.enter(peer, func(a *Account) { a.give(coreSeconds) })
 	}
 }
 
 // Received records an accepted result, valued at what it would have cost here.
 func (l *Ledger) Received(peer string, coreSeconds float64) {
 	if plausible(coreSeconds) {
-		l.update(peer, func(a *Account) { a.receive(coreSeconds) })
+		l.enter(peer, func(a *Account) { a.receive(coreSeconds) })
 	}
+}
+
+func (l *Ledger) enter(peer string, change func(*Account)) {
+	l.update(peer, change)
+	l.days.update(time.Now().Format(time.DateOnly), change)
+}
+
+// On returns the work exchanged with all peers on one day.
+func (l *Ledger) On(day time.Time) (given, received float64) {
+	l.days.mu.Lock()
+	defer l.days.mu.Unlock()
+	account := l.days.accounts[day.Format(time.DateOnly)]
+	return account.Given, account.Received
 }
 
 // plausible keeps out what would spoil an account for good: NaN, infinity and negative work.
@@ -102,7 +126,7 @@ func (l *Ledger) List() []Account {
 }
 
 // Close saves what is not yet saved.
-func (l *Ledger) Close() error { return l.save() }
+func (l *Ledger) Close() error { return errors.Join(l.save(), l.days.save()) }
 
 func (l *Ledger) update(peer string, change func(*Account)) {
 	l.mu.Lock()

@@ -90,6 +90,15 @@ func (r *run) plainTime() time.Duration {
 	return time.Duration(min(seconds, 1e9) * float64(time.Second))
 }
 
+// measuredPlainTime is the plain command's seconds here, by the speeds seen in this run.
+func (r *run) measuredPlainTime() float64 {
+	seconds := r.split.scheduler.Worth(gridlet.Span{To: r.outline.Units})
+	if r.outline.Threaded {
+		seconds *= threadGain(r.split.width) / threadGain(runtime.GOMAXPROCS(0))
+	}
+	return seconds
+}
+
 // threadGain is how much faster an app's own threads make it. They never scale fully.
 func threadGain(threads int) float64 { return 1 + 0.75*float64(threads-1) }
 

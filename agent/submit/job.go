@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/gridlet"
 )
 
 // maxNotes bounds what a long job with many mishaps can say.
@@ -36,6 +37,8 @@ type job struct {
 	info       api.Job
 	submission *api.Submission
 	notes      []string
+	trail      api.Trail
+	sketcher   gridlet.Sketcher
 	stored     bool
 	// owned means that the client that submitted it is listening.
 	owned bool

@@ -126,7 +126,7 @@ func (m *Manager) Submit(ctx context.Context, submission api.Submission, send fu
 	}
 	info := api.Job{
 		ID: strings.ToLower(rand.Text()[:8]), State: api.Running,
-		Command: submission.Argv, Dir: submission.Dir, Started: time.Now(),
+		Command: submission.Argv, Dir: submission.Dir, Started: time.Now(), Origin: submission.Origin,
 	}
 	j := m.newJob(info, &submission)
 	j.owned = !submission.Detach
@@ -224,6 +224,9 @@ func (m *Manager) Show(id string) (api.Job, error) {
 // prune forgets the oldest ended jobs.
 func (m *Manager) prune() {
 	ended := slices.DeleteFunc(m.all(), func(j *job) bool { return !j.snapshot().State.Ended() })
+	for _, j := range ended[:max(0, len(ended)-keptTrails)] {
+		j.clearTrail()
+	}
 	for _, j := range ended[:max(0, len(ended)-keptJobs)] {
 		m.mu.Lock()
 		delete(m.jobs, j.id)

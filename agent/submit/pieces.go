@@ -56,6 +56,7 @@ func (r *run) deliver(d delivery) {
 // tally counts a piece for its machine, or with -1 takes it back.
 func (r *run) tally(p piece, sign int) {
 	r.split.gridlets += sign
+	r.trace(p, sign)
 	if m := r.crew.byID[p.Result.Peer]; m != nil {
 		m.Gridlets += sign
 		m.Units += sign * p.Span.Len()

@@ -75,9 +75,11 @@ func (r *run) publish() {
 			m.Why = donor.Why
 		}
 	}
-	peers := r.peers()
+	peers, out, plain := r.peers(), r.out(), r.measuredPlainTime()
 	r.job.update(func() {
 		info := &r.job.info
+		r.job.sketcher, _ = r.work.(gridlet.Sketcher)
+		r.job.trail.Out, info.PlainSeconds = out, plain
 		info.Unit, info.Units, info.Gridlets, info.Preview = r.outline.Unit, r.outline.Units, r.split.gridlets, r.outline.Preview
 		info.Fraction, info.SecondsLeft, info.Peers = status.Fraction, status.Left.Seconds(), peers
 	})

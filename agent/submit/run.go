@@ -92,6 +92,12 @@ func (m *Manager) carry(ctx context.Context, j *job) (end ending) {
 	j.mu.Lock()
 	submission := *j.submission
 	j.mu.Unlock()
+	if submission.Origin != nil {
+		if err := m.awaitTurn(ctx, j, submission.Origin); err != nil {
+			return ending{err: err}
+		}
+	}
+	j.clearTrail()
 	r, err := m.newRun(ctx, j, submission)
 	if err == nil {
 		end.exit, err = r.share()

@@ -70,7 +70,7 @@ func (m *Manager) end(j *job, end ending) {
 	if !end.forget {
 		m.warn("store a job's end", m.records.Put(j.id, record{Job: info}))
 	}
-	j.update(func() { j.info, j.submission, j.plain = info, nil, nil })
+	j.update(func() { j.info, j.submission, j.plain, j.sketcher = info, nil, nil, nil })
 	if end.forget {
 		m.mu.Lock()
 		delete(m.jobs, j.id)

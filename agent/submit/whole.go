@@ -56,6 +56,8 @@ func (r *run) runWhole(ctx context.Context, whole api.Plain) ending {
 		info := &r.job.info
 		info.Whole, info.Fraction, info.SecondsLeft, info.Gridlets, info.Preview, info.Peers = whole.Why, 0, 0, 0, "", nil
 	})
+	r.job.update(func() { r.job.info.PlainSeconds = 0 })
+	r.job.clearTrail()
 	r.split = nil
 	if !r.job.isOwned() {
 		return r.runPlain(ctx, whole)
@@ -74,6 +76,10 @@ func (r *run) runPlain(ctx context.Context, whole api.Plain) ending {
 	path, err := sandbox.LookPath(r.program(), r.Env)
 	if err != nil {
 		return ending{err: notInstalled{plain.NotInstalled(r.Argv[0])}}
+	}
+	if r.Origin != nil && r.Origin.Confined {
+		exit, err := r.runConfined(ctx)
+		return ending{exit: exit, err: errors.Join(err, ctx.Err())}
 	}
 	exit, err := plain.Command{
 		Path: path, Argv: r.Argv, Dir: r.Dir, Env: r.Env,

@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"zing/descriptors"
+	"zing/formats/sketch"
 	"zing/gridlet"
 )
 
@@ -28,6 +29,7 @@ type job struct {
 	// targets holds, for each of the descriptor's outputs, its copies in the order of their units.
 	targets [][]*target
 	relayed map[string]bool
+	sketch  sketch.Sketch
 	// agreed is what the first merged piece gave for the value that all must share.
 	agreed *string
 }

@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"zing/agent/api"
+	"zing/agent/forms"
+	"zing/agent/lease"
+)
+
+func (a *agent) desktopRoutes(mux *http.ServeMux) {
+	desk := forms.Desk{Library: a.library, Env: os.Environ()}
+	api.Apps.Handle(mux, func(_ context.Context, paths []string) ([]api.App, error) { return desk.Apps(paths) })
+	api.Compose.Handle(mux, func(_ context.Context, order api.Order) ([]api.Submission, error) {
+		return desk.Compose(order, a.jobs.Claimed())
+	})
+	var placing sync.Mutex // Two orders must not claim one name.
+	api.Place.Handle(mux, func(ctx context.Context, order api.Order) (ids []string, err error) {
+		placing.Lock()
+		defer placing.Unlock()
+		submissions, err := desk.Compose(order, a.jobs.Claimed())
+		for i := 0; err == nil && i < len(submissions); i++ {
+			err = a.jobs.Submit(ctx, submissions[i], func(event api.Event) error {
+				ids = append(ids, event.Job.ID)
+				return nil
+			})
+		}
+		return ids, err
+	})
+	api.Gridlets.Handle(mux, func(_ context.Context, mark api.TrailMark) (api.Trail, error) { return a.jobs.Trail(mark) })
+	api.Sketch.Handle(mux, func(_ context.Context, id string) ([]byte, error) { return a.jobs.Sketch(id) })
+	api.Guests.Handle(mux, func(context.Context, api.Nothing) ([]api.Guest, error) { return a.donor.Guests(), nil })
+	api.FavourDays.Handle(mux, a.favourDays)
+	api.Abilities.Handle(mux, a.abilities)
+}
+
+func (a *agent) favourDays(_ context.Context, count int) (days []api.FavourDay, _ error) {
+	const mostDays = 3660
+	for ago := min(count, mostDays) - 1; ago >= 0; ago-- {
+		day := time.Now().AddDate(0, 0, -ago)
+		given, received := a.favours.On(day)
+		days = append(days, api.FavourDay{Day: day, Given: given, Received: received})
+	}
+	return days, nil
+}
+
+func (a *agent) abilities(ctx context.Context, _ api.Nothing) (map[string][]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	var lookups sync.WaitGroup
+	var mu sync.Mutex
+	apps := map[string][]string{}
+	for _, c := range a.book.Circles() {
+		for _, app := range a.library.Apps() {
+			lookups.Go(func() {
+				for id := range a.node.Find(ctx, c.ID, lease.Request{App: app.Name, Program: app.Programs[0]}.Key()) {
+					mu.Lock()
+					apps[id.String()] = slices.Compact(slices.Sorted(slices.Values(append(apps[id.String()], app.Name))))
+					mu.Unlock()
+				}
+			})
+		}
+	}
+	lookups.Wait()
+	return apps, nil
+}

@@ -1,0 +1,90 @@
+package submit
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"zing/agent/api"
+	"zing/formats/sketch"
+)
+
+const (
+	// maxTrail bounds the settled gridlets that are remembered of one job.
+	maxTrail = 50_000
+	// keptTrails is how many ended jobs keep theirs.
+	keptTrails = 20
+)
+
+// Trail returns a job's gridlets after the mark.
+func (m *Manager) Trail(mark api.TrailMark) (api.Trail, error) {
+	j, err := m.find(mark.ID)
+	if err != nil {
+		return api.Trail{}, err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	trail := j.trail
+	if mark.Edition == trail.Edition {
+		trail.Done = trail.Done[min(max(0, mark.Done), len(trail.Done)):]
+	}
+	if trail.Done = slices.Clone(trail.Done); j.info.State != api.Running {
+		trail.Out = nil
+	}
+	return trail, nil
+}
+
+// Sketch returns a small PNG of the image that a job is making, or that a job from a form has made.
+func (m *Manager) Sketch(id string) ([]byte, error) {
+	j, err := m.find(id)
+	if err != nil {
+		return nil, err
+	}
+	j.mu.Lock()
+	sketcher, info := j.sketcher, j.info
+	j.mu.Unlock()
+	if sketcher != nil {
+		return sketcher.Sketch(), nil
+	}
+	var whole sketch.Sketch
+	if info.State == api.Done && info.Origin != nil {
+		whole.Add(sketch.Part{Path: info.Origin.Output, Bottom: 1})
+	}
+	return whole.PNG(), nil
+}
+
+// clearTrail begins a new edition. Editions are times, so that none repeats after a restart.
+func (j *job) clearTrail() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.trail = api.Trail{Edition: newEdition()}
+}
+
+// trace adds a settled piece to the job's trail, or with -1 takes it back.
+func (r *run) trace(p piece, sign int) {
+	j := r.job
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch {
+	case sign < 0:
+		j.trail.Edition = newEdition()
+		j.trail.Done = slices.DeleteFunc(j.trail.Done, func(g api.Gridlet) bool { return g.Span == p.Span })
+	case len(j.trail.Done) < maxTrail:
+		j.trail.Done = append(j.trail.Done, api.Gridlet{
+			Span: p.Span, Peer: p.Result.Peer, Failed: p.Failed,
+			Start: p.Result.Started.Sub(j.info.Started).Seconds(), Seconds: p.Result.Elapsed.Seconds(),
+		})
+	}
+}
+
+func newEdition() int { return int(time.Now().UnixMicro()) }
+
+// out lists the gridlets that machines have now.
+func (r *run) out() []api.Gridlet {
+	gridlets := make([]api.Gridlet, 0, len(r.split.attempts))
+	for _, a := range r.split.attempts {
+		gridlets = append(gridlets, api.Gridlet{Span: a.span, Peer: a.member.ID})
+	}
+	slices.SortFunc(gridlets, func(a, b api.Gridlet) int { return cmp.Or(a.From-b.From, cmp.Compare(a.Peer, b.Peer)) })
+	return gridlets
+}
