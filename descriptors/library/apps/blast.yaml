@@ -3,6 +3,21 @@ app:
   name: blast
   programs: [blastp, blastn, blastx, tblastn, tblastx]
   summary: Searches by queries. The database is never cut, since E-values depend on its size.
+  form:
+    title: BLAST
+    about: Search biological sequences
+    icon: search
+    install: Install the ncbi-blast+ package.
+    accepts: [fa, fasta, faa, fna, fas]
+    presets:
+      - name: Search a FASTA file
+        about: A table of the hits for each query.
+        parameters:
+          search: {label: Search, choices: {Proteins in proteins: blastp, DNA in DNA: blastn, DNA in proteins: blastx, Proteins in DNA: tblastn}}
+          subject: {label: Look in, file: true}
+          evalue: {label: Largest E-value, value: '[\d.]+(e-?\d+)?', default: '1e-5'}
+        output: '{stem(file)}-hits.tsv'
+        run: ['{search}', -query, '{file}', -subject, '{subject}', -evalue, '{evalue}', -outfmt, '6', -out, '{output}']
   syntax: word
   options:
     query: {names: [-query], role: input, default: '-'}

@@ -2,6 +2,17 @@ version: 1
 app:
   name: blender
   summary: Renders a Cycles animation by frames.
+  form:
+    title: Blender
+    about: Render animations with Cycles
+    icon: scene
+    install: Install the blender package, or see blender.org.
+    accepts: [blend]
+    presets:
+      - name: Render the animation
+        about: Every frame as a PNG, in a new folder.
+        output: '{stem(file)}-frames'
+        run: [blender, -b, '{file}', -o, '{output}/####', -F, PNG, -a]
   syntax: word
   options:
     background: [-b, --background]

@@ -2,6 +2,18 @@ version: 1
 app:
   name: bzip2
   summary: Compresses files in parts, as one stream after another.
+  form:
+    title: Bzip2
+    about: Compress text and logs
+    icon: archive
+    install: Install the bzip2 package.
+    presets:
+      - name: Compress
+        about: The original stays.
+        parameters:
+          level: {label: Effort, choices: {Strongest: '9', Fast: '1'}}
+        output: '{base(file)}.bz2'
+        run: [bzip2, -k, '-{level}', '{file}']
   options:
     keep: [-k, --keep]
     force: {names: [-f, --force], only: user}

@@ -2,6 +2,18 @@ version: 1
 app:
   name: gzip
   summary: Compresses files in parts, as one member after another.
+  form:
+    title: Gzip
+    about: Compress files that open anywhere
+    icon: archive
+    install: Install the gzip package.
+    presets:
+      - name: Compress
+        about: The original stays.
+        parameters:
+          level: {label: Effort, choices: {Normal: '6', Strongest: '9', Fast: '1'}}
+        output: '{base(file)}.gz'
+        run: [gzip, -k, '-{level}', '{file}']
   options:
     level: {pattern: '-([1-9])', default: '6'}
     keep: [-k, --keep]

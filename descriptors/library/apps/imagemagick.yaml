@@ -3,6 +3,31 @@ app:
   name: imagemagick
   programs: [convert, magick]
   summary: Works on one large image by strips that overlap.
+  form:
+    title: ImageMagick
+    about: Sharpen, clean or blur large images
+    icon: image
+    install: Install the imagemagick package, or see imagemagick.org.
+    accepts: [png, jpg, jpeg, tif, tiff, bmp, ppm, pgm, tga, webp]
+    presets:
+      - name: Sharpen
+        about: Brings out edges and fine detail.
+        parameters:
+          sigma: {label: Strength, choices: {Medium: '2', Light: '1', Strong: '4'}}
+        output: '{stem(file)}-sharp{ext(file)}'
+        run: ['{program}', '{file}', -unsharp, '0x{sigma}', '{output}']
+      - name: Remove noise
+        about: Smooths speckles and keeps edges.
+        parameters:
+          window: {label: Strength, choices: {Light: '3', Medium: '5', Strong: '9'}}
+        output: '{stem(file)}-clean{ext(file)}'
+        run: ['{program}', '{file}', -statistic, median, '{window}', '{output}']
+      - name: Blur
+        about: Softens the whole picture.
+        parameters:
+          sigma: {label: Radius in pixels, value: '\d{1,3}(\.\d+)?', default: '8'}
+        output: '{stem(file)}-soft{ext(file)}'
+        run: ['{program}', '{file}', -blur, '0x{sigma}', '{output}']
   syntax: word
   options:
     # Local operators. Context is the rows that one reads around a pixel, and work its seconds for a million pixels.

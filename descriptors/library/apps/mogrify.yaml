@@ -2,6 +2,19 @@ version: 1
 app:
   name: mogrify
   summary: Works on a batch of images by file.
+  form:
+    title: Mogrify
+    about: Convert pictures to another format
+    icon: image
+    install: Install the imagemagick package, or see imagemagick.org.
+    accepts: [png, jpg, jpeg, bmp, ppm, pgm, tga, webp, heic]
+    presets:
+      - name: Convert
+        about: A copy in another format. The original stays.
+        parameters:
+          kind: {label: Format, choices: {WebP: webp, JPEG: jpg, PNG: png}}
+        output: '{stem(file)}.{kind}'
+        run: [mogrify, -format, '{kind}', '{file}']
   syntax: word
   options:
     type: {names: [-format], value: '(?i)png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|pdf|ico|jp2|heic|avif'}

@@ -2,6 +2,20 @@ version: 1
 app:
   name: povray
   summary: Renders a still by strips and an animation by frames.
+  form:
+    title: POV-Ray
+    about: Render ray-traced scenes
+    icon: scene
+    install: Install the povray and povray-includes packages.
+    accepts: [pov]
+    presets:
+      - name: Render a picture
+        about: A PNG with smooth edges.
+        parameters:
+          size: {label: Size, choices: {Full HD: +W1920 +H1080, 4K: +W3840 +H2160, Draft: +W640 +H360}}
+        output: '{stem(file)}.png'
+        # POV-Ray ends a name at a space, unless it is in quotes.
+        run: [povray, '{map([["+I", file], ["+L", dir(file)], ["+O", output]], #[0] + sub(#[1], `.*\s.*`, `"$0"`))}', '{split(size, " ")}', +A0.3, -D]
   syntax: glued
   options:
     pieceOnly: {names: [+Ozing-piece, +Lzing/_/_/_], only: piece}

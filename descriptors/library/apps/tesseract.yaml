@@ -2,6 +2,24 @@ version: 1
 app:
   name: tesseract
   summary: Reads a multi-page TIFF by pages, to text, TSV, hOCR or a searchable PDF.
+  form:
+    title: Tesseract
+    about: Turn scans into searchable text
+    icon: document
+    install: Install the tesseract-ocr package.
+    accepts: [tif, tiff, png, jpg, jpeg]
+    presets:
+      - name: Searchable PDF
+        about: The scan as it looks, with text that you can search and copy.
+        parameters: &reading
+          language: {label: Language codes, value: '\w+(\+\w+)*', default: eng}
+        output: '{stem(file)}.pdf'
+        run: [tesseract, '{file}', '{noext(output)}', -l, '{language}', pdf]
+      - name: Plain text
+        about: Only the words.
+        parameters: *reading
+        output: '{stem(file)}.txt'
+        run: [tesseract, '{file}', '{noext(output)}', -l, '{language}', txt]
   syntax: word
   options:
     languages: {names: [-l], value: '\w[\w/-]*(\+\w[\w/-]*)*', default: eng}

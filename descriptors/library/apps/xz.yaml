@@ -2,6 +2,18 @@ version: 1
 app:
   name: xz
   summary: Compresses files in blocks, and merges them into one stream.
+  form:
+    title: XZ
+    about: Compress files to the smallest size
+    icon: archive
+    install: Install the xz-utils package.
+    presets:
+      - name: Compress
+        about: The original stays.
+        parameters:
+          level: {label: Effort, choices: {Normal: '6', Strongest: '9', Fast: '1'}}
+        output: '{base(file)}.xz'
+        run: [xz, -k, '-{level}', '{file}']
   options:
     level: {pattern: '-([0-9])', default: '6'}
     keep: [-k, --keep]

@@ -2,6 +2,18 @@ version: 1
 app:
   name: zstd
   summary: Compresses files in parts, as one frame after another.
+  form:
+    title: Zstandard
+    about: Compress files that open fast
+    icon: archive
+    install: Install the zstd package.
+    presets:
+      - name: Compress
+        about: The original stays.
+        parameters:
+          level: {label: Effort, choices: {Strong: '15', Strongest: '19', Fast: '3'}}
+        output: '{base(file)}.zst'
+        run: [zstd, -k, '-{level}', '{file}']
   options:
     level: {pattern: '-(\d{1,2})', default: '3'}
     long: {pattern: '--long(|=\d\d)', default: none}
