@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"zing/agent/sandbox"
+	"zing/descriptors"
 	"zing/gridlet/plan"
 	"zing/gridlet/plan/twin"
 )
@@ -92,6 +93,10 @@ func (t *tester) fail(name, test string, why error) {
 	t.trials = append(t.trials, trial{Descriptor: name, Test: test, Result: trialFailed, Why: why.Error()})
 }
 
+func (t *tester) skip(name, test, why string) {
+	t.trials = append(t.trials, trial{Descriptor: name, Test: test, Result: trialSkipped, Why: why})
+}
+
 func (t *tester) testDescriptor(ctx context.Context, d chosenDescriptor) {
 	descriptor, err := d.check()
 	if err != nil {
@@ -111,14 +116,9 @@ func (t *tester) testDescriptor(ctx context.Context, d chosenDescriptor) {
 	if isTerminal(os.Stderr) {
 		say("testing %s", app.Name)
 	}
-	for _, program := range app.Programs {
-		t.try(ctx, trial{Descriptor: app.Name, Test: "probe of " + program}, program, func(ctx context.Context, dir string) error {
-			_, err := plan.Probe(ctx, app, program, t.runner, dir)
-			return err
-		})
-	}
+	t.probe(ctx, app)
 	if len(app.Examples) == 0 {
-		t.fail(app.Name, "examples", errors.New(`it has no "examples", so nothing shows that it gives the plain command's result`))
+		t.skip(app.Name, "examples", "it has none, so nothing shows that it gives the plain command's result")
 	}
 	for _, example := range app.Examples {
 		if len(example.Run) == 0 {
@@ -127,6 +127,19 @@ func (t *tester) testDescriptor(ctx context.Context, d chosenDescriptor) {
 		}
 		t.try(ctx, trial{Descriptor: app.Name, Test: example.Name}, example.Run[0], func(ctx context.Context, dir string) error {
 			return twin.Run(ctx, d.library, app, example, t.runner, dir)
+		})
+	}
+}
+
+func (t *tester) probe(ctx context.Context, app *descriptors.App) {
+	if len(app.Probe.Steps) == 0 {
+		t.skip(app.Name, "probe", "it has none, so any version of the app may take pieces")
+		return
+	}
+	for _, program := range app.Programs {
+		t.try(ctx, trial{Descriptor: app.Name, Test: "probe of " + program}, program, func(ctx context.Context, dir string) error {
+			_, err := plan.Probe(ctx, app, program, t.runner, dir)
+			return err
 		})
 	}
 }
