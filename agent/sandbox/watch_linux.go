@@ -48,13 +48,14 @@ func (b *Box) exceeded() string {
 		memory += sumFields(status, "RssAnon", "RssShmem", "VmSwap") << 10
 	}
 	if limits.Memory > 0 && memory > limits.Memory {
-		memory -= sharedTwice(members)
+		if memory -= sharedTwice(members); memory > limits.Memory {
+			b.memory.Store(0) // It is as good as dead, and nobody else should be dropped to make room for it.
+			return LimitMemory
+		}
 	}
 	switch b.memory.Store(memory); {
 	case limits.Processes > 0 && threads > int64(limits.Processes):
 		return LimitProcesses
-	case limits.Memory > 0 && memory > limits.Memory:
-		return LimitMemory
 	case limits.Scratch > 0 && DiskUse(b.setup.View.Work, limits.Scratch)+unlinkedBytes(members) > limits.Scratch:
 		return LimitScratch
 	}
