@@ -33,7 +33,10 @@ func (r *run) unsplit(err error) (gridlet.Job, error) {
 		return nil, &wholeJob{api.Plain{Why: exists.Path + " is there already", Exists: exists.Path}}
 	}
 	var whole *plan.Whole
+	var refusal *plan.Refusal
 	switch {
+	case errors.As(err, &refusal):
+		return nil, err
 	case !errors.As(err, &whole):
 		return nil, r.whole(err.Error())
 	case !r.RemoteOnly || whole.Fails:

@@ -106,6 +106,8 @@ app:
           to: '{report}'
           rewrite:
             - {find: '^  <BlastOutput_db>([^<]*)', to: '{database}'}
+            - {find: '^  <Iteration_message>Query_(\d+)', to: '{int(value) + from}'}
+            - {find: '^  <Iteration_message>.+ Query_(\d+)', to: '{int(value) + from}'}
             - {find: '^  <Iteration_(?:iter-num>|query-ID>Query_)(\d+)<', to: '{int(value) + from}'}
           merge:
             rule: concatenate

@@ -189,6 +189,7 @@ app:
         - {to: '-', merge: concatenate, varies: true}
   compare:
     - {files: '\.(png|tga|bmp)$', pixels: true}
+    - {files: '\.(jpg|tif|exr|hdr|webp)$', run: [identify, -format, '%#', '{file}']}
   probe:
     steps:
       - run:

@@ -142,6 +142,7 @@ app:
   split:
     - when: >-
         any(middle, .key in localKeys) && any(head, .key == "source")
+        && (int(image[3]) >= 8 || !(target matches `(?i)\.tiff?$`))
         && none(head, .key startsWith "closing") && none(steps[:ends], .name == "-dither" || .name == "-compress" && .value matches `(?i)fax|group4`)
       range: int(image[1])
       unit: row

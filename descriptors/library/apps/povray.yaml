@@ -21,12 +21,12 @@ app:
     pieceOnly: {names: [+Ozing-piece, +Lzing/_/_/_], only: piece}
     ini:
       pattern: '([^+=-][^=]*\.ini(?:\[[^\]]+\])?)'
-      # The lines before the first section, or those of the section named, without comments or quotes.
+      # The lines before the first section, and those of the section named, without comments or quotes.
       expand: >-
         let section = capture(value, `\[([^\]]+)\]$`);
         let text = sub(read(sub(value, `\[[^\]]+\]$`, "")), `;.*`, "");
         let parts = split(sub(text, `(?m)^[ \t]*\[`, "\x00"), "\x00");
-        let chosen = section == "" ? parts[0] : find(parts[1:], lower(#) startsWith lower(section) + "]")[len(section) + 1:];
+        let chosen = parts[0] + (section == "" ? "" : find(parts[1:], lower(#) startsWith lower(section) + "]")[len(section) + 1:]);
         findAll(sub(sub(chosen, `[ \t]*=[ \t]*`, "="), `"([^"\s]*)"`, "$1"), `\S+`)
     bareScene: {pattern: '(?:[+-]I|Input_File_Name=)((?:.*/)?[^./]+)', expand: '"+I" + value + ".pov"'}
     scene: {names: [+I, -I, Input_File_Name], pattern: '([^+=-][^=]*\.pov)', value: '[^\s"'']+', role: input}
@@ -47,7 +47,7 @@ app:
     number:
       names: [+Q, -Q, Quality, +R, -R, Antialias_Depth, Antialias_Threshold, Antialias_Gamma, +AG, Jitter_Amount, +K, -K, Clock,
         +KI, -KI, Initial_Clock, +KF, -KF, Final_Clock, +MV, Version, Bits_Per_Color, Compression, +BM, Bounding_Method,
-        Bounding_Threshold, +WT, -WT, Work_Threads, +WL, -WL, Warning_Level, +MI, Max_Image_Buffer_Memory]
+        Bounding_Threshold, +WL, -WL, Warning_Level, +MI, Max_Image_Buffer_Memory]
       value: '-?[\d.]+'
     switch:
       pattern: '[+-](?:UA|KC|V|UL|UV|SU|UR|J[\d.]*|MB\d*)|-(?:D\w{0,2}|P|C|G[ADFRSW]|UF|UO|X\d*)|\+F|Output_to_File=(?:on|true|yes|1)'
@@ -56,6 +56,7 @@ app:
         File_Gamma, Display_Gamma, Grayscale_Output, Dither_Method, All_Console, Debug_Console, Render_Console,
         Statistic_Console, Warning_Console]
       value: '[\w.]+'
+    cores: {names: [+WT, -WT, Work_Threads], value: '[1-9]\d*'}
     declare: {names: [Declare], value: '\w+=-?[\d.]+'}
     preview:
       pattern: '\+(?:D\w{0,2}|P)|(?:Display|Pause_When_Done|Draw_Vistas)=\w+|(?:Continue_Trace|Test_Abort|Field_Render)=(?:off|false|no|0)'
@@ -89,7 +90,7 @@ app:
     keywords: >-
       [["radiosity", `radiosity\s*\{`], ["photons", `photons\s*\{`], ["subsurface", `subsurface\s*\{`],
        ["fopen", `fopen[^\n]*\b(write|append)\b`], ["save_file", `save_file`], ["input_file_name", `input_file_name`],
-       ["now", `now\s*[-+*/,;)]`], ["concat", `concat\s*\(`],
+       ["jitter", `jitter`], ["crand", `crand`], ["media", `media\s*\{`], ["now", `now\s*[-+*/,;)]`], ["concat", `concat\s*\(`],
        ["#", `#\s*(include|fopen\s+\w+)\s+[^"\s]`], ["file_exists", `file_exists\s*\(\s*[^"\s]`],
        ["{", `\{\s*(png|jpeg|tga|gif|ppm|pgm|bmp|tiff|exr|hdr|df3|ttf|sys)\s+[^"\s]`]]
   whole:
@@ -105,7 +106,9 @@ app:
     - {when: 'any(scan.words, # in ["now", "input_file_name"])', why: the scene depends on the time or on its own name}
     - {when: '"concat" in scan.words && any(scan.words, # in ["#", "{", "file_exists"])', why: the scene works out the names of files}
     - {when: 'any(scan.names, # startsWith "/" && !(# startsWith "/usr/share/"))', why: the scene names a file by its absolute path}
-  threaded: 'true'
+    # With more threads, such noise differs from one plain run to the next.
+    - {when: 'cores == "1" && any(scan.words, # in ["jitter", "crand", "media"])', why: 'on one thread, the scene''s noise runs on from row to row'}
+  threaded: cores != "1"
   overlap: 2
   # POV-Ray reads only below its home and in its own folder.
   env: {HOME: .}
@@ -156,6 +159,7 @@ app:
     outputs: [{from: 'zing-piece{suffix}', to: '{stem}{suffix}'}]
   compare:
     - {files: '\.(png|tga|ppm|bmp)$', pixels: true}
+    - {files: '\.(jpg|exr|hdr)$', run: [identify, -format, '%#', '{file}']}
   probe:
     files:
       probe.pov: |

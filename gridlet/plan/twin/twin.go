@@ -212,7 +212,7 @@ func (t *trial) compareStdout(ctx context.Context) error {
 func (t *trial) compare(ctx context.Context, name, plain, ours string) error {
 	same, err := plan.Agree(ctx, t.app, t.runner, t.at("scratch"), name, plain, ours)
 	if err == nil && !same {
-		return fmt.Errorf("the output %q differs from the plain command's", name)
+		return fmt.Errorf("the output %q differs from the plain command's: %s", name, firstDifference(ctx, plain, ours))
 	}
 	return err
 }
