@@ -25,7 +25,7 @@ type App struct {
 	Env      Named[Template] `yaml:"env" doc:"Environment variables of every command, such as one that limits threads. They may read threads and program."`
 	Shared   []SharedFiles   `yaml:"shared" doc:"Files that every piece reads, besides those that options name."`
 	Splits   []Split         `yaml:"split,required" doc:"The ways to split. The first whose condition holds is used."`
-	Unsplit  *Piece          `yaml:"unsplit" doc:"How to run a command that can't be split on one other machine."`
+	Unsplit  *Unsplit        `yaml:"unsplit" doc:"How to run a command that can't be split on one other machine."`
 	Overlap  int             `yaml:"overlap" doc:"Pieces to run at once on each slot, for an app that idles as it starts."`
 	Progress Regex           `yaml:"progress" doc:"Finds a number in a line that the app prints, which grows toward the piece's goal."`
 	Relay    Regex           `yaml:"relay" doc:"Lines of a piece's standard error that the user sees, each once."`

@@ -46,6 +46,12 @@ func (s *Split) Validate() error {
 	return s.Piece.Validate()
 }
 
+// Unsplit is a whole command as one piece.
+type Unsplit struct {
+	When  Expr `yaml:"when" doc:"It gives the same result on another machine only if this holds."`
+	Piece `yaml:",inline"`
+}
+
 // Piece is what runs for a part of the job, and what becomes of its results.
 type Piece struct {
 	Command `yaml:",inline"`

@@ -65,7 +65,7 @@ type StepRule struct {
 type Pace struct {
 	Mode        Expr `yaml:"mode,required" doc:"constant, constant-from-first, variable or nearest."`
 	Tick        Expr `yaml:"tick,required" doc:"The encoder's unit of time."`
-	FrameLength Expr `yaml:"frameLength,required" doc:"How many ticks the app takes a frame to last, from own (its own length), nominal (that of the frame rate) and gap (the time since the frame before)."`
+	FrameLength Expr `yaml:"frameLength,required" doc:"How many ticks the app takes a frame to last, from own (its own length), nominal (that of the frame rate), gap (the time since the frame before) and unit (one tick of the source)."`
 	NudgeWhole  Expr `yaml:"nudgeWhole,required" doc:"Whether a time that falls on a tick is nudged, as others are, to break ties."`
 	Excerpt     `yaml:",inline"`
 }
@@ -77,6 +77,7 @@ type Reel struct {
 	Line   Template   `yaml:"line,required" doc:"How piece.table writes base + step * the frame's number."`
 	Choice Template   `yaml:"choice,required" doc:"How piece.table writes a choice: below for frames before at, and above for the rest."`
 	Seam   Regex      `yaml:"seam,required" doc:"Finds, in standard error, the checksums of the frames at piece.seams."`
+	Agree  []Regex    `yaml:"agree" doc:"Patterns for standard error, each with two groups. Pieces that agree on the first must agree on the second, as on an encoder's version."`
 	Cost   Expr       `yaml:"cost,required" doc:"The seconds that one core takes to encode a frame."`
 	Decode Expr       `yaml:"decode,required" doc:"The seconds that one core takes to decode a frame."`
 	Most   Expr       `yaml:"most,required" doc:"The most pieces that keep size and quality, or 0 for any, from frames and keyWeight (a keyframe's size in average frames)."`
@@ -108,6 +109,14 @@ type Container struct {
 func (c *Container) Validate() error {
 	if (c.Cut == nil) == (c.Unit == "") {
 		return errors.New(`a format's timeline has either "cut" or "unit"`)
+	}
+	return nil
+}
+
+// Validate checks that each pattern has the groups that are read.
+func (r *Reel) Validate() error {
+	if slices.ContainsFunc(r.Agree, func(pattern Regex) bool { return pattern.Compiled().NumSubexp() != 2 }) {
+		return errors.New(`each pattern of "agree" has two groups`)
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"{sub(repeat('a', 9999), '', repeat('b', 9999))}":               "grow to",
 		"{reduce(1..99, [#acc, #acc], [])}":                             "too many values",
 		"{string(reduce(1..99, [#acc, #acc], []))}":                     "too many values",
-		"{toJSON(reduce(1..99, ({a: #acc, b: #acc}), 1))}":                "too many values",
+		"{toJSON(reduce(1..99, ({a: #acc, b: #acc}), 1))}":              "too many values",
 		"{let x = reduce(1..99, [#acc, #acc], []); x == x}":             "too many values",
 		"{let x = repeat('a', 999999); count(1..9999, x contains 'b')}": "too much text",
 		"{$env}": "unknown name",

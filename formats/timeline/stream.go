@@ -80,8 +80,10 @@ func Timed(packets []Packet) bool {
 }
 
 func (s *Stream) orderByShowing() {
+	// Some decoders take no notice that a packet is hidden.
+	heedless := slices.ContainsFunc(s.packets, func(p Packet) bool { return p.Hidden && slices.Contains(s.Seen, p.Shown+s.Shift) })
 	for i, p := range s.packets {
-		if !p.Hidden && int(p.Size) > s.Blank {
+		if (heedless || !p.Hidden) && int(p.Size) > s.Blank {
 			s.packetOf = append(s.packetOf, int32(i))
 		}
 		if p.Key {

@@ -49,7 +49,10 @@ func (p *planner) splitJob(ctx context.Context, split *descriptors.Split) (gridl
 }
 
 func (p *planner) unsplitJob(ctx context.Context) (gridlet.Job, error) {
-	return p.splitJob(ctx, &descriptors.Split{Range: "1", Unit: "job", Piece: *p.app.Unsplit})
+	if portable, err := p.app.Unsplit.When.Holds(p.scope); !portable {
+		return nil, err
+	}
+	return p.splitJob(ctx, &descriptors.Split{Range: "1", Unit: "job", Piece: p.app.Unsplit.Piece})
 }
 
 // draft works out a job's parts and outputs, without reading its inputs.

@@ -74,7 +74,7 @@ app:
       names: [-x264-params, -x264opts, -x265-params, -svtav1-params, -aom-params]
       suffix: *stream
       value: >-
-        (?:(?:no-)?(?:crf|qp|lossless|keyint|min-keyint|scenecut|scd|open[-_]gop|bframes|b[-_]adapt|b[-_]pyramid|ref|weightb|weightp|rc[-_]lookahead|lookahead|mbtree|cutree|qcomp|qpmin|qpmax|ipratio|pbratio|aq[-_]mode|aq[-_]strength|psy|psy[-_]rd|psy-rdoq|rd|rdoq-level|deblock|sao|limit-sao|strong-intra-smoothing|rect|amp|ctu|me|merange|subme|trellis|partitions|direct|8x8dct|cabac|fast[-_]pskip|dct[-_]decimate|chroma[-_]qp[-_]offset|level|level-idc|high-tier|profile|tff|bff|interlaced|colorprim|transfer|colormatrix|range|chromaloc|hdr|hdr-opt|hdr10|hdr10-opt|master-display|max-cll|repeat-headers|aud|info|log-level|pools|frame-threads|stitchable|tune|preset|film-grain|film-grain-denoise|fast-decode|enable-[a-z-]+|qm-min|qm-max|sharpness|tile-rows|tile-columns|color-primaries|transfer-characteristics|matrix-coefficients|color-range|mastering-display|content-light|lp)(?:=[^:\\']*)?(?::|$))+
+        (?:(?:no-)?(?:crf|qp|lossless|keyint|min-keyint|scenecut|scd|open[-_]gop|bframes|b[-_]adapt|b[-_]pyramid|ref|weightb|weightp|rc[-_]lookahead|lookahead|mbtree|cutree|qcomp|qpmin|qpmax|ipratio|pbratio|aq[-_]mode|aq[-_]strength|psy|psy[-_]rd|psy-rdoq|rd|rdoq-level|deblock|sao|limit-sao|strong-intra-smoothing|rect|amp|ctu|me|merange|subme|trellis|partitions|direct|8x8dct|cabac|fast[-_]pskip|dct[-_]decimate|chroma[-_]qp[-_]offset|level|level-idc|high-tier|profile|tff|bff|interlaced|colorprim|transfer|colormatrix|range|chromaloc|hdr|hdr-opt|hdr10|hdr10-opt|master-display|max-cll|repeat-headers|aud|info|log-level|pools|frame-threads|stitchable|cpu-independent|tune|preset|film-grain|film-grain-denoise|fast-decode|enable-[a-z-]+|qm-min|qm-max|sharpness|tile-rows|tile-columns|color-primaries|transfer-characteristics|matrix-coefficients|color-range|mastering-display|content-light|lp)(?:=[^:\\']*)?(?::|$))+
 
     # Options of any encoder.
     quality: {names: [-q, -qscale, -global_quality], suffix: *stream, value: '[\d.]+'}
@@ -102,14 +102,15 @@ app:
     shortest: {names: -shortest, whole: ends the video when another stream ends}
     noVideo: {names: -vn, whole: leaves no video to share out}
     about: {names: [-version, -buildconf, -formats, -codecs, -encoders, -decoders, -filters, -pix_fmts, -L], only: user}
-    otherSwitch: {names: [-re, -copytb, -start_at_zero, -accurate_seek, -noaccurate_seek, -autorotate, -noautorotate, -bitexact, -benchmark, -xerror], only: user, whole: is not known to be safe in pieces}
+    otherSwitch: {names: [-re, -start_at_zero, -accurate_seek, -noaccurate_seek, -autorotate, -noautorotate, -bitexact, -benchmark, -xerror], only: user, whole: is not known to be safe in pieces}
+    other: {pattern: '-.+', value: '.*', only: user, whole: is not known to be safe in pieces}
   operands:
     target: {role: output}
 
   overwrite: "replace && keep ? 'refuse' : replace ? 'replace' : keep || any(parsed, .name == '-nostdin') ? 'refuse' : 'ask'"
   threaded: "true"
-  # Below this, even a slow encoder is done before another machine could help.
-  small: "sum(input, size(#)) < 400000"
+  # Below this, the encoder is done before another machine could help.
+  small: "sum(input, size(#)) < (any(args, # matches 'x265|av1|vp9|webm|slower|slow$|placebo') ? 80000 : 400000)"
   progress: '^frame=(\d+)$'
 
   let:
@@ -130,6 +131,7 @@ app:
     seconds: >-
       fromPairs(map(filter(parsed, .key == 'excerpt'),
         [string(.file) + .name, reduce(split(.value, ':'), #acc * 60 + float(#), 0)]))
+    seeks: seconds['0-ss'] != nil
     outputStart: seconds[string(lastFile) + '-ss']
     lengths: >-
       map(0..lastFile, let n = string(#);
@@ -143,11 +145,14 @@ app:
     - {when: "any(parsed, .file > lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel']) || any(parsed, .key == 'target' && .file < lastFile)", why: the output is not the last argument}
     - when: any(before, .key not in ['input', 'excerpt']) || any(parsed, .file < lastFile && .name in ['-vf', '-af', '-filter'])
       why: of the options before an input, only -ss, -t and -to are known to be safe in pieces
+    - when: findLast(after, .name == '-vcodec' || .name in ['-c', '-codec'] && .suffix matches '^(:[vV])?(:\\d+)?$' && !(.suffix matches ':[1-9]'))?.value == 'copy'
+      why: the video is copied, not encoded
+    - {when: "muxer == '' && !(lower(target) matches '[.](mp4|m4v|mov|mkv|webm|avi|ts|mts|m2ts)$')", why: "only MP4, MOV, Matroska, WebM, AVI and MPEG-TS are written in pieces"}
     - {when: "any(parsed, .key == 'filters' && .value matches 'print_format|showinfo|plot=')", why: a filter reports on the whole input}
 
   split:
     - timeline:
-        containers: [mp4, matroska, avi, mpegps, flv, mpegts]
+        containers: [mp4, matroska, avi, mpegps, mpegts]
 
         trial:
           run: [ffmpeg, -nostdin, -nostats, -v, repeat+verbose, -debug_ts, "{map(before, .words)}",
@@ -212,19 +217,19 @@ app:
           tick: seen.tick
           rate: "seen.rate startsWith '0/' ? rate : seen.rate"
           shift: int(find(trial.shifts, .stream == string(number)).micros) / 1e6
-          # What is decoded after the trial has stopped reading has gaps. Before release 6, a still
-          # picture's one frame, at zero, can't be told from the video's.
+          # What is decoded after the trial has stopped reading has gaps, as may what comes before -ss.
+          # Before release 6, a still picture's one frame, at zero, can't be told from the video's.
           seen: >-
-            let over = findIndex(trial.decoded, .at == '') ?? len(trial.decoded);
-            let every = map(filter(trial.decoded, .id in ['', id, string(number)] && .tick == seen.tick), int(.at));
-            let early = take(every, max(1, count(trial.decoded[:over], .id in ['', id, string(number)] && .tick == seen.tick)));
+            let ours = filter(trial.decoded, .at == '' || .id in ['', id, string(number)] && .tick == seen.tick);
+            let early = map(take(filter(ours, .at != ''), max(1, findIndex(ours, .at == '') ?? len(ours))), int(.at));
             let stills = complex && release < 60000 && seen.tick == '1/25' ? len(trial.filtered) - 1 : 0;
-            stills == 0 ? early : sort(uniq(filter(early, # != 0 || count(early, # == 0) > stills)))
+            let times = stills == 0 ? early : sort(uniq(filter(early, # != 0 || count(early, # == 0) > stills)));
+            seeks ? filter(times, # >= min(0, last(times))) : times
           delay: video.has_b_frames
           blank: "0"
           # A longer gap in a broadcast is closed up.
           maxGap: "broadcast ? 9 : 0"
-          start: "seconds['0-ss'] == nil ? nil : 0"
+          start: "seeks ? 0 : nil"
           length: lengths[0]
 
         steps:
@@ -259,9 +264,12 @@ app:
             given in ['passthrough', '0'] ? 'nearest' : given in ['cfr', '1'] ? 'constant' : given in ['vfr', '2'] || !constant ? 'variable'
               : !complex && source.format.nb_streams == 1 ? 'constant-from-first' : 'constant'
           tick: tick
+          # A length that is missing from the index is known after a seek. One of a single tick is a guess.
           frameLength: >-
-            release >= 60016 ? (own > 0 ? own : nominal)
-              : graph == nil && round(own) > 0 ? round(own) : complex ? nominal : min(nominal, 1)
+            let length = own == 0 && seeks ? nominal : own;
+            let guessed = length == 0 || abs(length - unit) < 1e-9 && gap > 2.001 * length;
+            release >= 60016 ? (!guessed ? length : gap > 0 ? gap : nominal)
+              : graph == nil && round(length) > 0 ? round(length) : complex ? nominal : min(nominal, 1)
           nudgeWhole: release < 60016
           start: outputStart
           length: lengths[lastFile]
@@ -285,7 +293,7 @@ app:
             - "{map(filter(ofVideo, .key not in ['filters', 'frameRate', 'pacing', 'threading'] && .name != '-' + family + '-params'), .words)}"
             # Every piece must get the same codec headers, on any number of threads.
             - >-
-              {let own = {x264: 'stitchable=1', x265: 'info=0:pools=' + string(threads), svtav1: 'lp=' + string(threads)}[family];
+              {let own = {x264: 'stitchable=1:cpu-independent=1', x265: 'info=0:pools=' + string(threads), svtav1: 'lp=' + string(threads)}[family];
                 let name = '-' + family + '-params';
                 own == nil ? map(filter(ofVideo, .name == name), .words) : [name, trimPrefix(trimSuffix(findLast(ofVideo, .name == name)?.value ?? '', ':') + ':' + own, ':')]}
             - "{['-threads', family == 'mpeg' ? 1 : threads]}"
@@ -295,7 +303,12 @@ app:
           shared: "complex ? 1..lastFile - 1 : []"
           line: "{base}+({step})*N"
           choice: "if(lt(N,{at}),{below},{above})"
-          seam: 'showinfo.* checksum:([0-9A-F]{8})'
+          seam: ' checksum:([0-9A-F]{8})'
+          agree:
+            - '(264) - core (\d+ \S+)'
+            - '(HEVC encoder|SVT-AV1 Encoder Lib) (?:version )?(\S+)'
+            - '^\[(libvpx-vp9|libaom-av1) @ \w+\] (v?\d\S*)$'
+            - '(fontselect: \(.*\)) -> .*, (\S+)$'
           cost: >-
             int(seen.width) * int(seen.height) * 1e-9 * {x264: 35, x265: 120, svtav1: 60, aom: 3000, vp9: 300, mpeg: 5, intra: 25}[family]
               * ({ultrafast: 0.15, superfast: 0.25, veryfast: 0.4, faster: 0.6, fast: 0.8, slow: 1.7, slower: 3.5, veryslow: 7, placebo: 25}[preset] ?? 1)
@@ -338,9 +351,27 @@ app:
               colour: [made.color_range, made.color_space, made.color_transfer, made.color_primaries], disposition: made.disposition,
               'side data': sort(filter(map(made.side_data_list ?? [], .side_data_type), # != 'CPB properties'))}
 
+  unsplit:
+    when: none(parsed, .key == 'filters' && .value matches '\\b(subtitles|ass|lut[13]d|psfile)\\b')
+    run: [ffmpeg, -nostdin, "{map(filter(parsed, .key != 'target'), .words)}", -threads, "{threads}", "{staged(target)}"]
+    outputs: [{from: "{staged(target)}", to: "{target}"}]
+
+  compare:
+    - files: '(?i)\.(mp4|m4v|mov|mkv|webm|avi|ts|mts|m2ts)$'
+      run: [ffmpeg, -nostdin, -v, error, -copyts, -i, "{file}", -map, "0:v", -map, "0:a?", -fps_mode, passthrough, -f, framecrc, "-"]
+
   probe:
     steps:
       - run: [ffmpeg, -version]
-        expect: ['libavformat +\d+\. *\d+', 'libavcodec +\d+\. *\d+', 'libavfilter +\d+\. *\d+']
+        expect: ['libavcodec +\d+\. *\d+|--enable-lib(x264|x265|vpx|aom|svtav1|ass|zimg|dav1d)\b']
       - run: [ffmpeg, -hide_banner, -f, lavfi, -i, "color=gray:s=32x32:d=0.08", -c:v, ffv1, -f, framecrc, "-"]
         expect: ['(?m)^0, +1,.*$']
+
+  examples:
+    - name: a transcode with sound
+      prepare: &clip [[ffmpeg, -f, lavfi, -i, "testsrc2=s=96x64:d=2", -f, lavfi, -i, "sine=d=2", -g, "20", in.mp4]]
+      run: [ffmpeg, -i, in.mp4, -vf, "yadif,scale=48:-2", -c:v, ffv1, -c:a, flac, out.mkv]
+    - name: a filter that needs the whole video
+      prepare: *clip
+      run: [ffmpeg, -i, in.mp4, -vf, reverse, -c:v, ffv1, -an, out.mkv]
+      whole: true

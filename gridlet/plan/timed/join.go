@@ -151,12 +151,12 @@ func (j *Job) await(ctx context.Context, from int) (finished, error) {
 
 // Merge implements gridlet.Job. It doesn't wait for the join.
 func (j *Job) Merge(_ context.Context, span gridlet.Span, result gridlet.Result) error {
-	seams, err := j.seams(result)
+	said, err := j.readMessages(result)
 	if err != nil {
 		return err
 	}
 	j.mu.Lock()
-	j.early[span.From] = finished{span, result.Dir, seams}
+	j.early[span.From] = finished{span, result.Dir, said.seams}
 	j.mu.Unlock()
 	select {
 	case j.arrived <- struct{}{}:

@@ -1,7 +1,6 @@
 package timed
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +20,6 @@ import (
 const (
 	cutName  = "cut"
 	reelName = "piece.mkv"
-	// maxMessages bounds how much of a piece's standard error is searched for its seams.
-	maxMessages = 64 << 20
 )
 
 // Job is a command that is run as ranges of its output's frames.
@@ -47,6 +44,8 @@ type Job struct {
 	mu sync.Mutex
 	// codec is that of the first piece to pass its check.
 	codec []byte
+	// agreed is what the pieces that passed said of themselves.
+	agreed map[string]string
 	// early holds the merged pieces that the join hasn't reached, by their first frame.
 	early map[int]finished
 	joinState
@@ -127,60 +126,4 @@ func (j *Job) cutByGrammar(w io.Writer, cut timeline.Cut) error {
 		return err
 	}
 	return j.units.WritePiece(w, from, last+1)
-}
-
-// Check implements gridlet.Job: the piece has the span's frames at their times, and the same codec as the others.
-func (j *Job) Check(_ context.Context, span gridlet.Span, result gridlet.Result) error {
-	if _, err := j.seams(result); err != nil {
-		return err
-	}
-	return j.withReel(finished{span: span, folder: result.Dir}, func(reel *timeline.Reel) error {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		if j.codec == nil {
-			j.codec = reel.Codec
-		}
-		if !bytes.Equal(j.codec, reel.Codec) {
-			return timeline.ErrMixed
-		}
-		return nil
-	})
-}
-
-func (j *Job) withReel(piece finished, use func(*timeline.Reel) error) error {
-	file, err := os.OpenInRoot(piece.folder, reelName)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	reel, err := j.grid.ReadReel(file, info.Size(), piece.span.From, piece.span.To)
-	if err != nil {
-		return err
-	}
-	return use(reel)
-}
-
-// seams are the checksums of the source frames that a piece has in common with the ones before and after it.
-func (j *Job) seams(result gridlet.Result) (seams [2]string, err error) {
-	messages, err := result.Stderr.Open()
-	if err != nil {
-		return seams, err
-	}
-	defer messages.Close()
-	text, err := io.ReadAll(io.LimitReader(messages, maxMessages))
-	if err != nil {
-		return seams, err
-	}
-	found := j.Timeline.Piece.Seam.Compiled().FindAllSubmatch(text, -1)
-	if len(found) == 0 {
-		return seams, errors.New("it didn't decode its first frame")
-	}
-	for i, match := range [][][]byte{found[0], found[len(found)-1]} {
-		seams[i] = string(match[len(match)-1])
-	}
-	return seams, nil
 }

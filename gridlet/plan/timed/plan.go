@@ -35,6 +35,8 @@ type Request struct {
 	Folder string
 	// Deliver moves the finished output to its final place.
 	Deliver func(path string) error
+	// Agree reports whether two files are the same output of the app, given the name that says how to compare them.
+	Agree func(ctx context.Context, name, a, b string) (bool, error)
 	// Outline is completed with the job's shape and files.
 	Outline gridlet.Outline
 }
@@ -47,7 +49,7 @@ type lookError struct{ error }
 
 // Plan returns the job or, as an error that a user can read, why the command must run whole.
 func Plan(ctx context.Context, request Request) (_ *Job, err error) {
-	j := &Job{Request: request, early: map[int]finished{}}
+	j := &Job{Request: request, early: map[int]finished{}, agreed: map[string]string{}}
 	j.life, j.stop = context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
 		if cause, ok := errors.AsType[lookError](err); ok {
@@ -143,7 +145,9 @@ func (j *Job) layOut(ctx context.Context, index *timeline.Index) (err error) {
 	if e.err != nil {
 		return e.err
 	}
-	pace.Length = j.frameLength(1 / (clip.Rate.Float() * pace.Tick.Float()))
+	pace.Length = j.frameLength(j.Scope.With(expression.Scope{
+		"nominal": 1 / (clip.Rate.Float() * pace.Tick.Float()), "unit": j.stream.Tick.Float() / pace.Tick.Float(),
+	}))
 	if j.grid, err = j.stream.Grid(clip, pace); err != nil {
 		return fmt.Errorf("the output can't be made in pieces: %w", err)
 	}
@@ -184,9 +188,9 @@ func (j *Job) readStream(ctx context.Context, index *timeline.Index) (*timeline.
 }
 
 // frameLength remembers its answers, since most frames of a stream are alike.
-func (j *Job) frameLength(nominal float64) func(own, gap float64) (float64, error) {
+func (j *Job) frameLength(scope expression.Scope) func(own, gap float64) (float64, error) {
 	const remembered = 1024
-	scope, known := j.Scope.With(expression.Scope{"nominal": nominal}), map[[2]float64]float64{}
+	known := map[[2]float64]float64{}
 	return func(own, gap float64) (length float64, err error) {
 		length, ok := known[[2]float64{own, gap}]
 		if !ok {

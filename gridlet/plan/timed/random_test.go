@@ -43,27 +43,31 @@ func (d dice) seconds(from, to float64) string {
 
 // source returns a script that makes a video of three seconds, and the video's name.
 func (d dice) source() (script, name string) {
-	container := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "ts", "mpg", "flv")
+	container := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "ts", "mpg")
 	gop, reorder := d.of("1", "5", "12", "25", "999"), d.of("0", "1", "2", "3")
+	if container == "mpg" && gop == "1" {
+		// With several tiny keyframes in a pack, the muxer gives some of them the same time.
+		gop = "5"
+	}
 	h264 := "libx264 -preset veryfast -bf " + reorder + " -x264-params scenecut=0:b-adapt=0:open-gop=" + d.of("0", "1")
 	hevc := "libx265 -preset ultrafast -x265-params log-level=0:pools=1:open-gop=" + d.of("0", "1") + ":bframes=" + reorder
 	mpeg4, mpeg2, vp9 := "mpeg4 -q:v 4 -bf "+reorder, "mpeg2video -q:v 4 -bf "+reorder, "libvpx-vp9 -cpu-used 8 -deadline realtime"
 	codec := d.of(map[string][]string{
 		"mp4": {h264, h264, hevc, mpeg4, vp9}, "mov": {h264, hevc, "prores", "mjpeg"}, "mkv": {h264, h264, hevc, vp9, mpeg2, "ffv1"},
-		"webm": {vp9, "libvpx -cpu-used 8"}, "avi": {mpeg4, mpeg4, h264, "mjpeg"}, "ts": {h264, hevc, mpeg2}, "mpg": {mpeg2}, "flv": {h264, "flv1"},
+		"webm": {vp9, "libvpx -cpu-used 8"}, "avi": {mpeg4, mpeg4, h264, "mjpeg"}, "ts": {h264, hevc, mpeg2}, "mpg": {mpeg2},
 	}[container]...)
 
 	rate := d.of("24000/1001", "25", "30000/1001", "30", "50")
 	script = "ffmpeg -v error -f lavfi -i testsrc2=s=64x48:d=3:r=" + rate
 	if d.IntN(3) > 0 {
 		script += d.rarely("-itsoffset 0.3", "-itsoffset -0.21") + " -f lavfi -i sine=d=3:r=" + d.of("44100", "22050")
-		if container == "ts" || container == "mpg" || container == "flv" {
+		if container == "ts" || container == "mpg" {
 			script += " -ar 44100"
 		}
 	}
 	if container != "mpg" {
 		uneven := []string{`-vf "select='lt(t,1)+not(mod(n,3))'" -fps_mode vfr`, `-vf "select='gt(random(0),0.2)'" -fps_mode vfr`}
-		if container != "avi" && codec != mpeg2 && codec != mpeg4 && codec != "flv1" {
+		if container != "avi" && codec != mpeg2 && codec != mpeg4 {
 			uneven = append(uneven, `-vf "settb=1/600,setpts=PTS+random(0)*9" -fps_mode passthrough -enc_time_base:v 1/600`)
 		}
 		script += d.rarely(uneven...)

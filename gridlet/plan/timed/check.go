@@ -1,0 +1,96 @@
+package timed
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"zing/formats/timeline"
+	"zing/gridlet"
+)
+
+// maxClaims bounds what is remembered of one piece's messages.
+const maxClaims = 256
+
+// Check implements gridlet.Job: the piece has the span's frames at their times, and was made as the others were.
+func (j *Job) Check(_ context.Context, span gridlet.Span, result gridlet.Result) error {
+	said, err := j.readMessages(result)
+	if err != nil {
+		return err
+	}
+	return j.withReel(finished{span: span, folder: result.Dir}, func(reel *timeline.Reel) error {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		for subject, claim := range said.claims {
+			if earlier, ok := j.agreed[subject]; ok && earlier != claim {
+				return fmt.Errorf("for %.80q it used %.80q, where other pieces used %.80q", subject, claim, earlier)
+			}
+		}
+		if j.codec != nil && !bytes.Equal(j.codec, reel.Codec) {
+			return timeline.ErrMixed
+		}
+		j.codec = reel.Codec
+		maps.Copy(j.agreed, said.claims)
+		return nil
+	})
+}
+
+// Same implements gridlet.Comparer.
+func (j *Job) Same(ctx context.Context, _ gridlet.Span, a, b gridlet.Result) (bool, error) {
+	return j.Agree(ctx, reelName, filepath.Join(a.Dir, reelName), filepath.Join(b.Dir, reelName))
+}
+
+func (j *Job) withReel(piece finished, use func(*timeline.Reel) error) error {
+	file, err := os.OpenInRoot(piece.folder, reelName)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	reel, err := j.grid.ReadReel(file, info.Size(), piece.span.From, piece.span.To)
+	if err != nil {
+		return err
+	}
+	return use(reel)
+}
+
+// messages is what a piece says of itself on standard error.
+type messages struct {
+	// seams are the checksums of the source frames that it has in common with the pieces before and after it.
+	seams  [2]string
+	claims map[string]string
+}
+
+func (j *Job) readMessages(result gridlet.Result) (said messages, err error) {
+	stderr, err := result.Stderr.Open()
+	if err != nil {
+		return said, err
+	}
+	defer stderr.Close()
+	said.claims = map[string]string{}
+	piece, lines := j.Timeline.Piece, bufio.NewScanner(stderr)
+	for lines.Buffer(nil, maxLine); lines.Scan(); {
+		if match := piece.Seam.Compiled().FindSubmatch(lines.Bytes()); match != nil {
+			said.seams[1] = string(match[len(match)-1])
+			said.seams[0] = cmp.Or(said.seams[0], said.seams[1])
+		}
+		for _, pattern := range piece.Agree {
+			if match := pattern.Compiled().FindSubmatch(lines.Bytes()); match != nil && len(said.claims) < maxClaims {
+				said.claims[string(match[1])] = string(match[2])
+			}
+		}
+	}
+	if lines.Err() == nil && said.seams[0] == "" {
+		return said, errors.New("it didn't decode its first frame")
+	}
+	return said, lines.Err()
+}
