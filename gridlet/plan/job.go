@@ -32,6 +32,7 @@ type job struct {
 	sketch  sketch.Sketch
 	// agreed is what the first merged piece gave for the value that all must share.
 	agreed *string
+	closed bool
 }
 
 func (p *planner) splitJob(ctx context.Context, split *descriptors.Split) (gridlet.Job, error) {
@@ -185,6 +186,10 @@ func (j *job) Finish(context.Context) (int, error) {
 }
 
 func (j *job) Close() error {
+	if j.closed {
+		return nil
+	}
+	j.closed = true
 	errs := []error{j.way.close()}
 	for _, copies := range j.targets {
 		for _, t := range copies {

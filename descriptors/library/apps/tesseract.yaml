@@ -37,7 +37,7 @@ app:
     help: {names: [-h, --help, --help-extra, --help-psm, --help-oem, -v, --version, --list-langs, --print-parameters], only: user}
   operands:
     scan: {role: input}
-    stem: {value: .+}
+    stem: {role: output}
     configs: {value: txt|pdf|tsv|hocr|quiet|digits, repeat: true}
   let:
     listed: {run: [tesseract, --list-langs], pick: 'in "(.*?)/?"'}
@@ -47,6 +47,7 @@ app:
     kinds: 'len(asked) > 0 ? asked : ["txt"]'
     printed: 'stem in ["-", "stdout"]'
     separator: 'let given = findLast(variables, # startsWith "page_separator="); given == nil ? "\f" : given[15:]'
+  small: size(scan) < 30000
   whole:
     - {when: help, why: tesseract only prints, fails: true}
     - {when: stem == "", why: tesseract needs an image and a name for its output, fails: true}
