@@ -59,7 +59,7 @@ func decode(n *node, v reflect.Value, f field) error {
 	if user, ok := reflect.TypeAssert[interface{ Names() []string }](v); ok {
 		n.names = user.Names
 	}
-	if checked, ok := reflect.TypeAssert[interface{ Validate() error }](v.Addr()); ok {
+	if checked, ok := reflect.TypeAssert[interface{ Validate() error }](v.Addr()); ok && (!n.vetted || v.Kind() != reflect.String) {
 		if err := checked.Validate(); err != nil {
 			return errorAt(n.line, "%s: %w", f.key, err)
 		}

@@ -11,7 +11,11 @@ import (
 func TestEveryShippedDescriptorLoadsAndIsFound(t *testing.T) {
 	library := NewLibrary("")
 	for _, source := range library.Sources() {
-		if _, err := source.Load(); err != nil {
+		// Parse, unlike Load, checks the syntax of a shipped file's expressions.
+		if _, err := Parse(source.File, source.data); err != nil {
+			t.Error(err)
+		}
+		if err := library.Check(source); err != nil {
 			t.Error(err)
 		}
 		if found, err := library.Find(source.Kind(), source.Name()); found != source {
@@ -76,7 +80,7 @@ func TestChangesAreSeenAtOnce(t *testing.T) {
 func TestABrokenFileHarmsOnlyItsOwnApp(t *testing.T) {
 	library, save := ownLibrary(t)
 	save("good.yaml", tinyApp("name: good"))
-	save("typo.yaml", tinyApp("name: mine, programs: [tool], sumary: x"))
+	save("typo.yaml", tinyApp("name: mine, programs: [tool], colour: x"))
 	save("mangled.xml", "<descriptor")
 	save("notes.txt", "no descriptor")
 	if _, err := library.AppFor("good"); err != nil {
@@ -86,7 +90,7 @@ func TestABrokenFileHarmsOnlyItsOwnApp(t *testing.T) {
 		t.Error(err)
 	}
 	_, err := library.AppFor("tool")
-	wantError(t, err, `typo.yaml:2: unknown key "sumary"`)
+	wantError(t, err, `typo.yaml:2: unknown key "colour"`)
 	_, err = library.AppFor("mangled")
 	wantError(t, err, "mangled.xml:1: not valid XML")
 	if got, want := len(library.Apps()), len(NewLibrary("").Apps())+1; got != want {

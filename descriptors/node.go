@@ -18,11 +18,20 @@ type node struct {
 	key      string
 	text     string
 	children []*node
+	// vetted means that the syntax of its expression or pattern is known to be right.
+	vetted bool
 	// names is set once the node has been read as an expression or a template.
 	names func() []string
 }
 
 func (n *node) is(s shape) bool { return n.shape&s != 0 }
+
+func (n *node) markVetted() {
+	n.vetted = true
+	for _, child := range n.children {
+		child.markVetted()
+	}
+}
 
 func (n *node) child(key string) *node {
 	for _, child := range n.children {

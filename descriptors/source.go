@@ -75,6 +75,10 @@ func newSource(file string, data []byte) *Source {
 		if err != nil {
 			return nil, inFile(file, err)
 		}
+		// Tests vet the shipped files, so a command compiles only the expressions that it reaches.
+		if s.Shipped {
+			root.markVetted()
+		}
 		return fromTree(file, root)
 	})
 	s.heading = sync.OnceValue(func() heading {
@@ -162,7 +166,7 @@ func (s *Source) checkClaims() error {
 			return h.Name == own.Name || slices.Contains(h.Handles, claim) && slices.Contains(own.Handles, claim)
 		})
 		if rival != nil {
-			return &Error{File: s.File, Cause: fmt.Errorf(`Zing already describes %s, in %s; add "override: true" beside "version" to use yours, or remove the file`, claim, rival.File)}
+			return &Error{File: s.File, Cause: fmt.Errorf(`%s is already described by Zing, in %s; add "override: true" beside "version" to use yours, or remove the file`, claim, rival.File)}
 		}
 	}
 	return nil

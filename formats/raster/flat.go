@@ -156,7 +156,7 @@ func (m *Image) readBMP(r *bufio.Reader) error {
 	m.Depth = min(pixelBits, 8)
 	sign := stored / m.Height
 	return m.setFlat(&flatFile{
-		kind:     fmt.Sprint("BMP", sign, pixelBits, compression, head[bmpColours:]),
+		kind:     fmt.Sprintf("BMP %d %d %d %x", sign, pixelBits, compression, head[bmpColours:]),
 		bottomUp: sign > 0,
 		header: func(height int, pixelBytes int64) ([]byte, error) {
 			if int64(start)+pixelBytes >= 1<<32 {
@@ -207,7 +207,7 @@ func (m *Image) readTGA(r *bufio.Reader) error {
 	}
 	m.Depth = 8
 	flat := &flatFile{
-		kind:     fmt.Sprint("TGA", head[tgaType], head[tgaPixelBits:tgaShortest], head[paletteAt:]),
+		kind:     fmt.Sprintf("TGA %d %x %x", head[tgaType], head[tgaPixelBits:tgaShortest], head[paletteAt:]),
 		bottomUp: head[tgaFlags]&tgaTopDown == 0,
 		header: func(height int, _ int64) ([]byte, error) {
 			if height >= 1<<16 {
