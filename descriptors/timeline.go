@@ -38,7 +38,6 @@ type Playback struct {
 	Shift   Expr `yaml:"shift,required" doc:"The seconds that the app adds to every time."`
 	Seen    Expr `yaml:"seen,required" doc:"The times, in ticks, of the first frames that the trial decoded. The index must agree with them."`
 	Delay   Expr `yaml:"delay,required" doc:"How many packets the decoder holds back. It is used if packets have no time of showing."`
-	Blank   Expr `yaml:"blank,required" doc:"The size up to which a packet holds no frame."`
 	MaxGap  Expr `yaml:"maxGap,required" doc:"The longest pause, in seconds, that the app leaves as it is, or 0 for any."`
 	Excerpt `yaml:",inline"`
 }

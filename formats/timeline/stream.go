@@ -21,8 +21,6 @@ type Playback struct {
 	Shift int64
 	// Seen holds the times, after Shift, of the first frames that the app decodes.
 	Seen []int64
-	// Blank is the size up to which a packet holds no frame.
-	Blank int
 	// MaxGap, if not 0, is the longest pause that the app leaves as it is.
 	MaxGap time.Duration
 }
@@ -83,7 +81,7 @@ func (s *Stream) orderByShowing() {
 	// Some decoders take no notice that a packet is hidden.
 	heedless := slices.ContainsFunc(s.packets, func(p Packet) bool { return p.Hidden && slices.Contains(s.Seen, p.Shown+s.Shift) })
 	for i, p := range s.packets {
-		if (heedless || !p.Hidden) && int(p.Size) > s.Blank {
+		if heedless || !p.Hidden {
 			s.packetOf = append(s.packetOf, int32(i))
 		}
 		if p.Key {
@@ -105,7 +103,6 @@ func (s *Stream) orderByDecoding() error {
 	if s.Delay > 0 {
 		unsure = maxReorder
 	}
-	held := 0
 	for i, p := range s.packets {
 		if p.Decoded == Untimed {
 			return errors.New("some of its frames have no time")
@@ -113,16 +110,12 @@ func (s *Stream) orderByDecoding() error {
 		if p.Key && i+unsure < len(s.packets) {
 			s.keys = append(s.keys, key{i, s.packets[i+unsure].Decoded + s.Shift})
 		}
-		switch {
-		case int(p.Size) <= s.Blank:
-		case held < s.Delay:
-			held++
-		default:
+		if i >= s.Delay {
 			s.packetOf = append(s.packetOf, int32(i))
 			s.Frames.add(p.Decoded+s.Shift, p.Length)
 		}
 	}
-	for n := range held {
+	for n := range min(s.Delay, len(s.packets)) {
 		last := len(s.packets) - 1
 		p := s.packets[last]
 		s.packetOf = append(s.packetOf, int32(last))

@@ -226,7 +226,6 @@ app:
             let times = stills == 0 ? early : sort(uniq(filter(early, # != 0 || count(early, # == 0) > stills)));
             seeks ? filter(times, # >= min(0, last(times))) : times
           delay: video.has_b_frames
-          blank: "0"
           # A longer gap in a broadcast is closed up.
           maxGap: "broadcast ? 9 : 0"
           start: "seeks ? 0 : nil"

@@ -119,11 +119,18 @@ func (j *Job) cutByCommand(w io.Writer, scope expression.Scope) error {
 }
 
 func (j *Job) cutByGrammar(w io.Writer, cut timeline.Cut) error {
-	unit := j.source.Timeline.Unit
-	from, errFrom := unit.Int(j.cutting.With(expression.Scope{"decoded": cut.Decoded}))
-	last, errLast := unit.Int(j.cutting.With(expression.Scope{"decoded": cut.LastDecoded}))
+	from, errFrom := j.unitOf(cut.Decoded)
+	last, errLast := j.unitOf(cut.LastDecoded)
 	if err := errors.Join(errFrom, errLast); err != nil {
 		return err
 	}
 	return j.units.WritePiece(w, from, last+1)
+}
+
+func (j *Job) unitOf(decoded int64) (int, error) {
+	unit, err := j.source.Timeline.Unit.Int(j.cutting.With(expression.Scope{"decoded": decoded}))
+	if err == nil && (unit < 0 || unit >= j.units.Units()) {
+		err = errors.New("its index lists frames that its grammar doesn't find")
+	}
+	return unit, err
 }

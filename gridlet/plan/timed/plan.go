@@ -160,7 +160,7 @@ func (j *Job) readStream(ctx context.Context, index *timeline.Index) (*timeline.
 	number, tick := e.int(source.Stream), e.ratio(source.Tick)
 	playback := timeline.Playback{
 		Tick: tick, Rate: e.ratio(source.Rate), Shift: tick.Ticks(e.duration(source.Shift)), Seen: e.ticks(source.Seen),
-		Delay: e.int(source.Delay), Blank: e.int(source.Blank), MaxGap: e.duration(source.MaxGap),
+		Delay: e.int(source.Delay), MaxGap: e.duration(source.MaxGap),
 	}
 	excerpt := e.excerpt(source.Excerpt)
 	if e.err != nil {
@@ -171,20 +171,38 @@ func (j *Job) readStream(ctx context.Context, index *timeline.Index) (*timeline.
 		"input": j.Inputs[0].Name, "source": index.Facts, "stream": number,
 		"tick": tick.Float(), "timed": timeline.Timed(packets),
 	}
-	var err error
-	if j.source.Timeline.Unit != "" {
-		if j.units, err = formats.Open(ctx, j.source, j.Inputs[0].Path); err != nil {
-			return nil, err
-		}
-		j.cutting["fields"] = j.units.Fields()
+	err := j.openUnits(ctx, packets)
+	if err == nil {
+		err = refuse(j.source.Timeline.Whole, j.cutting)
 	}
-	if err := refuse(j.source.Timeline.Whole, j.cutting); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if j.stream, err = timeline.NewStream(packets, playback); err != nil {
 		return nil, err
 	}
 	return j.stream.Frames.Trim(excerpt), nil
+}
+
+// openUnits reads a source that its grammar cuts. A packet is a keyframe only if the grammar agrees.
+func (j *Job) openUnits(ctx context.Context, packets []timeline.Packet) (err error) {
+	if j.source.Timeline.Unit == "" {
+		return nil
+	}
+	if j.units, err = formats.Open(ctx, j.source, j.Inputs[0].Path); err != nil {
+		return err
+	}
+	j.cutting["fields"] = j.units.Fields()
+	for i, packet := range packets {
+		if packet.Key && packet.Decoded != timeline.Untimed {
+			unit, err := j.unitOf(packet.Decoded)
+			if err != nil {
+				return err
+			}
+			packets[i].Key = j.units.CanStart(unit)
+		}
+	}
+	return nil
 }
 
 // frameLength remembers its answers, since most frames of a stream are alike.

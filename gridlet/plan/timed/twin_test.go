@@ -35,7 +35,7 @@ func TestPiecesGiveThePlainResult(t *testing.T) {
 		"DVD":           losslessly(sources+" -c:v mpeg2video -bf 2 -flags +ildct+ilme -vf setfield=tff -ar 48000 -f vob in.vob", "-i in.vob -vf bwdif", "mkv"),
 		"edit list":     losslessly(clip+"ffmpeg -v error -ss 0.5 -i in.mp4 -c copy cut.mp4", "-i cut.mp4", "mov"),
 		"fragments":     losslessly(sources+h264+"-movflags frag_keyframe+empty_moov in.mp4", "-i in.mp4 -vf fps=12,scale=48:-2", "avi"),
-		"packed frames": losslessly(sources+" -c:v mpeg4 -bf 2 -g 20 -q:v 4 -c:a mp3 in.avi", "-i in.avi", "mp4"),
+		"packed frames": losslessly(sources+" -c:v $(ffmpeg -v error -encoders | grep -om1 libxvid | head -1 | grep . || echo mpeg4) -bf 2 -g 20 -q:v 4 -c:a mp3 in.avi", "-i in.avi", "mp4"),
 		"late audio":    losslessly(clip+"ffmpeg -v error -i in.mp4 -itsoffset 1 -i in.mp4 -map 0:v -map 1:a -c copy in.ts", "-i in.ts", "mkv"),
 		"HDR": losslessly(sources+h264+"-vf setsar=4/3,setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc -pix_fmt yuv420p10le -g 999 in.mkv",
 			"-i in.mkv", "mkv"),

@@ -1,0 +1,155 @@
+package timed_test
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"zing/gridlet"
+	"zing/gridlet/plan"
+	"zing/gridlet/plan/twin"
+)
+
+func TestWhatIsInDoubtRunsWhole(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, clip+"ffmpeg -v error -i in.mp4 -c copy in.nut; ffmpeg -v error -i in.mp4 -c copy in.ts; cat in.ts in.ts > twice.ts; head -c 999 in.mp4 > torn.mp4")
+	for command, want := range map[string]string{
+		"-i in.mp4 -vf hqdn3d out.mp4":                          `"hqdn3d" is not known to be safe`,
+		"-i in.mp4 -vf crop=8:8:n:0 out.mp4":                    `"crop=8:8:n:0" is not known`,
+		"-i in.mp4 -vf fade=in:0:30 out.mp4":                    `"fade=in:0:30" is not known`,
+		"-i in.mp4 -vf frei0r=x out.mp4":                        "frei0r",
+		"-i in.mp4 -b:v 1M out.mp4":                             "a bitrate",
+		"-i in.mp4 -x264-params bitrate=90 out.mp4":             "bitrate=90",
+		"-i in.mp4 -pass 2 out.mp4":                             "shares bits out",
+		"-i in.mp4 out.avi":                                     "without -q:v, mpeg4",
+		"-i in.mp4 -frames:v 9 out.mp4":                         "counts frames",
+		"-i in.mp4 -nonesuch 1 out.mp4":                         "-nonesuch",
+		"-r 5 -i in.mp4 out.mp4":                                "before an input",
+		"-i in.mp4 -c copy out.mkv":                             "copied",
+		"-i in.mp4 out.gif":                                     "only MP4",
+		"-i in.mp4 -f matroska -":                               "plain file",
+		"-i in.mp4 out.mp4 out.mkv":                             "out.mkv",
+		"-i in.mp4 -i in.ts -lavfi overlay out.mp4":             "still pictures",
+		"-i in.mp4 -map 0:v -map 0:v out.mkv":                   "more than one video",
+		"-i in.nut out.mp4":                                     "in.nut is in none of the formats",
+		"-i twice.ts out.mp4":                                   "twice.ts can't be cut: its timestamps repeat",
+		"-i torn.mp4 out.mp4":                                   "fails at its start",
+		"-i in.mp4 -preset nonesuch out.mp4":                    "fails at its start",
+		"-i in.mp4 -vf subtitles=missing.srt out.mp4":           "missing.srt is not a file",
+		"-i in.mp4 -af loudnorm=print_format=json -y other.mkv": "reports on the whole input",
+	} {
+		_, err := planned(t, dir, "ffmpeg "+command)
+		if whole, ok := errors.AsType[*plan.Whole](err); !ok || !strings.Contains(whole.Why, want) {
+			t.Errorf("%s gave %v, not %q", command, err, want)
+		}
+	}
+}
+
+func TestAWholeJobTravelsOnlyWithItsFiles(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, clip)
+	for filter, travels := range map[string]bool{"hflip": true, "subtitles=s.srt": false} {
+		_, err := planned(t, dir, "ffmpeg -i in.mp4 -b:v 1M -vf "+filter+" out.mp4")
+		if whole, ok := errors.AsType[*plan.Whole](err); !ok || (whole.Job != nil) != travels {
+			t.Errorf("%s gave %#v", filter, err)
+		}
+	}
+}
+
+func TestAnExistingOutput(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, clip+"echo precious > out.mp4")
+	_, err := planned(t, dir, "ffmpeg -i in.mp4 out.mp4")
+	if _, asks := errors.AsType[*plan.Exists](err); !asks {
+		t.Errorf("with neither -y nor -n: %v", err)
+	}
+	_, err = planned(t, dir, "ffmpeg -n -i in.mp4 out.mp4")
+	if whole, ok := errors.AsType[*plan.Whole](err); !ok || !whole.Fails {
+		t.Errorf("with -n: %v", err)
+	}
+	_, err = planned(t, dir, "ffmpeg -y -i in.mp4 -unheard_of 1 out.mp4")
+	if whole, ok := errors.AsType[*plan.Whole](err); !ok || len(whole.Outputs) != 1 {
+		t.Errorf("with -y, the output is not kept safe from a plain run: %#v", err)
+	}
+}
+
+func TestDoubtfulPiecesAreNeverDelivered(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, clip+"echo precious > out.mp4")
+	run := func(job gridlet.Job, span gridlet.Span) gridlet.Result {
+		result, err := twin.RunPiece(t.Context(), job, ffmpeg(t), span, runner(), t.TempDir())
+		must(t, err)
+		return result
+	}
+	saying := func(result gridlet.Result, pattern, text string) gridlet.Result {
+		result.Stderr.Inline = regexp.MustCompile(pattern).ReplaceAll(result.Stderr.Inline, []byte(text))
+		return result
+	}
+	job, err := planned(t, dir, "ffmpeg -y -i in.mp4 out.mp4")
+	must(t, err)
+	smaller, err := planned(t, dir, "ffmpeg -y -i in.mp4 -s 32x32 out.mp4")
+	must(t, err)
+	head, rest := gridlet.Span{To: 50}, gridlet.Span{From: 50, To: 90}
+	first, second := run(job, head), run(job, rest)
+	must(t, job.Check(t.Context(), head, first))
+	for want, result := range map[string]gridlet.Result{
+		"50 frames, not 40":  first,
+		"headers differ":     run(smaller, rest),
+		"other pieces used":  saying(second, `core \d+`, "core 1"),
+		"didn't decode":      saying(second, "checksum", ""),
+		"no such file or di": {Dir: t.TempDir(), Stderr: second.Stderr},
+	} {
+		if err := job.Check(t.Context(), rest, result); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("the check gave %v, not %q", err, want)
+		}
+	}
+
+	must(t, job.(gridlet.Starter).Start(t.Context()))
+	must(t, job.Merge(t.Context(), head, first))
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		if preview, _ := os.ReadFile(job.Outline().Preview); bytes.Contains(preview, []byte("x264")) {
+			break
+		} else if time.Now().After(deadline) {
+			t.Fatal("the first piece never reached the preview")
+		}
+	}
+	if err = job.Merge(t.Context(), rest, saying(second, `checksum:\w+`, "checksum:00000000")); err == nil {
+		_, err = job.Finish(t.Context())
+	}
+	if err == nil || !strings.Contains(err.Error(), "another picture when it is cut at frame 50") {
+		t.Errorf("a bad seam gave %v", err)
+	}
+	must(t, job.Close())
+	left, _ := filepath.Glob(filepath.Join(dir, "*"))
+	if kept := shell(t, dir, "cat out.mp4"); kept != "precious\n" || len(left) != 2 {
+		t.Errorf("the output holds %.20q, and the folder %q", kept, left)
+	}
+}
+
+func TestAPieceIsSentOnlyItsPart(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"in.mp4", "in.mkv", "in.ts", "in.avi"} {
+		dir := t.TempDir()
+		shell(t, dir, "ffmpeg -v error -f lavfi -i testsrc2=s=96x64:d=12 -c:v mpeg2video -q:v 2 -g 10 "+name)
+		job, err := planned(t, dir, "ffmpeg -i "+name+" out.mp4")
+		must(t, err)
+		piece, err := job.Cut(t.Context(), gridlet.Span{From: 150, To: 180}, 1)
+		must(t, err)
+		var part bytes.Buffer
+		must(t, piece.Inputs[0].Write(&part))
+		info, err := os.Stat(filepath.Join(dir, name))
+		must(t, err)
+		if share := float64(part.Len()) / float64(info.Size()); share > 0.25 || len(job.Outline().Shared) > 0 {
+			t.Errorf("a tenth of the frames of %s takes %.0f%% of its bytes, and shares %v", name, 100*share, job.Outline().Shared)
+		}
+	}
+}
