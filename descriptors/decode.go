@@ -56,6 +56,9 @@ func decode(n *node, v reflect.Value, f field) error {
 	if err := decodeByType(n, v, f); err != nil {
 		return err
 	}
+	if placed, ok := reflect.TypeAssert[interface{ setLine(int) }](v.Addr()); ok {
+		placed.setLine(n.line)
+	}
 	if user, ok := reflect.TypeAssert[interface{ Names() []string }](v); ok {
 		n.names = user.Names
 	}

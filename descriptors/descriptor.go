@@ -167,12 +167,18 @@ func parseTree(file string, data []byte) (*node, error) {
 	if read == nil {
 		return nil, errors.New("a descriptor's name ends in .yaml, .yml or .xml")
 	}
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("a descriptor may have at most %d bytes", maxFileSize)
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, err := plainText("descriptor", data)
 	if err != nil {
 		return nil, err
 	}
-	return read([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))))
+	return read(text)
+}
+
+// plainText is a file's content as UTF-8, with no byte order mark and one kind of line end.
+func plainText(what string, data []byte) ([]byte, error) {
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("a %s may have at most %d bytes", what, maxFileSize)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), err
 }

@@ -6,6 +6,8 @@ import (
 
 	"zing/gridlet"
 	"zing/gridlet/each"
+	"zing/gridlet/flow"
+	"zing/gridlet/placement"
 )
 
 // The endpoints for the owner's jobs. Those that take a job's id also take a unique start of one.
@@ -38,6 +40,8 @@ type Submission struct {
 	// Argv is the plain command. For a bag of tasks it only labels the job.
 	Argv []string
 	Each *each.Spec
+	// Flow is a graph of steps, and Argv then only its label.
+	Flow *flow.Graph
 
 	Dir   string
 	Env   []string
@@ -58,6 +62,13 @@ type Submission struct {
 	Verify float64
 	// Circle names the one circle to use. Empty means all that are not open.
 	Circle string
+
+	Needs placement.Needs
+	// Priority, and then Deadline, order the user's jobs. The zero time is no deadline.
+	Priority int
+	Deadline time.Time
+	// Fallback is a cheaper plain command, for when the deadline is at risk. A bag's is in Each.
+	Fallback []string
 }
 
 // Following picks a job and the bytes of its output that the client already has.
@@ -154,6 +165,14 @@ type Job struct {
 	// Preview is a file with the finished start of the output.
 	Preview string    `json:"preview,omitempty"`
 	Peers   []JobPeer `json:"peers"`
+	// Efficiency is the share of the offered slots' time that went into accepted results, from 0 to 1.
+	Efficiency float64 `json:"efficiency"`
+	Steps      []Step  `json:"steps,omitempty"`
+
+	Priority int       `json:"priority"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// AtRisk means that the job has been on course to miss its deadline.
+	AtRisk bool `json:"at_risk"`
 }
 
 // JobPeer is one machine's part in a job.
@@ -163,6 +182,9 @@ type JobPeer struct {
 	Local   bool   `json:"local"`
 	Slots   int    `json:"slots"`
 	Running int    `json:"running"`
+	// Offered is the most slots that it has granted this machine during the job, and SlotSeconds is Seconds in slots.
+	Offered     int     `json:"offered"`
+	SlotSeconds float64 `json:"slot_seconds"`
 	// Gridlets, Units and Seconds count accepted results.
 	Gridlets      int     `json:"gridlets"`
 	Units         int     `json:"units"`
@@ -185,6 +207,7 @@ type Forecast struct {
 	Shared       []string      `json:"shared"`
 	Gridlets     []ForecastCut `json:"gridlets"`
 	Peers        []JobPeer     `json:"peers"`
+	Steps        []Step        `json:"steps,omitempty"`
 }
 
 // ForecastCut is one gridlet of a Forecast.

@@ -206,6 +206,9 @@ func (d *Donor) admit(s *session) (leave func(), err error) {
 		leave()
 		return nil, &lease.Refusal{Why: err.Error()}
 	}
+	if request.Describe {
+		s.terms.Advert = d.advert(d.probes.version(s.program))
+	}
 	if s.program.app != nil {
 		s.terms.Overlap = s.program.app.Overlap
 	}

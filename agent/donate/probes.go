@@ -10,6 +10,7 @@ import (
 	"zing/agent/sandbox"
 	"zing/agent/store"
 	"zing/descriptors"
+	"zing/gridlet"
 	"zing/gridlet/plan"
 )
 
@@ -35,6 +36,7 @@ type proof struct {
 	// Subject names the program's file and its descriptor as they were.
 	Subject     string
 	Fingerprint string
+	Version     string
 	At          time.Time
 }
 
@@ -105,8 +107,9 @@ func (p *probes) run(current *probe, target program, env []string) {
 		close(current.done)
 		return
 	}
-	fingerprint, err := p.try(target, env)
-	current.proof = proof{Subject: current.subject, Fingerprint: fingerprint, At: time.Now()}
+	runner := &versionSpotter{Runner: sandbox.Runner{Env: env, Hide: d.Home.Private()}}
+	fingerprint, err := p.try(target, runner)
+	current.proof = proof{Subject: current.subject, Fingerprint: fingerprint, Version: runner.version, At: time.Now()}
 	if err != nil {
 		current.err = fmt.Errorf("%s failed its probe on %s: %w", target.name, d.Book.Name(d.Book.Self()), err)
 	}
@@ -116,7 +119,7 @@ func (p *probes) run(current *probe, target program, env []string) {
 	}
 }
 
-func (p *probes) try(target program, env []string) (string, error) {
+func (p *probes) try(target program, runner gridlet.Runner) (string, error) {
 	d := p.donor
 	ctx, cancel := context.WithTimeout(d.ctx, probeLimit)
 	defer cancel()
@@ -125,7 +128,17 @@ func (p *probes) try(target program, env []string) (string, error) {
 		return "", err
 	}
 	defer func() { d.warn("remove a probe's files", sandbox.RemoveAll(dir)) }()
-	return plan.Probe(ctx, target.app, target.name, sandbox.Runner{Env: env, Hide: d.Home.Private()}, dir)
+	return plan.Probe(ctx, target.app, target.name, runner, dir)
+}
+
+// version is the one that the program's last probe printed, if any.
+func (p *probes) version(target program) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if last := p.latest[target.path]; target.app != nil && last != nil && last.ended() {
+		return last.Version
+	}
+	return ""
 }
 
 // failed reports whether the program's last probe did.

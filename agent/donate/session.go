@@ -52,6 +52,8 @@ type session struct {
 	terms lease.Terms
 	// told is false until the first terms are on their way.
 	told bool
+	// portion, once the submitter has given one, is the most slots that it wants this lease to have.
+	portion *int
 	// width is 0 until Setup.
 	width int
 	ready bool
@@ -125,6 +127,13 @@ func (s *session) close() error {
 func (s *session) handle(message lease.Message, data []byte) error {
 	if message.Setup != nil {
 		return s.setUp(*message.Setup)
+	}
+	if message.Portion != nil {
+		s.donor.reshare(func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.portion = new(max(*message.Portion, 0))
+		})
 	}
 	if message.Task != nil {
 		if err := s.open(message.Attempt, *message.Task); err != nil {

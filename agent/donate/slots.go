@@ -110,7 +110,12 @@ func (d *Donor) reshare(change func()) {
 	}
 	slots, now := settings.Slots, time.Now()
 	for i, s := range own {
-		s.grant(max(1, evenShare(settings.Slots, len(own), i)), 0)
+		granted := max(1, evenShare(settings.Slots, len(own), i))
+		if portion := s.use(now).portion; portion != nil {
+			granted = min(*portion, settings.Slots)
+		}
+		s.describe(settings.Slots)
+		s.grant(granted, 0)
 		// A job that is down to its last pieces, or waits for input, leaves the rest to guests.
 		if use := s.use(now); use.hungry {
 			slots = 0
@@ -128,6 +133,7 @@ func evenShare(total, among, position int) int { return (total + among - 1 - pos
 type use struct {
 	session       *session
 	granted, busy int
+	portion       *int
 	// hungry means that it would use more, as far as can be told.
 	hungry bool
 	// starved is how long a gridlet of its has waited for a slot that it was granted.
@@ -138,7 +144,7 @@ func (s *session) use(now time.Time) use {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.noteFull()
-	u := use{session: s, granted: s.terms.Slots, busy: int(math.Ceil(s.busy() - tolerance)), hungry: now.Sub(s.fullAt) < slackAfter}
+	u := use{session: s, portion: s.portion, granted: s.terms.Slots, busy: int(math.Ceil(s.busy() - tolerance)), hungry: now.Sub(s.fullAt) < slackAfter}
 	if !s.starvedAt.IsZero() {
 		u.starved = now.Sub(s.starvedAt)
 	}
@@ -175,8 +181,13 @@ func (d *Donor) shareAmong(guests []*session, slots int, now time.Time) {
 		if d.sharer.OnTurn(claims[i].Peer, now) {
 			longest = favours.TurnLength
 		}
-		for j, granted := range divide(share, uses[i], min(slots, max(1, slots/len(guests)))) {
+		standing, pool := min(slots, max(1, slots/len(guests))), share
+		if !slices.ContainsFunc(uses[i], func(u use) bool { return u.hungry }) {
+			pool = max(share, standing)
+		}
+		for j, granted := range divide(share, pool, uses[i], standing) {
 			u := uses[i][j]
+			u.session.describe(pool)
 			u.session.grant(min(granted, slots), min(longest, u.session.stay.Grant()))
 			if granted > 0 && u.starved >= handOverWait {
 				strongestStarved = max(strongestStarved, claims[i].Rank)
@@ -195,18 +206,23 @@ func (d *Donor) shareAmong(guests []*session, slots int, now time.Time) {
 
 // divide splits a peer's share among its leases. A slack one keeps nominal slots, at least
 // standing, since sending gridlets for them is its only way to show that it wants them again.
-func divide(share int, uses []use, standing int) []int {
+// The portions that the peer has asked for come first, out of its pool.
+func divide(share, pool int, uses []use, standing int) []int {
 	granted, hungry := make([]int, len(uses)), 0
 	for i, u := range uses {
-		if u.hungry {
+		switch {
+		case u.portion != nil:
+			granted[i] = min(*u.portion, pool)
+			share, pool = max(0, share-granted[i]), pool-granted[i]
+		case u.hungry:
 			hungry++
-		} else {
+		default:
 			granted[i], share = max(u.granted, standing), max(0, share-u.busy)
 		}
 	}
 	position := 0
 	for i, u := range uses {
-		if u.hungry {
+		if u.hungry && u.portion == nil {
 			granted[i] = evenShare(share, hungry, position)
 			position++
 		}

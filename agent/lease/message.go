@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"zing/gridlet"
+	"zing/gridlet/placement"
 )
 
 // Protocol names this version of the conversation.
@@ -35,6 +36,8 @@ type Message struct {
 	Task    *Task    `cbor:"4,keyasint,omitempty"`
 	End     bool     `cbor:"5,keyasint,omitempty"`
 	Revoke  bool     `cbor:"6,keyasint,omitempty"`
+	// Portion is how many slots of its Pool the submitter wants this lease to have.
+	Portion *int `cbor:"20,keyasint,omitempty"`
 
 	// From either side. Data counts the raw bytes that follow, which belong to the last File.
 	File *File `cbor:"7,keyasint,omitempty"`
@@ -57,6 +60,8 @@ type Request struct {
 	// App names a descriptor. Without one, the donor's owner must have allowed Program.
 	App     string
 	Program string
+	// Describe asks for an Advert with all Terms.
+	Describe bool `cbor:",omitempty"`
 }
 
 // Key is the name under which donors of the requested program advertise.
@@ -70,6 +75,9 @@ func (r Request) Key() string {
 // Terms are what a donor grants.
 type Terms struct {
 	Slots int
+	// Pool is the slots for all of this submitter's leases together.
+	Pool   int
+	Advert *placement.Advert `cbor:",omitempty"`
 	// Overlap is how many gridlets share a slot, for apps that idle as they start.
 	Overlap int
 	// Grant is the longest that a gridlet may run, or 0 for no limit.
@@ -84,6 +92,7 @@ type Terms struct {
 func (t Terms) Bounded() Terms {
 	const maxSlots, maxOverlap = 1024, 4
 	t.Slots, t.Overlap, t.Grant = min(max(t.Slots, 0), maxSlots), min(t.Overlap, maxOverlap), max(t.Grant, 0)
+	t.Pool = min(max(t.Pool, t.Slots), maxSlots)
 	return t
 }
 

@@ -31,6 +31,11 @@ processes: 2048
 max_output: 20 GB
 max_time: 24h
 
+# What members' jobs can ask for with --require and --prefer: words of your own, such as [gpu, office],
+# and whether this machine is left on.
+tags: []
+always_on: false
+
 # Programs that members may run here without a descriptor (see `zing allow`).
 allow: []
 # If not empty, only these programs run. Those in deny_apps never do.

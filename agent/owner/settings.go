@@ -137,6 +137,8 @@ type Settings struct {
 	Processes      int      `yaml:"processes"`
 	MaxOutput      Size     `yaml:"max_output"`
 	MaxTime        Duration `yaml:"max_time"`
+	Tags           []string `yaml:"tags"`
+	AlwaysOn       bool     `yaml:"always_on"`
 	Allow          []string `yaml:"allow"`
 	Apps           []string `yaml:"apps"`
 	DenyApps       []string `yaml:"deny_apps"`

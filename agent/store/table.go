@@ -69,6 +69,16 @@ func (t Table[T]) Each(prefix string, visit func(key string, record T) error) er
 	})
 }
 
+// Keys visits every key in order, and reads no record.
+func (t Table[T]) Keys(visit func(key string)) error {
+	return t.view(func(bucket *bolt.Bucket) error {
+		return bucket.ForEach(func(key, _ []byte) error {
+			visit(string(key))
+			return nil
+		})
+	})
+}
+
 // Delete removes one record, if it is there.
 func (t Table[T]) Delete(key string) error {
 	return t.update(func(bucket *bolt.Bucket) error { return bucket.Delete([]byte(key)) })

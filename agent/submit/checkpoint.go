@@ -21,6 +21,9 @@ type piece struct {
 	Result gridlet.Result
 	// Failed marks the last try of a task that never succeeded.
 	Failed bool
+	// Fallback marks the work of the cheaper command, and Slots is how much of its machine it took.
+	Fallback bool    `cbor:",omitempty"`
+	Slots    float64 `cbor:",omitempty"`
 }
 
 // basis is what a job's stored pieces depend on.
@@ -83,8 +86,9 @@ func (c checkpoints) valuesAt(job string, offset int) (api.Values, bool, error) 
 	return c.values.Get(keyAt(job, offset))
 }
 
+// drop takes a flow's steps with it, whose ids start with the flow's.
 func (c checkpoints) drop(job string) error {
-	return errors.Join(c.pieces.DeleteAll(job+"/"), c.values.DeleteAll(job+"/"), c.bases.Delete(job))
+	return errors.Join(c.pieces.DeleteAll(job), c.values.DeleteAll(job), c.bases.DeleteAll(job))
 }
 
 // intact rereads a result. Its files are not synced as they arrive, so a power cut may have torn one.

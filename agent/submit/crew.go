@@ -52,9 +52,13 @@ type member struct {
 	// again cuts short the wait before it is asked again.
 	again chan struct{}
 
-	link   *link
-	terms  lease.Terms
-	frozen bool
+	link *link
+	// offered are the donor's terms, and terms the part of them that this run may use.
+	offered, terms lease.Terms
+	frozen         bool
+	// unmet are the requirements that it last failed, and unwished counts the preferences.
+	unmet    []string
+	unwished int
 }
 
 // recruit starts asking machines for leases, unless that has begun.
@@ -62,7 +66,7 @@ func (r *run) recruit(request lease.Request) {
 	if r.crew.byID != nil {
 		return
 	}
-	request.Job = r.job.id
+	request.Job, request.Describe = r.job.id, r.judge != nil
 	r.request = request
 	r.fingerprint = sync.OnceValues(func() (string, error) { return r.Donor.Fingerprint(r.ctx, request, r.Env) })
 	r.crew = crew{byID: map[string]*member{}, searching: len(r.circles) > 0, since: time.Now()}
@@ -201,8 +205,9 @@ func (r *run) answered(m *member) {
 // granted takes a new lease, or new terms for one.
 func (r *run) granted(m *member, l *link, terms lease.Terms) {
 	fresh := m.link != l
-	m.link, m.terms, m.refused, m.Why = l, terms, false, "willing"
-	m.Slots = terms.Slots
+	m.link, m.offered, m.refused, m.Why = l, terms, false, "willing"
+	m.terms, m.unmet, m.unwished = r.usableTerms(m, r.confirmed()), nil, r.judge.unwished(terms.Advert)
+	m.Slots, m.Offered = m.terms.Slots, max(m.Offered, terms.Pool)
 	r.crew.granted = true
 	r.answered(m)
 	if r.split != nil {
@@ -219,6 +224,8 @@ func (r *run) lost(m *member, err error) {
 		m.Why = "it can't be reached"
 		r.Log.Debug("no lease", "peer", m.Name, "error", err)
 	}
+	failed, _ := errors.AsType[unfit](err)
+	m.unmet = failed.clauses
 	r.answered(m)
 	if m.link != nil && r.split != nil {
 		r.split.scheduler.Leave(r.now(), m.ID)
@@ -252,7 +259,7 @@ func (r *run) checkHope() {
 		return
 	}
 	switch {
-	case r.earlier == nil && slices.ContainsFunc(r.crew.members, func(m *member) bool { return m.refused }):
+	case r.earlier == nil && (r.unfitHere != nil || slices.ContainsFunc(r.crew.members, func(m *member) bool { return m.refused })):
 		r.fail(fmt.Errorf("no machine will run %s: %s", r.request.Program, r.refusals()))
 	case r.earlier == nil && len(r.Node.Peers()) == 0:
 		r.fail(errors.New("this machine has no peers, which `zing invite` adds"))
@@ -265,6 +272,9 @@ func (r *run) checkHope() {
 func (r *run) refusals() string {
 	const most = 5
 	var reasons []string
+	if excluded := r.exclusions(); excluded != "" {
+		reasons = append(reasons, excluded)
+	}
 	for _, m := range r.crew.members {
 		if m.link == nil && len(reasons) < most {
 			reasons = append(reasons, fmt.Sprintf("%s: %s", m.Name, m.Why))

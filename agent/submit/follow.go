@@ -79,7 +79,7 @@ func (f *follower) sendState(info api.Job) error {
 
 // sameState leaves out the clock, which always moves.
 func sameState(a, b api.Job) bool {
-	a.Seconds = b.Seconds
+	a.Seconds, a.Efficiency = b.Seconds, b.Efficiency
 	return reflect.DeepEqual(a, b)
 }
 

@@ -23,6 +23,10 @@ func (m *Manager) Plan(ctx context.Context, submission api.Submission) (api.Fore
 	}
 	j := m.newJob(api.Job{ID: strings.ToLower(rand.Text()[:8])}, &submission)
 	defer os.RemoveAll(j.dir)
+	if submission.Flow != nil {
+		err := m.forecastFlow(ctx, j, submission, &forecast)
+		return forecast, err
+	}
 	r, err := m.newRun(ctx, j, submission)
 	defer r.close()
 	if err == nil {
@@ -104,6 +108,9 @@ func threadGain(threads int) float64 { return 1 + 0.75*float64(threads-1) }
 
 // width is the slots that each gridlet gets: one, unless the job has too few pieces to fill them all.
 func (r *run) width() int {
+	if r.Needs.Cores > 0 {
+		return r.Needs.Cores
+	}
 	// An app's output can depend on its threads, and verified pieces have to repeat.
 	if !r.outline.Threaded || r.Verify > 0 {
 		return 1
@@ -140,7 +147,13 @@ func (r *run) donor(m *member, width int) schedule.Donor {
 	if gain := laneGain(m, width); gain != 1 {
 		speed = cmp.Or(speed, 1) * gain
 	}
-	return schedule.Donor{ID: m.ID, Slots: lanes, Local: m.Local, Grant: m.terms.Grant, Speed: speed, Bandwidth: bandwidth}
+	if r.Needs.Together {
+		bandwidth = 0 // Each task needs its own slot, however slow the link.
+	}
+	return schedule.Donor{
+		ID: m.ID, Slots: lanes, Local: m.Local, Grant: m.terms.Grant, Speed: speed, Bandwidth: bandwidth,
+		Engaged: r.ration.rationed && m.offered.Pool >= max(1, r.Needs.Cores),
+	}
 }
 
 // laneGain is the speed of one of a member's lanes, in slots.

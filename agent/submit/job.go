@@ -66,6 +66,13 @@ func (j *job) snapshot() api.Job {
 	if !info.State.Ended() {
 		info.Seconds = time.Since(info.Started).Seconds()
 	}
+	var used, offered float64
+	for _, peer := range info.Peers {
+		used, offered = used+peer.SlotSeconds, offered+float64(peer.Offered)*info.Seconds
+	}
+	if offered > 0 {
+		info.Efficiency = min(used/offered, 1)
+	}
 	if info.Peers == nil {
 		info.Peers = []api.JobPeer{}
 	}

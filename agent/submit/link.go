@@ -22,6 +22,8 @@ type link struct {
 	conn   *lease.Conn
 	// orders write to the lease, in turn.
 	orders *lease.Queue[func() error]
+	// portion is the last that the donor was told. It is the run's own goroutine's.
+	portion *int
 
 	mu sync.Mutex
 	// open are the attempts that the donor may speak of.
@@ -34,6 +36,9 @@ type attempt struct {
 	span    gridlet.Span
 	member  *member
 	threads int
+	// slots is how much of the machine it takes, and fallback marks a run of the cheaper command.
+	slots    float64
+	fallback bool
 	// rivals are the earlier results that this one is to be compared with, if it is a second run.
 	rivals []gridlet.Result
 	// ctx ends when the attempt is revoked or its lease is lost.
@@ -75,6 +80,11 @@ func (l *link) setUp(setup lease.Setup) {
 	l.orders.Push(func() error { return l.conn.Post(lease.Message{Setup: &setup}) })
 }
 
+func (l *link) setPortion(slots int) {
+	l.portion = &slots
+	l.orders.Push(func() error { return l.conn.Post(lease.Message{Portion: &slots}) })
+}
+
 func (l *link) assign(a *attempt) {
 	a.ctx, a.revoke = context.WithCancel(l.ctx)
 	l.orders.Push(func() error { return l.deliver(a) })
@@ -82,7 +92,7 @@ func (l *link) assign(a *attempt) {
 
 // deliver cuts a gridlet and streams it to the donor. An error means that the lease is broken.
 func (l *link) deliver(a *attempt) error {
-	piece, err := l.run.work.Cut(a.ctx, a.span, a.threads)
+	piece, err := l.run.cutter(a).Cut(a.ctx, a.span, a.threads)
 	if a.ctx.Err() != nil {
 		return nil
 	}
@@ -139,6 +149,9 @@ func (l *link) receive() error {
 		case message.Refusal != nil:
 			return message.Refusal.Bounded()
 		case message.Terms != nil:
+			if err := r.judge.check(message.Terms.Advert); err != nil {
+				return err
+			}
 			r.post(func() { r.granted(m, l, message.Terms.Bounded()) })
 		case message.Ready:
 			r.post(func() { r.ready(m) })

@@ -55,6 +55,8 @@ type Manager struct {
 	records  store.Table[record]
 	progress checkpoints
 	standing *standing
+	memos    store.Table[memo]
+	seats    *seats
 	changed  signal
 
 	mu   sync.Mutex
@@ -83,6 +85,8 @@ func Open(config Config) (*Manager, error) {
 		records:  store.NewTable[record](config.DB, "jobs"),
 		progress: newCheckpoints(config.DB),
 		standing: newStanding(config.DB),
+		memos:    store.NewTable[memo](config.DB, "flow-steps"),
+		seats:    &seats{home: config.Book.Self().String()},
 		jobs:     map[string]*job{},
 	}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
@@ -127,6 +131,7 @@ func (m *Manager) Submit(ctx context.Context, submission api.Submission, send fu
 	info := api.Job{
 		ID: strings.ToLower(rand.Text()[:8]), State: api.Running,
 		Command: submission.Argv, Dir: submission.Dir, Started: time.Now(), Origin: submission.Origin,
+		Priority: submission.Priority, Deadline: submission.Deadline,
 	}
 	j := m.newJob(info, &submission)
 	j.owned = !submission.Detach
@@ -152,6 +157,14 @@ func (m *Manager) admit(submission *api.Submission) error {
 		return errors.New("a job needs a command and an absolute folder")
 	case submission.Detach && m.Embedded:
 		return fmt.Errorf("a detached job needs an agent to look after it: %w", api.ErrNoAgent)
+	}
+	if err := checkNeeds(submission); err != nil {
+		return err
+	}
+	if submission.Flow != nil {
+		if err := submission.Flow.Check(); err != nil {
+			return err
+		}
 	}
 	circles, err := m.circlesFor(submission.Circle)
 	if err != nil {

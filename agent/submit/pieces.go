@@ -59,6 +59,7 @@ func (r *run) tally(p piece, sign int) {
 	r.trace(p, sign)
 	if m := r.crew.byID[p.Result.Peer]; m != nil {
 		m.Gridlets += sign
+		m.SlotSeconds += float64(sign) * p.Slots * p.Result.Elapsed.Seconds()
 		m.Units += sign * p.Span.Len()
 		m.Seconds += float64(sign) * p.Result.Elapsed.Seconds()
 	}

@@ -22,12 +22,16 @@ type report struct {
 	Unit     string        `json:"unit,omitempty"`
 	Gridlets []reportEntry `json:"gridlets"`
 	Peers    []api.JobPeer `json:"peers"`
+	Steps    []api.Step    `json:"steps,omitempty"`
 }
 
 type reportEntry struct {
 	gridlet.Span
-	Peer string `json:"peer"`
-	Exit int    `json:"exit"`
+	// Step names the flow's step, and Fallback marks the work of the cheaper command.
+	Step     string `json:"step,omitempty"`
+	Fallback bool   `json:"fallback,omitempty"`
+	Peer     string `json:"peer"`
+	Exit     int    `json:"exit"`
 	// Start is in seconds from the start of the job.
 	Start   float64 `json:"start"`
 	Seconds float64 `json:"seconds"`
@@ -35,27 +39,29 @@ type reportEntry struct {
 
 func newReportEntry(p piece, jobStarted time.Time) reportEntry {
 	return reportEntry{
-		Span: p.Span, Peer: p.Result.Peer, Exit: p.Result.Exit,
+		Span: p.Span, Fallback: p.Fallback, Peer: p.Result.Peer, Exit: p.Result.Exit,
 		Start: p.Result.Started.Sub(jobStarted).Seconds(), Seconds: p.Result.Elapsed.Seconds(),
 	}
 }
 
-func (r *run) writeReport(end ending) error {
-	info := r.job.snapshot()
-	out := report{Job: info.ID, Exit: end.exit, Seconds: info.Seconds, Whole: info.Whole, Unit: info.Unit, Gridlets: []reportEntry{}, Peers: info.Peers}
+func (r *run) reportEntries(exit int) []reportEntry {
+	switch info := r.job.snapshot(); {
+	case info.Whole != "":
+		return []reportEntry{{Span: gridlet.Span{To: 1}, Peer: r.Book.Self().String(), Exit: exit, Seconds: info.Seconds}}
+	case r.split != nil:
+		return slices.SortedFunc(slices.Values(r.split.reported), func(a, b reportEntry) int { return a.From - b.From })
+	}
+	return nil
+}
+
+func writeReport(submission api.Submission, info api.Job, end ending, entries []reportEntry) error {
+	out := report{Job: info.ID, Exit: end.exit, Seconds: info.Seconds, Whole: info.Whole, Unit: info.Unit, Gridlets: append([]reportEntry{}, entries...), Peers: info.Peers, Steps: info.Steps}
 	if end.err != nil {
 		out.Exit = max(1, end.exit)
 	}
-	switch {
-	case info.Whole != "":
-		out.Gridlets = []reportEntry{{Span: gridlet.Span{To: 1}, Peer: r.Book.Self().String(), Exit: end.exit, Seconds: info.Seconds}}
-	case r.split != nil:
-		out.Gridlets = append(out.Gridlets, r.split.reported...)
-		slices.SortFunc(out.Gridlets, func(a, b reportEntry) int { return a.From - b.From })
-	}
 	data, err := json.Marshal(out)
 	if err == nil {
-		err = renameio.WriteFile(r.Report, append(data, '\n'), 0o666&^r.Umask, renameio.IgnoreUmask())
+		err = renameio.WriteFile(submission.Report, append(data, '\n'), 0o666&^submission.Umask, renameio.IgnoreUmask())
 	}
 	if err != nil {
 		return fmt.Errorf("can't write the report: %w", err)
@@ -75,6 +81,7 @@ func (r *run) publish() {
 			m.Why = donor.Why
 		}
 	}
+	r.watchDeadline(status.Left)
 	peers, out, plain := r.peers(), r.out(), r.measuredPlainTime()
 	r.job.update(func() {
 		info := &r.job.info

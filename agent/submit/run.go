@@ -55,6 +55,12 @@ type run struct {
 	crew    crew
 	// split is set once gridlets are being placed.
 	split *split
+
+	// judge is nil if the job takes any machine. unfitHere are the requirements that keep it off this one.
+	judge     *judge
+	unfitHere []string
+	ration    ration
+	deadline  deadline
 }
 
 func (m *Manager) newRun(ctx context.Context, j *job, submission api.Submission) (*run, error) {
@@ -65,7 +71,8 @@ func (m *Manager) newRun(ctx context.Context, j *job, submission api.Submission)
 		Scratch: filepath.Join(j.workDir(), "scratch"), Stdout: j.stdout, Stderr: j.stderr,
 		Runner: sandbox.Runner{Env: r.Env, Hide: m.Home.Private()},
 	}
-	var circlesErr, basisErr error
+	var circlesErr, basisErr, needsErr error
+	r.judge, needsErr = newJudge(r.Needs)
 	r.circles, circlesErr = m.circlesFor(r.Circle)
 	if j.isStored() {
 		var earlier basis
@@ -74,13 +81,17 @@ func (m *Manager) newRun(ctx context.Context, j *job, submission api.Submission)
 			r.earlier = &earlier
 		}
 	}
-	return r, errors.Join(circlesErr, basisErr, os.RemoveAll(r.site.Scratch), os.MkdirAll(r.site.Scratch, 0o700))
+	return r, errors.Join(circlesErr, basisErr, needsErr, os.RemoveAll(r.site.Scratch), os.MkdirAll(r.site.Scratch, 0o700))
 }
 
 // close ends every lease and removes whatever isn't a finished output.
 func (r *run) close() {
 	r.stop()
 	r.helpers.Wait()
+	if cheaper := r.deadline.cheaper; cheaper != nil {
+		r.warn("clear up after a job", cheaper.Close())
+		r.deadline.cheaper = nil
+	}
 	if r.work != nil {
 		r.warn("clear up after a job", r.work.Close())
 		r.work = nil
@@ -98,6 +109,9 @@ func (m *Manager) carry(ctx context.Context, j *job) (end ending) {
 		}
 	}
 	j.clearTrail()
+	if submission.Flow != nil {
+		return m.carryFlow(ctx, j, submission)
+	}
 	r, err := m.newRun(ctx, j, submission)
 	if err == nil {
 		end.exit, err = r.share()
@@ -112,7 +126,7 @@ func (m *Manager) carry(ctx context.Context, j *job) (end ending) {
 		return ending{err: context.Cause(ctx)}
 	}
 	if r.Report != "" && !end.forget {
-		end.err = errors.Join(end.err, r.writeReport(end))
+		end.err = errors.Join(end.err, writeReport(submission, j.snapshot(), end, r.reportEntries(end.exit)))
 	}
 	var missing notInstalled
 	if errors.As(end.err, &missing) {
@@ -136,6 +150,9 @@ func (r *run) share() (int, error) {
 			return 0, r.whole(why)
 		}
 	}
+	if err := r.planFallback(); err != nil {
+		return 0, err
+	}
 	return r.drive()
 }
 
@@ -156,6 +173,7 @@ func (r *run) prepare() error {
 	if _, err := sandbox.LookPath(r.program(), r.Env); err != nil {
 		return notInstalled{plain.NotInstalled(r.Argv[0])}
 	}
+	r.keepAway()
 	if err := r.plan(); err != nil {
 		return err
 	}
@@ -259,6 +277,7 @@ func (r *run) pump(done func() bool) error {
 			r.checkSilence()
 			r.publish()
 		case <-wake.C:
+		case <-r.ration.rung:
 		case <-r.ctx.Done():
 			return fmt.Errorf("stopped: %w", context.Cause(r.ctx))
 		}
@@ -266,6 +285,14 @@ func (r *run) pump(done func() bool) error {
 }
 
 func (r *run) now() time.Duration { return time.Since(r.began) }
+
+// workTime is the time since the first gridlet was assigned.
+func (r *run) workTime() time.Duration {
+	if !r.ration.begun {
+		return 0
+	}
+	return r.now() - r.ration.begunAt
+}
 
 func isClosed(done <-chan struct{}) bool {
 	select {

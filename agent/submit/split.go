@@ -109,6 +109,8 @@ func (r *run) place(done []piece) error {
 		}
 	}
 	defer s.toStore.Close()
+	leave := r.sit()
+	defer leave()
 	r.helpers.Go(r.storePieces)
 	r.helpers.Go(r.mergePieces)
 	if len(r.outline.Shared) > 0 {
@@ -124,6 +126,7 @@ func (r *run) place(done []piece) error {
 	}
 	err := r.pump(func() bool { return s.merged || s.scheduler.Done() })
 	if err == nil {
+		leave()
 		r.releaseHeld()
 		s.toStore.Close()
 		err = r.pump(func() bool { return s.merged })
@@ -150,6 +153,8 @@ func (r *run) enlist(m *member, fresh bool) {
 	if fresh {
 		r.setUp(m)
 	}
+	m.terms = r.usableTerms(m, r.confirmed())
+	m.Slots = m.terms.Slots
 	r.split.scheduler.Join(r.now(), r.donor(m, r.split.width))
 	r.syncFrozen(m)
 }
@@ -163,6 +168,8 @@ func (r *run) decide() time.Duration {
 	}
 	if !s.scheduler.Done() {
 		r.checkHope()
+		r.checkRoom()
+		r.takeRation()
 	}
 	for _, decision := range s.scheduler.Decide(r.now()) {
 		switch decision.Kind {
@@ -184,6 +191,8 @@ func (r *run) assign(decision schedule.Decision) {
 	m := r.crew.byID[decision.Donor]
 	a := &attempt{id: decision.Attempt, span: decision.Span, member: m}
 	_, a.threads = m.terms.Lanes(r.split.width)
+	a.slots, a.fallback = float64(a.threads)/float64(max(1, m.terms.Overlap)), r.deadline.atRisk && r.deadline.cheaper != nil
+	r.noteStart()
 	if decision.Verify {
 		a.rivals = r.split.verifier.votes[a.span]
 	}
@@ -219,7 +228,7 @@ func (r *run) concluded(a *attempt) {
 	case accepted:
 		r.credit(a)
 		r.dropFailures(a.span, nil)
-		r.take(piece{Span: a.span, Result: a.result}, true)
+		r.take(piece{Span: a.span, Result: a.result, Fallback: a.fallback, Slots: a.slots}, true)
 	case a.rivals != nil:
 		r.credit(a)
 		r.vote(a)
@@ -272,7 +281,7 @@ func (r *run) giveUp(decision schedule.Decision) {
 	case decision.Verify:
 		r.noSecondResult(last)
 	case r.Each != nil:
-		r.take(piece{Span: last.span, Result: last.lastWord(), Failed: true}, true)
+		r.take(piece{Span: last.span, Result: last.lastWord(), Failed: true, Fallback: last.fallback, Slots: last.slots}, true)
 	case last.fault != nil:
 		r.fail(last.fault)
 	default:

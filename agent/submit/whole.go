@@ -20,6 +20,9 @@ func (w *wholeJob) Error() string { return w.Why }
 
 // whole gives up on pieces, for the reason given. Under --remote-only that ends the job.
 func (r *run) whole(why string) error {
+	if r.unfitHere != nil {
+		return fmt.Errorf("%s; it can run whole only on this machine, and %w", why, unfit{r.unfitHere})
+	}
 	if r.RemoteOnly {
 		return fmt.Errorf("%s; leave out --remote-only to run it whole on this machine", why)
 	}

@@ -45,6 +45,7 @@ type Bag struct {
 	// written holds a hash of each path that a task has delivered.
 	written map[uint64]struct{}
 	seed    maphash.Seed
+	wrote   []string
 }
 
 // cut records the reading of a task's inputs.
@@ -287,6 +288,9 @@ func (b *Bag) accept(t *task, result gridlet.Result) error {
 
 // Finish returns the number of tasks that failed, 101 for more than 100, or what --halt calls for.
 func (b *Bag) Finish(context.Context) (int, error) {
+	if b.spec.Once {
+		return b.tally.lastFailure, b.printer.flush()
+	}
 	return b.tally.exitCode(), b.printer.flush()
 }
 

@@ -64,8 +64,7 @@ func (t *task) mayHide(name, below string) bool {
 
 // spells reports whether a command holds a name whole, or as a folder on the way to another.
 func spells(command, name string) bool {
-	fields := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(fieldEnds, r) })
-	return slices.ContainsFunc(fields, func(field string) bool { return within(path.Clean(field), name) })
+	return slices.ContainsFunc(Fields(command), func(field string) bool { return within(path.Clean(field), name) })
 }
 
 func stem(name string) string {

@@ -117,6 +117,12 @@ func (d *delivery) bring(file gridlet.File) error {
 	if err == nil {
 		err = d.put(file, at)
 	}
+	if name := unstaged(file.Name); err == nil && d.spec.Noting {
+		if file.Mode.IsDir() {
+			name += "/"
+		}
+		d.wrote = append(d.wrote, name)
+	}
 	if err == nil || file.Mode.IsDir() {
 		return nil // a folder holds nothing to lose, and its files speak for themselves
 	}

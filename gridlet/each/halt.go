@@ -40,6 +40,7 @@ func parseHalt(text string) (Halt, error) {
 type tally struct {
 	Halt
 	done, failed int
+	lastFailure  int
 	halted       bool
 	// decider is the task that reached the limit, and exit the code that follows from it.
 	decider, exit int
@@ -48,7 +49,7 @@ type tally struct {
 // count takes one task's exit code, and reports whether it is the one that halts the job.
 func (t *tally) count(index, exit, total int, open bool) bool {
 	if t.done++; exit != 0 {
-		t.failed++
+		t.failed, t.lastFailure = t.failed+1, exit
 	}
 	counted := float64(t.done)
 	switch t.On {

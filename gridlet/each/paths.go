@@ -128,12 +128,19 @@ func (f folder) walk(name string, visit func(name string, info fs.FileInfo)) err
 	return nil
 }
 
+func (f folder) mustHold(typed string) error {
+	if _, err := os.Stat(f.path(typed)); err != nil {
+		return fmt.Errorf("--with %s: %w", typed, errors.Unwrap(err))
+	}
+	return nil
+}
+
 // findCommon lists what --with and the words that never change refer to.
 func (s *Spec) findCommon(tasks *tasks, where folder, with []string) error {
 	var names []string
 	for _, typed := range with {
-		if _, err := os.Stat(where.path(typed)); err != nil {
-			return fmt.Errorf("--with %s: %w", typed, errors.Unwrap(err))
+		if err := where.mustHold(typed); err != nil {
+			return err
 		}
 		names = append(names, staged(typed))
 	}

@@ -31,6 +31,15 @@ type Spec struct {
 	Timeout    time.Duration
 	// Notes are things for the user to know, printed as the job starts.
 	Notes []string
+	// Fallback is a cheaper Command, for when a deadline is at risk.
+	Fallback List
+
+	// These are for the steps of flows. Once means that Command has no replacement strings, and that
+	// its one task may change Own and whatever it names. Folders are made for every task.
+	Once         bool
+	Own, Folders List
+	// Noting keeps the list for Bag.Wrote.
+	Noting bool
 }
 
 // List is words, each ended by a NUL. Unlike strings, bytes that
@@ -65,16 +74,15 @@ type Options struct {
 	Null   bool
 	Copies int
 	With   []string
+	// Fallback is the words of a cheaper command.
+	Fallback []string
 	// Joblog, Halt and Timeout are as typed.
 	Joblog, Halt, Timeout string
 }
 
 // Parse reads the words after the flags: a command, then its sources of values.
 func Parse(args []string, options Options) (*Spec, error) {
-	split := slices.IndexFunc(args, isSeparator)
-	if split < 0 {
-		split = len(args)
-	}
+	split := ValuesAt(args)
 	if options.Copies < 0 {
 		return nil, errors.New("--copies must be 1 or more")
 	}
@@ -111,7 +119,10 @@ func Parse(args []string, options Options) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	return spec, spec.findCommon(tasks, where, options.With)
+	if err = spec.findCommon(tasks, where, options.With); err == nil && len(options.Fallback) > 0 {
+		err = spec.addFallback(where, options)
+	}
+	return spec, err
 }
 
 // parseTimeout takes seconds, or a time such as 1h30m.

@@ -29,6 +29,10 @@ func (t *tasks) at(index int, where folder) *task {
 	for _, w := range t.words[1:] {
 		one.addWord(w)
 	}
+	one.crossed = append(one.crossed, t.folders...)
+	if t.once {
+		one.values, one.own, one.common = nil, append(one.common, t.own...), nil
+	}
 	return one
 }
 

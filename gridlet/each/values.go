@@ -205,6 +205,9 @@ func (c *column) at(i int) string {
 type tasks struct {
 	words  []word
 	copies int
+	// once, own and folders are as in Spec.
+	once         bool
+	own, folders []string
 
 	mutex sync.RWMutex
 	// Each axis holds columns that are linked.
@@ -212,7 +215,7 @@ type tasks struct {
 }
 
 func newTasks(spec *Spec) (*tasks, error) {
-	t := &tasks{copies: max(spec.Copies, 1)}
+	t := &tasks{copies: max(spec.Copies, 1), once: spec.Once, own: spec.Own.Words(), folders: spec.Folders.Words()}
 	sources := spec.Sources
 	switch {
 	case spec.Stream:
@@ -233,6 +236,10 @@ func newTasks(spec *Spec) (*tasks, error) {
 	}
 	if size > mostTasks {
 		return nil, fmt.Errorf("that makes %.3g tasks, and a job takes up to a billion; split the sweep", size)
+	}
+	if spec.Once && len(spec.Command) > 0 {
+		t.words = literal(spec.Command.Words())
+		return t, nil
 	}
 	var err error
 	t.words, err = parseWords(spec.Command.Words(), len(sources), spec.Stream || len(spec.Sources) > 0)

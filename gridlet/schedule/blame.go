@@ -149,7 +149,7 @@ func (s *Scheduler) pick(p *piece) (best *donor, hope bool) {
 		d := s.roster[s.cursor]
 		anyone = anyone || d.willing()
 		if !d.willing() || !p.allows(d) {
-			hope = hope || d.present && !d.banned && p.allows(d) && d.frozen && s.now < d.frozenAt+patience
+			hope = hope || d.present && !d.banned && p.allows(d) && (d.frozen && s.now < d.frozenAt+patience || !d.frozen && d.Engaged)
 			continue
 		}
 		if !d.ready || s.now < d.restUntil && d.strikes < strikesToRest {

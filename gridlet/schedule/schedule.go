@@ -39,6 +39,8 @@ type Donor struct {
 	Speed, Bandwidth float64
 	// HasShared means that it need not fetch anything, so no Ready will follow.
 	HasShared bool
+	// Engaged means that it has slots for this user, though other jobs may hold them for now.
+	Engaged bool
 }
 
 // Usage is what a finished attempt took.

@@ -78,7 +78,9 @@ func (s *Scheduler) why(d *donor) string {
 		return "left: its link was lost or its owner came back"
 	case d.frozen:
 		return "paused: its owner is back, or it has gone silent"
-	case d.Slots == 0:
+	case d.Slots == 0 && d.Engaged && len(d.queue)+d.accepted == 0:
+		return "its slots are not needed, or are kept for other jobs of yours"
+	case d.Slots == 0 && !d.Engaged:
 		return "it has no slot to spare"
 	case !d.ready:
 		return "fetching the shared inputs"

@@ -12,6 +12,7 @@ func (c *cli) commands() []commandGroup {
 		{"Running jobs", []*cobra.Command{
 			c.runCommand(),
 			c.eachCommand(),
+			c.flowCommand(),
 			c.planCommand(),
 			c.jobsCommand(),
 			c.jobCommand(),

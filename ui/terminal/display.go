@@ -165,7 +165,7 @@ func (d *display) conclude() error {
 		d.note(job.Error)
 	case job.State == api.Cancelled:
 		d.note("cancelled")
-	case !d.quiet && job.Whole == "" && job.Gridlets > 0 && job.Fraction == 1:
+	case !d.quiet && job.Whole == "" && job.Gridlets+len(job.Steps) > 0 && job.Fraction == 1:
 		d.note(summary(job))
 	}
 	if job.Exit != 0 {
@@ -175,6 +175,9 @@ func (d *display) conclude() error {
 }
 
 func summary(job api.Job) string {
+	if len(job.Steps) > 0 {
+		return flowSummary(job)
+	}
 	text := count(job.Units, job.Unit)
 	if job.Gridlets != job.Units {
 		text += " in " + count(job.Gridlets, "gridlet")

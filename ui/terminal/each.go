@@ -53,7 +53,8 @@ Peers run only programs that their owners have passed to "zing allow".`,
 				return err
 			}
 			options.Dir, options.Path = submission.Dir, os.Getenv("PATH")
-			options.Stdin, options.Gather = os.Stdin, submission.Detach
+			options.Stdin, options.Gather = os.Stdin, submission.Detach || submission.Needs.Together || len(submission.Fallback) > 0
+			options.Fallback, submission.Fallback = submission.Fallback, nil
 			if submission.Each, err = each.Parse(args, options); err != nil {
 				return err
 			}
@@ -70,7 +71,9 @@ Peers run only programs that their owners have passed to "zing allow".`,
 		},
 	}
 	flags.add(command)
+	flags.addFallback(command)
 	own := command.Flags()
+	own.BoolVar(&flags.submission.Needs.Together, "together", false, "start all tasks at once, when there are slots for all")
 	own.StringArrayVar(&options.With, "with", nil, "send this file or folder to every task, read-only (`path`, repeatable)")
 	own.BoolVarP(&options.Null, "null", "0", false, "values in files and standard input end with a NUL, not a newline")
 	own.IntVar(&options.Copies, "copies", 0, "run `N` copies of the command, or of each task; {#} numbers them")

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -119,12 +120,37 @@ func (c *cli) followJob(ctx context.Context, at api.Following, display *display)
 	return api.Follow.Call(ctx, client, at, display.show)
 }
 
+func deadlineState(job api.Job) string {
+	switch {
+	case job.Seconds > job.Deadline.Sub(job.Started).Seconds():
+		return ", missed"
+	case job.State == api.Done:
+		return ", met"
+	case job.AtRisk && !job.State.Ended():
+		return ", at risk"
+	}
+	return ""
+}
+
 func printJob(w io.Writer, job api.Job) {
 	row(w, "Job", job.ID)
 	row(w, "Command", commandLine(job.Command, 2000))
 	row(w, "Folder", job.Dir)
 	row(w, "State", jobState(job))
-	row(w, "Time", clock(job.Seconds)+", started "+humanize.Time(job.Started))
+	elapsed := "Time"
+	if job.State.Ended() {
+		elapsed = "Makespan"
+	}
+	row(w, elapsed, clock(job.Seconds)+", started "+humanize.Time(job.Started))
+	if job.Efficiency > 0 {
+		row(w, "Efficiency", fmt.Sprintf("%.0f%% of the offered slots' time went into results", 100*job.Efficiency))
+	}
+	if job.Priority != 0 {
+		row(w, "Priority", fmt.Sprint(job.Priority))
+	}
+	if !job.Deadline.IsZero() {
+		row(w, "Deadline", job.Deadline.Local().Format(time.DateTime)+deadlineState(job))
+	}
 	if job.SecondsLeft > 0 {
 		row(w, "Left", clock(job.SecondsLeft))
 	}
@@ -135,6 +161,10 @@ func printJob(w io.Writer, job api.Job) {
 		if line[1] != "" {
 			row(w, line...)
 		}
+	}
+	if len(job.Steps) > 0 {
+		row(w)
+		printSteps(w, job.Steps)
 	}
 	if len(job.Peers) == 0 {
 		return

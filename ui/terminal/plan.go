@@ -13,13 +13,17 @@ import (
 func (c *cli) planCommand() *cobra.Command {
 	var flags jobFlags
 	command := &cobra.Command{
-		Use:   "plan [flags] -- APP ARGS…",
-		Short: "Show how a command would be cut and where it would run, or why it stays whole",
+		Use:   "plan [flags] -- APP ARGS… | plan FLOW",
+		Short: "Show how a command would be cut and where it would run, or draw a flow",
 		Args:  needsCommand,
 	}
 	flags.addPlacing(command)
 	return showing(command, func(command *cobra.Command, args []string) (api.Forecast, error) {
-		submission, err := flags.build(args)
+		build := flags.build
+		if file, isFlow := flowIn(args); isFlow {
+			build, args = flags.buildFlow, []string{file}
+		}
+		submission, err := build(args)
 		if err != nil {
 			return api.Forecast{}, err
 		}
@@ -29,6 +33,8 @@ func (c *cli) planCommand() *cobra.Command {
 
 func printForecast(w io.Writer, forecast api.Forecast) {
 	switch {
+	case len(forecast.Steps) > 0:
+		printFlowForecast(w, forecast)
 	case forecast.Whole != "":
 		row(w, "It runs whole: "+forecast.Whole+".")
 	case len(forecast.Gridlets) == 0:

@@ -9,17 +9,22 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"zing/agent/api"
+	"zing/gridlet/placement"
 )
 
 // jobFlags are the flags that every way of submitting takes.
 type jobFlags struct {
 	submission api.Submission
 	verify     string
+	deadline   string
+	fallback   string
 	quiet      bool
 }
 
@@ -30,6 +35,10 @@ func (f *jobFlags) addPlacing(command *cobra.Command) {
 	flags.BoolVar(&f.submission.RemoteOnly, "remote-only", false, "run no gridlet on this machine")
 	flags.IntVar(&f.submission.Pieces, "pieces", 0, "cut at least `N` gridlets, and use every willing peer")
 	flags.StringVar(&f.submission.Circle, "circle", "", "use only the circle of this `name` (an open circle is used only when named)")
+	needs := &f.submission.Needs
+	flags.StringArrayVar(&needs.Require, "require", nil, "use only machines that meet this `condition`, such as 'memory >= 8*GB and \"gpu\" in tags'")
+	flags.StringArrayVar(&needs.Prefer, "prefer", nil, "use machines that meet this `condition` first, such as always_on")
+	flags.IntVar(&needs.Cores, "cores", 0, "give each task or piece `N` cores on one machine")
 }
 
 func (f *jobFlags) add(command *cobra.Command) {
@@ -39,7 +48,13 @@ func (f *jobFlags) add(command *cobra.Command) {
 	flags.StringVar(&f.submission.Report, "report", "", "write who ran what to this JSON `file`")
 	flags.StringVar(&f.verify, "verify", "0", "run a `share` of the pieces twice and compare, as in --verify=25% or --verify=all")
 	flags.Lookup("verify").NoOptDefVal = fmt.Sprintf("%g%%", 100*api.DefaultVerify)
+	flags.IntVar(&f.submission.Priority, "priority", 0, "go before your jobs with a lower `number`")
+	flags.StringVar(&f.deadline, "deadline", "", "go before your jobs that are due later, and warn if this `time` is at risk: 90m, 17:30")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print no progress and no summary")
+}
+
+func (f *jobFlags) addFallback(command *cobra.Command) {
+	command.Flags().StringVar(&f.fallback, "fallback", "", "if the deadline is at risk, make the remaining pieces with this cheaper `command`")
 }
 
 // build returns the submission for a command, in this process's surroundings.
@@ -50,6 +65,14 @@ func (f *jobFlags) build(argv []string) (submission api.Submission, err error) {
 	}
 	if submission.Verify, err = parseShare(f.verify); err != nil {
 		return submission, err
+	}
+	if f.deadline != "" {
+		if submission.Deadline, err = placement.ParseDeadline(f.deadline, time.Now()); err != nil {
+			return submission, fmt.Errorf("--deadline: %w", err)
+		}
+	}
+	if submission.Fallback, err = shellquote.Split(f.fallback); err != nil {
+		return submission, fmt.Errorf("--fallback: %w", err)
 	}
 	if submission.Dir, err = os.Getwd(); err != nil {
 		return submission, fmt.Errorf("can't tell the current folder: %w", err)
@@ -113,5 +136,6 @@ What can't be split safely runs whole, with one line that says why.`,
 		},
 	}
 	flags.add(command)
+	flags.addFallback(command)
 	return command
 }
