@@ -2,7 +2,9 @@ package plan_test
 
 import (
 	"os"
+	"slices"
 	"testing"
+	"time"
 
 	"zing/agent/sandbox"
 	"zing/descriptors"
@@ -29,6 +31,21 @@ func shippedApp(t *testing.T, name string) *descriptors.App {
 	return app
 }
 
+func checkProbe(t *testing.T, app *descriptors.App) {
+	first, err := plan.Probe(t.Context(), app, app.Programs[0], runner, t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !slices.ContainsFunc(app.Probe.Steps, func(step descriptors.ProbeStep) bool { return len(step.Answer) > 0 }) {
+		return
+	}
+	// A date in a file of the answer would keep any two machines from sharing a job.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+	if again, err := plan.Probe(t.Context(), app, app.Programs[0], runner, t.TempDir()); again != first {
+		t.Errorf("the fingerprint went from %s to %s (%v)", first, again, err)
+	}
+}
+
 func TestShippedAppsPassTheirProbesAndExamples(t *testing.T) {
 	for _, name := range []string{"xz", "zstd", "gzip", "bzip2", "blast", "tesseract", "povray", "imagemagick", "mogrify", "blender"} {
 		t.Run(name, func(t *testing.T) {
@@ -38,9 +55,8 @@ func TestShippedAppsPassTheirProbesAndExamples(t *testing.T) {
 				t.Fatal("it lacks a probe or examples")
 			}
 			t.Run("probe", func(t *testing.T) {
-				if _, err := plan.Probe(t.Context(), app, app.Programs[0], runner, t.TempDir()); err != nil {
-					t.Error(err)
-				}
+				t.Parallel()
+				checkProbe(t, app)
 			})
 			for _, example := range app.Examples {
 				t.Run(example.Name, func(t *testing.T) {

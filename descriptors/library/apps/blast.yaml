@@ -58,7 +58,8 @@ app:
     taxonomy: 'filter(map(["taxdb.btd", "taxdb.bti", "taxonomy4blast.sqlite3"], let name = #; find(map(folders, # + "/" + name), exists(#))), # != nil)'
     letters: 'subject != "" ? size(subject) : sum(filter(volumes, # endsWith "sq"), size(#)) * (letter == "n" ? 4 : 1)'
     # Letters of a query times letters of the database, in a second.
-    pace: 'program == "blastn" ? (task in ["", "megablast"] ? 2e12 : 5e10) : program == "blastp" ? 3e9 : 1.5e9'
+    pace: 'program == "blastn" ? (task in ["", "megablast"] ? 2e12 : 5e10) : 1e10'
+    perLetter: 'program == "blastn" ? 1e-6 : 5e-5'
     header: '"# Database: " + (subject == "" ? database : "User specified sequence set (Input: " + subject + ")")'
   whole:
     - {when: help, why: '{program} only prints its help or version', fails: true}
@@ -92,7 +93,7 @@ app:
         - '{inputs}'
         - '{database == "" ? [] : "-db=db/" + base(stem)}'
         - '{threads > 1 && subject == "" ? "-num_threads=" + string(threads) : []}'
-      cost: {seconds: size(query) * (letters / pace + 2e-6), startup: 0.08 + letters / 1e9, bytes: size(query) * 20}
+      cost: {seconds: size(query) * (letters / pace + perLetter), startup: 0.08 + letters / 1e9, bytes: size(query) * 20}
       outputs:
         - {when: 'style in [6, 10]', to: '{report}', merge: concatenate}
         - when: style == 7
@@ -111,7 +112,8 @@ app:
             - {find: '^  <Iteration_(?:iter-num>|query-ID>Query_)(\d+)<', to: '{int(value) + from}'}
           merge:
             rule: concatenate
-            header: {until: '^<Iteration>', varies: true}
+            perLetter: 'program == "blastn" ? 1e-6 : 5e-5'
+    header: {until: '^<Iteration>', varies: true}
             footer: {from: '^</BlastOutput_iterations>'}
   unsplit:
     run: ['{program}', '{args}', '{database == "" ? [] : "-db=db/" + base(stem)}']

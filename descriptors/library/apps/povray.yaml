@@ -169,7 +169,8 @@ app:
         light_source { <3, 5, -5> White }
         sphere { 3 * z, 1 pigment { Red } }
     steps:
-      - {run: [povray, probe.pov, +W8, +H8, +FT, -D, +WT1], expect: 'Ray Tracer Version \d[\d.]+', answer: [probe.tga]}
+      # BMP is the one kind of output that holds no date.
+      - {run: [povray, probe.pov, +W8, +H8, +FB, -D, +WT1], expect: 'Ray Tracer Version \d[\d.]+', answer: [probe.bmp]}
   examples:
     - name: an antialiased still, with includes and a texture from three folders
       files: &scene
