@@ -21,6 +21,8 @@ type Donating struct {
 	// Reason says why the state is what it is.
 	Reason string `json:"reason"`
 	Slots  int    `json:"slots"`
+	// Held means that the owner has paused, snoozed or drained it.
+	Held bool `json:"held"`
 	// Guests counts the gridlets that run here for others.
 	Guests int `json:"guests"`
 }

@@ -246,6 +246,7 @@ func (d *Donor) admitGuest(from peer.ID, request lease.Request) (*owner.Stay, er
 func (d *Donor) Status() api.Donating {
 	state := d.Owner.State()
 	status := api.Donating{State: state.Phase.String(), Reason: state.Reason, Slots: d.Owner.Settings().Slots}
+	status.Held = d.Owner.Settings().Hold.Holds(time.Now())
 	if state.Phase == owner.Opened {
 		if _, err := d.confinement(); err != nil {
 			status.State, status.Reason = owner.Closed.String(), err.Error()

@@ -38,7 +38,7 @@ func TestEveryShippedPresetMakesItsOutput(t *testing.T) {
 	samples := map[string]string{
 		"mp4": `ffmpeg -v error -f lavfi -i testsrc=s=64x64:d=0.1 -f lavfi -i sine=d=0.1 -pix_fmt yuv420p "$1"`,
 		"png": `convert -size 32x32 gradient: "$1"`,
-		"tif": `convert -size 32x32 xc:white "$1"`,
+		"tif": `convert -size 32x32 gradient: -depth 8 "$1"`,
 		"pov": `echo 'background { rgb 1 }' > "$1"`,
 		"fa":  `printf '>a\nMKVLAAGIVGLLLAQWERTY\n' > "$1"`,
 		"txt": `echo text > "$1"`,

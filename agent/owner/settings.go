@@ -62,6 +62,9 @@ const (
 // Snooze is a pause that ends by itself.
 func Snooze(until time.Time) Hold { return Hold(until.Format(time.RFC3339)) }
 
+// Holds reports whether h keeps new work away at that time.
+func (h Hold) Holds(now time.Time) bool { return h == Pause || h == Drain || now.Before(h.until()) }
+
 // until is the zero time unless h is a snooze.
 func (h Hold) until() time.Time {
 	until, _ := time.Parse(time.RFC3339, string(h))

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"zing/agent/api"
+	"zing/ui/wording"
 )
 
 const openWarning = "Its members are strangers. They see the input of any job that you send there with --circle,\nand their jobs run here, sandboxed, with described apps only."
@@ -40,10 +41,7 @@ Members see the files of each other's jobs, so send the code only to someone you
 
 func printInvitation(_ io.Writer, invitation api.Invitation) {
 	fmt.Println(invitation.Code)
-	terms := "It works once, until " + invitation.Expires.Local().Format("Mon 2 Jan 15:04") + "."
-	if invitation.Circle.Open {
-		terms = "It works for anyone who has it, any number of times."
-	}
+	terms := wording.InviteTerms(invitation)
 	switch invitation.Range {
 	case api.ThisMachine:
 		terms += "\nThis agent keeps to loopback, so only agents on this machine can use it."

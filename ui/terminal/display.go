@@ -147,13 +147,6 @@ func shares(peers []api.JobPeer, describe func(api.JobPeer) string) string {
 	return strings.Join(parts, ", ")
 }
 
-func peerName(peer api.JobPeer) string {
-	if peer.Local {
-		return "this machine"
-	}
-	return peer.Name
-}
-
 // conclude prints how the job ended, and returns its exit code as an error.
 func (d *display) conclude() error {
 	d.clear()

@@ -5,16 +5,17 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"time"
-	"unicode"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
+
+	"zing/ui/wording"
 )
+
+// Short names for what nearly every command prints with.
+var printable, clock, count, peerName = wording.Printable, wording.Clock, wording.Count, wording.PeerName
 
 // showing gives a command --json, and makes it print what get returns: as JSON, or through print.
 func showing[T any](command *cobra.Command, get func(*cobra.Command, []string) (T, error), print func(io.Writer, T)) *cobra.Command {
@@ -49,19 +50,6 @@ func row(table io.Writer, cells ...string) {
 	fmt.Fprintln(table, strings.Join(cells, "\t"))
 }
 
-// printable spells out the characters that a terminal would act on.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
-
 // commandLine shows a command as it would be typed, cut to about width characters.
 func commandLine(argv []string, width int) string {
 	return shorten(shellquote.Join(argv...), width)
@@ -73,13 +61,3 @@ func shorten(text string, width int) string {
 	}
 	return text
 }
-
-// clock shows a length of time no more exactly than is useful.
-func clock(seconds float64) string {
-	if seconds < 10 {
-		return fmt.Sprintf("%.1fs", seconds)
-	}
-	return (time.Duration(seconds) * time.Second).String()
-}
-
-func count(n int, singular string) string { return english.Plural(n, singular, "") }

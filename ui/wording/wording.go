@@ -1,0 +1,54 @@
+// Package wording puts into words what both user interfaces say.
+package wording
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize/english"
+
+	"zing/agent/api"
+)
+
+// Printable spells out the characters that a terminal would act on, or that a label would hide.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// Clock shows a length of time no more exactly than is useful.
+func Clock(seconds float64) string {
+	if seconds < 10 {
+		return fmt.Sprintf("%.1fs", seconds)
+	}
+	return (time.Duration(seconds) * time.Second).String()
+}
+
+// Count gives a number with its noun.
+func Count(n int, singular string) string { return english.Plural(n, singular, "") }
+
+// PeerName names a machine that takes part in a job.
+func PeerName(peer api.JobPeer) string {
+	if peer.Local {
+		return "this machine"
+	}
+	return peer.Name
+}
+
+// InviteTerms says how often and how long an invite works.
+func InviteTerms(invitation api.Invitation) string {
+	if invitation.Circle.Open {
+		return "It works for anyone who has it, any number of times."
+	}
+	return "It works once, until " + invitation.Expires.Local().Format("Mon 2 Jan 15:04") + "."
+}
