@@ -26,8 +26,8 @@ const (
 	maxHelloSize    = 256 << 10
 	maxBatchSize    = 32 << 20
 	// gossipFanout members hear of a change in a large circle, and pass it on. After a lull, all neighbours do.
-	gossipFanout = 2
-	lull         = time.Second
+	gossipFanout     = 2
+	longestGathering = 5 * time.Second
 	// auditPeriod is how often records are compared with a neighbour's in case an exchange failed.
 	auditPeriod = time.Minute
 )
@@ -167,30 +167,32 @@ func (n *Node) dropDeadConns(live p2p.Conn) {
 }
 
 // gossip passes on changes to a circle's records until ctx ends.
+//
+// A lone change goes out at once. Those that follow it are gathered for longer the larger the
+// circle is, since every member handles each round. Only a removal never waits.
 func (n *Node) gossip(ctx context.Context, circleID string) {
 	audit := time.NewTicker(auditPeriod)
 	defer audit.Stop()
 	var told circle.Digest
-	var quiet <-chan time.Time
+	var gathering, lull <-chan time.Time
 	departures := n.book.Departures(circleID)
 	for {
-		changed := n.book.Changed()
-		if digest := n.book.Digest(circleID); digest != told {
-			size, gone := len(n.book.Members(circleID)), n.book.Departures(circleID)
-			fanout := gossipFanout
+		changed, gone := n.book.Changed(), n.book.Departures(circleID)
+		if gone != departures || (gathering == nil && n.book.Digest(circleID) != told) {
+			size, fanout := len(n.book.Members(circleID)), gossipFanout
 			if size <= meshSize || gone != departures {
 				fanout = math.MaxInt
 			}
-			told, departures = digest, gone
+			told, departures = n.book.Digest(circleID), gone
 			n.tell(ctx, circleID, fanout, false)
-			// Changes come in bursts, and the larger the circle the more it pays to gather them.
-			sleep(ctx, min(time.Duration(size)*10*time.Millisecond, time.Second))
-			quiet = time.After(lull)
-			continue
+			pause := min(time.Duration(size*size)*time.Millisecond/2, longestGathering)
+			gathering, lull = time.After(pause), time.After(2*pause+time.Second)
 		}
 		select {
 		case <-changed:
-		case <-quiet:
+		case <-gathering:
+			gathering = nil
+		case <-lull:
 			n.tell(ctx, circleID, math.MaxInt, false)
 		case <-audit.C:
 			n.tell(ctx, circleID, 1, true)

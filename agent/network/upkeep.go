@@ -85,6 +85,7 @@ func (n *Node) dialNeighbours(circles map[string][]circle.Member) (map[peer.ID]b
 	for id := range wanted {
 		l := n.link(id)
 		switch wait := time.Until(l.retry); {
+		case serials[id] == 0: // A newcomer with no card yet has no address, and is about to call.
 		case l.online || (l.dials() > 0 && l.tried == serials[id]):
 		case wait > 0:
 			pause = min(pause, wait)
