@@ -112,8 +112,7 @@ app:
             - {find: '^  <Iteration_(?:iter-num>|query-ID>Query_)(\d+)<', to: '{int(value) + from}'}
           merge:
             rule: concatenate
-            perLetter: 'program == "blastn" ? 1e-6 : 5e-5'
-    header: {until: '^<Iteration>', varies: true}
+            header: {until: '^<Iteration>', varies: true}
             footer: {from: '^</BlastOutput_iterations>'}
   unsplit:
     run: ['{program}', '{args}', '{database == "" ? [] : "-db=db/" + base(stem)}']
