@@ -342,8 +342,18 @@ func (s *session) sendResults() {
 		for _, t := range tasks {
 			s.sendResult(t)
 		}
-		s.send()
+		if !s.wellFed() {
+			s.send()
+		}
 	}
+}
+
+// wellFed reports whether so much is queued that results may wait a moment, to share a packet.
+func (s *session) wellFed() bool {
+	const deepQueue = 8
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.queue) >= deepQueue
 }
 
 func (s *session) sendResult(t *task) {

@@ -7,24 +7,22 @@ import (
 
 // Queue hands items to one goroutine in batches. Push never waits, so a slow peer or disk stalls nobody else.
 type Queue[T any] struct {
-	mu     sync.Mutex
-	items  []T
-	closed bool
-	ready  chan struct{}
+	ready, closed chan struct{}
+	closing       sync.Once
+
+	mu    sync.Mutex
+	items []T
 }
 
 // NewQueue returns an empty queue.
-func NewQueue[T any]() *Queue[T] { return &Queue[T]{ready: make(chan struct{}, 1)} }
+func NewQueue[T any]() *Queue[T] {
+	return &Queue[T]{ready: make(chan struct{}, 1), closed: make(chan struct{})}
+}
 
 // Push adds an item.
-func (q *Queue[T]) Push(item T) { q.change(func() { q.items = append(q.items, item) }) }
-
-// Close says that nothing more will be pushed.
-func (q *Queue[T]) Close() { q.change(func() { q.closed = true }) }
-
-func (q *Queue[T]) change(apply func()) {
+func (q *Queue[T]) Push(item T) {
 	q.mu.Lock()
-	apply()
+	q.items = append(q.items, item)
 	q.mu.Unlock()
 	select {
 	case q.ready <- struct{}{}:
@@ -32,20 +30,32 @@ func (q *Queue[T]) change(apply func()) {
 	}
 }
 
+// Close says that nothing more will be pushed.
+func (q *Queue[T]) Close() { q.closing.Do(func() { close(q.closed) }) }
+
+// Closed is closed by Close.
+func (q *Queue[T]) Closed() <-chan struct{} { return q.closed }
+
 // Take waits for items and returns all that there are. It returns none once the queue is closed and empty, or ctx has ended.
 func (q *Queue[T]) Take(ctx context.Context) []T {
 	for ctx.Err() == nil {
-		q.mu.Lock()
-		items, closed := q.items, q.closed
-		q.items = nil
-		q.mu.Unlock()
-		if len(items) > 0 || closed {
+		if items := q.drain(); len(items) > 0 {
 			return items
 		}
 		select {
 		case <-q.ready:
+		case <-q.closed:
+			return q.drain()
 		case <-ctx.Done():
 		}
 	}
 	return nil
+}
+
+func (q *Queue[T]) drain() []T {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	items := q.items
+	q.items = nil
+	return items
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // storePause lets the results of small tasks share a write to the disk.
-const storePause = 15 * time.Millisecond
+const storePause = 25 * time.Millisecond
 
 // recoverPieces returns the stored pieces that still hold.
 func (r *run) recoverPieces(now basis) ([]piece, error) {
@@ -78,8 +78,10 @@ func (r *run) storePieces() {
 			r.split.toMerge.Close()
 			return
 		}
-		if err = r.store(deliveries); len(deliveries) > 1 {
-			time.Sleep(storePause)
+		err = r.store(deliveries)
+		select {
+		case <-time.After(storePause):
+		case <-r.split.toStore.Closed():
 		}
 	}
 	r.report(fmt.Errorf("can't store the job's progress: %w", err))

@@ -302,13 +302,3 @@ func isClosed(done <-chan struct{}) bool {
 		return false
 	}
 }
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
