@@ -80,6 +80,7 @@ type Reel struct {
 	Cost   Expr       `yaml:"cost,required" doc:"The seconds that one core takes to encode a frame."`
 	Decode Expr       `yaml:"decode,required" doc:"The seconds that one core takes to decode a frame."`
 	Most   Expr       `yaml:"most,required" doc:"The most pieces that keep size and quality, or 0 for any, from frames and keyWeight (a keyframe's size in average frames)."`
+	Group  Expr       `yaml:"group" doc:"Cut only at multiples of this many frames."`
 	Least  Expr       `yaml:"least,required" doc:"The fewest frames of a piece."`
 }
 

@@ -123,7 +123,7 @@ app:
     # The options that the output's first video stream gets, and no other kind of stream needs.
     forVideo: >-
       filter(after, .suffix in [':v', ':V', ':v:0', ':V:0'] && .key not in ['codec', 'labels']
-        || .suffix == '' && (.key in ['picture', 'tuning', 'frameRate', 'pacing', 'bitrate'] || .name in ['-vf', '-filter', '-filter_complex', '-lavfi']))
+        || .suffix == '' && (.key in ['picture', 'tuning', 'frameRate', 'pacing', 'bitrate'] || .name in ['-vf', '-filter', '-filter_complex', '-lavfi', '-profile']))
     ofVideo: "filter(after, # in forVideo || .suffix == '' && .key in ['quality', 'coding', 'flags'])"
     graph: findLast(forVideo, .key == 'filters')
     complex: graph?.name in ['-filter_complex', '-lavfi']
@@ -191,6 +191,13 @@ app:
               mpeg4: 'mpeg', h263p: 'mpeg', mpeg2video: 'mpeg', prores: 'intra', prores_aw: 'intra', prores_ks: 'intra', ffv1: 'intra'}[encoder]
           preset: findLast(ofVideo, .name in ['-preset', '-cpu-used', '-speed'])?.value ?? ''
           lossless: any(ofVideo, .name in ['-qp', '-crf'] && .value == '0' && family == 'x264' || .name == '-lossless' && .value == '1' || .value contains 'lossless=1')
+
+          # ffmpeg reads the input of whichever stream lags. To find the next subtitle it would run the audio far
+          # ahead of the video, and store it there. So each stream with few packets opens its input anew.
+          sparse: >-
+            broadcast ? [] : filter(0..len(trial.outputs) - 1,
+              # != place && trial.outputs[#].id startsWith '0:' && kinds[trial.outputs[#].id] in ['Subtitle', 'Data', 'Cover'])
+          reopened: min(len(sparse), 8)
 
           given: findLast(forVideo, .key == 'pacing')?.value ?? 'auto'
           constant: >-
@@ -315,6 +322,11 @@ app:
           # A cut costs up to a keyframe in size, and some quality while the encoder finds its level again.
           most: "family == 'intra' ? 0 : max(2, min(div(frames, lossless ? 30 : 160), 1 + int(0.03 * frames / keyWeight)))"
           least: "family == 'intra' ? 4 : 24"
+          # Keyframes at fixed intervals, as streaming wants them, stay where they are.
+          group: >-
+            let said = ' ' + join(flatten(map(ofVideo, .words)), ' ') + ' ';
+            let interval = capture(said, `.*(?: -g\S* |[ :]keyint=)(\d+)[ :]`);
+            interval != '' && said matches ` -sc_threshold\S* 0 |[ :](scenecut=0|no-scenecut(=1)?)[ :]` ? int(interval) : 1
 
         join:
           run:
@@ -324,12 +336,15 @@ app:
             - -itsoffset
             - "{sprintf('%.6f', slots[0] * step + (outputStart == nil ? 0 : outputStart + made.has_b_frames * step + 3e-6))}"
             - "{['-f', 'matroska', '-i', 'pipe:0']}"
-            - "{map(0..len(trial.outputs) - 1, ['-map', # == place ? string(lastFile) + ':0' : trial.outputs[#].id])}"
+            - "{map(sparse[:reopened], let n = int(split(trial.outputs[#].id, ':')[0]); map(filter(before, .file == n), .words))}"
+            - >-
+              {map(0..len(trial.outputs) - 1, let at = #; let from = trial.outputs[at].id; let nth = findIndex(sparse, # == at);
+                ['-map', at == place ? string(lastFile) + ':0' : nth == nil ? from : string(lastFile + 1 + min(nth, reopened - 1)) + ':' + split(from, ':')[1]])}
             - "{let tags = made.tags ?? {}; map(filter(sort(keys(tags)), # != 'DURATION'), ['-metadata:s:v:0', # + '=' + tags[#]])}"
             # Cover art that the plain command would encode gets the options that were meant for all video.
             - >-
               {map(filter(videos[1:], trial.outputs[#].encoder != ''), let n = string(#);
-                map(filter(forVideo, !(.suffix endsWith ':0') && # != (complex ? graph : nil)), [(.name == '-vf' ? '-filter' : .name) + (.name == '-vsync' ? '' : ':' + n), .value]))}
+                map(filter(forVideo, .suffix in ['', ':v'] && # != (complex ? graph : nil)), [(.name == '-vf' ? '-filter' : .name) + (.name == '-vsync' ? '' : ':' + n), .value]))}
             - "{map(filter(after, .key != 'mapping' && # not in forVideo), .words)}"
             - "{['-c:v:0', 'copy', '-r:v:0', rate, '-time_base:v:0', made.time_base, '-bsf:v:0']}"
             # Times go back on the grid, and the first packets get the times of decoding that an encoder gives them.

@@ -24,7 +24,7 @@ func (j *Job) Check(_ context.Context, span gridlet.Span, result gridlet.Result)
 	if err != nil {
 		return err
 	}
-	return j.withReel(finished{span: span, folder: result.Dir}, func(reel *timeline.Reel) error {
+	return j.withReel(finished{span: j.framesOf(span), folder: result.Dir}, func(reel *timeline.Reel) error {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		for subject, claim := range said.claims {

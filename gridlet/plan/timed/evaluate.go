@@ -48,12 +48,12 @@ func (e *evaluator) ratio(x descriptors.Expr) timeline.Ratio {
 	return ratio
 }
 
-func (e *evaluator) ticks(x descriptors.Expr) (ticks []int64) {
+func (e *evaluator) integers(x descriptors.Expr) (numbers []int64) {
 	for _, word := range e.strings(x) {
-		tick, err := strconv.ParseInt(word, 10, 64)
-		ticks, e.err = append(ticks, tick), cmp.Or(e.err, err)
+		number, err := strconv.ParseInt(word, 10, 64)
+		numbers, e.err = append(numbers, number), cmp.Or(e.err, err)
 	}
-	return ticks
+	return numbers
 }
 
 // duration reads seconds, to the microsecond.

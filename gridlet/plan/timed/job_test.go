@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -150,6 +151,37 @@ func TestAPieceIsSentOnlyItsPart(t *testing.T) {
 		must(t, err)
 		if share := float64(part.Len()) / float64(info.Size()); share > 0.25 || len(job.Outline().Shared) > 0 {
 			t.Errorf("a tenth of the frames of %s takes %.0f%% of its bytes, and shares %v", name, 100*share, job.Outline().Shared)
+		}
+	}
+}
+
+func TestFixedKeyframesStayInPlace(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, clip)
+	job, err := planned(t, dir, "ffmpeg -i in.mp4 -an -g 25 -sc_threshold 0 out.mp4")
+	must(t, err)
+	must(t, runInPieces(t, job, []float64{0.3, 0.8}))
+	keys := shell(t, dir, "ffprobe -v error -show_entries packet=flags -of csv out.mp4 | grep -n K | cut -d: -f1 | xargs")
+	if keys != "1 26 51 76\n" {
+		t.Errorf("the keyframes are frames %s", keys)
+	}
+}
+
+func TestAPauseInTheSubtitlesKeepsAudioBesideVideo(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, `printf '1\n00:00:01,000 --> 00:00:02,000\nA\n\n2\n00:00:50,000 --> 00:00:51,000\nB\n' > s.srt
+		ffmpeg -v error -f lavfi -i testsrc2=s=32x32:r=5:d=80 -f lavfi -i sine=d=80:r=8000 -i s.srt -c:v libx264 -c:a flac in.mkv`)
+	job, err := planned(t, dir, "ffmpeg -i in.mkv -preset ultrafast -c:a copy out.mkv")
+	must(t, err)
+	must(t, runInPieces(t, job, []float64{0.5}))
+	var latest float64
+	for word := range strings.FieldsSeq(shell(t, dir, `ffprobe -v error -show_entries packet=pts_time -of default=nw=1:nk=1 out.mkv`)) {
+		at, err := strconv.ParseFloat(word, 64)
+		must(t, err)
+		if latest = max(latest, at); latest-at > 2 {
+			t.Fatalf("a packet of %.1f s is stored after one of %.1f s", at, latest)
 		}
 	}
 }

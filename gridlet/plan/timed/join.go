@@ -23,7 +23,7 @@ const (
 	firstSlots = 32
 )
 
-// finished is a piece that passed its check.
+// finished is a piece that passed its check. Its span is in frames.
 type finished struct {
 	span   gridlet.Span
 	folder string
@@ -155,6 +155,7 @@ func (j *Job) Merge(_ context.Context, span gridlet.Span, result gridlet.Result)
 	if err != nil {
 		return err
 	}
+	span = j.framesOf(span)
 	j.mu.Lock()
 	j.early[span.From] = finished{span, result.Dir, said.seams}
 	j.mu.Unlock()

@@ -79,11 +79,9 @@ func (j *Job) index(ctx context.Context, format *descriptors.Format, file gridle
 func (j *Job) trialFolder() string { return filepath.Join(j.Site.Scratch, "trial") }
 
 // runTrial returns, for each of the trial's patterns, the named groups of the lines that match it.
-func (j *Job) runTrial(ctx context.Context) (any, error) {
+func (j *Job) runTrial(ctx context.Context, scope expression.Scope) (any, error) {
 	trial, found := j.Timeline.Trial, map[string][]map[string]string{}
-	// The trial's own command can't depend on the trial.
-	scope := j.Scope.With(expression.Scope{"trial": nil})
-	steps, err := j.stageSteps()
+	steps, err := j.stageSteps(scope)
 	if err != nil {
 		return nil, err
 	}
@@ -194,10 +192,3 @@ func (j *Job) run(ctx context.Context, command []descriptors.Template, scope exp
 }
 
 func (j *Job) files() []gridlet.Shared { return slices.Concat(j.Inputs, j.sideFiles) }
-
-func (j *Job) paths() (paths []string) {
-	for _, file := range j.files() {
-		paths = append(paths, file.Path)
-	}
-	return paths
-}

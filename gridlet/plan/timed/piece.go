@@ -29,9 +29,11 @@ type Job struct {
 	// units is the source as its grammar reads it, or nil if a command cuts it.
 	units *formats.File
 	// cutting is the scope of the source format's expressions.
-	cutting   expression.Scope
-	stream    *timeline.Stream
-	grid      *timeline.Grid
+	cutting expression.Scope
+	stream  *timeline.Stream
+	grid    *timeline.Grid
+	// group is how many frames make a unit.
+	group     int
 	steps     []step
 	stepTexts []string
 	sideFiles []gridlet.Shared
@@ -51,11 +53,9 @@ type Job struct {
 	joinState
 }
 
-// Outline implements gridlet.Job.
-func (j *Job) Outline() gridlet.Outline { return j.Request.Outline }
-
 // Cut implements gridlet.Job. The packets are read only when the gridlet is sent.
 func (j *Job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gridlet, error) {
+	span = j.framesOf(span)
 	piece, stream := j.grid.Piece(span.From, span.To), j.stream
 	cutting := j.cutting.With(expression.Scope{"output": cutName, "cut": map[string]any{
 		"head":     piece.Cut.From == 0,

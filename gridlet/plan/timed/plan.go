@@ -65,9 +65,11 @@ func Plan(ctx context.Context, request Request) (_ *Job, err error) {
 	defer cancel()
 
 	index := sync.OnceValues(func() (*timeline.Index, error) { return j.indexSource(ctx) })
+	// The trial can't see the values, which may wait for it.
+	early := j.Scope.With(expression.Scope{"output": j.Output})
 	trial := sync.OnceValues(func() (any, error) {
 		looking.Go(func() { _, _ = index() })
-		found, err := j.runTrial(ctx)
+		found, err := j.runTrial(ctx, early)
 		if err != nil {
 			return nil, lookError{err}
 		}
@@ -159,7 +161,7 @@ func (j *Job) readStream(ctx context.Context, index *timeline.Index) (*timeline.
 	e, source := evaluator{scope: j.Scope}, j.Timeline.Source
 	number, tick := e.int(source.Stream), e.ratio(source.Tick)
 	playback := timeline.Playback{
-		Tick: tick, Rate: e.ratio(source.Rate), Shift: tick.Ticks(e.duration(source.Shift)), Seen: e.ticks(source.Seen),
+		Tick: tick, Rate: e.ratio(source.Rate), Shift: tick.Ticks(e.duration(source.Shift)), Seen: e.integers(source.Seen),
 		Delay: e.int(source.Delay), MaxGap: e.duration(source.MaxGap),
 	}
 	excerpt := e.excerpt(source.Excerpt)
@@ -219,41 +221,6 @@ func (j *Job) frameLength(scope expression.Scope) func(own, gap float64) (float6
 		}
 		return length, err
 	}
-}
-
-// describe completes the outline.
-func (j *Job) describe() error {
-	// Starting an app and reading the headers of its input.
-	const startup = 0.1
-	e, piece := evaluator{scope: j.Scope.With(expression.Scope{"keyWeight": j.stream.KeyWeight()})}, j.Timeline.Piece
-	encode, decode := e.float(piece.Cost), e.float(piece.Decode)
-	outline := &j.Request.Outline
-	outline.Unit = "frame"
-	outline.Shape = gridlet.Shape{
-		Units: j.grid.Len(), Startup: startup, Snap: j.grid.Snapper(),
-		MinUnits: e.int(piece.Least), MaxUnits: j.grid.MaxPiece(), MaxPieces: e.int(piece.Most),
-		Cost: func(span gridlet.Span) gridlet.Cost {
-			if span.Len() <= 0 {
-				return gridlet.Cost{}
-			}
-			packets, size := j.grid.Weigh(span.From, span.To)
-			back := size * int64(min(span.Len(), packets)) / int64(packets)
-			return gridlet.Cost{CPU: encode*float64(span.Len()) + decode*float64(packets), IO: size + back, Up: size, Down: back}
-		},
-	}
-	outline.Shared = j.sideFiles
-	for _, number := range e.ticks(piece.Shared) {
-		if number < 1 || number >= int64(len(j.Inputs)) {
-			return fmt.Errorf("the descriptor shares input %d, which the command doesn't have", number)
-		}
-		outline.Shared = append(outline.Shared, j.Inputs[number])
-	}
-	outline.Sources = j.paths()
-	outline.Preview = filepath.Join(j.Folder, j.Output)
-	if !j.target.Timeline.Playable {
-		outline.Preview = filepath.Join(j.Site.Scratch, previewName)
-	}
-	return e.err
 }
 
 // Close stops the join, and removes what it wrote.

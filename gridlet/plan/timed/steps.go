@@ -20,8 +20,8 @@ type step struct {
 }
 
 // stageSteps finds each step's rule, and returns the steps with their files under neutral names.
-func (j *Job) stageSteps() ([]string, error) {
-	e, rules := evaluator{scope: j.Scope}, j.Timeline.Steps.Rules
+func (j *Job) stageSteps(scope expression.Scope) ([]string, error) {
+	e, rules := evaluator{scope: scope}, j.Timeline.Steps.Rules
 	texts := e.strings(j.Timeline.Steps.List)
 	for i, text := range texts {
 		fits := slices.IndexFunc(rules, func(rule descriptors.StepRule) bool {
@@ -36,7 +36,7 @@ func (j *Job) stageSteps() ([]string, error) {
 		// Going backwards keeps the places of the earlier groups.
 		for group, name := range slices.Backward(pattern.SubexpNames()) {
 			if from, to := at[2*group], at[2*group+1]; from >= 0 && (name == descriptors.StepFile || name == descriptors.StepFolder) {
-				staged, err := j.stage(text[from:to], name == descriptors.StepFolder)
+				staged, err := j.stage(scope, text[from:to], name == descriptors.StepFolder)
 				if err != nil {
 					return nil, err
 				}
@@ -49,8 +49,8 @@ func (j *Job) stageSteps() ([]string, error) {
 }
 
 // stage makes a file that a step names, or the files in a folder, travel with the job.
-func (j *Job) stage(text string, folder bool) (name string, err error) {
-	from, err := j.Timeline.Steps.Path.String(j.Scope.With(expression.Scope{"text": text}))
+func (j *Job) stage(scope expression.Scope, text string, folder bool) (name string, err error) {
+	from, err := j.Timeline.Steps.Path.String(scope.With(expression.Scope{"text": text}))
 	if err != nil {
 		return "", err
 	}
