@@ -12,16 +12,19 @@ const (
 	// A piece is this part of its slot's share of what remains: the rest is kept to
 	// make up for errors. A donor whose speed is a guess gets less.
 	measuredPart, rememberedPart, unknownPart = 0.65, 0.5, 0.2
+	// growth bounds a piece, as a multiple of the work on which its speed was measured.
+	growth = 2
 	// lastPart is what the last round is left with when cuts are scarce.
 	lastPart = 0.2
 	// worthwhile is how many times its overhead a piece must run to be worth a cut.
-	worthwhile = 4
+	worthwhile = 2
 	// handling is the seconds that any piece costs beyond the app's own start.
 	handling = 0.03
 	// usualStay is the seconds for which a donor is expected to stay, until one has left.
 	usualStay = 600
-	// tolerableStall is the part of the time left for which a slot may wait for its input.
-	tolerableStall = 0.02
+	// tolerableStall is the part of the time left for which a slot may wait for its input,
+	// and longestStall the same when cuts are scarce.
+	tolerableStall, longestStall = 0.02, 0.1
 	// cautiousBandwidth, in bytes a second, sizes the first piece on an unknown link.
 	cautiousBandwidth = 4e6
 )
@@ -36,7 +39,7 @@ func (s *Scheduler) cut(d *donor, gap *piece) int {
 	free := slices.Min(s.forecast(d, nil))
 	share := (o.horizon - free - s.shape.Startup) * s.laneSpeed(d)
 	if !d.owed && (d.lanes == 0 || share <= 0) {
-		if d.passed = passedLate; share > 0 {
+		if d.passed = passedLate; share > 0 && s.shape.MaxPieces > 0 {
 			d.passed = passedCuts
 		}
 		return 0
@@ -64,44 +67,57 @@ func (s *Scheduler) cut(d *donor, gap *piece) int {
 
 // pieceWork sizes the next piece of a slot that falls free at a time and has a share of the pool.
 func (s *Scheduler) pieceWork(d *donor, gap *piece, share, free float64) float64 {
-	o := &s.outlook
-	rounds := float64(s.piecesLeft()) / float64(max(len(o.lanes), 1))
+	lanes := float64(max(len(s.outlook.lanes), 1))
+	rounds := float64(s.lanesAffordable()) / lanes
 	if rounds <= 1 {
 		return share
 	}
-	part := measuredPart
-	if !d.measured {
-		if part = unknownPart; d.Speed > 0 {
-			part = rememberedPart
-		}
+	if !s.outlook.informed {
+		rounds += float64(s.live) / lanes // so that the first round is cut evenly
 	}
-	// An error costs more on a slow donor, and its extra starts cost less.
-	part *= math.Sqrt(min(s.laneSpeed(d)/o.fastest, 1))
-	work := min(share*part, s.safeTime()*d.speed)
-	if gap.cost.Up > 0 && !d.Local {
-		// Small pieces first fill the pipeline on a slow link.
-		bandwidth := d.bandwidth()
-		if !d.link.known() && d.Bandwidth == 0 {
-			bandwidth = cautiousBandwidth
-		}
-		bytes := max(0.9*(free-s.now), tolerableStall*(o.horizon-s.now)) * bandwidth
-		work = min(work, gap.cost.CPU*bytes/float64(gap.cost.Up))
+	bandwidth := d.bandwidth()
+	if !d.link.known() && d.Bandwidth == 0 && !d.Local {
+		bandwidth = cautiousBandwidth
 	}
+	work := min(s.trustedWork(d, share), s.safeTime()*d.speed, s.deliverableWork(gap, bandwidth, free, tolerableStall))
+	if rounds < 3 && s.history.losses == 0 {
+		work = max(work, min(share*(1-lastPart), s.deliverableWork(gap, d.bandwidth(), free, longestStall)))
+	}
+
 	// With few cuts left, pieces must be large enough to get through the pool.
-	switch {
-	case rounds < 3:
-		work = max(work, share*(1-lastPart))
-	case rounds < 6 || s.history.pace.known():
-		work = max(work, share/rounds)
-	default:
-		work = max(work, share/rounds/2)
+	floor := share / rounds
+	if rounds >= 4 && !d.measured && !d.link.known() {
+		floor /= 2
 	}
+	// A piece must be worth its start, and so must what it leaves of the share.
+	overhead := (s.shape.Startup + handling) * d.speed
 	shortest := gap.cost.CPU * float64(s.minUnits()) / float64(gap.span.Len())
-	least := max(worthwhile*(s.shape.Startup+handling)*d.speed, shortest)
+	least := max(worthwhile*overhead, shortest)
 	if share < 2.5*least {
 		return share
 	}
-	return min(max(work, least), share-least)
+	return min(max(work, floor, least), share-1.4*least)
+}
+
+// trustedWork is as much of a share as what is known of a donor's speed can be trusted with.
+func (s *Scheduler) trustedWork(d *donor, share float64) float64 {
+	// An error costs more on a slow donor, and its extra starts cost less.
+	share *= math.Sqrt(min(s.laneSpeed(d)/s.outlook.fastest, 1))
+	switch {
+	case d.measured:
+		// A speed seen on a little of the job may not hold for much more.
+		return min(share*measuredPart, max(share*unknownPart, growth*d.pace.amount/float64(d.Slots)))
+	case d.Speed > 0:
+		return share * rememberedPart
+	}
+	return share * unknownPart
+}
+
+// deliverableWork is how much of a gap can reach a donor before its slot falls free, or soon after.
+// On a slow link, small pieces so fill the pipeline first.
+func (s *Scheduler) deliverableWork(gap *piece, bandwidth, free, stall float64) float64 {
+	seconds := max(0.9*(free-s.now), stall*(s.outlook.horizon-s.now), handling)
+	return gap.cost.CPU * seconds * bandwidth / float64(gap.cost.Up)
 }
 
 // safeTime is the length of piece that best trades the cost of starting against the work

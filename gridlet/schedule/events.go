@@ -84,9 +84,13 @@ func (s *Scheduler) Thaw(now time.Duration, id string) {
 		}
 		d.frozen = false
 		// The pause says nothing of its speed.
+		skipPause := func(at *float64) { *at += s.now - max(d.frozenAt, *at) }
 		for _, a := range d.queue {
-			for _, at := range []*float64{&a.assignedAt, &a.startedAt, &a.first.at, &a.latest.at} {
-				*at += s.now - max(d.frozenAt, *at)
+			for _, at := range []*float64{&a.assignedAt, &a.startedAt, &a.latest.at} {
+				skipPause(at)
+			}
+			for i := range a.marks {
+				skipPause(&a.marks[i].at)
 			}
 		}
 	})
@@ -152,8 +156,8 @@ func (s *Scheduler) Progress(now time.Duration, attempt int, fraction float64) {
 		return
 	}
 	a.latest = report{s.now, fraction}
-	if a.first.fraction == 0 {
-		a.first = a.latest
+	if n := len(a.marks); n == 0 || s.now-a.startedAt > 1.4*(a.marks[n-1].at-a.startedAt) {
+		a.marks = append(a.marks, a.latest)
 	}
 }
 
@@ -166,6 +170,7 @@ func (s *Scheduler) Finished(now time.Duration, attempt int, usage Usage) (accep
 		return false
 	}
 	d, p := a.donor, a.piece
+	a.marks = nil // its whole time says more
 	s.measure(a, usage)
 	d.proven, d.strikes, d.interruptions, d.restUntil = true, 0, 0, 0
 	if !p.verify {

@@ -50,7 +50,7 @@ func (s *Scheduler) portion(d *donor) (gap *piece, units int) {
 	case s.expected > 0 && !d.idle() && !d.measured:
 		return nil, 0
 	}
-	gap = s.firstGap()
+	gap = s.pool.gaps[0]
 	if !s.isBag() {
 		return gap, s.cut(d, gap)
 	}
@@ -101,7 +101,7 @@ func (s *Scheduler) ensureProgress() {
 		return
 	}
 	if i := slices.IndexFunc(s.roster, s.usable); i >= 0 {
-		d, gap := s.roster[i], s.firstGap()
+		d, gap := s.roster[i], s.pool.gaps[0]
 		s.assign(s.take(gap, s.unitsFor(d, gap, s.pool.work/float64(s.piecesLeft()))), d)
 	}
 }

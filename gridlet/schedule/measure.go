@@ -1,6 +1,9 @@
 package schedule
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	// leastTelling is the smallest transfer, in bytes, that shows a link's speed.
@@ -53,12 +56,8 @@ func (s *Scheduler) lessStartup(elapsed float64) float64 {
 // nothing is taken to differ from its remembered speed as the others do from theirs.
 func (s *Scheduler) gauge(d *donor) {
 	pace := d.pace
-	if !s.isBag() {
-		for _, a := range d.queue {
-			if rate, ok := s.progressRate(a); ok {
-				pace.add(a.latest.fraction*a.piece.cost.CPU, a.latest.fraction/rate, 1)
-			}
-		}
+	for _, a := range d.queue {
+		s.addProgress(&pace, a)
 	}
 	if d.measured = pace.known(); d.measured {
 		d.speed = pace.rate()
@@ -73,6 +72,14 @@ func (s *Scheduler) gauge(d *donor) {
 	}
 }
 
+// addProgress counts what an unfinished attempt has shown of its donor's pace.
+func (s *Scheduler) addProgress(pace *meter, a *attempt) {
+	if rate, ok := s.progressRate(a); ok && !s.isBag() {
+		took := a.latest.at - a.startedAt
+		pace.add(rate*took*a.piece.cost.CPU, took, 1)
+	}
+}
+
 func (s *Scheduler) prior(d *donor) float64 {
 	if d.Speed > 0 {
 		return d.Speed
@@ -81,13 +88,31 @@ func (s *Scheduler) prior(d *donor) float64 {
 }
 
 // progressRate is the fraction of an attempt done per second, if its reports show that yet.
-// It is the slope between reports, because apps report late: an encoder looks ahead.
+// It leaves out the start, where an app may be loading, or racing to fill an encoder's look-ahead.
 func (s *Scheduler) progressRate(a *attempt) (float64, bool) {
-	gained, took := a.latest.fraction-a.first.fraction, a.latest.at-a.first.at
-	if gained <= 0 || took < (a.latest.at-a.startedAt)/4 || took <= 0 {
-		return 0, false
+	elapsed := a.latest.at - a.startedAt
+	rate, recent := a.slope(elapsed/2), a.slope(elapsed/6)
+	if rate == 0 || recent < rate*0.6 {
+		rate = recent
 	}
-	return gained / took, true
+	if pace := a.donor.pace; pace.known() {
+		// Nor is a young attempt believed that it is much faster than the donor has been.
+		usual := pace.rate() / a.piece.cost.CPU
+		if rate > 1.3*usual && elapsed*usual < 0.5 {
+			return 0, false
+		}
+	}
+	return rate, rate > 0
+}
+
+// slope is an attempt's progress per second over at least so many of its last seconds, or 0.
+func (a *attempt) slope(seconds float64) float64 {
+	for _, mark := range slices.Backward(a.marks) {
+		if took := a.latest.at - mark.at; took > 0 && took >= seconds {
+			return (a.latest.fraction - mark.fraction) / took
+		}
+	}
+	return 0
 }
 
 func (d *donor) bandwidth() float64 {

@@ -40,6 +40,7 @@ type lane struct {
 // review brings every estimate up to date, and offers every donor work again.
 func (s *Scheduler) review() {
 	o := &s.outlook
+	s.joinGaps()
 	s.gaugeAll()
 	s.history.exposure += float64(o.willing) * (s.now - o.at)
 	s.survey()
@@ -107,7 +108,7 @@ func (s *Scheduler) survey() {
 		}
 	}
 	o.fill(s.now, s.pool.work)
-	if left := s.piecesLeft(); left < len(o.lanes) {
+	if left := s.lanesAffordable(); left < len(o.lanes) {
 		// Too few cuts for all: they go to the slots that can do most.
 		slices.SortStableFunc(o.lanes, func(a, b lane) int {
 			return cmp.Compare(b.speed*(o.horizon-b.start), a.speed*(o.horizon-a.start))
@@ -155,12 +156,16 @@ func (s *Scheduler) piecesLeft() int {
 	if s.isBag() {
 		return math.MaxInt32
 	}
-	left := s.pool.units / s.minUnits()
+	left := s.pool.units/s.minUnits() + max(len(s.pool.gaps)-1, 0)
 	if s.shape.MaxPieces > 0 {
 		left = min(left, max(s.shape.MaxPieces, s.pieces)-s.made)
 	}
 	return max(left, len(s.pool.gaps), s.piecesDue(), 1)
 }
+
+// lanesAffordable is how many lanes the pieces left can fill exactly. Each piece either
+// fills a lane or ends a gap, and the last does both.
+func (s *Scheduler) lanesAffordable() int { return s.piecesLeft() - max(len(s.pool.gaps)-1, 0) }
 
 // piecesDue is how many more pieces --pieces calls for.
 func (s *Scheduler) piecesDue() int {

@@ -39,8 +39,11 @@ type attempt struct {
 	// A donor holds an attempt from Assign until it ends or is withdrawn.
 	held, sent, started   bool
 	assignedAt, startedAt float64
-	// first and latest are reports of progress.
-	first, latest report
+	// latest is its last report of progress. marks are earlier ones, ever further apart.
+	latest report
+	marks  []report
+	// lateSince is when it began to look worth cutting again, or 0.
+	lateSince float64
 }
 
 type report struct{ at, fraction float64 }
@@ -81,22 +84,26 @@ func (s *Scheduler) addUnits(span gridlet.Span) {
 	s.totalWork += gap.cost.CPU
 }
 
-// firstGap returns the earliest run of free units, joined with those that touch it.
-func (s *Scheduler) firstGap() *piece {
-	gap := s.pool.gaps[0]
-	if s.isBag() || len(s.pool.gaps) == 1 {
-		return gap
+// joinGaps makes one gap of those that touch, so that it can be cut anywhere.
+func (s *Scheduler) joinGaps() {
+	if s.isBag() || len(s.pool.gaps) < 2 {
+		return
 	}
-	s.pool.drop(gap)
-	for len(s.pool.gaps) > 0 && s.pool.gaps[0].span.From == gap.span.To {
-		next := s.pool.gaps[0]
-		s.pool.drop(next)
-		s.forget(gap)
-		s.forget(next)
+	gaps := slices.Clone(s.pool.gaps)
+	slices.SortFunc(gaps, func(p, q *piece) int { return p.span.From - q.span.From })
+	gap := gaps[0]
+	for _, next := range gaps[1:] {
+		if gap.span.To != next.span.From {
+			gap = next
+			continue
+		}
+		for _, p := range []*piece{gap, next} {
+			s.pool.drop(p)
+			s.forget(p)
+		}
 		gap = s.newPiece(gridlet.Span{From: gap.span.From, To: next.span.To})
+		s.pool.put(gap)
 	}
-	s.pool.put(gap)
-	return gap
 }
 
 // take removes the first so many units of a gap from the pool.
@@ -136,6 +143,7 @@ func (s *Scheduler) release(a *attempt) {
 		return
 	}
 	a.held = false
+	s.addProgress(&a.donor.pace, a)
 	s.live--
 	a.piece.live = without(a.piece.live, a)
 	a.piece.former = append(a.piece.former, a)

@@ -82,7 +82,7 @@ func TestRestartRepeatsNothing(t *testing.T) {
 	w := film(t, seeded(1), 16, 0).add(1, 1, 1)
 	w.config.Done = []gridlet.Span{{From: 500, To: 990}, {From: 0, To: 300}}
 	if took := w.play(); took > 2.6 {
-		t.Errorf("took %.1f s", took)
+		t.Errorf("took %.1f s: %v", took, w.accepted)
 	}
 }
 

@@ -136,7 +136,13 @@ func (s *Scheduler) worthRecutting(l laggard) bool {
 	// The piece, not the donor, may be what is slow, so a near thing is left alone.
 	work := max(p.cost.CPU, d.speed/rate)
 	again := max(o.horizon-s.now, 0) + s.shape.Startup + work/o.rate
-	return l.end-s.now > 1.3*again+leastGain
+	if l.end-s.now <= 1.3*again+leastGain {
+		a.lateSince = 0
+		return false
+	}
+	// Early reports mislead, those of other donors too, so the verdict has to last.
+	a.lateSince = cmp.Or(a.lateSince, s.now)
+	return s.now-a.lateSince >= min(max((a.lateSince-a.startedAt)/2, 1), again/8)
 }
 
 // relieve gives a late piece to the fastest idle donor that would return it sooner:

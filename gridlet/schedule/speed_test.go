@@ -23,6 +23,28 @@ func film(t testing.TB, random *rand.Rand, seconds float64, maxPieces int) *worl
 	return w
 }
 
+// encode is a film with few cuts to spare, and reports that run far ahead.
+func encode(t testing.TB, random *rand.Rand, seconds float64) *world {
+	const each = 0.031
+	frames := int(seconds / each)
+	shape := gridlet.Shape{
+		Units: frames, Cost: hint(each*math.Exp(2*random.Float64()-1), 26_000),
+		Startup: 0.1, MinUnits: 24, MaxPieces: frames / 160,
+	}
+	w := newWorld(t, shape, scenes(random, each, 0.1, 60))
+	w.reportEvery, w.lag, w.settling = 0.25, -50, 0.05
+	return w
+}
+
+// leaveInTurn takes one donor away every 10 s, for 5 s.
+func (w *world) leaveInTurn(first int) *world {
+	for turn := range 20 {
+		h := w.hosts[(first+turn)%len(w.hosts)]
+		h.away = append(h.away, float64(10*turn+10), float64(10*turn+15))
+	}
+	return w
+}
+
 // render is a picture in which some band of rows costs five times as much as the cheapest.
 func render(t testing.TB, random *rand.Rand, seconds float64) *world {
 	const rows = 68
@@ -53,14 +75,22 @@ func TestShareOfTheLimit(t *testing.T) {
 			w.reportEvery = 0
 			return w
 		}},
-		{"film while donors leave in turn", 0.83, 0.65, func(r *rand.Rand) *world {
-			w := film(t, r, 80, 27).add(1, unequal...)
-			first := r.IntN(4)
-			for turn := range 20 {
-				h := w.hosts[(first+turn)%4]
-				h.away = append(h.away, float64(10*turn+10), float64(10*turn+15))
-			}
+		{"film while donors leave in turn", 0.83, 0.70, func(r *rand.Rand) *world {
+			return film(t, r, 80, 27).add(1, unequal...).leaveInTurn(r.IntN(4))
+		}},
+		{"slow encode in 12 pieces on unequal donors", 0.94, 0.90, func(r *rand.Rand) *world { return encode(t, r, 63).add(1, unequal...) }},
+		{"slow encode in 8 pieces on unequal donors", 0.90, 0.85, func(r *rand.Rand) *world { return encode(t, r, 42).add(1, unequal...) }},
+		{"slow encode in 12 pieces, the fastest donor leaving first", 0.75, 0.55, func(r *rand.Rand) *world {
+			return encode(t, r, 63).add(1, unequal...).leaveInTurn(0)
+		}},
+		{"render with two starts overlapping on each core", 0.93, 0.90, func(r *rand.Rand) *world {
+			w := render(t, r, 63).add(2, 0.5, 0.5)
+			w.config.Shape.Startup, w.hosts[0].overlaps, w.hosts[1].overlaps = 0.7, true, true
 			return w
+		}},
+		{"long least pieces and no progress reports", 0.98, 0.96, func(r *rand.Rand) *world {
+			shape := gridlet.Shape{Units: 1000, MinUnits: 128, Cost: hint(0.03+0.1*r.Float64(), 65536), Startup: 0.01}
+			return newWorld(t, shape, scenes(r, 0.063, 0.05, 50)).add(1, 1, 1)
 		}},
 		{"film on links that only just keep up", 0.88, 0.85, func(r *rand.Rand) *world {
 			w := film(t, r, 60, 20).add(1, 1, 1)

@@ -49,19 +49,22 @@ type host struct {
 	Donor
 	truePace, trueBandwidth float64
 	joins                   float64
+	// overlaps means that its slots share one core.
+	overlaps bool
 	// away lists the times at which it leaves and returns, in turn.
 	away []float64
 
-	here, stopped bool
-	busy, given   int
-	linkFree      float64
-	queue         []*run
+	stopped bool
+	// busy counts the slots in use, and computing those past their start.
+	busy, computing, given int
+	linkFree               float64
+	queue                  []*run
 }
 
 type run struct {
 	Decision
-	host           *host
-	running, ended bool
+	host                      *host
+	running, computing, ended bool
 }
 
 func newWorld(t testing.TB, shape gridlet.Shape, cost func(unit int) float64) *world {
@@ -173,7 +176,6 @@ func tiles(spans []gridlet.Span, units int) error {
 }
 
 func (w *world) arrive(h *host) {
-	h.here = true
 	w.Join(w.clock, h.Donor)
 	if w.config.SharedBytes > 0 && !h.HasShared {
 		w.after(float64(w.config.SharedBytes)/h.trueBandwidth, func() { w.Ready(w.clock, h.ID) })
@@ -184,7 +186,7 @@ func (w *world) depart(h *host) {
 	for _, r := range h.queue {
 		r.ended = true
 	}
-	h.here, h.busy, h.queue = false, 0, nil
+	h.busy, h.computing, h.queue = 0, 0, nil
 	w.Leave(w.clock, h.ID)
 }
 
@@ -228,6 +230,9 @@ func (w *world) end(r *run) {
 	if r.ended = true; r.running {
 		r.host.busy--
 	}
+	if r.computing {
+		r.host.computing--
+	}
 	r.host.queue = without(r.host.queue, r)
 	w.startNext(r.host)
 }
@@ -250,29 +255,12 @@ func (w *world) start(r *run) {
 	if w.outcome != nil {
 		fate = w.outcome(h, r.Span)
 	}
-	startup := w.config.Shape.Startup
-	seconds := startup + (w.work[r.Span.To]-w.work[r.Span.From])/h.truePace
-	switch fate {
-	case hangs:
+	if fate == hangs {
 		return
-	case exits, faults:
-		seconds = 0.01
 	}
-	var report func()
-	report = func() {
-		if alive() {
-			reached, _ := slices.BinarySearch(w.work, w.work[r.Span.From]+((w.clock-began).Seconds()-startup)*h.truePace)
-			w.Progress(w.clock, r.Attempt, (float64(reached-r.Span.From)-w.lag)/float64(r.Span.Len()))
-			w.after(w.reportEvery, report)
-		}
-	}
-	if w.reportEvery > 0 {
-		w.after(w.reportEvery, report)
-	}
-	w.after(seconds, func() {
-		if !alive() {
-			return
-		}
+	at, goal := w.work[r.Span.From], w.work[r.Span.To]
+	finish := func() {
+		elapsed := w.clock - began
 		w.end(r)
 		w.after(w.latency+w.settling, func() {
 			switch {
@@ -280,10 +268,50 @@ func (w *world) start(r *run) {
 				w.Failed(w.clock, r.Attempt, Exited)
 			case fate == faults:
 				w.Failed(w.clock, r.Attempt, HostFault)
-			case w.Finished(w.clock, r.Attempt, Usage{Elapsed: duration(seconds)}):
+			case w.Finished(w.clock, r.Attempt, Usage{Elapsed: elapsed}):
 				w.accepted = append(w.accepted, Cut{Span: r.Span, Donor: h.ID, Start: began, End: w.clock})
 			}
 		})
+	}
+	// Work advances in steps, at the end of each of which a report is due.
+	var step func()
+	step = func() {
+		pace := h.truePace
+		if h.overlaps {
+			pace *= float64(h.Slots) / float64(max(h.computing, 1))
+		}
+		seconds := (goal - at) / pace
+		last := w.reportEvery == 0 || seconds <= w.reportEvery
+		if !last {
+			seconds = w.reportEvery
+		}
+		w.after(seconds, func() {
+			switch at += seconds * pace; {
+			case !alive():
+			case last:
+				finish()
+			default:
+				reached, _ := slices.BinarySearch(w.work, at)
+				partial := float64(reached) - (w.work[reached]-at)/(w.work[reached]-w.work[reached-1])
+				done := partial - float64(r.Span.From)
+				// A lead builds up as an encoder's look-ahead fills: quickly, but not at once.
+				w.Progress(w.clock, r.Attempt, min(done-w.lag, 8*done)/float64(r.Span.Len()))
+				step()
+			}
+		})
+	}
+	if fate != works {
+		goal = at + 0.01
+	}
+	w.after(w.config.Shape.Startup, func() {
+		if alive() {
+			r.computing = true
+			h.computing++
+			if w.reportEvery > 0 && w.lag < 0 {
+				w.Progress(w.clock, r.Attempt, 1/float64(r.Span.Len()))
+			}
+			step()
+		}
 	})
 }
 
