@@ -82,7 +82,8 @@ app:
     - files: 'layout matches `name|kingdom` || any(parsed, .name contains "taxid") ? taxonomy : []'
   relay: '^(Warning|FASTA-Reader|CFastaReader)'
   split:
-    - when: 'style in [6, 7, 10] || style in [0, 5] && subject == ""'
+    # A long name for -subject would wrap in the pairwise report.
+    - when: 'style in [6, 7, 10] || style == 5 && subject == "" || style == 0 && len(subject) <= 20'
       files: query
       format: fasta
       unit: query
@@ -102,6 +103,7 @@ app:
           merge: {rule: concatenate, footer: {from: '^# BLAST processed', sum: 'processed (\d+) queries'}}
         - when: style == 0
           to: '{report}'
+          rewrite: [{find: '^ *Database: User specified sequence set \(Input: ((?:side|in)\d[\w.]*)\)', to: '{subject}'}]
           merge: {rule: concatenate, header: {until: '^Query='}, footer: {from: '^  Database: '}}
         - when: style == 5
           to: '{report}'

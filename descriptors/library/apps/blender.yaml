@@ -25,6 +25,8 @@ app:
     extension: {names: [-x, --use-extension], value: '[01]'}
     cores: {names: [-t, --threads], value: '\d+'}
     switch: [-noaudio, --factory-startup, -Y, --disable-autoexec]
+    device: {names: [--cycles-device], value: CPU, only: user}
+    rest: {names: [--], only: user}
     target: {names: [-o, --render-output], role: output}
     help: {names: [-h, --help, -v, --version], only: user}
   operands:
@@ -135,7 +137,8 @@ app:
         let acts = findIndex(parsed, .key in ["animate", "picked"]);
         acts < loaded || count(parsed, .key == "animate") > 1
         || any(parsed[:loaded], .key in ["span", "choice", "extension", "target"])
-        || any(parsed[acts:], .key not in ["animate", "picked", "cores", "background"])
+        || any(parsed[acts:], .key not in ["animate", "picked", "cores", "background", "rest", "device"])
+        || any(parsed[:acts], .key in ["rest", "device"]) || any(parsed[findIndex(parsed, .key == "rest") ?? len(parsed):], .key in ["animate", "picked"])
       why: an option comes before the file, or after the render
     - {when: 'any(["OCIO", "BLENDER_USER_SCRIPTS", "BLENDER_SYSTEM_SCRIPTS", "BLENDER_SYSTEM_DATAFILES"], env(#) != "")', why: the environment holds further settings}
     - {when: len(missing) > 0, why: 'the scene needs {missing[0]}, which is missing; restore it, or run blender without zing to render regardless', error: true}

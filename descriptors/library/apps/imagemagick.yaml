@@ -42,9 +42,9 @@ app:
       context: *reach
       work: '0.012 * max(float(capture(value, `^[\d.]+`)), 4 * float("0" + capture(value, `x([\d.]+)`)) + 1) ** 2'
     streak:
-      names: [-motion-blur]
+      names: [-motion-blur, -kuwahara]
       value: *radiusAndSigma
-      context: '2 * max(float(capture(value, `^[\d.]+`)), 5 * float("0" + capture(value, `x([\d.]+)`)) + 5) + 1'
+      context: '2 * max(float(capture(value, `^[\d.]+`)), 5 * float("0" + capture(value, `x([\d.]+)`)) + 5) + 6'
       work: '1'
     window:
       names: [-median, -mode, -lat]
@@ -63,6 +63,11 @@ app:
         - '(?i)(disk|square|diamond|octagon|plus|cross)(:\d+(\.\d+)?)?'
       context: '4 * max(1, float("0" + capture(values[0], `\d+`))) * max(5, ceil(float("0" + capture(values[1], `[\d.]+`))))'
       work: '0.03 * max(2, float("0" + capture(values[1], `[\d.]+`))) ** 2'
+    convolve:
+      names: [-convolve]
+      value: '-?[\d.]+(, ?-?[\d.]+)*'
+      context: 'ceil(len(split(value, ",")) ** 0.5)'
+      work: '0.003 * len(split(value, ","))'
     speckle: {names: [-despeckle, -enhance], context: '34', work: '1'}
     toggle: {names: [-negate, +negate, -flop, -contrast, +contrast], work: '0.02'}
     tone:
@@ -75,6 +80,7 @@ app:
       value: ['(?i)add|subtract|multiply|divide|pow|log|min|max|set|polynomial|sinusoid|arctan', '[-+\d.,%]+']
       work: '0.05'
     recolor: {names: [-opaque, +opaque, -transparent], value: '[\w#(),.% ]+', work: '0.02'}
+    gray: {names: [-grayscale], value: '(?i)rec(601|709)luma|average|lightness|brightness', work: '0.05'}
     space: {names: [-colorspace], value: '(?i)gray|srgb|rgb|lab|hsl|cmyk|ycbcr', work: '0.1'}
 
     # Settings last until the image is written, so the join repeats them.
@@ -90,7 +96,7 @@ app:
     # Operators on the whole image run in every piece if they come first, and otherwise after the join.
     global:
       names: [-resize, -scale, -sample, -thumbnail, -adaptive-resize, -rotate, -shave, -border, -extent, -chop, -roll, -repage,
-        -contrast-stretch, -linear-stretch, -sepia-tone, -emboss, -charcoal, -adaptive-blur, -adaptive-sharpen, -kuwahara,
+        -contrast-stretch, -linear-stretch, -sepia-tone, -emboss, -charcoal, -adaptive-blur, -adaptive-sharpen,
         -vignette, -swirl, -implode, -deskew, -posterize]
       value: '[-+\d.,x%!<>^]+'
       work: '0.1'
@@ -110,7 +116,7 @@ app:
     source: {role: input, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
     target: {role: output, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
   let:
-    localKeys: '["blur", "kernel", "streak", "window", "statistic", "morphology", "speckle", "toggle", "tone", "arithmetic", "recolor", "space"]'
+    localKeys: '["blur", "kernel", "streak", "window", "statistic", "morphology", "convolve", "speckle", "toggle", "tone", "arithmetic", "recolor", "gray", "space"]'
     settingKeys: '["setting", "defined", "beyond", "reset"]'
     # convert applies operators that come before the image once it has read it.
     early: 'program == "convert" && parsed[0].key in localKeys && all(parsed[:findIndex(parsed, .key == "source")], .key in localKeys || .name == "-quality")'
@@ -143,6 +149,7 @@ app:
     - when: >-
         any(middle, .key in localKeys) && any(head, .key == "source")
         && (int(image[3]) >= 8 || !(target matches `(?i)\.tiff?$`))
+        && !(any(steps[:ends], .key == "space") && any(steps[:ends], .key == "gray"))
         && none(head, .key startsWith "closing") && none(steps[:ends], .name == "-dither" || .name == "-compress" && .value matches `(?i)fax|group4`)
       range: int(image[1])
       unit: row

@@ -70,7 +70,7 @@ app:
     stem: 'target == "" ? noext(scene) : target endsWith "/" ? target + base(noext(scene)) : trimSuffix(target, suffix)'
     opening: 'int(subsetFirst != "" ? subsetFirst : first)'
     closing: 'int(subsetFinal != "" ? subsetFinal : final)'
-    seconds: 'columns * lines * (smooth ? 2e-5 : 1e-5)'
+    seconds: 'columns * lines * (smooth ? 1.5e-5 : 1e-5)'
     # Any text in quotes that names a file travels, with or without its extension, and so does all that such a file names.
     scan:
       repeat: true
@@ -90,7 +90,7 @@ app:
     keywords: >-
       [["radiosity", `radiosity\s*\{`], ["photons", `photons\s*\{`], ["subsurface", `subsurface\s*\{`],
        ["fopen", `fopen[^\n]*\b(write|append)\b`], ["save_file", `save_file`], ["input_file_name", `input_file_name`],
-       ["jitter", `jitter`], ["crand", `crand`], ["media", `media\s*\{`], ["now", `now\s*[-+*/,;)]`], ["concat", `concat\s*\(`],
+       ["jitter", `jitter`], ["crand", `crand`], ["media", `media\s*\{`], ["now", `[(=*+]\s*now\s*[-+*/,;)]`], ["concat", `concat\s*\(`],
        ["#", `#\s*(include|fopen\s+\w+)\s+[^"\s]`], ["file_exists", `file_exists\s*\(\s*[^"\s]`],
        ["{", `\{\s*(png|jpeg|tga|gif|ppm|pgm|bmp|tiff|exr|hdr|df3|ttf|sys)\s+[^"\s]`]]
   whole:

@@ -33,7 +33,7 @@ app:
       names: [-c]
       repeat: true
       value: >-
-        (preserve_interword_spaces|tessedit_char_(white|black|unblack)list|tessedit_do_invert|invert_threshold|textonly_pdf|jpg_quality|user_defined_dpi|load_\w+_dawg|thresholding_\w+|textord_\w+|hocr_font_info|page_separator|tessedit_create_(txt|pdf|tsv|hocr))=.*
+        (preserve_interword_spaces|tessedit_char_(white|black|unblack)list|tessedit_do_invert|invert_threshold|textonly_pdf|jpg_quality|user_defined_dpi|load_\w+_dawg|thresholding_\w+|textord_\w+|hocr_font_info|tessedit_page_number|page_separator|tessedit_create_(txt|pdf|tsv|hocr))=.*
     help: {names: [-h, --help, --help-extra, --help-psm, --help-oem, -v, --version, --list-langs, --print-parameters], only: user}
   operands:
     scan: {role: input}
@@ -45,17 +45,25 @@ app:
     models: 'map(concat(split(languages, "+"), segmentation in ["1", "12"] ? ["osd"] : []), # + ".traineddata")'
     asked: 'filter(["txt", "pdf", "tsv", "hocr"], # in configs || ("tessedit_create_" + # + "=1") in variables)'
     kinds: 'len(asked) > 0 ? asked : ["txt"]'
+    tiff: 'read(scan, 4) matches `^(II[*+]\x00|MM\x00[*+])`'
+    listing: 'scan matches `(?i)\.(txt|lst|list)$|/[^.]*$|^[^.]*$`'
+    images: 'tiff ? [] : listing ? split(sub(read(scan, 1000000), `\r?\n$|\r`, ""), "\n") : [scan]'
     printed: 'stem in ["-", "stdout"]'
+    settings: >-
+      [map(filter(parsed, .key not in ["scan", "stem", "configs", "folder"]), .words), "--tessdata-dir", "tessdata",
+       map(uniq(concat(kinds, ["tsv"])), ["-c", "tessedit_create_" + # + "=1"]), configs]
     separator: 'let given = findLast(variables, # startsWith "page_separator="); given == nil ? "\f" : given[15:]'
-  small: size(scan) < 30000
+  small: 'size(scan) < 30000 && (tiff || !listing)'
   whole:
     - {when: help, why: tesseract only prints, fails: true}
     - {when: stem == "", why: tesseract needs an image and a name for its output, fails: true}
-    - {when: '!(read(scan, 4) matches `^(II|MM)`)', why: only a TIFF has pages to share out}
-    - when: 'parsed[0].key != "scan" || parsed[1].key != "stem" || len(configs) > 0 && any(parsed[-len(configs):], .key != "configs")'
-      why: the options don't stand between the output's name and the configurations
+    - when: '!tiff && (len(images) == 0 || any(images, !isFile(#) || !(# matches `(?i)\.(png|jpe?g|tiff?|bmp|p[bgpn]m|webp|jp2)$`)))'
+      why: the input is neither an image nor a list of images
+    - when: 'len(configs) > 0 && any(parsed[-len(configs):], .key != "configs")'
+      why: an option comes after a configuration
     - {when: printed && len(kinds) > 1, why: several outputs would mix on standard output}
     - {when: 'any(variables, # matches `^tessedit_create_\w+=($|[^1]|..)`)', why: an output is turned off}
+    - {when: 'any(variables, # startsWith "tessedit_page_number")', why: one page is chosen}
     - {when: 'any(models, !exists(data + "/" + #))', why: a language is not installed}
     - {when: 'any(configs, !exists(data + "/configs/" + #))', why: a configuration is not installed}
   env: {OMP_THREAD_LIMIT: '1'}
@@ -64,27 +72,21 @@ app:
     - files: 'concat(models, map(configs, "configs/" + #), "pdf" in kinds && exists(data + "/pdf.ttf") ? ["pdf.ttf"] : [])'
       at: '{data}/{file}'
       as: 'tessdata/{file}'
+    - {files: 'listing ? 0..len(images) - 1 : []', at: '{images[int(file)]}', as: 'pages/{file}{ext(images[int(file)])}'}
   progress: '^Page (\d+)'
   split:
-    - files: scan
+    - when: tiff
+      files: scan
       format: tiff
       unit: page
-      run:
-        - tesseract
-        - '{inputs}'
-        - out
-        - '{map(filter(parsed, .key not in ["scan", "stem", "configs", "folder"]), .words)}'
-        - --tessdata-dir
-        - tessdata
-        - '{map(uniq(concat(kinds, ["tsv"])), ["-c", "tessedit_create_" + # + "=1"])}'
-        - '{configs}'
+      run: [tesseract, '{inputs}', out, '{settings}']
       goal: to - from + 1
       # Tesseract stops without a word at a page that it can't decode, and only the TSV shows that.
       agree: >-
         let pages = len(findAll(written("out.tsv"), `\n1\t`));
         pages == to - from ? "every page read" : pages == 0 ? "no page read" : "stopped at page " + string(from + pages + 1)
       cost: {seconds: 'max(size(scan) / 1e6, min(size(scan) / 2e4, 60))', startup: 0.2, bytes: '"pdf" in kinds ? size(scan) : 1e5'}
-      outputs:
+      outputs: &outputs
         - when: '"txt" in kinds'
           from: out.txt
           to: '{printed ? "-" : stem + ".txt"}'
@@ -107,8 +109,15 @@ app:
             - {find: '^  <div class=''ocr_page''.* ppageno (\d+)', to: '{int(value) + from}'}
             - find: '^  <div class=''ocr_page''.* title=''image "([^"]*)'
               to: >-
-                {reduce([["&", "amp"], ["<", "lt"], [">", "gt"], ["\"", "quot"], ["'", "#39"]], replace(#acc, #[0], "&" + #[1] + ";"), scan)}
+                {reduce([["&", "amp"], ["<", "lt"], [">", "gt"], ["\"", "quot"], ["'", "#39"]], replace(#acc, #[0], "&" + #[1] + ";"), tiff ? scan : images[from])}
           merge: {rule: concatenate, header: {lines: 11}, footer: {from: '^ </body>'}}
+    # Of each image in a list, Tesseract reads only the first page.
+    - range: len(images)
+      unit: page
+      max_units: 1
+      run: [tesseract, '{listing ? "pages/" + string(from) + ext(images[from]) : staged(scan)}', out, -c, tessedit_page_number=0, '{settings}']
+      cost: {seconds: 'sum(images, max(0.1, min(size(#) / 2e4, 3)))', startup: 0.2, bytes: '"pdf" in kinds ? sum(images, size(#)) : 1e5'}
+      outputs: *outputs
   compare:
     - {files: '\.pdf$', run: [pdftotext, -layout, '{file}', '-']}
   probe:
@@ -149,6 +158,10 @@ app:
     - name: every kind of output at once
       prepare: *scan
       run: [tesseract, a&b.tif, out, --dpi, '150', -c, preserve_interword_spaces=1, pdf, txt, tsv, hocr]
+    - name: a list of images, saved on Windows
+      files: {pages.txt: "p-1.png\r\np-0.png\r\np-1.png\r\n"}
+      prepare: [[convert, -size, 420x70, -font, DejaVu-Sans, -pointsize, '32', 'label:Page one', 'label:Second page', p.png]]
+      run: [tesseract, --psm, '7', pages.txt, out, txt, hocr]
     - name: pages that it can't decode
       prepare: [[convert, -size, 60x20, 'xc:white', 'xc:gray', 'xc:black', -alpha, 'on', -depth, '16', -type, GrayscaleAlpha, scan.tif]]
       run: [tesseract, scan.tif, out]
