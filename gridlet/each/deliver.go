@@ -143,8 +143,11 @@ func (d *delivery) put(file gridlet.File, at spot) error {
 	switch {
 	case exists && old.Mode().IsRegular() && !file.Mode.IsDir() && sameContent(at, old, d.source(file)):
 		d.written[d.key(at)] = struct{}{}
-		if claim == certain && !d.shared[file.Name] || d.task.owns(file.Name) {
-			return d.stamp(at.root, at.below, file)
+		if d.task.owns(file.Name) {
+			return stamp(at.root, at.below, file.Mode, file.ModTime) // it went with its mode, so a new one is meant
+		}
+		if claim == certain && !d.shared[file.Name] {
+			return stamp(at.root, at.below, old.Mode(), file.ModTime)
 		}
 		return nil
 	case !d.task.mayHide(file.Name, at.below):
@@ -252,15 +255,14 @@ func (d *delivery) copyTo(root *os.Root, name, source string, file gridlet.File)
 		return err
 	}
 	_, err = io.Copy(to, from)
-	old, statErr := root.Lstat(name)
-	if err == nil && (statErr == nil || len(d.result.Removed) > 0) {
+	mode, replaces := file.Mode&^d.site.Umask, len(d.result.Removed) > 0
+	if old, err := root.Lstat(name); err == nil {
+		mode, replaces = old.Mode()|file.Mode&0o100, true // a file that is written over keeps its permissions
+	}
+	if err == nil && replaces {
 		err = to.Sync() // it is about to be the only copy
 	}
-	if err = errors.Join(err, to.Close(), d.stamp(root, partial, file)); err == nil {
-		if statErr == nil {
-			// A file that is written over keeps its permissions.
-			_ = root.Chmod(partial, old.Mode().Perm()|file.Mode&0o100)
-		}
+	if err = errors.Join(err, to.Close(), stamp(root, partial, mode, file.ModTime)); err == nil {
 		err = root.Rename(partial, name)
 	}
 	if err != nil {
@@ -270,9 +272,8 @@ func (d *delivery) copyTo(root *os.Root, name, source string, file gridlet.File)
 }
 
 // stamp sets a file's permissions and time. A donor's clock may be ahead of this one.
-func (d *delivery) stamp(root *os.Root, name string, file gridlet.File) error {
-	_ = root.Chmod(name, file.Mode.Perm()&^d.site.Umask) // some file systems have no modes
-	modified := file.ModTime
+func stamp(root *os.Root, name string, mode fs.FileMode, modified time.Time) error {
+	_ = root.Chmod(name, mode.Perm()) // some file systems have no modes
 	if now := time.Now(); modified.IsZero() || modified.After(now) {
 		modified = now
 	}

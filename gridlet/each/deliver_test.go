@@ -68,6 +68,15 @@ func TestRerunReplacesOldOutputs(t *testing.T) {
 	}
 }
 
+func TestInputKeepsTheModeThatItsTaskGaveIt(t *testing.T) {
+	dir := t.TempDir()
+	tree{"a": "same"}.write(dir)
+	newRig(t, dir, Options{}, "chmod", "777", ":::", "a").mergeAll([]gridlet.Result{forge(t, tree{"a": "same"})})
+	if mode := must(os.Stat(filepath.Join(dir, "a"))).Mode(); mode != 0o777 {
+		t.Errorf("mode %v", mode)
+	}
+}
+
 func TestTasksThatWriteOneNameLoseNothing(t *testing.T) {
 	r := newRig(t, t.TempDir(), Options{}, "sh", "-c", "echo $0 >> all", ":::", "a", "b")
 	results := r.executeAll()

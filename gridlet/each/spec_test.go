@@ -158,7 +158,10 @@ func FuzzCommand(f *testing.F) {
 	f.Add("${#}{-1}{=", "/", "a\r\n\xff\xfe")
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, word, value, other string) {
-		for range Values(strings.NewReader(other), false) {
+		for value, err := range Values(strings.NewReader(other), false) {
+			if err == nil && (value == "" || strings.ContainsAny(value, "\n\x00")) {
+				t.Errorf("read the value %q", value)
+			}
 		}
 		if strings.Contains(word+value+other, "\x00") || isSeparator(word) || isSeparator(value) || isSeparator(other) {
 			return
