@@ -26,6 +26,9 @@ func Serve(ctx context.Context, at home.Home, options api.AgentOptions) (err err
 	if errors.Is(err, store.ErrLocked) {
 		return fmt.Errorf("an agent or a zing command is already running on %s; let it end, or set ZING_HOME to another folder", at.Data)
 	}
+	if err == nil && options.Metrics != "" {
+		err = a.serveMetrics(options.Metrics)
+	}
 	if err == nil {
 		err = a.listen(at.Socket())
 	}

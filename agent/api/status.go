@@ -33,4 +33,6 @@ type AgentOptions struct {
 	Slots   int
 	Donate  string
 	Verbose bool
+	// Metrics is the address on which to answer Prometheus.
+	Metrics string
 }

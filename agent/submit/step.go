@@ -54,8 +54,6 @@ type order struct {
 	command string
 	// given are the outputs of the steps that it needs, and inputs all that it reads, those included.
 	given, inputs flow.Stamps
-	// writes are the outputs that are known beforehand.
-	writes []string
 }
 
 func (s *step) key() string {
@@ -144,7 +142,8 @@ func (s *step) prepare(ctx context.Context) (*order, error) {
 	var reads []string
 	var err error
 	if f.described(s.Step) {
-		reads, err = s.prepareDescribed(ctx, o)
+		reads, _ = plan.Files(ctx, f.Library, o.Argv, gridlet.Site{Dir: f.Dir, Env: f.Env})
+		reads = slices.Concat(f.folder.Find(slices.Concat(reads, s.With)), f.folder.Mentioned(o.Argv[1:]))
 	} else {
 		reads, err = s.prepareTasks(o)
 	}
@@ -157,14 +156,18 @@ func (s *step) prepare(ctx context.Context) (*order, error) {
 	return o, cmp.Or(err, checkNeeds(&o.Submission))
 }
 
-func (s *step) prepareDescribed(ctx context.Context, o *order) (reads []string, err error) {
+// foresee lists the outputs that the step declares, and those that its descriptor names.
+func (s *step) foresee(ctx context.Context, o *order) (writes []string, err error) {
 	f := s.flow
+	if o.Each != nil {
+		return s.Outputs, nil
+	}
 	site := gridlet.Site{Dir: f.Dir, Env: f.Env, Runner: sandbox.Runner{Env: f.Env, Hide: f.Home.Private()}}
 	if site.Scratch, err = os.MkdirTemp(f.Home.Scratch(), "step"); err != nil {
 		return nil, err
 	}
-	reads, o.writes = plan.Files(ctx, f.Library, o.Argv, site)
-	return slices.Concat(f.folder.Find(slices.Concat(reads, s.With)), f.folder.Mentioned(o.Argv[1:])), sandbox.RemoveAll(site.Scratch)
+	_, writes = plan.Files(ctx, f.Library, o.Argv, site)
+	return append(writes, s.Outputs...), sandbox.RemoveAll(site.Scratch)
 }
 
 func (s *step) prepareTasks(o *order) (reads []string, err error) {
@@ -205,7 +208,10 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *order, after time.D
 			return errors.Join(err, shelf.Restore(true))
 		}
 	}
-	foreseen := slices.Concat(o.writes, s.Outputs)
+	foreseen, err := s.foresee(ctx, o)
+	if err != nil {
+		return errors.Join(err, shelf.Restore(true))
+	}
 	before := f.folder.Stamp(f.folder.Find(foreseen), o.inputs)
 	did, err := s.execute(ctx, o.Submission, after)
 	for name, stamp := range f.folder.Stamp(f.folder.Find(foreseen), before) {

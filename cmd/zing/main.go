@@ -11,5 +11,5 @@ import (
 
 func main() {
 	sandbox.Init()
-	os.Exit(terminal.Main(os.Args[1:], terminal.Agents{Serve: agent.Serve, Embed: agent.Embed}))
+	os.Exit(terminal.Main(terminal.Arguments(os.Args), terminal.Agents{Serve: agent.Serve, Embed: agent.Embed}))
 }

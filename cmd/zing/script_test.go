@@ -17,6 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"zing/agent/sandbox"
+	"zing/ui/terminal"
 )
 
 // patience bounds every wait. It is long because tests share the machine.
@@ -24,6 +25,9 @@ const patience = 90 * time.Second
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
+	if terminal.Shimmed(os.Args[0]) {
+		main()
+	}
 	testscript.Main(m, map[string]func(){"zing": main})
 }
 

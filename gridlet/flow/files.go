@@ -130,7 +130,11 @@ type Writers struct {
 // Foresee is the check before anything runs. Known are the outputs that a step's descriptor names.
 func (w *Writers) Foresee(in Folder, known func(Step) []string) error {
 	for i, step := range w.Graph.Steps {
-		for _, typed := range slices.Concat(step.Outputs, redirected(step.Run), known(step)) {
+		// Several steps may fill one series of files, or share the start of their names.
+		whole := slices.DeleteFunc(known(step), func(typed string) bool {
+			return filepath.Ext(typed) == "" || numbered.Compiled().MatchString(typed)
+		})
+		for _, typed := range slices.Concat(step.Outputs, redirected(step.Run), whole) {
 			if err := w.note(i, in.Name(typed), false); err != nil {
 				return err
 			}

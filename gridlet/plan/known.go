@@ -18,8 +18,9 @@ func Files(ctx context.Context, library *descriptors.Library, argv []string, sit
 	writes = p.outputPaths
 	if p.line.Unknown == "" {
 		if split, err := p.chooseSplit(); err == nil && (split.Files != "" || split.Range != "") {
-			_, _ = p.draft(split) // Outputs that it can't work out are simply not known.
-			writes = slices.Concat(writes, p.outputPaths)
+			if _, err := p.draft(split); err == nil {
+				writes = p.outputPaths
+			}
 		}
 	}
 	noFile := func(typed string) bool {

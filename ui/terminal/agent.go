@@ -33,6 +33,7 @@ func (c *cli) agentCommand() *cobra.Command {
 	flags.StringArrayVar(&options.Listen, "listen", nil, "listen on this `multiaddr`, such as /ip4/0.0.0.0/tcp/4242 (repeatable)")
 	flags.IntVar(&options.Slots, "slots", 0, "how many cores to work on (default: all that it may use)")
 	flags.StringVar(&options.Donate, "donate", "", "`when` to work for others: idle, always or never (default: as in the settings, idle)")
+	flags.StringVar(&options.Metrics, "metrics", "", "serve Prometheus metrics on this `address`, such as 127.0.0.1:9464")
 	flags.BoolVar(&options.Verbose, "verbose", false, "log in detail")
 	return command
 }

@@ -16,6 +16,8 @@ func (c *cli) commands() []commandGroup {
 			c.planCommand(),
 			c.jobsCommand(),
 			c.jobCommand(),
+			c.topCommand(),
+			c.shimCommand(),
 		}},
 		{"The agent and its circle", []*cobra.Command{
 			c.agentCommand(),
