@@ -9,9 +9,10 @@ import (
 // Condition prepares e for many evaluations in a row. The function is not safe for concurrent use.
 func (e Expr) Condition() (func(Scope) (bool, error), error) {
 	p, err := programs.get(string(e))
-	machine := &vm.VM{MemoryBudget: memoryBudget}
+	machine, state := &vm.VM{MemoryBudget: memoryBudget}, &evaluation{}
 	return func(scope Scope) (bool, error) {
-		value, err := machine.Run(p.code, scope)
+		*state = evaluation{scope: scope}
+		value, err := machine.Run(p.code, state)
 		if err != nil {
 			return false, e.explain(err)
 		}
