@@ -38,6 +38,7 @@ type Playback struct {
 	Shift   Expr `yaml:"shift,required" doc:"The seconds that the app adds to every time."`
 	Seen    Expr `yaml:"seen,required" doc:"The times, in ticks, of the first frames that the trial decoded. The index must agree with them."`
 	Delay   Expr `yaml:"delay,required" doc:"How many packets the decoder holds back. It is used if packets have no time of showing."`
+	Stretch Expr `yaml:"stretch" doc:"Whether a last frame of at most one tick is taken to last as long as the gap before it, if that is over twice as long."`
 	MaxGap  Expr `yaml:"maxGap,required" doc:"The longest pause, in seconds, that the app leaves as it is, or 0 for any."`
 	Excerpt `yaml:",inline"`
 }
@@ -64,7 +65,7 @@ type StepRule struct {
 type Pace struct {
 	Mode        Expr `yaml:"mode,required" doc:"constant, constant-from-first, variable or nearest."`
 	Tick        Expr `yaml:"tick,required" doc:"The encoder's unit of time."`
-	FrameLength Expr `yaml:"frameLength,required" doc:"How many ticks the app takes a frame to last, from own (its own length), nominal (that of the frame rate), gap (the time since the frame before) and unit (one tick of the source)."`
+	FrameLength Expr `yaml:"frameLength,required" doc:"How many ticks the app takes a frame to last, from own (its own length) and nominal (that of the frame rate)."`
 	NudgeWhole  Expr `yaml:"nudgeWhole,required" doc:"Whether a time that falls on a tick is nudged, as others are, to break ties."`
 	Excerpt     `yaml:",inline"`
 }

@@ -36,7 +36,7 @@ func streamOf(t failer, gop int, times ...int64) *Stream {
 }
 
 func paced(mode Mode) Pace {
-	return Pace{Mode: mode, Tick: Ratio{1, 25}, Length: func(own, _ float64) (float64, error) { return own, nil }}
+	return Pace{Mode: mode, Tick: Ratio{1, 25}, Length: func(own float64) (float64, error) { return own, nil }}
 }
 
 func evenGrid(t failer, frames int) *Grid {

@@ -38,9 +38,8 @@ type Pace struct {
 	Tick Ratio
 	// Excerpt is the part that is kept. Its start becomes time zero.
 	Excerpt Excerpt
-	// Length says how long the app takes a frame to last, from the frame's own length and
-	// the time since the frame before it. All three are in the output's ticks.
-	Length func(own, gap float64) (float64, error)
+	// Length says how long the app takes a frame to last, from the frame's own length. Both are in the output's ticks.
+	Length func(own float64) (float64, error)
 	// NudgeWhole means that a time that falls on a tick is nudged, as all others are, to break ties.
 	NudgeWhole bool
 }
@@ -60,9 +59,8 @@ type Grid struct {
 func (s *Stream) Grid(clip *Clip, pace Pace) (*Grid, error) {
 	clip = clip.Trim(pace.Excerpt)
 	p := pacer{Pace: pace, grid: &Grid{Tick: pace.Tick, clip: clip, stream: s}}
-	scale := clip.Tick.Float() / pace.Tick.Float()
 	for i, at := range clip.Times {
-		length, err := pace.Length(float64(clip.Lengths[i])*clip.Tick.Float()/pace.Tick.Float(), float64(at-clip.Times[max(i-1, 0)])*scale)
+		length, err := pace.Length(float64(clip.Lengths[i]) * clip.Tick.Float() / pace.Tick.Float())
 		if err != nil {
 			return nil, err
 		}

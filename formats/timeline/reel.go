@@ -234,10 +234,12 @@ func (g *Grid) CheckOutput(packets []Packet, tick Ratio) error {
 		times[i] = p.Shown
 	}
 	slices.Sort(times)
+	last := len(times) - 1
 	for i, at := range times {
-		want := rescale(g.Slots[i]-g.Slots[0], g.Tick, tick)
-		if off := at - times[0] - want; off < -1 || off > 1 {
-			return fmt.Errorf("its frame %d is at %.3f s, not %.3f s", i, tick.Seconds(at-times[0]), tick.Seconds(want))
+		want := times[last] - rescale(g.Slots[last]-g.Slots[i], g.Tick, tick)
+		// A format that can't start late shows its first frame early.
+		if at > want+1 || at < want-1 && i > 0 {
+			return fmt.Errorf("its frame %d is at %.3f s, not %.3f s", i, tick.Seconds(at), tick.Seconds(want))
 		}
 	}
 	return nil

@@ -21,6 +21,8 @@ type Playback struct {
 	Shift int64
 	// Seen holds the times, after Shift, of the first frames that the app decodes.
 	Seen []int64
+	// Stretch means that a last frame's length of one tick is a guess, which a longer gap before it overrules.
+	Stretch bool
 	// MaxGap, if not 0, is the longest pause that the app leaves as it is.
 	MaxGap time.Duration
 }
@@ -67,8 +69,7 @@ func NewStream(packets []Packet, playback Playback) (*Stream, error) {
 		return nil, errors.New("it doesn't decode to the frames that its index lists")
 	}
 	frames.Times, frames.Lengths, s.packetOf = frames.Times[first:], frames.Lengths[first:], s.packetOf[first:]
-	last := frames.Len() - 1
-	frames.End = frames.Times[last] + max(int64(frames.Lengths[last]), 1)
+	frames.End = s.end()
 	return s, nil
 }
 
@@ -115,13 +116,26 @@ func (s *Stream) orderByDecoding() error {
 			s.Frames.add(p.Decoded+s.Shift, p.Length)
 		}
 	}
-	for n := range min(s.Delay, len(s.packets)) {
+	if len(s.packetOf) == 0 {
+		return errors.New("it has too few frames")
+	}
+	// The frames that are still held at the end follow on from the last.
+	for range s.Delay {
 		last := len(s.packets) - 1
-		p := s.packets[last]
 		s.packetOf = append(s.packetOf, int32(last))
-		s.Frames.add(p.Decoded+s.Shift+int64(n+1)*int64(p.Length), p.Length)
+		s.Frames.add(s.end(), s.packets[last].Length)
 	}
 	return nil
+}
+
+// end is when the last frame so far is over.
+func (s *Stream) end() int64 {
+	last := s.Frames.Len() - 1
+	at, length := s.Frames.Times[last], int64(s.Frames.Lengths[last])
+	if gap := at - s.Frames.Times[max(last-1, 0)]; s.Stretch && length <= 1 && gap > 2*length {
+		length = gap
+	}
+	return at + max(length, 1)
 }
 
 func (s *Stream) checkTimes() error {

@@ -233,6 +233,7 @@ app:
             let times = stills == 0 ? early : sort(uniq(filter(early, # != 0 || count(early, # == 0) > stills)));
             seeks ? filter(times, # >= min(0, last(times))) : times
           delay: video.has_b_frames
+          stretch: release >= 61000
           # A longer gap in a broadcast is closed up.
           maxGap: "broadcast ? 9 : 0"
           start: "seeks ? 0 : nil"
@@ -270,11 +271,10 @@ app:
             given in ['passthrough', '0'] ? 'nearest' : given in ['cfr', '1'] ? 'constant' : given in ['vfr', '2'] || !constant ? 'variable'
               : !complex && source.format.nb_streams == 1 ? 'constant-from-first' : 'constant'
           tick: tick
-          # A length that is missing from the index is known after a seek. One of a single tick is a guess.
+          # A length that is missing from the index is known after a seek.
           frameLength: >-
             let length = own == 0 && seeks ? nominal : own;
-            let guessed = length == 0 || abs(length - unit) < 1e-9 && gap > 2.001 * length;
-            release >= 60016 ? (!guessed ? length : gap > 0 ? gap : nominal)
+            release >= 60016 ? (length > 0 ? length : nominal)
               : graph == nil && round(length) > 0 ? round(length) : complex ? nominal : min(nominal, 1)
           nudgeWhole: release < 60016
           start: outputStart
@@ -340,7 +340,12 @@ app:
             - >-
               {map(0..len(trial.outputs) - 1, let at = #; let from = trial.outputs[at].id; let nth = findIndex(sparse, # == at);
                 ['-map', at == place ? string(lastFile) + ':0' : nth == nil ? from : string(lastFile + 1 + min(nth, reopened - 1)) + ':' + split(from, ':')[1]])}
-            - "{let tags = made.tags ?? {}; map(filter(sort(keys(tags)), # != 'DURATION'), ['-metadata:s:v:0', # + '=' + tags[#]])}"
+            # The video gets the trial's tags. A title can't be read back from MP4, so that comes from the source.
+            - >-
+              {let tags = made.tags ?? {};
+                let dropped = complex || any(after, .name == '-map_metadata' && (.suffix startsWith ':s' || .suffix == '' && .value == '-1'));
+                let title = dropped || video.tags?.title == nil ? [] : ['title=' + video.tags.title];
+                map(concat(title, map(filter(sort(keys(tags)), # not in ['DURATION', 'name']), # + '=' + tags[#])), ['-metadata:s:v:0', #])}
             # Cover art that the plain command would encode gets the options that were meant for all video.
             - >-
               {map(filter(videos[1:], trial.outputs[#].encoder != ''), let n = string(#);

@@ -147,9 +147,7 @@ func (j *Job) layOut(ctx context.Context, index *timeline.Index) (err error) {
 	if e.err != nil {
 		return e.err
 	}
-	pace.Length = j.frameLength(j.Scope.With(expression.Scope{
-		"nominal": 1 / (clip.Rate.Float() * pace.Tick.Float()), "unit": j.stream.Tick.Float() / pace.Tick.Float(),
-	}))
+	pace.Length = j.frameLength(1 / (clip.Rate.Float() * pace.Tick.Float()))
 	if j.grid, err = j.stream.Grid(clip, pace); err != nil {
 		return fmt.Errorf("the output can't be made in pieces: %w", err)
 	}
@@ -162,7 +160,7 @@ func (j *Job) readStream(ctx context.Context, index *timeline.Index) (*timeline.
 	number, tick := e.int(source.Stream), e.ratio(source.Tick)
 	playback := timeline.Playback{
 		Tick: tick, Rate: e.ratio(source.Rate), Shift: tick.Ticks(e.duration(source.Shift)), Seen: e.integers(source.Seen),
-		Delay: e.int(source.Delay), MaxGap: e.duration(source.MaxGap),
+		Delay: e.int(source.Delay), Stretch: e.bool(source.Stretch), MaxGap: e.duration(source.MaxGap),
 	}
 	excerpt := e.excerpt(source.Excerpt)
 	if e.err != nil {
@@ -208,15 +206,15 @@ func (j *Job) openUnits(ctx context.Context, packets []timeline.Packet) (err err
 }
 
 // frameLength remembers its answers, since most frames of a stream are alike.
-func (j *Job) frameLength(scope expression.Scope) func(own, gap float64) (float64, error) {
+func (j *Job) frameLength(nominal float64) func(own float64) (float64, error) {
 	const remembered = 1024
-	known := map[[2]float64]float64{}
-	return func(own, gap float64) (length float64, err error) {
-		length, ok := known[[2]float64{own, gap}]
+	scope, known := j.Scope.With(expression.Scope{"nominal": nominal}), map[float64]float64{}
+	return func(own float64) (length float64, err error) {
+		length, ok := known[own]
 		if !ok {
-			scope["own"], scope["gap"] = own, gap
+			scope["own"] = own
 			if length, err = j.Timeline.Pace.FrameLength.Float(scope); err == nil && len(known) < remembered {
-				known[[2]float64{own, gap}] = length
+				known[own] = length
 			}
 		}
 		return length, err

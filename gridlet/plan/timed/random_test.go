@@ -45,10 +45,6 @@ func (d dice) seconds(from, to float64) string {
 func (d dice) source() (script, name string) {
 	container := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "ts", "mpg")
 	gop, reorder := d.of("1", "5", "12", "25", "999"), d.of("0", "1", "2", "3")
-	if container == "mpg" && gop == "1" {
-		// With several tiny keyframes in a pack, the muxer gives some of them the same time.
-		gop = "5"
-	}
 	h264 := "libx264 -preset veryfast -bf " + reorder + " -x264-params scenecut=0:b-adapt=0:open-gop=" + d.of("0", "1")
 	hevc := "libx265 -preset ultrafast -x265-params log-level=0:pools=1:open-gop=" + d.of("0", "1") + ":bframes=" + reorder
 	mpeg4, mpeg2, vp9 := "mpeg4 -q:v 4 -bf "+reorder, "mpeg2video -q:v 4 -bf "+reorder, "libvpx-vp9 -cpu-used 8 -deadline realtime"
@@ -65,7 +61,10 @@ func (d dice) source() (script, name string) {
 			script += " -ar 44100"
 		}
 	}
-	if container != "mpg" {
+	if container == "mpg" {
+		// With several tiny frames in a pack, the muxer gives some of them the same time.
+		script += " -vf scale=160:120,noise=alls=40:allf=t"
+	} else {
 		uneven := []string{`-vf "select='lt(t,1)+not(mod(n,3))'" -fps_mode vfr`, `-vf "select='gt(random(0),0.2)'" -fps_mode vfr`}
 		if container != "avi" && codec != mpeg2 && codec != mpeg4 {
 			uneven = append(uneven, `-vf "settb=1/600,setpts=PTS+random(0)*9" -fps_mode passthrough -enc_time_base:v 1/600`)
@@ -89,9 +88,11 @@ func (d dice) source() (script, name string) {
 
 func (d dice) example() example {
 	script, name := d.source()
-	// Seeking in a broadcast lands after the keyframe that was wanted, and may find no other.
+	// Seeking in a broadcast lands after the keyframe that was wanted. It may find no other,
+	// and until it does, some releases decode HEVC to grey frames that Zing doesn't imitate.
+	broadcast := strings.HasSuffix(name, ".ts") || strings.HasSuffix(name, ".mpg")
 	seek := ""
-	if !strings.HasSuffix(name, ".ts") && !strings.HasSuffix(name, ".mpg") || !strings.Contains(script, "-g 999") {
+	if !broadcast || !strings.Contains(script, "-g 999") && !strings.Contains(script, "libx265") {
 		seek = d.rarely("-ss " + d.seconds(0, 0.7))
 	}
 	command := "ffmpeg" + seek + d.rarely("-t "+d.seconds(1.8, 2.4), "-to "+d.seconds(2.3, 2.9)) + " -i " + name +
