@@ -20,6 +20,9 @@ var (
 	Abilities = Endpoint[Nothing, map[string][]string]{"/v1/peers/apps"}
 )
 
+// MaxTrail bounds the settled gridlets that are remembered of one job.
+const MaxTrail = 50_000
+
 // TrailMark picks a job, and says how much of its trail the client has.
 type TrailMark struct {
 	ID            string

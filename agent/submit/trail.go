@@ -9,12 +9,8 @@ import (
 	"zing/formats/sketch"
 )
 
-const (
-	// maxTrail bounds the settled gridlets that are remembered of one job.
-	maxTrail = 50_000
-	// keptTrails is how many ended jobs keep theirs.
-	keptTrails = 20
-)
+// keptTrails is how many ended jobs keep their gridlets.
+const keptTrails = 20
 
 // Trail returns a job's gridlets after the mark.
 func (m *Manager) Trail(mark api.TrailMark) (api.Trail, error) {
@@ -69,7 +65,7 @@ func (r *run) trace(p piece, sign int) {
 	case sign < 0:
 		j.trail.Edition = newEdition()
 		j.trail.Done = slices.DeleteFunc(j.trail.Done, func(g api.Gridlet) bool { return g.Span == p.Span })
-	case len(j.trail.Done) < maxTrail:
+	case len(j.trail.Done) < api.MaxTrail:
 		j.trail.Done = append(j.trail.Done, api.Gridlet{
 			Span: p.Span, Peer: p.Result.Peer, Failed: p.Failed,
 			Start: p.Result.Started.Sub(j.info.Started).Seconds(), Seconds: p.Result.Elapsed.Seconds(),

@@ -1,0 +1,198 @@
+package desktop
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"image/png"
+	"net/url"
+	"path/filepath"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"zing/agent/api"
+	"zing/ui/wording"
+)
+
+// jobView shows one job in full.
+type jobView struct {
+	shell   *shell
+	content *container.Scroll
+	job     api.Job
+	// ctx ends when another job comes into view, or this one changes its state.
+	ctx  context.Context
+	stop context.CancelFunc
+	// asking is true while its details are on their way, and settled once they can't change.
+	asking, settled bool
+
+	name, state, remark, said    *widget.Label
+	progress                     *chart
+	pause, resume, cancel, retry *widget.Button
+	result, folder, watch        *widget.Button
+	problem                      *notice
+	saidCard, sketchCard         *panel
+	sketch                       *canvas.Image
+	sketched                     []byte
+	work                         *workView
+	steps                        *stepsView
+}
+
+// details are what the stream of jobs leaves out.
+type details struct {
+	trail        api.Trail
+	sketch, said []byte
+}
+
+func newJobView(s *shell) *jobView {
+	v := &jobView{
+		shell: s, stop: func() {}, name: title(""), state: &widget.Label{Truncation: fyne.TextTruncateEllipsis}, remark: prose(""), said: code(""),
+		problem: newProblem(), sketch: &canvas.Image{FillMode: canvas.ImageFillContain}, work: newWorkView(), steps: newStepsView(),
+	}
+	v.name.SizeName, v.remark.SizeName = theme.SizeNameSubHeadingText, theme.SizeNameCaptionText
+	v.sketch.SetMinSize(fyne.NewSize(0, 220))
+	v.progress = newChart(8, func(p painter) { p.progress(v.job) })
+	steer := func(text string, icon fyne.Resource, endpoint api.Endpoint[string, api.Nothing]) *widget.Button {
+		return widget.NewButtonWithIcon(text, icon, func() { act(s, endpoint, v.job.ID, nil) })
+	}
+	v.pause, v.resume = steer("Pause", theme.MediaPauseIcon(), api.Pause), steer("Resume", theme.MediaPlayIcon(), api.Resume)
+	v.cancel = widget.NewButtonWithIcon("Cancel job", theme.CancelIcon(), func() {
+		id := v.job.ID
+		s.confirm("Cancel this job?", "The work done so far is thrown away.", "Throw it away", func() { act(s, api.Cancel, id, nil) })
+	})
+	v.retry = widget.NewButtonWithIcon("Try again", theme.ViewRefreshIcon(), func() { act(s, api.Place, v.job.Origin.Order, s.jobs.follow) })
+	v.result = primary("Open result", func() { s.openPath(v.job.Origin.Output) })
+	v.folder = widget.NewButtonWithIcon("Open folder", theme.FolderOpenIcon(), func() { s.openPath(v.job.Dir) })
+	v.watch = widget.NewButtonWithIcon("Play so far", theme.VisibilityIcon(), func() { s.openPath(v.job.Preview) })
+
+	summary := newPanel(inset(8, column(-4, lines(v.name, v.state), inset(8, v.progress), v.remark,
+		inset(8, container.NewHBox(v.result, v.retry, v.folder, v.pause, v.resume, v.watch, v.cancel)))))
+	v.saidCard, v.sketchCard = section("What the app said last", well(v.said)), newPanel(inset(12, v.sketch))
+	v.content = container.NewVScroll(column(10, summary, v.problem.Container, v.saidCard, v.sketchCard, v.steps.card, v.work.content))
+	return v
+}
+
+func (s *shell) openPath(path string) { s.report(s.app.OpenURL(&url.URL{Scheme: "file", Path: path})) }
+
+func (v *jobView) show(job api.Job) {
+	before := v.job
+	if v.job = job; job.ID != before.ID {
+		v.work.trail, v.sketched = api.Trail{}, nil
+		v.sketchCard.Hide()
+		v.content.ScrollToTop()
+	}
+	setText(v.name, jobName(job))
+	setText(v.state, standing(job))
+	setText(v.remark, remark(job))
+	running, fromForm := job.State == api.Running, job.Origin != nil
+	showIf(running && job.Whole == "", v.pause)
+	showIf(job.State == api.Paused, v.resume)
+	showIf(running && job.Preview != "" && job.Gridlets > 0, v.watch)
+	showIf(!job.State.Ended(), v.cancel)
+	showIf(fromForm && job.State == api.Done, v.result)
+	showIf(fromForm && job.State.Ended() && job.State != api.Done, v.retry)
+	showIf(job.State.Ended(), v.folder)
+	if job.ID != before.ID || job.State != before.State {
+		v.stop()
+		v.ctx, v.stop = context.WithCancel(v.shell.ctx)
+		v.asking, v.settled = false, false
+		v.showFailure(nil)
+		v.work.show(job)
+		v.content.Refresh()
+	}
+	if !v.asking && !v.settled {
+		v.progress.Refresh()
+		v.ask()
+	}
+}
+
+func remark(job api.Job) string {
+	text := "Started " + job.Started.Local().Format("Mon 2 Jan 15:04") + "."
+	if job.Origin != nil {
+		text = job.Origin.Order.Preset + ", from " + filepath.Base(job.Origin.Order.Paths[0]) + ". " + text
+	}
+	if job.Whole != "" {
+		text += " Not shared: " + job.Whole + "."
+	}
+	return text
+}
+
+func (v *jobView) ask() {
+	ctx, client, job := v.ctx, v.shell.client, v.job
+	mark := api.TrailMark{ID: job.ID, Edition: v.work.trail.Edition, Done: len(v.work.trail.Done)}
+	v.asking = true
+	inBackground(ctx, v.shell, func() (details, error) { return fetchDetails(ctx, client, job, mark) }, func(got details, err error) {
+		if v.asking = false; err != nil {
+			return
+		}
+		v.settled = job.State != api.Running
+		v.work.extend(got.trail)
+		v.work.show(v.job)
+		v.steps.show(v.job.Steps)
+		v.showFailure(got.said)
+		v.showSketch(got.sketch)
+		if v.settled {
+			v.content.Refresh()
+		}
+	})
+}
+
+func fetchDetails(ctx context.Context, client *api.Client, job api.Job, mark api.TrailMark) (got details, err error) {
+	if got.trail, err = api.Gridlets.Call(ctx, client, mark); err != nil {
+		return got, err
+	}
+	if job.State != api.Failed {
+		got.sketch, err = api.Sketch.Call(ctx, client, job.ID)
+		return got, err
+	}
+	const kept = 2048
+	err = api.Follow.Call(ctx, client, api.Following{ID: job.ID, Once: true}, func(event api.Event) error {
+		got.said = append(got.said, event.Stderr...)
+		got.said = got.said[max(0, len(got.said)-kept):]
+		return nil
+	})
+	return got, err
+}
+
+func (v *jobView) showFailure(said []byte) {
+	const mostLines = 8
+	job, last := v.job, lastLines(said, 1)
+	switch {
+	case job.State != api.Failed:
+		v.problem.say("")
+	case job.Error != "":
+		v.problem.say(sentence(job.Error))
+	case last != "":
+		v.problem.say(fmt.Sprintf("%s could not finish: %s", job.Command[0], last))
+	default:
+		v.problem.say(fmt.Sprintf("%s could not finish, and ended with code %d.", job.Command[0], job.Exit))
+	}
+	if showIf(last != "", v.saidCard); last != "" {
+		v.said.SetText(lastLines(said, mostLines))
+	}
+}
+
+func (v *jobView) showSketch(encoded []byte) {
+	if bytes.Equal(encoded, v.sketched) {
+		return
+	}
+	if picture, err := png.Decode(bytes.NewReader(encoded)); err == nil {
+		v.sketched, v.sketch.Image = encoded, picture
+		v.sketchCard.Show()
+		v.content.Refresh()
+	}
+}
+
+// share says what one machine has done for a job.
+func share(peer api.JobPeer, job api.Job) string {
+	switch {
+	case peer.Gridlets > 0:
+		return fmt.Sprintf("%d%%, %s", (100*peer.Units+job.Units/2)/max(1, job.Units), wording.Count(peer.Gridlets, "gridlet"))
+	case peer.Running > 0 && job.State == api.Running:
+		return "Working"
+	}
+	return "Nothing done"
+}

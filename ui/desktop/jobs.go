@@ -1,0 +1,207 @@
+package desktop
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+	"github.com/kballard/go-shellquote"
+
+	"zing/agent/api"
+	"zing/ui/wording"
+)
+
+const (
+	// keptJobs is how many ended jobs the list holds.
+	keptJobs = 200
+	// noticeAfter spares those who use the terminal a notification for every short command.
+	noticeAfter = 30
+)
+
+// jobsPage lists the jobs, newest first, beside the chosen one.
+type jobsPage struct {
+	page
+	shell *shell
+	jobs  []api.Job
+	// chosen is the id of the job in view, which may not have been heard of yet.
+	chosen      string
+	list        *widget.List
+	view        *jobView
+	empty, full fyne.CanvasObject
+}
+
+func newJobsPage(s *shell) *jobsPage {
+	p := &jobsPage{shell: s, view: newJobView(s)}
+	p.list = widget.NewList(func() int { return len(p.jobs) }, newJobRow, func(i int, row fyne.CanvasObject) { row.(*jobRow).show(p.jobs[i]) })
+	p.list.HideSeparators = true
+	p.list.OnSelected = func(i int) {
+		p.chosen = p.jobs[i].ID
+		p.view.show(p.jobs[i])
+	}
+	p.empty = emptyState(theme.ListIcon(), "No jobs yet", "Drop a file on an app, and watch your computers share the work here.",
+		primary("Pick an app", func() { s.open(&s.apps.page) }))
+	p.full = container.NewBorder(nil, nil, container.NewStack(strut(230, 0), p.list), nil, p.view.content)
+	p.full.Hide()
+	p.page = page{
+		name: "Jobs", icon: theme.ListIcon(), refresh: p.redraw,
+		content: framed("Jobs", "What you have started, here or in a terminal.", container.NewStack(p.empty, p.full)),
+	}
+	return p
+}
+
+func (p *jobsPage) index(id string) int {
+	return slices.IndexFunc(p.jobs, func(job api.Job) bool { return job.ID == id })
+}
+
+func (p *jobsPage) running() (count int) {
+	for _, job := range p.jobs {
+		if job.State == api.Running {
+			count++
+		}
+	}
+	return count
+}
+
+// forgetUnended drops what a restarted agent may not know. It sends again those that it does.
+func (p *jobsPage) forgetUnended() {
+	p.jobs = slices.DeleteFunc(p.jobs, func(job api.Job) bool { return !job.State.Ended() })
+}
+
+func (p *jobsPage) changed(job api.Job) {
+	var before api.State
+	at := p.index(job.ID)
+	if at >= 0 {
+		before, p.jobs[at] = p.jobs[at].State, job
+	} else {
+		p.jobs = slices.Insert(p.jobs, 0, job)
+		if last := len(p.jobs) - 1; last >= keptJobs && p.jobs[last].State.Ended() {
+			p.jobs = p.jobs[:last]
+		}
+	}
+	if before != job.State {
+		p.shell.showStatus(p.shell.status)
+	}
+	if job.State.Ended() && (before == api.Running || before == "" && job.Started.After(p.shell.opened)) {
+		p.announce(job)
+	}
+	if s := p.shell; s.visible && s.current == &p.page && (before != job.State || job.ID == p.chosen) {
+		p.redraw()
+	}
+}
+
+// announce notifies of a job's end. A batch that goes well gets one notification.
+func (p *jobsPage) announce(job api.Job) {
+	more := job.Origin != nil && slices.ContainsFunc(p.jobs, func(other api.Job) bool {
+		return other.State == api.Running && other.Origin != nil && other.Origin.Batch == job.Origin.Batch
+	})
+	if job.State == api.Cancelled || job.Origin == nil && job.Seconds < noticeAfter || job.State == api.Done && more {
+		return
+	}
+	notification := fyne.NewNotification(wording.Printable(jobName(job)), standing(job))
+	go p.shell.notify(notification) // The desktop may be slow to answer, and nothing waits for it.
+}
+
+// follow shows the first of the jobs that were just placed.
+func (p *jobsPage) follow(ids []string) {
+	p.chosen = ids[0]
+	if s := p.shell; s.window.Content() != s.frame {
+		s.window.SetContent(s.frame)
+	}
+	p.shell.open(&p.page)
+}
+
+func (p *jobsPage) redraw() {
+	if some := len(p.jobs) > 0; some != p.full.Visible() {
+		showIf(!some, p.empty)
+		showIf(some, p.full)
+		p.content.Refresh()
+	}
+	p.list.Refresh()
+	if len(p.jobs) == 0 {
+		return
+	}
+	if p.chosen == "" {
+		p.chosen = p.jobs[0].ID
+	}
+	if at := p.index(p.chosen); at >= 0 {
+		p.list.Select(at)
+		p.view.show(p.jobs[at])
+	}
+}
+
+func jobName(job api.Job) string {
+	if job.Origin != nil {
+		return filepath.Base(job.Origin.Output)
+	}
+	const mostWords = 40
+	return shellquote.Join(job.Command[:min(len(job.Command), mostWords)]...)
+}
+
+// standing says in a line how a job stands.
+func standing(job api.Job) string {
+	percent := fmt.Sprintf("%d%%", int(100*job.Fraction))
+	switch {
+	case job.State == api.Done && job.PlainSeconds-job.Seconds >= 1:
+		return "Done in " + wording.Clock(job.Seconds) + ", saving about " + wording.Clock(job.PlainSeconds-job.Seconds)
+	case job.State == api.Done:
+		return "Done in " + wording.Clock(job.Seconds)
+	case job.State == api.Paused:
+		return "Paused at " + percent
+	case job.State != api.Running:
+		return sentence(string(job.State))
+	case job.Waiting:
+		return "Waiting for its turn"
+	case job.Whole != "":
+		return "Running on this computer"
+	case job.SecondsLeft > 0:
+		return percent + ", " + wording.Clock(job.SecondsLeft) + " left"
+	case job.Units == 0:
+		return "Starting"
+	}
+	return percent
+}
+
+// jobRow is a job in the list.
+type jobRow struct {
+	widget.BaseWidget
+	icon        *widget.Icon
+	name, state *widget.Label
+	shown       api.State
+}
+
+func newJobRow() fyne.CanvasObject {
+	row := &jobRow{icon: widget.NewIcon(nil), name: title(""), state: caption("")}
+	row.ExtendBaseWidget(row)
+	return row
+}
+
+func (r *jobRow) CreateRenderer() fyne.WidgetRenderer {
+	return widget.NewSimpleRenderer(container.NewBorder(nil, nil, container.NewHBox(strut(4, 0), r.icon), nil, lines(r.name, r.state)))
+}
+
+func (r *jobRow) show(job api.Job) {
+	setText(r.name, jobName(job))
+	setText(r.state, standing(job))
+	if r.shown != job.State {
+		r.shown = job.State
+		r.icon.SetResource(stateIcon(job.State))
+	}
+}
+
+func stateIcon(state api.State) fyne.Resource {
+	switch state {
+	case api.Running:
+		return theme.NewPrimaryThemedResource(theme.MediaPlayIcon())
+	case api.Paused:
+		return theme.NewDisabledResource(theme.MediaPauseIcon())
+	case api.Done:
+		return theme.NewSuccessThemedResource(theme.ConfirmIcon())
+	case api.Failed:
+		return theme.NewErrorThemedResource(theme.ErrorIcon())
+	}
+	return theme.NewDisabledResource(theme.CancelIcon())
+}

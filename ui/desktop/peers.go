@@ -1,0 +1,205 @@
+package desktop
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/layout"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"zing/agent/api"
+	"zing/ui/wording"
+)
+
+const (
+	chartDays = 30
+	// The series of the favours chart.
+	seriesGiven, seriesReceived = 1, 0
+)
+
+// peersPage shows the other members, and the work exchanged with them.
+type peersPage struct {
+	page
+	shell     *shell
+	peers     []api.Peer
+	favours   []api.Favour
+	abilities map[string][]string
+	days      []api.FavourDay
+
+	self, given, received, scale *widget.Label
+	chart                        *chart
+	list                         *widget.List
+	empty, full                  fyne.CanvasObject
+}
+
+func newPeersPage(s *shell) *peersPage {
+	p := &peersPage{shell: s, self: title(""), given: tag(""), received: tag(""), scale: tag("")}
+	p.chart = newChart(96, p.paintDays)
+	p.list = widget.NewList(func() int { return len(p.peers) }, p.newRow, func(i int, row fyne.CanvasObject) { row.(*memberRow).show(p.peers[i]) })
+	p.list.HideSeparators, p.list.OnSelected = true, p.list.Unselect
+	p.empty = emptyState(theme.ComputerIcon(), "No other computers yet",
+		"Install Zing on another computer and give it an invite. Each one that joins makes big jobs finish sooner.", primary("Make an invite", p.invite))
+	legend := container.NewHBox(newDot(seriesColor(seriesGiven)).leading(), p.given, newDot(seriesColor(seriesReceived)).leading(), p.received)
+	history := newPanel(inset(8, column(-6, withActions(title("Favours, in time of one core"), legend), inset(8, p.chart),
+		container.NewHBox(tag(fmt.Sprint(chartDays, " days ago")), layout.NewSpacer(), p.scale, layout.NewSpacer(), tag("Today")))))
+	p.full = container.NewBorder(column(0, history, strut(0, 4)), nil, nil, nil, newPanel(inset(6, p.list)))
+	p.full.Hide()
+	self := newPanel(inset(6, withActions(container.NewBorder(nil, nil, inset(4, badge(theme.HomeIcon(), 40, true)), nil, lines(p.self, caption("This computer, as the others see it"))),
+		widget.NewButton("Rename…", p.rename), strut(2, 0))))
+	invite := primary("Invite…", p.invite)
+	invite.Icon = theme.ContentAddIcon()
+	p.page = page{
+		name: "Peers", icon: theme.ComputerIcon(), enter: p.askAbilities, refresh: p.ask,
+		content: framed("Peers", "The computers that you work with. Those who help you get your help first.",
+			container.NewBorder(column(0, self, strut(0, 4)), nil, nil, nil, container.NewStack(p.empty, p.full)), widget.NewButton("Join…", p.join), invite),
+	}
+	return p
+}
+
+// keep stores a polled value, and calls changed if it is news.
+func keep[T any](into *T, changed func()) func(T) {
+	return func(value T) {
+		if !reflect.DeepEqual(*into, value) {
+			*into = value
+			changed()
+		}
+	}
+}
+
+func (p *peersPage) ask() {
+	setText(p.self, p.shell.status.Name)
+	poll(p.shell, api.Peers, api.Nothing{}, keep(&p.peers, func() {
+		showIf(len(p.peers) == 0, p.empty)
+		showIf(len(p.peers) > 0, p.full)
+		p.content.Refresh()
+		p.askAbilities()
+	}))
+	poll(p.shell, api.Favours, api.Nothing{}, keep(&p.favours, p.list.Refresh))
+	poll(p.shell, api.FavourDays, chartDays, keep(&p.days, p.showDays))
+}
+
+func (p *peersPage) askAbilities() {
+	poll(p.shell, api.Abilities, api.Nothing{}, keep(&p.abilities, p.list.Refresh))
+}
+
+func (p *peersPage) busiestDay() (most float64) {
+	for _, day := range p.days {
+		most = max(most, day.Given, day.Received)
+	}
+	return most
+}
+
+func (p *peersPage) showDays() {
+	var given, received float64
+	for _, day := range p.days {
+		given, received = given+day.Given, received+day.Received
+	}
+	setText(p.given, "Given "+coreTime(given))
+	setText(p.received, "Received "+coreTime(received))
+	if given+received == 0 {
+		setText(p.scale, "No work exchanged yet")
+	} else {
+		setText(p.scale, "The tallest bar is "+wording.Clock(p.busiestDay()))
+	}
+	p.content.Refresh()
+}
+
+func coreTime(seconds float64) string {
+	if seconds == 0 {
+		return "none"
+	}
+	return wording.Clock(seconds)
+}
+
+func (p *peersPage) paintDays(paint painter) {
+	most, width := max(p.busiestDay(), 1e-3), 1/float64(chartDays)
+	for i, day := range p.days {
+		left := float64(i) * width
+		paint.box(left+0.1*width, 0, left+0.9*width, 1, faded(theme.Color(colorTrack), 0x80))
+		paint.box(left+0.1*width, 1-day.Given/most, left+0.5*width, 1, seriesColor(seriesGiven))
+		paint.box(left+0.5*width, 1-day.Received/most, left+0.9*width, 1, seriesColor(seriesReceived))
+	}
+}
+
+// invite asks which circle is meant, if there are several.
+func (p *peersPage) invite() {
+	s := p.shell
+	act(s, api.Circles, api.Nothing{}, func(circles []api.Circle) {
+		if len(circles) < 2 {
+			s.invite("", s.refresh)
+			return
+		}
+		var sh *sheet
+		choices := column(4)
+		for _, circle := range circles {
+			choices.Add(widget.NewButton(circle.Name, func() { s.invite(circle.ID, sh.close) }))
+		}
+		sh = s.showSheet("Invite to which circle?", choices, "Cancel")
+	})
+}
+
+func (p *peersPage) join() {
+	p.shell.prompt("Join a circle", "Paste an invite from one of its members. "+trustAdvice, "Join", "", p.shell.join)
+}
+
+func (p *peersPage) rename() {
+	s := p.shell
+	s.prompt("Rename this computer", "Each computer chooses its own name.", "Rename", s.status.Name, func(name string, done func(error)) {
+		call(s.ctx, s, api.Rename, name, func(_ string, err error) { done(err) })
+	})
+}
+
+func (p *peersPage) remove(peer api.Peer) {
+	s := p.shell
+	s.confirm("Remove "+peer.Name+"?", "It leaves the circle for every member, and needs a new invite to come back.", "Remove it", func() {
+		act(s, api.Remove, api.Membership{Member: peer.ID}, func([]api.Removal) { s.refresh() })
+	})
+}
+
+// memberRow is a peer in the list.
+type memberRow struct {
+	widget.BaseWidget
+	page                         *peersPage
+	peer                         api.Peer
+	dot                          *dot
+	name, state, given, received *widget.Label
+}
+
+func (p *peersPage) newRow() fyne.CanvasObject {
+	row := &memberRow{page: p, dot: newDot(theme.Color(colorTrack)), name: title(""), state: caption(""), given: caption(""), received: caption("")}
+	row.ExtendBaseWidget(row)
+	return row
+}
+
+func (r *memberRow) CreateRenderer() fyne.WidgetRenderer {
+	remove := &widget.Button{Text: "Remove…", Importance: widget.LowImportance, OnTapped: func() { r.page.remove(r.peer) }}
+	return widget.NewSimpleRenderer(withActions(container.NewBorder(nil, nil, r.dot.leading(), nil, lines(r.name, r.state)),
+		container.NewStack(strut(150, 0), lines(r.given, r.received)), container.NewCenter(remove)))
+}
+
+func (r *memberRow) show(peer api.Peer) {
+	r.peer = peer
+	var favour api.Favour
+	if at := slices.IndexFunc(r.page.favours, func(f api.Favour) bool { return f.Peer == peer.ID }); at >= 0 {
+		favour = r.page.favours[at]
+	}
+	setText(r.name, peer.Name)
+	setText(r.given, "Given "+coreTime(favour.Given))
+	setText(r.received, "Received "+coreTime(favour.Received))
+	state, color := "Online", theme.ColorNameSuccess
+	switch apps := r.page.abilities[peer.ID]; {
+	case !peer.Online:
+		state, color = "Offline", theme.ColorNameInputBorder
+	case peer.OtherVersion:
+		state, color = "Online, with another version of Zing", theme.ColorNameWarning
+	case len(apps) > 0:
+		state += ". Runs " + strings.Join(apps, ", ")
+	}
+	setText(r.state, state)
+	r.dot.paint(theme.Color(color))
+}

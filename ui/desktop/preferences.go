@@ -1,0 +1,99 @@
+package desktop
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"zing/agent/api"
+	"zing/agent/home"
+	"zing/agent/owner"
+)
+
+const preferencesVersion = 1
+
+// preferences are the few choices that concern the window and not the agent.
+type preferences struct {
+	Version    int    `json:"version"`
+	Welcomed   bool   `json:"welcomed"`
+	Appearance string `json:"appearance"`
+}
+
+func preferencesPath(at home.Home) string { return filepath.Join(at.Data, "desktop.json") }
+
+func readPreferences(at home.Home) (preferences, error) {
+	read := preferences{Version: preferencesVersion, Appearance: followSystem}
+	data, err := os.ReadFile(preferencesPath(at))
+	if err == nil {
+		err = json.Unmarshal(data, &read)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return read, fmt.Errorf("can't read %s (%w); delete it to start afresh", preferencesPath(at), err)
+	}
+	return read, nil
+}
+
+func (s *shell) savePreferences() {
+	if s.preferences.Version > preferencesVersion {
+		s.report(errors.New("a newer Zing wrote this window's preferences, so the change lasts only until you quit"))
+		return
+	}
+	data, _ := json.Marshal(s.preferences) // It is plain data.
+	s.report(renameio.WriteFile(preferencesPath(s.home), data, 0o600))
+}
+
+func (s *shell) settings() owner.File { return owner.File(s.home.Settings()) }
+
+// configure changes one of the owner's settings. An agent that is away reads it when it starts.
+func (s *shell) configure(key string, words ...string) {
+	if err := s.settings().Set(key, words...); err != nil || !s.connected {
+		s.report(err)
+		return
+	}
+	act(s, api.Reload, key, func(api.Nothing) { s.refresh() })
+}
+
+// loginEntry is the file by which freedesktop.org sessions start Zing.
+func loginEntry() string {
+	config, _ := os.UserConfigDir() // Without one, writing fails and says so.
+	return filepath.Join("/", config, "autostart", "zing.desktop")
+}
+
+func startsAtLogin() bool {
+	_, err := os.Stat(loginEntry())
+	return err == nil
+}
+
+func setStartAtLogin(on bool) error {
+	if !on {
+		return os.RemoveAll(loginEntry())
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	words := []string{self, "--hidden"}
+	if os.Getenv("ZING_HOME") != "" {
+		at, err := home.Find()
+		if err != nil {
+			return err
+		}
+		words = append([]string{"env", "ZING_HOME=" + at.Data}, words...)
+	}
+	// Exec is unescaped twice: as a value of the file, then as a command line.
+	escape := strings.NewReplacer(`\`, `\\\\`, `"`, `\\"`, "`", "\\\\`", "$", `\\$`, "%", "%%", "\n", `\n`)
+	for i, word := range words {
+		words[i] = `"` + escape.Replace(word) + `"`
+	}
+	entry := "[Desktop Entry]\nType=Application\nName=Zing\nComment=Share idle computers\nExec=" + strings.Join(words, " ") + "\n"
+	if err := os.MkdirAll(filepath.Dir(loginEntry()), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(loginEntry(), []byte(entry), 0o644)
+}

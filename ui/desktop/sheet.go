@@ -1,0 +1,148 @@
+package desktop
+
+import (
+	"context"
+	"errors"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/dialog"
+	"fyne.io/fyne/v2/layout"
+	"fyne.io/fyne/v2/widget"
+
+	"zing/agent/api"
+	"zing/ui/wording"
+)
+
+// sheet is a dialog over the window. Escape closes it, and Enter presses its last button.
+type sheet struct {
+	shell  *shell
+	below  *sheet
+	popUp  *widget.PopUp
+	body   fyne.CanvasObject
+	scroll *container.Scroll
+	last   *widget.Button
+	// onDrop, if set, takes the files that are dropped while the sheet is on top.
+	onDrop func(paths []string)
+	// ctx ends when the sheet closes.
+	ctx  context.Context
+	stop context.CancelFunc
+}
+
+const sheetWidth = 600
+
+// showSheet adds a button that only closes the sheet, before any others.
+func (s *shell) showSheet(name string, body fyne.CanvasObject, dismiss string, buttons ...*widget.Button) *sheet {
+	sh := &sheet{shell: s, below: s.sheet, body: body, scroll: container.NewVScroll(body)}
+	sh.ctx, sh.stop = context.WithCancel(s.ctx)
+	row := container.NewHBox(layout.NewSpacer())
+	for _, sh.last = range append([]*widget.Button{widget.NewButton(dismiss, sh.close)}, buttons...) {
+		row.Add(container.NewStack(strut(96, 0), sh.last))
+	}
+	head := heading(wording.Printable(name))
+	head.Truncation = fyne.TextTruncateEllipsis
+	sh.popUp = widget.NewModalPopUp(inset(12, container.NewBorder(head, column(0, strut(sheetWidth, 8), row), nil, nil, sh.scroll)), s.window.Canvas())
+	s.sheet = sh
+	sh.popUp.Show()
+	sh.fit()
+	return sh
+}
+
+// fit sizes the sheet to its body, as far as the window allows.
+func (sh *sheet) fit() {
+	const frame = 170
+	// Wrapped text knows its height only once it has its width.
+	sh.body.Resize(fyne.NewSize(sheetWidth, sh.body.MinSize().Height))
+	sh.scroll.SetMinSize(fyne.NewSize(sheetWidth, min(sh.body.MinSize().Height, sh.shell.window.Canvas().Size().Height-frame)))
+	sh.popUp.Resize(sh.popUp.MinSize())
+	sh.popUp.Refresh()
+}
+
+// close also closes the sheets above it.
+func (sh *sheet) close() {
+	for s := sh.shell; sh.ctx.Err() == nil && s.sheet != nil; s.sheet = s.sheet.below {
+		s.sheet.stop()
+		s.sheet.popUp.Hide()
+	}
+}
+
+func (sh *sheet) typedKey(key fyne.KeyName) {
+	switch {
+	case sh.shell.window.Canvas().Overlays().Top() != sh.popUp:
+	case key == fyne.KeyEscape:
+		sh.close()
+	case key == fyne.KeyReturn || key == fyne.KeyEnter:
+		if !sh.last.Disabled() {
+			sh.last.OnTapped()
+		}
+	}
+}
+
+func (s *shell) tell(name, text string) { s.showSheet(name, prose(text), "Close") }
+
+// report shows an error, if there is one.
+func (s *shell) report(err error) {
+	if err != nil {
+		s.tell("That didn't work", explain(err))
+	}
+}
+
+func explain(err error) string {
+	if errors.Is(err, api.ErrNoAgent) {
+		return "Zing's background agent is not running. Try again in a moment."
+	}
+	return sentence(wording.Printable(err.Error()))
+}
+
+func (s *shell) confirm(question, consequence, verb string, agreed func()) {
+	var sh *sheet
+	sh = s.showSheet(question, prose(consequence), "Cancel", primary(verb, func() {
+		sh.close()
+		agreed()
+	}))
+}
+
+// prompt asks for text. The sheet stays, with the reason, until submit has reported success.
+func (s *shell) prompt(name, about, verb, text string, submit func(text string, done func(error))) {
+	entry, problem := widget.NewEntry(), newProblem()
+	entry.SetText(text)
+	var sh *sheet
+	button := primary(verb, nil)
+	button.OnTapped = func() {
+		button.Disable()
+		submit(entry.Text, func(err error) {
+			if button.Enable(); err == nil {
+				sh.close()
+				return
+			}
+			problem.say(explain(err))
+			sh.fit()
+		})
+	}
+	entry.OnSubmitted = func(string) { sh.typedKey(fyne.KeyReturn) }
+	sh = s.showSheet(name, column(4, prose(about), entry, problem.Container), "Cancel", button)
+	s.window.Canvas().Focus(entry)
+}
+
+func (s *shell) chooseFile(chosen func(path string)) {
+	s.showChooser(dialog.NewFileOpen(func(file fyne.URIReadCloser, err error) {
+		if s.report(err); file != nil {
+			file.Close()
+			chosen(file.URI().Path())
+		}
+	}, s.window))
+}
+
+func (s *shell) chooseFolder(chosen func(path string)) {
+	s.showChooser(dialog.NewFolderOpen(func(folder fyne.ListableURI, err error) {
+		if s.report(err); folder != nil {
+			chosen(folder.Path())
+		}
+	}, s.window))
+}
+
+func (s *shell) showChooser(chooser *dialog.FileDialog) {
+	chooser.SetView(dialog.ListView)
+	chooser.Show()
+	chooser.Resize(s.window.Canvas().Size().SubtractWidthHeight(160, 120))
+}

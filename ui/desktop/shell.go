@@ -1,0 +1,207 @@
+package desktop
+
+import (
+	"context"
+	"io/fs"
+	"sync"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/driver/desktop"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"zing/agent/api"
+	"zing/agent/home"
+)
+
+// page is one of the screens in the sidebar.
+type page struct {
+	name    string
+	icon    fyne.Resource
+	content fyne.CanvasObject
+	// enter, if set, runs as the page comes into view, and refresh then and every second after.
+	enter, refresh func()
+	button         *widget.Button
+}
+
+// shell is the window and what its pages share. Only the interface's goroutine touches what changes in it.
+type shell struct {
+	app    fyne.App
+	window fyne.Window
+	home   home.Home
+	client *api.Client
+	umask  fs.FileMode
+	opened time.Time
+	// keeper is nil if someone else looks after the agent.
+	keeper *keeper
+	// do runs a function on the interface's goroutine.
+	do     func(func())
+	notify func(*fyne.Notification)
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	helpers sync.WaitGroup
+	// polling holds the paths of the polls that await their answers.
+	polling map[string]bool
+
+	preferences preferences
+	connected   bool
+	status      api.AgentStatus
+	visible     bool
+	// early are files that came before the agent answered.
+	early []string
+
+	apps    *appsPage
+	jobs    *jobsPage
+	pages   []*page
+	current *page
+	body    *fyne.Container
+	frame   fyne.CanvasObject
+	banner  *notice
+	mood    *moodView
+	tray    *tray
+	sheet   *sheet
+}
+
+func newShell(app fyne.App, at home.Home, do func(func())) *shell {
+	s := &shell{
+		app: app, home: at, opened: time.Now(), client: api.NewClient(at.Socket()), do: do, notify: app.SendNotification,
+		polling: map[string]bool{}, body: container.NewStack(), banner: newNotice(theme.ColorNameWarning), mood: newMoodView(),
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	preferences, err := readPreferences(at)
+	s.preferences = preferences
+	app.Settings().SetTheme(newTheme(preferences.Appearance))
+	app.SetIcon(moodIdle.icon())
+	s.window = app.NewWindow("Zing")
+
+	s.apps, s.jobs = newAppsPage(s), newJobsPage(s)
+	s.pages = []*page{&s.apps.page, &s.jobs.page, &newPeersPage(s).page, &newDonatingPage(s).page}
+	s.frame = container.NewBorder(nil, nil, s.sidebar(), nil, inset(20, container.NewBorder(s.banner.Container, nil, nil, nil, s.body)))
+	s.window.SetContent(s.frame)
+	s.window.Resize(fyne.NewSize(1040, 700))
+	s.window.SetOnDropped(s.dropped)
+	s.window.SetCloseIntercept(s.closeWindow)
+	s.addKeys()
+	s.open(s.pages[0])
+	s.report(err)
+	return s
+}
+
+func (s *shell) sidebar() fyne.CanvasObject {
+	links := column(4)
+	for _, p := range s.pages {
+		p.button = &widget.Button{Text: p.name, Icon: p.icon, Alignment: widget.ButtonAlignLeading, OnTapped: func() { s.open(p) }}
+		links.Add(p.button)
+	}
+	brand := container.NewHBox(logo(36), heading("Zing"))
+	side := newPanel(inset(12, container.NewBorder(column(16, brand, links), s.mood.panel, nil, nil, strut(164, 0))))
+	side.fill, side.flat = colorSidebar, true
+	return side
+}
+
+func logo(size float32) fyne.CanvasObject {
+	image := canvas.NewImageFromResource(moodIdle.icon())
+	image.FillMode = canvas.ImageFillContain
+	image.SetMinSize(fyne.NewSquareSize(size))
+	return image
+}
+
+func (s *shell) addKeys() {
+	screen := s.window.Canvas()
+	bind := func(key fyne.KeyName, act func()) {
+		screen.AddShortcut(&desktop.CustomShortcut{KeyName: key, Modifier: fyne.KeyModifierShortcutDefault}, func(fyne.Shortcut) { act() })
+	}
+	for i, p := range s.pages {
+		bind(fyne.KeyName(rune('1'+i)), func() { s.open(p) })
+	}
+	bind(fyne.KeyO, s.apps.choose)
+	bind(fyne.KeyQ, s.quit)
+	bind(fyne.KeyW, func() {
+		if s.sheet != nil {
+			s.sheet.close()
+		} else {
+			s.closeWindow()
+		}
+	})
+	screen.SetOnTypedKey(func(event *fyne.KeyEvent) {
+		if s.sheet != nil {
+			s.sheet.typedKey(event.Name)
+		}
+	})
+}
+
+// open brings a page into view.
+func (s *shell) open(p *page) {
+	s.current, s.body.Objects = p, []fyne.CanvasObject{p.content}
+	for _, other := range s.pages {
+		if other.button.Importance = widget.LowImportance; other == p {
+			other.button.Importance = widget.HighImportance
+		}
+		other.button.Refresh()
+	}
+	s.body.Refresh()
+	s.enter()
+}
+
+func (s *shell) enter() {
+	if !s.connected || !s.visible {
+		return
+	}
+	if s.current.enter != nil {
+		s.current.enter()
+	}
+	s.current.refresh()
+}
+
+// raise shows the window, and suggests apps for any files.
+func (s *shell) raise(paths []string) {
+	s.visible = true
+	s.window.Show()
+	s.window.RequestFocus()
+	s.enter()
+	s.apps.suggest(paths)
+}
+
+func (s *shell) dropped(at fyne.Position, items []fyne.URI) {
+	var paths []string
+	for _, item := range items {
+		paths = append(paths, item.Path())
+	}
+	if s.sheet != nil && s.sheet.onDrop != nil {
+		s.sheet.onDrop(paths)
+	} else if tile := s.apps.tileAt(at); tile != nil {
+		s.apps.use(tile.app, paths)
+	} else {
+		s.apps.suggest(paths)
+	}
+}
+
+func (s *shell) closeWindow() {
+	if s.tray == nil || !trayIsShown() {
+		s.quit()
+		return
+	}
+	s.visible = false
+	s.window.Hide()
+}
+
+// quit asks first if that would stop the user's jobs.
+func (s *shell) quit() {
+	if s.jobs.running() == 0 || !s.keeper.started() {
+		s.app.Quit()
+		return
+	}
+	s.raise(nil)
+	s.confirm("Quit while jobs run?", "Shared jobs go on from where they were when you open Zing again. A job that runs on this machine alone has to start over.", "Quit", s.app.Quit)
+}
+
+// close ends the helpers, and the agent if this app started it.
+func (s *shell) close() {
+	s.stop()
+	s.helpers.Wait()
+	s.keeper.stop()
+}

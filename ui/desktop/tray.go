@@ -1,0 +1,116 @@
+package desktop
+
+import (
+	"context"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/driver/desktop"
+	"github.com/godbus/dbus/v5"
+
+	"zing/agent/owner"
+)
+
+// tray is the icon in the panel, and its menu. A nil tray does nothing.
+type tray struct {
+	shell *shell
+	host  trayHost
+	mood  mood
+	held  bool
+}
+
+// trayHost is the part of a Fyne app that shows a tray icon.
+type trayHost interface {
+	SetSystemTrayMenu(*fyne.Menu)
+	SetSystemTrayIcon(fyne.Resource)
+}
+
+// addTray needs a session bus, without which Fyne's tray panics. The panel may come later.
+func (s *shell) addTray() {
+	host, capable := s.app.(desktop.App)
+	if _, err := askForTray(); capable && err == nil {
+		s.tray = &tray{shell: s, host: host}
+		s.tray.show(moodIdle)
+	}
+}
+
+func askForTray() (shown bool, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	bus, err := dbus.SessionBusPrivateNoAutoStartup(dbus.WithContext(ctx))
+	if err != nil {
+		return false, err
+	}
+	defer bus.Close()
+	if err = bus.Auth(nil); err == nil {
+		err = bus.Hello()
+	}
+	if err == nil {
+		err = bus.BusObject().CallWithContext(ctx, "org.freedesktop.DBus.NameHasOwner", 0, "org.kde.StatusNotifierWatcher").Store(&shown)
+	}
+	return shown, err
+}
+
+// trayIsShown reports whether a panel shows tray icons now.
+func trayIsShown() bool {
+	shown, _ := askForTray() // No bus means no tray.
+	return shown
+}
+
+// showUnlessInTray keeps a hidden start from leaving the app out of reach. At login, the panel may be slower.
+func (s *shell) showUnlessInTray() {
+	const tries = 15
+	hasTray := s.tray != nil
+	s.helpers.Go(func() {
+		for try := 0; hasTray && try < tries; try++ {
+			if trayIsShown() || !sleep(s.ctx, time.Second) {
+				return
+			}
+		}
+		s.post(func() { s.raise(nil) })
+	})
+}
+
+func (t *tray) show(m mood) {
+	if t == nil || t.mood == m && t.held == t.shell.status.Donating.Held {
+		return
+	}
+	s, first := t.shell, t.mood == ""
+	t.mood, t.held = m, s.status.Donating.Held
+	pause := fyne.NewMenuItem(s.pauseLabel(), s.togglePause)
+	t.host.SetSystemTrayMenu(fyne.NewMenu("Zing",
+		&fyne.MenuItem{Label: string(m), Disabled: true},
+		fyne.NewMenuItem("Open Zing", func() { s.raise(nil) }),
+		fyne.NewMenuItemSeparator(),
+		pause,
+		&fyne.MenuItem{Label: "Snooze", ChildMenu: s.snoozeMenu()},
+		fyne.NewMenuItemSeparator(),
+		&fyne.MenuItem{Label: "Quit", IsQuit: true, Action: s.quit},
+	))
+	// The tray starts with the app's own icon.
+	if !first {
+		t.host.SetSystemTrayIcon(m.icon())
+	}
+}
+
+func (s *shell) pauseLabel() string {
+	if s.status.Donating.Held {
+		return "Resume donating"
+	}
+	return "Pause donating"
+}
+
+func (s *shell) togglePause() {
+	if s.status.Donating.Held {
+		s.configure("hold", string(owner.NoHold))
+	} else {
+		s.configure("hold", string(owner.Pause))
+	}
+}
+
+func (s *shell) snoozeMenu() *fyne.Menu {
+	snooze := func(label string, length time.Duration) *fyne.MenuItem {
+		return fyne.NewMenuItem(label, func() { s.configure("hold", string(owner.Snooze(time.Now().Add(length)))) })
+	}
+	return fyne.NewMenu("Snooze", snooze("For an hour", time.Hour), snooze("For 4 hours", 4*time.Hour), snooze("For a day", 24*time.Hour))
+}

@@ -1,0 +1,110 @@
+package desktop
+
+import (
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/layout"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+	"rsc.io/qr"
+
+	"zing/agent/api"
+	"zing/ui/wording"
+)
+
+const trustAdvice = "Members see the files of each other's jobs, so share a circle only with people you trust."
+
+// welcome is the screen of the first run.
+func (s *shell) welcome() fyne.CanvasObject {
+	finish := func() {
+		s.preferences.Welcomed = true
+		s.savePreferences()
+		s.window.SetContent(s.frame)
+		s.refresh()
+	}
+	start := primary("Start a circle", func() { s.invite("", finish) })
+
+	pasted, problem := &widget.Entry{PlaceHolder: "Paste the invite here", Scroll: fyne.ScrollHorizontalOnly}, newProblem()
+	join := primary("Join", nil)
+	join.OnTapped = func() {
+		join.Disable()
+		s.join(pasted.Text, func(err error) {
+			if join.Enable(); err != nil {
+				problem.say(explain(err))
+				s.window.Content().Refresh()
+			} else {
+				finish()
+			}
+		})
+	}
+	pasted.OnSubmitted = func(string) { join.OnTapped() }
+
+	choice := func(name, about string, action fyne.CanvasObject) fyne.CanvasObject {
+		return newPanel(inset(8, container.NewBorder(lines(title(name), prose(about)), inset(8, action), nil, nil)))
+	}
+	name, about := heading("Welcome to Zing"), prose("Your computers finish big jobs sooner by working together. They form a circle.")
+	name.Alignment, about.Alignment = fyne.TextAlignCenter, fyne.TextAlignCenter
+	trust := caption(trustAdvice)
+	trust.Alignment = fyne.TextAlignCenter
+	later := &widget.Button{Text: "Use Zing on this computer alone for now", Importance: widget.LowImportance, OnTapped: finish}
+	return container.NewVScroll(container.NewCenter(column(8,
+		strut(720, 0), container.NewCenter(logo(64)), lines(name, about),
+		section("When should this computer help the others?", s.donateChoice(s.configure), s.loginCheck()),
+		container.New(layout.NewGridLayout(2),
+			choice("This is the first computer", "You get an invite for the next one.", start),
+			choice("I have an invite", "Any member can make one, under Peers.", withActions(pasted, join))),
+		problem.Container, trust, container.NewCenter(later),
+	)))
+}
+
+func (s *shell) join(invite string, done func(error)) {
+	call(s.ctx, s, api.Join, invite, func(joined api.Circle, err error) {
+		if done(err); err == nil && joined.Open {
+			s.tell("This is an open circle", "Anyone can join it, and strangers may run described apps here, in the sandbox. Your own jobs stay out of it.")
+		}
+	})
+}
+
+// invite shows a new invite, after calling made. The first one founds a circle.
+func (s *shell) invite(circle string, made func()) {
+	act(s, api.Invite, api.InviteRequest{Circle: circle}, func(invitation api.Invitation) {
+		made()
+		terms := "On the other computer, open Zing and paste this invite. " + wording.InviteTerms(invitation)
+		switch invitation.Range {
+		case api.ThisMachine:
+			terms += " Zing is set to keep off the network, so it works on this computer only."
+		case api.ThisNetwork, api.ThisNetworkSoFar:
+			terms += " It may work only on this network."
+		}
+		body := column(4, prose(terms))
+		// An invite too long for a QR code can still be copied.
+		if symbol, err := qr.Encode(invitation.Code, qr.L); err == nil {
+			picture := canvas.NewImageFromResource(fyne.NewStaticResource(invitation.Code+".png", symbol.PNG()))
+			picture.FillMode = canvas.ImageFillContain
+			picture.SetMinSize(fyne.NewSquareSize(240))
+			body.Add(picture)
+		}
+		body.Add(well(code(invitation.Code)))
+		body.Add(caption(trustAdvice))
+		copyButton := s.copyButton(func() string { return invitation.Code })
+		copyButton.Text, copyButton.Importance = "Copy", widget.HighImportance
+		s.showSheet("Invite a computer", body, "Close", copyButton)
+	})
+}
+
+func (s *shell) copyButton(text func() string) *widget.Button {
+	button := &widget.Button{Icon: theme.ContentCopyIcon(), Importance: widget.LowImportance}
+	button.OnTapped = func() {
+		s.app.Clipboard().SetContent(text())
+		button.SetIcon(theme.ConfirmIcon())
+	}
+	return button
+}
+
+// well sets code off from its surroundings.
+func well(content fyne.CanvasObject) *panel {
+	p := newPanel(content)
+	p.fill, p.edge = theme.ColorNameInputBackground, ""
+	return p
+}

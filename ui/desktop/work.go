@@ -1,0 +1,160 @@
+package desktop
+
+import (
+	"cmp"
+	"fmt"
+	"image/color"
+	"slices"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/layout"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"zing/agent/api"
+	"zing/ui/wording"
+)
+
+const (
+	// mostRows bounds the machines that get a timeline.
+	mostRows  = 32
+	mostLanes = 8
+)
+
+// workView shows a job's gridlets: all of them in a strip, and each machine's along the time.
+type workView struct {
+	content *fyne.Container
+	job     api.Job
+	trail   api.Trail
+
+	strip        *chart
+	summary, end *widget.Label
+	rows         []*peerRow
+	table, axis  *fyne.Container
+}
+
+type peerRow struct {
+	name, share, why *widget.Label
+	timeline         *chart
+}
+
+func newWorkView() *workView {
+	v := &workView{summary: tag(""), end: tag(""), table: column(-2)}
+	v.strip = newChart(30, v.paintStrip)
+	v.axis = container.NewHBox(strut(nameWidth, 0), tag("0s"), layout.NewSpacer(), v.end)
+	v.content = column(10,
+		newPanel(inset(8, column(-6, withActions(title("Gridlets"), v.summary), inset(8, v.strip)))),
+		section("Timeline", v.table, v.axis))
+	return v
+}
+
+const nameWidth = 160
+
+func (v *workView) extend(more api.Trail) {
+	if more.Edition == v.trail.Edition {
+		more.Done = append(v.trail.Done, more.Done...)
+	}
+	v.trail = more
+}
+
+func (v *workView) show(job api.Job) {
+	v.job = job
+	showIf(job.Whole == "" && job.Units > 0, v.content)
+	setText(v.summary, fmt.Sprintf("%s done, of %s in all", wording.Count(job.Gridlets, "gridlet"), wording.Count(job.Units, job.Unit)))
+	setText(v.end, wording.Clock(job.Seconds))
+	v.strip.Refresh()
+	for len(v.rows) < min(len(job.Peers), mostRows) {
+		v.addRow()
+	}
+	for i, row := range v.rows {
+		if showIf(i < len(job.Peers), v.table.Objects[i]); i >= len(job.Peers) {
+			continue
+		}
+		peer := job.Peers[i]
+		setText(row.name, wording.PeerName(peer))
+		setText(row.share, share(peer, job))
+		setText(row.why, sentence(peer.Why))
+		showIf(peer.Gridlets == 0 && peer.Running == 0, row.why)
+		row.timeline.Refresh()
+	}
+}
+
+func (v *workView) addRow() {
+	index := len(v.rows)
+	row := &peerRow{name: title(""), share: caption(""), why: caption(""), timeline: newChart(26, func(p painter) { v.paintTimeline(p, index) })}
+	who := container.NewStack(strut(nameWidth, 0), container.NewBorder(nil, nil, newDot(seriesColor(index)).leading(), nil, column(-17, row.name, row.share)))
+	v.rows = append(v.rows, row)
+	v.table.Add(container.NewBorder(nil, nil, who, nil, inset(8, container.NewStack(row.timeline, row.why))))
+}
+
+// colors gives each gridlet that of its machine.
+func (v *workView) colors() func(api.Gridlet) color.NRGBA {
+	index, failed := map[string]int{}, faded(theme.Color(theme.ColorNameError), 0xff)
+	for i, peer := range v.job.Peers {
+		index[peer.ID] = i
+	}
+	return func(g api.Gridlet) color.NRGBA {
+		if g.Failed {
+			return failed
+		}
+		if i, known := index[g.Peer]; known {
+			return seriesColor(i)
+		}
+		return seriesColor(len(index))
+	}
+}
+
+func (v *workView) paintStrip(p painter) {
+	p.box(0, 0, 1, 1, theme.Color(colorTrack))
+	units, colorOf := float64(max(1, v.job.Units)), v.colors()
+	done := v.trail.Done
+	// Where the agent no longer has every gridlet, each machine's share stands for its own.
+	if len(done) < v.job.Gridlets && (v.job.State.Ended() || len(done) == api.MaxTrail) {
+		done = nil
+		var block api.Gridlet
+		for _, peer := range v.job.Peers {
+			block.Peer, block.From, block.To = peer.ID, block.To, block.To+peer.Units
+			done = append(done, block)
+		}
+	}
+	for _, g := range v.trail.Out {
+		p.block(float64(g.From)/units, 0, float64(g.To)/units, 1, faded(colorOf(g), 0x50))
+	}
+	for _, g := range done {
+		p.block(float64(g.From)/units, 0, float64(g.To)/units, 1, colorOf(g))
+	}
+}
+
+// paintTimeline puts gridlets that ran at once in lanes of their own.
+func (v *workView) paintTimeline(p painter, index int) {
+	p.box(0, 0, 1, 1, theme.Color(colorTrack))
+	if index >= len(v.job.Peers) {
+		return
+	}
+	var own []api.Gridlet
+	for _, g := range v.trail.Done {
+		if g.Peer == v.job.Peers[index].ID {
+			own = append(own, g)
+		}
+	}
+	slices.SortFunc(own, func(a, b api.Gridlet) int { return cmp.Compare(a.Start, b.Start) })
+	var ends []float64
+	lanes := make([]int, len(own))
+	for i, g := range own {
+		// A tenth of overlap is put down to the clocks.
+		lanes[i] = slices.IndexFunc(ends, func(end float64) bool { return end <= g.Start+g.Seconds/10 })
+		switch {
+		case lanes[i] >= 0:
+		case len(ends) < mostLanes:
+			lanes[i], ends = len(ends), append(ends, 0)
+		default:
+			lanes[i] = i % mostLanes
+		}
+		ends[lanes[i]] = g.Start + g.Seconds
+	}
+	seconds, count, colorOf := max(v.job.Seconds, 1e-3), float64(len(ends)), v.colors()
+	for i, g := range own {
+		p.block(g.Start/seconds, float64(lanes[i])/count, (g.Start+g.Seconds)/seconds, float64(lanes[i]+1)/count, colorOf(g))
+	}
+}
