@@ -33,7 +33,7 @@ func TestFirstRunFoundsOrJoinsACircle(t *testing.T) {
 	u := newUser(t, second.home)
 	u.fillIn("not an invite")
 	u.press("Join")
-	u.await("a refusal", func() bool { return strings.Count(u.text(), "\n") > 8 })
+	u.reads("That is not an invite")
 	u.fillIn(invite + "\n")
 	u.press("Join")
 	u.press("Peers")
@@ -146,7 +146,7 @@ func TestJobsAreSteeredAndOutlastTheAgent(t *testing.T) {
 	must(api.Reload.Call(t.Context(), laptop.client, "allow"))
 	dir := t.TempDir()
 	job := api.Submission{Argv: []string{"sleep", "600"}, Dir: dir, Env: os.Environ(), Detach: true, RemoteOnly: true}
-	job.Each = must(each.Parse([]string{"sleep", "{}", ":::", "600"}, each.Options{}))
+	job.Each = must(each.Parse([]string{"sleep", "{}", ":::", "600"}, each.Options{Dir: dir, Path: os.Getenv("PATH")}))
 	if err := api.Submit.Call(t.Context(), me.client, job, func(api.Event) error { return nil }); err != nil {
 		t.Fatal(err)
 	}
@@ -239,7 +239,11 @@ func TestOwnerSetsWhenToDonate(t *testing.T) {
 func TestStepsStandAfterThoseTheyNeed(t *testing.T) {
 	u := newLoneUser(t, newMachine(t, "studio"))
 	dir := t.TempDir()
-	write(t, filepath.Join(dir, "flow.yaml"), FLOWTEXT)
+	write(t, filepath.Join(dir, "flow.yaml"), `steps:
+  left: {run: [touch, l]}
+  right: {run: [touch, r]}
+  both: {needs: [left, right], run: [cat, l, r]}
+`)
 	job := api.Submission{Argv: []string{"flow", "flow.yaml"}, Dir: dir, Env: os.Environ(), Detach: true, Flow: must(flow.Load(dir, "flow.yaml"))}
 	if err := api.Submit.Call(t.Context(), u.client, job, func(api.Event) error { return nil }); err != nil {
 		t.Fatal(err)
