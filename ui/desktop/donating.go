@@ -41,7 +41,7 @@ func newDonatingPage(s *shell) *donatingPage {
 		widget.ShowPopUpMenuAtRelativePosition(s.snoozeMenu(), s.window.Canvas(), fyne.NewPos(0, snooze.Size().Height), snooze)
 	}
 	now := newPanel(inset(8, column(0, withActions(lines(p.state, p.reason), p.pause, snooze, strut(2, 0)), p.guestList)))
-	p.scroll = container.NewVScroll(column(10, now, p.controls))
+	p.scroll = scrolling(now, p.controls)
 	p.page = page{
 		name: "Donating", icon: theme.UploadIcon(), refresh: p.ask,
 		content: framed("Donating", "Work for others runs in a sandbox, away from your files, and gives way to you.", p.scroll),
@@ -78,7 +78,7 @@ func describeDonating(donating api.Donating) (state, reason string) {
 	case donating.Guests > 0:
 		return "Donating now", fmt.Sprintf("Running %s, on up to %s.", wording.Count(donating.Guests, "gridlet"), wording.Count(donating.Slots, "core"))
 	}
-	return "Ready to help", "Nobody needs this computer at the moment."
+	return "Ready to help", "Nobody needs this machine at the moment."
 }
 
 func (p *donatingPage) showGuests() {

@@ -164,11 +164,11 @@ func describeForecast(forecast api.Forecast, files int) string {
 	switch {
 	case forecast.Whole == "":
 		return fmt.Sprintf("%s about %s on %s, against %s here alone.", subject,
-			wording.Clock(forecast.Seconds), wording.Count(len(machines), "computer"), wording.Clock(forecast.PlainSeconds))
+			wording.Clock(forecast.Seconds), wording.Count(len(machines), "machine"), wording.Clock(forecast.PlainSeconds))
 	case forecast.PlainSeconds > 0:
-		return fmt.Sprintf("%s about %s on this computer alone: %s.", subject, wording.Clock(forecast.PlainSeconds), forecast.Whole)
+		return fmt.Sprintf("%s about %s on this machine alone: %s.", subject, wording.Clock(forecast.PlainSeconds), forecast.Whole)
 	}
-	return "Runs on this computer alone: " + forecast.Whole + "."
+	return "Runs on this machine alone: " + forecast.Whole + "."
 }
 
 func (f *form) place() {

@@ -99,7 +99,7 @@ func newUser(t testing.TB, at home.Home) *user {
 // newLoneUser is past the first run, in no circle.
 func newLoneUser(t testing.TB, m *machine) *user {
 	u := newUser(t, m.home)
-	u.press("Use Zing on this computer alone for now")
+	u.press("Use Zing on this machine alone for now")
 	return u
 }
 

@@ -53,7 +53,7 @@ func newJobView(s *shell) *jobView {
 		problem: newProblem(), sketch: &canvas.Image{FillMode: canvas.ImageFillContain}, work: newWorkView(), steps: newStepsView(),
 	}
 	v.name.SizeName, v.remark.SizeName = theme.SizeNameSubHeadingText, theme.SizeNameCaptionText
-	v.sketch.SetMinSize(fyne.NewSize(0, 220))
+	v.sketch.SetMinSize(fyne.NewSize(0, 190))
 	v.progress = newChart(8, func(p painter) { p.progress(v.job) })
 	steer := func(text string, icon fyne.Resource, endpoint api.Endpoint[string, api.Nothing]) *widget.Button {
 		return widget.NewButtonWithIcon(text, icon, func() { act(s, endpoint, v.job.ID, nil) })
@@ -71,7 +71,7 @@ func newJobView(s *shell) *jobView {
 	summary := newPanel(inset(8, column(-4, lines(v.name, v.state), inset(8, v.progress), v.remark,
 		inset(8, container.NewHBox(v.result, v.retry, v.folder, v.pause, v.resume, v.watch, v.cancel)))))
 	v.saidCard, v.sketchCard = section("What the app said last", well(v.said)), newPanel(inset(12, v.sketch))
-	v.content = container.NewVScroll(column(10, summary, v.problem.Container, v.saidCard, v.sketchCard, v.steps.card, v.work.content))
+	v.content = scrolling(summary, v.problem.Container, v.saidCard, v.sketchCard, v.steps.card, v.work.content)
 	return v
 }
 
@@ -114,7 +114,7 @@ func remark(job api.Job) string {
 	if job.Origin != nil {
 		text = job.Origin.Order.Preset + ", from " + filepath.Base(job.Origin.Order.Paths[0]) + ". " + text
 	}
-	if job.Whole != "" {
+	if job.Whole != "" && job.State != api.Failed {
 		text += " Not shared: " + job.Whole + "."
 	}
 	return text

@@ -42,7 +42,7 @@ func newJobsPage(s *shell) *jobsPage {
 		p.chosen = p.jobs[i].ID
 		p.view.show(p.jobs[i])
 	}
-	p.empty = emptyState(theme.ListIcon(), "No jobs yet", "Drop a file on an app, and watch your computers share the work here.",
+	p.empty = emptyState(theme.ListIcon(), "No jobs yet", "Drop a file on an app, and watch the work here.",
 		primary("Pick an app", func() { s.open(&s.apps.page) }))
 	p.full = container.NewBorder(nil, nil, container.NewStack(strut(230, 0), p.list), nil, p.view.content)
 	p.full.Hide()
@@ -156,7 +156,7 @@ func standing(job api.Job) string {
 	case job.Waiting:
 		return "Waiting for its turn"
 	case job.Whole != "":
-		return "Running on this computer"
+		return "Running on this machine"
 	case job.SecondsLeft > 0:
 		return percent + ", " + wording.Clock(job.SecondsLeft) + " left"
 	case job.Units == 0:

@@ -45,7 +45,7 @@ func prose(text string) *widget.Label {
 
 // code is text to be copied exactly.
 func code(text string) *widget.Label {
-	return &widget.Label{Text: text, Wrapping: fyne.TextWrapBreak, SizeName: theme.SizeNameCaptionText, TextStyle: fyne.TextStyle{Monospace: true}, Selectable: true}
+	return &widget.Label{Text: text, Wrapping: fyne.TextWrapBreak, SizeName: sizeCode, TextStyle: fyne.TextStyle{Monospace: true}, Selectable: true}
 }
 
 // setText repaints only for a change, since most polls bring none.
@@ -99,6 +99,11 @@ func lines(labels ...fyne.CanvasObject) *fyne.Container { return column(-14, lab
 
 func inset(by float32, object fyne.CanvasObject) *fyne.Container {
 	return container.New(layout.NewCustomPaddedLayout(by, by, by, by), object)
+}
+
+// scrolling leaves room for the bar beside the cards.
+func scrolling(cards ...fyne.CanvasObject) *container.Scroll {
+	return container.NewVScroll(container.New(layout.NewCustomPaddedLayout(0, 2, 2, 12), column(10, cards...)))
 }
 
 func strut(width, height float32) fyne.CanvasObject {

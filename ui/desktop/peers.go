@@ -41,21 +41,25 @@ func newPeersPage(s *shell) *peersPage {
 	p := &peersPage{shell: s, self: title(""), given: tag(""), received: tag(""), scale: tag("")}
 	p.chart = newChart(96, p.paintDays)
 	p.list = widget.NewList(func() int { return len(p.peers) }, p.newRow, func(i int, row fyne.CanvasObject) { row.(*memberRow).show(p.peers[i]) })
-	p.list.HideSeparators, p.list.OnSelected = true, p.list.Unselect
-	p.empty = emptyState(theme.ComputerIcon(), "No other computers yet",
-		"Install Zing on another computer and give it an invite. Each one that joins makes big jobs finish sooner.", primary("Make an invite", p.invite))
+	p.list.HideSeparators, p.list.OnSelected = true, func(i int) {
+		p.list.Unselect(i)
+		peer := p.peers[i]
+		s.tell(peer.Name, p.describe(peer)+".\n\nIt is in "+strings.Join(peer.Circles, ", ")+". Its id is "+peer.ID+".")
+	}
+	p.empty = emptyState(theme.ComputerIcon(), "No other machines yet",
+		"Install Zing on another machine and give it an invite. Each one that joins makes big jobs finish sooner.", primary("Make an invite", p.invite))
 	legend := container.NewHBox(newDot(seriesColor(seriesGiven)).leading(), p.given, newDot(seriesColor(seriesReceived)).leading(), p.received)
 	history := newPanel(inset(8, column(-6, withActions(title("Favours, in time of one core"), legend), inset(8, p.chart),
 		container.NewHBox(tag(fmt.Sprint(chartDays, " days ago")), layout.NewSpacer(), p.scale, layout.NewSpacer(), tag("Today")))))
 	p.full = container.NewBorder(column(0, history, strut(0, 4)), nil, nil, nil, newPanel(inset(6, p.list)))
 	p.full.Hide()
-	self := newPanel(inset(6, withActions(container.NewBorder(nil, nil, inset(4, badge(theme.HomeIcon(), 40, true)), nil, lines(p.self, caption("This computer, as the others see it"))),
+	self := newPanel(inset(6, withActions(container.NewBorder(nil, nil, inset(4, badge(theme.HomeIcon(), 40, true)), nil, lines(p.self, caption("This machine, as the others see it"))),
 		widget.NewButton("Rename…", p.rename), strut(2, 0))))
 	invite := primary("Invite…", p.invite)
 	invite.Icon = theme.ContentAddIcon()
 	p.page = page{
 		name: "Peers", icon: theme.ComputerIcon(), enter: p.askAbilities, refresh: p.ask,
-		content: framed("Peers", "The computers that you work with. Those who help you get your help first.",
+		content: framed("Peers", "The machines that you work with. Those who help you get your help first.",
 			container.NewBorder(column(0, self, strut(0, 4)), nil, nil, nil, container.NewStack(p.empty, p.full)), widget.NewButton("Join…", p.join), invite),
 	}
 	return p
@@ -149,7 +153,7 @@ func (p *peersPage) join() {
 
 func (p *peersPage) rename() {
 	s := p.shell
-	s.prompt("Rename this computer", "Each computer chooses its own name.", "Rename", s.status.Name, func(name string, done func(error)) {
+	s.prompt("Rename this machine", "Each machine chooses its own name.", "Rename", s.status.Name, func(name string, done func(error)) {
 		call(s.ctx, s, api.Rename, name, func(_ string, err error) { done(err) })
 	})
 }
@@ -191,15 +195,22 @@ func (r *memberRow) show(peer api.Peer) {
 	setText(r.name, peer.Name)
 	setText(r.given, "Given "+coreTime(favour.Given))
 	setText(r.received, "Received "+coreTime(favour.Received))
-	state, color := "Online", theme.ColorNameSuccess
-	switch apps := r.page.abilities[peer.ID]; {
-	case !peer.Online:
-		state, color = "Offline", theme.ColorNameInputBorder
-	case peer.OtherVersion:
-		state, color = "Online, with another version of Zing", theme.ColorNameWarning
-	case len(apps) > 0:
-		state += ". Runs " + strings.Join(apps, ", ")
+	setText(r.state, r.page.describe(peer))
+	if peer.Online {
+		r.dot.paint(moodDonating.color())
+	} else {
+		r.dot.paint(moodAway.color())
 	}
-	setText(r.state, state)
-	r.dot.paint(theme.Color(color))
+}
+
+func (p *peersPage) describe(peer api.Peer) string {
+	switch apps := p.abilities[peer.ID]; {
+	case !peer.Online:
+		return "Offline"
+	case peer.OtherVersion:
+		return "Online, with another version of Zing"
+	case len(apps) > 0:
+		return "Online. Runs " + wording.Count(len(apps), "app") + ": " + strings.Join(apps, ", ")
+	}
+	return "Online"
 }

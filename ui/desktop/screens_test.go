@@ -45,7 +45,7 @@ func TestFirstRunFoundsOrJoinsACircle(t *testing.T) {
 	u.reads("kitchen")
 	u.press("Remove…")
 	u.key(fyne.KeyReturn)
-	u.reads("No other computers yet")
+	u.reads("No other machines yet")
 	u.look("no-peers")
 }
 
@@ -71,7 +71,7 @@ func TestDroppedVideoIsConvertedBesideItsEarlierResult(t *testing.T) {
 
 	u.drop("ffmpeg", clip)
 	u.pick("High")
-	u.reads("-crf 21", "zing ffmpeg -n -i harbour.mp4", "harbour-small-2.mp4, in Videos", "on this computer alone")
+	u.reads("-crf 21", "zing ffmpeg -n -i harbour.mp4", "harbour-small-2.mp4, in Videos", "on this machine alone")
 	u.look("form")
 	u.key(fyne.KeyReturn)
 	u.reads("Done in")

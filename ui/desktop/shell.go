@@ -81,6 +81,7 @@ func newShell(app fyne.App, at home.Home, do func(func())) *shell {
 	s.apps, s.jobs = newAppsPage(s), newJobsPage(s)
 	s.pages = []*page{&s.apps.page, &s.jobs.page, &newPeersPage(s).page, &newDonatingPage(s).page}
 	s.frame = container.NewBorder(nil, nil, s.sidebar(), nil, inset(20, container.NewBorder(s.banner.Container, nil, nil, nil, s.body)))
+	s.window.SetPadded(false)
 	s.window.SetContent(s.frame)
 	s.window.Resize(fyne.NewSize(1040, 700))
 	s.window.SetOnDropped(s.dropped)
@@ -98,7 +99,7 @@ func (s *shell) sidebar() fyne.CanvasObject {
 		links.Add(p.button)
 	}
 	brand := container.NewHBox(logo(36), heading("Zing"))
-	side := newPanel(inset(12, container.NewBorder(column(16, brand, links), s.mood.panel, nil, nil, strut(164, 0))))
+	side := newPanel(inset(14, container.NewBorder(column(16, brand, links), s.mood.panel, nil, nil, strut(164, 0))))
 	side.fill, side.flat = colorSidebar, true
 	return side
 }

@@ -21,6 +21,8 @@ const (
 	colorTrack fyne.ThemeColorName = "track"
 )
 
+const sizeCode fyne.ThemeSizeName = "code"
+
 // zingTheme is Fyne's theme in Zing's colours.
 type zingTheme struct {
 	fyne.Theme
@@ -95,6 +97,8 @@ func (t zingTheme) Size(name fyne.ThemeSizeName) float32 {
 		return 16
 	case theme.SizeNameCaptionText:
 		return 12
+	case sizeCode:
+		return 13
 	}
 	return t.Theme.Size(name)
 }

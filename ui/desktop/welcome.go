@@ -47,12 +47,12 @@ func (s *shell) welcome() fyne.CanvasObject {
 	name.Alignment, about.Alignment = fyne.TextAlignCenter, fyne.TextAlignCenter
 	trust := caption(trustAdvice)
 	trust.Alignment = fyne.TextAlignCenter
-	later := &widget.Button{Text: "Use Zing on this computer alone for now", Importance: widget.LowImportance, OnTapped: finish}
+	later := &widget.Button{Text: "Use Zing on this machine alone for now", Importance: widget.LowImportance, OnTapped: finish}
 	return container.NewVScroll(container.NewCenter(column(8,
 		strut(720, 0), container.NewCenter(logo(64)), lines(name, about),
-		section("When should this computer help the others?", s.donateChoice(s.configure), s.loginCheck()),
+		section("When should this machine help the others?", s.donateChoice(s.configure), s.loginCheck()),
 		container.New(layout.NewGridLayout(2),
-			choice("This is the first computer", "You get an invite for the next one.", start),
+			choice("This is the first machine", "You get an invite for the next one.", start),
 			choice("I have an invite", "Any member can make one, under Peers.", withActions(pasted, join))),
 		problem.Container, trust, container.NewCenter(later),
 	)))
@@ -70,10 +70,10 @@ func (s *shell) join(invite string, done func(error)) {
 func (s *shell) invite(circle string, made func()) {
 	act(s, api.Invite, api.InviteRequest{Circle: circle}, func(invitation api.Invitation) {
 		made()
-		terms := "On the other computer, open Zing and paste this invite. " + wording.InviteTerms(invitation)
+		terms := "On the other machine, open Zing and paste this invite. " + wording.InviteTerms(invitation)
 		switch invitation.Range {
 		case api.ThisMachine:
-			terms += " Zing is set to keep off the network, so it works on this computer only."
+			terms += " Zing is set to keep off the network, so it works on this machine only."
 		case api.ThisNetwork, api.ThisNetworkSoFar:
 			terms += " It may work only on this network."
 		}
@@ -89,7 +89,7 @@ func (s *shell) invite(circle string, made func()) {
 		body.Add(caption(trustAdvice))
 		copyButton := s.copyButton(func() string { return invitation.Code })
 		copyButton.Text, copyButton.Importance = "Copy", widget.HighImportance
-		s.showSheet("Invite a computer", body, "Close", copyButton)
+		s.showSheet("Invite a machine", body, "Close", copyButton)
 	})
 }
 

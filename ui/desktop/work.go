@@ -2,7 +2,6 @@ package desktop
 
 import (
 	"cmp"
-	"fmt"
 	"image/color"
 	"slices"
 
@@ -45,7 +44,7 @@ func newWorkView() *workView {
 	v.axis = container.NewHBox(strut(nameWidth, 0), tag("0s"), layout.NewSpacer(), v.end)
 	v.content = column(10,
 		newPanel(inset(8, column(-6, withActions(title("Gridlets"), v.summary), inset(8, v.strip)))),
-		section("Timeline", v.table, v.axis))
+		section("Who worked when", v.table, v.axis))
 	return v
 }
 
@@ -61,9 +60,11 @@ func (v *workView) extend(more api.Trail) {
 func (v *workView) show(job api.Job) {
 	v.job = job
 	showIf(job.Whole == "" && job.Units > 0, v.content)
-	setText(v.summary, fmt.Sprintf("%s done, of %s in all", wording.Count(job.Gridlets, "gridlet"), wording.Count(job.Units, job.Unit)))
+	setText(v.summary, wording.Count(job.Units, job.Unit)+", "+wording.Count(job.Gridlets, "gridlet")+" done")
 	setText(v.end, wording.Clock(job.Seconds))
 	v.strip.Refresh()
+	timed := len(v.trail.Done) > 0 || job.Gridlets == 0 || job.State == api.Running
+	showIf(timed, v.axis)
 	for len(v.rows) < min(len(job.Peers), mostRows) {
 		v.addRow()
 	}
@@ -76,6 +77,7 @@ func (v *workView) show(job api.Job) {
 		setText(row.share, share(peer, job))
 		setText(row.why, sentence(peer.Why))
 		showIf(peer.Gridlets == 0 && peer.Running == 0, row.why)
+		showIf(timed, row.timeline)
 		row.timeline.Refresh()
 	}
 }
@@ -110,7 +112,7 @@ func (v *workView) paintStrip(p painter) {
 	units, colorOf := float64(max(1, v.job.Units)), v.colors()
 	done := v.trail.Done
 	// Where the agent no longer has every gridlet, each machine's share stands for its own.
-	if len(done) < v.job.Gridlets && (v.job.State.Ended() || len(done) == api.MaxTrail) {
+	if len(done) < v.job.Gridlets && (v.job.State != api.Running || len(v.job.Steps) > 0 || len(done) == api.MaxTrail) {
 		done = nil
 		var block api.Gridlet
 		for _, peer := range v.job.Peers {

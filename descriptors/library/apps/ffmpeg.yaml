@@ -15,7 +15,7 @@ app:
           height: {label: Size, choices: {Up to 720p: '720', Up to 1080p: '1080', Up to 480p: '480', As it is: '16384'}}
           crf: {label: Quality, choices: {Good: '26', High: '21', Smallest file: '31'}}
         output: '{stem(file)}-small.mp4'
-        run: [ffmpeg, -n, -i, '{file}', -vf, "scale=-2:'min({height},trunc(ih/2)*2)'", -c:v, libx264, -crf, '{crf}', -pix_fmt, yuv420p,
+        run: [ffmpeg, -n, -i, '{file}', -vf, 'scale=-2:min({height}\, trunc(ih/2)*2)', -c:v, libx264, -crf, '{crf}', -pix_fmt, yuv420p,
           -c:a, aac, -movflags, +faststart, '{output}']
       - name: HEVC archive
         about: High quality in less space, with the sound untouched.
