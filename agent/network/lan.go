@@ -22,6 +22,7 @@ const (
 	lanAddrPrefix = "dnsaddr="
 	maxLANAddrs   = 6
 
+	searchDelay  = time.Second
 	searchLength = 2 * time.Second
 	maxSearchGap = 5 * time.Minute
 )
@@ -36,12 +37,13 @@ type lan struct {
 	ctx      context.Context
 	stop     context.CancelFunc
 	searches sync.WaitGroup
+	needed   bool
 	next     time.Time
 	gap      time.Duration
 }
 
 func (n *Node) startLAN(addrs []ma.Multiaddr) *lan {
-	l := &lan{node: n, gap: searchLength}
+	l := &lan{node: n}
 	l.ctx, l.stop = context.WithCancel(n.ctx)
 	var ips, texts []string
 	for _, addr := range addrs[:min(len(addrs), maxLANAddrs)] {
@@ -75,10 +77,12 @@ func (n *Node) missesMembers(circles map[string][]circle.Member) bool {
 }
 
 func (l *lan) searchIf(needed bool) {
-	if !needed {
-		l.gap = searchLength
+	if needed && !l.needed {
+		// Remembered addresses mostly work, and spare the whole network the answering.
+		l.gap, l.next = searchLength, time.Now().Add(searchDelay)
+		time.AfterFunc(searchDelay, l.node.wake.send)
 	}
-	if !needed || l.problem != nil || time.Now().Before(l.next) {
+	if l.needed = needed; !needed || l.problem != nil || time.Now().Before(l.next) {
 		return
 	}
 	l.gap = min(2*l.gap, maxSearchGap)

@@ -108,6 +108,7 @@ func BenchmarkCrowd(b *testing.B) {
 		}
 		if len(agents) == small || len(agents) == large {
 			figures = append(figures, measureIdle(b, agents))
+			b.Logf("%d agents after %s: %+v", len(agents), b.Elapsed(), figures[len(figures)-1])
 		}
 	}
 	b.ReportMetric(figures[0].connections, "connections@50")
