@@ -16,9 +16,11 @@ import (
 	"zing/agent/home"
 	"zing/agent/network"
 	"zing/agent/owner"
+	"zing/agent/publish"
 	"zing/agent/store"
 	"zing/agent/submit"
 	"zing/descriptors"
+	"zing/descriptors/repository"
 )
 
 // agent is the parts, each opened after those that it needs.
@@ -34,6 +36,9 @@ type agent struct {
 	blobs   *blobs.Store
 	donor   *donate.Donor
 	jobs    *submit.Manager
+	// catalogue holds the descriptors on offer, and exchange shares them with the circles.
+	catalogue *repository.Store
+	exchange  *publish.Exchange
 	// embedded marks an agent that lasts for one command, and works for nobody else.
 	embedded bool
 	// spare marks an embedded agent whose identity is thrown away with it.
@@ -70,25 +75,27 @@ func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) 
 		return err
 	}
 	a.onClose(a.blobs.Close)
+	a.openExchange()
 	return a.openWork()
 }
 
 func (a *agent) openWork() (err error) {
 	a.donor, err = donate.Open(donate.Config{
 		Home: a.home, DB: a.db, Library: a.library, Book: a.book, Node: a.node, Blobs: a.blobs,
-		Favours: a.favours, Owner: a.owner, Log: a.log,
+		Favours: a.favours, Owner: a.owner, Log: a.log, Needed: a.exchange.Needed,
 	})
 	if err != nil {
 		return fmt.Errorf("can't clear the scratch folder: %w", err)
 	}
 	a.onClose(func() error { a.donor.Close(); return nil })
+	a.background(a.exchange.Serve)
 	if !a.embedded {
 		a.background(a.owner.Run)
 		a.donor.Welcome()
 	}
 	a.jobs, err = submit.Open(submit.Config{
 		Home: a.home, DB: a.db, Library: a.library, Book: a.book, Node: a.node, Blobs: a.blobs,
-		Favours: a.favours, Donor: a.donor, Log: a.log, Embedded: a.embedded,
+		Favours: a.favours, Donor: a.donor, Log: a.log, Embedded: a.embedded, Published: a.exchange.CIDOf,
 	})
 	if err == nil {
 		a.onClose(func() error { a.jobs.Close(); return nil })

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"zing/agent/api"
+	"zing/agent/donate"
 	"zing/agent/lease"
 	"zing/agent/network"
 	"zing/agent/owner"
@@ -164,7 +165,7 @@ func (a *agent) examineApps(ctx context.Context, canProbe bool) (findings []api.
 		if at < 0 || !canProbe {
 			continue
 		}
-		if _, err := a.donor.Fingerprint(ctx, lease.Request{App: app.Name, Program: app.Programs[at]}, os.Environ()); err != nil {
+		if _, err := a.donor.Fingerprint(ctx, lease.Request{App: app.Name, Program: app.Programs[at]}, donate.Own{Env: os.Environ(), Library: a.library}); err != nil {
 			findings = append(findings, problem(app.Name, err.Error(), "repair or update it; `zing descriptors test "+app.Name+"` shows more"))
 		} else {
 			findings = append(findings, fine(app.Name, "passed its probe"))

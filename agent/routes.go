@@ -13,6 +13,7 @@ func (a *agent) routes() *http.ServeMux {
 	a.jobRoutes(mux)
 	a.circleRoutes(mux)
 	a.donatingRoutes(mux)
+	a.descriptorRoutes(mux)
 	a.desktopRoutes(mux)
 	return mux
 }
@@ -51,5 +52,7 @@ func (a *agent) status() api.AgentStatus {
 			status.Jobs++
 		}
 	}
+	offers, _ := a.catalogue.Offers() // Asking for the offers themselves reports the error.
+	status.Offers = len(offers)
 	return status
 }

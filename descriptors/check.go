@@ -32,7 +32,7 @@ func (l *Library) Check(source *Source) error {
 	}
 	// Load has succeeded, so the tree is there.
 	root, _ := source.tree()
-	if err := errors.Join(findUnknownName(root, known), l.checkFormats(root.child("app").child("split"))); err != nil {
+	if err := errors.Join(findUnknownName(root, known), l.checkFormats(source)); err != nil {
 		return inFile(source.File, err)
 	}
 	return nil
@@ -68,20 +68,40 @@ func findUnknownName(n *node, known []string) error {
 	return nil
 }
 
-// checkFormats looks under an app's ways to split, where every key "format" names one.
-func (l *Library) checkFormats(n *node) error {
-	for _, child := range n.children {
-		var err error
-		if child.key == "format" {
-			if _, err = l.Format(child.text); err != nil {
-				err = &Error{Line: child.line, Cause: fmt.Errorf("%w; `zing descriptors list` shows the formats", err)}
-			}
-		} else if child.key != "timeline" && child.key != "env" {
-			err = l.checkFormats(child)
-		}
-		if err != nil {
-			return err
+func (l *Library) checkFormats(source *Source) error {
+	for _, named := range source.formatNodes() {
+		if _, err := l.Format(named.text); err != nil {
+			return &Error{Line: named.line, Cause: fmt.Errorf("%w; `zing descriptors list` shows the formats", err)}
 		}
 	}
 	return nil
+}
+
+// Formats names the format descriptors that an app cuts or merges by.
+func (s *Source) Formats() (names []string) {
+	for _, named := range s.formatNodes() {
+		names = append(names, named.text)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (s *Source) formatNodes() []*node {
+	if descriptor, err := s.Load(); err != nil || descriptor.App == nil {
+		return nil
+	}
+	root, _ := s.tree()
+	return findFormats(root.child("app").child("split"))
+}
+
+// findFormats looks under an app's ways to split, where every key "format" names one.
+func findFormats(n *node) (found []*node) {
+	for _, child := range n.children {
+		if child.key == "format" {
+			found = append(found, child)
+		} else if child.key != "timeline" && child.key != "env" {
+			found = append(found, findFormats(child)...)
+		}
+	}
+	return found
 }

@@ -77,6 +77,7 @@ func (Named[T]) named() {}
 type Descriptor struct {
 	Version  int     `yaml:"version,required" doc:"The version of the descriptor language: 1."`
 	Override bool    `yaml:"override" doc:"Use this descriptor in place of a shipped one with the same name, program or extension."`
+	About    *About  `yaml:"about" doc:"Its author, licence and version. A descriptor needs them to be shared."`
 	App      *App    `yaml:"app" doc:"How to run an application in pieces."`
 	Format   *Format `yaml:"format" doc:"How to cut and merge a kind of file."`
 }
@@ -121,7 +122,7 @@ func errorAt(line int, format string, args ...any) error {
 
 // Parse reads a descriptor, as YAML or XML by the extension of its file's name.
 func Parse(file string, data []byte) (*Descriptor, error) {
-	return newSource(file, data).Load()
+	return NewSource(file, data).Load()
 }
 
 func fromTree(file string, root *node) (*Descriptor, error) {

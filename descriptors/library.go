@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -25,7 +26,7 @@ var shipped = sync.OnceValue(func() []*Source {
 	for _, name := range names {
 		if readerFor(name) != nil {
 			data, _ := shippedFiles.ReadFile(name)
-			source := newSource(path.Base(name), data)
+			source := NewSource(path.Base(name), data)
 			source.Shipped, source.shippedKind = true, Kind(strings.TrimSuffix(path.Base(path.Dir(name)), "s"))
 			sources = append(sources, source)
 		}
@@ -40,31 +41,54 @@ var shipped = sync.OnceValue(func() []*Source {
 // Without that, a name, program or extension that both claim is an error.
 type Library struct {
 	folder *folder
-	// draft, if set, takes the place of the user's own descriptor of its name.
-	draft *Source
+	// owned lists the user's own descriptors, in a slice that the caller may change.
+	owned func() []*Source
 }
 
 // NewLibrary reads nothing yet. Each lookup sees the files then in dir, which need not exist.
 // With an empty dir there are only the shipped descriptors.
-func NewLibrary(dir string) *Library { return &Library{folder: &folder{dir: dir}} }
+func NewLibrary(dir string) *Library {
+	f := &folder{dir: dir}
+	return &Library{folder: f, owned: f.sources}
+}
 
-// With returns the library as it would be with one more file in the user's folder.
-func (l *Library) With(draft *Source) *Library { return &Library{folder: l.folder, draft: draft} }
+// With returns the library as it would be with one more file in the user's folder, in place of its namesake.
+func (l *Library) With(draft *Source) *Library {
+	return &Library{folder: l.folder, owned: func() []*Source {
+		return append(slices.DeleteFunc(l.owned(), draft.isNamesake), draft)
+	}}
+}
 
-func (l *Library) owned() []*Source {
-	sources := l.folder.sources()
-	if l.draft == nil {
-		return sources
+// Snapshot is the content of the user's descriptors at one moment, by file name.
+type Snapshot map[string][]byte
+
+// Snapshot takes what At needs.
+func (l *Library) Snapshot() Snapshot {
+	snapshot := Snapshot{}
+	for _, source := range l.owned() {
+		snapshot[filepath.Base(source.File)] = source.data
 	}
-	return append(slices.DeleteFunc(sources, l.draft.isNamesake), l.draft)
+	return snapshot
+}
+
+// At returns the library as it was, whatever has been installed, edited or removed since.
+func (l *Library) At(snapshot Snapshot) *Library {
+	var sources []*Source
+	for _, name := range slices.Sorted(maps.Keys(snapshot)) {
+		sources = append(sources, l.folder.recall(name, snapshot[name]))
+	}
+	return &Library{folder: l.folder, owned: func() []*Source { return slices.Clone(sources) }}
 }
 
 // App finds an app by its descriptor's name.
 func (l *Library) App(name string) (*App, error) { return appOf(l.Find(KindApp, name)) }
 
 // AppFor finds the app that describes a program, given by its bare name.
-func (l *Library) AppFor(program string) (*App, error) {
-	return appOf(l.find(KindApp, program, func(h heading) bool { return slices.Contains(h.Handles, program) }))
+func (l *Library) AppFor(program string) (*App, error) { return appOf(l.SourceFor(program)) }
+
+// SourceFor returns the file behind AppFor.
+func (l *Library) SourceFor(program string) (*Source, error) {
+	return l.find(KindApp, program, func(h heading) bool { return slices.Contains(h.Handles, program) })
 }
 
 // Format finds a format by its descriptor's name.

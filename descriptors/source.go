@@ -22,6 +22,9 @@ const (
 	KindFormat Kind = "format"
 )
 
+// OverrideSuffix, before a file's extension, stands for "override: true" in a file that must stay as it is.
+const OverrideSuffix = ".override"
+
 // Source is one descriptor file. It is parsed only as far as it is asked about, and only once.
 type Source struct {
 	// File is the path of a user's descriptor, or the bare name of a shipped one.
@@ -48,7 +51,7 @@ type heading struct {
 // Open reads the descriptor file at path. Load reports any failure.
 func Open(path string) *Source {
 	data, err := readLimited(path)
-	source := newSource(path, data)
+	source := NewSource(path, data)
 	if err != nil {
 		source.Load = func() (*Descriptor, error) { return nil, err }
 	}
@@ -67,7 +70,8 @@ func readLimited(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
 }
 
-func newSource(file string, data []byte) *Source {
+// NewSource holds the content of a descriptor file. Load reports any fault in it.
+func NewSource(file string, data []byte) *Source {
 	s := &Source{File: file, data: data}
 	s.tree = sync.OnceValues(func() (*node, error) { return parseTree(file, data) })
 	s.Load = sync.OnceValues(func() (*Descriptor, error) {
@@ -86,6 +90,7 @@ func newSource(file string, data []byte) *Source {
 		if root, err := s.tree(); err == nil {
 			h.read(root)
 		}
+		h.Override = h.Override || strings.HasSuffix(s.stem(), OverrideSuffix)
 		return h
 	})
 	return s
@@ -135,6 +140,23 @@ func (s *Source) Name() string { return s.heading().Name }
 // Handles lists an app's programs, or a format's extensions in lower case without the dot.
 func (s *Source) Handles() []string { return s.heading().Handles }
 
+// Data is the file's content. It must not be changed.
+func (s *Source) Data() []byte { return s.data }
+
+// Rival returns a shipped descriptor that has the same name, program or extension, and which that is.
+func (s *Source) Rival() (rival *Source, claim string) {
+	own := s.heading()
+	for _, claim := range append([]string{own.Name}, own.Handles...) {
+		rival := findShipped(own.Kind, claim, func(h heading) bool {
+			return h.Name == own.Name || slices.Contains(h.Handles, claim) && slices.Contains(own.Handles, claim)
+		})
+		if rival != nil {
+			return rival, claim
+		}
+	}
+	return nil, ""
+}
+
 // Hash is the SHA-256 of the file, in hexadecimal.
 func (s *Source) Hash() string {
 	sum := sha256.Sum256(s.data)
@@ -157,17 +179,11 @@ func (s *Source) isNamesake(other *Source) bool {
 
 // checkClaims refuses a user's descriptor that would take a shipped one's place unasked.
 func (s *Source) checkClaims() error {
-	own := s.heading()
-	if own.Override {
+	if s.heading().Override {
 		return nil
 	}
-	for _, claim := range append([]string{own.Name}, own.Handles...) {
-		rival := findShipped(own.Kind, claim, func(h heading) bool {
-			return h.Name == own.Name || slices.Contains(h.Handles, claim) && slices.Contains(own.Handles, claim)
-		})
-		if rival != nil {
-			return &Error{File: s.File, Cause: fmt.Errorf(`%s is already described by Zing, in %s; add "override: true" beside "version" to use yours, or remove the file`, claim, rival.File)}
-		}
+	if rival, claim := s.Rival(); rival != nil {
+		return &Error{File: s.File, Cause: fmt.Errorf(`%s is already described by Zing, in %s; add "override: true" beside "version" to use yours, or remove the file`, claim, rival.File)}
 	}
 	return nil
 }
@@ -189,7 +205,7 @@ func (f *folder) sources() []*Source {
 	known := map[string]*Source{}
 	for _, entry := range entries {
 		name := entry.Name()
-		if readerFor(name) == nil || strings.HasPrefix(name, ".") {
+		if !IsFileName(name) {
 			continue
 		}
 		source := Open(filepath.Join(f.dir, name))
@@ -202,3 +218,16 @@ func (f *folder) sources() []*Source {
 	f.known = known
 	return sources
 }
+
+// recall returns the source of a file as it once was, parsed already if it is still the same.
+func (f *folder) recall(name string, data []byte) *Source {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if source := f.known[name]; source != nil && bytes.Equal(source.data, data) {
+		return source
+	}
+	return NewSource(filepath.Join(f.dir, name), data)
+}
+
+// IsFileName reports whether a file of that bare name would be read as a descriptor.
+func IsFileName(name string) bool { return readerFor(name) != nil && !strings.HasPrefix(name, ".") }

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"time"
 
+	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/each"
 	"zing/gridlet/flow"
@@ -42,6 +43,8 @@ type Submission struct {
 	Each *each.Spec
 	// Flow is a graph of steps, and Argv then only its label.
 	Flow *flow.Graph
+	// Descriptors is set by the agent. The job goes by these to its end, whatever is installed meanwhile.
+	Descriptors descriptors.Snapshot
 
 	Dir   string
 	Env   []string

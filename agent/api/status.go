@@ -13,6 +13,8 @@ type AgentStatus struct {
 	// Jobs counts the owner's jobs that have not ended.
 	Jobs     int      `json:"jobs"`
 	Donating Donating `json:"donating"`
+	// Offers counts the descriptors that members' jobs need here, and that wait for the owner's answer.
+	Offers int `json:"offers"`
 }
 
 // Donating is what this machine does for others now.

@@ -28,6 +28,8 @@ const (
 type Want struct {
 	Root string
 	From peer.ID
+	// MaxSize, if set, refuses a bundle of more bytes before any of its content is fetched.
+	MaxSize int64
 	// Pace and PaceOut, if set, wait until so many bytes may be fetched, or passed on to another donor.
 	Pace, PaceOut func(ctx context.Context, bytes int) error
 }
@@ -208,7 +210,11 @@ func (c *Copy) fetchLayout() (*layout, error) {
 		}
 		level = slices.Collect(maps.Keys(next))
 	}
-	return newLayout(c.shelf.root, o)
+	l, err := newLayout(c.shelf.root, o)
+	if err == nil && c.want.MaxSize > 0 && l.size > c.want.MaxSize {
+		return nil, fmt.Errorf("%d bytes are over the limit of %d", l.size, c.want.MaxSize)
+	}
+	return l, err
 }
 
 func (c *Copy) readGuidance() (guidance, error) {

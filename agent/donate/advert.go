@@ -18,7 +18,7 @@ import (
 
 // Advert is what this machine would say of itself to one of its owner's jobs.
 func (d *Donor) Advert(ctx context.Context, request lease.Request, env []string) *placement.Advert {
-	p, err := d.resolve(request, env, true)
+	p, err := d.resolve(d.Library, request, env, true)
 	if err == nil {
 		_, _ = d.prove(ctx, p, env) // An app that fails its probe has no version.
 	}

@@ -48,12 +48,16 @@ type Config struct {
 	Favours *favours.Ledger
 	Owner   *owner.Owner
 	Log     *slog.Logger
+	// Needed offers the owner a published descriptor that a guest names. It returns why the guest can't count on it yet.
+	Needed func(ctx context.Context, guest peer.ID, cid string) string
 }
 
 // Own describes one of the owner's own jobs.
 type Own struct {
 	// Env is that of the user's command. Its PATH says which copy of a program is meant.
 	Env []string
+	// Library has the descriptors that the job began with.
+	Library *descriptors.Library
 	// Shared is called after Setup. The files are read where they are.
 	Shared func() []gridlet.Shared
 }
@@ -61,10 +65,11 @@ type Own struct {
 // Donor serves leases.
 type Donor struct {
 	Config
-	ctx     context.Context
-	stop    context.CancelFunc
-	helpers sync.WaitGroup
-	probes  *probes
+	ctx      context.Context
+	stop     context.CancelFunc
+	helpers  sync.WaitGroup
+	probes   *probes
+	versions versions
 	// confinement says whether a sandbox works here.
 	confinement func() (string, error)
 
@@ -189,17 +194,22 @@ func (d *Donor) admit(s *session) (leave func(), err error) {
 		return nil, err
 	}
 	leave = func() {}
-	env := os.Environ()
+	env, library := os.Environ(), d.Library
 	if s.own != nil {
-		env = s.own.Env
+		env, library = s.own.Env, s.own.Library
 	} else {
+		// The offer is made even if the owner is busy, which is when they can answer it.
+		if err := d.offerDescriptor(s, request); err != nil {
+			return nil, err
+		}
 		stay, err := d.admitGuest(s.peer, request)
 		if err != nil {
 			return nil, err
 		}
 		s.stay, leave = stay, stay.Leave
+		library = d.versions.libraryFor(library, s.peer, request)
 	}
-	if s.program, err = d.resolve(request, env, s.own != nil); err == nil {
+	if s.program, err = d.resolve(library, request, env, s.own != nil); err == nil {
 		s.terms.Fingerprint, err = d.prove(s.ctx, s.program, env)
 	}
 	if err != nil {
@@ -213,6 +223,18 @@ func (d *Donor) admit(s *session) (leave func(), err error) {
 		s.terms.Overlap = s.program.app.Overlap
 	}
 	return leave, nil
+}
+
+// offerDescriptor refuses a guest whose published descriptor has not been accepted here in any version.
+func (d *Donor) offerDescriptor(s *session, request lease.Request) error {
+	if request.Published == "" || d.Owner.Settings().Donate == owner.Never {
+		return nil
+	}
+	why := d.Needed(s.ctx, s.peer, request.Published)
+	if _, err := d.Library.App(request.App); err != nil {
+		return &lease.Refusal{Why: why}
+	}
+	return nil
 }
 
 func readRequest(conn *lease.Conn) (lease.Request, error) {

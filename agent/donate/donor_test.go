@@ -241,7 +241,7 @@ func TestSharedInputsAreRegularFilesAndStayUnchanged(t *testing.T) {
 	t.Cleanup(serving.Wait)
 	serving.Go(func() {
 		shared := func() []gridlet.Shared { return []gridlet.Shared{{Name: "docs/a", Path: original}} }
-		h.ServeOwn(t.Context(), lease.NewConn(far, abort), Own{Shared: shared})
+		h.ServeOwn(t.Context(), lease.NewConn(far, abort), Own{Library: h.Library, Shared: shared})
 	})
 	c := newClient(t, lease.NewConn(near, abort), lease.Request{Program: "bash"})
 	for id := 1; id <= 2; id++ {

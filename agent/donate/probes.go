@@ -9,7 +9,6 @@ import (
 
 	"zing/agent/sandbox"
 	"zing/agent/store"
-	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/plan"
 )
@@ -57,11 +56,7 @@ func (p *probes) subject(target program) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	source, err := p.donor.Library.Find(descriptors.KindApp, target.app.Name)
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), source.Hash()), nil
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), target.source.Hash()), nil
 }
 
 // fingerprint waits for the program's probe. The probe goes on if ctx ends, so the next job finds it done.

@@ -25,18 +25,24 @@ const surveyEvery = time.Minute
 type program struct {
 	name, path string
 	// app is nil for a program that has no descriptor.
-	app *descriptors.App
+	app    *descriptors.App
+	source *descriptors.Source
 }
 
 // resolve finds a requested program on this machine, and this machine's own descriptor for it.
-func (d *Donor) resolve(request lease.Request, env []string, own bool) (p program, err error) {
+func (d *Donor) resolve(library *descriptors.Library, request lease.Request, env []string, own bool) (p program, err error) {
 	p.name = request.Program
 	file := p.name
 	switch {
 	case request.App != "":
-		if p.app, err = d.Library.AppFor(p.name); err != nil || p.app.Name != request.App {
-			return p, fmt.Errorf("it has no descriptor for %s; add the same one there", p.name)
+		var descriptor *descriptors.Descriptor
+		if p.source, err = library.SourceFor(p.name); err == nil {
+			descriptor, err = p.source.Load()
 		}
+		if err != nil || p.source.Name() != request.App || descriptor.App == nil {
+			return p, fmt.Errorf("it has no descriptor for %s; add the same one there, or offer it with `zing descriptors publish`", p.name)
+		}
+		p.app = descriptor.App
 	case !own:
 		var allowed bool
 		if file, allowed = d.Owner.Settings().Allowed(p.name); !allowed {
@@ -81,15 +87,15 @@ func permitEnv(env []string) error {
 }
 
 // Fingerprint proves the app that the owner's command would run, and returns what its pieces may be mixed with.
-func (d *Donor) Fingerprint(ctx context.Context, request lease.Request, env []string) (string, error) {
+func (d *Donor) Fingerprint(ctx context.Context, request lease.Request, own Own) (string, error) {
 	if request.App == "" {
 		return "", nil
 	}
-	p, err := d.resolve(request, env, true)
+	p, err := d.resolve(own.Library, request, own.Env, true)
 	if err != nil {
 		return "", err
 	}
-	return d.prove(ctx, p, env)
+	return d.prove(ctx, p, own.Env)
 }
 
 // prove checks that a program can run here in the sandbox, and that a described one gives its known answer.
@@ -146,7 +152,7 @@ func (d *Donor) offers() (keys []string) {
 		requests = append(requests, lease.Request{Program: filepath.Base(entry)})
 	}
 	for _, request := range requests {
-		p, err := d.resolve(request, os.Environ(), false)
+		p, err := d.resolve(d.Library, request, os.Environ(), false)
 		if err == nil && d.Owner.Offers(request.App, request.Program) && !d.probes.failed(p) {
 			keys = append(keys, request.Key())
 		}

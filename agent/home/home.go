@@ -70,6 +70,9 @@ func (h Home) Settings() string { return filepath.Join(h.Data, "settings.yaml") 
 // Descriptors holds the owner's own descriptors.
 func (h Home) Descriptors() string { return filepath.Join(h.Data, "descriptors") }
 
+// Repositories holds the descriptors that are on offer, and the pins of those installed.
+func (h Home) Repositories() string { return filepath.Join(h.Data, "repositories") }
+
 // Jobs holds the finished pieces and the logs of the owner's jobs.
 func (h Home) Jobs() string { return filepath.Join(h.Cache, "jobs") }
 

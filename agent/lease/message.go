@@ -60,6 +60,8 @@ type Request struct {
 	// App names a descriptor. Without one, the donor's owner must have allowed Program.
 	App     string
 	Program string
+	// Published is the CID of the descriptor, if it was published, so that a donor can be offered it.
+	Published string `cbor:",omitempty"`
 	// Describe asks for an Advert with all Terms.
 	Describe bool `cbor:",omitempty"`
 }

@@ -46,13 +46,15 @@ type Node struct {
 	turn  sync.Mutex
 	reach reach
 
-	mu       sync.Mutex
-	closed   bool
-	links    map[peer.ID]*link
-	tables   map[string]*table
-	offers   []string
-	arrivals map[*arrivals]struct{}
-	subnets  subnets
+	mu     sync.Mutex
+	closed bool
+	links  map[peer.ID]*link
+	tables map[string]*table
+	offers []string
+	// offerSets are the parts of offers, by name.
+	offerSets map[string][]string
+	arrivals  map[*arrivals]struct{}
+	subnets   subnets
 	// reachable is what this machine's cards say in Card.Reachable.
 	reachable bool
 	// progress is closed and replaced whenever a dial ends or a member comes online.

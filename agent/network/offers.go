@@ -3,6 +3,7 @@ package network
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -23,10 +24,17 @@ const (
 
 // Advertise replaces the set of things that this machine offers, such as "app/NAME".
 // Provider records can't be withdrawn, so Find may name a machine that no longer offers one.
-func (n *Node) Advertise(keys []string) {
+func (n *Node) Advertise(keys []string) { n.AdvertiseSet("", keys) }
+
+// AdvertiseSet is Advertise for a further set, which leaves the others as they are.
+func (n *Node) AdvertiseSet(set string, keys []string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.offers = slices.Clone(keys)
+	if n.offerSets == nil {
+		n.offerSets = map[string][]string{}
+	}
+	n.offerSets[set] = slices.Clone(keys)
+	n.offers = slices.Concat(slices.Collect(maps.Values(n.offerSets))...)
 	for _, t := range n.tables {
 		t.offerLocally(n.ctx, keys)
 		t.stale.send()

@@ -68,13 +68,16 @@ func (r *run) holdLease(m *member) error {
 	return l.receive()
 }
 
+func (r *run) own() donate.Own {
+	return donate.Own{Env: r.Env, Library: r.Library, Shared: r.sharedInputs}
+}
+
 // dial reaches a machine's donor. This machine's own is at the end of a pipe.
 func (r *run) dial(ctx context.Context, m *member, helpers *sync.WaitGroup) (*lease.Conn, error) {
 	if m.Local {
 		near, far := net.Pipe()
 		abort := func() { near.Close(); far.Close() }
-		own := donate.Own{Env: r.Env, Shared: r.sharedInputs}
-		helpers.Go(func() { r.Donor.ServeOwn(ctx, lease.NewConn(far, abort), own) })
+		helpers.Go(func() { r.Donor.ServeOwn(ctx, lease.NewConn(far, abort), r.own()) })
 		return lease.NewConn(near, abort), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialWait)

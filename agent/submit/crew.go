@@ -13,6 +13,7 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/lease"
+	"zing/descriptors"
 )
 
 const (
@@ -67,8 +68,11 @@ func (r *run) recruit(request lease.Request) {
 		return
 	}
 	request.Job, request.Describe = r.job.id, r.judge != nil
+	if source, err := r.Library.Find(descriptors.KindApp, request.App); err == nil && !source.Shipped {
+		request.Published = r.Published(source.Hash())
+	}
 	r.request = request
-	r.fingerprint = sync.OnceValues(func() (string, error) { return r.Donor.Fingerprint(r.ctx, request, r.Env) })
+	r.fingerprint = sync.OnceValues(func() (string, error) { return r.Donor.Fingerprint(r.ctx, request, r.own()) })
 	r.crew = crew{byID: map[string]*member{}, searching: len(r.circles) > 0, since: time.Now()}
 	r.helpers.Go(func() { _, _ = r.fingerprint() })
 	if !r.RemoteOnly {

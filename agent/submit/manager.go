@@ -42,6 +42,8 @@ type Config struct {
 	// Donor runs gridlets on this machine, through a lease like any other.
 	Donor *donate.Donor
 	Log   *slog.Logger
+	// Published gives the CID under which the descriptor with that hash was published, if it was.
+	Published func(hash string) string
 	// Embedded marks an agent that lasts for one command. It resumes nothing, and nothing of it is resumed.
 	Embedded bool
 }
@@ -158,6 +160,7 @@ func (m *Manager) admit(submission *api.Submission) error {
 	case submission.Detach && m.Embedded:
 		return fmt.Errorf("a detached job needs an agent to look after it: %w", api.ErrNoAgent)
 	}
+	submission.Descriptors = m.Library.Snapshot()
 	if err := checkNeeds(submission); err != nil {
 		return err
 	}

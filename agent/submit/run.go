@@ -13,6 +13,7 @@ import (
 	"zing/agent/circle"
 	"zing/agent/lease"
 	"zing/agent/sandbox"
+	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/each"
 	"zing/gridlet/plain"
@@ -33,6 +34,9 @@ const (
 type run struct {
 	*Manager
 	api.Submission
+	// Library hides the manager's with the descriptors as they were when the job was submitted.
+	Library *descriptors.Library
+
 	job     *job
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -65,6 +69,7 @@ type run struct {
 
 func (m *Manager) newRun(ctx context.Context, j *job, submission api.Submission) (*run, error) {
 	r := &run{Manager: m, Submission: submission, job: j, events: make(chan func(), 1024), began: time.Now()}
+	r.Library = m.Library.At(submission.Descriptors)
 	r.ctx, r.stop = context.WithCancel(ctx)
 	r.site = gridlet.Site{
 		JobID: j.id, Dir: r.Dir, Env: r.Env, Umask: r.Umask,

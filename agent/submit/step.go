@@ -62,7 +62,7 @@ func (s *step) key() string {
 
 // described reports whether a step is one command whose app has a descriptor.
 func (f *flowRun) described(step flow.Step) bool {
-	_, err := f.Library.AppFor(filepath.Base(step.Run[0]))
+	_, err := f.Library.At(f.Descriptors).AppFor(filepath.Base(step.Run[0]))
 	return err == nil && each.ValuesAt(step.Run) == len(step.Run)
 }
 
@@ -142,7 +142,7 @@ func (s *step) prepare(ctx context.Context) (*order, error) {
 	var reads []string
 	var err error
 	if f.described(s.Step) {
-		reads, _ = plan.Files(ctx, f.Library, o.Argv, gridlet.Site{Dir: f.Dir, Env: f.Env})
+		reads, _ = plan.Files(ctx, f.Library.At(f.Descriptors), o.Argv, gridlet.Site{Dir: f.Dir, Env: f.Env})
 		reads = slices.Concat(f.folder.Find(slices.Concat(reads, s.With)), f.folder.Mentioned(o.Argv[1:]))
 	} else {
 		reads, err = s.prepareTasks(o)

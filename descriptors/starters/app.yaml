@@ -1,6 +1,8 @@
 # A start for a program that treats each line of a file by itself and prints the result.
 # Try it with: zing descriptors test NAME.yaml
 version: 1
+# To share it, fill this in:
+# about: {author: Your name, licence: Apache-2.0, version: '1.0', covers: NAME 1.x}
 app:
   name: NAME
   summary: Splits its input by lines.

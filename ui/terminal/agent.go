@@ -55,4 +55,7 @@ func printStatus(w io.Writer, status api.AgentStatus) {
 	row(w, "Jobs", fmt.Sprintf("%d under way", status.Jobs))
 	donating := status.Donating
 	row(w, "Donating", fmt.Sprintf("%s (%s), %d of %s in use", donating.State, donating.Reason, donating.Guests, count(donating.Slots, "slot")))
+	if status.Offers > 0 {
+		row(w, "Offers", count(status.Offers, "descriptor")+" that jobs need here; see `zing descriptors offers`")
+	}
 }

@@ -15,17 +15,19 @@ import (
 
 	"zing/agent/sandbox"
 	"zing/descriptors"
+	"zing/descriptors/repository"
 	"zing/formats"
 )
 
 func (c *cli) descriptorsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "descriptors",
-		Short: "List, write and test the descriptions of apps and formats",
+		Short: "List, write, test, install and share the descriptions of apps and formats",
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(c.listDescriptorsCommand(), c.newDescriptorCommand(), c.checkDescriptorsCommand(), c.testDescriptorsCommand())
+	command.AddCommand(c.sharingCommands()...)
 	return command
 }
 
@@ -96,16 +98,25 @@ type descriptorEntry struct {
 	File      string   `json:"file"`
 	Shipped   bool     `json:"shipped"`
 	Hash      string   `json:"hash"`
-	Error     string   `json:"error,omitempty"`
+	// Origin is the repository or member that it was installed from, if it still has the hash that was pinned.
+	Origin *repository.Origin `json:"origin,omitempty"`
+	Error  string             `json:"error,omitempty"`
 }
 
 func (c *cli) describeDescriptors(_ *cobra.Command, args []string) ([]descriptorEntry, error) {
 	chosen, err := c.chooseDescriptors(args)
+	origins, unreadable := (&repository.Store{Dir: c.home.Repositories()}).Sources()
+	if unreadable != nil {
+		say("%v", unreadable)
+	}
 	entries := []descriptorEntry{}
 	for _, d := range chosen {
 		entry := descriptorEntry{
 			Name: d.Name(), Kind: d.Kind(), Handles: append([]string{}, d.Handles()...), Installed: []string{},
 			File: d.File, Shipped: d.Shipped, Hash: d.Hash(),
+		}
+		if origin, pinned := origins[entry.Hash]; pinned {
+			entry.Origin = &repository.Origin{Name: origin.Name, Signer: origin.Signer}
 		}
 		switch descriptor, err := d.check(); {
 		case err != nil:
@@ -135,6 +146,10 @@ func (c *cli) listDescriptorsCommand() *cobra.Command {
 			}
 			if entry.Shipped {
 				from = "Zing"
+			} else if entry.Origin != nil && entry.Origin.Signer != "" {
+				from = "circle"
+			} else if entry.Origin != nil {
+				from = entry.Origin.Name
 			}
 			if entry.Error != "" {
 				note = "broken: " + entry.Error

@@ -27,7 +27,8 @@ type Agents struct {
 type cli struct {
 	agents Agents
 	home   home.Home
-	// stopEmbedded is set once an embedded agent runs.
+	// These are set once an embedded agent runs.
+	embedded     *api.Client
 	stopEmbedded func()
 }
 
@@ -101,12 +102,17 @@ func (c *cli) running() *api.Client { return api.NewClient(c.home.Socket()) }
 
 // anyAgent returns a client for the running agent, or else for one that lasts as long as this command.
 func (c *cli) anyAgent(ctx context.Context) (*api.Client, error) {
+	if c.embedded != nil {
+		return c.embedded, nil
+	}
 	client := c.running()
 	if err := client.Reach(ctx); !errors.Is(err, api.ErrNoAgent) {
 		return client, err
 	}
 	client, stop, err := c.agents.Embed(ctx, c.home)
-	c.stopEmbedded = stop
+	if c.stopEmbedded = stop; err == nil {
+		c.embedded = client
+	}
 	return client, err
 }
 

@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: BLAST+ 2.12}
 app:
   name: blast
   programs: [blastp, blastn, blastx, tblastn, tblastx]

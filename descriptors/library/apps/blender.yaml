@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: Blender 3.4}
 app:
   name: blender
   summary: Renders a Cycles animation by frames.

@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: bzip2 1.0}
 app:
   name: bzip2
   summary: Compresses files in parts, as one stream after another.

@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: ffmpeg 5.1 to 9}
 app:
   name: ffmpeg
   summary: Transcodes one video by ranges of frames. Audio and all else go through the plain command once.

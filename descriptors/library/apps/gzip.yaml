@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: gzip 1.12}
 app:
   name: gzip
   summary: Compresses files in parts, as one member after another.

@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: ImageMagick 6.9}
 app:
   name: imagemagick
   programs: [convert, magick]

@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: POV-Ray 3.7}
 app:
   name: povray
   summary: Renders a still by strips and an animation by frames.

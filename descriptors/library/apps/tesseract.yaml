@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: Tesseract 5}
 app:
   name: tesseract
   summary: Reads a multi-page TIFF by pages, to text, TSV, hOCR or a searchable PDF.

@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: XZ Utils 5.4}
 app:
   name: xz
   summary: Compresses files in blocks, and merges them into one stream.

@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: Zstandard 1.5}
 app:
   name: zstd
   summary: Compresses files in parts, as one frame after another.

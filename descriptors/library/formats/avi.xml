@@ -1,5 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <descriptor version="1">
+  <about author="The Zing authors" licence="Apache-2.0" version="1.0"/>
   <format name="avi" description="AVI and OpenDML video, by frames. A piece starts at a keyframe, and keeps the sound stored among its frames.">
     <extensions>
       <extension>avi</extension>

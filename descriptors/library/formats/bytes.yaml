@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0'}
 format:
   name: bytes
   description: Any file, in blocks of 64 KiB.

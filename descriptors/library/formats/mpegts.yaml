@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0'}
 format:
   name: mpegts
   description: MPEG transport streams, as broadcasts and camcorders have them, cut between packets by ffmpeg.

@@ -1,4 +1,5 @@
 version: 1
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.0'}
 format:
   name: tsv
   description: A table with tabs between cells, by rows. Every piece starts with the header row.

@@ -1,0 +1,176 @@
+package repository
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"zing/descriptors"
+)
+
+// Review is what a user sees before agreeing to an install or an update.
+type Review struct {
+	Entry
+	// Commands run in the sandbox. Presets are those of its desktop form, which run as the user's own commands.
+	Commands []string `json:"commands"`
+	Presets  []string `json:"presets"`
+	// Formats are those of the same origin that come with it.
+	Formats []string `json:"formats"`
+	// Changes is a unified diff against the descriptor in use, if there is one.
+	Changes string `json:"changes"`
+}
+
+// Review shows what Install would do, and fails if that would.
+func (s *Store) Review(choice Choice) (Review, error) {
+	return with(s, func(x *session) (Review, error) {
+		c, err := x.choose(choice)
+		if err != nil {
+			return Review{}, err
+		}
+		steps, err := x.steps(c)
+		if err != nil {
+			return Review{}, err
+		}
+		review := Review{Entry: c.Entry}
+		descriptor, _ := c.source.Load() // steps has loaded it.
+		review.Commands, review.Presets = descriptor.Commands()
+		for _, step := range steps {
+			if step != c {
+				review.Formats = append(review.Formats, step.Name)
+			}
+			if old := cmp.Or(step.current, step.rival); old != nil {
+				review.Changes += string(diff.Diff("in use: "+step.Name, old.Data(), "new: "+step.Name, step.source.Data()))
+			}
+		}
+		return review, nil
+	})
+}
+
+// Install puts a descriptor to use. The choice must have the whole hash that the user was shown.
+func (s *Store) Install(choice Choice) (Entry, error) {
+	return with(s, func(x *session) (Entry, error) {
+		c, err := x.choose(choice)
+		switch {
+		case err != nil:
+			return Entry{}, err
+		case choice.Hash != c.Hash:
+			return Entry{}, errors.New("an install needs the hash of the content that was reviewed")
+		case c.Replaces != "" && !choice.Replace:
+			return Entry{}, fmt.Errorf("%s would replace %s; add --replace if you want that", c.Name, c.Replaces)
+		}
+		err = x.install(c)
+		return c.Entry, err
+	})
+}
+
+// steps lists what must be written for a candidate, its formats first, and checks the library that would result.
+func (x *session) steps(c *candidate) (steps []*candidate, err error) {
+	if c.State == Refused {
+		return nil, errors.New(c.Problem)
+	}
+	if !c.isInstallable() {
+		return nil, nil
+	}
+	own := x.own()
+	for _, name := range c.source.Formats() {
+		if source := namesake(c.siblings, descriptors.KindFormat, name); source != nil {
+			switch format := x.judge(c.origin, source, c.siblings, own); {
+			case format.isInstallable() && format.Replaces == "":
+				steps = append(steps, format)
+			case format.State != Installed && format.State != Shipped:
+				return nil, fmt.Errorf("%s needs its own format %s: %s", c.Name, name, cmp.Or(format.Problem, "that would replace "+format.Replaces))
+			}
+		}
+	}
+	steps = append(steps, c)
+	library := x.Library
+	for _, step := range steps {
+		draft := descriptors.NewSource(step.fileName(), step.source.Data())
+		library = library.With(draft)
+		if err := library.Check(draft); err != nil {
+			return nil, err
+		}
+		path := filepath.Join(x.Descriptors, step.fileName())
+		if _, err := os.Lstat(path); err == nil && (step.current == nil || step.current.File != path) {
+			return nil, fmt.Errorf("%s is in the way; move it first", path)
+		}
+	}
+	return steps, nil
+}
+
+// fileName is safe, since a descriptor that loads has a plain name.
+func (c *candidate) fileName() string {
+	name := c.Name + "." + string(c.Kind)
+	if c.rival != nil {
+		name += descriptors.OverrideSuffix
+	}
+	return name + strings.ToLower(filepath.Ext(c.source.File))
+}
+
+// install pins each file before it writes it, so that a crash leaves none that passes for the user's own.
+func (x *session) install(c *candidate) error {
+	steps, err := x.steps(c)
+	if err != nil || len(steps) == 0 {
+		return err
+	}
+	for _, step := range steps {
+		fresh := pin{File: step.fileName(), Origin: c.origin.key(), Hash: step.Hash, Version: descriptors.Release(step.Version)}
+		x.Pins = append(slices.DeleteFunc(x.Pins, func(p pin) bool { return p.File == fresh.File && p.Hash == fresh.Hash }), fresh)
+		path := filepath.Join(x.Descriptors, fresh.File)
+		if err := x.save(); err != nil {
+			return err
+		}
+		if err := writeFile(path, step.source.Data()); err != nil {
+			return err
+		}
+		if old := step.current; old != nil {
+			if x.unpin(old); old.File != path {
+				if err := os.Remove(old.File); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	o := x.origin(c.origin.key())
+	o.WantedBy, o.Declined = "", false
+	c.State, c.Pinned, c.WantedBy, c.Replaces = Installed, true, "", ""
+	return x.save()
+}
+
+func (x *session) unpin(source *descriptors.Source) {
+	x.Pins = slices.DeleteFunc(x.Pins, func(p pin) bool { return p.File == filepath.Base(source.File) && p.Hash == source.Hash() })
+}
+
+// Remove takes an installed descriptor out of use, and declines any offer of that name.
+func (s *Store) Remove(name string) error {
+	return s.change(func(x *session) error {
+		own, declined := x.own(), false
+		for i, o := range x.Origins {
+			if o.Signer != "" && o.Name == name {
+				x.Origins[i].Declined, declined = true, true
+			}
+		}
+		source := cmp.Or(namesake(own, descriptors.KindApp, name), namesake(own, descriptors.KindFormat, name))
+		switch {
+		case source == nil && declined:
+			return nil
+		case source == nil:
+			return fmt.Errorf("no descriptor called %q was installed, and shipped ones can't be removed; see `zing descriptors list`", name)
+		case x.pinOf(source) == nil:
+			return fmt.Errorf("%s is your own work, or was edited since it was installed; delete it yourself", source.File)
+		}
+		if rival, _ := source.Rival(); source.Kind() == descriptors.KindFormat && rival == nil {
+			if i := slices.IndexFunc(own, func(app *descriptors.Source) bool { return slices.Contains(app.Formats(), name) }); i >= 0 {
+				return fmt.Errorf("%s needs the format %s; remove that first", own[i].Name(), name)
+			}
+		}
+		x.unpin(source)
+		return os.Remove(source.File)
+	})
+}

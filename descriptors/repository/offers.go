@@ -1,0 +1,166 @@
+package repository
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"zing/descriptors"
+)
+
+// Limits on what the members of a circle can have a machine keep.
+const (
+	maxOffersEach = 64
+	maxOffers     = 1024
+)
+
+// Publication is a descriptor and its formats, whose signature the caller has checked.
+type Publication struct {
+	Signer, CID string
+	// Files has the descriptor first.
+	Files []File
+	// Signed is the whole as it travels.
+	Signed []byte
+}
+
+// Parcel returns the files to publish for one of the user's descriptors: it, then the formats that others would lack.
+func (s *Store) Parcel(name string) ([]File, error) {
+	source, err := s.Library.Find(descriptors.KindApp, name)
+	if errors.Is(err, descriptors.ErrNotFound) {
+		source, err = s.Library.Find(descriptors.KindFormat, name)
+	}
+	switch {
+	case errors.Is(err, descriptors.ErrNotFound):
+		return nil, fmt.Errorf("no descriptor is called %q; copy its file to %s first", name, s.Descriptors)
+	case err != nil:
+		return nil, err
+	case source.Shipped:
+		return nil, fmt.Errorf("%s is shipped with Zing, so every member has it", name)
+	}
+	sources := []*descriptors.Source{source}
+	for _, format := range source.Formats() {
+		if needed, err := s.Library.Find(descriptors.KindFormat, format); err == nil && !needed.Shipped {
+			sources = append(sources, needed)
+		}
+	}
+	var files []File
+	for _, source := range sources {
+		if _, err := shareable(source); err != nil {
+			return nil, err
+		}
+		if err := s.Library.Check(source); err != nil {
+			return nil, err
+		}
+		files = append(files, File{Path: source.Name() + filepath.Ext(source.File), Data: source.Data()})
+	}
+	return files, nil
+}
+
+// Receive keeps a publication on offer, and installs nothing. A signer's versions of one name only ever rise.
+func (s *Store) Receive(p Publication) error {
+	if len(p.Files) == 0 {
+		return errors.New("it holds no descriptor")
+	}
+	source := p.Files[0].source()
+	descriptor, err := shareable(source)
+	if err != nil {
+		return err
+	}
+	o := Origin{Name: source.Name(), Signer: p.Signer, CID: p.CID, Hash: source.Hash(), Version: descriptor.About.Version}
+	return s.change(func(x *session) error {
+		signed := slices.DeleteFunc(slices.Clone(x.Origins), func(other Origin) bool { return other.Signer == "" })
+		switch old := x.origin(o.key()); {
+		case old != nil && old.CID == o.CID:
+			return nil
+		case old != nil && o.Version.Compare(old.Version) <= 0:
+			return fmt.Errorf("%s has already published version %s of %s, and a change needs a higher version than that, not %s",
+				x.NameOf(o.Signer), old.Version, o.Name, o.Version)
+		case old == nil && len(signed) >= maxOffers:
+			return fmt.Errorf("a machine keeps at most %d publications", maxOffers)
+		case old == nil && len(slices.DeleteFunc(signed, func(other Origin) bool { return other.Signer != o.Signer })) >= maxOffersEach:
+			return fmt.Errorf("a machine may publish at most %d descriptors", maxOffersEach)
+		}
+		return x.put(o, content{Files: p.Files, Signed: p.Signed})
+	})
+}
+
+// Publications lists all that were received.
+func (s *Store) Publications() ([]Origin, error) {
+	return with(s, func(x *session) ([]Origin, error) {
+		return slices.DeleteFunc(x.Origins, func(o Origin) bool { return o.Signer == "" }), nil
+	})
+}
+
+// InUse lists the publications whose descriptor is one of the user's. Only those are passed on.
+func (s *Store) InUse() ([]Origin, error) {
+	all, err := s.Publications()
+	if len(all) == 0 {
+		return nil, err
+	}
+	hashes := map[string]bool{}
+	for _, source := range s.Library.Sources() {
+		hashes[source.Hash()] = !source.Shipped
+	}
+	return slices.DeleteFunc(all, func(o Origin) bool { return !hashes[o.Hash] }), nil
+}
+
+// Signed returns a publication as it travels.
+func (s *Store) Signed(o Origin) ([]byte, error) {
+	return with(s, func(x *session) ([]byte, error) {
+		held, err := x.content(o)
+		return held.Signed, err
+	})
+}
+
+// Want notes that a machine's job needs a publication. One that replaces nothing is installed if its signer is trusted.
+func (s *Store) Want(cid, by string) (Entry, error) {
+	return with(s, func(x *session) (Entry, error) {
+		c, err := x.choose(Choice{Name: cid})
+		if err != nil {
+			return Entry{}, err
+		}
+		o := x.origin(c.origin.key())
+		switch {
+		case !c.isInstallable() || o.Declined:
+		case c.Replaces == "" && slices.Contains(x.Signers, o.Signer):
+			err = x.install(c)
+		case o.WantedBy == "":
+			o.WantedBy, c.State, c.WantedBy = by, Offered, x.NameOf(by)
+			err = x.save()
+		}
+		return c.Entry, err
+	})
+}
+
+// Offers lists the publications that jobs have needed, and that wait for the user's answer.
+func (s *Store) Offers() ([]Entry, error) {
+	return with(s, func(x *session) ([]Entry, error) {
+		x.Origins = slices.DeleteFunc(x.Origins, func(o Origin) bool { return o.WantedBy == "" || o.Declined })
+		all, err := x.catalogue(func(Origin, *descriptors.Source) bool { return true })
+		entries := []Entry{}
+		for _, c := range all {
+			if c.State == Offered {
+				entries = append(entries, c.Entry)
+			}
+		}
+		return entries, err
+	})
+}
+
+// Trust says whether a machine's publications are installed without a question when a job needs them.
+func (s *Store) Trust(signer string, trusted bool) error {
+	return s.change(func(x *session) error {
+		if x.Signers = slices.DeleteFunc(x.Signers, func(id string) bool { return id == signer }); trusted {
+			x.Signers = append(x.Signers, signer)
+		}
+		return nil
+	})
+}
+
+// Trusted lists the ids of the trusted machines.
+func (s *Store) Trusted() ([]string, error) {
+	return with(s, func(x *session) ([]string, error) {
+		return x.Signers, nil
+	})
+}

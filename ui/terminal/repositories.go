@@ -1,0 +1,139 @@
+package terminal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"zing/agent/api"
+	"zing/descriptors/repository"
+)
+
+// sharingCommands are those of `zing descriptors` that deal with other people's.
+func (c *cli) sharingCommands() []*cobra.Command {
+	return []*cobra.Command{
+		c.addRepositoryCommand(), c.repositoriesCommand(), c.searchDescriptorsCommand(), c.installDescriptorCommand(),
+		c.updateDescriptorsCommand(), c.removeDescriptorCommand(), c.publishCommand(), c.offersCommand(), c.trustCommand(),
+	}
+}
+
+func (c *cli) repositoriesCommand() *cobra.Command {
+	command := &cobra.Command{Use: "repositories", Short: "Show the repositories that you have added", Args: cobra.NoArgs}
+	return showing(command, func(command *cobra.Command, _ []string) ([]repository.Origin, error) {
+		return ask(command.Context(), c, api.Repositories, api.Nothing{})
+	}, func(w io.Writer, added []repository.Origin) {
+		if len(added) == 0 {
+			row(w, "None yet. `zing descriptors add URL` adds a git repository or a folder.")
+		}
+		for _, o := range added {
+			row(w, o.Name, o.Location, fmt.Sprintf("%.12s", o.Commit))
+		}
+	})
+}
+
+// addRepository names a folder so that the agent finds it, wherever that runs.
+func (c *cli) addRepository(ctx context.Context, wanted repository.Origin) (repository.Origin, error) {
+	if _, err := os.Stat(wanted.Location); err == nil {
+		if wanted.Location, err = filepath.Abs(wanted.Location); err != nil {
+			return wanted, err
+		}
+	}
+	return ask(ctx, c, api.AddRepository, wanted)
+}
+
+// search reports what could not be fetched, and goes on with the rest.
+func (c *cli) search(ctx context.Context, query api.DescriptorQuery) (entries []repository.Entry, complete bool, err error) {
+	found, err := ask(ctx, c, api.SearchDescriptors, query)
+	for _, problem := range found.Problems {
+		say("%s", problem)
+	}
+	return found.Entries, len(found.Problems) == 0, err
+}
+
+func (c *cli) searchDescriptorsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "search [WORD…]", Short: "Find descriptors in your repositories and your circles"}
+	return showing(command, func(command *cobra.Command, words []string) ([]repository.Entry, error) {
+		entries, _, err := c.search(command.Context(), api.DescriptorQuery{Words: words, Ask: true})
+		return entries, err
+	}, func(w io.Writer, entries []repository.Entry) {
+		printEntries(w, entries, "Nothing found. `zing descriptors add URL` adds a repository, and `zing descriptors update` reads them anew.")
+	})
+}
+
+func printEntries(w io.Writer, entries []repository.Entry, none string) {
+	if len(entries) == 0 {
+		row(w, none)
+		return
+	}
+	row(w, "NAME", "KIND", "VERSION", "AUTHOR", "FROM", "STATE", "NOTE")
+	for _, e := range entries {
+		note := cmp.Or(e.Problem, shorten(e.Summary, 80))
+		if e.WantedBy != "" {
+			note = "needed by a job of " + e.WantedBy
+		}
+		row(w, shorten(e.Name, 64), string(e.Kind), e.Version, shorten(e.Author, 32), e.From, string(e.State), note)
+	}
+}
+
+func (c *cli) offersCommand() *cobra.Command {
+	command := &cobra.Command{Use: "offers", Short: "Show the descriptors that members' jobs need here", Args: cobra.NoArgs}
+	return showing(command, func(command *cobra.Command, _ []string) ([]repository.Entry, error) {
+		return ask(command.Context(), c, api.DescriptorOffers, api.Nothing{})
+	}, func(w io.Writer, entries []repository.Entry) {
+		if printEntries(w, entries, "No offer is waiting."); len(entries) > 0 {
+			fmt.Fprintln(w, "\nAnswer with `zing descriptors accept NAME` or `zing descriptors decline NAME`.")
+		}
+	})
+}
+
+func (c *cli) removeDescriptorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "remove NAME", Aliases: []string{"decline"}, Args: cobra.ExactArgs(1),
+		Short: "Uninstall a descriptor, decline its offer, or forget a repository",
+	}
+	isRepository := command.Flags().Bool("repository", false, "NAME is a repository; what was installed from it stays")
+	command.Flags().BoolP("yes", "y", false, "accepted as for install; nothing is asked")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		endpoint := api.RemoveDescriptor
+		if *isRepository {
+			endpoint = api.ForgetRepository
+		}
+		_, err := ask(command.Context(), c, endpoint, args[0])
+		return err
+	}
+	return command
+}
+
+func (c *cli) publishCommand() *cobra.Command {
+	command := &cobra.Command{Use: "publish NAME", Short: "Sign one of your descriptors, and offer it to your circles", Args: cobra.ExactArgs(1)}
+	return showing(command, func(command *cobra.Command, args []string) (repository.Origin, error) {
+		return ask(command.Context(), c, api.PublishDescriptor, args[0])
+	}, func(w io.Writer, published repository.Origin) {
+		row(w, published.CID)
+		say("published %s %s. While `zing agent` runs here, a member gets it with `zing descriptors install %[1]s`, or is offered it when a job needs it",
+			published.Name, published.Version)
+	})
+}
+
+func (c *cli) trustCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "trust [MEMBER]", Args: cobra.MaximumNArgs(1),
+		Short: "Accept a member's descriptors unasked when a job needs them, or show whose you do",
+	}
+	revoke := command.Flags().Bool("revoke", false, "ask again from now on")
+	return showing(command, func(command *cobra.Command, args []string) ([]api.Author, error) {
+		return ask(command.Context(), c, api.TrustAuthor, api.Trust{Member: append(args, "")[0], Trusted: !*revoke})
+	}, func(w io.Writer, authors []api.Author) {
+		if len(authors) == 0 {
+			row(w, "No member is trusted, so every descriptor waits for your answer.")
+		}
+		for _, author := range authors {
+			row(w, "Trusted", author.Name, author.ID)
+		}
+	})
+}
