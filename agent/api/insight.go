@@ -35,7 +35,7 @@ type Trail struct {
 	Edition int
 	// Done are the settled gridlets after the mark.
 	Done []Gridlet
-	// Out are those that machines have now. They have no times.
+	// Out are those that machines have now. Those that wait their turn have no times.
 	Out []Gridlet
 }
 

@@ -39,6 +39,8 @@ type attempt struct {
 	// slots is how much of the machine it takes, and fallback marks a run of the cheaper command.
 	slots    float64
 	fallback bool
+	// began is when the donor said that it runs.
+	began time.Time
 	// rivals are the earlier results that this one is to be compared with, if it is a second run.
 	rivals []gridlet.Result
 	// ctx ends when the attempt is revoked or its lease is lost.
@@ -181,7 +183,10 @@ func (l *link) hear(message lease.Message, data []byte) error {
 			r.split.scheduler.Sent(r.now(), a.id, sent)
 		})
 	case message.Started:
-		r.post(func() { r.split.scheduler.Started(r.now(), a.id) })
+		r.post(func() {
+			a.began = time.Now()
+			r.split.scheduler.Started(r.now(), a.id)
+		})
 	case message.Progress > 0:
 		r.post(func() { r.split.scheduler.Progress(r.now(), a.id, message.Progress) })
 	case message.Outcome != nil:

@@ -77,9 +77,14 @@ func newEdition() int { return int(time.Now().UnixMicro()) }
 
 // out lists the gridlets that machines have now.
 func (r *run) out() []api.Gridlet {
+	started := r.job.snapshot().Started
 	gridlets := make([]api.Gridlet, 0, len(r.split.attempts))
 	for _, a := range r.split.attempts {
-		gridlets = append(gridlets, api.Gridlet{Span: a.span, Peer: a.member.ID})
+		g := api.Gridlet{Span: a.span, Peer: a.member.ID}
+		if !a.began.IsZero() {
+			g.Start, g.Seconds = a.began.Sub(started).Seconds(), time.Since(a.began).Seconds()
+		}
+		gridlets = append(gridlets, g)
 	}
 	slices.SortFunc(gridlets, func(a, b api.Gridlet) int { return cmp.Or(a.From-b.From, cmp.Compare(a.Peer, b.Peer)) })
 	return gridlets

@@ -130,7 +130,10 @@ func (s *shell) refresh() {
 	if !s.connected {
 		return
 	}
-	poll(s, api.Status, api.Nothing{}, s.showStatus)
+	poll(s, api.Status, api.Nothing{}, func(status api.AgentStatus) {
+		s.showStatus(status)
+		s.jobs.dropWithdrawn(status.Jobs)
+	})
 	if s.visible {
 		s.current.refresh()
 	}

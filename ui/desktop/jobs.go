@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
@@ -20,6 +21,8 @@ const (
 	keptJobs = 200
 	// noticeAfter spares those who use the terminal a notification for every short command.
 	noticeAfter = 30
+	// drawEvery leaves the processor to the job, where there is no graphics card to draw with.
+	drawEvery = 400 * time.Millisecond
 )
 
 // jobsPage lists the jobs, newest first, beside the chosen one.
@@ -29,6 +32,7 @@ type jobsPage struct {
 	jobs  []api.Job
 	// chosen is the id of the job in view, which may not have been heard of yet.
 	chosen      string
+	drawn       time.Time
 	list        *widget.List
 	view        *jobView
 	empty, full fyne.CanvasObject
@@ -71,6 +75,23 @@ func (p *jobsPage) forgetUnended() {
 	p.jobs = slices.DeleteFunc(p.jobs, func(job api.Job) bool { return !job.State.Ended() })
 }
 
+// dropWithdrawn removes jobs that the agent has forgotten without an end, as when a terminal submits one again.
+func (p *jobsPage) dropWithdrawn(unended int) {
+	if p.running() <= unended {
+		return
+	}
+	asked := time.Now()
+	poll(p.shell, api.Jobs, api.Nothing{}, func(known []api.Job) {
+		p.jobs = slices.DeleteFunc(p.jobs, func(job api.Job) bool {
+			return job.Started.Before(asked) && !slices.ContainsFunc(known, func(other api.Job) bool { return other.ID == job.ID })
+		})
+		if p.index(p.chosen) < 0 {
+			p.chosen = ""
+		}
+		p.list.Refresh()
+	})
+}
+
 func (p *jobsPage) changed(job api.Job) {
 	var before api.State
 	at := p.index(job.ID)
@@ -88,7 +109,7 @@ func (p *jobsPage) changed(job api.Job) {
 	if job.State.Ended() && (before == api.Running || before == "" && job.Started.After(p.shell.opened)) {
 		p.announce(job)
 	}
-	if s := p.shell; s.visible && s.current == &p.page && (before != job.State || job.ID == p.chosen) {
+	if s := p.shell; s.visible && s.current == &p.page && (before != job.State || time.Since(p.drawn) > drawEvery) {
 		p.redraw()
 	}
 }
@@ -101,8 +122,7 @@ func (p *jobsPage) announce(job api.Job) {
 	if job.State == api.Cancelled || job.Origin == nil && job.Seconds < noticeAfter || job.State == api.Done && more {
 		return
 	}
-	notification := fyne.NewNotification(wording.Printable(jobName(job)), standing(job))
-	go p.shell.notify(notification) // The desktop may be slow to answer, and nothing waits for it.
+	p.shell.announce(wording.Printable(jobName(job)), standing(job))
 }
 
 // follow shows the first of the jobs that were just placed.
@@ -115,6 +135,7 @@ func (p *jobsPage) follow(ids []string) {
 }
 
 func (p *jobsPage) redraw() {
+	p.drawn = time.Now()
 	if some := len(p.jobs) > 0; some != p.full.Visible() {
 		showIf(!some, p.empty)
 		showIf(some, p.full)

@@ -83,9 +83,13 @@ func sentence(text string) string {
 func lastLines(output []byte, most int) string {
 	all := strings.FieldsFunc(string(output), func(r rune) bool { return r == '\n' || r == '\r' })
 	all = slices.DeleteFunc(all, func(line string) bool { return strings.TrimSpace(line) == "" })
-	all = all[max(0, len(all)-most):]
+	return printableLines(strings.TrimSpace(strings.Join(all[max(0, len(all)-most):], "\n")))
+}
+
+func printableLines(text string) string {
+	all := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	for i, line := range all {
-		all[i] = wording.Printable(strings.TrimSpace(line))
+		all[i] = wording.Printable(line)
 	}
 	return strings.Join(all, "\n")
 }

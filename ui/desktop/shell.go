@@ -181,6 +181,9 @@ func (s *shell) dropped(at fyne.Position, items []fyne.URI) {
 	}
 }
 
+// announce shows a desktop notification. The desktop may be slow to answer, and nothing waits for it.
+func (s *shell) announce(subject, text string) { go s.notify(fyne.NewNotification(subject, text)) }
+
 func (s *shell) closeWindow() {
 	if s.tray == nil || !trayIsShown() {
 		s.quit()

@@ -19,6 +19,9 @@ const (
 	// mostRows bounds the machines that get a timeline.
 	mostRows  = 32
 	mostLanes = 8
+	nameWidth = 160
+	// unfinished is the opacity of a gridlet that is still out.
+	unfinished = 0x60
 )
 
 // workView shows a job's gridlets: all of them in a strip, and each machine's along the time.
@@ -47,8 +50,6 @@ func newWorkView() *workView {
 		section("Who worked when", v.table, v.axis))
 	return v
 }
-
-const nameWidth = 160
 
 func (v *workView) extend(more api.Trail) {
 	if more.Edition == v.trail.Edition {
@@ -121,7 +122,7 @@ func (v *workView) paintStrip(p painter) {
 		}
 	}
 	for _, g := range v.trail.Out {
-		p.block(float64(g.From)/units, 0, float64(g.To)/units, 1, faded(colorOf(g), 0x50))
+		p.block(float64(g.From)/units, 0, float64(g.To)/units, 1, faded(colorOf(g), unfinished))
 	}
 	for _, g := range done {
 		p.block(float64(g.From)/units, 0, float64(g.To)/units, 1, colorOf(g))
@@ -134,13 +135,18 @@ func (v *workView) paintTimeline(p painter, index int) {
 	if index >= len(v.job.Peers) {
 		return
 	}
-	var own []api.Gridlet
-	for _, g := range v.trail.Done {
-		if g.Peer == v.job.Peers[index].ID {
-			own = append(own, g)
+	type bar struct {
+		api.Gridlet
+		running bool
+	}
+	var own []bar
+	seconds := max(v.job.Seconds, 1e-3)
+	for i, g := range slices.Concat(v.trail.Done, v.trail.Out) {
+		if seconds = max(seconds, g.Start+g.Seconds); g.Peer == v.job.Peers[index].ID && g.Seconds > 0 {
+			own = append(own, bar{g, i >= len(v.trail.Done)})
 		}
 	}
-	slices.SortFunc(own, func(a, b api.Gridlet) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortFunc(own, func(a, b bar) int { return cmp.Compare(a.Start, b.Start) })
 	var ends []float64
 	lanes := make([]int, len(own))
 	for i, g := range own {
@@ -155,8 +161,12 @@ func (v *workView) paintTimeline(p painter, index int) {
 		}
 		ends[lanes[i]] = g.Start + g.Seconds
 	}
-	seconds, count, colorOf := max(v.job.Seconds, 1e-3), float64(len(ends)), v.colors()
+	count, colorOf := float64(len(ends)), v.colors()
 	for i, g := range own {
-		p.block(g.Start/seconds, float64(lanes[i])/count, (g.Start+g.Seconds)/seconds, float64(lanes[i]+1)/count, colorOf(g))
+		fill := colorOf(g.Gridlet)
+		if g.running {
+			fill.A = unfinished
+		}
+		p.block(g.Start/seconds, float64(lanes[i])/count, (g.Start+g.Seconds)/seconds, float64(lanes[i]+1)/count, fill)
 	}
 }

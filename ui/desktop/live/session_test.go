@@ -242,7 +242,7 @@ func (s *session) arrange(title string, x int) (area image.Rectangle) {
 	var id string
 	s.await("the window "+title, func() bool { id = s.findWindow(title); return id != "" })
 	s.await("the window to move", func() bool {
-		s.xdo("windowmove", id, x, 10, "windowactivate", "--sync", id)
+		s.xdo("windowmove", id, x, 30, "windowactivate", "--sync", id)
 		var size image.Point
 		into := map[string]*int{"Absolute upper-left X": &area.Min.X, "Absolute upper-left Y": &area.Min.Y, "Width": &size.X, "Height": &size.Y}
 		for line := range strings.Lines(s.run("xwininfo", "-id", id)) {
