@@ -27,7 +27,7 @@ const windowTitle = "^Zing$"
 
 // link is a bit of a page's button in the sidebar, which has the accent colour while the page is open.
 func (s *session) link(page int) image.Rectangle {
-	return image.Rect(150, 75, 160, 85).Add(image.Pt(0, 40*page)).Add(s.window.Min)
+	return image.Rect(150, 85, 160, 95).Add(image.Pt(0, 40*page)).Add(s.window.Min)
 }
 
 func (s *session) awaitPage(page int) {
@@ -93,7 +93,8 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 	s.run(program("zing"), "config", "slots", "1")
 	byHand.stop()
 
-	app := s.start(s.command(program("zing-desktop")))
+	// Guests run at idle priority, and here they share their cores with the submitter.
+	app := s.start(s.command("chrt", "--idle", "0", program("zing-desktop")))
 	s.window = s.arrange(windowTitle, 10)
 	s.await("the app to start the agent", func() bool {
 		status, _ := api.Status.Call(ctx, me, api.Nothing{})
@@ -114,6 +115,7 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 	if *shots != "" {
 		time.Sleep(8 * time.Second) // For the estimate.
 	}
+	s.xdo("mousemove", screenWidth-10, 400)
 	s.shoot("form", s.window)
 	s.arrange(windowTitle, 10)
 	s.xdo("key", "Return")
@@ -122,7 +124,7 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 
 	var job api.Job
 	latest := func() api.Job { job = must(api.Jobs.Call(ctx, me, api.Nothing{}))[0]; return job }
-	s.await("half of the job", func() bool { return latest().Gridlets > 2 || job.State.Ended() })
+	s.await("a first gridlet", func() bool { return latest().Gridlets > 0 || job.State.Ended() })
 	s.shoot("running", s.window)
 	s.await("the end of the job", func() bool { return latest().State.Ended() })
 	helpers := slices.DeleteFunc(slices.Clone(job.Peers), func(peer api.JobPeer) bool { return peer.Local || peer.Gridlets == 0 })
