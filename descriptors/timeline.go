@@ -72,17 +72,25 @@ type Pace struct {
 
 // Reel says how some frames of the output are made.
 type Reel struct {
-	Run    []Template `yaml:"run,required" doc:"The command. It reads piece.input, and writes piece.output as Matroska with one track."`
-	Shared Expr       `yaml:"shared" doc:"The numbers of the other inputs that it reads."`
-	Line   Template   `yaml:"line,required" doc:"How piece.table writes base + step * the frame's number."`
-	Choice Template   `yaml:"choice,required" doc:"How piece.table writes a choice: below for frames before at, and above for the rest."`
-	Seam   Regex      `yaml:"seam,required" doc:"Finds, in standard error, the checksums of the frames at piece.seams."`
-	Agree  []Regex    `yaml:"agree" doc:"Patterns for standard error, each with two groups. Pieces that agree on the first must agree on the second, as on an encoder's version."`
-	Cost   Expr       `yaml:"cost,required" doc:"The seconds that one core takes to encode a frame."`
-	Decode Expr       `yaml:"decode,required" doc:"The seconds that one core takes to decode a frame."`
-	Most   Expr       `yaml:"most,required" doc:"The most pieces that keep size and quality, or 0 for any, from frames and keyWeight (a keyframe's size in average frames)."`
-	Group  Expr       `yaml:"group" doc:"Cut only at multiples of this many frames."`
-	Least  Expr       `yaml:"least,required" doc:"The fewest frames of a piece."`
+	Run      []Template `yaml:"run,required" doc:"The command. It reads piece.input, and writes piece.output as Matroska with one track."`
+	Shared   Expr       `yaml:"shared" doc:"The numbers of the other inputs that it reads."`
+	Line     Template   `yaml:"line,required" doc:"How piece.table writes base + step * the frame's number."`
+	Choice   Template   `yaml:"choice,required" doc:"How piece.table writes a choice: below for frames before at, and above for the rest."`
+	Seam     Regex      `yaml:"seam,required" doc:"Finds, in standard error, the checksums of the frames at piece.seams."`
+	Agree    []Regex    `yaml:"agree" doc:"Patterns for standard error, each with two groups. Pieces that agree on the first must agree on the second, as on an encoder's version."`
+	Likeness Likeness   `yaml:"likeness,required" doc:"How to tell that two results agree, where their bytes differ."`
+	Cost     Expr       `yaml:"cost,required" doc:"The seconds that one core takes to encode a frame."`
+	Decode   Expr       `yaml:"decode,required" doc:"The seconds that one core takes to decode a frame."`
+	Most     Expr       `yaml:"most,required" doc:"The most pieces that keep size and quality, or 0 for any, from frames and keyWeight (a keyframe's size in average frames)."`
+	Group    Expr       `yaml:"group" doc:"Cut only at multiples of this many frames."`
+	Least    Expr       `yaml:"least,required" doc:"The fewest frames of a piece."`
+}
+
+// Likeness compares two results of one piece.
+type Likeness struct {
+	Run    []Template `yaml:"run,required" doc:"A command that compares the files a and b."`
+	Figure Regex      `yaml:"figure,required" doc:"Finds figures in its standard output."`
+	Least  float64    `yaml:"least,required" doc:"The results agree if there are figures, and none is below this."`
 }
 
 // Join says how the output is made of the spliced pieces.

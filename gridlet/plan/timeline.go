@@ -24,9 +24,6 @@ func (p *planner) timelineJob(ctx context.Context, timeline *descriptors.Timelin
 		Output:  p.stagedNames[namedFile{p.outputPaths[0], true}],
 		Folder:  p.staging.pathFor(place),
 		Deliver: func(path string) error { return p.place(path, place) },
-		Agree: func(ctx context.Context, name, a, b string) (bool, error) {
-			return Agree(ctx, p.app, p.site.Runner, p.site.Scratch, name, a, b)
-		},
 		Outline: gridlet.Outline{App: p.app.Name, Program: p.program, Threaded: p.threaded()},
 	}
 	for _, typed := range inputs {

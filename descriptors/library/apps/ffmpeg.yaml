@@ -294,13 +294,13 @@ app:
               {complex ? '[0:v:0]' : ''}settb={seen.tick},setpts=PTS+({piece.shift}),trim=start_pts={piece.start}:end_pts={piece.end},split[zing_main][zing_seam];
               [zing_seam]select='eq(pts,{piece.seams[0]})+eq(pts,{piece.seams[1]})',showinfo,nullsink;
               {let text = sub(sub(join(steps, ''), `\[(0(:[vV])?(:\d+)?|in)\]`, '[zing_main]'), `\[\w+\]$`, '');
-                text contains '[zing_main]' ? text : '[zing_main]' + (complex && len(trial.filtered) > 1 && text startsWith 'overlay' ? '[' + trial.filtered[1].id + ']' : '') + (text == '' ? 'null' : text)},
+              text contains '[zing_main]' ? text : '[zing_main]' + (complex && len(trial.filtered) > 1 && text startsWith 'overlay' ? '[' + trial.filtered[1].id + ']' : '') + (text == '' ? 'null' : text)},
               trim=start={piece.keepFrom}:end={piece.keepUntil},settb={tick},setpts=N,fps={rate},setpts='{piece.table}',select='gte(pts,0)'{fills ? ',fps=' + rate : ''}
             - "{['-an', '-sn', '-dn', '-map_metadata', -1, '-map_chapters', -1, '-fps_mode', 'passthrough', '-c:v', encoder]}"
             - "{map(filter(ofVideo, .key not in ['filters', 'frameRate', 'pacing', 'threading'] && .name != '-' + family + '-params'), .words)}"
             # Every piece must get the same codec headers, on any number of threads.
             - >-
-              {let own = {x264: 'stitchable=1:cpu-independent=1', x265: 'info=0:pools=' + string(threads), svtav1: 'lp=' + string(threads)}[family];
+              {let own = {x264: 'stitchable=1', x265: 'info=0:pools=' + string(threads), svtav1: 'lp=' + string(threads)}[family];
                 let name = '-' + family + '-params';
                 own == nil ? map(filter(ofVideo, .name == name), .words) : [name, trimPrefix(trimSuffix(findLast(ofVideo, .name == name)?.value ?? '', ':') + ':' + own, ':')]}
             - "{['-threads', family == 'mpeg' ? 1 : threads]}"
@@ -316,6 +316,11 @@ app:
             - '(HEVC encoder|SVT-AV1 Encoder Lib) (?:version )?(\S+)'
             - '^\[(libvpx-vp9|libaom-av1) @ \w+\] (v?\d\S*)$'
             - '(fontselect: \(.*\)) -> .*, (\S+)$'
+          # Other processors and thread counts give other bytes, so --verify goes by the least alike frame.
+          likeness:
+            run: [ffmpeg, -nostdin, -nostats, -i, "{a}", -i, "{b}", -lavfi, ssim=stats_file=-, -f, "null", "-"]
+            figure: 'All:([\d.]+)'
+            least: 0.85
           cost: >-
             int(seen.width) * int(seen.height) * 1e-9 * {x264: 35, x265: 120, svtav1: 60, aom: 3000, vp9: 300, mpeg: 5, intra: 25}[family]
               * ({ultrafast: 0.15, superfast: 0.25, veryfast: 0.4, faster: 0.6, fast: 0.8, slow: 1.7, slower: 3.5, veryslow: 7, placebo: 25}[preset] ?? 1)

@@ -7,10 +7,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
+	"strconv"
 
+	"zing/descriptors/expression"
 	"zing/formats/timeline"
 	"zing/gridlet"
 )
@@ -43,7 +47,30 @@ func (j *Job) Check(_ context.Context, span gridlet.Span, result gridlet.Result)
 
 // Same implements gridlet.Comparer.
 func (j *Job) Same(ctx context.Context, _ gridlet.Span, a, b gridlet.Result) (bool, error) {
-	return j.Agree(ctx, reelName, filepath.Join(a.Dir, reelName), filepath.Join(b.Dir, reelName))
+	likeness := j.Timeline.Piece.Likeness
+	folder, err := os.MkdirTemp(j.Site.Scratch, "compare")
+	if err != nil {
+		return false, err
+	}
+	defer os.RemoveAll(folder)
+	figures, least := 0, math.Inf(1)
+	err = pipe(func(w io.Writer) error {
+		return j.run(ctx, likeness.Run, expression.Scope{"a": "a.mkv", "b": "b.mkv"}, gridlet.Run{Dir: folder, Stdout: w},
+			gridlet.Shared{Name: "a.mkv", Path: filepath.Join(a.Dir, reelName)}, gridlet.Shared{Name: "b.mkv", Path: filepath.Join(b.Dir, reelName)})
+	}, func(r io.Reader) error {
+		lines := bufio.NewScanner(r)
+		for lines.Scan() {
+			if match := likeness.Figure.Compiled().FindStringSubmatch(lines.Text()); match != nil {
+				figure, err := strconv.ParseFloat(match[len(match)-1], 64)
+				if err != nil {
+					return err
+				}
+				figures, least = figures+1, min(least, figure)
+			}
+		}
+		return lines.Err()
+	})
+	return err == nil && figures > 0 && least >= likeness.Least, err
 }
 
 func (j *Job) withReel(piece finished, use func(*timeline.Reel) error) error {

@@ -86,11 +86,6 @@ func TestDoubtfulPiecesAreNeverDelivered(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	shell(t, dir, clip+"echo precious > out.mp4")
-	run := func(job gridlet.Job, span gridlet.Span) gridlet.Result {
-		result, err := twin.RunPiece(t.Context(), job, ffmpeg(t), span, runner(), t.TempDir())
-		must(t, err)
-		return result
-	}
 	saying := func(result gridlet.Result, pattern, text string) gridlet.Result {
 		result.Stderr.Inline = regexp.MustCompile(pattern).ReplaceAll(result.Stderr.Inline, []byte(text))
 		return result
@@ -100,11 +95,11 @@ func TestDoubtfulPiecesAreNeverDelivered(t *testing.T) {
 	smaller, err := planned(t, dir, "ffmpeg -y -i in.mp4 -s 32x32 out.mp4")
 	must(t, err)
 	head, rest := gridlet.Span{To: 50}, gridlet.Span{From: 50, To: 90}
-	first, second := run(job, head), run(job, rest)
+	first, second := runPiece(t, job, head), runPiece(t, job, rest)
 	must(t, job.Check(t.Context(), head, first))
 	for want, result := range map[string]gridlet.Result{
 		"50 frames, not 40":  first,
-		"headers differ":     run(smaller, rest),
+		"headers differ":     runPiece(t, smaller, rest),
 		"other pieces used":  saying(second, `core \d+`, "core 1"),
 		"didn't decode":      saying(second, "checksum", ""),
 		"no such file or di": {Dir: t.TempDir(), Stderr: second.Stderr},
@@ -183,5 +178,41 @@ func TestAPauseInTheSubtitlesKeepsAudioBesideVideo(t *testing.T) {
 		if latest = max(latest, at); latest-at > 2 {
 			t.Fatalf("a packet of %.1f s is stored after one of %.1f s", at, latest)
 		}
+	}
+}
+
+func TestResultsAgreeByTheirPictures(t *testing.T) {
+	t.Parallel()
+	dir, span := t.TempDir(), gridlet.Span{From: 10, To: 30}
+	shell(t, dir, clip)
+	var job gridlet.Job
+	var results []gridlet.Result
+	for _, options := range []string{"", "-crf 22", "-vf hflip"} {
+		var err error
+		job, err = planned(t, dir, "ffmpeg -i in.mp4 "+options+" out.mp4")
+		must(t, err)
+		results = append(results, runPiece(t, job, span))
+	}
+	for i, want := range []bool{true, false} {
+		if same, err := job.(gridlet.Comparer).Same(t.Context(), span, results[0], results[i+1]); same != want || err != nil {
+			t.Errorf("result %d gave %v, %v", i+1, same, err)
+		}
+	}
+}
+
+func runPiece(t *testing.T, job gridlet.Job, span gridlet.Span) gridlet.Result {
+	t.Helper()
+	result, err := twin.RunPiece(t.Context(), job, ffmpeg(t), span, runner(), t.TempDir())
+	must(t, err)
+	return result
+}
+
+// BenchmarkPlan is the time before the first piece can start.
+func BenchmarkPlan(b *testing.B) {
+	dir := b.TempDir()
+	shell(b, dir, "ffmpeg -v error -f lavfi -i testsrc2=s=768x576:r=10:d=20 -q:v 5 in.avi")
+	for b.Loop() {
+		_, err := planned(b, dir, "ffmpeg -i in.avi -c:v libx264 -preset slow out.mp4")
+		must(b, err)
 	}
 }

@@ -35,8 +35,6 @@ type Request struct {
 	Folder string
 	// Deliver moves the finished output to its final place.
 	Deliver func(path string) error
-	// Agree reports whether two files are the same output of the app, given the name that says how to compare them.
-	Agree func(ctx context.Context, name, a, b string) (bool, error)
 	// Outline is completed with the job's shape and files.
 	Outline gridlet.Outline
 }
