@@ -130,7 +130,8 @@ func (s *session) run(zing string, names []string, chart string) error {
 		}
 		fmt.Fprintf(os.Stderr, "%s took %.0f s\n", r.name, time.Since(began).Seconds())
 		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", r.name, err))
+			fmt.Fprintln(os.Stderr, err)
+			failures = append(failures, fmt.Errorf("%s could not be measured", r.name))
 		}
 	}
 	if chart != "" {

@@ -64,15 +64,15 @@ s.render.resolution_x, s.render.resolution_y, s.frame_end = 320, 180, $N
 c = bpy.data.objects['Cube']; c.keyframe_insert('rotation_euler', frame=1)
 c.rotation_euler.z = 2; c.keyframe_insert('rotation_euler', frame=100)
 bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath('s.blend'))"`},
-		{name: "convert", title: "ImageMagick", probe: 100, command: "convert in.jpg -gaussian-blur 0x10 out.png",
-			script: `convert -seed 1 -size 400x400 plasma: -resize "1600x$N!" in.jpg`},
+		{name: "convert", title: "ImageMagick", probe: 150, command: "convert in.jpg -gaussian-blur 0x10 out.png",
+			script: `convert -seed 1 -size 400x400 plasma: -resize "1100x$N!" in.jpg`},
 		{name: "tesseract", title: "Tesseract", probe: 1, command: "tesseract scan.tif out",
 			generate: func(dir string, _ int) error { return writeText(dir, 3) },
 			script: `convert -size 1200x1000 xc:white -font DejaVu-Sans -pointsize 22 -annotate +30+40 "$(cat in.txt)" -monochrome \
 	-duplicate $((N - 1)) -density 150 -compress Group4 scan.tif`},
 		{name: "blastp", title: "BLAST", probe: 20, command: "blastp -query queries.fa -db db/all -outfmt 6 -out hits.tsv",
 			generate: writeProteins, script: "makeblastdb -in all.fa -dbtype prot -out db/all"},
-		{name: "xz", title: "xz", probe: 1500, generate: writeText, command: "xz -k -f -3 in.txt"},
+		{name: "xz", title: "xz", probe: 4000, generate: writeText, command: "xz -k -f -1 in.txt"},
 		{name: "zstd", title: "zstd", probe: 1500, generate: writeText, command: "zstd -q -f -19 in.txt"},
 		{name: "gzip", title: "gzip", probe: 10_000, generate: writeText, command: "gzip -k -f -9 in.txt"},
 		{name: "bzip2", title: "bzip2", probe: 10_000, generate: writeText, command: "bzip2 -k -f in.txt"},
