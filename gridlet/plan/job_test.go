@@ -46,6 +46,23 @@ app:
     outputs: [{to: '{target}'}]
 `
 
+// counter describes seq as a range with overlap. Its value "ring" is a mistake that only one option reaches.
+const counter = `version: 1
+app:
+  name: seq
+  options:
+    reach: {names: [--reach], value: '\d', context: int(value), only: user}
+    faulty: {names: [--faulty], only: user}
+  operands:
+    numbers: {value: '\d+', repeat: true}
+  let: {ring: other + 1, other: ring + 1}
+  split:
+    range: 'faulty ? ring : int(numbers[0])'
+    step: 3
+    run: [seq, '{start}', '{from}', '{to}', '{end}']
+    outputs: {to: '-', merge: concatenate}
+`
+
 // desk is a user's folder, in which commands are planned.
 type desk struct {
 	*testing.T
@@ -60,6 +77,7 @@ func newDesk(t *testing.T) *desk {
 	d := &desk{T: t, library: descriptors.NewLibrary(own)}
 	d.site = gridlet.Site{JobID: "j1", Dir: t.TempDir(), Scratch: t.TempDir(), Umask: 0o027, Stdout: io.Discard, Stderr: &d.stderr, Runner: runner}
 	d.must(os.WriteFile(filepath.Join(own, "sed.yaml"), []byte(editor), 0o600))
+	d.must(os.WriteFile(filepath.Join(own, "seq.yaml"), []byte(counter), 0o600))
 	d.write("in", "a1\na2\na3\na4\n")
 	return d
 }
@@ -270,6 +288,8 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 		{"sed in --to /dev/null", "not a plain file", false, nil},
 		{"sed in --to dangling", "not a plain file", false, nil},
 		{"sed in --to twice", "hard links", false, []string{d.at("twice")}},
+		{"seq --faulty 3", "depends on itself", false, nil},
+		{"seq 2000000", "can't be split", false, nil},
 		{"xz in", "already exists", true, nil},
 		{"xz --version", "only prints", true, nil},
 		{"xz", "no input", false, nil},
@@ -342,6 +362,18 @@ func TestGzipStoresTheInputsNameAndDate(t *testing.T) {
 	d.must(err)
 	if header.Name != "day.log" || !header.ModTime.Equal(date) {
 		t.Errorf("the header holds %q and %v", header.Name, header.ModTime)
+	}
+}
+
+func TestARegionReachesAsFarAsItsOptionsNeedButNotPastItsEdges(t *testing.T) {
+	d := newDesk(t)
+	job, _ := d.job("seq --reach 1 --reach 1 10")
+	for unit, want := range []string{"0 0 3 5", "1 3 6 8", "4 6 9 10", "7 9 10 10"} {
+		piece, err := job.Cut(t.Context(), gridlet.Span{From: unit, To: unit + 1}, 1)
+		d.must(err)
+		if got := strings.Join(piece.Command.Argv[1:], " "); got != want {
+			t.Errorf("unit %d has the bounds %s, want %s", unit, got, want)
+		}
 	}
 }
 

@@ -151,7 +151,7 @@ app:
     # The tree is kept, so that relative paths hold.
     - files: 'concat([absolute(blend)], needed, flatten(map(survey.series, glob(#[0], #[1]))))'
       as: tree{file}
-  reject: '^Error: '
+  reject: '^Error: (Out of|System is out of|Failed)'
   split:
     - range: len(survey.frames)
       unit: frame
@@ -172,7 +172,10 @@ app:
               for item in strays(kind):
                   if not getattr(item, "packed_file", None): item.filepath = tree + item.filepath
           lost = [item.name for item in data.user_map() if getattr(item, "is_missing", False)]
-          assert not lost, "linked data is missing: " + ", ".join(lost)
+          lost += [image.name for image in data.images
+                   if image.source == "FILE" and image.filepath and not image.packed_file and image.users > image.use_fake_user
+                   and not os.path.exists(os.path.normpath(bpy.path.abspath(image.filepath.replace("\\", "/"), library=image.library)))]
+          assert not lost, "these did not travel: " + ", ".join(lost)
       run:
         - blender
         - -b
@@ -215,9 +218,6 @@ app:
       files:
         make.py: &make |
           import bpy, os, sys
-          def small(scene):
-              scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 2, False
-              scene.render.resolution_x, scene.render.resolution_y, scene.frame_end = 32, 24, 9
           image = bpy.data.images.new("skin", 8, 8)
           image.generated_type = "COLOR_GRID"
           image.filepath_raw = os.path.abspath("skin.png")
@@ -228,7 +228,9 @@ app:
           tree.links.new(texture.outputs[0], tree.nodes["Principled BSDF"].inputs[0])
           bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("props.blend"), relative_remap=False)
           bpy.ops.wm.read_factory_settings()
-          small(bpy.context.scene)
+          scene = bpy.context.scene
+          scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 2, False
+          scene.render.resolution_x, scene.render.resolution_y, scene.frame_end = 32, 24, 9
           with bpy.data.libraries.load(os.path.abspath("props.blend"), link=True) as (there, here):
               here.meshes = ["Cube"]
           cube = bpy.data.objects["Cube"]
