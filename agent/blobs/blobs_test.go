@@ -175,7 +175,7 @@ func TestResumesAndMendsAfterARestart(t *testing.T) {
 	b := submitter.share(t, write(t, contents), donor)
 	c := donor.mustFetch(t, submitter, b, contents)
 	c.Release()
-	nt.Must(t, donor.Store.Close())
+	nt.Must(t, donor.Close())
 	nt.Must(t, os.Truncate(filepath.Join(c.Dir(), "data"), 6*blockSize+5))
 	before := b.Sent()
 	donor.open(t)
