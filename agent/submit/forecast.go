@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -97,8 +98,12 @@ func (r *run) plainTime() time.Duration {
 // measuredPlainTime is the plain command's seconds here, by the speeds seen in this run.
 func (r *run) measuredPlainTime() float64 {
 	seconds := r.split.scheduler.Worth(gridlet.Span{To: r.outline.Units})
+	// That is the time on one lane, which may have several threads or a part of a slot.
+	if at := slices.IndexFunc(r.crew.members, func(m *member) bool { return m.Local && m.Slots > 0 }); at >= 0 {
+		seconds *= laneGain(r.crew.members[at], r.split.width)
+	}
 	if r.outline.Threaded {
-		seconds *= threadGain(r.split.width) / threadGain(runtime.GOMAXPROCS(0))
+		seconds /= threadGain(runtime.GOMAXPROCS(0))
 	}
 	return seconds
 }

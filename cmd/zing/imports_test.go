@@ -18,6 +18,7 @@ var boundaries = []struct {
 	{"zing/gridlet/schedule", []string{"zing/descriptors", "zing/formats", "net"}, "the scheduler is a pure state machine"},
 	{"zing/agent", []string{"zing/ui", "github.com/spf13/cobra"}, "the agent has no user interface"},
 	{"zing/agent/api", []string{"github.com/libp2p", "go.etcd.io/bbolt"}, "clients link the API, and must not get the agent with it"},
+	{"zing/cmd/zing", []string{"fyne.io"}, "the command starts quickly, and with no display"},
 	{"zing/ui", []string{"github.com/libp2p", "github.com/ipfs", "go.etcd.io/bbolt"}, "user interfaces are clients of the local API"},
 }
 

@@ -144,4 +144,7 @@ func (s *shell) showStatus(status api.AgentStatus) {
 	mood := s.currentMood()
 	s.mood.show(mood, status)
 	s.tray.show(mood)
+	if s.connected {
+		s.library.showOffers(status.Offers)
+	}
 }

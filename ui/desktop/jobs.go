@@ -164,7 +164,7 @@ func jobName(job api.Job) string {
 
 // standing says in a line how a job stands.
 func standing(job api.Job) string {
-	percent := fmt.Sprintf("%d%%", int(100*job.Fraction))
+	percent := fmt.Sprintf("%d%%", min(99, int(100*job.Fraction)))
 	switch {
 	case job.State == api.Done && job.PlainSeconds-job.Seconds >= 1:
 		return "Done in " + wording.Clock(job.Seconds) + ", saving about " + wording.Clock(job.PlainSeconds-job.Seconds)
@@ -206,6 +206,7 @@ func (r *jobRow) CreateRenderer() fyne.WidgetRenderer {
 
 func (r *jobRow) show(job api.Job) {
 	setText(r.name, jobName(job))
+	job.PlainSeconds = 0 // A row has no room for the time saved.
 	setText(r.state, standing(job))
 	if r.shown != job.State {
 		r.shown = job.State

@@ -258,3 +258,47 @@ func TestStepsStandAfterThoseTheyNeed(t *testing.T) {
 	}
 	u.look("steps")
 }
+
+func TestDescriptorsAreReviewedThenInstalledAndUpdated(t *testing.T) {
+	u := newLoneUser(t, newMachine(t, "studio"))
+	shelf := filepath.Join(t.TempDir(), "lab")
+	publish := func(version, flag string) {
+		write(t, filepath.Join(shelf, "rev.yaml"), `version: 1
+about: {author: The lab, licence: MIT, version: "`+version+`"}
+app:
+  name: rev
+  summary: Reverses each line.
+  operands: {source: {role: input}}
+  split: [{files: source, format: lines, run: [rev, `+flag+`'{inputs}'], outputs: [{to: '-', merge: concatenate}]}]
+  probe: {files: {in: ab}, steps: [{run: [rev, in], expect: [ba]}]}
+`)
+	}
+	publish("1.0", "")
+	u.press("Library")
+	u.reads("Nothing on offer yet")
+	u.press("Add a repository")
+	u.fillIn(shelf)
+	u.press("Add")
+	u.reads("From lab")
+	u.look("library")
+	u.press("Install…")
+	u.reads("The lab", "rev {inputs}")
+	u.press("Install")
+	u.reads("Installed from lab")
+
+	publish("1.1", "--, ")
+	u.press("Check for updates")
+	u.press("Update…")
+	u.reads("What changes", "rev -- {inputs}")
+	u.look("review")
+	u.press("Install")
+	u.reads("rev 1.1", "Installed from lab")
+	u.press("Apps")
+	u.reads("Reverses each line.")
+	u.press("Library")
+	u.press("Uninstall")
+	u.reads("From lab")
+	u.press("Repositories…")
+	u.press("Forget")
+	u.reads("Nothing on offer yet")
+}

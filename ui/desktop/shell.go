@@ -56,6 +56,7 @@ type shell struct {
 
 	apps    *appsPage
 	jobs    *jobsPage
+	library *libraryPage
 	pages   []*page
 	current *page
 	body    *fyne.Container
@@ -78,8 +79,8 @@ func newShell(app fyne.App, at home.Home, do func(func())) *shell {
 	app.SetIcon(moodIdle.icon())
 	s.window = app.NewWindow("Zing")
 
-	s.apps, s.jobs = newAppsPage(s), newJobsPage(s)
-	s.pages = []*page{&s.apps.page, &s.jobs.page, &newPeersPage(s).page, &newDonatingPage(s).page}
+	s.apps, s.jobs, s.library = newAppsPage(s), newJobsPage(s), newLibraryPage(s)
+	s.pages = []*page{&s.apps.page, &s.jobs.page, &newPeersPage(s).page, &newDonatingPage(s).page, &s.library.page}
 	s.frame = container.NewBorder(nil, nil, s.sidebar(), nil, inset(20, container.NewBorder(s.banner.Container, nil, nil, nil, s.body)))
 	s.window.SetPadded(false)
 	s.window.SetContent(s.frame)
