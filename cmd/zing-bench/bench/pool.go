@@ -222,7 +222,7 @@ func (p *pool) until(what string, try func() error) error {
 	}
 }
 
-// share runs a command on the donors, and fails if it did not split among them.
+// share runs a command on the donors, and fails if a job of full size did not split among them.
 func (p *pool) share(argv []string) (seconds float64, pieces int, err error) {
 	path := filepath.Join(p.dir, "report.json")
 	ran, err := p.ask(p.me, append([]string{"run", "--remote-only", "--report", path, "--"}, argv...)...)
@@ -234,7 +234,7 @@ func (p *pool) share(argv []string) (seconds float64, pieces int, err error) {
 	if err = errors.Join(err, json.Unmarshal(text, &report)); err != nil {
 		return 0, 0, err
 	}
-	if len(slices.Compact(slices.Clone(report.Gridlets))) < 2 {
+	if p.scale == 1 && len(slices.Compact(slices.Clone(report.Gridlets))) < 2 {
 		return 0, 0, fmt.Errorf("%s ran on one machine", argv[0])
 	}
 	return ran.wall, len(report.Gridlets), nil
