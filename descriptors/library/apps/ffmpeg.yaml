@@ -179,6 +179,7 @@ app:
           videos: filter(0..len(trial.outputs) - 1, (kinds[trial.outputs[#].id] ?? 'Video') in ['Video', 'Cover'])
           place: videos[0]
           id: "complex ? trial.filtered[0].id : trial.outputs[place].id"
+          stills: "complex ? uniq(map(trial.filtered[1:], int(split(.id, ':')[0]))) : []"
           number: int(split(id, ':')[1])
           video: find(source.streams, .index == number)
           encoder: trial.outputs[place].encoder
@@ -212,8 +213,8 @@ app:
           - {when: "!(id startsWith '0:') || kinds[id] != 'Video'", why: the output's first video doesn't come from the first input}
           - {when: "any(videos[1:], trial.outputs[#].encoder != '' && kinds[trial.outputs[#].id] != 'Cover')", why: more than one video is encoded}
           - when: >-
-              complex && (count(trial.outputs, .id == '') != 1 || trial.outputs[place].id != '' || any(trial.filtered[1:],
-                let n = int(split(.id, ':')[0]); !(trial.inputs[n].format matches '^image2$|_pipe$') || any(before, .file == n && .key == 'excerpt')))
+              complex && (count(trial.outputs, .id == '') != 1 || trial.outputs[place].id != '' || any(stills,
+                let n = #; !(trial.inputs[n].format matches '^image2$|_pipe$') || any(before, .file == n && .key == 'excerpt')))
             why: only one video and still pictures may go into a graph of filters
           - {when: family == nil, why: "the encoder {encoder} is not known to be safe in pieces"}
           - {when: "family == 'mpeg' && none(ofVideo, .key == 'quality')", why: "without -q:v, {encoder} shares bits out over the whole file"}
@@ -224,14 +225,15 @@ app:
           stream: number
           tick: seen.tick
           rate: "seen.rate startsWith '0/' ? rate : seen.rate"
-          shift: int(find(trial.shifts, .stream == string(number)).micros) / 1e6
+          # After a seek in a broadcast, the shift takes some packets to settle.
+          shift: int(findLast(trial.shifts, .stream == string(number)).micros) / 1e6
           # What is decoded after the trial has stopped reading has gaps, as may what comes before -ss.
           # Before release 6, a still picture's one frame, at zero, can't be told from the video's.
           seen: >-
             let ours = filter(trial.decoded, .at == '' || .id in ['', id, string(number)] && .tick == seen.tick);
             let early = map(take(filter(ours, .at != ''), max(1, findIndex(ours, .at == '') ?? len(ours))), int(.at));
-            let stills = complex && release < 60000 && seen.tick == '1/25' ? len(trial.filtered) - 1 : 0;
-            let times = stills == 0 ? early : sort(uniq(filter(early, # != 0 || count(early, # == 0) > stills)));
+            let zeros = release < 60000 && seen.tick == '1/25' ? len(stills) : 0;
+            let times = zeros == 0 ? early : sort(uniq(filter(early, # != 0 || count(early, # == 0) > zeros)));
             seeks ? filter(times, # >= min(0, last(times))) : times
           delay: video.has_b_frames
           stretch: release >= 61000
@@ -285,8 +287,11 @@ app:
           run:
             - ffmpeg
             - "{['-hide_banner', '-nostdin', '-nostats', '-progress', 'pipe:2', '-stats_period', 0.25, '-copyts']}"
+            # An excerpt adds a filter, which moves the place where pixel formats are converted. So does one that never ends.
+            - "{seeks || lengths[0] != nil ? ['-t', 9999999] : []}"
             - "{['-filter_threads', threads, '-filter_complex_threads', threads, '-threads', threads, '-i', piece.input]}"
-            - "{complex ? map(input[1:], ['-i', staged(#)]) : []}"
+            # Inputs keep their numbers. A still picture stands in for any that the filters don't read.
+            - "{len(stills) == 0 ? [] : map(1..max(stills), ['-i', staged(input[# in stills ? # : stills[0]])])}"
             - "{complex ? '-filter_complex' : '-vf'}"
             # The source's own times come back, and the two seam frames are summed up. After the user's
             # filters, the piece's frames are kept, counted, and given the ticks that the table has for them.
@@ -294,7 +299,7 @@ app:
               {complex ? '[0:v:0]' : ''}settb={seen.tick},setpts=PTS+({piece.shift}),trim=start_pts={piece.start}:end_pts={piece.end},split[zing_main][zing_seam];
               [zing_seam]select='eq(pts,{piece.seams[0]})+eq(pts,{piece.seams[1]})',showinfo,nullsink;
               {let text = sub(sub(join(steps, ''), `\[(0(:[vV])?(:\d+)?|in)\]`, '[zing_main]'), `\[\w+\]$`, '');
-              text contains '[zing_main]' ? text : '[zing_main]' + (complex && len(trial.filtered) > 1 && text startsWith 'overlay' ? '[' + trial.filtered[1].id + ']' : '') + (text == '' ? 'null' : text)},
+              text contains '[zing_main]' ? text : '[zing_main]' + (len(stills) > 0 && text startsWith 'overlay' ? '[' + trial.filtered[1].id + ']' : '') + (text == '' ? 'null' : text)},
               trim=start={piece.keepFrom}:end={piece.keepUntil},settb={tick},setpts=N,fps={rate},setpts='{piece.table}',select='gte(pts,0)'{fills ? ',fps=' + rate : ''}
             - "{['-an', '-sn', '-dn', '-map_metadata', -1, '-map_chapters', -1, '-fps_mode', 'passthrough', '-c:v', encoder]}"
             - "{map(filter(ofVideo, .key not in ['filters', 'frameRate', 'pacing', 'threading'] && .name != '-' + family + '-params'), .words)}"
@@ -307,7 +312,7 @@ app:
             - -disposition:v
             - "{let on = complex ? [] : sort(filter(keys(video.disposition), video.disposition[#] == 1)); len(on) == 0 ? '0' : join(on, '+')}"
             - "{['-default_mode', 'passthrough', '-fflags', '+bitexact', '-f', 'matroska', piece.output]}"
-          shared: "complex ? 1..lastFile - 1 : []"
+          shared: stills
           line: "{base}+({step})*N"
           choice: "if(lt(N,{at}),{below},{above})"
           seam: ' checksum:([0-9A-F]{8})'

@@ -174,7 +174,10 @@ func (j *Job) run(ctx context.Context, command []descriptors.Template, scope exp
 	if len(run.Argv) == 0 {
 		return errors.New("the descriptor gives an empty command")
 	}
-	for _, file := range files {
+	for i, file := range files {
+		if slices.Contains(files[:i], file) {
+			continue
+		}
 		link := filepath.Join(run.Dir, file.Name)
 		target, err := filepath.EvalSymlinks(file.Path)
 		if err := errors.Join(err, os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link)); err != nil {

@@ -3,6 +3,7 @@ package timed
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"zing/descriptors/expression"
 	"zing/gridlet"
@@ -40,7 +41,9 @@ func (j *Job) describe() error {
 		if number < 1 || number >= int64(len(j.Inputs)) {
 			return fmt.Errorf("the descriptor shares input %d, which the command doesn't have", number)
 		}
-		outline.Shared = append(outline.Shared, j.Inputs[number])
+		if file := j.Inputs[number]; !slices.Contains(outline.Shared, file) {
+			outline.Shared = append(outline.Shared, file)
+		}
 	}
 	for _, file := range j.files() {
 		outline.Sources = append(outline.Sources, file.Path)

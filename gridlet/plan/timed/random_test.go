@@ -95,7 +95,8 @@ func (d dice) example() example {
 	if !broadcast || !strings.Contains(script, "-g 999") && !strings.Contains(script, "libx265") {
 		seek = d.rarely("-ss " + d.seconds(0, 0.7))
 	}
-	command := "ffmpeg" + seek + d.rarely("-t "+d.seconds(1.8, 2.4), "-to "+d.seconds(2.3, 2.9)) + " -i " + name +
+	limit := d.rarely("-t "+d.seconds(1.8, 2.4), "-to "+d.seconds(2.3, 2.9))
+	command := "ffmpeg" + seek + limit + " -i " + name +
 		d.rarely("-ss "+d.seconds(0, 0.4)) + d.rarely("-t "+d.seconds(1.2, 2), "-to "+d.seconds(1.5, 2.5))
 
 	var filters []string
@@ -103,8 +104,17 @@ func (d dice) example() example {
 		filters = append(filters, d.of("scale=48:32", "hflip", "crop=iw-16:ih-8", "pad=iw+16:ih+8", "eq=gamma=1.3", "hue=h=t*90",
 			"yadif", "yadif=1", "bwdif", "bwdif=0", "fps=12", "fps=60000/1001", "fps=24", "fade=in:st=0.2:d=1", "fade=t=out:st=1:d=1.5"))
 	}
-	if filters != nil {
-		command += " -vf " + strings.Join(filters, ",")
+	graph := strings.Join(filters, ",")
+	// In two cases the plain command of release 5.1 doesn't agree with itself. Deinterlacing 10 bits varies
+	// from run to run, and how often fps repeats the last frame of an excerpt depends on the audio beside it.
+	if strings.Contains(graph, "dif") && strings.Contains(script, "prores") {
+		graph = "format=yuv422p," + graph
+	}
+	if strings.Contains(graph, "fps") && limit != "" {
+		command += " -an"
+	}
+	if graph != "" {
+		command += " -vf " + graph
 	}
 	command += d.rarely("-r 12.5", "-r 30000/1001", "-r 60", "-r 24", "-fps_mode cfr", "-fps_mode vfr")
 
