@@ -371,8 +371,9 @@ app:
                 let times = map([sprintf(slot, 'PTS', rate, slots[0]), decoded], sprintf('round((%s)*%s/TB+1e-6)', #, tick));
                 join(concat(['setts=pts=' + times[0] + ':dts=' + times[1]], joining), ',')}
             - "{output}"
-            # A broadcast's clock starts with the earliest stream in use, so its video must stay in use.
-            - "{broadcast ? ['-map', id, '-c', 'copy', '-frames:v', 1, '-f', 'null', '-'] : []}"
+            # The source's video stays in use where the audio depends on that: a broadcast's clock starts
+            # with the earliest stream in use, and after a seek packets are skipped up to a keyframe.
+            - "{broadcast || seeks ? ['-map', id, '-c', 'copy', '-frames:v', 1, '-f', 'null', '-'] : []}"
           made: result.streams[0]
           stream: made.index
           tick: made.time_base

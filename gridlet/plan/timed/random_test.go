@@ -93,7 +93,8 @@ func (d dice) example() example {
 	broadcast := strings.HasSuffix(name, ".ts") || strings.HasSuffix(name, ".mpg")
 	seek := ""
 	if !broadcast || !strings.Contains(script, "-g 999") && !strings.Contains(script, "libx265") {
-		seek = d.rarely("-ss " + d.seconds(0, 0.7))
+		// A seek of less than 0.15 s passes over the first keyframe of an AVI file, with the same grey frames.
+		seek = d.rarely("-ss " + d.seconds(0.15, 0.7))
 	}
 	limit := d.rarely("-t "+d.seconds(1.8, 2.4), "-to "+d.seconds(2.3, 2.9))
 	command := "ffmpeg" + seek + limit + " -i " + name +
