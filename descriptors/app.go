@@ -12,6 +12,8 @@ type App struct {
 	Programs []string `yaml:"programs" doc:"The programs that it describes. The default is its name."`
 	Summary  string   `yaml:"summary" doc:"One line on what it splits."`
 
+	Scripted bool `yaml:"scripted" doc:"It runs code that comes with the job, so a donor takes it only in a private circle, and once its owner has allowed the program."`
+
 	Form Form `yaml:"form" doc:"Its tile and form in the desktop app."`
 
 	CommandLine `yaml:",inline"`

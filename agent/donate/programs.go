@@ -33,8 +33,7 @@ type program struct {
 func (d *Donor) resolve(library *descriptors.Library, request lease.Request, env []string, own bool) (p program, err error) {
 	p.name = request.Program
 	file := p.name
-	switch {
-	case request.App != "":
+	if request.App != "" {
 		var descriptor *descriptors.Descriptor
 		if p.source, err = library.SourceFor(p.name); err == nil {
 			descriptor, err = p.source.Load()
@@ -43,7 +42,12 @@ func (d *Donor) resolve(library *descriptors.Library, request lease.Request, env
 			return p, fmt.Errorf("it has no descriptor for %s; add the same one there, or offer it with `zing descriptors publish`", p.name)
 		}
 		p.app = descriptor.App
-	case !own:
+	}
+	// A descriptor can't vouch for a script that comes with the job.
+	if !own && (p.app == nil || p.app.Scripted) {
+		if in, err := d.Book.FindCircle(request.Circle); request.Circle != "" && err == nil && in.Open {
+			return p, fmt.Errorf("%s runs a job's own code, which an open circle doesn't allow", p.name)
+		}
 		var allowed bool
 		if file, allowed = d.Owner.Settings().Allowed(p.name); !allowed {
 			return p, fmt.Errorf("its owner has not allowed %s; run `zing allow %[1]s` there", p.name)

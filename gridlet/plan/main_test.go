@@ -47,10 +47,13 @@ func checkProbe(t *testing.T, app *descriptors.App) {
 }
 
 func TestShippedAppsPassTheirProbesAndExamples(t *testing.T) {
-	for _, name := range []string{"xz", "zstd", "gzip", "bzip2", "blast", "tesseract", "povray", "imagemagick", "mogrify", "blender"} {
-		t.Run(name, func(t *testing.T) {
+	for _, source := range shipped.Sources() {
+		if source.Kind() != descriptors.KindApp {
+			continue
+		}
+		t.Run(source.Name(), func(t *testing.T) {
 			t.Parallel()
-			app := shippedApp(t, name)
+			app := shippedApp(t, source.Name())
 			if len(app.Probe.Steps) == 0 || len(app.Examples) == 0 {
 				t.Fatal("it lacks a probe or examples")
 			}
