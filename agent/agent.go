@@ -76,10 +76,10 @@ func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) 
 	}
 	a.onClose(a.blobs.Close)
 	a.openExchange()
-	return a.openWork()
+	return a.openWork(ctx)
 }
 
-func (a *agent) openWork() (err error) {
+func (a *agent) openWork(ctx context.Context) (err error) {
 	a.donor, err = donate.Open(donate.Config{
 		Home: a.home, DB: a.db, Library: a.library, Book: a.book, Node: a.node, Blobs: a.blobs,
 		Favours: a.favours, Owner: a.owner, Log: a.log, Needed: a.exchange.Needed,
@@ -88,7 +88,7 @@ func (a *agent) openWork() (err error) {
 		return fmt.Errorf("can't clear the scratch folder: %w", err)
 	}
 	a.onClose(func() error { a.donor.Close(); return nil })
-	a.background(a.exchange.Serve)
+	a.exchange.Start(ctx)
 	if !a.embedded {
 		a.background(a.owner.Run)
 		a.donor.Welcome()

@@ -40,19 +40,19 @@ func (r Release) numbers() []int {
 	return numbers
 }
 
-// Commands lists, each once, the commands that a descriptor can start: those that run in the
-// sandbox, and those of its form, which are the user's own commands once they are picked.
-func (d *Descriptor) Commands() (sandboxed, plain []string) {
+// Commands lists, each once, the commands that a descriptor can start: those of a job and
+// its tests, and those of its form.
+func (d *Descriptor) Commands() (commands, presets []string) {
 	if d.App == nil {
 		return nil, nil
 	}
 	app := *d.App
 	app.Form = Form{}
-	sandboxed = findCommands(reflect.ValueOf(app), nil)
+	commands = findCommands(reflect.ValueOf(app), nil)
 	for _, example := range app.Examples {
-		sandboxed = addCommand(sandboxed, example.Run)
+		commands = addCommand(commands, example.Run)
 	}
-	return sandboxed, findCommands(reflect.ValueOf(d.App.Form), nil)
+	return commands, findCommands(reflect.ValueOf(d.App.Form), nil)
 }
 
 // findCommands goes by type, so that no key added to the model can be left out.

@@ -40,8 +40,8 @@ func (l listing) isCoveredBy(held repository.Origin) bool {
 	return held.CID == l.CID || held.Signer == l.Signer && held.Name == l.Name && held.Version.Compare(l.Version) > 0
 }
 
-// Serve offers the publications in use here to the members of private circles, until ctx ends.
-func (e *Exchange) Serve(ctx context.Context) {
+// Start offers the publications in use here to the members of private circles, until the Node closes.
+func (e *Exchange) Start(ctx context.Context) {
 	e.Node.Handle(protocol, func(stream network.Stream) {
 		defer stream.Close()
 		if err := e.answer(ctx, stream); err != nil {
@@ -49,7 +49,6 @@ func (e *Exchange) Serve(ctx context.Context) {
 		}
 	})
 	e.Advertise()
-	<-ctx.Done()
 }
 
 func (e *Exchange) answer(ctx context.Context, stream network.Stream) error {

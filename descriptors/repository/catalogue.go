@@ -80,10 +80,10 @@ type candidate struct {
 	current, rival *descriptors.Source
 }
 
-// catalogue lists the descriptors of all origins that wanted lets through.
-func (x *session) catalogue(wanted func(Origin, *descriptors.Source) bool) (all []*candidate, err error) {
+// catalogue lists the descriptors of some origins that wanted lets through.
+func (x *session) catalogue(origins []Origin, wanted func(*descriptors.Source) bool) (all []*candidate, err error) {
 	own := x.own()
-	for _, o := range x.Origins {
+	for _, o := range origins {
 		held, err := x.content(o)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -94,13 +94,19 @@ func (x *session) catalogue(wanted func(Origin, *descriptors.Source) bool) (all 
 		}
 		for _, source := range sources {
 			// The formats of a publication come only with its app.
-			if (o.Signer == "" || source.Hash() == o.Hash) && wanted(o, source) {
+			if (o.Signer == "" || source.Hash() == o.Hash) && wanted(source) {
 				all = append(all, x.judge(o, source, sources, own))
 			}
 		}
 	}
 	slices.SortStableFunc(all, func(a, b *candidate) int { return cmp.Compare(a.Name, b.Name) })
 	return all, nil
+}
+
+func everything(*descriptors.Source) bool { return true }
+
+func (x *session) origins(wanted func(Origin) bool) []Origin {
+	return slices.DeleteFunc(append([]Origin{}, x.Origins...), func(o Origin) bool { return !wanted(o) })
 }
 
 func (x *session) own() []*descriptors.Source {
@@ -186,8 +192,12 @@ func (x *session) stateOf(c *candidate) (State, error) {
 	return Available, nil
 }
 
-// newlyTaken names what a descriptor claims of the shipped ones that its last version, if any, did not.
+// newlyTaken names what a descriptor claims of the shipped ones that its last version, if any, was not allowed to.
 func newlyTaken(source, last *descriptors.Source) string {
+	// Zing may have come to ship the app since.
+	if last != nil && !strings.HasSuffix(strings.TrimSuffix(last.File, filepath.Ext(last.File)), descriptors.OverrideSuffix) {
+		last = nil
+	}
 	var taken []string
 	for _, shipped := range descriptors.NewLibrary("").Sources() {
 		for _, claim := range claims(source) {
@@ -209,7 +219,7 @@ func claims(source *descriptors.Source) []string {
 // Search lists what is on offer and has all the words, in any letter case. It fetches nothing.
 func (s *Store) Search(words []string) ([]Entry, error) {
 	return with(s, func(x *session) ([]Entry, error) {
-		all, err := x.catalogue(func(Origin, *descriptors.Source) bool { return true })
+		all, err := x.catalogue(x.Origins, everything)
 		entries := []Entry{}
 		for _, c := range all {
 			text := strings.ToLower(strings.Join(append([]string{c.Name, c.Summary, c.Author, c.From}, c.Handles...), " "))
@@ -225,10 +235,14 @@ func (s *Store) Search(words []string) ([]Entry, error) {
 var ErrUnknown = errors.New("is not on offer")
 
 func (x *session) choose(choice Choice) (*candidate, error) {
-	found, err := x.catalogue(func(o Origin, source *descriptors.Source) bool {
-		return (strings.EqualFold(source.Name(), choice.Name) || o.CID != "" && o.CID == choice.Name) &&
-			(choice.From == "" || choice.From == o.Signer || strings.EqualFold(choice.From, x.label(o.key())))
-	})
+	origins, wanted := x.origins(func(o Origin) bool { return o.CID != "" && o.CID == choice.Name }), everything
+	if len(origins) == 0 {
+		origins = x.origins(func(o Origin) bool {
+			return choice.From == "" || choice.From == o.Signer || strings.EqualFold(choice.From, x.label(o.key()))
+		})
+		wanted = func(source *descriptors.Source) bool { return strings.EqualFold(source.Name(), choice.Name) }
+	}
+	found, err := x.catalogue(origins, wanted)
 	switch {
 	case err != nil:
 		return nil, err

@@ -17,7 +17,7 @@ import (
 // Review is what a user sees before agreeing to an install or an update.
 type Review struct {
 	Entry
-	// Commands run in the sandbox. Presets are those of its desktop form, which run as the user's own commands.
+	// Commands are those that plan, run, merge and test a job. Presets are those of its desktop form.
 	Commands []string `json:"commands"`
 	Presets  []string `json:"presets"`
 	// Formats are those of the same origin that come with it.

@@ -69,7 +69,7 @@ func (s *Store) Receive(p Publication) error {
 	}
 	o := Origin{Name: source.Name(), Signer: p.Signer, CID: p.CID, Hash: source.Hash(), Version: descriptor.About.Version}
 	return s.change(func(x *session) error {
-		signed := slices.DeleteFunc(slices.Clone(x.Origins), func(other Origin) bool { return other.Signer == "" })
+		signed := x.origins(Origin.isSigned)
 		switch old := x.origin(o.key()); {
 		case old != nil && old.CID == o.CID:
 			return nil
@@ -78,7 +78,7 @@ func (s *Store) Receive(p Publication) error {
 				x.NameOf(o.Signer), old.Version, o.Name, o.Version)
 		case old == nil && len(signed) >= maxOffers:
 			return fmt.Errorf("a machine keeps at most %d publications", maxOffers)
-		case old == nil && len(slices.DeleteFunc(signed, func(other Origin) bool { return other.Signer != o.Signer })) >= maxOffersEach:
+		case old == nil && len(x.origins(func(other Origin) bool { return other.Signer == o.Signer })) >= maxOffersEach:
 			return fmt.Errorf("a machine may publish at most %d descriptors", maxOffersEach)
 		}
 		return x.put(o, content{Files: p.Files, Signed: p.Signed})
@@ -88,7 +88,7 @@ func (s *Store) Receive(p Publication) error {
 // Publications lists all that were received.
 func (s *Store) Publications() ([]Origin, error) {
 	return with(s, func(x *session) ([]Origin, error) {
-		return slices.DeleteFunc(x.Origins, func(o Origin) bool { return o.Signer == "" }), nil
+		return x.origins(Origin.isSigned), nil
 	})
 }
 
@@ -136,8 +136,7 @@ func (s *Store) Want(cid, by string) (Entry, error) {
 // Offers lists the publications that jobs have needed, and that wait for the user's answer.
 func (s *Store) Offers() ([]Entry, error) {
 	return with(s, func(x *session) ([]Entry, error) {
-		x.Origins = slices.DeleteFunc(x.Origins, func(o Origin) bool { return o.WantedBy == "" || o.Declined })
-		all, err := x.catalogue(func(Origin, *descriptors.Source) bool { return true })
+		all, err := x.catalogue(x.origins(func(o Origin) bool { return o.WantedBy != "" && !o.Declined }), everything)
 		entries := []Entry{}
 		for _, c := range all {
 			if c.State == Offered {

@@ -48,6 +48,8 @@ type Origin struct {
 	Declined bool   `json:"declined,omitempty"`
 }
 
+func (o Origin) isSigned() bool { return o.Signer != "" }
+
 func (o Origin) key() string {
 	if o.Signer == "" {
 		return o.Name
@@ -192,7 +194,7 @@ func writeFile(file string, data []byte) error {
 // Repositories lists those that were added.
 func (s *Store) Repositories() ([]Origin, error) {
 	return with(s, func(x *session) ([]Origin, error) {
-		return slices.DeleteFunc(append([]Origin{}, x.Origins...), func(o Origin) bool { return o.Signer != "" }), nil
+		return x.origins(func(o Origin) bool { return !o.isSigned() }), nil
 	})
 }
 

@@ -101,7 +101,7 @@ func printReview(out io.Writer, review repository.Review) {
 	fact("Brings formats", strings.Join(review.Formats, " "))
 	fact("Replaces", review.Replaces)
 	fact("Runs in the sandbox", review.Commands...)
-	fact("Presets, run as you", review.Presets...)
+	fact("Desktop presets", review.Presets...)
 	_ = w.Flush() // The question that follows fails too if nothing can be shown.
 	for line := range strings.Lines(review.Changes) {
 		if !strings.HasPrefix(line, "diff ") {
