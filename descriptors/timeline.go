@@ -96,6 +96,7 @@ type Likeness struct {
 // Join says how the output is made of the spliced pieces.
 type Join struct {
 	Run    []Template `yaml:"run,required" doc:"The command. It gets the pieces as one Matroska stream on standard input, and writes the output's name."`
+	Reject Regex      `yaml:"reject" doc:"If it prints such a line on standard error, the plain command runs instead."`
 	Made   Expr       `yaml:"made,required" doc:"Finds their stream in result, the index of an output. The other keys read it as made; in run, it is the trial's."`
 	Stream Expr       `yaml:"stream,required" doc:"That stream's number."`
 	Tick   Expr       `yaml:"tick,required" doc:"Its unit of time."`

@@ -169,6 +169,7 @@ app:
             shifts: 'demuxer\+ffmpeg -> ist_index:(?:0:)?(?P<stream>\d+) type:video .* off:(?P<micros>-?\d+)'
             decoded: '(?:\[vist#(?P<id>\d+:\d+)/.*)?decoder -> (?:ist_index:(?P<id>\d+) type:video frame_)?pts:(?P<at>-?\d+) .*keyframe.*time_base:(?P<tick>\S+)|No more output streams|vist#0.*received EOF'
             pictures: 'input from stream (?P<id>\d+:\d+) .* w:(?P<width>\d+) h:(?P<height>\d+) .* tb:(?P<tick>\S+) fr:(?P<rate>\S+)'
+            jumps: &jump 'timestamp discontinuity.*: -?(?:[3-9]\d{4}|\d{6,}), new offset'
             encoded: 'encoder <- type:video .*time_base:(?P<tick>\d+/\d+)'
 
         values:
@@ -219,6 +220,7 @@ app:
           - {when: family == nil, why: "the encoder {encoder} is not known to be safe in pieces"}
           - {when: "family == 'mpeg' && none(ofVideo, .key == 'quality')", why: "without -q:v, {encoder} shares bits out over the whole file"}
           - {when: "format not in ['mp4', 'mov', 'ipod', 'matroska', 'webm', 'avi', 'mpegts']", why: "the output format {format} is not known to be safe in pieces"}
+          - {when: len(trial.jumps) > 0, why: the input's timestamps jump}
           - {when: "any(trial.pictures, .id == id && # != seen)", why: the picture changes its size}
 
         source:
@@ -289,7 +291,7 @@ app:
             - "{['-hide_banner', '-nostdin', '-nostats', '-progress', 'pipe:2', '-stats_period', 0.25, '-copyts']}"
             # An excerpt adds a filter, which moves the place where pixel formats are converted. So does one that never ends.
             - "{seeks || lengths[0] != nil ? ['-t', 9999999] : []}"
-            - "{['-filter_threads', threads, '-filter_complex_threads', threads, '-threads', threads, '-i', piece.input]}"
+            - "{['-filter_threads', threads, '-filter_complex_threads', threads, '-threads', threads, broadcast ? ['-f', 'mpegts'] : [], '-i', piece.input]}"
             # Inputs keep their numbers. A still picture stands in for any that the filters don't read.
             - "{len(stills) == 0 ? [] : map(1..max(stills), ['-i', staged(input[# in stills ? # : stills[0]])])}"
             - "{complex ? '-filter_complex' : '-vf'}"
@@ -308,6 +310,10 @@ app:
               {let own = {x264: 'stitchable=1', x265: 'info=0:pools=' + string(threads), svtav1: 'lp=' + string(threads)}[family];
                 let name = '-' + family + '-params';
                 own == nil ? map(filter(ofVideo, .name == name), .words) : [name, trimPrefix(trimSuffix(findLast(ofVideo, .name == name)?.value ?? '', ':') + ':' + own, ':')]}
+            # Unless the user set the interval, a piece that runs a little past it doesn't pay for another keyframe.
+            - >-
+              {let usual = any(ofVideo, .name == '-g' || .value contains 'keyint') ? nil : {x264: 250, x265: 250, vp9: 128}[family];
+                usual == nil ? [] : ['-g', max(usual, ceil(piece.frames / max(1, round(piece.frames / usual))))]}
             - "{['-threads', family == 'mpeg' ? 1 : threads]}"
             - -disposition:v
             - "{let on = complex ? [] : sort(filter(keys(video.disposition), video.disposition[#] == 1)); len(on) == 0 ? '0' : join(on, '+')}"
@@ -342,7 +348,7 @@ app:
         join:
           run:
             - ffmpeg
-            - "{['-nostdin', '-v', 'error', map(before, .words)]}"
+            - "{['-nostdin', '-nostats', '-v', broadcast && release < 61000 ? 'debug' : 'warning', map(before, .words)]}"
             # A copied stream loses the packets that are decoded before -ss, so they are handed over later.
             - -itsoffset
             - "{sprintf('%.6f', slots[0] * step + (outputStart == nil ? 0 : outputStart + made.has_b_frames * step + 3e-6))}"
@@ -362,7 +368,8 @@ app:
               {map(filter(videos[1:], trial.outputs[#].encoder != ''), let n = string(#);
                 map(filter(forVideo, .suffix in ['', ':v'] && # != (complex ? graph : nil)), [(.name == '-vf' ? '-filter' : .name) + (.name == '-vsync' ? '' : ':' + n), .value]))}
             - "{map(filter(after, .key != 'mapping' && # not in forVideo), .words)}"
-            - "{['-c:v:0', 'copy', '-r:v:0', rate, '-time_base:v:0', made.time_base, '-bsf:v:0']}"
+            # Older releases tell setts the wrong time base unless it is the one that the muxer will choose.
+            - "{['-c:v:0', 'copy', '-r:v:0', rate, '-time_base:v:0', release < 61000 ? made.time_base : tick, '-bsf:v:0']}"
             # Times go back on the grid, and the first packets get the times of decoding that an encoder gives them.
             - >-
               {let delay = min(int(made.has_b_frames), len(slots) - 1);
@@ -374,6 +381,8 @@ app:
             # The source's video stays in use where the audio depends on that: a broadcast's clock starts
             # with the earliest stream in use, and after a seek packets are skipped up to a keyframe.
             - "{broadcast || seeks ? ['-map', id, '-c', 'copy', '-frames:v', 1, '-f', 'null', '-'] : []}"
+          # Where a broadcast's audio jumps, the plain command moves the video too.
+          reject: *jump
           made: result.streams[0]
           stream: made.index
           tick: made.time_base

@@ -216,3 +216,30 @@ func BenchmarkPlan(b *testing.B) {
 		must(b, err)
 	}
 }
+
+func TestCutsAddNoNeedlessKeyframes(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, "ffmpeg -v error -f lavfi -i smptebars=s=32x32:d=32 in.mp4")
+	for _, encoder := range []string{"libx264", "libx265"} {
+		job, err := planned(t, dir, "ffmpeg -y -i in.mp4 -preset ultrafast -c:v "+encoder+" out.mp4")
+		must(t, err)
+		must(t, runInPieces(t, job, []float64{0.33, 0.7}))
+		if keys := shell(t, dir, "ffprobe -v error -show_entries packet=flags -of csv out.mp4 | grep -c K"); keys != "3\n" {
+			t.Errorf("three pieces of about 270 frames by %s have %s keyframes", encoder, keys)
+		}
+	}
+}
+
+func TestAJumpInABroadcastsAudioIsNotDelivered(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, `ffmpeg -v error -f lavfi -i testsrc2=s=64x48:d=16 -f lavfi -i sine=d=16 -af "asetpts='PTS+gt(T,14)*20/TB'" -c:v libx264 in.ts`)
+	job, err := planned(t, dir, "ffmpeg -i in.ts -preset ultrafast out.mp4")
+	if err == nil {
+		err = runInPieces(t, job, []float64{0.5})
+	}
+	if err == nil || !strings.Contains(err.Error(), "timestamp") {
+		t.Errorf("got %v", err)
+	}
+}

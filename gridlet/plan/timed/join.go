@@ -80,7 +80,15 @@ func (j *Job) join(ctx context.Context) (err error) {
 			cancel(err)
 		}
 	}()
-	err = j.run(ctx, j.Timeline.Join.Run, e.scope, gridlet.Run{Dir: j.Folder, Stdin: r}, j.Inputs...)
+	err = pipe(func(stderr io.Writer) error {
+		return j.run(ctx, j.Timeline.Join.Run, e.scope, gridlet.Run{Dir: j.Folder, Stdin: r, Stderr: stderr}, j.Inputs...)
+	}, func(stderr io.Reader) error {
+		err := j.watch(stderr)
+		if err != nil {
+			cancel(err)
+		}
+		return err
+	})
 	cancel(err)
 	r.Close()
 	<-fed
@@ -88,6 +96,17 @@ func (j *Job) join(ctx context.Context) (err error) {
 		return fmt.Errorf("joining the pieces: %w", cause)
 	}
 	return nil
+}
+
+// watch reads the join's messages until one shows that the output would not be the plain command's.
+func (j *Job) watch(stderr io.Reader) error {
+	reject, lines := j.Timeline.Join.Reject, bufio.NewScanner(stderr)
+	for lines.Buffer(nil, maxLine); reject != "" && lines.Scan(); {
+		if found := reject.Compiled().Find(lines.Bytes()); found != nil {
+			return fmt.Errorf("it met a %.200q", found)
+		}
+	}
+	return lines.Err()
 }
 
 // errUnread means that the join's command stopped reading. How it ended says why.

@@ -90,9 +90,9 @@ func (d dice) example() example {
 	script, name := d.source()
 	// Seeking in a broadcast lands after the keyframe that was wanted. It may find no other,
 	// and until it does, some releases decode HEVC to grey frames that Zing doesn't imitate.
-	broadcast := strings.HasSuffix(name, ".ts") || strings.HasSuffix(name, ".mpg")
+	// In a program stream, later releases take the seek for a jump, and the job runs whole.
 	seek := ""
-	if !broadcast || !strings.Contains(script, "-g 999") && !strings.Contains(script, "libx265") {
+	if !strings.HasSuffix(name, ".mpg") && (!strings.HasSuffix(name, ".ts") || !strings.Contains(script, "-g 999") && !strings.Contains(script, "libx265")) {
 		// A seek of less than 0.15 s passes over the first keyframe of an AVI file, with the same grey frames.
 		seek = d.rarely("-ss " + d.seconds(0.15, 0.7))
 	}
