@@ -41,10 +41,21 @@ func TestEveryShippedPresetMakesItsOutput(t *testing.T) {
 		"tif": `convert -size 32x32 gradient: -depth 8 "$1"`,
 		"pov": `echo 'background { rgb 1 }' > "$1"`,
 		"fa":  `printf '>a\nMKVLAAGIVGLLLAQWERTY\n' > "$1"`,
+		"wav": `ffmpeg -v error -f lavfi -i sine=d=0.1 "$1"`,
+		"pdf": `echo '%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 20 20]>> endobj
+trailer <</Root 1 0 R>>' > "$1"`,
 		"txt": `echo text > "$1"`,
 		"blend": `blender -b --python-expr 'import bpy, os; s = bpy.context.scene; s.render.engine = "CYCLES"; s.frame_end = 1
 s.render.resolution_percentage = 1; s.cycles.samples = 1; s.cycles.use_denoising = False
 bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("x.blend"))' && mv x.blend "$1"`,
+	}
+	// Each of these writes the further file that an app's form asks for.
+	extras := map[string]string{
+		"hmmscan": `hmmbuild --amino -n a extra "$1" && hmmpress extra`,
+		"octave":  `echo 'imwrite(imread(argv(){1}), strrep(argv(){1}, ".png", "-out.png"))' > extra`,
 	}
 	desk := shippedDesk()
 	apps, err := desk.Apps(nil)
@@ -56,9 +67,11 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("x.blend"))' && mv x.blend 
 			t.Parallel()
 			extension := append(app.Accepts, "txt")[0]
 			input := filepath.Join(t.TempDir(), "-my file."+extension)
-			run(t, filepath.Dir(input), "sh", "-c", samples[extension], "sh", input)
+			run(t, filepath.Dir(input), "sh", "-c", samples[extension]+"\n"+extras[app.Name], "sh", input)
+			extra := filepath.Join(filepath.Dir(input), "extra")
 			for _, preset := range app.Presets {
 				order := api.Order{App: app.Name, Preset: preset.Name, Paths: []string{input}, Values: map[string]string{"subject": input}}
+				order.Values["profiles"], order.Values["script"] = extra, extra
 				if app.Name == "povray" {
 					order.Values["size"] = "Draft"
 				}
