@@ -72,6 +72,7 @@ func Main(newApp func() fyne.App) error {
 		s.connect()
 		if *hidden {
 			s.showUnlessInTray()
+			s.doze()
 		}
 	})
 	if !*hidden {

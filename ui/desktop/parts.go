@@ -45,7 +45,7 @@ func prose(text string) *widget.Label {
 
 // code is text to be copied exactly. It isn't monospaced, since Fyne cuts that font's underscores off.
 func code(text string) *widget.Label {
-	return &widget.Label{Text: text, Wrapping: fyne.TextWrapBreak, SizeName: sizeCode, Selectable: true}
+	return &widget.Label{Text: text, Wrapping: fyne.TextWrapWord, SizeName: sizeCode, Selectable: true}
 }
 
 // setText repaints only for a change, since most polls bring none.

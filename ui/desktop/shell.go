@@ -81,6 +81,10 @@ func newShell(app fyne.App, at home.Home, do func(func())) *shell {
 
 	s.apps, s.jobs, s.library = newAppsPage(s), newJobsPage(s), newLibraryPage(s)
 	s.pages = []*page{&s.apps.page, &s.jobs.page, &newPeersPage(s).page, &newDonatingPage(s).page, &s.library.page}
+	for _, p := range s.pages {
+		p.content.Hide()
+		s.body.Objects = append(s.body.Objects, p.content)
+	}
 	s.frame = container.NewBorder(nil, nil, s.sidebar(), nil, inset(20, container.NewBorder(s.banner.Container, nil, nil, nil, s.body)))
 	s.window.SetPadded(false)
 	s.window.SetContent(s.frame)
@@ -138,14 +142,16 @@ func (s *shell) addKeys() {
 
 // open brings a page into view.
 func (s *shell) open(p *page) {
-	s.current, s.body.Objects = p, []fyne.CanvasObject{p.content}
+	s.current = p
 	for _, other := range s.pages {
 		if other.button.Importance = widget.LowImportance; other == p {
 			other.button.Importance = widget.HighImportance
 		}
 		other.button.Refresh()
+		showIf(other == p, other.content)
 	}
-	s.body.Refresh()
+	// Refreshing the page would render all its text and icons anew.
+	p.content.Resize(s.body.Size())
 	s.enter()
 }
 
@@ -192,6 +198,17 @@ func (s *shell) closeWindow() {
 	}
 	s.visible = false
 	s.window.Hide()
+	s.doze()
+}
+
+// doze holds Fyne's loop up while the window is hidden. Left alone, it looks for input 60 times a second.
+func (s *shell) doze() {
+	const nap = 200 * time.Millisecond
+	s.post(func() {
+		if !s.visible && sleep(s.ctx, nap) {
+			s.doze()
+		}
+	})
 }
 
 // quit asks first if that would stop the user's jobs.

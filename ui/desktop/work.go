@@ -148,16 +148,17 @@ func (v *workView) paintTimeline(p painter, index int) {
 	}
 	slices.SortFunc(own, func(a, b bar) int { return cmp.Compare(a.Start, b.Start) })
 	var ends []float64
+	most := min(max(2, v.job.Peers[index].Slots), mostLanes)
 	lanes := make([]int, len(own))
 	for i, g := range own {
 		// A tenth of overlap is put down to the clocks.
 		lanes[i] = slices.IndexFunc(ends, func(end float64) bool { return end <= g.Start+g.Seconds/10 })
 		switch {
 		case lanes[i] >= 0:
-		case len(ends) < mostLanes:
+		case len(ends) < most:
 			lanes[i], ends = len(ends), append(ends, 0)
 		default:
-			lanes[i] = i % mostLanes
+			lanes[i] = i % most
 		}
 		ends[lanes[i]] = g.Start + g.Seconds
 	}

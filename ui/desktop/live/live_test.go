@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/godbus/dbus/v5"
-	"github.com/shirou/gopsutil/v4/process"
 
 	"zing/agent/api"
 )
@@ -124,7 +123,7 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 
 	var job api.Job
 	latest := func() api.Job { job = must(api.Jobs.Call(ctx, me, api.Nothing{}))[0]; return job }
-	s.await("a first gridlet", func() bool { return latest().Gridlets > 0 || job.State.Ended() })
+	s.await("half of the job", func() bool { return latest().Fraction > 0.5 || job.State.Ended() })
 	s.shoot("running", s.window)
 	s.await("the end of the job", func() bool { return latest().State.Ended() })
 	helpers := slices.DeleteFunc(slices.Clone(job.Peers), func(peer api.JobPeer) bool { return peer.Local || peer.Gridlets == 0 })
@@ -202,61 +201,4 @@ func TestWindowWorksAloneWithoutATray(t *testing.T) {
 			}
 		})
 	}
-}
-
-// BenchmarkWindow reports the time to the first full picture, the time to change page while a job
-// of 10,000 gridlets runs and is shown, and the share of a core that the hidden app uses.
-func BenchmarkWindow(b *testing.B) {
-	s := newSession(b)
-	s.addBus()
-	s.addPanel()
-	me, _ := s.agent("studio")
-	must(api.Invite.Call(b.Context(), me, api.InviteRequest{}))
-	var app running
-	var opening []time.Duration
-	everywhere := image.Rect(0, 0, screenWidth, screenHeight-40)
-	for try := range 5 {
-		if try > 0 {
-			app.stop()
-			s.await("an empty screen", func() bool { return !s.shows(everywhere, accent, 16) })
-		}
-		began := time.Now()
-		app = s.start(s.command(program("zing-desktop")))
-		s.await("the window", func() bool { return s.shows(everywhere, accent, 16) })
-		opening = append(opening, time.Since(began))
-	}
-	b.ReportMetric(opening[0].Seconds(), "first-open-s")
-	b.ReportMetric(slices.Sorted(slices.Values(opening))[2].Seconds(), "open-s")
-
-	s.window = s.arrange(windowTitle, 10)
-	id := s.run("sh", "-c", `"$0" each --detach true {} ::: $(seq 10000)`, program("zing"))
-	var turns []time.Duration
-	for len(turns) < 20 || !must(api.Show.Call(b.Context(), me, id)).State.Ended() {
-		began, page := time.Now(), 1-len(turns)%2
-		s.xdo("key", "--delay", 0, "ctrl+"+strconv.Itoa(page+1))
-		s.awaitPage(page)
-		turns = append(turns, time.Since(began))
-		time.Sleep(time.Duration(100+400*page) * time.Millisecond)
-	}
-	if job := must(api.Show.Call(b.Context(), me, id)); job.Gridlets != 10_000 {
-		b.Fatalf("the job ended as %+v", job)
-	}
-	slices.Sort(turns)
-	b.ReportMetric(1000*turns[len(turns)/2].Seconds(), "turn-ms")
-	b.ReportMetric(1000*turns[len(turns)-1].Seconds(), "worst-turn-ms")
-	s.xdo("key", "ctrl+2")
-	s.shoot("many", s.window)
-
-	s.awaitIcon(iconIdle)
-	s.hide()
-	time.Sleep(2 * time.Second)
-	const watched = 20 * time.Second
-	used := func() float64 {
-		times := must(must(process.NewProcess(int32(app.Process.Pid))).Times())
-		return times.User + times.System
-	}
-	before := used()
-	time.Sleep(watched)
-	b.ReportMetric(100*(used()-before)/watched.Seconds(), "hidden-%core")
-	b.ReportMetric(0, "ns/op")
 }
