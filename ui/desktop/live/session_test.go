@@ -64,6 +64,8 @@ func newSession(t testing.TB) *session {
 	s.screen = dump[binary.BigEndian.Uint32(dump)+colorSize*binary.BigEndian.Uint32(dump[colorsAt:]):]
 	s.start(s.command("openbox"))
 	s.await("the window manager", func() bool { return s.command("xdotool", "get_num_desktops").Run() == nil })
+	// The first key from xdotool changes the keyboard's map, and the window manager then binds its keys anew.
+	s.xdo("key", "shift", "mousemove", screenWidth-10, screenHeight/2)
 	return s
 }
 
