@@ -171,6 +171,8 @@ type Job struct {
 	// Efficiency is the share of the offered slots' time that went into accepted results, from 0 to 1.
 	Efficiency float64 `json:"efficiency"`
 	Steps      []Step  `json:"steps,omitempty"`
+	// SharedBytesSent is what left this machine of the inputs that donors fetch by content.
+	SharedBytesSent int64 `json:"shared_bytes_sent"`
 
 	Priority int       `json:"priority"`
 	Deadline time.Time `json:"deadline,omitzero"`

@@ -111,6 +111,19 @@ func (c *cache) take(ctx context.Context, root cid.Cid) (*shelf, error) {
 	}
 }
 
+// takeNew is take for a shelf that isn't there yet. It never waits, and returns nil if the shelf is there.
+func (c *cache) takeNew(root cid.Cid) *shelf {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.shelves()[root] != nil {
+		return nil
+	}
+	s := c.newShelf(root)
+	s.users, s.used, c.shelves()[root] = 1, time.Now(), s
+	s.filling <- struct{}{}
+	return s
+}
+
 func (c *cache) put(s *shelf) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -165,6 +165,7 @@ func (c *Copy) prepare() error {
 	if known {
 		return c.files.salvage(c.ctx, c.files)
 	}
+	c.store.awaitKeeping()
 	for _, other := range cache.recent(c.shelf) {
 		if err := c.salvageFrom(other); err != nil {
 			return err

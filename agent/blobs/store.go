@@ -33,6 +33,7 @@ type Config struct {
 
 // Store shares this machine's inputs and fetches those of others. It is safe for concurrent use.
 type Store struct {
+	keeping sync.Mutex
 	node    *network.Node
 	swap    *swap
 	cache   *cache

@@ -113,6 +113,13 @@ func (l *lane) collect(t *task, before listing) (left []string, err error) {
 			t.outcome.Removed = append(t.outcome.Removed, input.Name)
 		}
 	}
+	for _, file := range l.session.shared {
+		// A flow's step may own a large shared file. The small ones can be too many to list.
+		was := before[file.Name]
+		if l.session.program.app == nil && after[file.Name] == nil && was != nil && was.Size() >= lease.KeptSize && !slices.Contains(t.outcome.Removed, file.Name) {
+			t.outcome.Removed = append(t.outcome.Removed, file.Name)
+		}
+	}
 	return left, nil
 }
 

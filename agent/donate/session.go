@@ -47,6 +47,7 @@ type session struct {
 	// readable holds the shared inputs.
 	readable []string
 	copies   copies
+	kept     kept
 
 	mu    sync.Mutex
 	terms lease.Terms
@@ -113,6 +114,7 @@ func (s *session) serve() {
 func (s *session) close() error {
 	s.end(nil)
 	s.helpers.Wait()
+	s.shelve()
 	for _, t := range s.tasks {
 		if t.parcel != nil {
 			t.parcel.Discard()
@@ -167,6 +169,10 @@ func (s *session) setUp(setup lease.Setup) error {
 		return errors.New("a second setup")
 	}
 	s.width = max(1, setup.Width)
+	if settings := s.donor.Owner.Settings(); setup.Keep && s.own == nil {
+		// One lease may not push all else out of the cache.
+		s.kept.room = int64(min(settings.Cache, settings.Scratch)) / 4
+	}
 	if s.own == nil && setup.Shared != "" {
 		s.helpers.Go(func() { s.fetch(setup.Shared) })
 		return nil
@@ -366,6 +372,7 @@ func (s *session) sendResult(t *task) {
 		t.outcome = lease.Outcome{Dropped: true}
 	}
 	s.post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
+	s.keep(t)
 	s.mu.Lock()
 	delete(s.tasks, t.id)
 	s.mu.Unlock()

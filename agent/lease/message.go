@@ -131,7 +131,12 @@ type Setup struct {
 	Width int
 	// Shared is the content id of the shared inputs, if there are any.
 	Shared string
+	// Keep says that later jobs will read this one's results, so the donor should cache the large ones.
+	Keep bool `cbor:",omitempty"`
 }
+
+// KeptSize is the smallest result that is worth keeping, and fetching by its content.
+const KeptSize = 1 << 20
 
 // Task opens a gridlet.
 type Task struct {

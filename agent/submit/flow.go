@@ -231,6 +231,7 @@ func (f *flowRun) publish() {
 				s.passNotes()
 			}
 			sum.Gridlets, sum.AtRisk = sum.Gridlets+info.Gridlets, sum.AtRisk || info.AtRisk
+			sum.SharedBytesSent += info.SharedBytesSent
 			sum.Peers = addPeers(sum.Peers, info.Peers, s.view.State == api.Running)
 		}
 		sum.Fraction += s.view.Fraction
@@ -239,7 +240,7 @@ func (f *flowRun) publish() {
 	f.job.update(func() {
 		info := &f.job.info
 		info.Unit, info.Units, info.Steps, info.Fraction = "step", len(views), views, sum.Fraction/float64(len(views))
-		info.Gridlets, info.Peers, info.AtRisk = sum.Gridlets, sum.Peers, sum.AtRisk
+		info.Gridlets, info.Peers, info.AtRisk, info.SharedBytesSent = sum.Gridlets, sum.Peers, sum.AtRisk, sum.SharedBytesSent
 	})
 }
 

@@ -22,8 +22,9 @@ type link struct {
 	conn   *lease.Conn
 	// orders write to the lease, in turn.
 	orders *lease.Queue[func() error]
-	// portion is the last that the donor was told. It is the run's own goroutine's.
+	// portion is the last that the donor was told. It and isSetUp are the run's own goroutine's.
 	portion *int
+	isSetUp bool
 
 	mu sync.Mutex
 	// open are the attempts that the donor may speak of.
@@ -79,6 +80,7 @@ func (l *link) send() {
 }
 
 func (l *link) setUp(setup lease.Setup) {
+	l.isSetUp = true
 	l.orders.Push(func() error { return l.conn.Post(lease.Message{Setup: &setup}) })
 }
 

@@ -3,6 +3,7 @@ package submit
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -57,6 +58,7 @@ func (r *run) takeRation() {
 		}
 		if n := r.ration.portion[m.ID]; m.link.portion == nil || *m.link.portion != n {
 			m.link.setPortion(n)
+			r.setUp(m)
 		}
 		if terms := r.usableTerms(m, confirmed); terms.Slots != m.terms.Slots {
 			m.terms, m.Slots = terms, terms.Slots
@@ -102,36 +104,36 @@ func (r *run) claim() (schedule.Claim, schedule.Portion) {
 		if busy, overlap := max(running, min(all, lanes)), max(1, m.terms.Overlap); busy > 0 {
 			claim.Busy[m.ID] = (busy + overlap - 1) / overlap * max(threads, claim.Width)
 		}
-		if s.scheduler.Suits(m.ID) {
+		if s.scheduler.Suits(m.ID, r.isLoneTask()) {
 			suited = append(suited, m)
 		}
 	}
-	slices.SortFunc(suited, betterFirst)
+	slices.SortFunc(suited, r.betterFirst)
 	for _, m := range suited {
 		claim.Machines = append(claim.Machines, m.ID)
 	}
 	// A want beyond all that there is would only make the claim change with every task.
 	claim.Want = min(s.scheduler.Want()*s.width/claim.Width, capacity+1)
-	prefers := len(r.Needs.Prefer) > 0
+	prefers := len(r.Needs.Prefer)+len(r.relay.holders) > 0
 	if prefers && !begun && r.pending() > 0 {
 		claim.Want = 0
 	}
-	claim.Spare = r.Pieces > 0 || r.Each == nil && !prefers || begun && r.now() > spareAfter
+	claim.Spare = r.Pieces > 0 && !r.isLoneTask() || r.Each == nil && !prefers || begun && r.now() > spareAfter && !r.isLoneTask()
 	if (claim.Width > 1 || claim.Together) && r.seats.starts.Load()-r.ration.startsSeen >= schedule.MostPassedOver {
 		claim.PassedOver = schedule.MostPassedOver
 	}
 	return claim, pools
 }
 
-// betterFirst goes by the user's preferences, and then puts this machine first, since the inputs are here.
-func betterFirst(a, b *member) int {
-	distance := func(m *member) int {
+// betterFirst goes by the user's preferences, and then by how much of the inputs a machine has.
+func (r *run) betterFirst(a, b *member) int {
+	has := func(m *member) int64 {
 		if m.Local {
-			return 0
+			return math.MaxInt64
 		}
-		return 1
+		return r.relay.holders[m.ID]
 	}
-	return cmp.Or(cmp.Compare(a.unwished, b.unwished), cmp.Compare(distance(a), distance(b)), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(cmp.Compare(a.unwished, b.unwished), cmp.Compare(has(b), has(a)), cmp.Compare(a.ID, b.ID))
 }
 
 func (r *run) noteStart() {

@@ -82,9 +82,14 @@ func (r *run) publish() {
 		}
 	}
 	r.watchDeadline(status.Left)
+	var shared int64
+	if r.split.bundle != nil {
+		shared = r.split.bundle.Sent()
+	}
 	peers, out, plain := r.peers(), r.out(), r.measuredPlainTime()
 	r.job.update(func() {
 		info := &r.job.info
+		info.SharedBytesSent = shared
 		r.job.sketcher, _ = r.work.(gridlet.Sketcher)
 		r.job.trail.Out, info.PlainSeconds = out, plain
 		info.Unit, info.Units, info.Gridlets, info.Preview = r.outline.Unit, r.outline.Units, r.split.gridlets, r.outline.Preview

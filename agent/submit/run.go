@@ -65,6 +65,7 @@ type run struct {
 	unfitHere []string
 	ration    ration
 	deadline  deadline
+	relay     relay
 }
 
 func (m *Manager) newRun(ctx context.Context, j *job, submission api.Submission) (*run, error) {

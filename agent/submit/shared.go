@@ -32,9 +32,15 @@ func (r *run) offerShared() {
 
 // setUp tells a donor what the job needs. If that includes shared inputs, it waits for offerShared.
 func (r *run) setUp(m *member) {
-	setup := lease.Setup{Width: r.split.width}
+	if m.link.isSetUp {
+		return
+	}
+	setup := lease.Setup{Width: r.split.width, Keep: r.relay.keep}
 	if len(r.outline.Shared) > 0 && !m.Local {
-		if r.split.bundle == nil {
+		if r.isLoneTask() && r.ration.portion[m.ID] == 0 {
+			return
+		}
+		if r.split.offer(); r.split.bundle == nil {
 			return
 		}
 		r.split.bundle.Allow(m.peer)
@@ -42,6 +48,9 @@ func (r *run) setUp(m *member) {
 	}
 	m.link.setUp(setup)
 }
+
+// isLoneTask reports whether the run is a single task, whose inputs only the machine that is picked should fetch.
+func (r *run) isLoneTask() bool { return r.Each != nil && r.Each.Once }
 
 func (r *run) ready(m *member) {
 	if r.split != nil {

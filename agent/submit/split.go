@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"zing/agent/blobs"
@@ -20,7 +21,9 @@ type split struct {
 	width      int
 	resultsDir string
 	expected   int
-	bundle     *blobs.Bundle
+	// offer starts to make the bundle, once.
+	offer  func()
+	bundle *blobs.Bundle
 
 	attempts map[int]*attempt
 	// failures are kept until their span is settled, since one of them may be its last word.
@@ -113,8 +116,9 @@ func (r *run) place(done []piece) error {
 	defer leave()
 	r.helpers.Go(r.storePieces)
 	r.helpers.Go(r.mergePieces)
-	if len(r.outline.Shared) > 0 {
-		r.helpers.Go(r.offerShared)
+	s.offer = sync.OnceFunc(func() { r.helpers.Go(r.offerShared) })
+	if len(r.outline.Shared) > 0 && !r.isLoneTask() {
+		s.offer()
 	}
 	for _, p := range done {
 		r.take(p, false)

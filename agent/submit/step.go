@@ -184,6 +184,9 @@ func (s *step) prepareTasks(o *order) (reads []string, err error) {
 		return nil, err
 	}
 	o.Fallback = nil
+	if o.Each.Once {
+		o.Each.Share(worthRelaying(o.given))
+	}
 	bag, err := each.New(o.Each, gridlet.Site{Dir: f.Dir})
 	if err != nil {
 		return nil, err
@@ -244,7 +247,7 @@ type deed struct {
 func (s *step) execute(ctx context.Context, submission api.Submission, after time.Duration) (did deed, err error) {
 	f := s.flow
 	r, err := f.newRun(ctx, s.job, submission)
-	r.ration.seat, r.deadline.after = s.seat, after
+	r.ration.seat, r.deadline.after, r.relay = s.seat, after, s.relay()
 	if r.earlier != nil && r.earlier.Changing {
 		r.earlier = nil // It runs again from its start, as it would in a new flow.
 	}

@@ -112,7 +112,7 @@ func (b *Bag) planCommon() {
 func (b *Bag) planCost() {
 	count, bytes := b.tasks.count(), int64(0)
 	samples := min(count, sampled)
-	changesShared := b.spec.Stream
+	changesShared := b.spec.Stream || b.spec.Once
 	for i := range samples {
 		inputs, size, _ := b.inputs(b.tasks.at(i*count/samples, b.folder)) // its Merge reports any trouble
 		bytes += size / int64(samples)
@@ -123,7 +123,7 @@ func (b *Bag) planCost() {
 		return gridlet.Cost{CPU: float64(span.Len()), IO: 2 * bytes, Up: moved, Down: moved}
 	}
 	for _, file := range b.outline.Shared {
-		if !changesShared || slices.Contains(b.spec.Command.Words(), unstaged(file.Name)) {
+		if !changesShared || !b.spec.Once && slices.Contains(b.spec.Command.Words(), unstaged(file.Name)) {
 			b.outline.Sources = append(b.outline.Sources, file.Path)
 		}
 	}
@@ -206,6 +206,9 @@ func (b *Bag) inputs(t *task) (inputs []gridlet.Input, size int64, trouble error
 		err := b.folder.walk(name, func(name string, info fs.FileInfo) {
 			if info.IsDir() || listed[name] {
 				addFolder(name)
+				return
+			}
+			if b.spec.Once && b.shared[name] {
 				return
 			}
 			file, err := os.Open(b.folder.path(unstaged(name)))

@@ -80,6 +80,13 @@ func once(args []string, options Options) (*Spec, error) {
 	return spec, nil
 }
 
+// Share has some of a lone task's own files travel by their content, so that a donor that has them need not fetch them.
+func (s *Spec) Share(names []string) {
+	for _, typed := range names {
+		s.Common = s.Common.with(staged(typed))
+	}
+}
+
 // literal is a command's words with no replacement strings.
 func literal(command []string) (words []word) {
 	for _, text := range command {

@@ -225,10 +225,10 @@ func (s *Scheduler) Want() int {
 	return s.pool.units + len(s.waiting) + s.live
 }
 
-// Suits reports whether a slot on a donor would be of use now.
-func (s *Scheduler) Suits(id string) bool {
+// Suits reports whether a slot on a donor would be of use now, or with unready once it has the shared inputs.
+func (s *Scheduler) Suits(id string, unready bool) bool {
 	d := s.donors[id]
-	if d == nil || !d.present || !d.ready || d.frozen || d.banned || s.now < d.restUntil {
+	if d == nil || !d.present || !d.ready && !unready || d.frozen || d.banned || s.now < d.restUntil {
 		return false
 	}
 	return s.pool.units > 0 || len(d.queue) > 0 || len(s.waiting) == 0 ||

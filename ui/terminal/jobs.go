@@ -145,6 +145,9 @@ func printJob(w io.Writer, job api.Job) {
 	if job.Efficiency > 0 {
 		row(w, "Efficiency", fmt.Sprintf("%.0f%% of the offered slots' time went into results", 100*job.Efficiency))
 	}
+	if job.SharedBytesSent > 0 {
+		row(w, "Shared", humanize.Bytes(uint64(job.SharedBytesSent))+" of shared inputs left this machine")
+	}
 	if job.Priority != 0 {
 		row(w, "Priority", fmt.Sprint(job.Priority))
 	}
