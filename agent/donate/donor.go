@@ -181,6 +181,9 @@ func (s *session) keepAlive() {
 		// Hanging up at once would overtake the message.
 		time.AfterFunc(farewellWait, hangUp)
 		s.send(lease.Message{Refusal: refusal})
+		if s.own != nil {
+			hangUp() // A pipe holds nothing back, so the message has been read.
+		}
 	})()
 	s.conn.KeepAlive(alive)
 	hangUp()

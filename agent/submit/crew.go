@@ -60,6 +60,8 @@ type member struct {
 	// unmet are the requirements that it last failed, and unwished counts the preferences.
 	unmet    []string
 	unwished int
+	// fetched is true once it has had the shared inputs.
+	fetched bool
 }
 
 // recruit starts asking machines for leases, unless that has begun.

@@ -171,7 +171,7 @@ func (f *flowRun) conclude(s *step) {
 	view.State, view.Exit, view.Seconds = api.Done, result.Exit, result.Seconds
 	switch {
 	case s.stopped:
-		view.State = api.Cancelled
+		view.State, view.Exit = api.Waiting, 0
 		return
 	case s.unchanged:
 		view.State, view.Seconds = api.Unchanged, 0

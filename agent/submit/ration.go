@@ -58,8 +58,8 @@ func (r *run) takeRation() {
 		}
 		if n := r.ration.portion[m.ID]; m.link.portion == nil || *m.link.portion != n {
 			m.link.setPortion(n)
-			r.setUp(m)
 		}
+		r.setUp(m)
 		if terms := r.usableTerms(m, confirmed); terms.Slots != m.terms.Slots {
 			m.terms, m.Slots = terms, terms.Slots
 			r.split.scheduler.Join(r.now(), r.donor(m, r.split.width))
@@ -114,8 +114,8 @@ func (r *run) claim() (schedule.Claim, schedule.Portion) {
 	}
 	// A want beyond all that there is would only make the claim change with every task.
 	claim.Want = min(s.scheduler.Want()*s.width/claim.Width, capacity+1)
-	prefers := len(r.Needs.Prefer)+len(r.relay.holders) > 0
-	if prefers && !begun && r.pending() > 0 {
+	prefers := len(r.Needs.Prefer) > 0
+	if !begun && (prefers || r.missesHolder()) && r.pending() > 0 {
 		claim.Want = 0
 	}
 	claim.Spare = r.Pieces > 0 && !r.isLoneTask() || r.Each == nil && !prefers || begun && r.now() > spareAfter && !r.isLoneTask()

@@ -2,10 +2,14 @@ package submit
 
 import (
 	"slices"
+	"time"
 
 	"zing/agent/lease"
 	"zing/gridlet/flow"
 )
+
+// holderWait is the head start of the donors that made a step's shared inputs.
+const holderWait = 2 * time.Second
 
 // mostRelayed keeps what a lone task fetches by content well within a donor's cache. The rest travels with it.
 const mostRelayed = 2 << 30
@@ -16,6 +20,28 @@ type relay struct {
 	keep bool
 	// holders are the peers that were asked to keep results of earlier steps, with how many bytes they returned.
 	holders map[string]int64
+	// offeredAt is when the step's shared inputs could first be fetched.
+	offeredAt time.Duration
+}
+
+// missesHolder reports whether a machine that has some of the inputs has granted no lease.
+func (r *run) missesHolder() bool {
+	for id := range r.relay.holders {
+		if m := r.crew.byID[id]; m == nil || m.link == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// awaitsHolders reports whether a donor should wait until those that have the inputs can pass them on.
+func (r *run) awaitsHolders(m *member) bool {
+	if r.isLoneTask() || r.relay.holders[m.ID] > 0 || r.now()-r.relay.offeredAt > holderWait {
+		return false
+	}
+	return slices.ContainsFunc(r.crew.members, func(holder *member) bool {
+		return r.relay.holders[holder.ID] > 0 && !holder.fetched && (holder.link != nil || slices.Contains(r.crew.asking, holder))
+	})
 }
 
 func (s *step) relay() relay {

@@ -20,7 +20,7 @@ func (r *run) offerShared() {
 	}
 	defer bundle.Release()
 	r.post(func() {
-		r.split.bundle = bundle
+		r.split.bundle, r.relay.offeredAt = bundle, r.now()
 		for _, m := range r.crew.members {
 			if m.link != nil && !m.Local {
 				r.setUp(m)
@@ -40,7 +40,7 @@ func (r *run) setUp(m *member) {
 		if r.isLoneTask() && r.ration.portion[m.ID] == 0 {
 			return
 		}
-		if r.split.offer(); r.split.bundle == nil {
+		if r.split.offer(); r.split.bundle == nil || r.awaitsHolders(m) {
 			return
 		}
 		r.split.bundle.Allow(m.peer)
@@ -53,6 +53,7 @@ func (r *run) setUp(m *member) {
 func (r *run) isLoneTask() bool { return r.Each != nil && r.Each.Once }
 
 func (r *run) ready(m *member) {
+	m.fetched = true
 	if r.split != nil {
 		r.split.scheduler.Ready(r.now(), m.ID)
 	}

@@ -103,7 +103,6 @@ func (s *step) carry(ctx context.Context, after time.Duration) {
 	if err != nil {
 		s.result.Command, s.result.Exit, s.result.Error = "", max(1, s.result.Exit), explain(err)
 	}
-	s.stopped = ctx.Err() != nil && s.result.Exit != 0
 	f.ended <- s
 	if !s.stopped {
 		f.warn("store a step's end", errors.Join(f.memos.Put(s.key(), s.result), os.RemoveAll(s.job.workDir())))
@@ -254,6 +253,7 @@ func (s *step) execute(ctx context.Context, submission api.Submission, after tim
 	if err == nil {
 		did.exit, err = r.share()
 	}
+	s.stopped = err != nil && ctx.Err() != nil
 	if bag, ok := r.work.(*each.Bag); ok {
 		r.stop()
 		r.helpers.Wait()
@@ -262,12 +262,13 @@ func (s *step) execute(ctx context.Context, submission api.Submission, after tim
 	r.close()
 	did.sources, did.cheapened = r.outline.Sources, r.deadline.atRisk && hasFallback(&submission)
 	did.seconds = r.workTime().Seconds()
-	if whole, ok := errors.AsType[*wholeJob](err); ok && ctx.Err() == nil {
+	if whole, ok := errors.AsType[*wholeJob](err); ok && !s.stopped {
 		f.seats.leave(s.seat)
 		f.plain <- struct{}{} // The others give theirs back when ctx ends.
 		began := time.Now()
 		end := r.runWhole(ctx, whole.Plain)
 		did.exit, did.seconds, err = end.exit, time.Since(began).Seconds(), end.err
+		s.stopped = err != nil && ctx.Err() != nil
 		<-f.plain
 	}
 	if _, missing := errors.AsType[notInstalled](err); missing {
