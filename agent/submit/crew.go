@@ -269,6 +269,8 @@ func (r *run) checkHope() {
 		r.fail(fmt.Errorf("no machine will run %s: %s", r.request.Program, r.refusals()))
 	case r.earlier == nil && len(r.Node.Peers()) == 0:
 		r.fail(errors.New("this machine has no peers, which `zing invite` adds"))
+	case len(r.crew.members) > 0:
+		r.job.note("waiting for a machine that will run %s (%s)", r.request.Program, r.refusals())
 	default:
 		r.job.note("waiting for a peer to come online")
 	}

@@ -25,7 +25,7 @@ var boundaries = []struct {
 func within(pkg, path string) bool { return pkg == path || strings.HasPrefix(pkg, path+"/") }
 
 func TestImportBoundaries(t *testing.T) {
-	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "zing/...").Output()
+	listing, err := exec.Command("go", "list", "-tags", "ci", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "zing/...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
