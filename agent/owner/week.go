@@ -32,7 +32,8 @@ func (w Week) Windows() (windows []string, err error) {
 		return nil, nil
 	}
 	name := func(day int) string { return strings.ToLower(aMonday().AddDate(0, 0, day).Format("Mon")) }
-	for first, last := 0, 0; first < len(w); first = last + 1 {
+	var last int
+	for first := 0; first < len(w); first = last + 1 {
 		days := name(first)
 		for last = first; last+1 < len(w) && w[last+1] == w[first]; last++ {
 			days = name(first) + "-" + name(last+1)

@@ -108,7 +108,8 @@ func TestPiecesTileTheGrid(t *testing.T) {
 			times = append(times, times[len(times)-1]+gap)
 		}
 		stream := streamOf(t, rapid.IntRange(1, 20).Draw(t, "gop"), times...)
-		clip, err := stream.Frames, error(nil)
+		clip := stream.Frames
+		var err error
 		if rapid.Bool().Draw(t, "fields") {
 			clip, err = clip.Neighbours(1, 1).Subdivide(2).Fields()
 			must(t, err)
