@@ -65,11 +65,12 @@ type Own struct {
 // Donor serves leases.
 type Donor struct {
 	Config
-	ctx      context.Context
-	stop     context.CancelFunc
-	helpers  sync.WaitGroup
-	probes   *probes
-	versions versions
+	ctx       context.Context
+	stop      context.CancelFunc
+	helpers   sync.WaitGroup
+	probes    *probes
+	versions  versions
+	guestLeft chan struct{}
 	// confinement says whether a sandbox works here.
 	confinement func() (string, error)
 
@@ -93,7 +94,7 @@ func Open(config Config) (*Donor, error) {
 	}
 	d := &Donor{
 		Config: config, bandwidth: newBandwidth(), sharer: favours.Sharer{Seed: randv2.Uint64()},
-		wake: make(chan struct{}, 1), arrivals: make(chan struct{}, 1),
+		wake: make(chan struct{}, 1), arrivals: make(chan struct{}, 1), guestLeft: make(chan struct{}, 1),
 	}
 	d.ctx, d.stop = context.WithCancel(context.Background())
 	d.probes = newProbes(d)
@@ -103,9 +104,11 @@ func Open(config Config) (*Donor, error) {
 
 // Welcome advertises what this machine runs, and serves members' requests.
 func (d *Donor) Welcome() {
+	d.helpers.Go(func() { _, _ = d.confinement() }) // The first job shouldn't wait for the self-test.
 	d.helpers.Go(d.advertise)
 	d.helpers.Go(d.govern)
 	d.helpers.Go(d.audit)
+	d.helpers.Go(d.keepSpares)
 	d.Node.Handle(lease.Protocol, func(stream network.Stream) {
 		conn := lease.NewConn(paced{d.bandwidth, d.ctx, stream}, func() { _ = stream.Reset() })
 		defer conn.Close()
@@ -131,6 +134,7 @@ func (d *Donor) leave() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.guests--
+	nudge(d.guestLeft)
 	d.helpers.Done()
 }
 

@@ -52,6 +52,12 @@ type Box struct {
 
 // Start builds a box. ctx bounds only the building.
 func Start(ctx context.Context, config Config) (*Box, error) {
+	if config.Guest {
+		// A spare may have been killed while it waited, so its failure proves nothing.
+		if box := takeSpare(); box != nil && box.build(ctx, config) == nil {
+			return box, nil
+		}
+	}
 	if namespacesDenied.Load() {
 		return start(ctx, config, ModeLandlock)
 	}
@@ -68,15 +74,33 @@ func Start(ctx context.Context, config Config) (*Box, error) {
 }
 
 func start(ctx context.Context, config Config, mode string) (*Box, error) {
-	box := &Box{replies: make(chan reply, 1), closing: make(chan struct{}), watch: time.NewTimer(watchInterval)}
-	if err := box.launch(mode, config.Guest); err != nil {
+	box, err := launchBox(mode, config.Guest)
+	if err == nil {
+		err = box.build(ctx, config)
+	}
+	if err != nil {
 		return nil, err
 	}
-	box.close = sync.OnceValue(box.shutDown)
-	if err := box.configure(ctx, config, mode); err != nil {
-		return nil, errors.Join(err, box.Close())
-	}
 	return box, nil
+}
+
+// launchBox starts a launcher, which waits to be told what its box is to hold.
+func launchBox(mode string, guest bool) (*Box, error) {
+	box := &Box{
+		setup:   setup{Mode: mode},
+		replies: make(chan reply, 1), closing: make(chan struct{}), watch: time.NewTimer(watchInterval),
+	}
+	box.close = sync.OnceValue(box.shutDown)
+	return box, box.launch(mode, guest)
+}
+
+// build closes the box if it fails.
+func (b *Box) build(ctx context.Context, config Config) error {
+	b.watch.Reset(watchInterval)
+	if err := b.configure(ctx, config); err != nil {
+		return errors.Join(err, b.Close())
+	}
+	return nil
 }
 
 func (b *Box) launch(mode string, guest bool) error {
@@ -117,7 +141,7 @@ func (b *Box) readReplies() {
 }
 
 // configure works out the view while the launcher is still starting.
-func (b *Box) configure(ctx context.Context, config Config, mode string) error {
+func (b *Box) configure(ctx context.Context, config Config) error {
 	files, err := newView(config)
 	if err != nil {
 		return err
@@ -126,7 +150,7 @@ func (b *Box) configure(ctx context.Context, config Config, mode string) error {
 	if err != nil {
 		return err
 	}
-	b.setup = setup{Mode: mode, View: files, Temp: temp, Guest: config.Guest, Limits: config.Limits}
+	b.setup = setup{Mode: b.setup.Mode, View: files, Temp: temp, Guest: config.Guest, Limits: config.Limits}
 	b.env = []string{"PATH=" + searchPath(config.Programs), "HOME=" + temp, "TMPDIR=" + temp, "LANG=C.UTF-8"}
 	if err := wire.Write(b.control, b.setup); err != nil {
 		return err

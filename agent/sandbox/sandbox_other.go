@@ -18,6 +18,9 @@ func Init() {}
 // Start always fails.
 func Start(context.Context, Config) (*Box, error) { return nil, errNoSandbox }
 
+// KeepSpares does nothing.
+func KeepSpares(int) {}
+
 // Check always fails.
 func Check(context.Context, string) (string, error) { return "", errNoSandbox }
 

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
 
 // maxLinks is the kernel's limit on links followed in one path.
@@ -48,8 +50,7 @@ func newView(config Config) (view, error) {
 	v.Visible = outermost(slices.Concat(software, given))
 	v.Visible = slices.DeleteFunc(v.Visible, func(path string) bool { return within(path, v.Work) })
 	if os.Geteuid() == 0 {
-		software = v.without(software, slices.Concat(
-			rootOnly("/etc", maxLinks), rootOnly("/usr/local/etc", maxLinks), rootOnly("/opt", 2)))
+		software = v.without(software, systemSecrets())
 	}
 	v.Readable = outermost(slices.Concat(software, given))
 	return v, nil
@@ -115,6 +116,23 @@ func (v *view) without(paths, unwanted []string) (kept []string) {
 		kept = append(kept, v.without(children, unwanted)...)
 	}
 	return kept
+}
+
+var secrets struct {
+	sync.Mutex
+	paths []string
+	found time.Time
+}
+
+// systemSecrets lists the system's files that only root may read. Boxes that start together share one search.
+func systemSecrets() []string {
+	secrets.Lock()
+	defer secrets.Unlock()
+	if time.Since(secrets.found) > time.Second {
+		secrets.paths = slices.Concat(rootOnly("/etc", maxLinks), rootOnly("/usr/local/etc", maxLinks), rootOnly("/opt", 2))
+		secrets.found = time.Now()
+	}
+	return secrets.paths
 }
 
 // rootOnly lists what other users can't read, down to a depth. A guest of root has no

@@ -21,6 +21,8 @@ const (
 	maxCrew = 1024
 	// reachWait is how long a job holds work back for a peer that has not said a word.
 	reachWait = time.Second
+	// lookUpLead is how long the DHT has before connected members are asked whatever it says.
+	lookUpLead = 5 * time.Millisecond
 	// probeWait is how long it does so for one that is proving its app.
 	probeWait = 20 * time.Second
 	// searchEvery is how often a running job looks for new donors.
@@ -70,8 +72,10 @@ func (r *run) recruit(request lease.Request) {
 		return
 	}
 	request.Job, request.Describe = r.job.id, r.judge != nil
-	if source, err := r.Library.Find(descriptors.KindApp, request.App); err == nil && !source.Shipped {
-		request.Published = r.Published(source.Hash())
+	if request.App != "" {
+		if source, err := r.Library.Find(descriptors.KindApp, request.App); err == nil && !source.Shipped {
+			request.Published = r.Published(source.Hash())
+		}
 	}
 	r.request = request
 	r.fingerprint = sync.OnceValues(func() (string, error) { return r.Donor.Fingerprint(r.ctx, request, r.own()) })
@@ -112,9 +116,6 @@ func (r *run) search() {
 }
 
 func (r *run) lookUp(circle string) {
-	settling, cancel := context.WithTimeout(r.ctx, settleWait)
-	defer cancel()
-	r.Node.Settled(settling)
 	// Members that are connected anyway are asked too: their answer tells the user why they
 	// can't help, and one that has only just come to offer the app has no record yet.
 	askConnected := func() {
@@ -126,7 +127,10 @@ func (r *run) lookUp(circle string) {
 		})
 	}
 	// One silent member can hold a look-up open for seconds.
-	defer time.AfterFunc(reachWait/10, askConnected).Stop()
+	defer time.AfterFunc(lookUpLead, askConnected).Stop()
+	settling, cancel := context.WithTimeout(r.ctx, settleWait)
+	defer cancel()
+	r.Node.Settled(settling)
 	for id := range r.Node.Find(r.ctx, circle, r.request.Key()) {
 		r.post(func() { r.askPeer(id, circle) })
 	}

@@ -402,10 +402,10 @@ app:
 
   probe:
     steps:
-      - run: [ffmpeg, -version]
-        expect: ['libavcodec +\d+\. *\d+|--enable-lib(x264|x265|vpx|aom|svtav1|ass|zimg|dav1d)\b']
-      - run: [ffmpeg, -hide_banner, -f, lavfi, -i, "color=gray:s=32x32:d=0.08", -c:v, ffv1, -f, framecrc, "-"]
-        expect: ['(?m)^0, +1,.*$']
+      - run: [ffmpeg, -f, lavfi, -i, "color=gray:s=32x32:d=0.08", -c:v, ffv1, -f, framecrc, "-"]
+        expect:
+          - 'libavcodec +\d+\. *\d+|--enable-lib(x264|x265|vpx|aom|svtav1|ass|zimg|dav1d)\b'
+          - '(?m)^0, +1,.*$'
 
   examples:
     - name: a transcode with sound
