@@ -97,10 +97,14 @@ func (a *agent) openWork(ctx context.Context) (err error) {
 		Home: a.home, DB: a.db, Library: a.library, Book: a.book, Node: a.node, Blobs: a.blobs,
 		Favours: a.favours, Donor: a.donor, Log: a.log, Embedded: a.embedded, Published: a.exchange.CIDOf,
 	})
-	if err == nil {
-		a.onClose(func() error { a.jobs.Close(); return nil })
+	if err != nil {
+		return err
 	}
-	return err
+	a.onClose(func() error { a.jobs.Close(); return nil })
+	if !a.embedded {
+		a.background(func(ctx context.Context) { a.donor.ProveEarly(ctx, a.jobs.UnderWay) })
+	}
+	return nil
 }
 
 // background runs work until the agent closes.

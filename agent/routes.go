@@ -47,11 +47,7 @@ func (a *agent) status() api.AgentStatus {
 			status.PeersOnline++
 		}
 	}
-	for _, job := range a.jobs.List() {
-		if !job.State.Ended() {
-			status.Jobs++
-		}
-	}
+	status.Jobs = a.jobs.UnderWay()
 	offers, _ := a.catalogue.Offers() // Asking for the offers themselves reports the error.
 	status.Offers = len(offers)
 	return status

@@ -130,6 +130,7 @@ func (c *Comparison) Validate() error {
 type Probe struct {
 	Files Named[string] `yaml:"files" doc:"Text files to make first, by name."`
 	Steps []ProbeStep   `yaml:"steps" doc:"Commands to run in order. Each must succeed."`
+	Early bool          `yaml:"early" doc:"Run it when an agent starts, so that the first job doesn't wait for it. For quick probes only."`
 }
 
 // ProbeStep is one command of a Probe.

@@ -104,7 +104,6 @@ func Open(config Config) (*Donor, error) {
 
 // Welcome advertises what this machine runs, and serves members' requests.
 func (d *Donor) Welcome() {
-	d.helpers.Go(func() { _, _ = d.confinement() }) // The first job shouldn't wait for the self-test.
 	d.helpers.Go(d.advertise)
 	d.helpers.Go(d.govern)
 	d.helpers.Go(d.audit)
@@ -134,7 +133,7 @@ func (d *Donor) leave() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.guests--
-	nudge(d.guestLeft)
+	lease.Nudge(d.guestLeft)
 	d.helpers.Done()
 }
 
@@ -167,8 +166,8 @@ func (d *Donor) serve(ctx context.Context, conn *lease.Conn, own *Own, from peer
 	}
 	defer leave()
 	d.reshare(func() { d.sessions = append(d.sessions, s) })
-	nudge(d.wake)
-	nudge(d.arrivals)
+	lease.Nudge(d.wake)
+	lease.Nudge(d.arrivals)
 	defer d.reshare(func() { d.sessions = slices.DeleteFunc(d.sessions, func(other *session) bool { return other == s }) })
 	s.serve()
 }

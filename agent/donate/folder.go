@@ -21,7 +21,13 @@ type listing map[string]fs.FileInfo
 // stage makes a task's folder in the lane, and returns what is in it. No guest runs in the lane meanwhile.
 func (l *lane) stage(t *task) (listing, error) {
 	if len(t.inputs) == 0 && len(l.session.shared) == 0 {
-		return nil, l.root.Mkdir(folderName, 0o755)
+		if err := l.root.Mkdir(folderName, folderMode); !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+		return nil, nil // The last task left it as new.
+	}
+	if err := l.root.Remove(folderName); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
 	if err := os.MkdirAll(t.filesDir(), 0o755); err != nil {
 		return nil, err
@@ -84,8 +90,7 @@ func list(dir string) (listing, error) {
 // collect moves a task's folder out of the guest's reach, and notes what the run made, changed and removed.
 // It returns the names of things that can't travel, such as links.
 func (l *lane) collect(t *task, before listing) (left []string, err error) {
-	// Most small tasks leave nothing, and only an empty folder can be removed like this.
-	if len(before) == 0 && l.root.Remove(folderName) == nil {
+	if len(before) == 0 && l.folderIsAsNew() {
 		return nil, nil
 	}
 	if err := os.MkdirAll(t.dir, 0o700); err != nil {
@@ -121,6 +126,21 @@ func (l *lane) collect(t *task, before listing) (left []string, err error) {
 		}
 	}
 	return left, nil
+}
+
+// folderIsAsNew lets a task that left nothing pass its folder on: making one costs a tenth of a small task.
+func (l *lane) folderIsAsNew() bool {
+	info, err := l.root.Lstat(folderName)
+	if err != nil || info.Mode() != fs.ModeDir|folderMode {
+		return false
+	}
+	folder, err := l.root.Open(folderName)
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	_, err = folder.Readdirnames(1)
+	return errors.Is(err, io.EOF)
 }
 
 func unchanged(before, after fs.FileInfo) bool {

@@ -33,6 +33,8 @@ type lane struct {
 // folderName is what every gridlet's folder is called, so that it shows in no result.
 const folderName = "gridlet"
 
+const folderMode = 0o700
+
 func (l *lane) folder() string { return filepath.Join(l.dir, folderName) }
 
 // open builds the sandbox, anew if the owner has changed the caps.

@@ -113,6 +113,32 @@ func (d *Donor) prove(ctx context.Context, p program, env []string) (string, err
 	return d.probes.fingerprint(ctx, p, env)
 }
 
+// ProveEarly runs the sandbox's self-test and the quick probes, so that the first job doesn't wait for them.
+// ownJobs counts the owner's jobs under way.
+func (d *Donor) ProveEarly(ctx context.Context, ownJobs func() int) {
+	if _, err := d.confinement(); err != nil {
+		return
+	}
+	// They wait for a lull, so as not to slow a job that comes at once.
+	const lull = 2 * time.Second
+	for busy := true; busy; busy = d.hasGuests() || ownJobs() > 0 {
+		select {
+		case <-time.After(lull):
+		case <-ctx.Done():
+			return
+		}
+	}
+	for _, app := range d.Library.Apps() {
+		if !app.Probe.Early {
+			continue
+		}
+		for _, name := range app.Programs {
+			// A failure is remembered, and told to whoever asks for the app.
+			_, _ = d.Fingerprint(ctx, lease.Request{App: app.Name, Program: name}, Own{Env: os.Environ(), Library: d.Library})
+		}
+	}
+}
+
 // advertise keeps this machine's provider records in step with its apps and its settings.
 func (d *Donor) advertise() {
 	survey := time.NewTicker(surveyEvery)
@@ -134,7 +160,7 @@ func (d *Donor) advertise() {
 }
 
 // offers lists what is installed and allowed here, and has not failed its probe.
-// An app is probed when it is first asked for, so that an idle agent starts no program.
+// Most apps are probed when they are first asked for, so that an idle agent does no work.
 func (d *Donor) offers() (keys []string) {
 	settings := d.Owner.Settings()
 	if settings.Donate == owner.Never {

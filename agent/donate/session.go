@@ -337,7 +337,7 @@ func (s *session) work(l *lane, t *task) {
 		}
 		s.mu.Unlock()
 		if awaited && t == nil {
-			nudge(s.donor.wake)
+			lease.Nudge(s.donor.wake)
 		}
 	}
 }

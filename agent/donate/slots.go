@@ -74,13 +74,6 @@ func (d *Donor) govern() {
 	}
 }
 
-func nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
 func (d *Donor) leased() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -24,8 +24,13 @@ func (q *Queue[T]) Push(item T) {
 	q.mu.Lock()
 	q.items = append(q.items, item)
 	q.mu.Unlock()
+	Nudge(q.ready)
+}
+
+// Nudge wakes the goroutine that waits on a channel of capacity one, unless it has a wake-up pending.
+func Nudge(signal chan<- struct{}) {
 	select {
-	case q.ready <- struct{}{}:
+	case signal <- struct{}{}:
 	default:
 	}
 }

@@ -140,10 +140,7 @@ func (r *run) lookUp(circle string) {
 // welcome asks a member that has just come online.
 func (r *run) welcome(id peer.ID) {
 	if m := r.crew.byID[id.String()]; m != nil {
-		select {
-		case m.again <- struct{}{}:
-		default:
-		}
+		lease.Nudge(m.again)
 		return
 	}
 	for _, c := range r.circles {

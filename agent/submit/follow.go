@@ -64,7 +64,10 @@ func (f *follower) run(ctx context.Context) error {
 			return ctx.Err()
 		}
 		if info.Gridlets > 0 {
-			time.Sleep(followPause)
+			select {
+			case <-time.After(followPause):
+			case <-f.job.over:
+			}
 		}
 	}
 }

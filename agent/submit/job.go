@@ -23,6 +23,8 @@ type job struct {
 	stdout, stderr *outputLog
 	changed        signal
 	everyJob       *signal
+	// over is closed when the job ends.
+	over chan struct{}
 	// settled carries the exit code of a plain command that the owner ran.
 	settled chan int
 	// fed wakes the run when values have been added to an open bag.
@@ -49,7 +51,7 @@ func (m *Manager) newJob(info api.Job, submission *api.Submission) *job {
 	j := &job{
 		id: info.ID, dir: filepath.Join(m.Home.Jobs(), info.ID), started: info.Started,
 		info: info, submission: submission, everyJob: &m.changed,
-		settled: make(chan int, 1), fed: make(chan struct{}, 1),
+		over: make(chan struct{}), settled: make(chan int, 1), fed: make(chan struct{}, 1),
 	}
 	j.stdout = &outputLog{path: filepath.Join(j.dir, "stdout"), changed: &j.changed}
 	j.stderr = &outputLog{path: filepath.Join(j.dir, "stderr"), changed: &j.changed}

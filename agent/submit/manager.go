@@ -25,6 +25,7 @@ import (
 	"zing/agent/network"
 	"zing/agent/store"
 	"zing/descriptors"
+	"zing/gridlet/plan"
 )
 
 // keptJobs is how many ended jobs are remembered, with their logs.
@@ -106,6 +107,8 @@ func Open(config Config) (*Manager, error) {
 		return nil, err
 	}
 	for _, j := range abandoned {
+		// Its command was killed before it could clear up.
+		m.warn("remove a partial output", os.RemoveAll(plan.StagingFolder(j.info.Dir, j.id)))
 		m.end(j, ending{err: errCancelled})
 	}
 	for _, j := range m.all() {
@@ -226,6 +229,11 @@ func (m *Manager) List() []api.Job {
 		jobs = append(jobs, j.snapshot())
 	}
 	return jobs
+}
+
+// UnderWay counts the jobs that have not ended.
+func (m *Manager) UnderWay() int {
+	return len(slices.DeleteFunc(m.List(), func(job api.Job) bool { return job.State.Ended() }))
 }
 
 // Show returns one job.

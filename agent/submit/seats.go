@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"zing/agent/lease"
 	"zing/gridlet/schedule"
 )
 
@@ -128,9 +129,4 @@ func shrinks(offer, granted schedule.Portion) bool {
 	return false
 }
 
-func (s *seat) wake() {
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
-}
+func (s *seat) wake() { lease.Nudge(s.changed) }

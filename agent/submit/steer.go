@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/agent/lease"
 )
 
 // ending is how one run of a job came out.
@@ -71,6 +72,7 @@ func (m *Manager) end(j *job, end ending) {
 		m.warn("store a job's end", m.records.Put(j.id, record{Job: info}))
 	}
 	j.update(func() { j.info, j.submission, j.plain, j.sketcher = info, nil, nil, nil })
+	close(j.over)
 	if end.forget {
 		m.mu.Lock()
 		delete(m.jobs, j.id)
@@ -171,10 +173,7 @@ func (m *Manager) Feed(values api.Values) error {
 		if err := m.progress.addValues(j.id, values); err != nil {
 			return err
 		}
-		select {
-		case j.fed <- struct{}{}:
-		default:
-		}
+		lease.Nudge(j.fed)
 		return nil
 	})
 }

@@ -61,8 +61,8 @@ func (r *run) runWhole(ctx context.Context, whole api.Plain) ending {
 	r.job.update(func() {
 		info := &r.job.info
 		info.Whole, info.Fraction, info.SecondsLeft, info.Gridlets, info.Preview, info.Peers = whole.Why, 0, 0, 0, "", nil
+		info.PlainSeconds = 0
 	})
-	r.job.update(func() { r.job.info.PlainSeconds = 0 })
 	r.job.clearTrail()
 	r.split = nil
 	if !r.job.isOwned() {

@@ -250,7 +250,10 @@ type staging struct {
 func (s *staging) next() int { return int(s.files.Add(1)) }
 
 // pathFor names a destination's staging folder without making it.
-func (s *staging) pathFor(d *destination) string { return filepath.Join(d.home, ".zing-"+s.jobID) }
+func (s *staging) pathFor(d *destination) string { return StagingFolder(d.home, s.jobID) }
+
+// StagingFolder is where a job's outputs for a folder grow until they are whole.
+func StagingFolder(dir, jobID string) string { return filepath.Join(dir, ".zing-"+jobID) }
 
 // folderFor makes a destination's staging folder on first use, clearing what an earlier run of the job left.
 func (s *staging) folderFor(d *destination) (string, error) {

@@ -259,7 +259,7 @@ func (s *session) bigInput() ([]figure, error) {
 			}
 			figures = append(figures, figure{
 				work: fmt.Sprintf("zstd on %.1f GB, peak memory of %s's agent", float64(kilobytes)/1e6, whose),
-				ours: fmt.Sprintf("%.1f s in %d pieces", took, pieces), value: peak, target: mostMegabytes, unit: " MB", atMost: true,
+				ours: fmt.Sprintf("%.1f s in %d pieces", took, pieces), value: peak, target: bigInputMegabytes, unit: " MB", atMost: true,
 			})
 		}
 		return figures, nil

@@ -49,6 +49,8 @@ func (p *pool) startSSH() (*gnuParallel, error) {
 	}
 	key, err := os.ReadFile(dir + "/key.pub")
 	err = errors.Join(err,
+		// The donors share one disk here, and each would remove the other's folder whenever it is empty.
+		os.WriteFile(dir+"/home/keep", nil, 0o600),
 		os.WriteFile(dir+"/known", append([]byte("* "), key...), 0o600),
 		os.WriteFile(dir+"/server", fmt.Appendf(nil, serverConfig, dir), 0o600),
 		os.WriteFile(dir+"/client", fmt.Appendf(nil, clientConfig, dir), 0o600))

@@ -13,8 +13,8 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// mostMegabytes is the memory that an agent must stay under, whatever the job.
-const mostMegabytes = 300
+// The memory that an agent must stay under, with very many tasks and with a very large input.
+const manyTasksMegabytes, bigInputMegabytes = 300, 200
 
 func numbers(count int) []string {
 	list := make([]string, count)
@@ -145,7 +145,7 @@ func (s *session) manyTasks() ([]figure, error) {
 		work := humanize.Comma(int64(many)) + " tasks"
 		return []figure{
 			rates(work, manyRate, humanize.Comma(int64(few))+" tasks", fewRate, 0.8),
-			{work: work + ", peak memory of the submitter's agent", value: peak, target: mostMegabytes, unit: " MB", atMost: true},
+			{work: work + ", peak memory of the submitter's agent", value: peak, target: manyTasksMegabytes, unit: " MB", atMost: true},
 		}, nil
 	})
 }

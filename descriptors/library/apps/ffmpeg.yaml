@@ -401,6 +401,7 @@ app:
       run: [ffmpeg, -nostdin, -v, error, -copyts, -i, "{file}", -map, "0:v", -map, "0:a?", -fps_mode, passthrough, -f, framecrc, "-"]
 
   probe:
+    early: true
     steps:
       - run: [ffmpeg, -f, lavfi, -i, "color=gray:s=32x32:d=0.08", -c:v, ffv1, -f, framecrc, "-"]
         expect:

@@ -149,7 +149,8 @@ app:
         - +Lzing/_/_/_
         - +Ozing-piece
       goal: 100
-      cost: {seconds: seconds, startup: 0.7, bytes: columns * lines * 2}
+      # Every piece writes an image of the full size.
+      cost: {seconds: seconds, startup: 0.7 + columns * lines * 3e-7, bytes: columns * lines * 2}
       outputs:
         - from: 'zing-piece{suffix}'
           to: '{stem}{suffix}'
