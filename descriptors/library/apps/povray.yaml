@@ -67,6 +67,8 @@ app:
     columns: 'int(width != "" ? width : capture(system, `(?m)^Width *= *(\d+)`))'
     lines: 'int(height != "" ? height : capture(system, `(?m)^Height *= *(\d+)`))'
     smooth: '!(lower(antialias) in ["-a", "off", "false", "no", "0"])'
+    # Antialiasing works in blocks of 32 rows, so whole blocks are rendered even where fewer rows are kept.
+    block: 'smooth ? 32 : 4'
     suffix: '{N: ".png", T: ".tga", C: ".tga", P: ".ppm", B: ".bmp", J: ".jpg", E: ".exr", H: ".hdr"}[upper(kind)]'
     stem: 'target == "" ? noext(scene) : target endsWith "/" ? target + base(noext(scene)) : trimSuffix(target, suffix)'
     opening: 'int(subsetFirst != "" ? subsetFirst : first)'
@@ -103,6 +105,9 @@ app:
       why: the output's extension is spelled in an unusual way
     - when: 'final == "" ? subsetFirst + subsetFinal != "" || first != "1" : opening < int(first) || closing > int(final) || int(final) < 1'
       why: the frames are not a plain range
+    # Under a piece's neutral names, such a file would be found or made where the plain command loses it.
+    - when: 'any(concat([scene, target, header], libraries, scan.names), # matches `[^\x00-\x7f]`)'
+      why: POV-Ray turns letters outside ASCII in a file's name into spaces
     - {when: 'any(scan.words, # in ["fopen", "save_file"])', why: the scene writes files of its own}
     - {when: 'any(scan.words, # in ["now", "input_file_name"])', why: the scene depends on the time or on its own name}
     - {when: '"concat" in scan.words && any(scan.words, # in ["#", "{", "file_exists"])', why: the scene works out the names of files}
@@ -134,23 +139,24 @@ app:
         upper(kind) in ["N", "T", "C", "P", "B"] && lower(dither) in ["-th", "off", "false", "no", "0"]
         && none(scan.words, # in ["radiosity", "photons", "subsurface"])
       range: lines
-      # Antialiasing works in blocks of 32 rows, so whole blocks are rendered even where fewer rows are kept.
-      step: 'lines >= 256 ? 32 : 4'
+      step: 'smooth && lines >= 256 ? 32 : 4'
       unit: strip
       run:
         - povray
+        # Past this many megabytes, the image of the full size would be paged to a file.
+        - +MI512
         - '{args}'
         - '+W{columns}'
         - '+H{lines}'
-        - '{from < 32 ? [] : "+SR" + string(from - from % 32 + 1)}'
-        - '{total - to < 1 ? [] : "+ER" + string(min(div(to + 31, 32) * 32, total))}'
+        - '{from < block ? [] : "+SR" + string(from - from % block + 1)}'
+        - '{total - to < 1 ? [] : "+ER" + string(min(div(to + block - 1, block) * block, total))}'
         - -D
         - '+WT{threads}'
         - +Lzing/_/_/_
         - +Ozing-piece
       goal: 100
-      # Every piece writes an image of the full size.
-      cost: {seconds: seconds, startup: 0.7 + columns * lines * 3e-7, bytes: columns * lines * 2}
+      # POV-Ray idles for 0.6 s, and every piece encodes an image of the full size, which takes as long in any format.
+      cost: {seconds: seconds, startup: 0.65 + columns * lines * 8e-8, bytes: columns * lines * 2}
       outputs:
         - from: 'zing-piece{suffix}'
           to: '{stem}{suffix}'
@@ -188,9 +194,16 @@ app:
         maps/skin.ppm: "P3\n2 2\n255\n255 0 0\n0 255 0\n0 0 255\n255 255 0\n"
         turn.ini: "; a short turn\r\nInput_File_Name = \"scenes/ball.pov\"\r\nLibrary_Path=parts\r\n+W16 +h12 -D\r\nFinal_Frame=12 ; of which\r\n+SF9\r\n[other]\r\n+W99\r\n"
       run: [povray, +Iscenes/ball.pov, +Lparts, +W60, +H100, +A0.3, -D]
+    - name: without antialiasing, strips need not be whole blocks
+      files: *scene
+      run: [povray, +Iscenes/ball.pov, +Lparts, +W20, +H270, +FP, -D]
     - name: an animation from an INI file
       files: *scene
       run: [povray, turn.ini, +Oturn.tga, +FT]
+    - name: a name that POV-Ray spoils
+      files: {room.pov: 'sphere { z, 0.1 }', café.ini: "Output_File_Name=café.png\n"}
+      run: [povray, room.pov, café.ini]
+      whole: true
     - name: radiosity would show seams
       files: {room.pov: 'global_settings { radiosity { } }'}
       run: [povray, room.pov]
