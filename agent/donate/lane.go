@@ -58,6 +58,7 @@ func (l *lane) open() (err error) {
 	box, err := sandbox.Start(s.ctx, sandbox.Config{
 		Work: l.dir, Read: readable, Programs: []string{s.program.path},
 		Hide: s.donor.Home.Private(), Guest: s.own == nil, Limits: limits,
+		Sockets: s.program.app == nil && s.width > 1,
 	})
 	if err != nil {
 		return err
@@ -140,7 +141,10 @@ func (l *lane) runInFolder(t *task) error {
 	return err
 }
 
-var errTimedOut = errors.New("the task's own time is up")
+var (
+	errTimedOut  = errors.New("the task's own time is up")
+	errNoSockets = errors.New("it needs sockets, which this machine can't confine without user namespaces (see `zing doctor` there)")
+)
 
 func (l *lane) execute(t *task, streams *streams) error {
 	s := l.session
@@ -172,6 +176,8 @@ func (l *lane) execute(t *task, streams *streams) error {
 		return err
 	case exit.Limit != "":
 		return pastLimit(exit.Limit)
+	case exit.Code != 0 && exit.LackedSockets:
+		return errNoSockets
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ type Box struct {
 
 // Start builds a box. ctx bounds only the building.
 func Start(ctx context.Context, config Config) (*Box, error) {
-	if config.Guest {
+	if config.Guest && !config.Sockets {
 		// A spare may have been killed while it waited, so its failure proves nothing.
 		if box := takeSpare(); box != nil && box.build(ctx, config) == nil {
 			return box, nil
@@ -69,12 +69,14 @@ func Start(ctx context.Context, config Config) (*Box, error) {
 	if fallbackErr != nil {
 		return nil, fmt.Errorf("no sandbox works here: with user namespaces: %w; without: %w", err, fallbackErr)
 	}
-	namespacesDenied.Store(true)
+	if !config.Sockets {
+		namespacesDenied.Store(true)
+	}
 	return box, nil
 }
 
 func start(ctx context.Context, config Config, mode string) (*Box, error) {
-	box, err := launchBox(mode, config.Guest)
+	box, err := launchBox(kind{mode, config.Sockets}, config.Guest)
 	if err == nil {
 		err = box.build(ctx, config)
 	}
@@ -85,13 +87,13 @@ func start(ctx context.Context, config Config, mode string) (*Box, error) {
 }
 
 // launchBox starts a launcher, which waits to be told what its box is to hold.
-func launchBox(mode string, guest bool) (*Box, error) {
+func launchBox(of kind, guest bool) (*Box, error) {
 	box := &Box{
-		setup:   setup{Mode: mode},
+		setup:   setup{Kind: of},
 		replies: make(chan reply, 1), closing: make(chan struct{}), watch: time.NewTimer(watchInterval),
 	}
 	box.close = sync.OnceValue(box.shutDown)
-	return box, box.launch(mode, guest)
+	return box, box.launch(of, guest)
 }
 
 // build closes the box if it fails.
@@ -103,7 +105,7 @@ func (b *Box) build(ctx context.Context, config Config) error {
 	return nil
 }
 
-func (b *Box) launch(mode string, guest bool) error {
+func (b *Box) launch(of kind, guest bool) error {
 	control, theirs, err := socketPair()
 	if err != nil {
 		return err
@@ -115,9 +117,9 @@ func (b *Box) launch(mode string, guest bool) error {
 	}
 	defer watched.Close()
 	if guest {
-		b.tree, err = nursery.launch(mode, theirs, watched)
+		b.tree, err = nursery.launch(of, theirs, watched)
 	} else {
-		b.tree.launcher, err = startInOwnSession(launcherName, launcherAttributes(mode), theirs.Fd(), watched.Fd())
+		b.tree.launcher, err = startInOwnSession(launcherName, launcherAttributes(of), theirs.Fd(), watched.Fd())
 		b.tree.session = b.tree.launcher
 	}
 	if err != nil {
@@ -150,7 +152,7 @@ func (b *Box) configure(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	b.setup = setup{Mode: b.setup.Mode, View: files, Temp: temp, Guest: config.Guest, Limits: config.Limits}
+	b.setup = setup{Kind: b.setup.Kind, Root: os.Geteuid() == 0, View: files, Temp: temp, Guest: config.Guest, Limits: config.Limits}
 	b.env = []string{"PATH=" + searchPath(config.Programs), "HOME=" + temp, "TMPDIR=" + temp, "LANG=C.UTF-8"}
 	if err := wire.Write(b.control, b.setup); err != nil {
 		return err

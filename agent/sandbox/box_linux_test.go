@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -283,28 +281,4 @@ func BenchmarkRun(b *testing.B) {
 			b.ReportMetric(float64((used()-before).Microseconds())/float64(b.N), "cpu-µs/op")
 		})
 	}
-}
-
-// BenchmarkOwnerSlowdown times a task on every core, alone and beside a spinning guest on every core.
-func BenchmarkOwnerSlowdown(b *testing.B) {
-	var boxes []*Box
-	for range runtime.NumCPU() {
-		box := newBox(b, ModeNamespaces, Config{Guest: true, Limits: Limits{Memory: 1 << 30, Scratch: 1 << 30}})
-		background(b.Context(), b, box, `echo; while :; do :; done`)
-		boxes = append(boxes, box)
-	}
-	timed := func(set func(*Box)) time.Duration {
-		for _, box := range boxes {
-			set(box)
-		}
-		began := time.Now()
-		must(b, exec.Command("bash", "-c", `for _ in $(seq $(nproc)); do { for ((i = 0; i < 400000; i++)); do :; done; } & done; wait`).Run())
-		return time.Since(began)
-	}
-	var ratios []float64
-	for b.Loop() {
-		ratios = append(ratios, timed((*Box).Thaw).Seconds()/timed((*Box).Freeze).Seconds())
-	}
-	slices.Sort(ratios)
-	b.ReportMetric(100*(ratios[len(ratios)/2]-1), "%-slower")
 }

@@ -30,7 +30,7 @@ func Check(ctx context.Context, dir string) (mode string, err error) {
 		return "", err
 	}
 	if exit.Code != 0 {
-		return "", fmt.Errorf("the sandbox (%s) failed its self-test with exit code %d", box.setup.Mode, exit.Code)
+		return "", fmt.Errorf("the sandbox (%s) failed its self-test with exit code %d", box.setup.Kind.Mode, exit.Code)
 	}
-	return box.setup.Mode, nil
+	return box.setup.Kind.Mode, nil
 }

@@ -156,15 +156,14 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("every test here already runs as one")
 	}
-	const nobody = 65534
-	rerun(t, "OutOfReach|Hidden|Powers|Apps|Caps|Tree|Freeze|Priority|Temp|Check|Denied",
+	rerun(t, "OutOfReach|Hidden|Powers|Apps|Caps|Tree|Freeze|Priority|Temp|Check|Denied|Sockets",
 		&syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}})
 }
 
 func TestWhereUserNamespacesAreDenied(t *testing.T) {
 	const inside = "ZING_TEST_DENY_NAMESPACES"
 	if os.Getenv(inside) == "" {
-		attributes := launcherAttributes(ModeNamespaces)
+		attributes := launcherAttributes(kind{Mode: ModeNamespaces})
 		attributes.Cloneflags, attributes.AmbientCaps = unix.CLONE_NEWUSER, []uintptr{unix.CAP_SYS_RESOURCE}
 		rerun(t, t.Name(), attributes, inside+"=1")
 		return

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -59,6 +60,8 @@ type launcher struct {
 	confined      chan func()
 	// starting keeps a command from being started behind the back of the last kill.
 	starting sync.Mutex
+	// lackedSockets is set by the supervisor.
+	lackedSockets atomic.Bool
 }
 
 func serveBox(control *net.UnixConn) (err error) {
@@ -83,7 +86,12 @@ func serveBox(control *net.UnixConn) (err error) {
 }
 
 func (l *launcher) prepare() (err error) {
-	if l.Mode == ModeNamespaces {
+	if l.Kind.hasSockets() {
+		if err := raiseLoopback(); err != nil {
+			return err
+		}
+	}
+	if l.Kind.Mode == ModeNamespaces {
 		if err := l.enterView(); err != nil {
 			return err
 		}
@@ -100,7 +108,7 @@ func (l *launcher) prepare() (err error) {
 	ready := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		ready <- restrictThread(l.setup)
+		ready <- restrictThread(l.setup, &l.lackedSockets)
 		for task := range l.confined {
 			task()
 		}
@@ -117,7 +125,7 @@ func (l *launcher) dieWithAgent() {
 }
 
 func (l *launcher) killAll() {
-	if l.Mode == ModeNamespaces && os.Getpid() == 1 {
+	if l.Kind.Mode == ModeNamespaces && os.Getpid() == 1 {
 		_ = unix.Kill(-1, unix.SIGKILL) // It fails if there is nobody left.
 	} else {
 		ownTree().signal(unix.SIGKILL)
@@ -149,6 +157,7 @@ func (l *launcher) runNext() (reply, error) {
 		return reply{}, err
 	}
 	answer := reply{Exit: l.reap(pid)}
+	answer.Exit.LackedSockets = l.lackedSockets.Swap(false)
 	if err := l.emptyTemp(); err != nil {
 		answer.Failure = "empty the sandbox's temporary folder: " + err.Error()
 	}

@@ -37,7 +37,7 @@ func (l *launcher) enterView() error {
 		enterStage,
 		func() error { return mountMemoryFolders(mountPoints, cmp.Or(l.Limits.Memory/2, memoryFolderSize)) },
 		l.View.mount,
-		mountProc,
+		l.mountProc,
 		func() error { return enterNewRoot(mountPoints) },
 	}
 	for _, step := range steps {
@@ -153,13 +153,13 @@ func bind(source, target string, attributes uint64) error {
 }
 
 // mountProc shows the box its own processes, and covers the kernel's files that only root may read.
-func mountProc() error {
+func (l *launcher) mountProc() error {
 	const proc = newRoot + "/proc"
 	if err := os.MkdirAll(proc, 0o755); err != nil {
 		return err
 	}
 	err := unix.Mount("proc", proc, "proc", unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
-	if err != nil || os.Geteuid() != 0 {
+	if err != nil || !l.Root {
 		return err
 	}
 	for _, path := range rootOnly(proc, 1) {

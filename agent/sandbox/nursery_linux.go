@@ -29,17 +29,17 @@ type nurseryClient struct {
 	boxes   int
 }
 
-// birth answers a request, which is a mode, for a launcher.
+// birth answers a request, which is a kind, for a launcher.
 type birth struct {
 	Pid     int
 	Failure string
 }
 
 // launch starts a launcher. Call release when its box is closed.
-func (n *nurseryClient) launch(mode string, control, lifeline *os.File) (tree, error) {
+func (n *nurseryClient) launch(of kind, control, lifeline *os.File) (tree, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	born, err := n.ask(mode, control, lifeline)
+	born, err := n.ask(of, control, lifeline)
 	if err == nil && born.Failure == "" {
 		n.boxes++
 		return tree{session: n.pid, launcher: born.Pid}, nil
@@ -50,7 +50,7 @@ func (n *nurseryClient) launch(mode string, control, lifeline *os.File) (tree, e
 	return tree{}, errors.Join(err, reply{Failure: born.Failure}.failure())
 }
 
-func (n *nurseryClient) ask(mode string, control, lifeline *os.File) (birth, error) {
+func (n *nurseryClient) ask(of kind, control, lifeline *os.File) (birth, error) {
 	if n.control == nil {
 		ours, theirs, err := socketPair()
 		if err != nil {
@@ -62,7 +62,7 @@ func (n *nurseryClient) ask(mode string, control, lifeline *os.File) (birth, err
 			return birth{}, err
 		}
 	}
-	if err := errors.Join(n.control.SetDeadline(time.Now().Add(time.Minute)), sendWithFiles(n.control, mode, control, lifeline)); err != nil {
+	if err := errors.Join(n.control.SetDeadline(time.Now().Add(time.Minute)), sendWithFiles(n.control, of, control, lifeline)); err != nil {
 		return birth{}, err
 	}
 	return wire.Read[birth](n.control, maxMessage)
@@ -90,7 +90,7 @@ func serveNursery(control *net.UnixConn) error {
 		return err
 	}
 	type order struct {
-		mode  string
+		of    kind
 		files received
 	}
 	orders, deaths := make(chan order), make(chan os.Signal, 1)
@@ -98,11 +98,11 @@ func serveNursery(control *net.UnixConn) error {
 	go func(orders chan<- order) {
 		defer close(orders)
 		for {
-			mode, files, err := receiveWithFiles[string](control)
+			of, files, err := receiveWithFiles[kind](control)
 			if err != nil {
 				return
 			}
-			orders <- order{mode, files}
+			orders <- order{of, files}
 		}
 	}(orders)
 	var launchers []int
@@ -115,7 +115,7 @@ func serveNursery(control *net.UnixConn) error {
 				orders = nil
 				continue
 			}
-			attributes := launcherAttributes(next.mode)
+			attributes := launcherAttributes(next.of)
 			attributes.Setpgid = true
 			pid, err := startSelf(launcherName, attributes, next.files[:2]...)
 			next.files.close()

@@ -12,8 +12,18 @@ const (
 	maxMessage = 16 << 20
 )
 
+// kind is what must be known of a box before its launcher starts.
+type kind struct {
+	Mode    string
+	Sockets bool
+}
+
+func (k kind) hasSockets() bool { return k.Sockets && k.Mode == ModeNamespaces }
+
 type setup struct {
-	Mode string
+	Kind kind
+	// Root means that the agent is root, whoever the launcher seems to be.
+	Root bool
 	View view
 	// Temp is the folder in View.Work that serves as HOME and TMPDIR.
 	Temp   string

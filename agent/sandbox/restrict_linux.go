@@ -3,8 +3,8 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+	"sync/atomic"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -12,9 +12,10 @@ import (
 
 // The Landlock versions that brought what the sandbox uses.
 const (
-	landlockRefer    = 2
-	landlockTruncate = 3
-	landlockScopes   = 6
+	landlockRefer     = 2
+	landlockTruncate  = 3
+	landlockScopes    = 6
+	landlockUnixPaths = 9
 )
 
 const (
@@ -55,7 +56,7 @@ func restrictProcess(s setup) error {
 }
 
 // restrictThread confines the calling thread for good, with all that it starts.
-func restrictThread(s setup) error {
+func restrictThread(s setup, lackedSockets *atomic.Bool) error {
 	if s.Guest {
 		if err := lowerPriority(); err != nil {
 			return fmt.Errorf("lower the priority: %w", err)
@@ -71,7 +72,7 @@ func restrictThread(s setup) error {
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
-	return restrictCalls(s)
+	return restrictCalls(s, lackedSockets)
 }
 
 func lowerPriority() error {
@@ -86,9 +87,9 @@ func lowerPriority() error {
 func restrictFiles(s setup) error {
 	version, _ := ll.LandlockGetABIVersion() // Not above 0 if there is no Landlock.
 	switch {
-	case s.Mode == ModeLandlock && version < landlockTruncate:
+	case s.Kind.Mode == ModeLandlock && version < landlockTruncate:
 		return errors.New("this needs Linux 6.2 or later with Landlock turned on")
-	case version < landlockRefer && os.Geteuid() == 0:
+	case version < landlockRefer && s.Root:
 		return errors.New("as root this needs Linux 5.19 or later with Landlock turned on; run Zing as an ordinary user")
 	case version < landlockRefer:
 		return nil // The mounts hold the same line.
@@ -100,13 +101,16 @@ func restrictFiles(s setup) error {
 	if version >= landlockScopes {
 		attributes.Scoped = ll.ScopeSignal | ll.ScopeAbstractUnixSocket
 	}
+	if version >= landlockUnixPaths {
+		attributes.HandledAccessFS |= ll.AccessFSResolveUnix // It is granted nowhere, which leaves the box's own sockets.
+	}
 	ruleset, err := ll.LandlockCreateRuleset(&attributes, 0)
 	if err != nil {
 		return fmt.Errorf("create Landlock rules: %w", err)
 	}
 	defer unix.Close(ruleset)
 	readable, writable := slices.Concat(s.View.Readable, machineFacts), append(slices.Clone(devices), s.View.Work)
-	if s.Mode == ModeNamespaces {
+	if s.Kind.Mode == ModeNamespaces {
 		readable, writable = append(readable, "/proc"), append(writable, memoryFolders...)
 	}
 	for access, paths := range map[uint64][]string{readTree: readable, writeTree: writable} {

@@ -41,8 +41,11 @@ type Config struct {
 	// Hide lists folders that stay out of sight, but for the parts that Work or Read name.
 	Hide []string
 	// Guest gives commands only the processor and disk time that nothing else wants.
-	Guest  bool
-	Limits Limits
+	Guest bool
+	// Sockets lets a command's processes talk to each other, over a loopback that is the box's own.
+	// That takes ModeNamespaces. In the other mode, see Exit.LackedSockets.
+	Sockets bool
+	Limits  Limits
 }
 
 // Limits caps each command with all that it starts. Zero means no cap.
@@ -75,4 +78,6 @@ type Exit struct {
 	CPU  time.Duration
 	// Limit names the cap that ended it, if any.
 	Limit string
+	// LackedSockets means that it asked for a socket that Config allows and this machine can't confine.
+	LackedSockets bool
 }

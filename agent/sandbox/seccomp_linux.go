@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/net/bpf"
@@ -18,12 +19,13 @@ const (
 
 // What a filter can answer. An errno is added to fail.
 const (
-	allow   = unix.SECCOMP_RET_ALLOW
-	ask     = unix.SECCOMP_RET_USER_NOTIF
-	fail    = unix.SECCOMP_RET_ERRNO
-	pretend = fail // An errno of 0: the call does nothing and succeeds.
-	deny    = fail | uint32(unix.EPERM)
-	absent  = fail | uint32(unix.ENOSYS)
+	allow     = unix.SECCOMP_RET_ALLOW
+	ask       = unix.SECCOMP_RET_USER_NOTIF
+	fail      = unix.SECCOMP_RET_ERRNO
+	pretend   = fail // An errno of 0: the call does nothing and succeeds.
+	deny      = fail | uint32(unix.EPERM)
+	absent    = fail | uint32(unix.ENOSYS)
+	noSockets = fail | uint32(unix.EACCES)
 )
 
 // newestCall is the last system call that these rules took into account. Later ones don't exist in a box.
@@ -54,20 +56,33 @@ func (f *filter) byArgument(call uint32, argument, mask uint32, values []uint32,
 	*f = append(*f, bpf.RetConstant{Val: otherwise}, bpf.RetConstant{Val: match})
 }
 
-const whole = ^uint32(0)
+// Masks for an argument.
+const (
+	whole      = ^uint32(0)
+	socketType = 0xf
+)
 
-func newFilter(mode string) filter {
+var loadNumber = bpf.LoadAbsolute{Off: numberOffset, Size: 4}
+
+func newFilter(of kind) filter {
 	f := filter{
 		bpf.LoadAbsolute{Off: archOffset, Size: 4},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: auditArch, SkipTrue: 1},
 		bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS},
-		bpf.LoadAbsolute{Off: numberOffset, Size: 4},
+		loadNumber,
 		bpf.JumpIf{Cond: bpf.JumpGreaterThan, Val: newestCall, SkipFalse: 1},
 		bpf.RetConstant{Val: absent},
 	}
-	// No sockets, but for a connected pair. A datagram pair could still send to any address.
-	f.always(fail|uint32(unix.EACCES), unix.SYS_SOCKET, unix.SYS_CONNECT, unix.SYS_BIND)
-	f.byArgument(unix.SYS_SOCKETPAIR, 1, 0xf, []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}, allow, deny)
+	ioctls := harmlessIoctls
+	if of.hasSockets() {
+		f.allowOwnSockets()
+		ioctls = slices.Concat(ioctls, interfaceIoctls)
+	} else if of.Sockets {
+		f.byArgument(unix.SYS_SOCKET, 0, whole, []uint32{unix.AF_INET, unix.AF_INET6}, ask, noSockets)
+	}
+	// No other sockets, but for a connected pair. A datagram pair could still send to any address.
+	f.always(noSockets, unix.SYS_SOCKET, unix.SYS_CONNECT, unix.SYS_BIND)
+	f.byArgument(unix.SYS_SOCKETPAIR, 1, socketType, []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}, allow, deny)
 	// Other processes, and what the owner's processes share.
 	f.always(deny, unix.SYS_PTRACE, unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV, unix.SYS_KCMP,
 		unix.SYS_PIDFD_GETFD, unix.SYS_PROCESS_MADVISE, unix.SYS_PROCESS_MRELEASE, unix.SYS_MIGRATE_PAGES, unix.SYS_MOVE_PAGES,
@@ -82,12 +97,12 @@ func newFilter(mode string) filter {
 		unix.SYS_QUOTACTL, unix.SYS_QUOTACTL_FD)
 	f.always(absent, unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP, unix.SYS_MEMFD_SECRET)
 	f.byArgument(unix.SYS_CLONE, 0, namespaceFlags, []uint32{0}, allow, deny)
-	f.byArgument(unix.SYS_IOCTL, 1, whole, harmlessIoctls, allow, fail|uint32(unix.ENOTTY))
+	f.byArgument(unix.SYS_IOCTL, 1, whole, ioctls, allow, fail|uint32(unix.ENOTTY))
 	// Ways around the caps: a new session has its own share of the processor and is not watched,
 	// and fallocate can fill a disk between two inspections.
 	f.always(pretend, unix.SYS_SETSID, unix.SYS_IOPRIO_SET, unix.SYS_SYNC, unix.SYS_SYNCFS)
 	f.always(fail|uint32(unix.EOPNOTSUPP), unix.SYS_FALLOCATE)
-	if mode == ModeLandlock {
+	if of.Mode == ModeLandlock {
 		f.replaceNamespaces()
 	}
 	return append(f, bpf.RetConstant{Val: allow})
@@ -113,13 +128,13 @@ func (f *filter) replaceNamespaces() {
 		unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR)
 }
 
-func restrictCalls(s setup) error {
-	program, err := bpf.Assemble(newFilter(s.Mode))
+func restrictCalls(s setup, lackedSockets *atomic.Bool) error {
+	program, err := bpf.Assemble(newFilter(s.Kind))
 	if err != nil {
 		return err
 	}
 	var flags uintptr
-	if s.Mode == ModeLandlock {
+	if s.Kind.Mode == ModeLandlock {
 		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
 	}
 	header := unix.SockFprog{Len: uint16(len(program)), Filter: (*unix.SockFilter)(unsafe.Pointer(&program[0]))}
@@ -127,8 +142,8 @@ func restrictCalls(s setup) error {
 	if errno != 0 {
 		return fmt.Errorf("install the seccomp filter: %w", errno)
 	}
-	if s.Mode == ModeLandlock {
-		go supervisor{listener: listener, work: s.View.Work}.serve()
+	if s.Kind.Mode == ModeLandlock {
+		go supervisor{listener: listener, work: s.View.Work, lackedSockets: lackedSockets}.serve()
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ func KeepSpares(count int) {
 		mode = ModeLandlock
 	}
 	for len(spares.boxes) < count {
-		box, err := launchBox(mode, true)
+		box, err := launchBox(kind{Mode: mode}, true)
 		if err != nil {
 			return // Start will try again, and report it.
 		}

@@ -24,7 +24,7 @@ func TestSparesAreConfinedAndADeadOneIsPassedOver(t *testing.T) {
 			t.Errorf("the guest printed %q", out)
 		}
 		if isSpare := box.tree.launcher == live; isSpare != wantSpare || namespacesDenied.Load() != denied {
-			t.Errorf("from the spare: %v; mode %s", isSpare, box.setup.Mode)
+			t.Errorf("from the spare: %v; mode %s", isSpare, box.setup.Kind.Mode)
 		}
 		must(t, box.Close())
 	}

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"math/bits"
 	"net"
@@ -41,15 +42,23 @@ func startInOwnSession(name string, attributes *syscall.SysProcAttr, files ...ui
 	return pid, err
 }
 
-func launcherAttributes(mode string) *syscall.SysProcAttr {
-	if mode != ModeNamespaces {
+// nobody is the user whom root's commands take themselves for in a box with sockets.
+// They have none of root's powers, and launchers of parallel programs refuse to run as root.
+const nobody = 65534
+
+func launcherAttributes(of kind) *syscall.SysProcAttr {
+	if of.Mode != ModeNamespaces {
 		return &syscall.SysProcAttr{}
+	}
+	user, capabilities := os.Geteuid(), []uintptr{unix.CAP_SYS_ADMIN}
+	if of.Sockets {
+		user, capabilities = cmp.Or(user, nobody), append(capabilities, unix.CAP_NET_ADMIN)
 	}
 	return &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Geteuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN},
+		AmbientCaps: capabilities,
 	}
 }
 

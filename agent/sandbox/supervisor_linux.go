@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -38,8 +39,9 @@ type verdict struct {
 // supervisor decides, in a box without namespaces, the calls that are harmless on the box's own
 // files and processes and harmful on the owner's.
 type supervisor struct {
-	listener uintptr
-	work     string
+	listener      uintptr
+	work          string
+	lackedSockets *atomic.Bool
 }
 
 func (s supervisor) serve() {
@@ -66,6 +68,9 @@ func (s supervisor) decide(q question) verdict {
 		err = s.chmod(q)
 	case q.call == unix.SYS_UTIMENSAT:
 		err = s.setTimes(q)
+	case q.call == unix.SYS_SOCKET:
+		s.lackedSockets.Store(true)
+		err = unix.EACCES
 	default:
 		// A process id is passed by value, so the caller can't change it after the check.
 		if err = checkTarget(q); err == nil {
