@@ -21,6 +21,8 @@ type Shape struct {
 	Cost func(Span) Cost
 	// Startup is the seconds that each gridlet spends before useful work.
 	Startup float64
+	// Lead is how many units reports of progress may run ahead, where they count what an app has read.
+	Lead int
 	// MinUnits is the shortest piece that still gives a good result. 0 means 1.
 	MinUnits int
 	// MaxUnits is the longest piece. 0 means any, and 1 makes a bag of separate tasks.
