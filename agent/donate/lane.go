@@ -179,7 +179,7 @@ func (l *lane) execute(t *task, streams *streams) error {
 	case exit.Code != 0 && exit.LackedSockets:
 		return errNoSockets
 	}
-	return nil
+	return sandbox.CheckRoom(l.dir)
 }
 
 // limitTime calls expire when the lease's clock reaches a deadline, unless ctx ends first.

@@ -5,6 +5,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
+
+	"github.com/shirou/gopsutil/v4/disk"
 )
 
 // RemoveAll deletes a folder that commands wrote in, whatever permissions they left on its parts.
@@ -19,6 +22,15 @@ func RemoveAll(path string) error {
 	}
 	defer parent.Close()
 	return removeIn(parent, filepath.Base(path))
+}
+
+// CheckRoom fails if the disk under a command's folder is full. Its exit code can't be trusted
+// then: some programs take no notice of a failed write, and others blame their input.
+func CheckRoom(folder string) error {
+	if usage, err := disk.Usage(folder); err == nil && usage.Total > 0 && usage.Free == 0 {
+		return &fs.PathError{Op: "write in", Path: folder, Err: syscall.ENOSPC}
+	}
+	return nil
 }
 
 func removeIn(root *os.Root, name string) error {

@@ -73,7 +73,7 @@ func (r Runner) Run(ctx context.Context, run gridlet.Run) (int, error) {
 	if streams.failure() == nil {
 		exit, err = box.Run(ctx, command)
 	}
-	return exit.Code, errors.Join(err, streams.finish(), box.Close())
+	return exit.Code, errors.Join(err, CheckRoom(run.Dir), streams.finish(), box.Close())
 }
 
 // sameWriter keeps two goroutines off one writer. Comparing some types panics; those differ.
