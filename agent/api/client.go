@@ -26,21 +26,15 @@ type Client struct {
 func NewClient(socket string) *Client {
 	c := &Client{socket: socket}
 	c.http = &http.Client{Transport: &http.Transport{
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx) },
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, socket) },
 		DisableKeepAlives: true,
 	}}
 	return c
 }
 
-func (c *Client) dial(ctx context.Context) (net.Conn, error) {
-	return atSocket(c.socket, func(address string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", address)
-	})
-}
-
 // Reach returns ErrNoAgent if no agent is there.
 func (c *Client) Reach(ctx context.Context) error {
-	conn, err := c.dial(ctx)
+	conn, err := dial(ctx, c.socket)
 	if err != nil {
 		return lost(ctx, err)
 	}

@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/google/renameio/v2/maybe"
 	chunker "github.com/ipfs/boxo/chunker"
 	"github.com/ipfs/boxo/ipld/merkledag"
 	"github.com/ipfs/boxo/ipld/unixfs"
@@ -21,6 +20,7 @@ import (
 	"github.com/ipfs/boxo/ipld/unixfs/importer/helpers"
 	"github.com/ipfs/go-cid"
 	ipld "github.com/ipfs/go-ipld-format"
+	"github.com/moby/sys/atomicwriter"
 
 	"zing/agent/wire"
 	"zing/gridlet"
@@ -229,5 +229,5 @@ func writeRecord[T any](path string, record T) error {
 	if err != nil {
 		return err
 	}
-	return maybe.WriteFile(path, data, 0o600)
+	return atomicwriter.WriteFile(path, data, 0o600)
 }

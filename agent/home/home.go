@@ -2,7 +2,6 @@
 package home
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,12 +23,11 @@ func Find() (Home, error) {
 		dir, err := filepath.Abs(dir)
 		return At(dir), err
 	}
-	config, configErr := os.UserConfigDir()
-	cache, cacheErr := os.UserCacheDir()
-	if err := errors.Join(configErr, cacheErr); err != nil {
+	home, err := usual()
+	if err != nil {
 		return Home{}, fmt.Errorf("no folder for Zing's state (%w); set ZING_HOME to one", err)
 	}
-	return Home{Data: filepath.Join(config, "zing"), Cache: filepath.Join(cache, "zing")}, nil
+	return home, nil
 }
 
 // At keeps everything under one folder.
@@ -51,7 +49,7 @@ func (h Home) stateDir() string {
 // Create makes the folders that are missing.
 func (h Home) Create() error {
 	for _, dir := range []string{h.Data, h.Cache, filepath.Dir(h.Socket())} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+		if err := makePrivate(dir); err != nil {
 			return fmt.Errorf("%w; set ZING_HOME to a folder that you can write", err)
 		}
 	}

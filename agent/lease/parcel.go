@@ -141,7 +141,7 @@ func (p *Parcel) claim(name string, folder bool) error {
 func LocalName(name string) bool {
 	const maxPath, maxPart = 2048, 255
 	tooLong := func(part string) bool { return len(part) > maxPart }
-	return name != "." && len(name) <= maxPath && filepath.IsLocal(name) && path.Clean(name) == name &&
+	return name != "." && len(name) <= maxPath && filepath.IsLocal(name) && path.Clean(filepath.ToSlash(name)) == name &&
 		!strings.ContainsRune(name, 0) && !slices.ContainsFunc(strings.Split(name, "/"), tooLong)
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
-	"github.com/google/renameio/v2"
-	"golang.org/x/sys/unix"
+	"github.com/moby/sys/atomicwriter"
+	"github.com/rogpeppe/go-internal/lockedfile"
 
 	"zing/descriptors/expression"
 )
@@ -206,16 +206,13 @@ func replace(text []byte, key, value string) []byte {
 	return []byte(strings.Join(slices.Replace(lines, first, end, key+": "+value), "\n") + "\n")
 }
 
-// edit changes the file only if the result is valid. A lock on its folder orders concurrent edits.
+// edit changes the file only if the result is valid. A lock orders concurrent edits.
 func (f File) edit(change func(text []byte) ([]byte, error)) error {
-	folder, err := os.Open(filepath.Dir(string(f)))
+	unlock, err := lockedfile.MutexAt(filepath.Join(filepath.Dir(string(f)), ".settings.lock")).Lock()
 	if err != nil {
 		return err
 	}
-	defer folder.Close()
-	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
-		return err
-	}
+	defer unlock()
 	text, err := f.text()
 	if err == nil {
 		text, err = change(text)
@@ -230,5 +227,5 @@ func (f File) edit(change func(text []byte) ([]byte, error)) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // People keep their settings in a repository and link to them.
 	}
-	return renameio.WriteFile(path, text, 0o600)
+	return atomicwriter.WriteFile(path, text, 0o600)
 }

@@ -58,7 +58,7 @@ type Owner struct {
 // Open reads the settings file at path, and writes a commented one if there is none.
 func Open(path string, overrides Overrides) (*Owner, error) {
 	o := &Owner{
-		file: File(path), gauges: newGauges(os.DirFS("/"), filepath.Dir(path)), overrides: overrides,
+		file: File(path), gauges: systemGauges(filepath.Dir(path)), overrides: overrides,
 		alarms: make(chan Rule, 16), wake: make(chan struct{}, 1), changed: make(chan struct{}),
 		history: history{phase: Closed}, stays: map[*Stay]bool{},
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/renameio/v2"
+	"github.com/moby/sys/atomicwriter"
 
 	"zing/agent/api"
 	"zing/gridlet"
@@ -61,7 +61,7 @@ func writeReport(submission api.Submission, info api.Job, end ending, entries []
 	}
 	data, err := json.Marshal(out)
 	if err == nil {
-		err = renameio.WriteFile(submission.Report, append(data, '\n'), 0o666&^submission.Umask, renameio.IgnoreUmask())
+		err = atomicwriter.WriteFile(submission.Report, append(data, '\n'), 0o666&^submission.Umask)
 	}
 	if err != nil {
 		return fmt.Errorf("can't write the report: %w", err)

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/google/renameio/v2"
+	"github.com/moby/sys/atomicwriter"
 
 	"zing/descriptors"
 )
@@ -188,7 +188,7 @@ func writeFile(file string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(file, data, 0o600)
+	return atomicwriter.WriteFile(file, data, 0o600)
 }
 
 // Repositories lists those that were added.

@@ -55,7 +55,7 @@ func (c Command) wait(ctx context.Context) (int, error) {
 	cmd := exec.CommandContext(ctx, program)
 	cmd.Args, cmd.Dir, cmd.Env = c.Argv, c.Dir, c.Env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, c.Stdout, c.Stderr
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.Cancel = func() error { return Terminate(cmd.Process) }
 	cmd.WaitDelay = grace
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // The user's shell would run it too.
@@ -63,14 +63,19 @@ func (c Command) wait(ctx context.Context) (int, error) {
 	err := cmd.Run()
 	switch {
 	case cmd.ProcessState != nil:
-		if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-			return 128 + int(status.Signal()), nil
-		}
-		return cmd.ProcessState.ExitCode(), nil
+		return ExitCode(cmd.ProcessState), nil
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
 		return ExitNotFound, NotInstalled(c.Argv[0])
 	}
 	return ExitCannotRun, fmt.Errorf("can't run %s: %w", c.Argv[0], err)
+}
+
+// ExitCode is the code that a shell would give: 128 plus the signal's number if one ended the process.
+func ExitCode(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
 }
 
 // NotInstalled is the error for a program that this machine lacks.

@@ -6,17 +6,15 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
 	"net/http"
-	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"fyne.io/fyne/v2"
 
 	"zing/agent/api"
 	"zing/agent/home"
+	"zing/gridlet/plain"
 )
 
 // raise asks the copy that is running already to show its window, with these files.
@@ -45,19 +43,18 @@ func Main(newApp func() fyne.App) error {
 	if _, err := raise.Call(context.Background(), api.NewClient(socket), paths); !errors.Is(err, api.ErrNoAgent) {
 		return err
 	}
-	if os.Getenv("DISPLAY") == "" {
-		return errors.New("there is no X11 or XWayland display; use the zing command instead")
+	if err := checkDisplay(); err != nil {
+		return err
 	}
 	listener, err := api.Listen(socket)
 	if err != nil {
 		return err
 	}
-	umask := syscall.Umask(0o077)
-	syscall.Umask(umask)
+	umask := plain.Umask()
 
 	fyneApp := newApp()
 	s := newShell(fyneApp, at, fyne.Do)
-	s.umask, s.keeper = fs.FileMode(umask), &keeper{home: at}
+	s.umask, s.keeper = umask, &keeper{home: at}
 	mux := http.NewServeMux()
 	raise.Handle(mux, func(_ context.Context, paths []string) (api.Nothing, error) {
 		s.post(func() { s.raise(paths) })

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"zing/agent/home"
+	"zing/gridlet/plain"
 )
 
 // stopWait bounds the wait for the agent to put its jobs away.
@@ -65,7 +65,7 @@ func (k *keeper) start() error {
 	defer log.Close()
 	agent, ended := exec.Command(program, "agent"), make(chan struct{})
 	// In a session of its own, its jobs outlast a crash of the window.
-	agent.Stderr, agent.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
+	agent.Stderr, agent.SysProcAttr = log, plain.Detached()
 	if err := agent.Start(); err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (k *keeper) stop() {
 	if !k.started() {
 		return
 	}
-	_ = k.agent.Process.Signal(syscall.SIGTERM) // It may just have ended.
+	_ = plain.Terminate(k.agent.Process) // It may just have ended.
 	select {
 	case <-k.ended:
 	case <-time.After(stopWait):

@@ -7,9 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/moby/sys/atomicwriter"
 
 	"zing/agent/api"
 	"zing/agent/home"
@@ -45,7 +44,7 @@ func (s *shell) savePreferences() {
 		return
 	}
 	data, _ := json.Marshal(s.preferences) // It is plain data.
-	s.report(renameio.WriteFile(preferencesPath(s.home), data, 0o600))
+	s.report(atomicwriter.WriteFile(preferencesPath(s.home), data, 0o600))
 }
 
 func (s *shell) settings() owner.File { return owner.File(s.home.Settings()) }
@@ -57,43 +56,4 @@ func (s *shell) configure(key string, words ...string) {
 		return
 	}
 	act(s, api.Reload, key, func(api.Nothing) { s.refresh() })
-}
-
-// loginEntry is the file by which freedesktop.org sessions start Zing.
-func loginEntry() string {
-	config, _ := os.UserConfigDir() // Without one, writing fails and says so.
-	return filepath.Join("/", config, "autostart", "zing.desktop")
-}
-
-func startsAtLogin() bool {
-	_, err := os.Stat(loginEntry())
-	return err == nil
-}
-
-func setStartAtLogin(on bool) error {
-	if !on {
-		return os.RemoveAll(loginEntry())
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	words := []string{self, "--hidden"}
-	if os.Getenv("ZING_HOME") != "" {
-		at, err := home.Find()
-		if err != nil {
-			return err
-		}
-		words = append([]string{"env", "ZING_HOME=" + at.Data}, words...)
-	}
-	// Exec is unescaped twice: as a value of the file, then as a command line.
-	escape := strings.NewReplacer(`\`, `\\\\`, `"`, `\\"`, "`", "\\\\`", "$", `\\$`, "%", "%%", "\n", `\n`)
-	for i, word := range words {
-		words[i] = `"` + escape.Replace(word) + `"`
-	}
-	entry := "[Desktop Entry]\nType=Application\nName=Zing\nComment=Share idle computers\nExec=" + strings.Join(words, " ") + "\n"
-	if err := os.MkdirAll(filepath.Dir(loginEntry()), 0o700); err != nil {
-		return err
-	}
-	return renameio.WriteFile(loginEntry(), []byte(entry), 0o644)
 }

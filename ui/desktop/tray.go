@@ -1,12 +1,10 @@
 package desktop
 
 import (
-	"context"
 	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/driver/desktop"
-	"github.com/godbus/dbus/v5"
 
 	"zing/agent/owner"
 )
@@ -32,23 +30,6 @@ func (s *shell) addTray() {
 		s.tray = &tray{shell: s, host: host}
 		s.tray.show(moodIdle)
 	}
-}
-
-func askForTray() (shown bool, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	bus, err := dbus.SessionBusPrivateNoAutoStartup(dbus.WithContext(ctx))
-	if err != nil {
-		return false, err
-	}
-	defer bus.Close()
-	if err = bus.Auth(nil); err == nil {
-		err = bus.Hello()
-	}
-	if err == nil {
-		err = bus.BusObject().CallWithContext(ctx, "org.freedesktop.DBus.NameHasOwner", 0, "org.kde.StatusNotifierWatcher").Store(&shown)
-	}
-	return shown, err
 }
 
 // trayIsShown reports whether a panel shows tray icons now.

@@ -55,7 +55,7 @@ Peers run only programs that their owners have passed to "zing allow".`,
 			options.Dir, options.Path = submission.Dir, os.Getenv("PATH")
 			options.Stdin, options.Gather = os.Stdin, submission.Detach || submission.Needs.Together || len(submission.Fallback) > 0
 			options.Fallback, submission.Fallback = submission.Fallback, nil
-			if submission.Each, err = each.Parse(args, options); err != nil {
+			if submission.Each, err = each.Parse(expandValues(args), options); err != nil {
 				return err
 			}
 			var feed feeder

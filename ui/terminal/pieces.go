@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -161,7 +160,7 @@ func (c *cli) formatOf(name, path string) (format *descriptors.Format, err error
 
 // untilInterrupted lets a command remove its unfinished files before it ends.
 func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	return signal.NotifyContext(ctx, stopSignals...)
 }
 
 func explainInterrupt(ctx context.Context, err error) error {

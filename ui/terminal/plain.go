@@ -7,8 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"zing/agent/api"
 	"zing/gridlet/plain"
 )
@@ -54,15 +52,4 @@ func agrees(ctx context.Context, question string) bool {
 		fmt.Fprintln(os.Stderr)
 		return false
 	}
-}
-
-// inForeground reports whether this process and its children are the ones that the terminal signals.
-func inForeground() bool {
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer terminal.Close()
-	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
 }

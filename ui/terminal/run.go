@@ -3,12 +3,10 @@ package terminal
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/kballard/go-shellquote"
@@ -17,6 +15,7 @@ import (
 
 	"zing/agent/api"
 	"zing/gridlet/placement"
+	"zing/gridlet/plain"
 )
 
 // jobFlags are the flags that every way of submitting takes.
@@ -85,9 +84,7 @@ func (f *jobFlags) build(argv []string) (submission api.Submission, err error) {
 			return submission, fmt.Errorf("--report needs a folder that exists: %w", err)
 		}
 	}
-	umask := syscall.Umask(0o077)
-	syscall.Umask(umask)
-	submission.Argv, submission.Env, submission.Umask = argv, os.Environ(), fs.FileMode(umask)
+	submission.Argv, submission.Env, submission.Umask = argv, os.Environ(), plain.Umask()
 	submission.Terminal = !submission.Detach && isTerminal(os.Stdout)
 	return submission, nil
 }

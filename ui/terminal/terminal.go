@@ -39,6 +39,7 @@ func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // Main runs one command line and returns its exit code.
 func Main(args []string, agents Agents) int {
+	defer prepareConsole()()
 	c := &cli{agents: agents}
 	root := c.rootCommand()
 	root.SetArgs(withRun(root, args))

@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"text/tabwriter"
 	"time"
 
@@ -83,7 +82,7 @@ func (c *cli) watchOverview(ctx context.Context) error {
 	fmt.Print(enterScreen)
 	defer fmt.Print(leaveScreen)
 	resized := make(chan os.Signal, 1)
-	signal.Notify(resized, syscall.SIGWINCH)
+	notifyResize(resized)
 	defer signal.Stop(resized)
 	for {
 		var text strings.Builder

@@ -1,8 +1,10 @@
+//go:build unix
+
 package api
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -20,11 +22,17 @@ func Listen(socket string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener.SetUnlinkOnClose(false) // The address may have named a descriptor that is closed by now.
+	listener.SetUnlinkOnClose(false) // The address may have been a shortcut that is gone by now.
 	if err := os.Chmod(socket, 0o600); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil
+}
+
+func dial(ctx context.Context, socket string) (net.Conn, error) {
+	return atSocket(socket, func(address string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", address)
+	})
 }
 
 // atSocket gives use an address for socket. An address holds about 100 bytes, and a home can be deeper than that.
@@ -33,11 +41,11 @@ func atSocket[T any](socket string, use func(address string) (T, error)) (T, err
 	if len(socket) <= maxAddress {
 		return use(socket)
 	}
-	dir, err := os.Open(filepath.Dir(socket))
+	dir, release, err := shortcut(filepath.Dir(socket))
 	if err != nil {
 		var none T
 		return none, err
 	}
-	defer dir.Close()
-	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(socket)))
+	defer release()
+	return use(filepath.Join(dir, filepath.Base(socket)))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"os"
 	"strings"
 	"time"
@@ -13,20 +12,6 @@ import (
 	"github.com/jezek/xgb/screensaver"
 	"github.com/jezek/xgb/xproto"
 )
-
-// forever is the idle time of a machine with no display.
-const forever = time.Duration(math.MaxInt64)
-
-// presence is what the desktop says of its user. The zero value means that they are there.
-type presence struct {
-	idle time.Duration
-	// inhibited means that something, such as a film, keeps the screen awake.
-	inhibited bool
-	// unknown means that there is a display, and that it can't be asked.
-	unknown bool
-	// display names the agent's own display, if that answered.
-	display string
-}
 
 // idleSource tells the time since the last input on one display.
 type idleSource interface {
@@ -135,69 +120,3 @@ func (x x11) idle(context.Context) (time.Duration, error) {
 func (x11) name() string { return "X11" }
 
 func (x x11) close() { x.conn.Close() }
-
-// deskWatch reads the desktop on a goroutine of its own, because a display that hangs
-// blocks its clients for as long as it likes.
-type deskWatch struct {
-	requests chan struct{}
-	readings chan presence
-}
-
-func newDeskWatch(ctx context.Context) deskWatch {
-	w := deskWatch{make(chan struct{}), make(chan presence)}
-	go func() {
-		var d desktop
-		defer d.close()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-w.requests:
-				asking, cancel := context.WithTimeout(ctx, desktopPatience)
-				reading := d.read(asking)
-				cancel()
-				select {
-				case w.readings <- reading:
-				case <-ctx.Done():
-				}
-			}
-		}
-	}()
-	return w
-}
-
-func (w deskWatch) read(ctx context.Context) presence {
-	ctx, cancel := context.WithTimeout(ctx, desktopPatience)
-	defer cancel()
-	for asked := false; ; {
-		requests := w.requests
-		if asked {
-			requests = nil
-		}
-		select {
-		case requests <- struct{}{}:
-			asked = true
-		case reading := <-w.readings:
-			if asked { // Otherwise it is the late answer to an earlier request.
-				return reading
-			}
-		case <-ctx.Done():
-			return presence{unknown: true}
-		}
-	}
-}
-
-// IdleDetection names the way in which input is sensed here, or says why it can't be.
-func (*Owner) IdleDetection(ctx context.Context) (how string, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	switch p := newDeskWatch(ctx).read(ctx); {
-	case p.unknown:
-		return "", errors.New("there is a display, but neither it nor logind says whether it is in use")
-	case p.display != "":
-		return p.display, nil
-	case p.idle != forever:
-		return "logind", nil
-	}
-	return "no display", nil
-}

@@ -1,0 +1,85 @@
+package owner
+
+import (
+	"context"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+var (
+	kernel32             = windows.NewLazySystemDLL("kernel32.dll")
+	getTickCount         = kernel32.NewProc("GetTickCount")
+	getSystemPowerStatus = kernel32.NewProc("GetSystemPowerStatus")
+	getLastInputInfo     = windows.NewLazySystemDLL("user32.dll").NewProc("GetLastInputInfo")
+	powerInformation     = windows.NewLazySystemDLL("powrprof.dll").NewProc("CallNtPowerInformation")
+	sendSessionMessage   = windows.NewLazySystemDLL("wtsapi32.dll").NewProc("WTSSendMessageW")
+)
+
+// desktop is the session that the agent runs in.
+type desktop struct{}
+
+func (desktop) read(context.Context) presence {
+	// Windows tells only of this session's input, so someone else's at the screen would go unseen.
+	var session uint32
+	if windows.ProcessIdToSessionId(windows.GetCurrentProcessId(), &session) != nil || session != windows.WTSGetActiveConsoleSessionId() {
+		return presence{unknown: true}
+	}
+	var input struct{ size, tick uint32 }
+	input.size = uint32(unsafe.Sizeof(input))
+	if ok, _, _ := getLastInputInfo.Call(uintptr(unsafe.Pointer(&input))); ok == 0 {
+		return presence{unknown: true}
+	}
+	now, _, _ := getTickCount.Call()
+	// Ticks wrap around, and the input's can be a little ahead.
+	idle := time.Duration(max(0, int32(uint32(now)-input.tick))) * time.Millisecond
+	return presence{idle: idle, inhibited: screenKeptAwake(), display: "Windows"}
+}
+
+func (desktop) close() {}
+
+func screenKeptAwake() bool {
+	const systemExecutionState, displayRequired = 16, 2
+	var state uint32
+	status, _, _ := powerInformation.Call(systemExecutionState, 0, 0, uintptr(unsafe.Pointer(&state)), unsafe.Sizeof(state))
+	return status == 0 && state&displayRequired != 0
+}
+
+func onBattery() bool {
+	var status struct {
+		mains uint8
+		_     [3]uint8
+		_     [2]uint32
+	}
+	ok, _, _ := getSystemPowerStatus.Call(uintptr(unsafe.Pointer(&status)))
+	return ok != 0 && status.mains == 0
+}
+
+// FreeSpace is the bytes that can still be written to a folder's disk, or 0 if that is unknown.
+func FreeSpace(folder string) int64 {
+	var free uint64
+	name, err := windows.UTF16PtrFromString(folder)
+	if err != nil || windows.GetDiskFreeSpaceEx(name, &free, nil, nil) != nil {
+		return 0
+	}
+	return int64(free)
+}
+
+// notifyDesktop shows a message on the owner's screen, and doesn't wait for them to close it.
+func notifyDesktop(_ context.Context, text string) error {
+	const thisServer, thisSession, noTimeout, noWait = 0, 0xffffffff, 0, 0
+	message, err := windows.UTF16FromString(text)
+	if err != nil {
+		return err
+	}
+	title := []uint16{'Z', 'i', 'n', 'g', 0}
+	var response uint32
+	ok, _, err := sendSessionMessage.Call(thisServer, thisSession,
+		uintptr(unsafe.Pointer(&title[0])), uintptr(2*(len(title)-1)), uintptr(unsafe.Pointer(&message[0])), uintptr(2*(len(message)-1)),
+		windows.MB_ICONINFORMATION, noTimeout, uintptr(unsafe.Pointer(&response)), noWait)
+	if ok == 0 {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,20 @@
+package plain
+
+import (
+	"io/fs"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/windows"
+)
+
+// Umask is nothing, since a new file takes its permissions from its folder.
+func Umask() fs.FileMode { return 0 }
+
+// Terminate ends a process at once. Windows has no way to ask just one.
+func Terminate(process *os.Process) error { return process.Kill() }
+
+// Detached starts a process that outlasts this one. Its console, which its children share, has no window.
+func Detached() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
+}
