@@ -32,16 +32,18 @@ app:
   syntax: word
   options:
     # Local operators. Context is the rows that one reads around a pixel, and work its seconds for a million pixels.
+    # With a radius of 0, a kernel ends where its weights fall below one part in 65,535.
     blur:
       names: [-blur, -unsharp]
       value: &radiusAndSigma '[\d.]+(x[\d.]+)?([+-][\d.]+%?){0,2}'
-      context: &reach 'max(float(capture(value, `^[\d.]+`)), 5 * float("0" + capture(value, `x([\d.]+)`)) + 5)'
+      context: &reach 'let radius = float(capture(value, `^[\d.]+`)); radius > 0 ? ceil(radius) + 1 : 4 * max(1, float("0" + capture(value, `x([\d.]+)`))) + 2'
       work: '0.02 * max(float(capture(value, `^[\d.]+`)), 4 * float("0" + capture(value, `x([\d.]+)`)) + 1)'
     kernel:
-      names: [-gaussian-blur, -gaussian, -sharpen, -selective-blur, -edge, -paint]
+      names: [-gaussian-blur, -gaussian, -sharpen, -edge, -paint]
       value: *radiusAndSigma
-      context: *reach
-      work: '0.012 * max(float(capture(value, `^[\d.]+`)), 4 * float("0" + capture(value, `x([\d.]+)`)) + 1) ** 2'
+      context: 'let radius = float(capture(value, `^[\d.]+`)); radius > 0 ? ceil(radius) + 1 : 3 * max(1, float("0" + capture(value, `x([\d.]+)`))) + 3'
+      work: &area 'let radius = float(capture(value, `^[\d.]+`)); 0.009 * (radius > 0 ? radius + 1 : 3 * float("0" + capture(value, `x([\d.]+)`)) + 3) ** 2'
+    selective: {names: [-selective-blur], value: *radiusAndSigma, context: *reach, work: *area}
     streak:
       names: [-motion-blur, -kuwahara]
       value: *radiusAndSigma
@@ -117,7 +119,7 @@ app:
     source: {role: input, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
     target: {role: output, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
   let:
-    localKeys: '["blur", "kernel", "streak", "window", "statistic", "morphology", "convolve", "speckle", "toggle", "tone", "arithmetic", "recolor", "gray", "space"]'
+    localKeys: '["blur", "kernel", "selective", "streak", "window", "statistic", "morphology", "convolve", "speckle", "toggle", "tone", "arithmetic", "recolor", "gray", "space"]'
     settingKeys: '["setting", "defined", "beyond", "reset"]'
     # convert applies operators that come before the image once it has read it.
     early: 'program == "convert" && parsed[0].key in localKeys && all(parsed[:findIndex(parsed, .key == "source")], .key in localKeys || .name == "-quality")'
@@ -132,10 +134,16 @@ app:
     reach: int(ceil(sum(middle, .context)))
     reshaped: 'any(head, .key != "source" && .key not in settingKeys)'
     facts:
-      run: ['{program}', '{reshaped ? [] : "-ping"}', '{map(head, .words)}', -format, '%w %h %g %z %C;', 'info:']
+      run: ['{program}', '{reshaped ? [] : "-ping"}', '{map(head, .words)}', -format, '%w %h %g %z %C %r;', 'info:']
     image: 'split(trimSuffix(facts, ";"), " ")'
     megapixels: int(image[0]) * int(image[1]) / 1e6
     build: {run: ['{program}', -version]}
+    # Encoding a PNG is slow, so pieces do it, unless its form depends on the whole image or the user has chosen it.
+    stitched: >-
+      lower(ext(target)) == ".png" && ends == len(steps) && image[3] in ["8", "16"] && image[2] == image[0] + "x" + image[1] + "+0+0"
+      && facts matches ` (DirectClass sRGB|\w+Class Gray) *;`
+      && none(steps, .key in ["defined", "recolor", "beyond"] || .name in ["-quality", "-compress", "-interlace", "-channel", "-threshold", "-lat"])
+    seconds: megapixels * sum(middle, .work)
   # No usual file holds more than 30 pixels in a byte.
   small: 'size(source) * 30e-6 * sum(middle, .work) < 1.5'
   whole:
@@ -148,7 +156,7 @@ app:
   relay: '^(convert|magick)'
   split:
     - when: >-
-        any(middle, .key in localKeys) && any(head, .key == "source")
+        any(middle, .key in localKeys) && any(head, .key == "source") && build matches ` Q(8|16)\b`
         && (int(image[3]) >= 8 || !(target matches `(?i)\.tiff?$`))
         && !(any(steps[:ends], .key == "space") && any(steps[:ends], .key == "gray"))
         && none(head, .key startsWith "closing") && none(steps[:ends], .name == "-dither" || .name == "-compress" && .value matches `(?i)fax|group4`)
@@ -169,17 +177,20 @@ app:
         - -crop
         - '{image[0]}x{to - from}+0+{min(from, reach)}'
         - +repage
-        # The strip keeps every bit that the plain command would hold in memory.
-        - '{build contains "HDRI" ? ["-define", "quantum:format=floating-point", "-set", "depth", "32"] : ["-set", "depth", "16"]}'
-        - -compress
-        - None
-        - strip.miff
+        # A strip for the join keeps every bit that the plain command would hold in memory. One to stitch is compressed again.
+        - >-
+          {stitched ? ["-define", "png:compression-level=1", "strip.png"]
+          : build contains "HDRI" ? ["-define", "quantum:format=floating-point", "-set", "depth", "32", "-compress", "None", "strip.miff"]
+          : ["-set", "depth", "16", "-compress", "None", "strip.miff"]}
       cost:
-        seconds: megapixels * sum(middle, .work)
-        startup: 0.03 + megapixels * (0.03 + sum(head, .work))
-        bytes: megapixels * 6e6
+        seconds: seconds
+        # Every piece decodes the whole image, and works on the rows around its own.
+        startup: 0.03 + megapixels * (0.015 + sum(head, .work)) + seconds * 2 * reach / int(image[1])
+        bytes: 'megapixels * (stitched ? 2e6 : 6e6)'
       outputs:
-        - from: strip.miff
+        - {when: stitched, from: strip.png, to: '{target}', merge: stitch}
+        - when: '!stitched'
+          from: strip.miff
           to: '{target}'
           join:
             - '{program}'
@@ -205,6 +216,9 @@ app:
     - name: a blur needs rows from the next strip
       prepare: &photo [[convert, 'rose:', -resize, 300%, -quality, '85', in.jpg]]
       run: [convert, in.jpg, -gaussian-blur, 0x4, -negate, out.png]
+    - name: strips that are white, grey and in colour are stitched
+      prepare: [[convert, -size, 70x60, 'xc:white', 'gradient:', 'rose:', -append, +repage, -depth, '8', 'png24:in.png']]
+      run: [convert, in.png, -blur, 0x1, -sharpen, 2x1, out.png]
     - name: operators on the whole image before and after
       prepare: *photo
       run: [convert, in.jpg, -resize, 150%, -colorspace, Gray, -unsharp, 0x2+1+0.02, -median, '3', -normalize, -quality, '70', out.jpg]
