@@ -2,6 +2,7 @@ package descriptors
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -13,6 +14,7 @@ type Timeline struct {
 	Whole      []WholeRule `yaml:"whole" doc:"When the job must run whole. They are tried in order."`
 	Source     Playback    `yaml:"source,required" doc:"How the app reads the stream."`
 	Steps      Steps       `yaml:"steps" doc:"What the app does to the frames."`
+	Survey     *Survey     `yaml:"survey" doc:"How to find what the steps take from the machine that runs them, such as fonts."`
 	Pace       Pace        `yaml:"pace,required" doc:"How the app puts frames on the output's ticks."`
 	Piece      Reel        `yaml:"piece,required" doc:"How a piece is made."`
 	Join       Join        `yaml:"join,required" doc:"How the output is made."`
@@ -59,6 +61,18 @@ type StepRule struct {
 	Subdivide int   `yaml:"subdivide" doc:"It cuts each tick into this many."`
 	Fields    Expr  `yaml:"fields" doc:"If this holds, it makes two frames of each."`
 	Rate      Expr  `yaml:"rate" doc:"It repeats and drops frames to reach this rate."`
+}
+
+// Survey is a quick run of some steps over the whole clip, in the user's own surroundings.
+type Survey struct {
+	When  Expr            `yaml:"when,required" doc:"It runs only if this holds."`
+	Run   []Template      `yaml:"run,required" doc:"The command. It may use steps, and clip.start and clip.end in seconds."`
+	Env   []string        `yaml:"env" doc:"The names of the user's environment variables that it gets."`
+	Read  Expr            `yaml:"read" doc:"The user's files and folders that it may read."`
+	Lines Named[Regex]    `yaml:"lines" doc:"Patterns for its standard error. survey.NAME lists the different matches. What a group named file names travels with the job."`
+	Whole []WholeRule     `yaml:"whole" doc:"When what it found makes the job run whole."`
+	Files Named[Template] `yaml:"files" doc:"Text files that each piece is given, by name."`
+	Hold  []Regex         `yaml:"hold" doc:"Patterns with two groups: a subject and a choice. For each subject, a piece's choices must be the first of the survey's."`
 }
 
 // Pace says how frames get their times in the output.
@@ -109,6 +123,7 @@ type Container struct {
 	Index     []Template  `yaml:"index,required" doc:"A command that prints the packets and streams of input as JSON."`
 	Whole     []WholeRule `yaml:"whole" doc:"When such a file can't be cut."`
 	Cut       []Template  `yaml:"cut" doc:"A command that copies the packets of cut from input to output."`
+	Movie     Expr        `yaml:"movie" doc:"If this holds, and the file is an MP4 or QuickTime movie with one plain video track, Zing copies the packets itself in place of cut."`
 	Unit      Expr        `yaml:"unit" doc:"In place of cut: the unit of the format's grammar that holds the packet decoded at the tick decoded."`
 	Origin    Expr        `yaml:"origin,required" doc:"The time in the source, in seconds, that is zero in the cut."`
 	Join      Expr        `yaml:"join" doc:"What an app's join needs to write the stream made in this format. The join reads it as joining."`
@@ -124,9 +139,14 @@ func (c *Container) Validate() error {
 }
 
 // Validate checks that each pattern has the groups that are read.
-func (r *Reel) Validate() error {
-	if slices.ContainsFunc(r.Agree, func(pattern Regex) bool { return pattern.Compiled().NumSubexp() != 2 }) {
-		return errors.New(`each pattern of "agree" has two groups`)
+func (r *Reel) Validate() error { return checkPairs("agree", r.Agree) }
+
+// Validate checks that each pattern has the groups that are read.
+func (s *Survey) Validate() error { return checkPairs("hold", s.Hold) }
+
+func checkPairs(key string, patterns []Regex) error {
+	if slices.ContainsFunc(patterns, func(pattern Regex) bool { return pattern.Compiled().NumSubexp() != 2 }) {
+		return fmt.Errorf("each pattern of %q has two groups", key)
 	}
 	return nil
 }

@@ -216,7 +216,7 @@ func indexText(frames int) []byte {
 func TestReadIndex(t *testing.T) {
 	index, err := ReadIndex(bytes.NewReader(indexText(2)))
 	must(t, err)
-	if index.Packets[0][1] != (Packet{40, 40, 40, 999, true, false}) || index.Packets[1][0] != (Packet{Untimed, Untimed, 0, 7, false, true}) ||
+	if index.Packets[0][1] != (Packet{40, 40, 0, 40, 999, true, false}) || index.Packets[1][0] != (Packet{Untimed, Untimed, 0, 0, 7, false, true}) ||
 		fmt.Sprint(index.Facts) != "map[format:map[nb_streams:2]]" {
 		t.Errorf("got %+v", index)
 	}

@@ -20,7 +20,9 @@ var errTooLong = fmt.Errorf("it has more than %d frames", MaxFrames)
 // Packet is one coded frame, with times in its stream's ticks.
 type Packet struct {
 	Shown, Decoded int64
-	Length, Size   int32
+	// Offset is where it lies in the file, or 0 if the index doesn't say.
+	Offset       int64
+	Length, Size int32
 	// Key means that decoding can start here.
 	Key bool
 	// Hidden means that it is decoded only for the sake of other frames.
@@ -74,6 +76,7 @@ func (x *Index) readPackets(decoder *json.Decoder) error {
 			Shown    int64  `json:"pts"`
 			Decoded  int64  `json:"dts"`
 			Duration int64  `json:"duration"`
+			Offset   int64  `json:"pos,string"`
 			Size     int32  `json:"size,string"`
 			Flags    string `json:"flags"`
 		}{Shown: Untimed, Decoded: Untimed}
@@ -81,7 +84,7 @@ func (x *Index) readPackets(decoder *json.Decoder) error {
 			return err
 		}
 		x.Packets[entry.Stream] = append(x.Packets[entry.Stream], Packet{
-			Shown: entry.Shown, Decoded: entry.Decoded,
+			Shown: entry.Shown, Decoded: entry.Decoded, Offset: entry.Offset,
 			Length: int32(min(max(entry.Duration, 0), math.MaxInt32)), Size: entry.Size,
 			Key: strings.Contains(entry.Flags, "K"), Hidden: strings.Contains(entry.Flags, "D"),
 		})

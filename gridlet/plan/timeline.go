@@ -21,8 +21,11 @@ func (p *planner) timelineJob(ctx context.Context, timeline *descriptors.Timelin
 	}
 	request := timed.Request{
 		Timeline: timeline, Library: p.library, Site: p.site, Scope: p.scope,
-		Output:  p.stagedNames[namedFile{p.outputPaths[0], true}],
-		Folder:  p.staging.pathFor(place),
+		Output: p.stagedNames[namedFile{p.outputPaths[0], true}],
+		Folder: p.staging.pathFor(place),
+		Env: func(threads int) ([]string, error) {
+			return expandEnv(p.app.Env, p.scope.With(descriptors.Scope{"threads": threads}))
+		},
 		Deliver: func(path string) error { return p.place(path, place) },
 		Outline: gridlet.Outline{App: p.app.Name, Program: p.program, Threaded: p.threaded()},
 	}

@@ -56,7 +56,7 @@ app:
       names: [-vf, -af, -filter, -filter_complex, -lavfi]
       suffix: &stream '(:[vVas])(:\d+)?'
       value: >-
-        (?:\s*(?:\[[\w:]+\]\s*)*(?:ass|atadenoise|avgblur|boxblur|bwdif|cas|chromakey|colorbalance|colorchannelmixer|colorkey|colorlevels|colormatrix|colorspace|colortemperature|copy|crop|curves|deband|deblock|decimate|deflicker|delogo|drawbox|drawgrid|edgedetect|eq|exposure|fade|fieldmatch|format|fps|framerate|framestep|gblur|gradfun|hflip|hqdn3d|hue|lenscorrection|lut|lut1d|lut3d|lutrgb|lutyuv|minterpolate|monochrome|mpdecimate|negate|nlmeans|noise|null|nullsink|overlay|pad|reverse|rotate|scale|select|setdar|setfield|setparams|setpts|setrange|setsar|settb|showinfo|smartblur|split|subtitles|tmix|tonemap|transpose|trim|unsharp|vflip|vibrance|vignette|yadif|zscale|acompressor|adelay|afade|afftdn|aformat|alimiter|anull|aresample|bass|channelmap|compand|dynaudnorm|equalizer|highpass|loudnorm|lowpass|pan|treble|volume)(?:=(?:'[^']*'|\\.|[^,;\['\\])*)?\s*(?:\[[\w:]+\]\s*)*(?:[,;]|$))+
+        (?:\s*(?:\[[\w:]+\]\s*)*(?:ass|atadenoise|avgblur|boxblur|bwdif|cas|chromakey|colorbalance|colorchannelmixer|colorkey|colorlevels|colormatrix|colorspace|colortemperature|copy|crop|curves|deband|deblock|decimate|deflicker|delogo|drawbox|drawgrid|drawtext|edgedetect|eq|exposure|fade|fieldmatch|format|fps|framerate|framestep|gblur|gradfun|hflip|hqdn3d|hue|lenscorrection|lut|lut1d|lut3d|lutrgb|lutyuv|minterpolate|monochrome|mpdecimate|negate|nlmeans|noise|null|nullsink|overlay|pad|reverse|rotate|scale|select|setdar|setfield|setparams|setpts|setrange|setsar|settb|showinfo|smartblur|split|subtitles|tmix|tonemap|transpose|trim|unsharp|vflip|vibrance|vignette|yadif|zscale|acompressor|adelay|afade|afftdn|aformat|alimiter|anull|aresample|bass|channelmap|compand|dynaudnorm|equalizer|highpass|loudnorm|lowpass|pan|treble|volume)(?:=(?:'[^']*'|\\.|[^,;\['\\])*)?\s*(?:\[[\w:]+\]\s*)*(?:[,;]|$))+
     frameRate: {names: -r, suffix: *stream, value: '\d+(\.\d{1,3}|/\d+)?'}
     pacing: {names: [-fps_mode, -vsync], suffix: *stream, value: 'auto|-1|passthrough|0|cfr|1|vfr|2'}
 
@@ -113,6 +113,8 @@ app:
   # Below this, the encoder is done before another machine could help.
   small: "sum(input, size(#)) < (any(args, # matches 'x265|av1|vp9|webm|slower|slow$|placebo') ? 80000 : 400000)"
   progress: '^frame=(\d+)$'
+  # A piece sees the fonts that it is sent, and never a donor's own.
+  env: {FONTCONFIG_PATH: ., FONTCONFIG_FILE: zing-fonts.conf}
 
   let:
     lastFile: len(input)
@@ -149,6 +151,8 @@ app:
     - when: findLast(after, .name == '-vcodec' || .name in ['-c', '-codec'] && .suffix matches '^(:[vV])?(:\\d+)?$' && !(.suffix matches ':[1-9]'))?.value == 'copy'
       why: the video is copied, not encoded
     - {when: "muxer == '' && !(lower(target) matches '[.](mp4|m4v|mov|mkv|webm|avi|ts|mts|m2ts)$')", why: "only MP4, MOV, Matroska, WebM, AVI and MPEG-TS are written in pieces"}
+    - {when: "env('FFREPORT') != ''", why: FFREPORT asks for a report on the whole run}
+    - {when: "any(input, lower(#) matches '[.]svgz?$')", why: a drawing may use this machine's fonts and files}
     - {when: "any(parsed, .key == 'filters' && .value matches 'print_format|showinfo|plot=')", why: a filter reports on the whole input}
 
   split:
@@ -202,6 +206,17 @@ app:
               # != place && trial.outputs[#].id startsWith '0:' && kinds[trial.outputs[#].id] in ['Subtitle', 'Data', 'Cover'])
           reopened: min(len(sparse), 8)
 
+          # Where fontconfig looks for the user's own fonts and rules.
+          home: env('HOME')
+          fontRules: >-
+            let config = (env('XDG_CONFIG_HOME') == '' ? home + '/.config' : env('XDG_CONFIG_HOME')) + '/fontconfig';
+            let folders = concat([config, config + '/conf.d', home + '/.fonts.conf.d', '/etc/fonts', '/etc/fonts/conf.d'], split(env('FONTCONFIG_PATH'), ':'));
+            filter(concat([home + '/.fonts.conf', env('FONTCONFIG_FILE')], flatten(map(filter(folders, # startsWith '/'), glob(#, '.*[.]conf')))), isFile(#))
+          fontFolders: >-
+            let data = concat([env('XDG_DATA_HOME') == '' ? home + '/.local/share' : env('XDG_DATA_HOME')], split(env('XDG_DATA_DIRS'), ':'));
+            let named = flatten(map(fontRules, findAll(read(#), `<(?:dir|include)[^>]*>\s*([/~][^<]*[^<\s])`)));
+            filter(concat([home + '/.fonts', home + '/.cache/fontconfig'], map(data, # + '/fonts'), map(named, # startsWith '~' ? home + #[1:] : #)), !(# matches '^/(usr/share|etc)/'))
+
           given: findLast(forVideo, .key == 'pacing')?.value ?? 'auto'
           constant: >-
             givenRate != nil && release >= 60000 || format == 'ipod' || format in ['mp4', 'mov'] && release < 61000
@@ -215,7 +230,8 @@ app:
           - {when: "any(videos[1:], trial.outputs[#].encoder != '' && kinds[trial.outputs[#].id] != 'Cover')", why: more than one video is encoded}
           - when: >-
               complex && (count(trial.outputs, .id == '') != 1 || trial.outputs[place].id != '' || any(stills,
-                let n = #; !(trial.inputs[n].format matches '^image2$|_pipe$') || any(before, .file == n && .key == 'excerpt')))
+                let n = #; !(trial.inputs[n].format matches '^image2$|_pipe$') || trial.inputs[n].format == 'svg_pipe'
+                || any(before, .file == n && .key == 'excerpt')))
             why: only one video and still pictures may go into a graph of filters
           - {when: family == nil, why: "the encoder {encoder} is not known to be safe in pieces"}
           - {when: "family == 'mpeg' && none(ofVideo, .key == 'quality')", why: "without -q:v, {encoder} shares bits out over the whole file"}
@@ -269,7 +285,46 @@ app:
             # Where a line is put depends on the lines that were showing when it began.
             - match: '(?:subtitles|ass)=(?:f=|filename=)?(?P<file>''[^'':]*''|(?:\\+.|[^:=''\\])+)(?::(?:fontsdir=(?P<folder>''[^'':]*''|[^:=''\\]+)|force_style=''[^'']*''|(?:force_style|charenc|si|stream_index|original_size|alpha)=[^:'']*))*'
               before: ceil(10 * rate)
+            - match: >-
+                drawtext=(?:(?:fontfile=(?P<file>'[^':]*'|[^:='\\]+)|(?:text|font|font(?:size|color)|[xy]|alpha|enable|box\w*|border\w+|shadow\w+|line_spacing|text_align|fix_bounds)=(?:'[^']*'|\\+.|[^:'\\])*)(?::|$))+
+              # Of the text's expansions, only the frame's own time is safe. A place may not follow from the last.
+              unless: '\b(?:n|rand\w*|st|ld|pkt_\w+|pict_type|duration) *(?:[^\w= ]|$)|%\\*\{(?:[^p]|p[^t])|localtime|[=:][xy]=[^:]*\b[xy]\b'
             - match: 'lut[13]d=(?:file=)?(?P<file>''[^'':]*''|[^:=''\\]+)(?::interp=\w+)?'
+
+        # All text is drawn once here, on tiny blank frames, to see which fonts the plain command would use.
+        survey:
+          when: "any(steps, # matches '^(subtitles|ass|drawtext)=')"
+          run: [ffmpeg, -nostdin, -nostats, -v, repeat+verbose, -f, lavfi, -i,
+            "color=s=32x32:r={rate}:d={any(steps, # matches '^(subtitles|ass)=') ? clip.end - clip.start : 0.1}", -vf,
+            "settb=AVTB,setpts=PTS+({clip.start})/TB,{join(filter(steps, # matches '^(subtitles|ass|drawtext)='), ',')},select=not(n)", -f, "null", "-"]
+          env: [HOME, XDG_CONFIG_HOME, XDG_DATA_HOME, XDG_DATA_DIRS, FONTCONFIG_FILE, FONTCONFIG_PATH, FC_LANG, LANG, LC_ALL, LC_CTYPE]
+          read: concat(fontRules, fontFolders)
+          lines:
+            fonts: 'fontselect: \((?P<request>(?P<family>.*), \d+, \d+)\) -> (?:(?P<file>/.*\.(?i:[ot]t[fc]|pf[ab]|t1|woff2?))|(?P<name>[^/]*)), (?P<index>\d+), '
+            drawn: '^\[Parsed_drawtext.*\] Using "(?P<file>/.*\.(?i:[ot]t[fc]|pf[ab]|t1|woff2?))"$'
+            others: '(?:fontselect: .* -> |Using ")/|Using font provider (?:core|direct)'
+          whole:
+            - {when: len(survey.others) > 0, why: a font of this machine can't be sent to others}
+            # Which of several stand-ins draws a character depends on the lines before it.
+            - {when: "any(values(groupBy(survey.fonts, .request)), len(#) > 2)", why: the subtitles need more than one stand-in for characters that a font lacks}
+            - when: len(survey.drawn) > 0 && (len(survey.drawn) + len(survey.fonts) > 1 || lower(survey.drawn[0].file) endsWith 'c')
+              why: text in several fonts splits only if each is given by fontfile
+            - {when: "any(videos[1:], trial.outputs[#].encoder != '')", why: text is drawn on the cover too}
+          # Each font answers to the name for which it was chosen. A stand-in comes second.
+          files:
+            zing-fonts.conf: >-
+              <fontconfig><dir prefix="cwd">found</dir><cachedir prefix="xdg">fontconfig</cachedir>
+              {join(map(filter(survey.fonts, .file != ''), let font = #;
+                let name = replace(replace(replace(font.family, '&', '&amp;'), '<', '&lt;'), '>', '&gt;');
+                let answer = find(survey.fonts, .request == font.request) == font ? name : name + ' stand-in';
+                sprintf('<match target="scan"><test name="file" compare="contains"><string>%s</string></test><test name="index"><int>%s</int></test>', font.file, font.index)
+                  + sprintf('<edit name="family" mode="append"><string>%s</string></edit></match>', answer)
+                  + sprintf('<alias><family>%s</family><accept><family>%s stand-in</family></accept></alias>', name, name)), '')}
+              </fontconfig>
+          hold:
+            - '(fontselect: \(.*\)) -> (?:.*\bfound/)?(.*, \d+), '
+            - '(failed to find any fallback with glyph \w+ for font: .*, \d+, \d+)(\))'
+            - '(libass API version): (0x[0-9A-F]{7})'
 
         pace:
           mode: >-
@@ -326,7 +381,6 @@ app:
             - '(264) - core (\d+ \S+)'
             - '(HEVC encoder|SVT-AV1 Encoder Lib) (?:version )?(\S+)'
             - '^\[(libvpx-vp9|libaom-av1) @ \w+\] (v?\d\S*)$'
-            - '(fontselect: \(.*\)) -> .*, (\S+)$'
           # Other processors and thread counts give other bytes, so --verify goes by the least alike frame.
           likeness:
             run: [ffmpeg, -nostdin, -nostats, -i, "{a}", -i, "{b}", -lavfi, ssim=stats_file=-, -f, "null", "-"]
@@ -392,7 +446,7 @@ app:
               'side data': sort(filter(map(made.side_data_list ?? [], .side_data_type), # != 'CPB properties'))}
 
   unsplit:
-    when: none(parsed, .key == 'filters' && .value matches '\\b(subtitles|ass|lut[13]d|psfile)\\b')
+    when: none(parsed, .key == 'filters' && .value matches '\\b(subtitles|ass|drawtext|lut[13]d|psfile)\\b')
     run: [ffmpeg, -nostdin, "{map(filter(parsed, .key != 'target'), .words)}", -threads, "{threads}", "{staged(target)}"]
     outputs: [{from: "{staged(target)}", to: "{target}"}]
 

@@ -2,13 +2,15 @@ version: 1
 about: {author: The Zing authors, licence: Apache-2.0, version: '1.0'}
 format:
   name: mp4
-  description: MP4 and QuickTime video, whole or fragmented, cut between packets by ffmpeg.
+  description: MP4 and QuickTime video, whole or fragmented, cut between packets.
   extensions: [mp4, m4v, mov, 3gp]
   timeline:
     # ftyp, moov, mdat, wide, free or skip
     signature: '^.{8}(66747970|6d6f6f76|6d646174|77696465|66726565|736b6970)'
     index: [ffprobe, -v, error, -of, json=compact=1, -select_streams, V, -show_streams, -show_entries,
-      "packet=stream_index,pts,dts,duration,size,flags:format=nb_streams,start_time:format_tags=major_brand", "{input}"]
+      "packet=stream_index,pts,dts,duration,pos,size,flags:format=nb_streams,start_time:format_tags=major_brand", "{input}"]
+    # The packets of these codecs are the file's samples, as they are.
+    movie: find(source.streams, .index == stream).codec_name in ['h264', 'hevc', 'av1', 'vp9', 'mpeg4', 'prores', 'dnxhd', 'mjpeg']
     cut:
       - ffmpeg
       - "{['-nostdin', '-v', 'error', '-copyts']}"

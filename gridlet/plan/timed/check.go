@@ -105,7 +105,11 @@ func (j *Job) readMessages(result gridlet.Result) (said messages, err error) {
 	defer stderr.Close()
 	said.claims = map[string]string{}
 	piece, lines := j.Timeline.Piece, bufio.NewScanner(stderr)
+	choices := map[string][]string{}
 	for lines.Buffer(nil, maxLine); lines.Scan(); {
+		if err := j.hold(choices, lines.Bytes()); err != nil {
+			return said, err
+		}
 		if match := piece.Seam.Compiled().FindSubmatch(lines.Bytes()); match != nil {
 			said.seams[1] = string(match[len(match)-1])
 			said.seams[0] = cmp.Or(said.seams[0], said.seams[1])

@@ -30,12 +30,15 @@ func must(t testing.TB, err error) {
 	}
 }
 
+// environment is that of a user whose home is dir.
+func environment(dir string) []string { return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir} }
+
 // shell runs a script in dir, and returns what it printed.
 func shell(t testing.TB, dir, script string) string {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), "sh", "-ec", script)
 	var stderr bytes.Buffer
-	command.Dir, command.Stderr = dir, &stderr
+	command.Dir, command.Env, command.Stderr = dir, environment(dir), &stderr
 	out, err := command.Output()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, tail(stderr.Bytes()))
@@ -51,7 +54,7 @@ func planned(t testing.TB, dir, command string) (gridlet.Job, error) {
 	argv, err := shellquote.Split(command)
 	must(t, err)
 	job, err := plan.Make(t.Context(), descriptors.NewLibrary(""), plan.Request{Argv: argv, Share: true}, gridlet.Site{
-		JobID: "test", Dir: dir, Env: os.Environ(), Umask: 0o022, Scratch: t.TempDir(),
+		JobID: "test", Dir: dir, Env: environment(dir), Umask: 0o022, Scratch: t.TempDir(),
 		Stdout: t.Output(), Stderr: t.Output(), Runner: runner(),
 	})
 	if err == nil {

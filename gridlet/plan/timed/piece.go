@@ -28,6 +28,9 @@ type Job struct {
 	source, target *descriptors.Format
 	// units is the source as its grammar reads it, or nil if a command cuts it.
 	units *formats.File
+	// movie is set if the source needs no command either. It reads movieFile.
+	movie     *timeline.Movie
+	movieFile *os.File
 	// cutting is the scope of the source format's expressions.
 	cutting expression.Scope
 	stream  *timeline.Stream
@@ -37,6 +40,8 @@ type Job struct {
 	steps     []step
 	stepTexts []string
 	sideFiles []gridlet.Shared
+	// found is nil if no step reads the machine.
+	found *findings
 
 	// life ends with Close, which then waits for working.
 	life    context.Context
@@ -81,14 +86,17 @@ func (j *Job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gr
 		},
 	}))
 	write := func(w io.Writer) error { return j.cutByCommand(w, cutting) }
-	if j.units != nil {
+	if j.movie != nil {
+		write = func(w io.Writer) error { return j.movie.WriteCut(w, piece.Cut) }
+	} else if j.units != nil {
 		write = func(w io.Writer) error { return j.cutByGrammar(w, piece.Cut) }
 	}
-	return gridlet.Gridlet{
-		Command: gridlet.Command{Argv: argv},
-		Inputs:  []gridlet.Input{{Name: cutName, Write: write}},
-		Goal:    float64(span.Len()),
-	}, err
+	inputs := []gridlet.Input{{Name: cutName, Write: write}}
+	if j.found != nil {
+		inputs = append(inputs, j.found.texts...)
+	}
+	env, errEnv := j.Env(threads)
+	return gridlet.Gridlet{Command: gridlet.Command{Argv: argv, Env: env}, Inputs: inputs, Goal: float64(span.Len())}, errors.Join(err, errEnv)
 }
 
 func (j *Job) formula(table []timeline.Run) (string, error) {

@@ -27,6 +27,8 @@ type Request struct {
 	Site     gridlet.Site
 	// Scope holds the names that every descriptor has. Its arguments use the names below.
 	Scope expression.Scope
+	// Env gives the variables of a piece that has so many threads.
+	Env func(threads int) ([]string, error)
 	// Inputs are the files that the command reads, under the names that commands use for them.
 	Inputs []gridlet.Shared
 	// Output is the name that commands use for the output.
@@ -134,6 +136,7 @@ func (j *Job) layOut(ctx context.Context, index *timeline.Index) (err error) {
 	if err != nil {
 		return fmt.Errorf("%s can't be cut: %w", filepath.Base(j.Inputs[0].Path), err)
 	}
+	source := clip
 	if clip, err = j.applySteps(clip); err != nil {
 		return err
 	}
@@ -150,7 +153,7 @@ func (j *Job) layOut(ctx context.Context, index *timeline.Index) (err error) {
 		return fmt.Errorf("the output can't be made in pieces: %w", err)
 	}
 	j.Scope["frames"], j.Scope["fills"] = j.grid.Len(), pace.Mode.Fills()
-	return nil
+	return j.survey(ctx, source)
 }
 
 func (j *Job) readStream(ctx context.Context, index *timeline.Index) (*timeline.Clip, error) {
@@ -172,6 +175,9 @@ func (j *Job) readStream(ctx context.Context, index *timeline.Index) (*timeline.
 	err := j.openUnits(ctx, packets)
 	if err == nil {
 		err = refuse(j.source.Timeline.Whole, j.cutting)
+	}
+	if err == nil {
+		err = j.openMovie(packets)
 	}
 	if err != nil {
 		return nil, err
@@ -203,6 +209,24 @@ func (j *Job) openUnits(ctx context.Context, packets []timeline.Packet) (err err
 	return nil
 }
 
+// openMovie lets a source be cut with no command, if it is of the usual kind.
+func (j *Job) openMovie(packets []timeline.Packet) (err error) {
+	if e := (evaluator{scope: j.cutting}); !e.bool(j.source.Timeline.Movie) {
+		return e.err
+	}
+	if j.movieFile, err = os.Open(j.Inputs[0].Path); err != nil {
+		return err
+	}
+	info, err := j.movieFile.Stat()
+	if err != nil {
+		return err
+	}
+	if j.movie, err = timeline.ReadMovie(j.movieFile, info.Size(), packets); errors.Is(err, timeline.ErrUnusual) {
+		return nil
+	}
+	return err
+}
+
 // frameLength remembers its answers, since most frames of a stream are alike.
 func (j *Job) frameLength(nominal float64) func(own float64) (float64, error) {
 	const remembered = 1024
@@ -226,6 +250,10 @@ func (j *Job) Close() error {
 	var err error
 	if j.units != nil {
 		err = j.units.Close()
+	}
+	if j.movieFile != nil {
+		err = errors.Join(err, j.movieFile.Close())
+		j.movieFile = nil
 	}
 	if j.joined != nil {
 		err = errors.Join(err, os.RemoveAll(j.Folder))
