@@ -22,6 +22,7 @@ func (a *agent) circleRoutes(mux *http.ServeMux) {
 	handleOwn(a, mux, api.Remove, a.remove)
 	handleOwn(a, mux, api.Leave, a.leave)
 	handleOwn(a, mux, api.Rename, a.rename)
+	handleOwn(a, mux, api.RenamePeer, a.renamePeer)
 	handleOwn(a, mux, api.Doctor, a.doctor)
 }
 
@@ -136,4 +137,16 @@ func (a *agent) rename(_ context.Context, name string) (_ string, err error) {
 		err = a.book.SetName(name)
 	}
 	return a.book.Name(a.book.Self()), err
+}
+
+func (a *agent) renamePeer(ctx context.Context, wish api.Nickname) (string, error) {
+	member, err := a.book.FindMember(wish.Member)
+	if err != nil {
+		return "", err
+	}
+	if member == a.book.Self() {
+		return a.rename(ctx, wish.Name)
+	}
+	err = a.book.SetNickname(member, wish.Name)
+	return a.book.Name(member), err
 }

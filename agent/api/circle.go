@@ -13,7 +13,9 @@ var (
 	Leave   = Endpoint[string, Removal]{"/v1/circles/leave"}
 	// Rename sets this machine's name unless given none, and returns the name by which others know it.
 	Rename = Endpoint[string, string]{"/v1/name"}
-	Doctor = Endpoint[Nothing, []Finding]{"/v1/doctor"}
+	// RenamePeer gives a member a name for this machine's own use, and returns the name that it now has here.
+	RenamePeer = Endpoint[Nickname, string]{"/v1/peers/name"}
+	Doctor     = Endpoint[Nothing, []Finding]{"/v1/doctor"}
 )
 
 // Circle is a circle that this machine is in.
@@ -70,6 +72,9 @@ const (
 
 // Membership names a member as a user typed it. An empty Circle means all that it shares with this machine.
 type Membership struct{ Member, Circle string }
+
+// Nickname is a name for a member, which is given as a user typed it. An empty Name restores the member's own.
+type Nickname struct{ Member, Name string }
 
 // Removal is a membership that has ended.
 type Removal struct {

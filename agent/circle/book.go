@@ -50,6 +50,8 @@ type identity struct {
 	// Name is empty while the machine goes by its host name.
 	Name     string
 	Endpoint Endpoint
+	// Nicknames are the owner's own names for other machines, by id.
+	Nicknames map[string]string `cbor:",omitempty"`
 }
 
 const identityKey = "self"

@@ -58,6 +58,26 @@ func (b *Book) SetName(name string) error {
 	return b.editIdentity(func(me *identity) { me.Name = name })
 }
 
+// SetNickname gives another machine a name that only this one uses. With none, it goes by its own again.
+func (b *Book) SetNickname(member peer.ID, name string) (err error) {
+	if name = strings.TrimSpace(name); name != "" {
+		if name, err = checkName(name); err != nil {
+			return err
+		}
+		if bearer, err := b.FindMember(name); err == nil && bearer != member {
+			return fmt.Errorf("another machine is called %s; choose a different name", b.Name(bearer))
+		}
+	}
+	return b.editIdentity(func(me *identity) {
+		nicknames := map[string]string{} // Readers still have the old map.
+		maps.Copy(nicknames, me.Nicknames)
+		if nicknames[member.String()] = name; name == "" {
+			delete(nicknames, member.String())
+		}
+		me.Nicknames = nicknames
+	})
+}
+
 func (b *Book) ownName(now *edition) string {
 	return cmp.Or(now.identity.Name, printable(b.hostname), shortID(b.self))
 }
@@ -72,16 +92,29 @@ func (b *Book) distinctNames(now *edition) map[peer.ID]string {
 		}
 	}
 	names[b.self] = b.ownName(now)
+	tellApart(names, func(peer.ID) bool { return false })
+	// This machine's name goes to others, so nicknames must not change it.
+	nicknames := now.identity.Nicknames
+	for id, name := range names {
+		names[id] = cmp.Or(nicknames[id.String()], name)
+	}
+	tellApart(names, func(id peer.ID) bool {
+		return id == b.self || nicknames[id.String()] != "" && !strings.EqualFold(names[id], names[b.self])
+	})
+	return names
+}
+
+// tellApart adds the end of their ids to namesakes, but for those that keep their names.
+func tellApart(names map[peer.ID]string, keeps func(peer.ID) bool) {
 	bearers := map[string]int{}
 	for _, name := range names {
 		bearers[strings.ToLower(name)]++
 	}
 	for id, name := range names {
-		if bearers[strings.ToLower(name)] > 1 {
+		if bearers[strings.ToLower(name)] > 1 && !keeps(id) {
 			names[id] = name + "-" + shortID(id)
 		}
 	}
-	return names
 }
 
 // FindMember takes what a user typed: a member's id, or its name in any case.

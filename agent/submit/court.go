@@ -112,6 +112,7 @@ func (r *run) negotiate(m *member, conn *lease.Conn) (lease.Terms, error) {
 		if err == nil && ours != message.Terms.Fingerprint {
 			err = &lease.Refusal{Why: "its " + request.Program + " is another version than this machine's, and their pieces can't be mixed; install the same one on both"}
 		}
-		return message.Terms.Bounded(), cmp.Or(err, r.judge.check(message.Terms.Advert))
+		err = cmp.Or(err, r.judge.checkMember(m, message.Terms.Advert))
+		return message.Terms.Bounded(), err
 	}
 }

@@ -153,7 +153,7 @@ func (l *link) receive() error {
 		case message.Refusal != nil:
 			return message.Refusal.Bounded()
 		case message.Terms != nil:
-			if err := r.judge.check(message.Terms.Advert); err != nil {
+			if err := r.judge.checkMember(m, message.Terms.Advert); err != nil {
 				return err
 			}
 			r.post(func() { r.granted(m, l, message.Terms.Bounded()) })

@@ -52,6 +52,14 @@ func (j *judge) check(advert *placement.Advert) error {
 	return nil
 }
 
+// checkMember first gives the advert the name by which the user knows that machine.
+func (j *judge) checkMember(m *member, advert *placement.Advert) error {
+	if advert != nil {
+		advert.Name = m.Name
+	}
+	return j.check(advert)
+}
+
 // unwished counts the preferences that a checked advert doesn't meet.
 func (j *judge) unwished(advert *placement.Advert) int {
 	if j == nil {

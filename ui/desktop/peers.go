@@ -153,8 +153,18 @@ func (p *peersPage) join() {
 
 func (p *peersPage) rename() {
 	s := p.shell
-	s.prompt("Rename this machine", "Each machine chooses its own name.", "Rename", s.status.Name, func(name string, done func(error)) {
+	s.prompt("Rename this machine", "The other members see this name.", "Rename", s.status.Name, func(name string, done func(error)) {
 		call(s.ctx, s, api.Rename, name, func(_ string, err error) { done(err) })
+	})
+}
+
+func (p *peersPage) renamePeer(peer api.Peer) {
+	s := p.shell
+	s.prompt("Rename "+peer.Name, "Only you see this name. Leave it empty to use the machine's own.", "Rename", peer.Name, func(name string, done func(error)) {
+		call(s.ctx, s, api.RenamePeer, api.Nickname{Member: peer.ID, Name: name}, func(_ string, err error) {
+			done(err)
+			s.refresh()
+		})
 	})
 }
 
@@ -181,9 +191,10 @@ func (p *peersPage) newRow() fyne.CanvasObject {
 }
 
 func (r *memberRow) CreateRenderer() fyne.WidgetRenderer {
+	rename := &widget.Button{Text: "Rename…", Importance: widget.LowImportance, OnTapped: func() { r.page.renamePeer(r.peer) }}
 	remove := &widget.Button{Text: "Remove…", Importance: widget.LowImportance, OnTapped: func() { r.page.remove(r.peer) }}
 	return widget.NewSimpleRenderer(withActions(container.NewBorder(nil, nil, r.dot.leading(), nil, lines(r.name, r.state)),
-		container.NewStack(strut(150, 0), lines(r.given, r.received)), container.NewCenter(remove)))
+		container.NewStack(strut(150, 0), lines(r.given, r.received)), container.NewCenter(rename), container.NewCenter(remove)))
 }
 
 func (r *memberRow) show(peer api.Peer) {

@@ -116,10 +116,10 @@ func printPeers(w io.Writer, peers []api.Peer) {
 
 func (c *cli) circleCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "circle", Short: "List, found and leave circles, remove members, and name this machine", Args: cobra.NoArgs,
+		Use: "circle", Short: "List, found and leave circles, and name or remove members", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(c.circleListCommand(), c.circleNewCommand(), c.circleRemoveCommand(), c.circleLeaveCommand(), c.circleNameCommand())
+	command.AddCommand(c.circleListCommand(), c.circleNewCommand(), c.circleRemoveCommand(), c.circleLeaveCommand(), c.circleNameCommand(), c.circleRenameCommand())
 	return command
 }
 
@@ -208,5 +208,15 @@ func (c *cli) circleNameCommand() *cobra.Command {
 	command := &cobra.Command{Use: "name [NAME]", Short: "Show or set the name by which members know this machine"}
 	return showing(command, func(command *cobra.Command, args []string) (string, error) {
 		return ask(command.Context(), c, api.Rename, strings.Join(args, " "))
+	}, func(w io.Writer, name string) { row(w, name) })
+}
+
+func (c *cli) circleRenameCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "rename ID|NAME [NEW NAME]", Short: "Give a member a name of your own", Args: cobra.MinimumNArgs(1),
+		Long: "Give a member a name that only this machine uses. With no new name, it goes by its own again.",
+	}
+	return showing(command, func(command *cobra.Command, args []string) (string, error) {
+		return ask(command.Context(), c, api.RenamePeer, api.Nickname{Member: args[0], Name: strings.Join(args[1:], " ")})
 	}, func(w io.Writer, name string) { row(w, name) })
 }
