@@ -20,7 +20,7 @@ func (a *agent) desktopRoutes(mux *http.ServeMux) {
 		return desk.Compose(order, a.jobs.Claimed())
 	})
 	var placing sync.Mutex // Two orders must not claim one name.
-	api.Place.Handle(mux, func(ctx context.Context, order api.Order) (ids []string, err error) {
+	place := func(ctx context.Context, order api.Order) (ids []string, err error) {
 		placing.Lock()
 		defer placing.Unlock()
 		submissions, err := desk.Compose(order, a.jobs.Claimed())
@@ -31,7 +31,17 @@ func (a *agent) desktopRoutes(mux *http.ServeMux) {
 			})
 		}
 		return ids, err
+	}
+	api.Place.Handle(mux, place)
+	api.Retry.Handle(mux, func(ctx context.Context, wish api.Repeat) (api.Repeated, error) {
+		job, err := a.jobs.Show(wish.ID)
+		if err != nil || job.Origin == nil || !job.State.Ended() {
+			return a.jobs.Retry(ctx, wish)
+		}
+		ids, err := place(ctx, job.Origin.Order)
+		return api.Repeated{IDs: ids}, err
 	})
+	api.Result.Handle(mux, a.jobs.Result)
 	api.Gridlets.Handle(mux, func(_ context.Context, mark api.TrailMark) (api.Trail, error) { return a.jobs.Trail(mark) })
 	api.Sketch.Handle(mux, func(_ context.Context, id string) ([]byte, error) { return a.jobs.Sketch(id) })
 	api.Guests.Handle(mux, func(context.Context, api.Nothing) ([]api.Guest, error) { return a.donor.Guests(), nil })

@@ -71,6 +71,8 @@ type Site struct {
 	// Stdout and Stderr reach the user as the command's own.
 	Stdout, Stderr io.Writer
 	Runner         Runner
+	// Claim, if set, says why a task may not write the file with this name, as the user would type it.
+	Claim func(name string) error
 }
 
 // Runner runs a descriptor's commands on this machine, in the sandbox.

@@ -31,6 +31,10 @@ var (
 	Resume = Endpoint[string, Nothing]{"/v1/jobs/resume"}
 	// Cancel returns once the job has stopped everywhere and its files are gone.
 	Cancel = Endpoint[string, Nothing]{"/v1/jobs/cancel"}
+	// Retry starts a failed or cancelled job anew, detached.
+	Retry = Endpoint[Repeat, Repeated]{"/v1/jobs/retry"}
+	// Result says where to find what a job has made.
+	Result = Endpoint[string, Product]{"/v1/jobs/result"}
 )
 
 // DefaultVerify is the share of pieces that are run twice when checking is on and no share is given.
@@ -51,6 +55,8 @@ type Submission struct {
 	Umask fs.FileMode
 	// Terminal means that standard output is one.
 	Terminal bool
+	// Piped means that standard input is a pipe or a file.
+	Piped bool
 	// Origin is set if the command comes from a form.
 	Origin *Origin
 	// Overwrite means that the user has agreed to replace the output.
@@ -103,6 +109,20 @@ type Settlement struct {
 
 // Resubmitting, as a Settlement's Exit, withdraws the job because the client submits it again.
 const Resubmitting = -1
+
+// Repeat picks a job to try again. Replace means that the user has agreed to lose its existing outputs.
+type Repeat struct {
+	ID      string
+	Replace bool
+}
+
+// Repeated has the new jobs' ids, or else the existing files that they would replace.
+type Repeated struct{ IDs, Exists []string }
+
+// Product is a job's one output, or the folder of its several. If it only printed text, Printed is the start of that.
+type Product struct {
+	Path, Printed string
+}
 
 // Event has one of its fields set.
 type Event struct {
@@ -165,6 +185,8 @@ type Job struct {
 	PlainSeconds float64 `json:"plain_seconds,omitempty"`
 	// SecondsLeft is 0 while unknown.
 	SecondsLeft float64 `json:"seconds_left"`
+	// Result is the file or folder that a flow's last step wrote.
+	Result string `json:"-" cbor:"result,omitempty"`
 	// Preview is a file with the finished start of the output.
 	Preview string    `json:"preview,omitempty"`
 	Peers   []JobPeer `json:"peers"`

@@ -99,10 +99,21 @@ func (m *Manager) carryFlow(ctx context.Context, j *job, submission api.Submissi
 	for _, s := range f.steps {
 		end.exit, entries = cmp.Or(end.exit, s.view.Exit), append(entries, s.reported...)
 	}
+	j.update(func() { j.info.Result = f.result() })
 	if f.Report != "" {
 		end.err = errors.Join(end.err, writeReport(submission, j.snapshot(), end, entries))
 	}
 	return end
+}
+
+// result is where to find what the last step that wrote anything wrote.
+func (f *flowRun) result() string {
+	for _, s := range slices.Backward(f.steps) {
+		if len(s.result.Wrote) > 0 {
+			return commonPlace(f.Dir, s.result.Wrote.Names())
+		}
+	}
+	return ""
 }
 
 func (f *flowRun) drive(parent context.Context) (err error) {
@@ -176,7 +187,7 @@ func (f *flowRun) conclude(s *step) {
 	case s.unchanged:
 		view.State, view.Seconds = api.Unchanged, 0
 	}
-	if err := f.writers.Wrote(s.index, result.Wrote.Names()); err != nil && view.Exit == 0 {
+	if err := f.writers.Claim(s.index, result.Wrote.Names()...); err != nil && view.Exit == 0 {
 		view.Exit, result.Error = 1, err.Error()
 	}
 	if view.Exit == 0 {

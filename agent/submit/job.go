@@ -38,10 +38,12 @@ type job struct {
 	mu         sync.Mutex
 	info       api.Job
 	submission *api.Submission
-	notes      []string
-	trail      api.Trail
-	sketcher   gridlet.Sketcher
-	stored     bool
+	// env is that of a job that can be tried again. It is not stored.
+	env      []string
+	notes    []string
+	trail    api.Trail
+	sketcher gridlet.Sketcher
+	stored   bool
 	// owned means that the client that submitted it is listening.
 	owned bool
 	plain *api.Plain

@@ -72,6 +72,8 @@ type record struct {
 	// Submission is dropped when the job ends, since its environment may hold secrets.
 	Submission *api.Submission
 	Embedded   bool
+	// Retry is set once the job has failed or been cancelled.
+	Retry *retry `cbor:",omitempty"`
 }
 
 // The reasons for which a job is stopped before its end.

@@ -69,7 +69,7 @@ func (m *Manager) end(j *job, end ending) {
 	}
 	stored := j.isStored()
 	if !end.forget {
-		m.warn("store a job's end", m.records.Put(j.id, record{Job: info}))
+		m.warn("store a job's end", m.records.Put(j.id, record{Job: info, Retry: m.keepForRetry(j, info)}))
 	}
 	j.update(func() { j.info, j.submission, j.plain, j.sketcher = info, nil, nil, nil })
 	close(j.over)

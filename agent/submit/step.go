@@ -214,13 +214,7 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *order, after time.D
 	if err != nil {
 		return errors.Join(err, shelf.Restore(true))
 	}
-	before := f.folder.Stamp(f.folder.Find(foreseen), o.inputs)
-	did, err := s.execute(ctx, o.Submission, after)
-	for name, stamp := range f.folder.Stamp(f.folder.Find(foreseen), before) {
-		if old, existed := before[name]; !existed || old.Modified != stamp.Modified {
-			did.wrote = append(did.wrote, name)
-		}
-	}
+	did, err := s.executeApart(ctx, o, foreseen, after)
 	failed := err != nil || did.exit != 0
 	if failed {
 		did.wrote = append(did.wrote, stale...)
@@ -246,6 +240,14 @@ type deed struct {
 func (s *step) execute(ctx context.Context, submission api.Submission, after time.Duration) (did deed, err error) {
 	f := s.flow
 	r, err := f.newRun(ctx, s.job, submission)
+	var clash error
+	r.site.Claim = func(typed string) error {
+		refused := f.writers.Claim(s.index, f.folder.Name(typed))
+		if clash = cmp.Or(clash, refused); refused != nil {
+			return errors.New("another step writes it")
+		}
+		return nil
+	}
 	r.ration.seat, r.deadline.after, r.relay = s.seat, after, s.relay()
 	if r.earlier != nil && r.earlier.Changing {
 		r.earlier = nil // It runs again from its start, as it would in a new flow.
@@ -278,5 +280,5 @@ func (s *step) execute(ctx context.Context, submission api.Submission, after tim
 	for i := range s.reported {
 		s.reported[i].Step = s.Name
 	}
-	return did, errors.Join(err, s.job.stdout.close(), s.job.stderr.close())
+	return did, errors.Join(err, clash, s.job.stdout.close(), s.job.stderr.close())
 }

@@ -137,6 +137,11 @@ var errHidden = errors.New("it is hidden and the command doesn't name it")
 
 // put returns why a file can't go to its spot, if it can't.
 func (d *delivery) put(file gridlet.File, at spot) error {
+	if d.site.Claim != nil && !file.Mode.IsDir() && d.task.mayHide(file.Name, at.below) {
+		if err := d.site.Claim(unstaged(file.Name)); err != nil {
+			return err
+		}
+	}
 	claim := d.task.claim(file.Name, at.below)
 	old, err := at.root.Lstat(at.below)
 	exists := err == nil

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"zing/descriptors/expression"
 	"zing/gridlet/each"
 )
@@ -29,6 +27,14 @@ func (f Folder) Name(typed string) string {
 		return name + "/"
 	}
 	return name
+}
+
+// Names is Name for several paths.
+func (f Folder) Names(typed []string) (names []string) {
+	for _, path := range typed {
+		names = append(names, f.Name(path))
+	}
+	return names
 }
 
 func (f Folder) stat(name string) fs.FileInfo {
@@ -119,67 +125,4 @@ func localFields(words []string) (fields []string) {
 		}
 	}
 	return slices.DeleteFunc(fields, func(field string) bool { return !filepath.IsLocal(field) })
-}
-
-// Writers tells which step writes each file.
-type Writers struct {
-	Graph *Graph
-	by    map[string]int
-}
-
-// Foresee is the check before anything runs. Known are the outputs that a step's descriptor names.
-func (w *Writers) Foresee(in Folder, known func(Step) []string) error {
-	for i, step := range w.Graph.Steps {
-		// Several steps may fill one series of files, or share the start of their names.
-		whole := slices.DeleteFunc(known(step), func(typed string) bool {
-			return filepath.Ext(typed) == "" || numbered.Compiled().MatchString(typed)
-		})
-		for _, typed := range slices.Concat(step.Outputs, redirected(step.Run), whole) {
-			if err := w.note(i, in.Name(typed), false); err != nil {
-				return err
-			}
-		}
-	}
-	w.by = nil
-	return nil
-}
-
-// Wrote is the check of what a step did write. It may change a file of a step that it needs.
-func (w *Writers) Wrote(step int, names []string) error {
-	for _, name := range names {
-		if err := w.note(step, name, true); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *Writers) note(step int, name string, mayFollow bool) error {
-	other, taken := w.by[name]
-	if taken && other != step && !strings.HasSuffix(name, "/") && (!mayFollow || !slices.Contains(w.Graph.Ancestors(step), other)) {
-		first := w.Graph.Steps[other]
-		return w.Graph.Steps[step].errorf("it writes %q, and so does step %s on line %d; give each its own file", name, first.Name, first.Line)
-	}
-	if w.by == nil {
-		w.by = map[string]int{}
-	}
-	w.by[name] = step
-	return nil
-}
-
-// redirected lists the files that a plain shell script replaces with >. A script that
-// may move, remove or choose them is left to the check after the run.
-func redirected(run []string) (names []string) {
-	const unsure expression.Regex = `(^|[\s;&|(])(cd|pushd|mv|rm|if|case|trap)\s|<<|\[\[|\(\(|#`
-	if len(run) < 3 || !strings.HasSuffix(run[0], "sh") || !expression.Regex(`^-[a-z]*c$`).Compiled().MatchString(run[1]) || unsure.Compiled().MatchString(run[2]) {
-		return nil
-	}
-	const quotedOrTarget expression.Regex = `'[^']*'|"(?:[^"\\]|\\.)*"|\\.|>[>&]|>\s*((?:'[^']*'|"[^"]*"|[^\s;&|<>()'"])+)`
-	for _, match := range quotedOrTarget.Compiled().FindAllStringSubmatch(run[2], -1) {
-		words, err := shellquote.Split(match[1])
-		if err == nil && len(words) == 1 && filepath.IsLocal(words[0]) && !strings.ContainsAny(words[0], "$`{*?") {
-			names = append(names, words[0])
-		}
-	}
-	return names
 }

@@ -96,13 +96,7 @@ func (f Folder) has(files Stamps) bool {
 
 // Remember notes the files of a run that has just ended. Inputs are as they were before it.
 func (f Folder) Remember(inputs Stamps, found, wrote []string) Memo {
-	names := func(paths []string) (list []string) {
-		for _, path := range paths {
-			list = append(list, f.Name(path))
-		}
-		return list
-	}
-	m := Memo{Read: maps.Clone(inputs), Wrote: f.Stamp(names(wrote)), Found: f.Stamp(names(found), inputs)}
+	m := Memo{Read: maps.Clone(inputs), Wrote: f.Stamp(f.Names(wrote)), Found: f.Stamp(f.Names(found), inputs)}
 	maps.DeleteFunc(m.Read, func(name string, _ Stamp) bool { _, wrote := m.Wrote[name]; return wrote || f.stat(name) == nil })
 	for _, name := range m.Wrote.Names() {
 		if _, wasInput := inputs[name]; !wasInput {

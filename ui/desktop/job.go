@@ -63,8 +63,8 @@ func newJobView(s *shell) *jobView {
 		id := v.job.ID
 		s.confirm("Cancel this job?", "The work done so far is thrown away.", "Throw it away", func() { act(s, api.Cancel, id, nil) })
 	})
-	v.retry = widget.NewButtonWithIcon("Try again", theme.ViewRefreshIcon(), func() { act(s, api.Place, v.job.Origin.Order, s.jobs.follow) })
-	v.result = primary("Open result", func() { s.openPath(v.job.Origin.Output) })
+	v.retry = widget.NewButtonWithIcon("Try again", theme.ViewRefreshIcon(), func() { s.retry(api.Repeat{ID: v.job.ID}) })
+	v.result = primary("Open result", func() { act(s, api.Result, v.job.ID, s.openResult) })
 	v.folder = widget.NewButtonWithIcon("Open folder", theme.FolderOpenIcon(), func() { s.openPath(v.job.Dir) })
 	v.watch = widget.NewButtonWithIcon("Play so far", theme.VisibilityIcon(), func() { s.openPath(v.job.Preview) })
 
@@ -77,6 +77,26 @@ func newJobView(s *shell) *jobView {
 
 func (s *shell) openPath(path string) { s.report(s.app.OpenURL(&url.URL{Scheme: "file", Path: path})) }
 
+func (s *shell) openResult(product api.Product) {
+	if product.Path != "" {
+		s.openPath(product.Path)
+		return
+	}
+	s.showSheet("What it printed", well(code(printableLines(product.Printed))), "Close")
+}
+
+func (s *shell) retry(wish api.Repeat) {
+	act(s, api.Retry, wish, func(repeated api.Repeated) {
+		if len(repeated.Exists) == 0 {
+			s.jobs.follow(repeated.IDs)
+			return
+		}
+		s.confirm("Replace "+namePaths(repeated.Exists)+"?", "The job writes over what is there now.", "Replace", func() {
+			s.retry(api.Repeat{ID: wish.ID, Replace: true})
+		})
+	})
+}
+
 func (v *jobView) show(job api.Job) {
 	before := v.job
 	if v.job = job; job.ID != before.ID {
@@ -87,13 +107,13 @@ func (v *jobView) show(job api.Job) {
 	setText(v.name, jobName(job))
 	setText(v.state, standing(job))
 	setText(v.remark, remark(job))
-	running, fromForm := job.State == api.Running, job.Origin != nil
+	running := job.State == api.Running
 	showIf(running && job.Whole == "", v.pause)
 	showIf(job.State == api.Paused, v.resume)
 	showIf(running && job.Preview != "" && job.Gridlets > 0, v.watch)
 	showIf(!job.State.Ended(), v.cancel)
-	showIf(fromForm && job.State == api.Done, v.result)
-	showIf(fromForm && job.State.Ended() && job.State != api.Done, v.retry)
+	showIf(job.State == api.Done, v.result)
+	showIf(job.State.Ended() && job.State != api.Done, v.retry)
 	showIf(job.State.Ended(), v.folder)
 	if job.ID != before.ID || job.State != before.State {
 		v.stop()

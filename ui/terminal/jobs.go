@@ -84,7 +84,7 @@ func (c *cli) jobCommand() *cobra.Command {
 		return display.conclude()
 	}
 
-	command.AddCommand(show, logs, wait,
+	command.AddCommand(c.retryCommand(), show, logs, wait,
 		c.steerCommand("pause", "Give a job's slots back, and keep its finished pieces", api.Pause),
 		c.steerCommand("resume", "Go on with a paused job", api.Resume),
 		c.steerCommand("cancel", "Stop a job everywhere, and remove what it has made so far", api.Cancel))

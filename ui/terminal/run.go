@@ -85,6 +85,7 @@ func (f *jobFlags) build(argv []string) (submission api.Submission, err error) {
 		}
 	}
 	submission.Argv, submission.Env, submission.Umask = argv, os.Environ(), plain.Umask()
+	submission.Piped = !submission.Detach && isPiped(os.Stdin)
 	submission.Terminal = !submission.Detach && isTerminal(os.Stdout)
 	return submission, nil
 }
