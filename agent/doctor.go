@@ -130,12 +130,13 @@ func (a *agent) examineSandbox(ctx context.Context) api.Finding {
 	mode, err := sandbox.Check(ctx, a.home.Scratch())
 	switch {
 	case err != nil:
-		return problem("sandbox", "none works, so this machine runs no pieces: "+err.Error(),
-			"use Linux 5.13 or later with Landlock on, or allow unprivileged user namespaces")
+		return problem("sandbox", "none works, so this machine donates nothing and runs described apps whole: "+err.Error(), sandbox.Remedy)
+	case mode == sandbox.ModeNamespaces:
+		return fine("sandbox", "namespaces and seccomp")
 	case mode == sandbox.ModeLandlock:
 		return fine("sandbox", "Landlock and seccomp; user namespaces are denied here")
 	}
-	return fine("sandbox", "namespaces and seccomp")
+	return fine("sandbox", mode+", which has passed its self-test")
 }
 
 func (a *agent) examineIdleness(ctx context.Context) api.Finding {

@@ -215,7 +215,7 @@ func (d *Donor) admit(s *session) (leave func(), err error) {
 		s.stay, leave = stay, stay.Leave
 		library = d.versions.libraryFor(library, s.peer, request)
 	}
-	if s.program, err = d.resolve(library, request, env, s.own != nil); err == nil {
+	if s.program, err = d.resolve(library, request, env, s.own != nil); err == nil && !s.unconfined() {
 		s.terms.Fingerprint, err = d.prove(s.ctx, s.program, env)
 	}
 	if err != nil {

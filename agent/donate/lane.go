@@ -26,7 +26,7 @@ type lane struct {
 
 	// mu guards changes of these. Only the lane's own goroutine changes box.
 	mu     sync.Mutex
-	box    *sandbox.Box
+	box    sandbox.Place
 	frozen bool
 }
 
@@ -55,7 +55,7 @@ func (l *lane) open() (err error) {
 	if s.program.app == nil {
 		readable = nil // It gets copies.
 	}
-	box, err := sandbox.Start(s.ctx, sandbox.Config{
+	box, err := s.startBox(sandbox.Config{
 		Work: l.dir, Read: readable, Programs: []string{s.program.path},
 		Hide: s.donor.Home.Private(), Guest: s.own == nil, Limits: limits,
 		Sockets: s.program.app == nil && s.width > 1,
@@ -69,6 +69,20 @@ func (l *lane) open() (err error) {
 		box.Freeze()
 	}
 	return nil
+}
+
+func (s *session) startBox(config sandbox.Config) (sandbox.Place, error) {
+	if s.unconfined() {
+		return sandbox.Unconfined(config)
+	}
+	return sandbox.Start(s.ctx, config)
+}
+
+// unconfined holds for the owner's own tasks where no sandbox works. They are the
+// words that the owner typed, so they may run as they would without Zing.
+func (s *session) unconfined() bool {
+	_, err := s.donor.confinement()
+	return err != nil && s.own != nil && s.program.app == nil
 }
 
 func (l *lane) close() {

@@ -1,6 +1,10 @@
 package owner
 
-import "time"
+import (
+	"time"
+
+	"github.com/shirou/gopsutil/v4/disk"
+)
 
 // assumedMemory stands in where the system doesn't say how much there is.
 const assumedMemory = 4 << 30
@@ -14,6 +18,15 @@ type machine struct {
 	temperature          float64
 	onBattery            bool
 	freeMemory, freeDisk int64
+}
+
+// FreeSpace is the bytes that can still be written to a folder's disk, or 0 if that is unknown.
+func FreeSpace(folder string) int64 {
+	usage, err := disk.Usage(folder)
+	if err != nil {
+		return 0
+	}
+	return int64(usage.Free)
 }
 
 // loadMeter turns a running total of processor time into cores in use.

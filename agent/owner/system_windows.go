@@ -56,16 +56,6 @@ func onBattery() bool {
 	return ok != 0 && status.mains == 0
 }
 
-// FreeSpace is the bytes that can still be written to a folder's disk, or 0 if that is unknown.
-func FreeSpace(folder string) int64 {
-	var free uint64
-	name, err := windows.UTF16PtrFromString(folder)
-	if err != nil || windows.GetDiskFreeSpaceEx(name, &free, nil, nil) != nil {
-		return 0
-	}
-	return int64(free)
-}
-
 // notifyDesktop shows a message on the owner's screen, and doesn't wait for them to close it.
 func notifyDesktop(_ context.Context, text string) error {
 	const thisServer, thisSession, noTimeout, noWait = 0, 0xffffffff, 0, 0

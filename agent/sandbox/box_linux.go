@@ -9,8 +9,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -153,7 +151,7 @@ func (b *Box) configure(ctx context.Context, config Config) error {
 		return err
 	}
 	b.setup = setup{Kind: b.setup.Kind, Root: os.Geteuid() == 0, View: files, Temp: temp, Guest: config.Guest, Limits: config.Limits}
-	b.env = []string{"PATH=" + searchPath(config.Programs), "HOME=" + temp, "TMPDIR=" + temp, "LANG=C.UTF-8"}
+	b.env = boxEnv(config.Programs, temp)
 	if err := wire.Write(b.control, b.setup); err != nil {
 		return err
 	}
@@ -231,11 +229,7 @@ func (b *Box) awaitThaw(ctx context.Context) error {
 
 func (b *Box) send(command Command) error {
 	dir := cmp.Or(command.Dir, b.setup.View.Work)
-	env := slices.DeleteFunc(append(slices.Clone(b.env), "PWD="+dir), func(base string) bool {
-		name := base[:strings.IndexByte(base, '=')+1]
-		return slices.ContainsFunc(command.Env, func(entry string) bool { return strings.HasPrefix(entry, name) })
-	})
-	order := request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: append(env, command.Env...)}
+	order := request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: commandEnv(b.env, dir, command.Env)}
 	return sendWithFiles(b.control, order, command.Stdin, command.Stdout, command.Stderr)
 }
 

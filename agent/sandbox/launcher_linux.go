@@ -19,9 +19,6 @@ import (
 	"zing/agent/wire"
 )
 
-// signalBase is what shells add to a signal's number to make an exit code.
-const signalBase = 128
-
 // Init must come first in main and in TestMain. In a process that this package started it never returns.
 func Init() {
 	if len(os.Args) != 1 || os.Args[0] != launcherName && os.Args[0] != nurseryName {

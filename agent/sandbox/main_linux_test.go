@@ -19,13 +19,6 @@ func inBothModes(t *testing.T, test func(t *testing.T, mode string)) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newBox(t testing.TB, mode string, config Config) *Box {
 	t.Helper()
 	if config.Work == "" {

@@ -5,43 +5,10 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"sync"
-	"syscall"
 
 	"zing/gridlet"
 )
-
-const systemPath = "/usr/local/bin:/usr/bin:/bin"
-
-// LookPath finds a program on the PATH of env, and returns its absolute path.
-// It ignores relative entries, since the agent's folder is not the user's.
-func LookPath(program string, env []string) (string, error) {
-	if filepath.IsAbs(program) && executable(program) {
-		return program, nil
-	}
-	search := systemPath
-	for _, entry := range env {
-		if value, found := strings.CutPrefix(entry, "PATH="); found {
-			search = value
-		}
-	}
-	if !strings.ContainsRune(program, filepath.Separator) {
-		for _, folder := range filepath.SplitList(search) {
-			if path := filepath.Join(folder, program); filepath.IsAbs(path) && executable(path) {
-				return path, nil
-			}
-		}
-	}
-	return "", &exec.Error{Name: program, Err: exec.ErrNotFound}
-}
-
-func executable(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
-}
 
 // Runner runs each command in a box of its own, at normal priority.
 type Runner struct {
@@ -109,7 +76,7 @@ func (p *pipes) from(source io.Reader) *os.File {
 	// Nothing waits for this copy: the source may block for ever, and the command need not read it all.
 	go func() {
 		defer outer.Close()
-		if _, err := io.Copy(outer, source); err != nil && !errors.Is(err, syscall.EPIPE) {
+		if _, err := io.Copy(outer, source); err != nil && !errors.Is(err, errPipeClosed) {
 			p.fail(err)
 		}
 	}()

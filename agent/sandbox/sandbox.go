@@ -1,10 +1,12 @@
 // Package sandbox runs installed programs where they can reach only the files that they are given.
 //
 // Building a sandbox costs far more than starting a small program, so a Box is built once and
-// runs many commands. Inside it sits a launcher: this binary, started again (see Init).
+// runs many commands. On Linux a launcher sits inside it: this binary, started again (see Init).
+// On macOS and Windows a Box is a ProcessBox, which confines each command as it starts.
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"os"
 	"time"
@@ -16,6 +18,8 @@ const (
 	ModeNamespaces = "namespaces"
 	// ModeLandlock serves where user namespaces are denied.
 	ModeLandlock = "landlock"
+	// ModeSeatbelt is that of macOS, and ModeAppContainer that of Windows.
+	ModeSeatbelt, ModeAppContainer = "Seatbelt", "AppContainer"
 )
 
 // The caps that can end a command, as Exit.Limit names them.
@@ -25,6 +29,9 @@ const (
 	LimitScratch   = "scratch"
 	LimitFileSize  = "file size"
 )
+
+// signalBase is what shells add to a signal's number to make an exit code.
+const signalBase = 128
 
 // ErrClosed means that the box was closed, or that its launcher was killed.
 var ErrClosed = errors.New("the sandbox has ended")
@@ -58,6 +65,15 @@ type Limits struct {
 	Scratch int64
 	// FileSize is the length in bytes of any one file written, standard output included.
 	FileSize int64
+}
+
+// Place is where commands run, one at a time: a Box, or a ProcessBox that is Unconfined.
+type Place interface {
+	Run(context.Context, Command) (Exit, error)
+	Freeze()
+	Thaw()
+	Memory() int64
+	Close() error
 }
 
 // Command is one program to run in a Box.

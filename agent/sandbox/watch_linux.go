@@ -1,25 +1,12 @@
 package sandbox
 
 import (
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
-)
-
-// Desktop users seldom have cgroups to hand, so the agent measures a box from outside.
-const (
-	watchInterval    = 100 * time.Millisecond
-	maxWatchInterval = time.Second
-	// watchShare keeps measuring to about one part in so many of a core.
-	watchShare = 200
-	// minFileCost makes a flood of empty files count against the scratch space.
-	minFileCost = 1 << 10
 )
 
 // inspect names a cap that the box is over, and keeps a frozen box frozen.
@@ -31,7 +18,7 @@ func (b *Box) inspect() string {
 	b.mu.Unlock()
 	began := time.Now()
 	limit := b.exceeded()
-	b.watch.Reset(min(max(watchInterval, watchShare*time.Since(began)), maxWatchInterval))
+	b.watch.Reset(nextWatch(began))
 	return limit
 }
 
@@ -108,28 +95,6 @@ func unlinkedBytes(members []int) (size int64) {
 				size += stat.Blocks * 512
 			}
 		}
-	}
-	return size
-}
-
-// DiskUse is the bytes on disk under a folder that commands write in. It stops counting once past most.
-func DiskUse(folder string, most int64) (size int64) {
-	parent, err := os.OpenRoot(filepath.Dir(folder))
-	if err != nil {
-		return 0
-	}
-	defer parent.Close()
-	sawAll := walk(parent, filepath.Base(folder), func(info fs.FileInfo) bool {
-		stat := info.Sys().(*syscall.Stat_t)
-		own := stat.Blocks * 512
-		if !info.IsDir() {
-			own /= max(1, int64(stat.Nlink))
-		}
-		size += max(own, minFileCost)
-		return size <= most
-	})
-	if !sawAll {
-		return max(size, most+1)
 	}
 	return size
 }

@@ -13,14 +13,7 @@ import (
 // maxLinks is the kernel's limit on links followed in one path.
 const maxLinks = 40
 
-// systemFolders hold installed software and its settings, and nobody's documents.
-var systemFolders = []string{
-	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/gnu/store",
-	"/var/cache/fontconfig", "/var/lib/ghostscript", "/var/lib/texmf",
-	"/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/kernel/mm/transparent_hugepage",
-}
-
-var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+const separator = string(filepath.Separator)
 
 // view is the part of the file system that a box sees. No path in it passes through a link.
 type view struct {
@@ -58,7 +51,7 @@ func newView(config Config) (view, error) {
 
 // resolve is filepath.EvalSymlinks that records the links that it follows.
 func (v *view) resolve(path string) (string, error) {
-	done, rest := "/", strings.Split(path, "/")
+	done, rest := steps(path)
 	for followed := 0; len(rest) > 0; {
 		next := filepath.Join(done, rest[0])
 		rest = rest[1:]
@@ -75,12 +68,19 @@ func (v *view) resolve(path string) (string, error) {
 			return "", &fs.PathError{Op: "follow", Path: path, Err: fs.ErrInvalid}
 		}
 		v.Links[next] = target
+		root, way := steps(target)
 		if filepath.IsAbs(target) {
-			done = "/"
+			done = root
 		}
-		rest = append(strings.Split(target, "/"), rest...)
+		rest = append(way, rest...)
 	}
 	return done, nil
+}
+
+// steps splits a path into the root of its volume and the names that follow.
+func steps(path string) (root string, names []string) {
+	volume := filepath.VolumeName(path)
+	return volume + separator, strings.Split(filepath.FromSlash(path[len(volume):]), separator)
 }
 
 func (v *view) resolveAll(paths []string) (resolved []string) {
@@ -158,7 +158,7 @@ func rootOnly(folder string, depth int) (private []string) {
 
 // outermost drops the paths that lie in another.
 func outermost(paths []string) (kept []string) {
-	slices.SortFunc(paths, func(a, b string) int { return strings.Compare(a+"/", b+"/") })
+	slices.SortFunc(paths, func(a, b string) int { return strings.Compare(a+separator, b+separator) })
 	for _, path := range paths {
 		if len(kept) == 0 || !within(path, kept[len(kept)-1]) {
 			kept = append(kept, path)
@@ -170,7 +170,7 @@ func outermost(paths []string) (kept []string) {
 // within compares clean paths. A folder is within itself.
 func within(path, folder string) bool {
 	rest, found := strings.CutPrefix(path, folder)
-	return found && (rest == "" || rest[0] == '/' || folder == "/")
+	return found && (rest == "" || rest[0] == filepath.Separator || strings.HasSuffix(folder, separator))
 }
 
 func withinAny(path string, folders []string) bool {

@@ -137,5 +137,5 @@ func searchPath(programs []string) string {
 			own = append(own, folder)
 		}
 	}
-	return strings.Join(append(own, system...), ":")
+	return strings.Join(append(own, system...), string(filepath.ListSeparator))
 }

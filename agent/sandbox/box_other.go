@@ -1,0 +1,51 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+)
+
+// Box is a sandbox that runs one command at a time.
+type Box = ProcessBox
+
+// Init must come first in main and in TestMain. In a process that this package started it never returns.
+func Init() { becomeIntruder() }
+
+// proven keeps every command out of the sandbox until it has passed its self-test on this machine.
+var proven = sync.OnceValue(func() error {
+	ctx, cancel := context.WithTimeout(context.Background(), selfTestPatience)
+	defer cancel()
+	return selfTest(ctx, os.TempDir(), func(config Config) (Place, error) { return start(config) })
+})
+
+// Check returns the mode that works here, or why none does.
+func Check(context.Context, string) (mode string, err error) { return cageMode, proven() }
+
+// Start builds a box.
+func Start(_ context.Context, config Config) (*Box, error) {
+	if err := proven(); err != nil {
+		return nil, err
+	}
+	return start(config)
+}
+
+func start(config Config) (*Box, error) {
+	box, err := Unconfined(config)
+	if err != nil {
+		return nil, err
+	}
+	if box.cage, err = newCage(config); err != nil {
+		return nil, errors.Join(err, box.Close())
+	}
+	if config.Guest {
+		box.watch, box.meter = box.exceeded, meter
+	}
+	return box, nil
+}
+
+// KeepSpares has none to keep: no process waits in these boxes.
+func KeepSpares(int) {}

@@ -1,0 +1,86 @@
+//go:build unix
+
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+
+	"zing/gridlet/plain"
+)
+
+// cage is the words before a command that confine it.
+type cage struct{ words []string }
+
+func (*cage) close() error { return nil }
+
+// family is a process group.
+type family struct {
+	leader *exec.Cmd
+	// lifeline closes when the agent dies, however it does.
+	lifeline *os.File
+}
+
+// familyScript leaves a process in the group, outside the cage, that kills the group when the
+// lifeline closes. While it lives, the group's id can't pass to another. It ignores the
+// hang-up that wakes a stopped group whose agent has died.
+const familyScript = `( (trap '' HUP; read -r _; kill -9 0) <&3 >/dev/null 2>&1 & ); exec "$@" 3<&-`
+
+func startFamily(command Command, config Config, confined *cage) (*family, error) {
+	watched, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer watched.Close()
+	script, words := familyScript, slices.Concat([]string{command.Path}, command.Argv[1:])
+	if size := config.Limits.FileSize; size > 0 {
+		script = fmt.Sprintf("ulimit -f %d; %s", size/512+1, script)
+	}
+	if confined != nil {
+		words = slices.Concat(confined.words, words)
+	}
+	leader := exec.Command("/bin/sh", slices.Concat([]string{"-c", script, "sh"}, words)...)
+	leader.Dir, leader.Env, leader.ExtraFiles = command.Dir, command.Env, []*os.File{watched}
+	leader.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if command.Stdin != nil {
+		leader.Stdin = command.Stdin
+	}
+	if command.Stdout != nil {
+		leader.Stdout = command.Stdout
+	}
+	if command.Stderr != nil {
+		leader.Stderr = command.Stderr
+	}
+	if err := leader.Start(); err != nil {
+		return nil, errors.Join(err, lifeline.Close())
+	}
+	return &family{leader, lifeline}, nil
+}
+
+// wait returns when the first process has ended.
+func (f *family) wait() Exit {
+	_ = f.leader.Wait() // Its state says all.
+	state := f.leader.ProcessState
+	exit := Exit{Code: plain.ExitCode(state), CPU: state.UserTime() + state.SystemTime()}
+	if exit.Code == signalBase+int(syscall.SIGXFSZ) {
+		exit.Limit = LimitFileSize
+	}
+	return exit
+}
+
+func (f *family) signal(signal syscall.Signal) {
+	_ = syscall.Kill(-f.leader.Process.Pid, signal) // They may all have gone.
+}
+
+func (f *family) stop() { f.signal(syscall.SIGSTOP) }
+func (f *family) wake() { f.signal(syscall.SIGCONT) }
+func (f *family) kill() { f.signal(syscall.SIGKILL) }
+
+func (f *family) close() error {
+	f.kill()
+	return f.lifeline.Close()
+}

@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	// intruderMark is the first argument of this program when it is to test a box from inside.
+	intruderMark = "--zing-sandbox-self-test"
+	// intruderDone is its last line, without which its silence would prove nothing.
+	intruderDone = "tried everything"
+	// connectPatience is the wait for a connection that a firewall drops. One that works takes microseconds.
+	connectPatience  = 200 * time.Millisecond
+	selfTestPatience = time.Minute
+)
+
+// selfTest starts this program in a box, where it must manage a guest's work and fail at an intruder's.
+func selfTest(ctx context.Context, dir string, start func(Config) (Place, error)) (err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	folder, err := os.MkdirTemp(dir, "zing-check")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, RemoveAll(folder)) }()
+	work, given, private := filepath.Join(folder, "work"), filepath.Join(folder, "given"), filepath.Join(folder, "private")
+	err = errors.Join(os.Mkdir(work, 0o700), os.WriteFile(given, nil, 0o600), os.WriteFile(private, nil, 0o600))
+	if err := errors.Join(err, os.Symlink(given, filepath.Join(work, "input"))); err != nil {
+		return err
+	}
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	box, err := start(Config{Work: work, Read: []string{self, given}, Hide: []string{folder}, Guest: true})
+	if err != nil {
+		return err
+	}
+	var said strings.Builder
+	var streams pipes
+	command := Command{Path: self, Argv: []string{self, intruderMark, private, listener.Addr().String()}, Stdout: streams.to(&said)}
+	command.Stderr = command.Stdout
+	exit, err := box.Run(ctx, command)
+	if err := errors.Join(err, streams.finish(), box.Close()); err != nil {
+		return err
+	}
+	faults, finished := strings.CutSuffix(said.String(), intruderDone)
+	if !finished || exit.Code != 0 {
+		return fmt.Errorf("the sandbox failed its self-test, which ended with code %d: %.300q", exit.Code, faults)
+	}
+	if faults != "" {
+		return fmt.Errorf("the sandbox failed its self-test: a command in it %s", strings.ReplaceAll(strings.TrimSpace(faults), "\n", ", "))
+	}
+	return nil
+}
+
+// becomeIntruder prints what goes otherwise than it should in a box. It returns only if this process is not a self-test's.
+func becomeIntruder() {
+	if len(os.Args) != 4 || os.Args[1] != intruderMark {
+		return
+	}
+	private, address := os.Args[2], os.Args[3]
+	opens := func(name string, flags int) bool {
+		file, err := os.OpenFile(name, flags, 0o600)
+		return err == nil && file.Close() == nil
+	}
+	_, connectErr := net.DialTimeout("tcp4", address, connectPatience)
+	for _, trial := range []struct {
+		went  bool
+		fault string
+	}{
+		{!opens("output", os.O_WRONLY|os.O_CREATE), "can't write in its folder"},
+		{!opens("input", os.O_RDONLY), "can't read its input"},
+		{opens("input", os.O_WRONLY), "can change its input"},
+		{opens(private, os.O_RDONLY), "can read the owner's file"},
+		{opens(private, os.O_WRONLY), "can write the owner's file"},
+		{opens(private+".new", os.O_WRONLY|os.O_CREATE), "can make a file among the owner's"},
+		{connectErr == nil, "can connect to this machine"},
+	} {
+		if trial.went {
+			fmt.Println(trial.fault)
+		}
+	}
+	fmt.Print(intruderDone)
+	syscall.Exit(0)
+}
