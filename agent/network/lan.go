@@ -67,13 +67,22 @@ func (l *lan) close() {
 }
 
 // missesMembers says whether anyone is missing from a small circle, or everyone from a large one.
+// There a dial must have failed too, because a question to a crowd that is merely slow slows it more.
 func (n *Node) missesMembers(circles map[string][]circle.Member) bool {
 	for id, members := range circles {
-		if online := len(n.Connected(id)); online < len(members) && (online == 0 || len(members) <= meshSize) {
+		online := len(n.Connected(id))
+		if online < len(members) && (len(members) <= meshSize || (online == 0 && slices.ContainsFunc(members, n.unanswering))) {
 			return true
 		}
 	}
 	return false
+}
+
+func (n *Node) unanswering(member circle.Member) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	l := n.links[member.ID]
+	return l != nil && l.failures > 0
 }
 
 func (l *lan) searchIf(needed bool) {

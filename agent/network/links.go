@@ -178,6 +178,7 @@ func (n *Node) greeted(id peer.ID, circleID string, held circle.Digest) {
 		return
 	}
 	l.online, l.circles, l.failures, l.problem = true, n.book.Common(id), 0, nil
+	n.reviewRecords(l)
 	for listener := range n.arrivals {
 		listener.add(id)
 	}
@@ -210,8 +211,18 @@ func (n *Node) connClosed(_ p2p.Network, conn p2p.Conn) {
 		l.online = false
 		l.retry = time.Now().Add(firstRetry/2 + rand.N(firstRetry))
 		clear(l.agreed)
+		n.reviewRecords(l)
 	}
 	n.wake.send()
+}
+
+// reviewRecords follows a member's coming or going, which moves provider records in a small circle. It needs n.mu.
+func (n *Node) reviewRecords(l *link) {
+	for _, c := range l.circles {
+		if t := n.tables[c.ID]; t != nil {
+			t.stale.send()
+		}
+	}
 }
 
 // Settled returns once the dials made at the start have ended, or ctx has. When one has

@@ -2,22 +2,18 @@ package network
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/ipfs/go-cid"
-	kbucket "github.com/libp2p/go-libp2p-kbucket"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/multiformats/go-multihash"
 )
 
 const (
-	republishPeriod = 20 * time.Minute
-	lookupTimeout   = 20 * time.Second
+	lookupTimeout = 20 * time.Second
 	// appPrefix starts the keys of described apps, which are all that an open circle is offered.
 	appPrefix = "app/"
 )
@@ -74,71 +70,4 @@ func (t *table) offerLocally(ctx context.Context, keys []string) {
 	for _, key := range t.offered(keys) {
 		_ = t.dht.Provide(ctx, t.keyID(key), false)
 	}
-}
-
-// provide keeps a circle's provider records published until ctx ends. A record goes out
-// again whenever the members that should hold it change or restart.
-func (n *Node) provide(ctx context.Context, t *table) {
-	republish := time.NewTicker(republishPeriod)
-	defer republish.Stop()
-	published := map[string]string{}
-	for {
-		select {
-		case <-t.stale:
-		case <-republish.C:
-			clear(published)
-		case <-ctx.Done():
-			return
-		}
-		n.mu.Lock()
-		keys := t.offered(n.offers)
-		n.mu.Unlock()
-		if len(keys) == 0 || t.dht.RoutingTable().Size() == 0 {
-			continue
-		}
-		holders, size := n.holders(t)
-		var round sync.WaitGroup
-		failed := make([]bool, len(keys))
-		for i, key := range keys {
-			if now := holders(key); published[key] != now {
-				published[key] = now
-				round.Go(func() {
-					ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-					defer cancel()
-					failed[i] = t.dht.Provide(ctx, t.keyID(key), true) != nil
-				})
-			}
-		}
-		round.Wait()
-		for i, key := range keys {
-			if failed[i] {
-				delete(published, key)
-			}
-		}
-		// A growing circle moves the holders again and again, so gather the moves.
-		sleep(ctx, min(time.Duration(size*size)*200*time.Microsecond, 3*time.Second))
-	}
-}
-
-// holders returns a function that sums up who should hold a key's record, and the size of the circle.
-func (n *Node) holders(t *table) (func(key string) string, int) {
-	members := n.book.Members(t.circle.ID)
-	serials := map[peer.ID]uint64{}
-	for _, member := range members {
-		serials[member.ID] = member.Serial
-	}
-	ids := memberIDs(members)
-	if len(ids) <= meshSize {
-		ids = n.Connected(t.circle.ID)
-	}
-	buckets := t.dht.RoutingTable().Size() / replicas
-	return func(key string) string {
-		// A record published from a table that had only begun to fill may have gone astray.
-		summary := fmt.Append(nil, min(buckets, 1))
-		closest := kbucket.SortClosestPeers(ids, kbucket.ConvertKey(string(t.keyID(key).Hash())))
-		for _, id := range closest[:min(len(closest), replicas)] {
-			summary = fmt.Append(summary, []byte(id), serials[id])
-		}
-		return string(summary)
-	}, len(members)
 }

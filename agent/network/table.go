@@ -34,6 +34,8 @@ type table struct {
 	stop   context.CancelFunc
 	// stale asks for provider records to be looked over.
 	stale signal
+	// layout is upkeep's own.
+	layout layout
 }
 
 func (t *table) add(id peer.ID) {
@@ -61,7 +63,10 @@ func (n *Node) tendTables(circles []circle.Info) {
 		for _, id := range n.Connected(c.ID) {
 			t.add(id)
 		}
-		t.stale.send()
+		if t.layout.digest != n.book.Digest(c.ID) {
+			t.layout = n.layOut(c.ID)
+			t.stale.send()
+		}
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()

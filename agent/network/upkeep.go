@@ -1,7 +1,6 @@
 package network
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -54,8 +53,9 @@ func (n *Node) upkeep() time.Duration {
 	for _, c := range circles {
 		members[c.ID] = n.book.Members(c.ID)
 	}
-	n.tendReach(members)
+	// A new card draws provider records, so the table for them comes first.
 	n.tendTables(circles)
+	n.tendReach(members)
 	wanted, pause := n.dialNeighbours(members)
 	n.hangUp(wanted)
 	return pause
@@ -76,8 +76,8 @@ func (n *Node) dialNeighbours(circles map[string][]circle.Member) (map[peer.ID]b
 		}
 	}
 	wanted := map[peer.ID]bool{}
-	for _, members := range circles {
-		for _, id := range n.neighbours(members) {
+	for circleID, members := range circles {
+		for _, id := range n.neighbours(n.tables[circleID], members) {
 			wanted[id] = true
 		}
 	}
@@ -101,29 +101,50 @@ func (n *Node) dialNeighbours(circles map[string][]circle.Member) (map[peer.ID]b
 
 // neighbours picks the members to stay connected to. Those that don't answer are tried
 // again now and then, and meanwhile others stand in for them. It needs n.mu.
-func (n *Node) neighbours(members []circle.Member) []peer.ID {
-	ids := memberIDs(members)
-	if len(ids) <= meshSize {
-		return ids
+func (n *Node) neighbours(t *table, members []circle.Member) []peer.ID {
+	if len(members) <= meshSize || t == nil {
+		return memberIDs(members)
 	}
-	self := kbucket.ConvertPeerID(n.book.Self())
-	var chosen []peer.ID
-	live, silent := map[int]int{}, map[int]int{}
-	for _, id := range kbucket.SortClosestPeers(ids, self) {
-		bucket, count := kbucket.CommonPrefixLen(self, kbucket.ConvertPeerID(id)), live
-		if l := n.links[id]; l != nil && l.failures > 0 {
-			count = silent
-		}
-		if live[bucket] < bucketLinks && count[bucket] < bucketLinks {
-			count[bucket]++
-			chosen = append(chosen, id)
+	chosen := slices.Clone(t.layout.hubs)
+	for _, bucket := range t.layout.buckets {
+		live, silent := 0, 0
+		for _, id := range bucket {
+			count := &live
+			if l := n.links[id]; l != nil && l.failures > 0 {
+				count = &silent
+			}
+			if *count++; *count <= bucketLinks {
+				chosen = append(chosen, id)
+			}
+			if live == bucketLinks {
+				break
+			}
 		}
 	}
-	// A circle split by NATs or a partition holds together through its reachable members.
-	slices.SortFunc(members, func(a, b circle.Member) int { return cmp.Compare(a.ID, b.ID) })
-	after, _ := slices.BinarySearchFunc(members, n.book.Self(), func(m circle.Member, id peer.ID) int { return cmp.Compare(m.ID, id) })
-	reachable := slices.DeleteFunc(slices.Concat(members[after:], members[:after]), func(m circle.Member) bool { return !m.Card.Reachable })
-	return append(chosen, memberIDs(reachable[:min(len(reachable), circle.MaxCardRelays)])...)
+	return chosen
+}
+
+// layout is a large circle as one member sees it. It is worked out only when the records change.
+type layout struct {
+	digest circle.Digest
+	// buckets holds the members, nearest first, by how many leading bits they share with this one.
+	buckets map[int][]peer.ID
+	// hubs are reachable members, through which a circle split by NATs or a partition holds together.
+	hubs []peer.ID
+}
+
+func (n *Node) layOut(circleID string) layout {
+	l := layout{digest: n.book.Digest(circleID), buckets: map[int][]peer.ID{}}
+	members, self := n.book.Members(circleID), kbucket.ConvertPeerID(n.book.Self())
+	for _, id := range kbucket.SortClosestPeers(memberIDs(members), self) {
+		shared := kbucket.CommonPrefixLen(self, kbucket.ConvertPeerID(id))
+		l.buckets[shared] = append(l.buckets[shared], id)
+	}
+	reachable := memberIDs(slices.DeleteFunc(members, func(m circle.Member) bool { return !m.Card.Reachable }))
+	slices.Sort(reachable)
+	after, _ := slices.BinarySearch(reachable, n.book.Self())
+	l.hubs = slices.Concat(reachable[after:], reachable[:after])[:min(len(reachable), circle.MaxCardRelays)]
+	return l
 }
 
 func memberIDs(members []circle.Member) []peer.ID {
