@@ -108,6 +108,10 @@ func (e *Exchange) fetch(ctx context.Context, member peer.ID, cid string) error 
 	if err != nil {
 		return fmt.Errorf("the descriptor %.80s could not be fetched from %s: %w", cid, e.Book.Name(member), err)
 	}
+	return e.accept(cid, signed)
+}
+
+func (e *Exchange) accept(cid string, signed []byte) error {
 	if err := e.receive(cid, signed); err != nil {
 		return fmt.Errorf("the descriptor %s was refused: %w", cid, err)
 	}

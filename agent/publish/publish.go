@@ -145,7 +145,13 @@ func (e *Exchange) Needed(ctx context.Context, by peer.ID, cid string) string {
 			return "it is still fetching a descriptor from this machine"
 		}
 		defer e.busy.Delete(by)
-		if err := e.fetch(ctx, by, cid); err != nil {
+		signed, err := e.download(ctx, by, cid)
+		if err != nil {
+			// The cause may hold the name that the owner has given the member.
+			e.Log.Info("a job's descriptor could not be fetched", "from", e.Book.Name(by), "error", err)
+			return "it could not fetch the descriptor from this machine; its agent's log says why"
+		}
+		if err := e.accept(cid, signed); err != nil {
 			return err.Error()
 		}
 	}
