@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"zing/agent/api"
@@ -27,7 +28,7 @@ func (a *agent) serveMetrics(address string) error {
 		return fmt.Errorf("can't serve metrics; name another address: %w", err)
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(prometheus.CollectorFunc(a.collectMetrics))
+	registry.MustRegister(prometheus.CollectorFunc(a.collectMetrics), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	const patience = 10 * time.Second
