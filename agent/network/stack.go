@@ -133,8 +133,9 @@ func (n *Node) buildStack() (_ *stack, err error) {
 
 func multiplexer() *yamux.Transport {
 	config := *yamux.DefaultTransport
-	// A block of a shared input takes a stream of its own, and should fit its first window.
-	config.InitialStreamWindowSize = 1<<20 + 64<<10
+	// The window is fixed, because yamux 5.1 forgets to announce some of it each time that it grows,
+	// until both ends wait for each other. This size fills a gigabit link with a round trip of 15 ms.
+	config.InitialStreamWindowSize, config.MaxStreamWindowSize = 4<<20, 4<<20
 	config.KeepAliveInterval = 15 * time.Second
 	config.ConnectionWriteTimeout = 20 * time.Second
 	return &config
