@@ -103,7 +103,7 @@ func (d *delivery) locate(name string) (spot, error) {
 		}
 		d.roots[dir] = root
 	}
-	at := spot{d.roots[dir], below, !within(dir, string(d.folder))}
+	at := spot{d.roots[dir], below, !within(filepath.ToSlash(dir), string(d.folder))}
 	for parent := path.Dir(below); parent != "."; parent = path.Dir(parent) {
 		if info, err := at.root.Lstat(parent); err == nil && !info.IsDir() {
 			return spot{}, errors.New("a link or a file is in the way")

@@ -14,11 +14,13 @@ import (
 const (
 	// In a task's folder, these stand for the submitter's root, and for each step up from its folder.
 	rootMark, upMark = "_zing_root", "_zing_up"
+	// These stand for the colon of a Windows drive, and for the first slash of a share.
+	driveMark, shareMark = "_zing_drive", "_zing_share"
 	// mostFiles bounds the files that one folder may send.
 	mostFiles = 200_000
 )
 
-// folder is the one in which the command was typed, with its links resolved.
+// folder is the one in which the command was typed, with its links resolved and with forward slashes.
 type folder string
 
 func newFolder(dir string) (folder, error) {
@@ -26,20 +28,32 @@ func newFolder(dir string) (folder, error) {
 	if err == nil {
 		resolved, err = filepath.Abs(resolved)
 	}
-	return folder(resolved), err
+	return folder(filepath.ToSlash(resolved)), err
 }
 
 // path is where a name as the user would type it lies.
 func (f folder) path(typed string) string {
 	if filepath.IsAbs(typed) {
-		return filepath.Clean(typed)
+		return filepath.ToSlash(filepath.Clean(typed))
 	}
-	return filepath.Join(string(f), typed)
+	return filepath.ToSlash(filepath.Join(string(f), typed))
+}
+
+// portable spells a Windows path so that any donor can follow it, and leaves others as they are.
+func portable(typed string) string {
+	slashed := filepath.ToSlash(typed)
+	switch volume := filepath.VolumeName(typed); {
+	case volume == "":
+		return slashed
+	case strings.HasSuffix(volume, ":"):
+		return strings.Replace(slashed, ":", driveMark, 1)
+	}
+	return shareMark + slashed[1:]
 }
 
 // staged is the name of a typed path inside a task's folder.
 func staged(typed string) string {
-	name := path.Clean(typed)
+	name := path.Clean(portable(typed))
 	if path.IsAbs(name) {
 		return rootMark + name
 	}
@@ -52,7 +66,13 @@ func staged(typed string) string {
 
 // unstaged undoes staged, in a name or in any text that holds names.
 func unstaged(text string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(text, rootMark+"/", "/"), upMark, "..")
+	if !strings.Contains(text, "_zing_") {
+		return text
+	}
+	for _, mark := range [][2]string{{rootMark + "/", "/"}, {upMark, ".."}, {driveMark, ":"}, {shareMark, "/"}} {
+		text = strings.ReplaceAll(text, mark[0], mark[1])
+	}
+	return text
 }
 
 func within(name, dir string) bool {
@@ -62,7 +82,7 @@ func within(name, dir string) bool {
 // names reports whether text could be a path that should travel: one in a folder that
 // exists. The file itself may not, as it may be an output.
 func (f folder) names(text string) bool {
-	if text == "" || len(text) > 4096 {
+	if text == "" || len(text) > 4096 || f.onlyLooksLikePath(text) {
 		return false
 	}
 	full := f.path(text)
@@ -70,7 +90,7 @@ func (f folder) names(text string) bool {
 		// "." and "/" are as likely a filter or a separator, and would send far too much.
 		return false
 	}
-	parent := filepath.Dir(full)
+	parent := filepath.ToSlash(filepath.Dir(full))
 	if parent == string(f) {
 		return true
 	}
@@ -78,6 +98,19 @@ func (f folder) names(text string) bool {
 		return false
 	}
 	return within(full, string(f)) && f != "/" || !isSystem(full)
+}
+
+// onlyLooksLikePath spares, on Windows, options such as /q and patterns such as \d or end\. from being respelled.
+func (f folder) onlyLooksLikePath(text string) bool {
+	if !filepath.IsAbs(text) && (os.IsPathSeparator(text[0]) || filepath.VolumeName(text) != "") {
+		return true
+	}
+	if filepath.ToSlash(text) == text {
+		return false
+	}
+	parent, _ := filepath.Split(text)
+	info, err := os.Stat(f.path(parent))
+	return err != nil || !info.IsDir()
 }
 
 // isSystem reports whether a path means the donor's own copy, or no file at all.

@@ -23,7 +23,7 @@ func resolveProgram(command []string, where folder, searchPath string) ([]string
 	switch {
 	case strings.ContainsAny(program, " \t\n|;<>") && err != nil:
 		return nil, fmt.Errorf("%q is not a program, and no shell reads it; give its words apart, or use sh -c '…' {}", program)
-	case !strings.Contains(program, "/") || strings.Contains(program, "{"):
+	case !strings.Contains(filepath.ToSlash(program), "/") || strings.Contains(program, "{"):
 		return command, nil
 	case err != nil:
 		return nil, fmt.Errorf("can't run %s: %w", program, errors.Unwrap(err))

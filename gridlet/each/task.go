@@ -98,9 +98,9 @@ func (t *task) refer(text string, names *[]string) string {
 	if !slices.Contains(*names, name) {
 		*names = append(*names, name)
 	}
-	spelled := text
-	if path.IsAbs(text) {
-		spelled = rootMark + text
+	spelled := portable(text)
+	if path.IsAbs(spelled) {
+		spelled = rootMark + spelled
 	}
 	for up := 0; strings.HasPrefix(spelled[up:], "../"); up += len(upMark) + 1 {
 		spelled = spelled[:up] + upMark + spelled[up+2:]
