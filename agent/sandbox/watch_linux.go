@@ -1,12 +1,21 @@
 package sandbox
 
 import (
+	"cmp"
+	"math"
 	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+)
+
+const (
+	// calmWatchInterval serves while a box is too far from its caps to reach one that soon.
+	calmWatchInterval = 500 * time.Millisecond
+	// fastestGrowth is the bytes a second that a command is taken to fill at most, in memory or on disk.
+	fastestGrowth = 4 << 30
 )
 
 // inspect names a cap that the box is over, and keeps a frozen box frozen.
@@ -17,15 +26,16 @@ func (b *Box) inspect() string {
 	}
 	b.mu.Unlock()
 	began := time.Now()
-	limit := b.exceeded()
-	b.watch.Reset(nextWatch(began))
+	limit, calm := b.exceeded()
+	b.watch.Reset(max(calm, nextWatch(began)))
 	return limit
 }
 
-func (b *Box) exceeded() string {
+// exceeded also says how long the box can safely be left alone.
+func (b *Box) exceeded() (limit string, calm time.Duration) {
 	limits := b.setup.Limits
 	if limits == (Limits{}) {
-		return ""
+		return "", calmWatchInterval
 	}
 	members := b.tree.members()
 	var threads, memory int64
@@ -37,16 +47,23 @@ func (b *Box) exceeded() string {
 	if limits.Memory > 0 && memory > limits.Memory {
 		if memory -= sharedTwice(members); memory > limits.Memory {
 			b.memory.Store(0) // It is as good as dead, and nobody else should be dropped to make room for it.
-			return LimitMemory
+			return LimitMemory, 0
 		}
+	}
+	var scratch int64
+	if limits.Scratch > 0 {
+		scratch = DiskUse(b.setup.View.Work, limits.Scratch) + unlinkedBytes(members)
 	}
 	switch b.memory.Store(memory); {
 	case limits.Processes > 0 && threads > int64(limits.Processes):
-		return LimitProcesses
-	case limits.Scratch > 0 && DiskUse(b.setup.View.Work, limits.Scratch)+unlinkedBytes(members) > limits.Scratch:
-		return LimitScratch
+		return LimitProcesses, 0
+	case limits.Scratch > 0 && scratch > limits.Scratch:
+		return LimitScratch, 0
+	case limits.Processes > 0 && threads > int64(limits.Processes)/2:
+		return "", 0
 	}
-	return ""
+	room := min(cmp.Or(limits.Memory, math.MaxInt64)-memory, cmp.Or(limits.Scratch, math.MaxInt64)-scratch)
+	return "", time.Duration(min(float64(room)/fastestGrowth*float64(time.Second), float64(calmWatchInterval)))
 }
 
 // sharedTwice is how far adding up processes overstates their memory, since forks share pages.

@@ -234,6 +234,14 @@ func (r *run) lost(m *member, err error) {
 	failed, _ := errors.AsType[unfit](err)
 	m.unmet = failed.clauses
 	r.answered(m)
+	if m.link != nil && m.unmet != nil {
+		// Its pieces need a new home, and one that was unfit may be fit by now.
+		for _, other := range r.crew.members {
+			if other != m && other.unmet != nil {
+				lease.Nudge(other.again)
+			}
+		}
+	}
 	if m.link != nil && r.split != nil {
 		r.split.scheduler.Leave(r.now(), m.ID)
 	}

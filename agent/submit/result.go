@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -47,7 +48,10 @@ func (m *Manager) Result(ctx context.Context, id string) (api.Product, error) {
 // outputs lists the existing files that a described command writes.
 func (m *Manager) outputs(ctx context.Context, argv []string, dir string, env []string) []string {
 	_, writes := plan.Files(ctx, m.Library, argv, gridlet.Site{Dir: dir, Env: env})
-	return flow.Folder(dir).Find(writes)
+	return slices.DeleteFunc(flow.Folder(dir).Find(writes), func(name string) bool {
+		info, err := os.Stat(inFolder(dir, name))
+		return err != nil || !info.Mode().IsRegular()
+	})
 }
 
 // commonPlace is the only file, or the deepest folder that holds them all. It is empty if there are none.

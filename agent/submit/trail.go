@@ -2,6 +2,7 @@ package submit
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -30,8 +31,8 @@ func (m *Manager) Trail(mark api.TrailMark) (api.Trail, error) {
 	return trail, nil
 }
 
-// Sketch returns a small PNG of the image that a job is making, or that a job from a form has made.
-func (m *Manager) Sketch(id string) ([]byte, error) {
+// Sketch returns a small PNG of the image that a job is making, or has made.
+func (m *Manager) Sketch(ctx context.Context, id string) ([]byte, error) {
 	j, err := m.find(id)
 	if err != nil {
 		return nil, err
@@ -43,8 +44,10 @@ func (m *Manager) Sketch(id string) ([]byte, error) {
 		return sketcher.Sketch(), nil
 	}
 	var whole sketch.Sketch
-	if info.State == api.Done && info.Origin != nil {
-		whole.Add(sketch.Part{Path: info.Origin.Output, Bottom: 1})
+	if info.State == api.Done {
+		if product, err := m.Result(ctx, id); err == nil && product.Path != "" {
+			whole.Add(sketch.Part{Path: product.Path, Bottom: 1})
+		}
 	}
 	return whole.PNG(), nil
 }

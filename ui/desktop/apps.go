@@ -28,7 +28,7 @@ type appsPage struct {
 
 func newAppsPage(s *shell) *appsPage {
 	p := &appsPage{shell: s, grid: container.NewGridWithColumns(3)}
-	p.scroll = container.NewVScroll(column(0, p.grid))
+	p.scroll = scrolling(p.grid)
 	p.page = page{
 		name: "Apps", icon: theme.GridIcon(), refresh: func() { poll(s, api.Apps, nil, p.show) },
 		content: framed("Apps", "Drop files or folders on an app, or anywhere to see which apps fit.", p.scroll,
@@ -89,10 +89,12 @@ func (p *appsPage) suggest(paths []string) {
 		grid := container.NewGridWithColumns(2)
 		for _, app := range apps {
 			if app.Fitting > 0 {
-				grid.Add(inset(2, newTile(app, func() {
+				t := newTile(app, func() {
 					sh.close()
 					p.use(app, paths)
-				})))
+				})
+				t.fill = theme.ColorNameInputBackground // A card's own colour is the sheet's.
+				grid.Objects = append(grid.Objects, inset(2, t))
 			}
 		}
 		if len(grid.Objects) == 0 {

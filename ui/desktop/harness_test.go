@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"image/png"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -83,12 +84,25 @@ type user struct {
 	*shell
 	queue    chan func()
 	notified chan *fyne.Notification
+	// viewed are the paths that it has asked the desktop to open.
+	viewed []string
+}
+
+// viewerApp records what the test driver would drop.
+type viewerApp struct {
+	fyne.App
+	user *user
+}
+
+func (a viewerApp) OpenURL(target *url.URL) error {
+	a.user.viewed = append(a.user.viewed, target.Path)
+	return nil
 }
 
 func newUser(t testing.TB, at home.Home) *user {
 	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
 	u := &user{TB: t, queue: make(chan func(), 10_000), notified: make(chan *fyne.Notification, 100)}
-	u.shell = newShell(test.NewTempApp(t), at, func(f func()) { u.queue <- f })
+	u.shell = newShell(viewerApp{test.NewTempApp(t), u}, at, func(f func()) { u.queue <- f })
 	u.notify = func(n *fyne.Notification) { u.notified <- n }
 	t.Cleanup(u.close)
 	u.raise(nil)
@@ -120,7 +134,14 @@ func (u *user) await(what string, done func() bool) {
 }
 
 // seen lists the visible objects of one type, on the top sheet if there is one.
-func seen[T fyne.CanvasObject](u *user) (found []T) {
+func seen[T fyne.CanvasObject](u *user) []T {
+	if top := u.window.Canvas().Overlays().Top(); top != nil {
+		return seenIn[T](top)
+	}
+	return seenIn[T](u.window.Content())
+}
+
+func seenIn[T fyne.CanvasObject](root fyne.CanvasObject) (found []T) {
 	var walk func(fyne.CanvasObject)
 	walk = func(object fyne.CanvasObject) {
 		if !object.Visible() {
@@ -141,11 +162,7 @@ func seen[T fyne.CanvasObject](u *user) (found []T) {
 			walk(child)
 		}
 	}
-	if top := u.window.Canvas().Overlays().Top(); top != nil {
-		walk(top)
-	} else {
-		walk(u.window.Content())
-	}
+	walk(root)
 	return found
 }
 
@@ -180,6 +197,20 @@ func find[T fyne.CanvasObject](u *user, what string, matches func(T) bool) (foun
 func (u *user) press(text string) {
 	u.Helper()
 	find(u, "the button "+text, func(b *widget.Button) bool { return b.Text == text && !b.Disabled() }).OnTapped()
+}
+
+func (u *user) pressIn(row fyne.CanvasObject, text string) {
+	buttons := seenIn[*widget.Button](row)
+	buttons[slices.IndexFunc(buttons, func(b *widget.Button) bool { return b.Text == text })].OnTapped()
+}
+
+// submit starts a job as a terminal would with --detach.
+func (u *user) submit(job api.Submission) {
+	u.Helper()
+	job.Env, job.Detach = os.Environ(), true
+	if err := api.Submit.Call(u.Context(), u.client, job, func(api.Event) error { return nil }); err != nil {
+		u.Fatal(err)
+	}
 }
 
 func (u *user) pick(option string) {

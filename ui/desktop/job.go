@@ -130,7 +130,7 @@ func (v *jobView) show(job api.Job) {
 }
 
 func remark(job api.Job) string {
-	text := "Started " + job.Started.Local().Format("Mon 2 Jan 15:04") + "."
+	text := "Started " + job.Started.Local().Format("Mon 2 Jan 15:04") + ", in " + filepath.Base(job.Dir) + "."
 	if job.Origin != nil {
 		text = job.Origin.Order.Preset + ", from " + filepath.Base(job.Origin.Order.Paths[0]) + ". " + text
 	}

@@ -154,6 +154,8 @@ func (p *libraryPage) review(review repository.Review) {
 	choice, verb := review.Choice(), "Install"
 	if choice.Replace = review.Replaces != ""; choice.Replace {
 		verb = "Replace"
+	} else if review.Changes != "" {
+		verb = "Update"
 	}
 	var sh *sheet
 	sh = p.shell.showSheet(review.Name+" "+review.Version, body, "Cancel", primary(verb, func() {

@@ -109,9 +109,12 @@ func newMoodView() *moodView {
 func (v *moodView) show(m mood, status api.AgentStatus) {
 	v.dot.paint(m.color())
 	setText(v.state, string(m))
-	if status.Peers == 0 {
+	switch {
+	case m == moodAway:
+		setText(v.peers, "Trying again")
+	case status.Peers == 0:
 		setText(v.peers, "No peers yet")
-	} else {
+	default:
 		setText(v.peers, fmt.Sprintf("%d of %s online", status.PeersOnline, wording.Count(status.Peers, "peer")))
 	}
 }

@@ -2,6 +2,7 @@ package desktop
 
 import (
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 
 const (
 	chartDays = 30
+	appsInRow = 3
 	// The series of the favours chart.
 	seriesGiven, seriesReceived = 1, 0
 )
@@ -44,7 +46,7 @@ func newPeersPage(s *shell) *peersPage {
 	p.list.HideSeparators, p.list.OnSelected = true, func(i int) {
 		p.list.Unselect(i)
 		peer := p.peers[i]
-		s.tell(peer.Name, p.describe(peer)+".\n\nIt is in "+strings.Join(peer.Circles, ", ")+". Its id is "+peer.ID+".")
+		s.tell(peer.Name, p.describe(peer, math.MaxInt)+".\n\nIt is in "+strings.Join(peer.Circles, ", ")+". Its id is "+peer.ID+".")
 	}
 	p.empty = emptyState(theme.ComputerIcon(), "No other machines yet",
 		"Install Zing on another machine and give it an invite. Each one that joins makes big jobs finish sooner.", primary("Make an invite", p.invite))
@@ -54,7 +56,7 @@ func newPeersPage(s *shell) *peersPage {
 	p.full = container.NewBorder(column(0, history, strut(0, 4)), nil, nil, nil, newPanel(inset(6, p.list)))
 	p.full.Hide()
 	self := newPanel(inset(6, withActions(container.NewBorder(nil, nil, inset(4, badge(theme.HomeIcon(), 40, true)), nil, lines(p.self, caption("This machine, as the others see it"))),
-		widget.NewButton("Rename…", p.rename), strut(2, 0))))
+		widget.NewButton("Rename this machine…", p.rename), strut(2, 0))))
 	invite := primary("Invite…", p.invite)
 	invite.Icon = theme.ContentAddIcon()
 	p.page = page{
@@ -108,14 +110,17 @@ func (p *peersPage) showDays() {
 	if given+received == 0 {
 		setText(p.scale, "No work exchanged yet")
 	} else {
-		setText(p.scale, "The tallest bar is "+wording.Clock(p.busiestDay()))
+		setText(p.scale, "The tallest bar is "+coreTime(p.busiestDay()))
 	}
 	p.content.Refresh()
 }
 
 func coreTime(seconds float64) string {
-	if seconds == 0 {
+	switch {
+	case seconds == 0:
 		return "none"
+	case seconds < 1:
+		return "under 1s"
 	}
 	return wording.Clock(seconds)
 }
@@ -206,7 +211,7 @@ func (r *memberRow) show(peer api.Peer) {
 	setText(r.name, peer.Name)
 	setText(r.given, "Given "+coreTime(favour.Given))
 	setText(r.received, "Received "+coreTime(favour.Received))
-	setText(r.state, r.page.describe(peer))
+	setText(r.state, r.page.describe(peer, appsInRow))
 	if peer.Online {
 		r.dot.paint(moodDonating.color())
 	} else {
@@ -214,14 +219,16 @@ func (r *memberRow) show(peer api.Peer) {
 	}
 }
 
-func (p *peersPage) describe(peer api.Peer) string {
+func (p *peersPage) describe(peer api.Peer, mostApps int) string {
 	switch apps := p.abilities[peer.ID]; {
 	case !peer.Online:
 		return "Offline"
 	case peer.OtherVersion:
 		return "Online, with another version of Zing"
+	case len(apps) > mostApps:
+		return fmt.Sprintf("Online. Runs %s and %d more", strings.Join(apps[:mostApps], ", "), len(apps)-mostApps)
 	case len(apps) > 0:
-		return "Online. Runs " + wording.Count(len(apps), "app") + ": " + strings.Join(apps, ", ")
+		return "Online. Runs " + strings.Join(apps, ", ")
 	}
 	return "Online"
 }

@@ -39,10 +39,18 @@ func TestFirstRunFoundsOrJoinsACircle(t *testing.T) {
 	u.press("Peers")
 	u.reads("studio", "Online", "1 of 1 peer online")
 
-	u.press("Rename…")
+	u.press("Rename this machine…")
 	u.fillIn("kitchen")
 	u.press("Rename")
 	u.reads("kitchen")
+	u.pressIn(find(u, "the peer", func(*memberRow) bool { return true }), "Rename…")
+	u.fillIn("Kitchen")
+	u.press("Rename")
+	u.reads("Another machine is called kitchen")
+	u.fillIn("Big one")
+	u.look("rename")
+	u.press("Rename")
+	find(u, "the new name", func(row *memberRow) bool { return row.name.Text == "Big one" })
 	u.press("Remove…")
 	u.key(fyne.KeyReturn)
 	u.reads("No other machines yet")
@@ -135,7 +143,7 @@ func TestSharedJobShowsItsGridletsAndFavours(t *testing.T) {
 	u.look("job")
 
 	u.press("Peers")
-	u.reads("Runs ", "imagemagick", "The tallest bar")
+	u.reads("Runs ", " more", "The tallest bar")
 	u.look("peers")
 }
 
@@ -244,10 +252,7 @@ func TestStepsStandAfterThoseTheyNeed(t *testing.T) {
   right: {run: [touch, r]}
   both: {needs: [left, right], run: [cat, l, r]}
 `)
-	job := api.Submission{Argv: []string{"flow", "flow.yaml"}, Dir: dir, Env: os.Environ(), Detach: true, Flow: must(flow.Load(dir, "flow.yaml"))}
-	if err := api.Submit.Call(t.Context(), u.client, job, func(api.Event) error { return nil }); err != nil {
-		t.Fatal(err)
-	}
+	u.submit(api.Submission{Argv: []string{"flow", "flow.yaml"}, Dir: dir, Flow: must(flow.Load(dir, "flow.yaml"))})
 	u.press("Jobs")
 	u.await("the steps", func() bool { return u.jobs.view.settled })
 	place := func(name string) fyne.Position {
@@ -257,22 +262,13 @@ func TestStepsStandAfterThoseTheyNeed(t *testing.T) {
 		t.Errorf("the steps are at %v, %v and %v", left, right, both)
 	}
 	u.look("steps")
+	u.opens(filepath.Join(dir, "r"))
 }
 
 func TestDescriptorsAreReviewedThenInstalledAndUpdated(t *testing.T) {
 	u := newLoneUser(t, newMachine(t, "studio"))
 	shelf := filepath.Join(t.TempDir(), "lab")
-	publish := func(version, flag string) {
-		write(t, filepath.Join(shelf, "rev.yaml"), `version: 1
-about: {author: The lab, licence: MIT, version: "`+version+`"}
-app:
-  name: rev
-  summary: Reverses each line.
-  operands: {source: {role: input}}
-  split: [{files: source, format: lines, run: [rev, `+flag+`'{inputs}'], outputs: [{to: '-', merge: concatenate}]}]
-  probe: {files: {in: ab}, steps: [{run: [rev, in], expect: [ba]}]}
-`)
-	}
+	publish := func(version, flag string) { write(t, filepath.Join(shelf, "rev.yaml"), revDescriptor(version, flag)) }
 	publish("1.0", "")
 	u.press("Library")
 	u.reads("Nothing on offer yet")
@@ -291,7 +287,7 @@ app:
 	u.press("Update…")
 	u.reads("What changes", "rev -- {inputs}")
 	u.look("review")
-	u.press("Install")
+	u.press("Update")
 	u.reads("rev 1.1", "Installed from lab")
 	u.press("Apps")
 	u.reads("Reverses each line.")

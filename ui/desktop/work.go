@@ -47,7 +47,7 @@ func newWorkView() *workView {
 	v.axis = container.NewHBox(strut(nameWidth, 0), tag("0s"), layout.NewSpacer(), v.end)
 	v.content = column(10,
 		newPanel(inset(8, column(-6, withActions(title("Gridlets"), v.summary), inset(8, v.strip)))),
-		section("Who worked when", v.table, v.axis))
+		section("Who did the work", v.table, v.axis))
 	return v
 }
 
@@ -59,7 +59,9 @@ func (v *workView) extend(more api.Trail) {
 }
 
 func (v *workView) show(job api.Job) {
-	v.job = job
+	if v.job = job; job.State != api.Running {
+		v.trail.Out = nil
+	}
 	showIf(job.Whole == "" && job.Units > 0, v.content)
 	setText(v.summary, wording.Count(job.Units, job.Unit)+", "+wording.Count(job.Gridlets, "gridlet")+" done")
 	setText(v.end, wording.Clock(job.Seconds))

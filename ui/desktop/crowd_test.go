@@ -1,0 +1,85 @@
+package desktop
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"fyne.io/fyne/v2"
+
+	"zing/agent/api"
+	"zing/gridlet/each"
+)
+
+// BenchmarkCrowd times each action, until its answer is laid out, with ten times the usual jobs, peers and apps.
+func BenchmarkCrowd(b *testing.B) {
+	const jobs, peers, offline, apps, files = 200, 50, 10, 150, 200
+	me, dir := newMachine(b, "studio"), b.TempDir()
+	for i := range apps {
+		name := fmt.Sprint("app", i)
+		write(b, filepath.Join(me.home.Descriptors(), name+".yaml"), strings.ReplaceAll(revDescriptor("1.0", ""), "rev", name))
+	}
+	for i := range peers {
+		peer := newMachine(b, fmt.Sprint("peer-", i))
+		if me.admit(b, peer); i < offline {
+			peer.stop()
+		}
+	}
+	for i := range files {
+		write(b, filepath.Join(dir, fmt.Sprint(i, ".log")), "text")
+	}
+	sweep := []string{"echo", "{}", ":::", "one"}
+	job := api.Submission{Argv: sweep, Dir: dir, Env: os.Environ(), Each: must(each.Parse(sweep, each.Options{Dir: dir, Path: os.Getenv("PATH")}))}
+	for range jobs {
+		must(api.Nothing{}, api.Submit.Call(b.Context(), me.client, job, func(api.Event) error { return nil }))
+	}
+
+	var u *user
+	took := map[string][]float64{}
+	timed := func(name string, act func(), done func() bool) {
+		began := time.Now()
+		act()
+		u.await(name, done)
+		took[name] = append(took[name], time.Since(began).Seconds())
+	}
+	says := func(text string) func() bool { return func() bool { return strings.Contains(u.text(), text) } }
+	page := func(i int) func() { return func() { u.open(u.pages[i]) } }
+	for b.Loop() {
+		timed("start", func() { u = newUser(b, me.home) }, func() bool { return len(u.apps.tiles) > apps && len(u.jobs.jobs) == jobs })
+		timed("jobs", page(1), func() bool { return u.jobs.view.settled })
+		timed("other-job", func() { u.jobs.list.Select(jobs / 2) }, func() bool { return u.jobs.view.settled })
+		timed("result", u.jobs.view.result.OnTapped, says("What it printed"))
+		u.key(fyne.KeyEscape)
+		timed("peers", page(2), says("peer-"))
+		timed("peers-apps", func() {}, says("Runs "))
+		u.look("crowd-peers")
+		timed("invite", func() { u.press("Invite…") }, says("Invite a machine"))
+		u.key(fyne.KeyEscape)
+		timed("donating", page(3), says("Limits"))
+		timed("library", page(4), func() bool { return len(u.polling) == 0 })
+		timed("apps", page(0), func() bool { return len(u.polling) == 0 })
+		u.look("crowd-apps")
+		timed("suggest", func() { u.apps.suggest([]string{dir}) }, func() bool { return u.sheet != nil })
+		u.look("crowd-suggestions")
+		u.key(fyne.KeyEscape)
+		xz := u.apps.apps[slices.IndexFunc(u.apps.apps, func(app api.App) bool { return app.Name == "xz" })]
+		timed("form", func() { u.apps.use(xz, []string{dir}) }, says("and 199 more, in"))
+		u.key(fyne.KeyEscape)
+		timed("theme", func() { u.app.Settings().SetTheme(newTheme(dark)); u.window.Content().Refresh() }, func() bool { return true })
+		u.close()
+	}
+	u = newUser(b, me.home)
+	u.await("the agent", func() bool { return u.connected })
+	u.drop("xz", dir)
+	u.reads("and 199 more, in")
+	timed("run", func() { u.press("Run") }, func() bool { return u.sheet == nil })
+	b.ReportMetric(0, "ns/op")
+	for name, seconds := range took {
+		slices.Sort(seconds)
+		b.ReportMetric(1000*seconds[len(seconds)/2], name+"-ms")
+	}
+}
