@@ -21,6 +21,9 @@ type Shape struct {
 	Cost func(Span) Cost
 	// Startup is the seconds that each gridlet spends before useful work.
 	Startup float64
+	// Idle is the seconds for which it also sleeps, as it starts and ends. If there are any,
+	// a slot takes one gridlet at a time, and its donor starts the next as soon as that arrives.
+	Idle float64
 	// Lead is how many units reports of progress may run ahead, where they count what an app has read.
 	Lead int
 	// MinUnits is the shortest piece that still gives a good result. 0 means 1.

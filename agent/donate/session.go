@@ -56,10 +56,11 @@ type session struct {
 	// portion, once the submitter has given one, is the most slots that it wants this lease to have.
 	portion *int
 	// width is 0 until Setup.
-	width int
-	ready bool
-	tasks map[int]*task
-	queue []*task
+	width     int
+	staggered bool
+	ready     bool
+	tasks     map[int]*task
+	queue     []*task
 	// running is in order of start.
 	running []*task
 	idle    []*lane
@@ -83,8 +84,8 @@ type task struct {
 	inputs []gridlet.File
 	// dir is its own folder, out of every guest's sight. Its files wait there before and after the run.
 	dir string
-	// slots is how much of the machine it takes once it runs.
-	slots float64
+	// slots is how much of the machine it is admitted for once it runs, and filled how much it keeps busy.
+	slots, filled float64
 
 	outcome        lease.Outcome
 	outputs        []lease.File
@@ -168,7 +169,7 @@ func (s *session) setUp(setup lease.Setup) error {
 	if s.width != 0 {
 		return errors.New("a second setup")
 	}
-	s.width = max(1, setup.Width)
+	s.width, s.staggered = max(1, setup.Width), setup.Staggered
 	if settings := s.donor.Owner.Settings(); setup.Keep && s.own == nil {
 		// One lease may not push all else out of the cache.
 		s.kept.room = int64(min(settings.Cache, settings.Scratch)) / 4
@@ -306,6 +307,9 @@ func (s *session) next() *task {
 	}
 	t := s.queue[0]
 	t.slots = float64(threads) / float64(max(1, s.terms.Overlap))
+	if t.filled = t.slots; s.staggered {
+		t.filled = float64(threads)
+	}
 	if s.own == nil && !s.donor.gate.take(t.slots) {
 		if s.starvedAt.IsZero() {
 			s.starvedAt = time.Now()
@@ -324,7 +328,7 @@ func (s *session) work(l *lane, t *task) {
 		}
 		awaited := false
 		if s.own == nil {
-			s.donor.Favours.Gave(s.peer.String(), t.outcome.Elapsed.Seconds()*t.slots)
+			s.donor.Favours.Gave(s.peer.String(), t.outcome.Elapsed.Seconds()*t.filled)
 		}
 		s.finished.Push(t)
 		s.mu.Lock()

@@ -298,7 +298,7 @@ func (s *session) takeBack() {
 	defer s.mu.Unlock()
 	kept := 0.0
 	for _, t := range s.running {
-		if kept += t.slots; kept > float64(s.terms.Slots)+tolerance {
+		if kept += t.filled; kept > float64(s.terms.Slots)+tolerance {
 			t.revoke()
 		}
 	}
@@ -307,14 +307,18 @@ func (s *session) takeBack() {
 // busy is the slots that the running gridlets take. The caller holds the lock.
 func (s *session) busy() (slots float64) {
 	for _, t := range s.running {
-		slots += t.slots
+		slots += t.filled
 	}
 	return slots
 }
 
 // noteFull records when the lease last had a gridlet for every lane. The caller holds the lock.
 func (s *session) noteFull() {
-	if lanes, _ := s.terms.Lanes(s.width); len(s.running)+len(s.queue) >= lanes {
+	lanes, _ := s.terms.Lanes(s.width)
+	if s.staggered {
+		lanes /= max(1, s.terms.Overlap)
+	}
+	if len(s.running)+len(s.queue) >= lanes {
 		s.fullAt = time.Now()
 	}
 }

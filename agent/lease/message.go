@@ -131,6 +131,8 @@ type Setup struct {
 	Width int
 	// Shared is the content id of the shared inputs, if there are any.
 	Shared string
+	// Staggered says that gridlets will overlap only as one ends and the next starts, so that each fills its slots.
+	Staggered bool `cbor:",omitempty"`
 	// Keep says that later jobs will read this one's results, so the donor should cache the large ones.
 	Keep bool `cbor:",omitempty"`
 }

@@ -86,12 +86,11 @@ func (r *run) estimate(donors []schedule.Donor) schedule.Forecast {
 
 // plainTime is how long the plain command should take here.
 func (r *run) plainTime() time.Duration {
-	speed, _ := r.standing.recall(r.Book.Self().String(), r.outline.App)
-	speed = cmp.Or(speed, 1)
+	speed := cmp.Or(r.standing.recall(r.Book.Self().String(), r.outline.App).Speed, 1)
 	if r.outline.Threaded {
 		speed *= threadGain(runtime.GOMAXPROCS(0))
 	}
-	seconds := r.outline.Startup + r.outline.Cost(gridlet.Span{To: r.outline.Units}).CPU/speed
+	seconds := r.outline.Startup + r.outline.Idle + r.outline.Cost(gridlet.Span{To: r.outline.Units}).CPU/speed
 	return time.Duration(min(seconds, 1e9) * float64(time.Second))
 }
 
@@ -147,18 +146,17 @@ func (r *run) donors(width int) []schedule.Donor {
 
 // donor describes a member to the scheduler, whose slots are the lease's lanes.
 func (r *run) donor(m *member, width int) schedule.Donor {
-	lanes, _ := m.terms.Lanes(width)
-	speed, bandwidth := r.standing.recall(m.ID, r.outline.App)
+	d := r.standing.recall(m.ID, r.outline.App)
+	d.Slots, _ = m.terms.Lanes(width)
+	d.Local, d.Grant = m.Local, m.terms.Grant
+	d.Engaged = r.ration.rationed && m.offered.Pool >= max(1, r.Needs.Cores)
 	if gain := laneGain(m, width); gain != 1 {
-		speed = cmp.Or(speed, 1) * gain
+		d.Speed = cmp.Or(d.Speed, 1) * gain
 	}
 	if r.Needs.Together {
-		bandwidth = 0 // Each task needs its own slot, however slow the link.
+		d.Bandwidth = 0 // Each task needs its own slot, however slow the link.
 	}
-	return schedule.Donor{
-		ID: m.ID, Slots: lanes, Local: m.Local, Grant: m.terms.Grant, Speed: speed, Bandwidth: bandwidth,
-		Engaged: r.ration.rationed && m.offered.Pool >= max(1, r.Needs.Cores),
-	}
+	return d
 }
 
 // laneGain is the speed of one of a member's lanes, in slots.

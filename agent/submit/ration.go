@@ -86,6 +86,9 @@ func (r *run) usableTerms(m *member, confirmed bool) lease.Terms {
 		terms.Slots = min(terms.Slots, r.ration.portion[m.ID])
 	}
 	terms.Slots -= terms.Slots % max(1, r.Needs.Cores)
+	if r.outline.Idle > 0 {
+		terms.Overlap = 1 // The donor's further lanes only bridge one piece's end and the next one's start.
+	}
 	return terms
 }
 

@@ -35,7 +35,7 @@ func (r *run) setUp(m *member) {
 	if m.link.isSetUp {
 		return
 	}
-	setup := lease.Setup{Width: r.split.width, Keep: r.relay.keep}
+	setup := lease.Setup{Staggered: r.outline.Idle > 0, Width: r.split.width, Keep: r.relay.keep}
 	if len(r.outline.Shared) > 0 && !m.Local {
 		if r.isLoneTask() && r.ration.portion[m.ID] == 0 {
 			return

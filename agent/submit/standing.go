@@ -16,23 +16,24 @@ const banFor = 30 * 24 * time.Hour
 type standing struct {
 	bans store.Table[time.Time]
 
-	mu        sync.Mutex
-	speed     map[[2]string]float64 // by peer and app
-	bandwidth map[string]float64
+	mu         sync.Mutex
+	speed      map[[2]string]float64 // by peer and app
+	bandwidth  map[string]float64
+	attendance map[string]schedule.Attendance
 }
 
 func newStanding(db *store.DB) *standing {
 	return &standing{
 		bans:  store.NewTable[time.Time](db, "bans"),
-		speed: map[[2]string]float64{}, bandwidth: map[string]float64{},
+		speed: map[[2]string]float64{}, bandwidth: map[string]float64{}, attendance: map[string]schedule.Attendance{},
 	}
 }
 
-// recall returns a peer's last speed and bandwidth, or zeros.
-func (s *standing) recall(peer, app string) (speed, bandwidth float64) {
+// recall describes a peer by its last speed and bandwidth and by how it has stayed, each zero if unknown.
+func (s *standing) recall(peer, app string) schedule.Donor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.speed[[2]string{peer, app}], s.bandwidth[peer]
+	return schedule.Donor{ID: peer, Speed: s.speed[[2]string{peer, app}], Bandwidth: s.bandwidth[peer], Attendance: s.attendance[peer]}
 }
 
 // remember keeps what a job measured. Speed is relative to an app's cost hint, so a bag of tasks has none to keep.
@@ -41,6 +42,7 @@ func (s *standing) remember(app string, donors []schedule.DonorStatus) {
 	defer s.mu.Unlock()
 	for _, donor := range donors {
 		s.bandwidth[donor.ID] = cmp.Or(donor.Bandwidth, s.bandwidth[donor.ID])
+		s.attendance[donor.ID] = s.attendance[donor.ID].Add(donor.Attendance)
 		if key := [2]string{donor.ID, app}; app != "" {
 			s.speed[key] = cmp.Or(donor.Speed, s.speed[key])
 		}

@@ -74,10 +74,11 @@ func (j *job) open(ctx context.Context) error {
 	hint := j.split.Cost
 	seconds, errSeconds := number(hint.Seconds, j.scope, unhintedSeconds)
 	startup, errStartup := number(hint.Startup, j.scope, unhintedStartup)
+	idle, errIdle := number(hint.Idle, j.scope, 0)
 	down, errDown := number(hint.Bytes, j.scope, 0)
 	least, errLeast := number(j.split.MinUnits, j.scope, 1)
 	most, errMost := number(j.split.MaxUnits, j.scope, 0)
-	if err := errors.Join(errSeconds, errStartup, errDown, errLeast, errMost); err != nil {
+	if err := errors.Join(errSeconds, errStartup, errIdle, errDown, errLeast, errMost); err != nil {
 		return err
 	}
 	if !j.request.Share && seconds < leastSeconds {
@@ -106,7 +107,7 @@ func (j *job) open(ctx context.Context) error {
 		return err
 	}
 	j.summary.Shape = gridlet.Shape{
-		Units: units, Startup: startup, MinUnits: int(math.Ceil(least)), MaxUnits: int(most),
+		Units: units, Startup: startup, Idle: idle, MinUnits: int(math.Ceil(least)), MaxUnits: int(most),
 		Cost: func(span gridlet.Span) gridlet.Cost {
 			share := j.way.share(span)
 			cost := gridlet.Cost{CPU: share * max(seconds, 1e-3), Up: j.way.inputBytes(span), Down: int64(share * down)}

@@ -27,7 +27,7 @@ func (s *Scheduler) judge(a *attempt, kind Failure) {
 	d, p := a.donor, a.piece
 	if kind == Interrupted {
 		if a.started {
-			s.history.losses++
+			s.countLoss(d)
 		}
 		// A pause keeps a donor that drops all it gets from spinning.
 		if s.now >= d.restUntil {
@@ -172,7 +172,7 @@ func (s *Scheduler) fitter(p *piece, d, e *donor) bool {
 	if mine, theirs := p.distrust(d), p.distrust(e); mine != theirs {
 		return mine < theirs
 	}
-	wait := func(d *donor) float64 { return float64(1+len(d.queue)/d.Slots) * s.runTime(p, d) }
+	wait := func(d *donor) float64 { return float64(1+len(d.queue)/d.Slots) * s.riskedTime(p, d) }
 	return wait(d) < wait(e)
 }
 

@@ -9,22 +9,24 @@ import (
 )
 
 const (
-	// A piece is this part of its slot's share of what remains: the rest is kept to
-	// make up for errors. A donor whose speed is a guess gets less.
-	measuredPart, rememberedPart, unknownPart = 0.65, 0.5, 0.2
+	// A piece is a part of its slot's share of what remains: the rest is kept to make up for errors.
+	// Where the speed is a guess it gets guessedPart, and where it is measured at least measuredPart.
+	guessedPart, measuredPart = 0.3, 0.5
 	// growth bounds a piece, as a multiple of the work on which its speed was measured.
 	growth = 2
+	// idlePart is how much of an error in the length of a last piece the others spend waiting.
+	idlePart = 0.7
 	// lastPart is what the last round is left with when cuts are scarce.
-	lastPart = 0.2
+	lastPart = 0.25
 	// worthwhile is how many times its overhead a piece must run to be worth a cut.
 	worthwhile = 2
 	// handling is the seconds that any piece costs beyond the app's own start.
 	handling = 0.03
-	// usualStay is the seconds for which a donor is expected to stay, until one has left.
-	usualStay = 600
 	// tolerableStall is the part of the time left for which a slot may wait for its input,
 	// and longestStall the same when cuts are scarce.
 	tolerableStall, longestStall = 0.02, 0.1
+	// longTransfer is the seconds of sending that are worth hiding before anything is known of a donor's speed.
+	longTransfer = 1
 	// cautiousBandwidth, in bytes a second, sizes the first piece on an unknown link.
 	cautiousBandwidth = 4e6
 )
@@ -37,7 +39,7 @@ func (s *Scheduler) cut(d *donor, gap *piece) int {
 		return 0
 	}
 	free := slices.Min(s.forecast(d, nil))
-	share := (o.horizon - free - s.shape.Startup) * s.laneSpeed(d)
+	share := (o.horizon - free - s.startup(d)) * s.laneSpeed(d)
 	if !d.owed && (d.lanes == 0 || share <= 0) {
 		if d.passed = passedLate; share > 0 && s.shape.MaxPieces > 0 {
 			d.passed = passedCuts
@@ -48,9 +50,12 @@ func (s *Scheduler) cut(d *donor, gap *piece) int {
 	p := s.newPiece(gridlet.Span{From: gap.span.From, To: gap.span.From + units})
 	upload := d.transferTime(p.cost.Up)
 	if !d.idle() {
-		// With only the hint to go by, cutting early is worth it just to hide a long transfer.
-		blind := !d.measured && upload < 0.05*s.runTime(p, d)
-		if blind || free-s.now > 1.5*upload+2*o.tick+queueTime {
+		early := free-s.now > 1.5*upload+2*o.tick+queueTime
+		if !d.measured {
+			// With only the hint to go by, cutting early is worth it just to keep a slow link busy.
+			early = upload < longTransfer || !d.queue[len(d.queue)-1].sent
+		}
+		if early {
 			return 0
 		}
 	}
@@ -79,21 +84,22 @@ func (s *Scheduler) pieceWork(d *donor, gap *piece, share, free float64) float64
 	if !d.link.known() && d.Bandwidth == 0 && !d.Local {
 		bandwidth = cautiousBandwidth
 	}
-	work := min(s.trustedWork(d, share), s.safeTime()*d.speed, s.deliverableWork(gap, bandwidth, free, tolerableStall))
-	if rounds < 3 && s.history.losses == 0 {
+	work := min(s.trustedWork(d, share), s.safeTime(d)*d.speed, s.deliverableWork(gap, bandwidth, free, tolerableStall))
+	if rounds < 3 && !s.outlook.informed {
 		work = max(work, min(share*(1-lastPart), s.deliverableWork(gap, d.bandwidth(), free, longestStall)))
 	}
 
 	// With few cuts left, pieces must be large enough to get through the pool.
 	floor := share / rounds
-	if rounds >= 4 && !d.measured && !d.link.known() {
+	if !d.measured && !d.link.known() && rounds >= 2.5 {
 		floor /= 2
 	}
 	// A piece must be worth its start, and so must what it leaves of the share.
-	overhead := (s.shape.Startup + handling) * d.speed
+	overhead := (s.startup(d) + handling) * d.speed
 	shortest := gap.cost.CPU * float64(s.minUnits()) / float64(gap.span.Len())
 	least := max(worthwhile*overhead, shortest)
-	if share < 2.5*least {
+	sureEnough := d.measured && idlePart*s.doubt()*share < overhead && share <= s.safeTime(d)*d.speed
+	if share < 2.5*least || sureEnough {
 		return share
 	}
 	return min(max(work, floor, least), share-1.4*least)
@@ -102,15 +108,12 @@ func (s *Scheduler) pieceWork(d *donor, gap *piece, share, free float64) float64
 // trustedWork is as much of a share as what is known of a donor's speed can be trusted with.
 func (s *Scheduler) trustedWork(d *donor, share float64) float64 {
 	// An error costs more on a slow donor, and its extra starts cost less.
-	share *= math.Sqrt(min(s.laneSpeed(d)/s.outlook.fastest, 1))
-	switch {
-	case d.measured:
-		// A speed seen on a little of the job may not hold for much more.
-		return min(share*measuredPart, max(share*unknownPart, growth*d.pace.amount/float64(d.Slots)))
-	case d.Speed > 0:
-		return share * rememberedPart
+	share *= math.Cbrt(min(s.laneSpeed(d)/s.outlook.fastest, 1))
+	if !d.measured {
+		return share * guessedPart
 	}
-	return share * unknownPart
+	// A speed seen on a little of the job may not hold for much more.
+	return min(share*max(1-s.doubt(), measuredPart), max(share*guessedPart, growth*d.pace.amount/float64(d.Slots)))
 }
 
 // deliverableWork is how much of a gap can reach a donor before its slot falls free, or soon after.
@@ -122,12 +125,8 @@ func (s *Scheduler) deliverableWork(gap *piece, bandwidth, free, stall float64) 
 
 // safeTime is the length of piece that best trades the cost of starting against the work
 // that departures destroy. It is Young's interval between checkpoints.
-func (s *Scheduler) safeTime() float64 {
-	stay := usualStay + s.history.exposure
-	if s.history.losses > 0 {
-		stay = s.history.exposure / float64(s.history.losses)
-	}
-	return math.Sqrt(2 * (s.shape.Startup + handling) * stay)
+func (s *Scheduler) safeTime(d *donor) float64 {
+	return math.Sqrt(2 * (s.startup(d) + handling) * s.expectedStay(d))
 }
 
 // unitsFor turns an amount of work into a cut that the job's shape and the donor's terms allow.
@@ -142,7 +141,7 @@ func (s *Scheduler) unitsFor(d *donor, gap *piece, work float64) int {
 		if !d.measured {
 			margin = 0.3
 		}
-		most = min(most, s.unitsWorth(gap, (margin*d.Grant.Seconds()-s.shape.Startup)*d.speed))
+		most = min(most, s.unitsWorth(gap, (margin*d.Grant.Seconds()-s.startup(d))*d.speed))
 	}
 	least := s.minUnits()
 	due := s.piecesDue()
@@ -169,7 +168,7 @@ func (s *Scheduler) unitsFor(d *donor, gap *piece, work float64) int {
 		switch {
 		case rest < least && whole >= 2*least && (2*rest > least || most < whole):
 			units = whole - least
-		case rest < least, restTime < s.shape.Startup+handling && due <= 1:
+		case rest < least, restTime < s.startup(d)+handling && due <= 1:
 			units = whole
 		}
 	}

@@ -18,6 +18,9 @@ type donor struct {
 	// linkFree is when its latest transfer ended, and lastEnd its latest attempt.
 	linkFree, lastEnd float64
 
+	// attendance is its record in this job.
+	attendance Attendance
+
 	accepted, failed int
 	// proven means that the program has worked there.
 	proven bool

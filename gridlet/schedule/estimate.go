@@ -114,13 +114,13 @@ func (r *rehearsal) run(m *machine) {
 		m.free--
 		r.Started(r.clock, job.Attempt)
 		start, cost := r.clock, r.cost(job.Span)
-		seconds := r.shape.Startup + cost.CPU/m.speed
+		seconds := r.startup(r.donors[job.Donor]) + cost.CPU/m.speed
 		r.after(seconds, func() {
 			m.free++
 			r.run(m)
 		})
-		r.after(seconds+float64(cost.Down)/m.bandwidth, func() {
-			if r.Finished(r.clock, job.Attempt, Usage{Elapsed: duration(seconds), Down: cost.Down}) {
+		r.after(seconds+r.shape.Idle+float64(cost.Down)/m.bandwidth, func() {
+			if r.Finished(r.clock, job.Attempt, Usage{Elapsed: duration(seconds + r.shape.Idle), Down: cost.Down}) {
 				r.cuts = append(r.cuts, Cut{Span: job.Span, Donor: job.Donor, Start: start, End: r.clock})
 			}
 		})

@@ -53,7 +53,7 @@ func (s *Scheduler) Ready(now time.Duration, id string) {
 func (s *Scheduler) Leave(now time.Duration, id string) {
 	s.change(now, id, func(d *donor) {
 		if d.present && len(d.queue) > 0 {
-			s.history.losses++
+			s.countLoss(d)
 		}
 		if d.present && d.proven {
 			s.history.provenLeft = s.now
@@ -156,6 +156,9 @@ func (s *Scheduler) Progress(now time.Duration, attempt int, fraction float64) {
 		return
 	}
 	a.latest = report{s.now, fraction}
+	if fraction*float64(a.piece.span.Len()) < float64(s.shape.Lead) {
+		return // It may only be filling its look-ahead.
+	}
 	if n := len(a.marks); n == 0 || s.now-a.startedAt > 1.4*(a.marks[n-1].at-a.startedAt) {
 		a.marks = append(a.marks, a.latest)
 	}

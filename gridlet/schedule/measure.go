@@ -12,6 +12,8 @@ const (
 	usualBandwidth = 20e6
 	// roundTrip is a generous time for a message and its answer, in seconds.
 	roundTrip = 0.01
+	// firstDoubt counts as one piece's surprise, and leastDoubt allows for a job that changes after an even start.
+	firstDoubt, leastDoubt = 0.2, 0.06
 )
 
 // history is what the job as a whole has shown.
@@ -19,10 +21,11 @@ type history struct {
 	// pace covers every finished attempt, and localPace those on this machine.
 	pace, localPace meter
 	longest         float64
-	// losses counts departures that cost work, in so many donor-seconds of exposure.
-	losses   int
-	exposure float64
-	recuts   int
+	// surprise is how far the pace of finished pieces was from their donors' pace until then.
+	surprise meter
+	// attendance is that of all donors together.
+	attendance Attendance
+	recuts     int
 	// provenLeft is when a donor on which the program works last left.
 	provenLeft float64
 }
@@ -33,10 +36,13 @@ func (s *Scheduler) measure(a *attempt, usage Usage) {
 	if seen := s.now - a.startedAt; a.started && elapsed > seen+roundTrip {
 		elapsed = seen + roundTrip
 	}
-	busy := s.lessStartup(elapsed)
+	busy := s.lessStartup(d, elapsed)
 	memory := 0.7
 	if s.isBag() {
 		memory = 0.95 // tasks differ in ways that no hint shows
+	}
+	if d.accepted > 0 && d.pace.known() {
+		s.history.surprise.add(math.Abs(math.Log(work/busy/d.pace.rate())), 1, 0.7)
 	}
 	d.pace.add(work, busy, memory)
 	s.history.pace.add(work, busy, 1)
@@ -48,8 +54,19 @@ func (s *Scheduler) measure(a *attempt, usage Usage) {
 	s.gauge(d)
 }
 
-func (s *Scheduler) lessStartup(elapsed float64) float64 {
-	return max(elapsed-s.shape.Startup, elapsed/4)
+// doubt is the relative error to expect in the length of a piece on a measured donor.
+func (s *Scheduler) doubt() float64 {
+	seen := s.history.surprise
+	return max((firstDoubt+seen.amount)/(1+seen.seconds), leastDoubt)
+}
+
+// startup is how long a piece takes to begin on a donor. That is work too, so a slow one takes longer.
+func (s *Scheduler) startup(d *donor) float64 {
+	return s.shape.Startup * max(s.outlook.quickest/d.speed, 1)
+}
+
+func (s *Scheduler) lessStartup(d *donor, elapsed float64) float64 {
+	return max(elapsed-s.shape.Idle-s.startup(d), elapsed/4)
 }
 
 // gauge updates a donor's speed from its finished and running attempts. One that has shown
@@ -67,7 +84,7 @@ func (s *Scheduler) gauge(d *donor) {
 	// A first piece that is overdue is expected to stay so for as long again.
 	if len(d.queue) > 0 && d.queue[0].started && !d.frozen {
 		work := d.queue[0].piece.cost.CPU
-		overdue := max(s.lessStartup(s.now-d.queue[0].startedAt)-work/d.speed, 0)
+		overdue := max(s.lessStartup(d, s.now-d.queue[0].startedAt)-work/d.speed, 0)
 		d.speed = work / (work/d.speed + 2*overdue)
 	}
 }
@@ -130,7 +147,7 @@ func (d *donor) bandwidth() float64 {
 func (d *donor) transferTime(bytes int64) float64 { return float64(bytes) / d.bandwidth() }
 
 func (s *Scheduler) runTime(p *piece, d *donor) float64 {
-	return s.shape.Startup + p.cost.CPU/d.speed
+	return s.startup(d) + p.cost.CPU/d.speed
 }
 
 // turnaround is how long a donor with a free slot would take to return a piece.
@@ -145,7 +162,7 @@ func (s *Scheduler) timeLeft(a *attempt) float64 {
 	end := a.startedAt + s.runTime(a.piece, d)
 	if rate, ok := s.progressRate(a); ok {
 		// Reports may also run ahead, where they count what an app has read.
-		end = max(a.latest.at+(1-a.latest.fraction)/rate, a.startedAt+s.shape.Startup+1/rate)
+		end = max(a.latest.at+(1-a.latest.fraction)/rate, a.startedAt+s.startup(d)+1/rate)
 	}
 	if d.frozen {
 		return max(end-d.frozenAt, 0) + 2*(s.now-d.frozenAt)

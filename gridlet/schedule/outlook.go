@@ -23,6 +23,8 @@ type outlook struct {
 	rate  float64
 	// fastest is the best speed of one slot, and fastestFree when that slot falls free.
 	fastest, fastestFree float64
+	// quickest is the best speed of one slot, whatever its link.
+	quickest float64
 	// scale turns a remembered speed into one for this job. usualPrior stands for a missing one.
 	scale, usualPrior float64
 	// informed means that some speed has been measured, so that times are more than the hint.
@@ -42,7 +44,7 @@ func (s *Scheduler) review() {
 	o := &s.outlook
 	s.joinGaps()
 	s.gaugeAll()
-	s.history.exposure += float64(o.willing) * (s.now - o.at)
+	s.countPresence(s.now - o.at)
 	s.survey()
 	for _, d := range s.roster {
 		s.touch(d)
@@ -76,10 +78,12 @@ func (s *Scheduler) gaugeAll() {
 	if o.informed = shown.known(); o.informed {
 		o.scale = shown.rate()
 	}
+	o.quickest = 0
 	for _, d := range s.roster {
 		if !d.measured {
 			s.gauge(d)
 		}
+		o.quickest = max(o.quickest, d.speed)
 	}
 }
 
@@ -98,7 +102,7 @@ func (s *Scheduler) survey() {
 			if speed > o.fastest || speed == o.fastest && free < o.fastestFree {
 				o.fastest, o.fastestFree = speed, free
 			}
-			o.lanes = append(o.lanes, lane{d, free + s.shape.Startup, speed})
+			o.lanes = append(o.lanes, lane{d, free + s.startup(d), speed})
 			o.rate += speed
 		}
 	}
@@ -109,10 +113,12 @@ func (s *Scheduler) survey() {
 	}
 	o.fill(s.now, s.pool.work)
 	if left := s.lanesAffordable(); left < len(o.lanes) {
-		// Too few cuts for all: they go to the slots that can do most.
-		slices.SortStableFunc(o.lanes, func(a, b lane) int {
-			return cmp.Compare(b.speed*(o.horizon-b.start), a.speed*(o.horizon-a.start))
-		})
+		// Too few cuts for all: they go to the slots that can do most, and are likely to stay for it.
+		yield := func(l lane) float64 {
+			seconds := o.horizon - l.start
+			return l.speed * seconds * s.chanceToStay(l.donor, seconds)
+		}
+		slices.SortStableFunc(o.lanes, func(a, b lane) int { return cmp.Compare(yield(b), yield(a)) })
 		o.lanes = o.lanes[:left]
 		o.fill(s.now, s.pool.work)
 	}

@@ -116,3 +116,24 @@ func TestEstimate(t *testing.T) {
 		t.Errorf("with no donors: %v", nobody)
 	}
 }
+
+func TestDonorsThatTendToStayArePreferred(t *testing.T) {
+	flighty := Attendance{Seconds: 2000, Losses: 100}
+
+	scarce := film(t, seeded(1), 60, 2).add(1, 1, 1, 1)
+	scarce.hosts[0].Attendance = flighty
+	if scarce.play(); scarce.hosts[0].given > 0 {
+		t.Errorf("one of only two pieces went to the donor that keeps leaving: %+v", scarce.accepted)
+	}
+
+	ample := film(t, seeded(1), 120, 0).add(1, 1, 1)
+	ample.hosts[0].Attendance = flighty
+	ample.play()
+	longest := map[string]time.Duration{}
+	for _, cut := range ample.accepted {
+		longest[cut.Donor] = max(longest[cut.Donor], cut.End-cut.Start)
+	}
+	if 2*longest["d0"] > longest["d1"] {
+		t.Errorf("the longest pieces took %v, where d0 keeps leaving", longest)
+	}
+}

@@ -18,6 +18,8 @@ const (
 	stuckFactor, leastStuck = 5, 10
 	// leastGain is the seconds that a copy or a new cut must save.
 	leastGain = 0.25
+	// recutsPerDonor keeps a job whose estimates never settle from throwing work away for ever.
+	recutsPerDonor = 4
 )
 
 // A laggard is an attempt and the time at which its piece should be done.
@@ -115,12 +117,12 @@ func (s *Scheduler) stuck(a *attempt) bool {
 	return s.now-sign > max(stuckFactor*(s.shape.Startup+a.piece.cost.CPU/usual), 2*s.history.longest)
 }
 
-// worthRecutting reports whether all would finish sooner if a running piece were
-// thrown away and shared out again. That takes evidence: its progress, or a freeze.
+// worthRecutting reports whether all would finish sooner if a piece were thrown away and shared
+// out again. That takes evidence: its progress, a freeze, or for a waiting one its donor's speed.
 func (s *Scheduler) worthRecutting(l laggard) bool {
 	a, o := l.attempt, &s.outlook
 	p, d := a.piece, a.donor
-	if !a.started || p.pinned() || len(p.live) > 1 || p.span.Len() < 2*s.minUnits() || o.rate == 0 {
+	if p.pinned() || len(p.live) > 1 || p.span.Len() < 2*s.minUnits() || o.rate == 0 {
 		return false
 	}
 	if s.shape.MaxPieces > 0 && s.made+len(s.pool.gaps) >= max(s.shape.MaxPieces, s.pieces) {
@@ -129,14 +131,24 @@ func (s *Scheduler) worthRecutting(l laggard) bool {
 	if d.frozen {
 		return s.stuck(a)
 	}
+	if s.history.recuts >= recutsPerDonor*len(s.roster) || o.willing < 2 {
+		return false
+	}
+	if !a.started {
+		// Only its transfer is lost.
+		return d.measured && l.end-s.now > 1.4*(max(o.horizon-s.now, 0)+p.cost.CPU/o.rate)+d.transferTime(p.cost.Up)+s.startup(d)+leastGain
+	}
 	rate, known := s.progressRate(a)
-	if !known || s.history.recuts >= 2*len(s.roster) || o.willing < 2 {
+	if !known {
 		return false
 	}
 	// The piece, not the donor, may be what is slow, so a near thing is left alone.
 	work := max(p.cost.CPU, d.speed/rate)
+	if d.pace.known() {
+		work = max(work, d.pace.rate()/rate)
+	}
 	again := max(o.horizon-s.now, 0) + s.shape.Startup + work/o.rate
-	if l.end-s.now <= 1.3*again+leastGain {
+	if l.end-s.now <= (1.2+s.doubt()/2)*again+leastGain {
 		a.lateSince = 0
 		return false
 	}

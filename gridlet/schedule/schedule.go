@@ -37,6 +37,8 @@ type Donor struct {
 	// Speed (hinted CPU seconds a second, for one slot) and Bandwidth (bytes a second)
 	// are remembered from the Status of earlier jobs. 0 means unknown.
 	Speed, Bandwidth float64
+	// Attendance is remembered likewise.
+	Attendance Attendance
 	// HasShared means that it need not fetch anything, so no Ready will follow.
 	HasShared bool
 	// Engaged means that it has slots for this user, though other jobs may hold them for now.

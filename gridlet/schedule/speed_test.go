@@ -16,7 +16,7 @@ func film(t testing.TB, random *rand.Rand, seconds float64, maxPieces int) *worl
 	const each = 0.016
 	shape := gridlet.Shape{
 		Units: int(seconds / each), Cost: hint(each*math.Exp(2*random.Float64()-1), 10_000),
-		Startup: 0.1, MinUnits: 40, MaxPieces: maxPieces,
+		Startup: 0.1, Lead: 48, MinUnits: 40, MaxPieces: maxPieces,
 	}
 	w := newWorld(t, shape, scenes(random, each, 0.25, 60))
 	w.reportEvery, w.lag, w.settling = 0.25, float64(random.IntN(50)-40), 0.02
@@ -29,10 +29,19 @@ func encode(t testing.TB, random *rand.Rand, seconds float64) *world {
 	frames := int(seconds / each)
 	shape := gridlet.Shape{
 		Units: frames, Cost: hint(each*math.Exp(2*random.Float64()-1), 26_000),
-		Startup: 0.1, MinUnits: 24, MaxPieces: frames / 160,
+		Startup: 0.1, Lead: 64, MinUnits: 24, MaxPieces: frames / 160,
 	}
 	w := newWorld(t, shape, scenes(random, each, 0.1, 60))
 	w.reportEvery, w.lag, w.settling = 0.25, -50, 0.05
+	return w
+}
+
+// misremember has an earlier job leave all donors the same speed, which is far off.
+func (w *world) misremember(random *rand.Rand) *world {
+	speed := math.Exp(6*random.Float64() - 3)
+	for _, h := range w.hosts {
+		h.Speed = speed
+	}
 	return w
 }
 
@@ -47,13 +56,29 @@ func (w *world) leaveInTurn(first int) *world {
 
 // render is a picture in which some band of rows costs five times as much as the cheapest.
 func render(t testing.TB, random *rand.Rand, seconds float64) *world {
-	const rows = 68
-	shape := gridlet.Shape{Units: rows, Cost: hint(math.Exp(2*random.Float64()-1), 0), Startup: 0.3}
+	const rows = 512
+	shape := gridlet.Shape{Units: rows, Cost: hint(seconds/rows*math.Exp(2*random.Float64()-1), 0), Startup: 0.3}
 	shift := random.Float64()
 	w := newWorld(t, shape, func(row int) float64 {
 		return seconds / rows * (1 + 4*math.Abs(math.Sin(math.Pi*(shift+float64(row)/rows)))) / 3.55
 	})
 	w.reportEvery = 0.5
+	return w
+}
+
+// batch is a minute of even units, with no reports of progress and a hint that may be four times off.
+func batch(t testing.TB, random *rand.Rand, units int, startup float64) *world {
+	each := 63 / float64(units)
+	shape := gridlet.Shape{Units: units, Cost: hint(each*math.Pow(4, 2*random.Float64()-1), 0), Startup: startup}
+	return newWorld(t, shape, scenes(random, each, 0.05, 1+units/20))
+}
+
+// overlapping adds one-core donors that start a piece while the last one ends, since both mostly sleep then.
+func (w *world) overlapping(paces ...float64) *world {
+	w.config.Shape.Startup, w.config.Shape.Idle = 0.5, 0.65
+	for _, pace := range paces {
+		w.add(1, pace).hosts[len(w.hosts)-1].overlaps = true
+	}
 	return w
 }
 
@@ -69,7 +94,7 @@ func TestShareOfTheLimit(t *testing.T) {
 		{"long film", 0.98, 0.97, func(r *rand.Rand) *world { return film(t, r, 300, 90).add(1, 1, 1) }},
 		{"film on many slots", 0.92, 0.88, func(r *rand.Rand) *world { return film(t, r, 600, 180).add(4, 1, 1, 0.5).add(8, 1.5) }},
 		{"film on unequal donors", 0.93, 0.88, func(r *rand.Rand) *world { return film(t, r, 60, 20).add(1, unequal...) }},
-		{"render on unequal donors", 0.92, 0.88, func(r *rand.Rand) *world { return render(t, r, 90).add(1, unequal...) }},
+		{"render on unequal donors", 0.90, 0.87, func(r *rand.Rand) *world { return render(t, r, 90).add(1, unequal...) }},
 		{"film with no progress reports", 0.90, 0.80, func(r *rand.Rand) *world {
 			w := film(t, r, 60, 0).add(1, unequal...)
 			w.reportEvery = 0
@@ -79,15 +104,25 @@ func TestShareOfTheLimit(t *testing.T) {
 			return film(t, r, 80, 27).add(1, unequal...).leaveInTurn(r.IntN(4))
 		}},
 		{"slow encode in 12 pieces on unequal donors", 0.94, 0.90, func(r *rand.Rand) *world { return encode(t, r, 63).add(1, unequal...) }},
+		{"slow encode with speeds misremembered", 0.94, 0.87, func(r *rand.Rand) *world { return encode(t, r, 63).add(1, unequal...).misremember(r) }},
+		{"slow encode on a pair", 0.95, 0.92, func(r *rand.Rand) *world { return encode(t, r, 20).add(1, 1, 1).misremember(r) }},
+		{"slow encode on slow links", 0.87, 0.84, func(r *rand.Rand) *world {
+			w := encode(t, r, 60).add(1, 1, 1).misremember(r)
+			for _, h := range w.hosts {
+				h.trueBandwidth = 1.1e6
+			}
+			return w
+		}},
+		{"overlapping render on unequal donors", 0.79, 0.75, func(r *rand.Rand) *world { return render(t, r, 63).overlapping(unequal...) }},
+		{"overlapping render while donors leave in turn", 0.69, 0.60, func(r *rand.Rand) *world { return render(t, r, 63).overlapping(unequal...).leaveInTurn(0) }},
 		{"slow encode in 8 pieces on unequal donors", 0.90, 0.85, func(r *rand.Rand) *world { return encode(t, r, 42).add(1, unequal...) }},
 		{"slow encode in 12 pieces, the fastest donor leaving first", 0.75, 0.55, func(r *rand.Rand) *world {
 			return encode(t, r, 63).add(1, unequal...).leaveInTurn(0)
 		}},
-		{"render with two starts overlapping on each core", 0.93, 0.90, func(r *rand.Rand) *world {
-			w := render(t, r, 63).add(2, 0.5, 0.5)
-			w.config.Shape.Startup, w.hosts[0].overlaps, w.hosts[1].overlaps = 0.7, true, true
-			return w
-		}},
+		{"overlapping render on a pair", 0.88, 0.84, func(r *rand.Rand) *world { return render(t, r, 63).overlapping(1, 1) }},
+		{"frames of a second, each piece slow to start", 0.91, 0.89, func(r *rand.Rand) *world { return batch(t, r, 60, 0.83).add(1, 1, 1) }},
+		{"strips, each piece slow to start", 0.91, 0.90, func(r *rand.Rand) *world { return batch(t, r, 2000, 0.8).add(1, 1, 1) }},
+		{"long pages, each piece quick to start", 0.97, 0.96, func(r *rand.Rand) *world { return batch(t, r, 42, 0.11).add(1, 1, 1) }},
 		{"long least pieces and no progress reports", 0.98, 0.96, func(r *rand.Rand) *world {
 			shape := gridlet.Shape{Units: 1000, MinUnits: 128, Cost: hint(0.03+0.1*r.Float64(), 65536), Startup: 0.01}
 			return newWorld(t, shape, scenes(r, 0.063, 0.05, 50)).add(1, 1, 1)

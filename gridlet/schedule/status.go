@@ -25,6 +25,8 @@ type DonorStatus struct {
 	Running, Queued, Done, Failed int
 	// Speed and Bandwidth are as in Donor, and 0 unless this job has measured them well.
 	Speed, Bandwidth float64
+	// Attendance is its record in this job.
+	Attendance Attendance
 	// Why says in words why it is or isn't used.
 	Why string
 }
@@ -37,7 +39,7 @@ func (s *Scheduler) Status(now time.Duration) Status {
 	underway := map[*piece]bool{}
 	done := s.doneWork
 	for _, d := range s.roster {
-		row := DonorStatus{ID: d.ID, Done: d.accepted, Failed: d.failed, Why: s.why(d)}
+		row := DonorStatus{ID: d.ID, Done: d.accepted, Failed: d.failed, Attendance: d.attendance, Why: s.why(d)}
 		s.forecast(d, func(a *attempt, at float64) {
 			if a.started {
 				row.Running++
@@ -50,7 +52,7 @@ func (s *Scheduler) Status(now time.Duration) Status {
 				end = max(end, at)
 			}
 		})
-		if d.pace.seconds >= memorableSeconds {
+		if d.pace.seconds >= max(memorableSeconds, 4*s.startup(d)) {
 			row.Speed = d.speed
 		}
 		if d.link.amount >= memorableBytes {

@@ -22,7 +22,7 @@ type world struct {
 	reportEvery, lag float64
 	// latency is one way, and settling is the time to check and store a result.
 	latency, settling float64
-	hosts             []*host
+	hosts           []*host
 	// outcome decides how a run ends. nil means well.
 	outcome func(*host, gridlet.Span) outcome
 
@@ -49,7 +49,7 @@ type host struct {
 	Donor
 	truePace, trueBandwidth float64
 	joins                   float64
-	// overlaps means that its slots share one core.
+	// overlaps means that it runs two pieces at once on its one core.
 	overlaps bool
 	// away lists the times at which it leaves and returns, in turn.
 	away []float64
@@ -239,7 +239,7 @@ func (w *world) end(r *run) {
 
 func (w *world) startNext(h *host) {
 	for _, r := range h.queue {
-		if h.busy < h.Slots && !h.stopped && !r.running && r.Kind == 0 {
+		if (h.busy < h.Slots || h.overlaps && h.busy < 2) && !h.stopped && !r.running && r.Kind == 0 {
 			h.busy++
 			r.running = true
 			w.start(r)
@@ -258,8 +258,12 @@ func (w *world) start(r *run) {
 	if fate == hangs {
 		return
 	}
-	at, goal := w.work[r.Span.From], w.work[r.Span.To]
+	// The app's start is work too, which comes before the first unit.
+	at, goal := w.work[r.Span.From]-w.config.Shape.Startup, w.work[r.Span.To]
 	finish := func() {
+		if !alive() {
+			return
+		}
 		elapsed := w.clock - began
 		w.end(r)
 		w.after(w.latency+w.settling, func() {
@@ -278,7 +282,7 @@ func (w *world) start(r *run) {
 	step = func() {
 		pace := h.truePace
 		if h.overlaps {
-			pace *= float64(h.Slots) / float64(max(h.computing, 1))
+			pace /= float64(max(h.computing, 1))
 		}
 		seconds := (goal - at) / pace
 		last := w.reportEvery == 0 || seconds <= w.reportEvery
@@ -289,7 +293,11 @@ func (w *world) start(r *run) {
 			switch at += seconds * pace; {
 			case !alive():
 			case last:
-				finish()
+				r.computing = false
+				h.computing--
+				w.after(w.config.Shape.Idle/2, finish)
+			case at <= w.work[r.Span.From]:
+				step()
 			default:
 				reached, _ := slices.BinarySearch(w.work, at)
 				partial := float64(reached) - (w.work[reached]-at)/(w.work[reached]-w.work[reached-1])
@@ -301,15 +309,12 @@ func (w *world) start(r *run) {
 		})
 	}
 	if fate != works {
-		goal = at + 0.01
+		goal = w.work[r.Span.From] + 0.01
 	}
-	w.after(w.config.Shape.Startup, func() {
+	w.after(w.config.Shape.Idle/2, func() {
 		if alive() {
 			r.computing = true
 			h.computing++
-			if w.reportEvery > 0 && w.lag < 0 {
-				w.Progress(w.clock, r.Attempt, 1/float64(r.Span.Len()))
-			}
 			step()
 		}
 	})

@@ -156,7 +156,7 @@ app:
         - +Ozing-piece
       goal: 100
       # POV-Ray idles for 0.6 s, and every piece encodes an image of the full size, which takes as long in any format.
-      cost: {seconds: seconds, startup: 0.65 + columns * lines * 8e-8, bytes: columns * lines * 2}
+      cost: {seconds: seconds, startup: 0.05 + columns * lines * 8e-8, idle: 0.65, bytes: columns * lines * 2}
       outputs:
         - from: 'zing-piece{suffix}'
           to: '{stem}{suffix}'

@@ -1,0 +1,58 @@
+package schedule
+
+import "math"
+
+const (
+	// usualStay is the seconds for which a donor is expected to stay, until one has left.
+	usualStay = 600
+	// rememberedSeconds bounds a remembered record, so that old habits fade.
+	rememberedSeconds = 4 * 3600
+)
+
+// Attendance is how often a donor has left with work in hand, in so many seconds of being there.
+type Attendance struct{ Seconds, Losses float64 }
+
+// Add joins two records.
+func (a Attendance) Add(b Attendance) Attendance {
+	keep := min(rememberedSeconds/(a.Seconds+b.Seconds), 1)
+	return Attendance{keep * (a.Seconds + b.Seconds), keep * (a.Losses + b.Losses)}
+}
+
+func (s *Scheduler) countPresence(seconds float64) {
+	for _, d := range s.roster {
+		if d.willing() {
+			d.attendance.Seconds += seconds
+			s.history.attendance.Seconds += seconds
+		}
+	}
+}
+
+func (s *Scheduler) countLoss(d *donor) {
+	d.attendance.Losses++
+	s.history.attendance.Losses++
+}
+
+// expectedStay is the mean seconds between a donor's departures. What all donors have
+// shown in this job counts as one stay of its own. d is nil for a peer that is only expected.
+func (s *Scheduler) expectedStay(d *donor) float64 {
+	all := s.history.attendance
+	usual := usualStay + all.Seconds
+	if all.Losses > 0 {
+		usual = all.Seconds / all.Losses
+	}
+	if d == nil {
+		return usual
+	}
+	own := d.Attendance.Add(d.attendance)
+	return max((usual+own.Seconds)/(1+own.Losses), handling)
+}
+
+func (s *Scheduler) chanceToStay(d *donor, seconds float64) float64 {
+	return math.Exp(-seconds / s.expectedStay(d))
+}
+
+// riskedTime is a piece's running time on a donor, with the half that a departure would waste.
+func (s *Scheduler) riskedTime(p *piece, d *donor) float64 {
+	seconds := s.runTime(p, d)
+	return seconds * (1 + seconds/s.expectedStay(d)/2)
+}
