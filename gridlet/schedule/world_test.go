@@ -22,7 +22,7 @@ type world struct {
 	reportEvery, lag float64
 	// latency is one way, and settling is the time to check and store a result.
 	latency, settling float64
-	hosts           []*host
+	hosts             []*host
 	// outcome decides how a run ends. nil means well.
 	outcome func(*host, gridlet.Span) outcome
 
