@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	firstRetry = 250 * time.Millisecond
+	firstRetry, arrivalRetry = 250 * time.Millisecond, 50 * time.Millisecond
 	// A machine that is busy or away is asked again sooner than one that won't run the app.
 	passingRetry = 2 * time.Second
 	lastingRetry = 20 * time.Second
@@ -40,6 +40,7 @@ func (r *run) court(m *member) {
 		select {
 		case <-time.After(wait):
 		case <-m.again:
+			wait = arrivalRetry / 2 // It may be online a moment before it serves leases.
 		case <-r.ctx.Done():
 			return
 		}

@@ -22,7 +22,7 @@ import (
 
 const (
 	// publishEvery is how often a job's progress is shown and its peers' silence is checked.
-	publishEvery = 100 * time.Millisecond
+	publishEvery = 200 * time.Millisecond
 	// recruitAfter is the planning time that shows a job not to be tiny, so that peers are asked meanwhile.
 	recruitAfter = 15 * time.Millisecond
 	// settleWait bounds the wait for a newly started agent's first connections.
