@@ -17,7 +17,7 @@ import (
 var (
 	ErrUnknownInvite = errors.New("the circle does not know this invite, or its maker has left; ask for a new one")
 	ErrUsedInvite    = errors.New("this invite has been used, and each works once; ask for a new one")
-	ErrExpiredInvite = errors.New("this invite has expired; ask for a new one")
+	ErrExpiredInvite = errors.New("this invite has expired, or a member's clock is wrong; ask for a new one")
 	ErrExpelled      = errors.New("this machine was removed from the circle")
 )
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	natpmp "github.com/jackpal/go-nat-pmp"
+	p2p "github.com/libp2p/go-libp2p/core/network"
 	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-netroute"
 	ma "github.com/multiformats/go-multiaddr"
@@ -21,6 +22,8 @@ const (
 	// A router that speaks NAT-PMP answers within pmpTime. It closes a port that is not asked for again in pmpLifetime.
 	pmpTime     = 300 * time.Millisecond
 	pmpLifetime = 20 * time.Minute
+	// routerSearchGap is how often a router that opens no port is asked again.
+	routerSearchGap = pmpLifetime / 2
 )
 
 // mapper has the router open this machine's ports.
@@ -31,6 +34,7 @@ type mapper struct {
 	upnp      basichost.NATManager
 	listeners []ma.Multiaddr
 	began     time.Time
+	searched  time.Time
 	stop      context.CancelFunc
 	byPMP     atomic.Pointer[[]ma.Multiaddr]
 	// asked ends once NAT-PMP has had its first chance.
@@ -38,7 +42,7 @@ type mapper struct {
 }
 
 func (n *Node) startMapper() *mapper {
-	m := &mapper{upnp: basichost.NewNATManager(n.host.Network()), began: time.Now()}
+	m := &mapper{upnp: basichost.NewNATManager(n.host.Network()), began: time.Now(), searched: time.Now()}
 	m.listeners = slices.DeleteFunc(n.listeners(), func(addr ma.Multiaddr) bool { return !addrPort(addr).Addr().Is4() || manet.IsIPLoopback(addr) })
 	m.byPMP.Store(new([]ma.Multiaddr))
 	var ctx context.Context
@@ -53,7 +57,7 @@ func (n *Node) startMapper() *mapper {
 			m.byPMP.Store(&mapped)
 			answered()
 			n.wake.send()
-			if !sleep(ctx, pmpLifetime/2) {
+			if !sleep(ctx, routerSearchGap) {
 				return
 			}
 		}
@@ -85,6 +89,14 @@ func mapByPMP(listeners []ma.Multiaddr) (mapped []ma.Multiaddr, err error) {
 		mapped = append(mapped, movedTo(listener, netip.AddrPortFrom(netip.AddrFrom4(outside.ExternalIPAddress), granted.MappedExternalPort)))
 	}
 	return mapped, nil
+}
+
+// searchAgain finds a router that was still starting, or has since had UPnP turned on. libp2p looks only once.
+func (m *mapper) searchAgain(network p2p.Network) {
+	if !m.upnp.HasDiscoveredNAT() && time.Since(m.searched) > routerSearchGap {
+		_ = m.upnp.Close()
+		m.upnp, m.searched = basichost.NewNATManager(network), time.Now()
+	}
 }
 
 func (m *mapper) close() {

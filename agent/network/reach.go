@@ -107,6 +107,7 @@ func (n *Node) tendReach(circles map[string][]circle.Member) {
 		if n.reach.mapper == nil {
 			n.reach.mapper, n.reach.lan = n.startMapper(), n.startLAN(addrs)
 		}
+		n.reach.mapper.searchAgain(n.host.Network())
 		n.reach.lan.searchIf(n.missesMembers(circles))
 		n.startPuncher()
 		addrs = append(n.outsideAddrs(), addrs...)

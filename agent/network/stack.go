@@ -2,6 +2,8 @@ package network
 
 import (
 	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,6 +20,7 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/net/upgrader"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
+	libp2ptls "github.com/libp2p/go-libp2p/p2p/security/tls"
 	libp2pquic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
@@ -74,7 +77,6 @@ func (n *Node) buildStack() (_ *stack, err error) {
 	}
 	undo = append(undo, s.swarm.Close)
 
-	// Noise, unlike TLS, has no certificate that a wrong clock could put out of date.
 	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: multiplexer()}}
 	security, err := noise.New(noise.ID, key, muxers)
 	if err != nil {
@@ -100,7 +102,8 @@ func (n *Node) buildStack() (_ *stack, err error) {
 		return nil, err
 	}
 	undo = append(undo, s.udp.Close)
-	overQUIC, err := libp2pquic.NewTransport(key, s.udp, nil, gate, resources)
+	overQUIC, err := libp2pquic.NewTransport(key, s.udp, nil, gate, resources,
+		libp2pquic.WithTLSIdentityOption(libp2ptls.WithCertTemplate(timelessCertificate())))
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +132,15 @@ func (n *Node) buildStack() (_ *stack, err error) {
 	}
 	s.Start()
 	return s, nil
+}
+
+// timelessCertificate is valid by any clock. It only carries the machine's key, which the circle's records vouch for.
+func timelessCertificate() *x509.Certificate {
+	return &x509.Certificate{
+		Subject:   pkix.Name{SerialNumber: rand.Text()},
+		NotBefore: time.Date(1950, time.January, 1, 0, 0, 0, 0, time.UTC),
+		NotAfter:  time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC),
+	}
 }
 
 func multiplexer() *yamux.Transport {

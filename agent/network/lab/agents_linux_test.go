@@ -34,12 +34,19 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	zing = filepath.Join(dir, "zing")
-	build := exec.Command("go", "build", "-o", zing, "zing/cmd/zing")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("build zing: %v\n%s", err, output))
+	if err := build(zing); err != nil {
+		panic(err)
 	}
 	m.Run()
+}
+
+func build(program string, flags ...string) error {
+	command := exec.Command("go", slices.Concat([]string{"build", "-o", program}, flags, []string{"zing/cmd/zing"})...)
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("build zing: %w\n%s", err, output)
+	}
+	return nil
 }
 
 // world is a lab and the real agents in it.
@@ -49,10 +56,12 @@ type world struct {
 	// internet uses addresses kept for documentation, which count as public and lead nowhere.
 	internet *lab.Switch
 	homes    int
+	// program is what new agents run.
+	program string
 }
 
 func newWorld(t testing.TB) *world {
-	w := &world{TB: t, Lab: lab.New()}
+	w := &world{TB: t, Lab: lab.New(), program: zing}
 	t.Cleanup(w.Close)
 	w.internet = w.Switch()
 	return w
@@ -87,6 +96,7 @@ type agent struct {
 	*lab.Host
 	t       testing.TB
 	id      string
+	program string
 	home    string
 	donate  string
 	process *exec.Cmd
@@ -97,7 +107,7 @@ func (w *world) agent(host *lab.Host, donate string) *agent {
 	nt.Must(w, w.Err())
 	home, err := os.MkdirTemp("", "zl")
 	nt.Must(w, err)
-	a := &agent{Host: host, t: w.TB, home: home, donate: donate}
+	a := &agent{Host: host, t: w.TB, program: w.program, home: home, donate: donate}
 	w.Cleanup(func() {
 		if log, _ := os.ReadFile(filepath.Join(home, "log")); w.Failed() {
 			w.Logf("log of %s:\n%s", a.id, log[max(0, len(log)-3000):])
@@ -115,7 +125,7 @@ func (w *world) donor(host *lab.Host) *agent {
 }
 
 func (a *agent) command(args ...string) *exec.Cmd {
-	command := a.Command(append([]string{zing}, args...)...)
+	command := a.Command(append([]string{a.program}, args...)...)
 	command.Env = append(os.Environ(), "ZING_HOME="+a.home)
 	return command
 }

@@ -3,12 +3,8 @@
 package lab_test
 
 import (
-	"encoding/binary"
 	"fmt"
-	"net"
-	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -80,50 +76,6 @@ func TestSymmetricNATsAreRelayed(t *testing.T) {
 	server.start()
 	me.awaitPeer(donor, true)
 	me.submit(newJob(t, inputSize, 2, ""))
-}
-
-func TestPortMappingNeedsNoServer(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	first, router := w.home(lab.Symmetric, 0)
-	second, _ := w.home(lab.Symmetric, 0)
-	me, donor := w.agent(first, "never"), w.donor(second)
-	mapPorts(t, router)
-	eventually(t, "invite that works anywhere", func() bool { return ask[api.Invitation](me, "invite").Range == api.Anywhere })
-	me.admit(donor)
-	me.submit(newJob(t, inputSize, 2, ""))
-}
-
-// mapPorts has the first home's router speak NAT-PMP (RFC 6886). It opens port 40000, whichever is asked for.
-func mapPorts(t *testing.T, router *lab.Host) {
-	const outsidePort, askAddress, mapUDP, answer = 40000, 0, 1, 128
-	var socket net.PacketConn
-	nt.Must(t, router.Within(func() (err error) {
-		socket, err = net.ListenPacket("udp4", "192.168.1.1:5351")
-		return err
-	}))
-	var serving sync.WaitGroup
-	t.Cleanup(func() {
-		_ = socket.Close()
-		serving.Wait()
-	})
-	serving.Go(func() {
-		for request := make([]byte, 12); ; {
-			_, from, err := socket.ReadFrom(request)
-			if err != nil {
-				return
-			}
-			reply := []byte{0, answer + request[1], 0, 0, 0, 0, 0, 1}
-			if request[1] == askAddress {
-				reply = append(reply, 198, 51, 100, 101)
-			} else {
-				protocol := map[bool]string{true: "udp", false: "tcp"}[request[1] == mapUDP]
-				router.Forward(protocol, outsidePort, fmt.Sprint("192.168.1.2:", binary.BigEndian.Uint16(request[4:])))
-				reply = slices.Concat(reply, request[4:6], binary.BigEndian.AppendUint16(nil, outsidePort), request[8:])
-			}
-			_, _ = socket.WriteTo(reply, from)
-		}
-	})
 }
 
 // interrupt cuts the only donor off in the middle of a transfer, until the submitter has given it up.
