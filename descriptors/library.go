@@ -77,6 +77,13 @@ func (l *Library) At(snapshot Snapshot) *Library {
 	for _, name := range slices.Sorted(maps.Keys(snapshot)) {
 		sources = append(sources, l.folder.recall(name, snapshot[name]))
 	}
+	return l.holding(sources)
+}
+
+// Now returns the library as it is, for a series of lookups that need not each read the folder.
+func (l *Library) Now() *Library { return l.holding(l.owned()) }
+
+func (l *Library) holding(sources []*Source) *Library {
 	return &Library{folder: l.folder, owned: func() []*Source { return slices.Clone(sources) }}
 }
 
@@ -111,6 +118,7 @@ func (l *Library) Sources() []*Source { return slices.Concat(shipped(), l.owned(
 // Apps lists the apps that load and are in force.
 func (l *Library) Apps() []*App {
 	var apps []*App
+	l = l.Now()
 	for _, source := range l.Sources() {
 		if source.Kind() != KindApp {
 			continue

@@ -173,7 +173,8 @@ func (d *Donor) offers() (keys []string) {
 		return nil
 	}
 	var requests []lease.Request
-	for _, app := range d.Library.Apps() {
+	library := d.Library.Now()
+	for _, app := range library.Apps() {
 		for _, name := range app.Programs {
 			requests = append(requests, lease.Request{App: app.Name, Program: name})
 		}
@@ -182,7 +183,7 @@ func (d *Donor) offers() (keys []string) {
 		requests = append(requests, lease.Request{Program: filepath.Base(entry)})
 	}
 	for _, request := range requests {
-		p, err := d.resolve(d.Library, request, os.Environ(), false)
+		p, err := d.resolve(library, request, os.Environ(), false)
 		if err == nil && d.Owner.Offers(request.App, request.Program) && !d.probes.failed(p) {
 			keys = append(keys, request.Key())
 		}

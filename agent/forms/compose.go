@@ -31,6 +31,7 @@ type composer struct {
 
 // Compose makes a submission for each file of an order. No output is a file that exists, or is among claimed.
 func (d Desk) Compose(order api.Order, claimed []string) ([]api.Submission, error) {
+	d.Library = d.Library.Now()
 	c := &composer{Desk: d, claimed: slices.Clone(claimed), origin: api.Origin{Order: order, Batch: rand.Text()}}
 	if err := c.read(order); err != nil {
 		return nil, err

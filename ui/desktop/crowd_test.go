@@ -49,7 +49,7 @@ func BenchmarkCrowd(b *testing.B) {
 	says := func(text string) func() bool { return func() bool { return strings.Contains(u.text(), text) } }
 	page := func(i int) func() { return func() { u.open(u.pages[i]) } }
 	for b.Loop() {
-		timed("start", func() { u = newUser(b, me.home) }, func() bool { return len(u.apps.tiles) > apps && len(u.jobs.jobs) == jobs })
+		timed("start", func() { u = newUser(b, me.home) }, func() bool { return len(u.apps.apps) > apps && len(u.jobs.jobs) == jobs })
 		timed("jobs", page(1), func() bool { return u.jobs.view.settled })
 		timed("other-job", func() { u.jobs.list.Select(jobs / 2) }, func() bool { return u.jobs.view.settled })
 		timed("result", u.jobs.view.result.OnTapped, says("What it printed"))
@@ -63,17 +63,20 @@ func BenchmarkCrowd(b *testing.B) {
 		timed("library", page(4), func() bool { return len(u.polling) == 0 })
 		timed("apps", page(0), func() bool { return len(u.polling) == 0 })
 		u.look("crowd-apps")
+		timed("search", func() { u.fillIn("app14") }, says("app149"))
+		u.fillIn("")
 		timed("suggest", func() { u.apps.suggest([]string{dir}) }, func() bool { return u.sheet != nil })
 		u.look("crowd-suggestions")
 		u.key(fyne.KeyEscape)
 		xz := u.apps.apps[slices.IndexFunc(u.apps.apps, func(app api.App) bool { return app.Name == "xz" })]
 		timed("form", func() { u.apps.use(xz, []string{dir}) }, says("and 199 more, in"))
 		u.key(fyne.KeyEscape)
-		timed("theme", func() { u.app.Settings().SetTheme(newTheme(dark)); u.window.Content().Refresh() }, func() bool { return true })
+		timed("theme", func() { u.app.Settings().SetTheme(newTheme(dark)) }, func() bool { return true })
 		u.close()
 	}
 	u = newUser(b, me.home)
 	u.await("the agent", func() bool { return u.connected })
+	u.fillIn("xz")
 	u.drop("xz", dir)
 	u.reads("and 199 more, in")
 	timed("run", func() { u.press("Run") }, func() bool { return u.sheet == nil })

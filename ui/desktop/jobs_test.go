@@ -2,10 +2,12 @@ package desktop
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"fyne.io/fyne/v2/test"
@@ -101,4 +103,24 @@ exec `+must(exec.LookPath("convert"))+` "$@"`)
 	must(api.Nothing{}, os.Remove(gate))
 	u.opens(filepath.Join(dir, "sharp.png"))
 	u.await("the whole picture", func() bool { return view.settled && !bytes.Equal(view.sketched, part) })
+}
+
+func TestManyAppsAreSearchedOrShownInBatches(t *testing.T) {
+	m := newMachine(t, "studio")
+	for i := range pageTiles {
+		name := fmt.Sprint("app", 10+i)
+		write(t, filepath.Join(m.home.Descriptors(), name+".yaml"), strings.ReplaceAll(revDescriptor("1.0", ""), "rev", name))
+	}
+	u := newLoneUser(t, m)
+	last := fmt.Sprint("app", 9+pageTiles)
+	u.fillIn(" " + strings.ToUpper(last))
+	u.await("one tile", func() bool { return len(seen[*tile](u)) == 1 && seen[*tile](u)[0].app.Name == last })
+	u.fillIn("nonesuch")
+	u.reads("No app matches")
+	u.fillIn("")
+	u.look("many-apps")
+	u.press(fmt.Sprintf("Show more (%d left)", len(u.apps.apps)-pageTiles))
+	if shown := len(seen[*tile](u)); shown != min(2*pageTiles, len(u.apps.apps)) {
+		t.Errorf("%d of %d apps are shown", shown, len(u.apps.apps))
+	}
 }

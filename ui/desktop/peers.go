@@ -79,6 +79,8 @@ func keep[T any](into *T, changed func()) func(T) {
 
 func (p *peersPage) ask() {
 	setText(p.self, p.shell.status.Name)
+	// The list can take seconds where some of many peers are away, and the status knows sooner that it isn't empty.
+	showIf(len(p.peers)+p.shell.status.Peers == 0, p.empty)
 	poll(p.shell, api.Peers, api.Nothing{}, keep(&p.peers, func() {
 		showIf(len(p.peers) == 0, p.empty)
 		showIf(len(p.peers) > 0, p.full)
