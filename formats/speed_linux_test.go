@@ -50,9 +50,13 @@ func cutAndMerge(b *testing.B, name string, create func(path string, size int)) 
 	work := newBench(b, shipped(b, name))
 	source := work.newPath()
 	create(source, *megabytes<<20)
-	// Each step starts with nothing left to write back.
+	// Each step starts with nothing left to write back, and with as much memory just freed as it will fill.
+	// A virtual machine gives idle memory back to its host, and whichever step touched it next would pay to fetch it.
 	timed := func(step func()) time.Duration {
 		syscall.Sync()
+		spare := work.newPath()
+		tool(b, "cp --reflink=never", source, spare)
+		must(b, os.Remove(spare))
 		start := time.Now()
 		step()
 		return time.Since(start)
