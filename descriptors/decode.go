@@ -64,7 +64,7 @@ func decode(n *node, v reflect.Value, f field) error {
 	}
 	if checked, ok := reflect.TypeAssert[interface{ Validate() error }](v.Addr()); ok && (!n.vetted || v.Kind() != reflect.String) {
 		if err := checked.Validate(); err != nil {
-			return errorAt(n.line, "%s: %w", f.key, err)
+			return errorAt(n.lineOf(err), "%s: %w", f.key, err)
 		}
 	}
 	return nil

@@ -56,6 +56,7 @@ type Index struct {
 	Entry   []Field `yaml:"entry,required" doc:"The fields of one entry."`
 	Entries Formula `yaml:"entries" doc:"How many entries there are. Without it, they fill the enclosing field."`
 	Skip    Formula `yaml:"skip" doc:"An entry for which this holds stands for no record."`
+	Only    Formula `yaml:"only" doc:"Only the records for which this holds get an entry when the index is written."`
 	Locates Formula `yaml:"locates" doc:"The offset of the record that an entry describes."`
 	Spans   Formula `yaml:"spans" doc:"The length of the next record, where only the index tells records apart."`
 }
@@ -70,6 +71,7 @@ type Units struct {
 	Skip    Formula    `yaml:"skip" doc:"A record for which this holds is left out of pieces."`
 	Starts  Formula    `yaml:"starts" doc:"A record for which this holds starts a unit, and others go with the one before. By default each does."`
 	Key     Formula    `yaml:"key" doc:"A piece may start only at a unit whose record this holds for."`
+	Run     Formula    `yaml:"run" doc:"The most bytes of records to write in one field of type units, or 0 for all. Edits must make a field for each run."`
 }
 
 // TextUnits describes a record of text. With nothing set, it is one line.
@@ -90,5 +92,7 @@ type Edit struct {
 	After  string  `yaml:"after" doc:"The field that the inserted one follows."`
 	Create string  `yaml:"create" doc:"Make a field of this type, as the last of the group that in names."`
 	In     string  `yaml:"in" doc:"The group that gets the created field. Without it, the file."`
+	Times  Formula `yaml:"times" doc:"Make this many fields in each place."`
+	Each   string  `yaml:"each" doc:"Make one for each field of this name. In where, and inside the new field, the name means that one."`
 	Where  Formula `yaml:"where" doc:"Edit only the fields for which this holds."`
 }

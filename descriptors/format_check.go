@@ -15,6 +15,9 @@ const builtinTypes = "u8 u16le u16be u24le u24be u32le u32be u64le u64be varint 
 // reservedNames have a meaning of their own in formulas.
 const reservedNames = "here rest units from record records"
 
+// formulaKeys are those whose values are formulas.
+const formulaKeys = "switch size if repeat at value expect entries skip only locates spans starts key run to where times"
+
 func isOneOf(words, word string) bool { return slices.Contains(strings.Fields(words), word) }
 
 func countTrue(conditions ...bool) (n int) {
@@ -71,6 +74,7 @@ func (u *Units) Validate() error {
 		problem{countTrue(u.Size != "", u.Text != nil, u.Record != nil) > 1, `units have only one of "size", "text" and "record"`},
 		problem{u.Partial && u.Size == "", `"partial" needs "size"`},
 		problem{u.Skip != "" && u.Record == nil, `"skip" needs "record"`},
+		problem{u.Run != "" && u.Record == nil, `"run" needs "record"`},
 		problem{cmp.Or(u.Starts, u.Key) != "" && (u.Size != "" || u.Text != nil), `"starts" and "key" are for binary records`},
 	)
 }
@@ -91,6 +95,7 @@ func (e *Edit) Validate() error {
 		problem{(e.Update == "") != (e.To == ""), `"update" and "to" go together`},
 		problem{(e.Insert == "") != (e.After == ""), `"insert" and "after" go together`},
 		problem{e.In != "" && e.Create == "", `"in" goes with "create"`},
+		problem{(e.Times != "" || e.Each != "") && e.Insert+e.Create == "", `"times" and "each" go with "insert" or "create"`},
 	)
 }
 
@@ -117,21 +122,29 @@ func (f *Format) Validate() error {
 		return err
 	}
 	names := slices.Concat(types, strings.Fields(reservedNames), []string{"offset", "length"})
-	formulas := []Formula{f.Units.Size, f.Units.Skip, f.Units.Starts, f.Units.Key}
+	if f.Units.Run != "" {
+		names = append(names, "run", "runs")
+	}
+	formulas := []Formula{f.Units.Size, f.Units.Skip, f.Units.Starts, f.Units.Key, f.Units.Run}
 	for _, field := range fields {
 		if field.Name != "" {
 			names = append(names, field.Name)
 		}
 		formulas = append(formulas, field.Switch, field.Size, field.If, field.Repeat, field.At, field.Value, field.Expect)
 		if x := field.Index; x != nil {
-			formulas = append(formulas, x.Entries, x.Skip, x.Locates, x.Spans)
+			formulas = append(formulas, x.Entries, x.Skip, x.Only, x.Locates, x.Spans)
 		}
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
 	for _, edit := range f.Edits {
-		formulas = append(formulas, edit.To, edit.Where)
-		if err := cmp.Or(known("type", cmp.Or(edit.Insert, edit.Create), types), known("field", cmp.Or(edit.Delete, edit.Update, edit.After, edit.In), names)); err != nil {
+		formulas = append(formulas, edit.To, edit.Where, edit.Times)
+		made, target := cmp.Or(edit.Insert, edit.Create), cmp.Or(edit.Delete, edit.Update, edit.After, edit.In)
+		err := cmp.Or(
+			faultIn("insert create", made, known("type", made, types)),
+			faultIn("delete update after in", target, known("field", target, names)),
+			faultIn("each", edit.Each, known("field", edit.Each, names)))
+		if err != nil {
 			return fmt.Errorf("in an edit: %w", err)
 		}
 	}
@@ -143,7 +156,7 @@ func (f *Format) checkTypes(fields []*Field, types []string) error {
 	var hasUnits, spanned, textRecords bool
 	for _, field := range fields {
 		if err := known("type", field.Type, types); err != nil {
-			return err
+			return faultIn("type", field.Type, err)
 		}
 		hasUnits = hasUnits || field.Type == "units"
 		textRecords = textRecords || field.Type == "record"
@@ -168,7 +181,7 @@ func checkNames(formulas []Formula, sortedNames []string) error {
 		}
 		for _, name := range program.Names {
 			if _, found := slices.BinarySearch(sortedNames, name); !found {
-				return fmt.Errorf("in `%.200s`: %w", source, known("field", name, sortedNames))
+				return faultIn(formulaKeys, string(source), fmt.Errorf("in `%.200s`: %w", source, known("field", name, sortedNames)))
 			}
 		}
 	}

@@ -1,5 +1,7 @@
 package descriptors
 
+import "errors"
+
 // shape is the set of ways in which a node may be read. YAML's syntax allows one. An XML
 // element may allow several, and then the model decides.
 type shape uint8
@@ -37,6 +39,42 @@ func (n *node) child(key string) *node {
 	for _, child := range n.children {
 		if child.key == key {
 			return child
+		}
+	}
+	return nil
+}
+
+// innerFault is a fault that only a whole can see, though it lies in one value below it.
+type innerFault struct {
+	error
+	keys, text string
+}
+
+// faultIn ties an error, if any, to the first value that has this text under one of these keys.
+func faultIn(keys, text string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &innerFault{err, keys, text}
+}
+
+// lineOf places a fault that was found in n.
+func (n *node) lineOf(err error) int {
+	if fault, ok := errors.AsType[*innerFault](err); ok {
+		if culprit := n.find(fault); culprit != nil {
+			return culprit.line
+		}
+	}
+	return n.line
+}
+
+func (n *node) find(fault *innerFault) *node {
+	if n.text == fault.text && isOneOf(fault.keys, n.key) {
+		return n
+	}
+	for _, child := range n.children {
+		if found := child.find(fault); found != nil {
+			return found
 		}
 	}
 	return nil

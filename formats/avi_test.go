@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"io"
 	"slices"
+	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"zing/descriptors"
 	"zing/formats"
 )
 
@@ -84,12 +86,13 @@ func avi(frames []frame, style aviStyle, superIndex string) []byte {
 	return append(first, list("RIFF", "AVIX", list("LIST", "movi", chunks, index))...)
 }
 
+var anyFrame = rapid.Custom(func(t *rapid.T) frame {
+	return frame{rapid.SliceOfN(rapid.Byte(), 0, 5).Draw(t, "picture"), make([]byte, 2*rapid.IntRange(0, 2).Draw(t, "samples")), rapid.Bool().Draw(t, "key")}
+})
+
 func TestAVIRoundTrip(t *testing.T) {
-	frameOf := rapid.Custom(func(t *rapid.T) frame {
-		return frame{rapid.SliceOfN(rapid.Byte(), 0, 5).Draw(t, "picture"), make([]byte, 2*rapid.IntRange(0, 2).Draw(t, "samples")), rapid.Bool().Draw(t, "key")}
-	})
 	property(t, "avi", func(t *rapid.T, b *bench) {
-		frames := rapid.SliceOfN(frameOf, 1, 10).Draw(t, "frames")
+		frames := rapid.SliceOfN(anyFrame, 1, 10).Draw(t, "frames")
 		style := aviStyle(rapid.IntRange(0, int(openDML)).Draw(t, "style"))
 		before, after := "", ""
 		if style == openDML {
@@ -141,5 +144,42 @@ func TestAVIThatCannotBeCutSafelyIsRefused(t *testing.T) {
 		"offset 8: body needs":   whole[:len(whole)-1],
 	} {
 		wantError(t, formats.Check(t.Context(), b.format, b.save(data)), want)
+	}
+}
+
+// aviInRuns writes OpenDML from so many bytes on, as the shipped grammar does from 4 GiB.
+func aviInRuns(t *testing.T, runSize int) *bench {
+	format := *shipped(t, "avi")
+	format.Units.Run = descriptors.Formula(strconv.Itoa(runSize))
+	return newBench(t, &format)
+}
+
+func TestAVIWrittenAsOpenDMLHoldsTheSameFrames(t *testing.T) {
+	small, plain := aviInRuns(t, 40), newBench(t, shipped(t, "avi"))
+	rapid.Check(t, func(t *rapid.T) {
+		small.t, plain.t = t, t
+		frames := rapid.SliceOfN(anyFrame, 1, 20).Draw(t, "frames")
+		file := small.open(small.save(avi(frames, plainAVI, "")))
+		merged := plain.open(small.merge(small.cut(file, file.Cuts(rapid.IntRange(1, 3).Draw(t, "pieces")))))
+		var again bytes.Buffer
+		must(t, merged.WritePiece(&again, 0, merged.Units()))
+		_, got, _ := bytes.Cut(again.Bytes(), []byte("movi"))
+		_, want, _ := bytes.Cut(avi(frames, plainAVI, ""), []byte("movi"))
+		equalBytes(t, got, want)
+	})
+}
+
+func TestFFmpegFindsEveryPacketThroughAnOpenDMLIndex(t *testing.T) {
+	b := aviInRuns(t, 9000)
+	source := b.newPath()
+	tool(t, ffmpeg+"-f lavfi -i testsrc2=s=66x50:r=10:d=3 -f lavfi -i sine=r=8000:d=3 -c:v mpeg4 -g 4 -c:a pcm_s16le -f avi", source)
+	merged := b.merge(b.cutInThree(source))
+	if runs := bytes.Count(b.load(merged), []byte("AVIXLIST")); runs < 5 {
+		t.Fatalf("it has %d further RIFF chunks", runs)
+	}
+	const packets = "ffprobe -v warning -show_data_hash crc32 -show_entries packet=stream_index,dts,flags,data_hash:stream=nb_frames -of csv"
+	// With sortdts, ffmpeg reads by the index alone. A seek uses its keyframes.
+	for _, options := range []string{"", " -fflags sortdts", " -read_intervals 2.5"} {
+		equalBytes(t, tool(t, packets+options, merged), tool(t, packets+options, source))
 	}
 }

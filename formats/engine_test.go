@@ -134,12 +134,12 @@ func TestFaultyDescriptorsAreRefusedWithTheirLine(t *testing.T) {
 	for body, want := range map[string]string{
 		"grammar:\n  - {type: text}" + rest:                                         `own.yaml:5: grammar: a field of type text needs "size"`,
 		"grammar:\n  - {type: bytes, size: 4 / 2}" + rest:                           "own.yaml:5: size: in `4 / 2`: a grammar has no fractions",
-		"grammar:\n  - {type: u32}" + rest:                                          `unknown type "u32"; did you mean`,
-		"grammar:\n  - {name: width, type: u8, if: widht > 0}" + rest:               `unknown field "widht"; did you mean "width"?`,
+		"grammar:\n  - {type: u32}" + rest:                                          `own.yaml:5: format: unknown type "u32"; did you mean`,
+		"grammar:\n  - {name: width, type: u8, if: widht > 0}" + rest:               "own.yaml:5: format: in `widht > 0`: " + `unknown field "widht"; did you mean "width"?`,
 		"grammar:\n  - {type: u8}\nunits: {size: 1}":                                "needs a field of type units",
 		"grammar:\n  - {type: units}":                                               "say where units end",
 		"grammar:\n  - {type: u8}" + rest + "\nedits: [{delete: a, update: b}]":     "own.yaml:8: edits: an edit has one of",
-		"grammar:\n  - {name: a, type: u8}" + rest + "\nedits: [{create: nothing}]": `unknown type "nothing"`,
+		"grammar:\n  - {name: a, type: u8}" + rest + "\nedits: [{create: nothing}]": `own.yaml:8: format: in an edit: unknown type "nothing"`,
 	} {
 		_, err := parseFormat(body)
 		wantError(t, err, want)
@@ -149,18 +149,19 @@ func TestFaultyDescriptorsAreRefusedWithTheirLine(t *testing.T) {
 func TestRunawayDescriptorsAreStopped(t *testing.T) {
 	const rest = ", {type: units}]\nunits: {size: 1}\n"
 	for body, want := range map[string]string{
-		"grammar: [{type: a}" + rest + "types: {a: [{type: a}]}":                                       "more than 200 deep",
-		"grammar: [{pattern: 'z?', repeat: true}" + rest:                                               "repeats without reading anything",
-		"grammar: [{name: a, type: u8, value: b}, {name: b, type: u8, value: a}" + rest:                "depends on itself",
-		"grammar: [{name: a, type: u8, value: crc32(a)}" + rest:                                        "depends on itself",
-		"grammar: [{type: text, size: 9223372036854775807}" + rest:                                     "but 4 are left",
-		"grammar: [{type: bytes, size: 4611686018427387904 * 4}" + rest:                                "the number is too large",
-		"grammar: [{type: padding, size: 'units * 1000000000'}" + rest:                                 "padding may have up to",
-		"grammar: [{type: u8}" + rest + "types: {a: [{type: a}, {type: a}]}\nedits: [{create: a}]":     "more than 200 deep",
-		"grammar: [{type: a}" + rest + "types: {a: [{type: b, if: count(a) < 99999}], b: [{type: a}]}": "more than 200 deep",
-		"grammar: [{type: units}]\nunits: {record: [{name: a, value: 1}]}":                             "a record has no bytes",
-		"grammar: [{type: units}]\nunits: {record: [{type: u8}], key: '" + nestedCounts(14) + " > 0'}": "far more work",
-		"grammar: [{name: all, fields: [{type: units}]}]\nunits: {size: 1}\nedits: [{delete: all}]":    "no place for the units",
+		"grammar: [{type: a}" + rest + "types: {a: [{type: a}]}":                                             "more than 200 deep",
+		"grammar: [{pattern: 'z?', repeat: true}" + rest:                                                     "repeats without reading anything",
+		"grammar: [{name: a, type: u8, value: b}, {name: b, type: u8, value: a}" + rest:                      "depends on itself",
+		"grammar: [{name: a, type: u8, value: crc32(a)}" + rest:                                              "depends on itself",
+		"grammar: [{type: text, size: 9223372036854775807}" + rest:                                           "but 4 are left",
+		"grammar: [{type: bytes, size: 4611686018427387904 * 4}" + rest:                                      "the number is too large",
+		"grammar: [{type: padding, size: 'units * 1000000000'}" + rest:                                       "padding may have up to",
+		"grammar: [{type: u8}" + rest + "types: {a: [{type: a}, {type: a}]}\nedits: [{create: a}]":           "more than 200 deep",
+		"grammar: [{type: a}" + rest + "types: {a: [{type: b, if: count(a) < 99999}], b: [{type: a}]}":       "more than 200 deep",
+		"grammar: [{type: u8}" + rest + "types: {a: [{type: u8}]}\nedits: [{create: a, times: 99999999999}]": "more than 65536 fields",
+		"grammar: [{type: units}]\nunits: {record: [{name: a, value: 1}]}":                                   "a record has no bytes",
+		"grammar: [{type: units}]\nunits: {record: [{type: u8}], key: '" + nestedCounts(14) + " > 0'}":       "far more work",
+		"grammar: [{name: all, fields: [{type: units}]}]\nunits: {size: 1}\nedits: [{delete: all}]":          "no place for the units",
 	} {
 		b := ownFormat(t, body)
 		file, err := formats.Open(t.Context(), b.format, b.save([]byte("abcd")))
@@ -203,4 +204,13 @@ func TestTheManualsExampleWorks(t *testing.T) {
 		return slices.Concat([]byte("TEMP\x07\x00"), words(to-from), data, words(int(crc32.ChecksumIEEE(data))))
 	}
 	rapid.Check(t, func(t *rapid.T) { b.roundTrip(t, piece(0, 3), 3, piece) })
+}
+
+func TestEveryRunNeedsAFieldToHoldIt(t *testing.T) {
+	const start = "grammar: [{type: units}]\nunits: {record: [{type: u8}], run: 2}\n"
+	b := ownFormat(t, start+"types: {more: [{type: decimal, value: count(records)}, {type: units}]}\nedits: [{create: more, times: runs - 1}]")
+	equalBytes(t, b.load(b.merge([]string{b.save([]byte("abc")), b.save([]byte("de"))})), []byte("ab2cd1e"))
+	b = ownFormat(t, start)
+	_, err := b.tryMerge([]string{b.save([]byte("abcde"))})
+	wantError(t, err, "no place for the last of 3 runs")
 }

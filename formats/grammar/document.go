@@ -37,7 +37,7 @@ type body struct {
 	// The records from firstRow up to endRow are the body's.
 	records          *records
 	firstRow, endRow int
-	write            func(*window.Output) error
+	write            func(*window.Output, *run) error
 }
 
 // Read parses the first size bytes of source, which must stay open while the Document is used.
@@ -188,7 +188,7 @@ func (d *Document) body(from, to int) (body, error) {
 		for row := b.firstRow; row < b.endRow; row++ {
 			b.size += records.length(row)
 		}
-		b.write = func(out *window.Output) error { return records.copy(out, source, b.firstRow, b.endRow) }
+		b.write = func(out *window.Output, r *run) error { return records.copy(out, source, r.firstRow, r.endRow) }
 		return b, nil
 	}
 	start, end := d.near(from), d.near(to)
@@ -201,6 +201,6 @@ func (d *Document) body(from, to int) (body, error) {
 		}
 	}
 	b.size = end - start
-	b.write = func(out *window.Output) error { return out.Copy(source, start, end-start) }
+	b.write = func(out *window.Output, _ *run) error { return out.Copy(source, start, end-start) }
 	return b, nil
 }

@@ -23,14 +23,20 @@ func (g *Grammar) rebuild(ctx context.Context, base *Document, units body) (t *t
 		t = newTree(ctx, g, base.tree.source, base.size+units.size)
 		t.root = base.tree.root.clone(nil)
 	}
-	t.body = units
+	t.body, t.runs = units, []run{units.whole()}
 	if err := t.reindex(); err != nil {
+		return nil, err
+	}
+	if err := t.divide(); err != nil {
 		return nil, err
 	}
 	for _, edit := range g.edits {
 		if err := t.apply(edit); err != nil {
 			return nil, err
 		}
+	}
+	if t.runs[len(t.runs)-1].node == nil {
+		return nil, fmt.Errorf("the descriptor's edits leave no place for the last of %d runs of units", len(t.runs))
 	}
 	return t, nil
 }
@@ -64,7 +70,7 @@ func (t *tree) create(r *rule, parent *node) (*node, error) {
 		return n, nil
 	}
 	for _, field := range *r.fields {
-		if field.when != nil || field.repeat != nil || field.at != nil || field.kind == kindComputed {
+		if field.when != nil || field.repeat != nil || field.at != nil {
 			continue
 		}
 		child, err := t.create(field, n)
@@ -79,18 +85,24 @@ func (t *tree) create(r *rule, parent *node) (*node, error) {
 // reindex follows each change to the tree. It forgets all that was worked out from the old one.
 func (t *tree) reindex() error {
 	clear(t.named)
-	t.body.node = nil
+	for i := range t.runs {
+		t.runs[i].node = nil
+	}
+	placed := 0
 	t.root.walk(func(n *node) {
 		t.steps++
 		t.register(n)
 		if n.known &= knownValue | updated; n.rule.value != nil && !n.virtual() && n.known&updated == 0 {
 			n.known = 0
 		}
-		if n.rule.kind == kindUnits && t.body.node == nil {
-			t.body.node = n
+		if n.rule.kind == kindUnits {
+			if n.value.Int = int64(placed); placed < len(t.runs) {
+				t.runs[placed].node = n
+			}
+			placed++
 		}
 	})
-	if t.body.node == nil {
+	if placed == 0 {
 		return errors.New("the descriptor's edits leave no place for the units")
 	}
 	return t.Spend(1)
@@ -101,24 +113,59 @@ func (t *tree) apply(edit editRule) error {
 	if name := cmp.Or(edit.Delete, edit.Update, edit.After, edit.In); name != "" {
 		targets = t.named[name]
 	}
+	subjects := []*node{nil}
+	if edit.Each != "" {
+		subjects = slices.Clone(t.named[edit.Each])
+	}
+	if edit.Insert != "" {
+		// Each goes straight after its target, and so before those that came earlier.
+		slices.Reverse(subjects)
+	}
 	// All are chosen before any is changed.
-	var chosen []*node
+	var chosen []choice
 	for _, n := range targets {
-		if holds, err := edit.where.Holds(t.in(n)); err != nil {
-			return err
-		} else if holds {
-			chosen = append(chosen, n)
+		for _, subject := range subjects {
+			times, err := t.timesFor(edit, choice{n, subject})
+			if err != nil {
+				return err
+			}
+			if times > int64(maxNodes-len(chosen)) {
+				return errTooMany
+			}
+			for range times {
+				chosen = append(chosen, choice{n, subject})
+			}
 		}
 	}
-	for _, n := range chosen {
-		if err := t.change(edit, n); err != nil {
+	if len(chosen) == 0 {
+		return nil
+	}
+	for _, c := range chosen {
+		if err := t.change(edit, c.target, c.subject); err != nil {
 			return err
 		}
 	}
 	return t.reindex()
 }
 
-func (t *tree) change(edit editRule, n *node) (err error) {
+// choice is a field that an edit acts on, and the field for which it does.
+type choice struct{ target, subject *node }
+
+func (t *tree) timesFor(edit editRule, c choice) (int64, error) {
+	scope := &node{rule: &unread, parent: c.target, subject: c.subject}
+	if err := t.Spend(1); err != nil {
+		return 0, err
+	}
+	if holds, err := edit.where.Holds(t.in(scope)); !holds {
+		return 0, err
+	}
+	if edit.times == nil {
+		return 1, nil
+	}
+	return edit.times.Int(t.in(scope))
+}
+
+func (t *tree) change(edit editRule, n, subject *node) (err error) {
 	if edit.Update != "" {
 		if !n.rule.hasValue() {
 			return fmt.Errorf("%s has no value to update", edit.Update)
@@ -144,6 +191,7 @@ func (t *tree) change(edit editRule, n *node) (err error) {
 	name := cmp.Or(edit.Insert, edit.Create)
 	made, err := t.create(&rule{Field: descriptors.Field{Name: name}, fields: t.grammar.types[name]}, group)
 	if err == nil {
+		made.subject = subject
 		group.children = slices.Insert(group.children, min(place+1, len(group.children)), made)
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"zing/descriptors/formula"
@@ -66,32 +67,39 @@ func (m *Merge) Append(ctx context.Context, piece *Document) error {
 	out := window.NewOutput(m.file)
 	// A failure here comes back from Flush.
 	_, _ = out.WriteString(lineBreak)
-	if err := part.write(out); err != nil {
+	if err := part.write(out, new(part.whole())); err != nil {
 		return err
 	}
 	return out.Flush()
 }
 
 // place leaves room for the fields before the units, as long as they are with the first piece.
-func (m *Merge) place(ctx context.Context) (err error) {
+func (m *Merge) place(ctx context.Context) error {
 	if m.started {
 		return nil
 	}
-	if _, m.start, err = m.layOut(ctx); err != nil {
+	_, starts, err := m.layOut(ctx)
+	if err != nil {
 		return err
 	}
-	m.started = true
+	m.start, m.started = starts[0], true
 	_, err = m.file.Seek(m.start, io.SeekStart)
 	return err
 }
 
-func (m *Merge) layOut(ctx context.Context) (t *tree, start int64, err error) {
-	m.body.write = func(out *window.Output) error { return out.Copy(m.file, m.start, m.body.size) }
+// layOut gives the tree of the file so far, and the offset at which each of its runs belongs.
+func (m *Merge) layOut(ctx context.Context) (t *tree, starts []int64, err error) {
+	m.body.write = func(out *window.Output, r *run) error { return out.Copy(m.file, m.start+r.start, r.size) }
 	if t, err = m.grammar.rebuild(ctx, m.base, m.body); err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
-	start, err = t.offsetOf(t.body.node)
-	return t, start, err
+	starts = make([]int64, len(t.runs))
+	for i, r := range t.runs {
+		if starts[i], err = t.offsetOf(r.node); err != nil {
+			return nil, nil, err
+		}
+	}
+	return t, starts, nil
 }
 
 func (m *Merge) checkAgreement(piece *Document) error {
@@ -132,29 +140,28 @@ func (d *Document) agreements() (found []agreement, err error) {
 
 // Finish writes everything but the units.
 func (m *Merge) Finish(ctx context.Context) error {
-	t, start, err := m.layOut(ctx)
+	t, starts, err := m.layOut(ctx)
 	if err != nil {
-		return err
-	}
-	if err := m.moveUnits(ctx, start); err != nil {
 		return err
 	}
 	size, err := t.sizeOf(t.root)
 	if err != nil {
 		return err
 	}
+	if err := m.moveRuns(ctx, t.runs, starts); err != nil {
+		return err
+	}
 	position := io.NewOffsetWriter(m.file, 0)
 	out := window.NewOutput(position)
-	copyUnits := t.body.write
-	t.body.write = func(to *window.Output) error {
+	t.body.write = func(to *window.Output, r *run) error {
 		if to != out {
 			// A checksum is reading them.
-			return copyUnits(to)
+			return to.Copy(m.file, starts[r.number], r.size)
 		}
 		if err := out.Flush(); err != nil {
 			return err
 		}
-		_, err := position.Seek(m.body.size, io.SeekCurrent)
+		_, err := position.Seek(r.size, io.SeekCurrent)
 		return err
 	}
 	if err := t.write(out, t.root); err != nil {
@@ -166,28 +173,43 @@ func (m *Merge) Finish(ctx context.Context) error {
 	return m.file.Truncate(size)
 }
 
-// moveUnits is for a header that has changed its length, as one with a count in digits does.
-func (m *Merge) moveUnits(ctx context.Context, start int64) error {
-	if start == m.start {
-		return nil
+// moveRuns makes room between the runs, and for a header that has changed its length, as one with
+// a count in digits does. Its order keeps any run from landing on one that has yet to move.
+func (m *Merge) moveRuns(ctx context.Context, runs []run, starts []int64) error {
+	for i, r := range runs {
+		if from := m.start + r.start; starts[i] < from {
+			if err := m.move(ctx, from, starts[i], r.size); err != nil {
+				return err
+			}
+		}
 	}
-	buffer := make([]byte, min(m.body.size, 1<<20))
-	for done := int64(0); done < m.body.size; done += int64(len(buffer)) {
+	for i, r := range slices.Backward(runs) {
+		if from := m.start + r.start; starts[i] > from {
+			if err := m.move(ctx, from, starts[i], r.size); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (m *Merge) move(ctx context.Context, from, to, size int64) error {
+	buffer := make([]byte, min(size, 1<<20))
+	for done := int64(0); done < size; done += int64(len(buffer)) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		buffer = buffer[:min(int64(len(buffer)), m.body.size-done)]
+		buffer = buffer[:min(int64(len(buffer)), size-done)]
 		at := done
-		if start > m.start {
-			at = m.body.size - done - int64(len(buffer))
+		if to > from {
+			at = size - done - int64(len(buffer))
 		}
-		if _, err := m.file.ReadAt(buffer, m.start+at); err != nil {
+		if _, err := m.file.ReadAt(buffer, from+at); err != nil {
 			return err
 		}
-		if _, err := m.file.WriteAt(buffer, start+at); err != nil {
+		if _, err := m.file.WriteAt(buffer, to+at); err != nil {
 			return err
 		}
 	}
-	m.start = start
 	return nil
 }

@@ -225,7 +225,7 @@ func (r *reader) groupRecords() error {
 			return err
 		}
 		key, err := g.key.Holds(r)
-		d.leaders.set(len(d.keys), int64(r.row))
+		d.leaders.set(len(d.keys), int64(r.current.row))
 		d.keys = append(d.keys, key)
 		return err
 	})

@@ -47,13 +47,13 @@ type rule struct {
 }
 
 type indexRule struct {
-	entry                         *rule
-	entries, skip, locates, spans *formula.Program
+	entry                               *rule
+	entries, skip, only, locates, spans *formula.Program
 }
 
 type editRule struct {
 	descriptors.Edit
-	where, to *formula.Program
+	where, to, times *formula.Program
 }
 
 // Grammar is a compiled format descriptor. It is safe for concurrent use.
@@ -66,7 +66,7 @@ type Grammar struct {
 	// facts gives each fact its column.
 	facts map[string]int
 
-	unitSize, skip, starts, key *formula.Program
+	unitSize, runSize, skip, starts, key *formula.Program
 
 	err error
 }
@@ -86,8 +86,9 @@ func Compile(format *descriptors.Format) (*Grammar, error) {
 		g.record = g.group("a record", units.Record)
 	}
 	g.unitSize, g.skip, g.starts, g.key = g.program(units.Size), g.program(units.Skip), g.program(units.Starts), g.program(units.Key)
+	g.runSize = g.program(units.Run)
 	for _, edit := range format.Edits {
-		g.edits = append(g.edits, editRule{edit, g.program(edit.Where), g.program(edit.To)})
+		g.edits = append(g.edits, editRule{edit, g.program(edit.Where), g.program(edit.To), g.program(edit.Times)})
 	}
 	return g, g.err
 }
@@ -143,7 +144,8 @@ func (g *Grammar) setContent(r *rule) {
 		index := r.Index
 		r.kind, r.index = kindIndex, &indexRule{
 			entry:   g.group("an entry", index.Entry),
-			entries: g.program(index.Entries), skip: g.program(index.Skip), locates: g.program(index.Locates), spans: g.program(index.Spans),
+			entries: g.program(index.Entries), skip: g.program(index.Skip), only: g.program(index.Only),
+			locates: g.program(index.Locates), spans: g.program(index.Spans),
 		}
 	default:
 		r.kind = kindComputed

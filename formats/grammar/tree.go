@@ -29,7 +29,9 @@ type node struct {
 	rule     *rule
 	parent   *node
 	children []*node
-	value    formula.Value
+	// subject is the field for which an edit made this one, if any.
+	subject *node
+	value   formula.Value
 	// source and sourceSize say where it was read.
 	source, sourceSize int64
 	// offset and size say where it is written, once known says so.
@@ -72,12 +74,12 @@ type tree struct {
 	source  io.ReaderAt
 	named   map[string][]*node
 	body    body
+	// runs share out the body among the fields of type units. A tree that is being read has none.
+	runs []run
 
 	// group is where the search for a name starts.
-	group *node
-	// row is the current record, or -1, and rowOffset is the length of those before it.
-	row       int
-	rowOffset int64
+	group   *node
+	current place
 	// reader is nil unless the file is being read.
 	reader *reader
 
@@ -87,7 +89,7 @@ type tree struct {
 }
 
 func newTree(ctx context.Context, g *Grammar, source io.ReaderAt, size int64) *tree {
-	return &tree{grammar: g, source: source, named: map[string][]*node{}, row: -1, ctx: ctx, limit: baseSteps + stepsPerByte*size}
+	return &tree{grammar: g, source: source, named: map[string][]*node{}, current: place{row: -1}, ctx: ctx, limit: baseSteps + stepsPerByte*size}
 }
 
 // Spend is part of formula.Scope.
@@ -149,6 +151,9 @@ func (t *tree) nearest(name string) *node {
 		if group.rule.Name == name {
 			return group
 		}
+		if group.subject != nil && group.subject.rule.Name == name {
+			return group.subject
+		}
 	}
 	if all := t.named[name]; all != nil {
 		return all[0]
@@ -185,6 +190,10 @@ func (t *tree) Value(path formula.Path) (formula.Value, error) {
 		return formula.Number(int64(t.body.units)), nil
 	case "from":
 		return formula.Number(int64(t.body.from)), nil
+	case "runs":
+		if t.grammar.runSize != nil {
+			return formula.Number(int64(len(t.runs))), nil
+		}
 	}
 	n, err := t.find(path)
 	if err != nil {
@@ -199,15 +208,17 @@ func (t *tree) Value(path formula.Path) (formula.Value, error) {
 func (t *tree) fact(name string) (formula.Value, error) {
 	column, known := t.grammar.facts[name]
 	switch {
-	case t.row < 0:
+	case t.current.row < 0:
 		return formula.Value{}, errors.New("there is no current record here")
+	case name == "run" && t.grammar.runSize != nil:
+		return formula.Number(int64(t.current.run.number)), nil
 	case !known:
 		return formula.Value{}, fmt.Errorf("records have no fact named %s", name)
 	case column == columnOffset && t.reader == nil:
-		start, err := t.offsetOf(t.body.node)
-		return formula.Number(start + t.rowOffset), err
+		start, err := t.offsetOf(t.current.run.node)
+		return formula.Number(start + t.current.offset), err
 	}
-	return formula.Number(t.body.records.columns[column].get(t.row)), nil
+	return formula.Number(t.body.records.columns[column].get(t.current.row)), nil
 }
 
 // Measure is part of formula.Scope.
@@ -215,7 +226,8 @@ func (t *tree) Measure(measure formula.Measure, paths []formula.Path) (total int
 	if measure == formula.Count {
 		name := paths[0][len(paths[0])-1]
 		if name == "records" {
-			return int64(t.body.endRow - t.body.firstRow), nil
+			runs := t.runsInScope()
+			return int64(runs[len(runs)-1].endRow - runs[0].firstRow), nil
 		}
 		return int64(len(t.named[name])), nil
 	}
@@ -246,17 +258,4 @@ func (t *tree) Peek(n int64) (string, error) {
 		return "", fmt.Errorf("peek sees up to %d bytes, and only while a file is read", maxPeek)
 	}
 	return string(r.w.Peek(r.here, int(min(n, r.end-r.here)))), nil
-}
-
-// EachRecord is part of formula.Scope.
-func (t *tree) EachRecord(visit func() error) error {
-	defer func(row int, offset int64) { t.row, t.rowOffset = row, offset }(t.row, t.rowOffset)
-	t.rowOffset = 0
-	for t.row = t.body.firstRow; t.row < t.body.endRow; t.row++ {
-		if err := visit(); err != nil {
-			return err
-		}
-		t.rowOffset += t.body.records.length(t.row)
-	}
-	return nil
 }

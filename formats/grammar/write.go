@@ -74,8 +74,8 @@ func (t *tree) measure(n *node) (size int64, err error) {
 		}
 		return size, err
 	case kindUnits:
-		if n == t.body.node {
-			return t.body.size, nil
+		if r := t.runIn(n); r != nil {
+			return r.size, nil
 		}
 		return 0, nil
 	case kindIndex:
@@ -150,7 +150,10 @@ func (t *tree) eachEntry(index *node, visit func(entry *node) error) error {
 	if err != nil {
 		return err
 	}
-	return t.EachRecord(func() error {
+	return t.in(index).EachRecord(func() error {
+		if listed, err := index.rule.index.only.Holds(t.in(index)); !listed {
+			return err
+		}
 		entry.walk(func(n *node) { n.known = 0 })
 		return visit(entry)
 	})
@@ -172,10 +175,10 @@ func (t *tree) write(out *window.Output, n *node) error {
 		}
 		return t.Spend(len(n.children))
 	case kindUnits:
-		if n != t.body.node {
-			return nil
+		if r := t.runIn(n); r != nil {
+			return t.body.write(out, r)
 		}
-		return t.body.write(out)
+		return nil
 	case kindIndex:
 		return t.derive(n, deriving, func() error {
 			return t.eachEntry(n, func(entry *node) error { return t.write(out, entry) })

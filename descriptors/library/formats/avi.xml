@@ -46,7 +46,7 @@
         <field name="maxBytesPerSecond" type="u32le"/>
         <field name="granularity" type="u32le"/>
         <field name="fileFlags" type="u32le"/>
-        <field name="frames" type="u32le" value="units"/>
+        <field name="frames" type="u32le" value="runs == 1 ? units : count(records, record.run == 0 and record.stream == videoStream)"/>
         <field name="initialFrames" type="u32le"/>
         <field name="streams" type="u32le" same="true"/>
         <field name="bufferSize" type="u32le"/>
@@ -90,7 +90,7 @@
         <field name="firstOffset" type="u32le" at="here + 8" if="rest >= 16"/>
         <field name="origin" value="rest >= 16 and firstOffset >= offset(movie) ? 0 : offset(movie) - 4"/>
         <field>
-          <index locates="origin + position" skip="entryId not matches `^\d\d` or entryId endsWith 'ix'">
+          <index locates="origin + position" only="record.run == 0" skip="entryId not matches `^\d\d` or entryId endsWith 'ix'">
             <entry>
               <field name="entryId" value="peek(4)"/>
               <field name="tag" type="u32le" value="record.tag"/>
@@ -134,10 +134,82 @@
         <field name="size" type="u32le" value="size(oldIndex)"/>
         <field type="oldIndex"/>
       </newIndex>
+
+      <!-- What OpenDML adds to a file that is written. -->
+      <newContinuation>
+        <field is="RIFF"/>
+        <field type="u32le" value="size(frameList) + 12"/>
+        <field is="AVIXLIST"/>
+        <field type="u32le" value="size(frameList)"/>
+        <field name="frameList">
+          <fields>
+            <field is="movi"/>
+            <field name="movie" type="units"/>
+          </fields>
+        </field>
+      </newContinuation>
+
+      <newExtendedHeader>
+        <field is="LIST"/>
+        <field type="u32le" value="260"/>
+        <field is="odmldmlh"/>
+        <field type="u32le" value="248"/>
+        <field type="u32le" value="units"/>
+        <field type="padding" size="244"/>
+      </newExtendedHeader>
+
+      <!-- The index of one stream in one run. -->
+      <part>
+        <field name="partStream" value="streamHeader.number"/>
+        <field name="partDuration">
+          <value>
+            streamHeader.streamType == 'auds' and streamHeader.sampleSize > 0
+              ? div(sum(records, record.stream == partStream ? record.size : 0), streamHeader.sampleSize)
+              : partEntries
+          </value>
+        </field>
+        <field is="ix"/>
+        <field name="digits" type="u16le" value="0x3030 + div(partStream, 10) + partStream % 10 * 256"/>
+        <field type="u32le" value="24 + 8 * partEntries"/>
+        <!-- Two words to an entry, which stands for a chunk. -->
+        <field type="u32le" value="0x01000002"/>
+        <field name="partEntries" type="u32le" value="count(records, record.stream == partStream)"/>
+        <field type="u16le" value="digits"/>
+        <field type="text" size="2" value="streamHeader.streamType == 'auds' ? 'wb' : streamHeader.streamType == 'txts' ? 'tx' : 'dc'"/>
+        <field name="base" type="u64le" value="offset(movie)"/>
+        <field type="u32le"/>
+        <field>
+          <index only="record.stream == partStream" locates="base + position - 8">
+            <entry>
+              <field name="position" type="u32le" value="record.offset - base + 8"/>
+              <field type="u32le" value="record.size + (1 - record.key) * 0x80000000"/>
+            </entry>
+          </index>
+        </field>
+      </part>
+
+      <superIndex>
+        <field is="indx"/>
+        <field type="u32le" value="24 + size(parts)"/>
+        <!-- Four words to an entry, which stands for an index. -->
+        <field type="u32le" value="4"/>
+        <field type="u32le" value="div(size(parts), 16)"/>
+        <field type="u16le" value="0x3030 + div(list.number, 10) + list.number % 10 * 256"/>
+        <field type="text" size="2" value="list.streamType == 'auds' ? 'wb' : list.streamType == 'txts' ? 'tx' : 'dc'"/>
+        <field type="padding" size="12"/>
+        <field name="parts"><fields/></field>
+      </superIndex>
+
+      <superEntry>
+        <field type="u64le" value="offset(part)"/>
+        <field type="u32le" value="size(part)"/>
+        <field type="u32le" value="part.partDuration"/>
+      </superEntry>
     </types>
 
     <!-- A "rec " list only groups chunks, so its header is skipped and its chunks are read as any others. -->
-    <units skip="stream &lt; 0" starts="record.stream == videoStream" key="record.key == 1 and record.size > 0">
+    <units skip="stream &lt; 0" starts="record.stream == videoStream" key="record.key == 1 and record.size > 0"
+           run="offset(movie) + sum(records, record.length + 16) > 0xFF000000 ? 0x40000000 : 0">
       <record>
         <field name="id" value="peek(4)" expect="id[2:] != 'pc'" else="the palette changes during the video, and a later piece would lack it"/>
         <field name="tag" type="u32le" fact="true"/>
@@ -155,13 +227,18 @@
       </record>
     </units>
 
-    <!-- What is written is always one RIFF chunk with the older index, which holds up to 4 GiB. -->
+    <!-- What fits in one RIFF chunk is written with only the older index. More is written as OpenDML, in runs of a gigabyte. -->
     <edits>
       <edit delete="continuation"/>
       <edit delete="chunk" where="id == 'idx1' or id startsWith 'ix'"/>
       <edit update="id" where="id == 'indx'" to="'JUNK'"/>
       <edit insert="newIndex" after="chunk" where="id == 'LIST' and body.kind == 'movi'"/>
       <edit update="fileFlags" to="bitor(fileFlags, 16)"/>
+      <edit insert="newContinuation" after="chunk" where="id == 'RIFF'" times="runs - 1"/>
+      <edit create="newExtendedHeader" in="list" where="runs > 1 and kind == 'hdrl' and count(allFrames) == 0"/>
+      <edit insert="part" after="movie" each="streamHeader" where="runs > 1"/>
+      <edit create="superIndex" in="list" where="runs > 1 and kind == 'strl'"/>
+      <edit create="superEntry" in="parts" each="part" where="part.partStream == list.number and part.partEntries > 0"/>
     </edits>
 
     <!-- A piece's frames are counted from zero again. -->
