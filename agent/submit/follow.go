@@ -3,6 +3,7 @@ package submit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -19,6 +20,9 @@ func (m *Manager) Follow(ctx context.Context, at api.Following, send func(api.Ev
 	if err != nil {
 		return err
 	}
+	if m.Embedded && !at.Own && !at.Once && !j.snapshot().State.Ended() {
+		return needsAgent(j)
+	}
 	if !at.Own {
 		return (&follower{job: j, at: at, send: send}).run(ctx)
 	}
@@ -31,6 +35,12 @@ func (m *Manager) Follow(ctx context.Context, at api.Following, send func(api.Ev
 		_ = m.Cancel(j.id) // It may just have ended by itself.
 	}
 	return err
+}
+
+// needsAgent is an embedded agent's answer about a stored job. Waiting for one would keep the real
+// agent off the home for ever, and running it would cancel it when the command ends.
+func needsAgent(j *job) error {
+	return fmt.Errorf("job %s can go on only under an agent: %w", j.id, api.ErrNoAgent)
 }
 
 type follower struct {

@@ -133,6 +133,9 @@ func (m *Manager) Pause(id string) error {
 // Resume takes a paused job up again.
 func (m *Manager) Resume(id string) error {
 	return m.steer(id, func(j *job, info api.Job) error {
+		if m.Embedded {
+			return needsAgent(j)
+		}
 		if info.State != api.Paused {
 			return nil
 		}

@@ -119,6 +119,9 @@ func (o *owner) follow(ctx context.Context) error {
 		if err := awaitAgent(ctx, o.client); err != nil {
 			return fmt.Errorf("%w, and job %s will go on", err, o.at.ID)
 		}
+		if _, err := api.Show.Call(ctx, o.client, o.at.ID); err != nil && ctx.Err() == nil && !errors.Is(err, api.ErrNoAgent) {
+			return errors.New("the agent stopped before it had stored the job; run the command again")
+		}
 		o.at.Own, o.at.Notes = true, 0
 		err = api.Follow.Call(ctx, o.client, o.at, receive)
 	}
