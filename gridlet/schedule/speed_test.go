@@ -83,51 +83,54 @@ func (w *world) overlapping(paces ...float64) *world {
 }
 
 func TestShareOfTheLimit(t *testing.T) {
+	t.Parallel()
 	unequal := []float64{1, 0.5, 0.25, 0.12}
 	cases := []struct {
 		name        string
 		mean, worst float64
-		build       func(*rand.Rand) *world
+		build       func(*testing.T, *rand.Rand) *world
 	}{
-		{"short film in 4 pieces", 0.94, 0.90, func(r *rand.Rand) *world { return film(t, r, 13, 4).add(1, 1, 1) }},
-		{"short film in 5 pieces", 0.94, 0.90, func(r *rand.Rand) *world { return film(t, r, 13, 5).add(1, 1, 1) }},
-		{"long film", 0.98, 0.97, func(r *rand.Rand) *world { return film(t, r, 300, 90).add(1, 1, 1) }},
-		{"film on many slots", 0.92, 0.88, func(r *rand.Rand) *world { return film(t, r, 600, 180).add(4, 1, 1, 0.5).add(8, 1.5) }},
-		{"film on unequal donors", 0.93, 0.88, func(r *rand.Rand) *world { return film(t, r, 60, 20).add(1, unequal...) }},
-		{"render on unequal donors", 0.90, 0.87, func(r *rand.Rand) *world { return render(t, r, 90).add(1, unequal...) }},
-		{"film with no progress reports", 0.90, 0.80, func(r *rand.Rand) *world {
+		{"short film in 4 pieces", 0.94, 0.90, func(t *testing.T, r *rand.Rand) *world { return film(t, r, 13, 4).add(1, 1, 1) }},
+		{"short film in 5 pieces", 0.94, 0.90, func(t *testing.T, r *rand.Rand) *world { return film(t, r, 13, 5).add(1, 1, 1) }},
+		{"long film", 0.98, 0.97, func(t *testing.T, r *rand.Rand) *world { return film(t, r, 300, 90).add(1, 1, 1) }},
+		{"film on many slots", 0.92, 0.88, func(t *testing.T, r *rand.Rand) *world { return film(t, r, 600, 180).add(4, 1, 1, 0.5).add(8, 1.5) }},
+		{"film on unequal donors", 0.93, 0.88, func(t *testing.T, r *rand.Rand) *world { return film(t, r, 60, 20).add(1, unequal...) }},
+		{"render on unequal donors", 0.90, 0.87, func(t *testing.T, r *rand.Rand) *world { return render(t, r, 90).add(1, unequal...) }},
+		{"film with no progress reports", 0.90, 0.80, func(t *testing.T, r *rand.Rand) *world {
 			w := film(t, r, 60, 0).add(1, unequal...)
 			w.reportEvery = 0
 			return w
 		}},
-		{"film while donors leave in turn", 0.83, 0.70, func(r *rand.Rand) *world {
+		{"film while donors leave in turn", 0.83, 0.70, func(t *testing.T, r *rand.Rand) *world {
 			return film(t, r, 80, 27).add(1, unequal...).leaveInTurn(r.IntN(4))
 		}},
-		{"slow encode in 12 pieces on unequal donors", 0.94, 0.90, func(r *rand.Rand) *world { return encode(t, r, 63).add(1, unequal...) }},
-		{"slow encode with speeds misremembered", 0.94, 0.87, func(r *rand.Rand) *world { return encode(t, r, 63).add(1, unequal...).misremember(r) }},
-		{"slow encode on a pair", 0.95, 0.92, func(r *rand.Rand) *world { return encode(t, r, 20).add(1, 1, 1).misremember(r) }},
-		{"slow encode on slow links", 0.87, 0.84, func(r *rand.Rand) *world {
+		{"slow encode in 12 pieces on unequal donors", 0.94, 0.90, func(t *testing.T, r *rand.Rand) *world { return encode(t, r, 63).add(1, unequal...) }},
+		{"slow encode with speeds misremembered", 0.94, 0.87, func(t *testing.T, r *rand.Rand) *world { return encode(t, r, 63).add(1, unequal...).misremember(r) }},
+		{"slow encode on a pair", 0.95, 0.92, func(t *testing.T, r *rand.Rand) *world { return encode(t, r, 20).add(1, 1, 1).misremember(r) }},
+		{"slow encode on slow links", 0.87, 0.84, func(t *testing.T, r *rand.Rand) *world {
 			w := encode(t, r, 60).add(1, 1, 1).misremember(r)
 			for _, h := range w.hosts {
 				h.trueBandwidth = 1.1e6
 			}
 			return w
 		}},
-		{"overlapping render on unequal donors", 0.79, 0.75, func(r *rand.Rand) *world { return render(t, r, 63).overlapping(unequal...) }},
-		{"overlapping render while donors leave in turn", 0.69, 0.60, func(r *rand.Rand) *world { return render(t, r, 63).overlapping(unequal...).leaveInTurn(0) }},
-		{"slow encode in 8 pieces on unequal donors", 0.90, 0.85, func(r *rand.Rand) *world { return encode(t, r, 42).add(1, unequal...) }},
-		{"slow encode in 12 pieces, the fastest donor leaving first", 0.75, 0.55, func(r *rand.Rand) *world {
+		{"overlapping render on unequal donors", 0.79, 0.75, func(t *testing.T, r *rand.Rand) *world { return render(t, r, 63).overlapping(unequal...) }},
+		{"overlapping render while donors leave in turn", 0.69, 0.60, func(t *testing.T, r *rand.Rand) *world {
+			return render(t, r, 63).overlapping(unequal...).leaveInTurn(0)
+		}},
+		{"slow encode in 8 pieces on unequal donors", 0.90, 0.85, func(t *testing.T, r *rand.Rand) *world { return encode(t, r, 42).add(1, unequal...) }},
+		{"slow encode in 12 pieces, the fastest donor leaving first", 0.75, 0.55, func(t *testing.T, r *rand.Rand) *world {
 			return encode(t, r, 63).add(1, unequal...).leaveInTurn(0)
 		}},
-		{"overlapping render on a pair", 0.88, 0.84, func(r *rand.Rand) *world { return render(t, r, 63).overlapping(1, 1) }},
-		{"frames of a second, each piece slow to start", 0.91, 0.89, func(r *rand.Rand) *world { return batch(t, r, 60, 0.83).add(1, 1, 1) }},
-		{"strips, each piece slow to start", 0.91, 0.90, func(r *rand.Rand) *world { return batch(t, r, 2000, 0.8).add(1, 1, 1) }},
-		{"long pages, each piece quick to start", 0.97, 0.96, func(r *rand.Rand) *world { return batch(t, r, 42, 0.11).add(1, 1, 1) }},
-		{"long least pieces and no progress reports", 0.98, 0.96, func(r *rand.Rand) *world {
+		{"overlapping render on a pair", 0.88, 0.84, func(t *testing.T, r *rand.Rand) *world { return render(t, r, 63).overlapping(1, 1) }},
+		{"frames of a second, each piece slow to start", 0.91, 0.89, func(t *testing.T, r *rand.Rand) *world { return batch(t, r, 60, 0.83).add(1, 1, 1) }},
+		{"strips, each piece slow to start", 0.91, 0.90, func(t *testing.T, r *rand.Rand) *world { return batch(t, r, 2000, 0.8).add(1, 1, 1) }},
+		{"long pages, each piece quick to start", 0.97, 0.96, func(t *testing.T, r *rand.Rand) *world { return batch(t, r, 42, 0.11).add(1, 1, 1) }},
+		{"long least pieces and no progress reports", 0.98, 0.96, func(t *testing.T, r *rand.Rand) *world {
 			shape := gridlet.Shape{Units: 1000, MinUnits: 128, Cost: hint(0.03+0.1*r.Float64(), 65536), Startup: 0.01}
 			return newWorld(t, shape, scenes(r, 0.063, 0.05, 50)).add(1, 1, 1)
 		}},
-		{"film on links that only just keep up", 0.88, 0.85, func(r *rand.Rand) *world {
+		{"film on links that only just keep up", 0.88, 0.85, func(t *testing.T, r *rand.Rand) *world {
 			w := film(t, r, 60, 20).add(1, 1, 1)
 			w.config.Shape.Cost = hint(0.02, 30_000)
 			for _, h := range w.hosts {
@@ -135,28 +138,29 @@ func TestShareOfTheLimit(t *testing.T) {
 			}
 			return w
 		}},
-		{"one-second tasks", 0.99, 0.99, func(r *rand.Rand) *world {
+		{"one-second tasks", 0.99, 0.99, func(t *testing.T, r *rand.Rand) *world {
 			w := newWorld(t, bag(100), func(int) float64 { return 1 + 0.004*r.Float64() }).add(2, 1, 1, 1, 1, 1)
 			for _, h := range w.hosts {
 				h.joins = 0.05 * r.Float64()
 			}
 			return w
 		}},
-		{"no-op tasks behind a slow round trip", 0.93, 0.93, func(*rand.Rand) *world {
+		{"no-op tasks behind a slow round trip", 0.93, 0.93, func(t *testing.T, _ *rand.Rand) *world {
 			w := newWorld(t, bag(2000), constant(0.001)).add(1, 1, 1)
 			w.latency, w.settling = 0.002, 0.015
 			return w
 		}},
-		{"uneven tasks on unequal donors", 0.92, 0.85, func(r *rand.Rand) *world {
+		{"uneven tasks on unequal donors", 0.92, 0.85, func(t *testing.T, r *rand.Rand) *world {
 			return newWorld(t, bag(300), func(int) float64 { return r.ExpFloat64() }).add(2, unequal...)
 		}},
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			const seeds = 30
 			mean, worst, pieces := 0.0, 1.0, 0
 			for seed := range seeds {
-				w := c.build(seeded(seed))
+				w := c.build(t, seeded(seed))
 				share := w.bound() / w.play()
 				mean, worst, pieces = mean+share/seeds, min(worst, share), pieces+len(w.accepted)
 				if most := w.config.Shape.MaxPieces; most > 0 && len(w.accepted) > most {
@@ -209,6 +213,7 @@ func (w *world) static(chunk int, deal func(chunk, slots int) int) float64 {
 }
 
 func TestThousandChurningDonors(t *testing.T) {
+	t.Parallel()
 	random := seeded(1)
 	long := gridlet.Shape{Units: 1_000_000, Cost: hint(0.1, 1000), Startup: 0.2, MinUnits: 10}
 	for _, c := range []struct {
