@@ -1,7 +1,12 @@
 GO ?= go
 LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+PREFIX ?= /usr/local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+export GO PREFIX DESTDIR
 
-.PHONY: build desktop demo test test-desktop bench-desktop test-network lint bench clean
+.PHONY: build desktop desktop-windows manual install install-desktop uninstall package demo test test-desktop \
+	test-package test-windows bench-desktop test-network soak lint cross bench clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/zing ./cmd/zing
@@ -10,6 +15,27 @@ build:
 desktop: build
 	.ci/install desktop
 	CGO_ENABLED=1 $(GO) build -o bin/zing-desktop ./cmd/zing-desktop
+
+desktop-windows:
+	.ci/install windows
+	GOOS=windows GOARCH=amd64 CGO_ENABLED=1 CC=x86_64-w64-mingw32-gcc \
+		$(GO) build -ldflags '-s -w -H windowsgui' -o bin/zing-desktop.exe ./cmd/zing-desktop
+
+manual:
+	rm -rf bin/man && mkdir -p bin/man
+	CGO_ENABLED=0 $(GO) run ./packaging/manual bin/man
+
+install: build manual
+	packaging/install.sh command
+
+install-desktop: install desktop
+	packaging/install.sh desktop
+
+uninstall:
+	packaging/install.sh remove
+
+package: build manual bin/nfpm
+	packaging/package.sh $(PLATFORMS)
 
 demo: build
 	.ci/install demo
@@ -25,11 +51,24 @@ test-desktop: desktop
 	.ci/install test_desktop
 	CGO_ENABLED=0 $(GO) test -count 1 -tags live ./ui/desktop/live
 
+test-package: PLATFORMS = linux/$(shell $(GO) env GOHOSTARCH)
+test-package: package
+	.ci/install test_package
+	packaging/test-package.sh
+
+test-windows: build
+	.ci/install test_windows
+	packaging/test-windows.sh
+
 bench-desktop: desktop
 	.ci/install test_desktop
 	CGO_ENABLED=0 $(GO) test -tags live -run '^$$' -bench . -benchtime 1x ./ui/desktop/live
 
-# These two make network namespaces, so they need root.
+# These three make namespaces, so they need root.
+soak:
+	.ci/install test
+	CGO_ENABLED=0 $(GO) test -count 1 -tags soak -timeout 0 -v ./agent/soak
+
 test-network:
 	.ci/install bench
 	CGO_ENABLED=0 $(GO) test -count 1 -tags lab -parallel 4 ./agent/network/lab
@@ -42,11 +81,17 @@ bench: build
 
 # With -race, the linters reuse the packages that the tests have compiled.
 lint: bin/golangci-lint
-	CGO_ENABLED=1 $(GO) vet -race -tags ci,live,lab ./...
-	CGO_ENABLED=1 GOFLAGS="$$($(GO) env GOFLAGS) -race" bin/golangci-lint run --build-tags ci,live,lab ./...
+	CGO_ENABLED=1 $(GO) vet -race -tags ci,live,lab,soak ./...
+	CGO_ENABLED=1 GOFLAGS="$$($(GO) env GOFLAGS) -race" bin/golangci-lint run --build-tags ci,live,lab,soak ./...
+
+cross:
+	.ci/cross windows/amd64 darwin/arm64
+
+bin/nfpm:
+	GOBIN=$(CURDIR)/bin CGO_ENABLED=0 $(GO) install $(NFPM)
 
 bin/golangci-lint:
 	GOBIN=$(CURDIR)/bin $(GO) install $(LINT)
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

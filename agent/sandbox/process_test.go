@@ -2,9 +2,11 @@ package sandbox
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"os/exec"
@@ -48,10 +50,8 @@ func play(part string, args []string) int {
 		command.Stdin, command.Stdout = os.Stdin, os.Stdout
 		_, _ = box.Run(context.Background(), command)
 	case "hog":
-		for held := make([]byte, 200<<20); ; {
-			for i := range held {
-				held[i]++
-			}
+		for held, began := bytes.Repeat([]byte{1}, 200<<20), time.Now(); time.Since(began) < time.Minute; {
+			_, _ = crc32.NewIEEE().Write(held)
 		}
 	}
 	return 0

@@ -27,6 +27,7 @@ func (c *cli) commands() []commandGroup {
 			c.peersCommand(),
 			c.circleCommand(),
 			c.doctorCommand(),
+			versionCommand(),
 		}},
 		{"Donating", []*cobra.Command{
 			c.configCommand(),

@@ -60,7 +60,7 @@ func Main(args []string, agents Agents) int {
 
 // withRun reads `zing APP ARGS…` as `zing run APP ARGS…`.
 func withRun(root *cobra.Command, args []string) []string {
-	own := []string{"help", "completion", "-h", "--help", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}
+	own := []string{"help", "completion", "-h", "--help", "--version", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}
 	for _, command := range root.Commands() {
 		own = append(append(own, command.Name()), command.Aliases...)
 	}
@@ -70,6 +70,9 @@ func withRun(root *cobra.Command, args []string) []string {
 	return append([]string{"run"}, args...)
 }
 
+// Commands returns every command, for writing the manual. They can't be run.
+func Commands() *cobra.Command { return new(cli).rootCommand() }
+
 func (c *cli) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "zing",
@@ -78,12 +81,14 @@ func (c *cli) rootCommand() *cobra.Command {
 Put "zing" before it: the files, the output and the exit code stay the same.`,
 		Example: `  zing ffmpeg -i in.mp4 out.mkv
   zing each -- flac {} ::: *.wav`,
+		Version:      version,
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
 			c.home, err = home.Find()
 			return err
 		},
 	}
+	root.Flags().Bool("version", false, "show the version") // Cobra's own would take -v too.
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
