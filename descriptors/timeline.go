@@ -95,6 +95,7 @@ type Reel struct {
 	Likeness Likeness   `yaml:"likeness,required" doc:"How to tell that two results agree, where their bytes differ."`
 	Cost     Expr       `yaml:"cost,required" doc:"The seconds that one core takes to encode a frame."`
 	Decode   Expr       `yaml:"decode,required" doc:"The seconds that one core takes to decode a frame."`
+	Lead     Expr       `yaml:"lead" doc:"How many frames its reports of progress may run ahead of what it has encoded."`
 	Most     Expr       `yaml:"most,required" doc:"The most pieces that keep size and quality, or 0 for any, from frames and keyWeight (a keyframe's size in average frames)."`
 	Group    Expr       `yaml:"group" doc:"Cut only at multiples of this many frames."`
 	Least    Expr       `yaml:"least,required" doc:"The fewest frames of a piece."`

@@ -137,7 +137,7 @@ func (r *run) mostPieces() int {
 func (r *run) donors(width int) []schedule.Donor {
 	var donors []schedule.Donor
 	for _, m := range r.crew.members {
-		if m.link != nil && m.Slots > 0 {
+		if m.link != nil && m.Slots > 0 && !r.passedOver(m) {
 			donors = append(donors, r.donor(m, width))
 		}
 	}

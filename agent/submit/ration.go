@@ -80,7 +80,7 @@ func (r *run) usableTerms(m *member, confirmed bool) lease.Terms {
 	case r.split == nil && (r.ration.seat != nil || r.urgency().Compare(schedule.Urgency{}) < 0):
 		// An urgent job plans for the slots that others will give up.
 		terms.Slots = max(terms.Slots, terms.Pool)
-	case !confirmed:
+	case !confirmed || r.passedOver(m):
 		terms.Slots = 0
 	case r.ration.rationed:
 		terms.Slots = min(terms.Slots, r.ration.portion[m.ID])
@@ -98,7 +98,7 @@ func (r *run) claim() (schedule.Claim, schedule.Portion) {
 	pools, capacity := schedule.Portion{}, 0
 	var suited []*member
 	for _, m := range r.crew.members {
-		if m.link == nil {
+		if m.link == nil || r.passedOver(m) {
 			continue
 		}
 		pools[m.ID], capacity = m.offered.Pool, capacity+m.offered.Pool

@@ -57,6 +57,11 @@ type run struct {
 	work    gridlet.Job
 	outline gridlet.Outline
 	crew    crew
+	// uncut is why work is the whole command, if that may also stay here. mover is the peer that it goes to.
+	uncut string
+	mover *member
+	// standingIn is set once the mover has let it down.
+	standingIn bool
 	// split is set once gridlets are being placed.
 	split *split
 

@@ -32,7 +32,7 @@ func (r *run) offerShared() {
 
 // setUp tells a donor what the job needs. If that includes shared inputs, it waits for offerShared.
 func (r *run) setUp(m *member) {
-	if m.link.isSetUp {
+	if m.link.isSetUp || r.passedOver(m) {
 		return
 	}
 	setup := lease.Setup{Staggered: r.outline.Idle > 0, Width: r.split.width, Keep: r.relay.keep}

@@ -172,6 +172,7 @@ func (r *run) decide() time.Duration {
 	}
 	if !s.scheduler.Done() {
 		r.checkHope()
+		r.watchMover()
 		r.checkRoom()
 		r.takeRation()
 	}

@@ -11,7 +11,11 @@ import (
 	"zing/gridlet"
 	"zing/gridlet/plain"
 	"zing/gridlet/plan"
+	"zing/gridlet/schedule"
 )
+
+// shortWhole is the time below which a whole command is not worth moving to a peer.
+const shortWhole = 5 * time.Second
 
 // wholeJob is the error that turns a job into its plain command.
 type wholeJob struct{ api.Plain }
@@ -42,7 +46,13 @@ func (r *run) unsplit(err error) (gridlet.Job, error) {
 		return nil, err
 	case !errors.As(err, &whole):
 		return nil, r.whole(err.Error())
+	case whole.Job != nil && !r.mustShare() && whole.Job.Outline().Cost(gridlet.Span{To: 1}).CPU >= shortWhole.Seconds():
+		r.uncut = whole.Why
+		return whole.Job, nil
 	case !r.RemoteOnly || whole.Fails:
+		if whole.Job != nil {
+			r.warn("clear up after a job", whole.Job.Close())
+		}
 		return nil, &wholeJob{api.Plain{Why: whole.Why, Protect: whole.Outputs}}
 	case whole.Job == nil:
 		return nil, r.whole(whole.Why)
@@ -105,6 +115,13 @@ func (r *run) fallBack(err error) error {
 
 // whyNotShare returns why the plain command would finish as soon, or nothing if it wouldn't.
 func (r *run) whyNotShare() string {
+	if r.uncut != "" {
+		if r.mover = r.fasterPeer(); r.mover == nil {
+			return r.uncut
+		}
+		r.job.note("running whole on %s, which is faster: %s", r.mover.Name, r.uncut)
+		return ""
+	}
 	// A peer that is still proving its app gets the benefit of the doubt in a long job.
 	const longJob = 30 * time.Second
 	if r.pending() > 0 && r.plainTime() > longJob {
@@ -126,4 +143,37 @@ func (r *run) whyNotShare() string {
 		return "it is too short to cut well"
 	}
 	return "sharing it would not finish sooner"
+}
+
+// fasterPeer returns the peer that would clearly finish the whole command sooner than this machine, if there is one.
+func (r *run) fasterPeer() (fastest *member) {
+	// The hint is rough, and a peer whose owner returns loses all of the work.
+	const leastGain = 2
+	soonest := r.plainTime() / leastGain
+	for _, donor := range r.donors(r.width()) {
+		if forecast := r.estimate([]schedule.Donor{donor}); !donor.Local && len(forecast.Cuts) > 0 && forecast.Makespan < soonest {
+			fastest, soonest = r.crew.byID[donor.ID], forecast.Makespan
+		}
+	}
+	return fastest
+}
+
+// passedOver reports whether a machine is left out of a whole command that another was chosen for.
+// It gets none of the inputs. This machine stands by.
+func (r *run) passedOver(m *member) bool {
+	return r.mover != nil && m != r.mover && (!m.Local || !r.standingIn)
+}
+
+// watchMover lets this machine take a whole command back, once its peer has failed or stopped.
+func (r *run) watchMover() {
+	m := r.mover
+	if m == nil || r.standingIn || m.link != nil && !m.frozen && m.offered.Pool > 0 && len(r.split.failures) == 0 {
+		return
+	}
+	r.standingIn = true
+	if here := r.crew.byID[r.Book.Self().String()]; here != nil && here.link != nil {
+		r.enlist(here, true)
+	} else {
+		r.fail(fmt.Errorf("%s has stopped working on it", m.Name))
+	}
 }

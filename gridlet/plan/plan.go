@@ -96,7 +96,9 @@ func Make(ctx context.Context, library *descriptors.Library, request Request, si
 		return nil, err
 	}
 	job, err := p.plan(ctx)
-	if answer, ok := errors.AsType[*Whole](err); ok && answer.portable && request.Share && p.app.Unsplit != nil {
+	if answer, ok := errors.AsType[*Whole](err); ok && answer.portable && p.mayTravel() {
+		// Whether one piece is worth its journey depends on the peers, which the caller knows.
+		p.request.Share = true
 		answer.Job, err = p.unsplitJob(ctx)
 		if _, asks := errors.AsType[*Exists](err); !asks && !wouldFail(err) {
 			err = answer
@@ -115,6 +117,11 @@ func Make(ctx context.Context, library *descriptors.Library, request Request, si
 	}
 	answer.Outputs = p.replacedFiles()
 	return nil, answer
+}
+
+// mayTravel reports whether the whole command could go to a peer. Unless it must, that takes a hint of its cost.
+func (p *planner) mayTravel() bool {
+	return p.app.Unsplit != nil && (p.request.Share || !p.request.Alone && p.app.Unsplit.Cost.Seconds != "")
 }
 
 func wouldFail(err error) bool {
@@ -175,7 +182,7 @@ func (p *planner) plan(ctx context.Context) (gridlet.Job, error) {
 	if err := p.checkRules(true); err != nil {
 		return nil, err
 	}
-	if doubt != nil && (!doubt.portable || !p.request.Share) {
+	if doubt != nil && (!doubt.portable || !p.request.Share && !p.mayTravel()) {
 		return nil, doubt
 	}
 	if err := p.checkWorth(); err != nil {

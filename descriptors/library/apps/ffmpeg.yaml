@@ -140,6 +140,18 @@ app:
       map(0..lastFile, let n = string(#);
         seconds[n + '-t'] ?? (seconds[n + '-to'] == nil ? nil : seconds[n + '-to'] - (seconds[n + '-ss'] ?? 0)))
 
+    # The seconds that one core takes to encode a pixel, for each family of encoders.
+    preset: findLast(ofVideo, .name in ['-preset', '-cpu-used', '-speed'])?.value ?? ''
+    pixelCosts: >-
+      let named = {ultrafast: 0.15, superfast: 0.25, veryfast: 0.4, faster: 0.6, fast: 0.8, slow: 1.7, slower: 3.5, veryslow: 7, placebo: 25}[preset] ?? 1;
+      let level = preset matches '^\\d+$' ? int(preset) : nil;
+      let haste = any(ofVideo, .value == 'realtime') ? 0.2 : 1;
+      {x264: 35e-9 * named, x265: 120e-9 * named, svtav1: 60e-9 * 0.65 ** ((level ?? 9) - 9), mpeg: 5e-9, intra: 25e-9,
+        aom: 3000e-9 * haste * 0.55 ** (min(level ?? 1, 7) - 1), vp9: 300e-9 * haste * 0.7 ** (min(level ?? 1, 5) - 1)}
+    probed:
+      run: [ffprobe, -v, error, -of, json, -select_streams, 'V:0', -show_entries, 'stream=width,height,avg_frame_rate:format=duration', '{staged(input[0])}']
+      as: json
+
   whole:
     - {when: about || len(input) == 0 || target == '', why: there is nothing to transcode, fails: true}
     - {when: replace && keep, why: -y and -n contradict each other, fails: true}
@@ -196,7 +208,6 @@ app:
           family: >-
             {libx264: 'x264', libx264rgb: 'x264', libx265: 'x265', libsvtav1: 'svtav1', 'libaom-av1': 'aom', 'libvpx-vp9': 'vp9',
               mpeg4: 'mpeg', h263p: 'mpeg', mpeg2video: 'mpeg', prores: 'intra', prores_aw: 'intra', prores_ks: 'intra', ffv1: 'intra'}[encoder]
-          preset: findLast(ofVideo, .name in ['-preset', '-cpu-used', '-speed'])?.value ?? ''
           lossless: any(ofVideo, .name in ['-qp', '-crf'] && .value == '0' && family == 'x264' || .name == '-lossless' && .value == '1' || .value contains 'lossless=1')
 
           # ffmpeg reads the input of whichever stream lags. To find the next subtitle it would run the audio far
@@ -386,9 +397,11 @@ app:
             run: [ffmpeg, -nostdin, -nostats, -i, "{a}", -i, "{b}", -lavfi, ssim=stats_file=-, -f, "null", "-"]
             figure: 'All:([\d.]+)'
             least: 0.85
-          cost: >-
-            int(seen.width) * int(seen.height) * 1e-9 * {x264: 35, x265: 120, svtav1: 60, aom: 3000, vp9: 300, mpeg: 5, intra: 25}[family]
-              * ({ultrafast: 0.15, superfast: 0.25, veryfast: 0.4, faster: 0.6, fast: 0.8, slow: 1.7, slower: 3.5, veryslow: 7, placebo: 25}[preset] ?? 1)
+          cost: int(seen.width) * int(seen.height) * pixelCosts[family]
+          # Before release 6, a frame is counted as it goes into the encoder's look-ahead.
+          lead: >-
+            release >= 60000 ? 0 : family == 'x264' ? {ultrafast: 0, superfast: 4, veryfast: 14, faster: 24, fast: 34, slow: 54, slower: 64, veryslow: 68, placebo: 76}[preset] ?? 44
+              : {x265: 25, svtav1: 60, aom: 35, vp9: 25}[family] ?? 0
           decode: int(seen.width) * int(seen.height) * 3e-9
           # A cut costs up to a keyframe in size, and some quality while the encoder finds its level again.
           most: "family == 'intra' ? 0 : max(2, min(div(frames, lossless ? 30 : 160), 1 + int(0.03 * frames / keyWeight)))"
@@ -449,6 +462,17 @@ app:
     when: none(parsed, .key == 'filters' && .value matches '\\b(subtitles|ass|drawtext|lut[13]d|psfile)\\b')
     run: [ffmpeg, -nostdin, "{map(filter(parsed, .key != 'target'), .words)}", -threads, "{threads}", "{staged(target)}"]
     outputs: [{from: "{staged(target)}", to: "{target}"}]
+    # With no trial to go by, the encoder is guessed from the command. What isn't known counts as quick, and so stays here.
+    cost:
+      bytes: size(input[0])
+      seconds: >-
+        let video = first(probed.streams) ?? {};
+        let rate = map(split(video.avg_frame_rate ?? '0/0', '/'), float(#));
+        let length = min(lengths[0] ?? 1e9, lengths[lastFile] ?? 1e9, float(probed.format.duration ?? 0) - (seconds['0-ss'] ?? 0));
+        let frames = min(length * rate[0] / max(rate[1], 1), float(findLast(after, .name in ['-frames', '-vframes'] && .value matches '^\\d+$')?.value ?? 1e9));
+        let named = findLast(after, .name == '-vcodec' || .key == 'codec' && .suffix matches '^:[vV]')?.value
+          ?? {'.webm': 'vp9', '.avi': 'mpeg', '.ts': 'mpeg', '.mts': 'mpeg', '.m2ts': 'mpeg'}[lower(ext(target))] ?? 'x264';
+        noVideo ? 0 : max(frames, 0) * (video.width ?? 0) * (video.height ?? 0) * (pixelCosts[capture(named, 'x264|x265|svtav1|aom|vp9')] ?? 5e-9)
 
   compare:
     - files: '(?i)\.(mp4|m4v|mov|mkv|webm|avi|ts|mts|m2ts)$'

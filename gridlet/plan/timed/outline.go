@@ -28,7 +28,7 @@ func (j *Job) describe() error {
 	encode, decode := e.float(piece.Cost), e.float(piece.Decode)
 	outline := &j.Request.Outline
 	outline.Shape = gridlet.Shape{
-		Units: groups(j.grid.Len()), Startup: startup,
+		Units: groups(j.grid.Len()), Startup: startup, Lead: groups(e.int(piece.Lead)),
 		MinUnits: groups(e.int(piece.Least)), MaxUnits: groups(j.grid.MaxPiece()), MaxPieces: e.int(piece.Most),
 		Cost: func(span gridlet.Span) gridlet.Cost { return j.cost(j.framesOf(span), encode, decode) },
 	}
