@@ -65,6 +65,8 @@ type Book struct {
 	records    store.Table[Signed]
 
 	writing sync.Mutex
+	// unsaved holds others' records that are in force although the disk refused them.
+	unsaved []*entry
 	current atomic.Pointer[edition]
 }
 
@@ -153,18 +155,31 @@ func (b *Book) commit(r *roster, added []*entry) error {
 	if len(added) == 0 {
 		return nil
 	}
+	if err := b.save(added); err != nil {
+		return err
+	}
+	b.enforce(r)
+	return nil
+}
+
+// save stores records, after any that an earlier save left over.
+func (b *Book) save(added []*entry) error {
 	records := map[string]Signed{}
-	for _, e := range added {
+	for _, e := range slices.Concat(b.unsaved, added) {
 		records[e.storeKey()] = e.signed
 	}
 	if err := b.records.PutAll(records); err != nil {
 		return fmt.Errorf("store circle records: %w", err)
 	}
+	b.unsaved = nil
+	return nil
+}
+
+func (b *Book) enforce(r *roster) {
 	now := b.current.Load()
 	rosters := maps.Clone(now.rosters)
 	rosters[r.founding.Circle] = r
 	b.issue(now.identity, rosters)
-	return nil
 }
 
 func (b *Book) editIdentity(edit func(*identity)) error {

@@ -324,3 +324,26 @@ func FuzzParseCode(f *testing.F) {
 		}
 	})
 }
+
+func TestRemovalTakesEffectWhenTheDiskRefusesIt(t *testing.T) {
+	id, books := found(t, false, 2)
+	path := filepath.Join(t.TempDir(), "state")
+	b, db := openAt(t, path)
+	secret, err := books[0].Invite(id, time.Hour)
+	must(t, err)
+	must(t, present(books[0], b, secret))
+	must(t, books[0].Remove(id, books[1].Self()))
+	must(t, db.Close())
+	if tell(t, id, books[0], b); b.Knows(books[1].Self()) {
+		t.Error("the removed machine is still a member")
+	}
+
+	// The next write that succeeds takes the removal along.
+	_, db = openAt(t, path)
+	b.records = store.NewTable[Signed](db, "circles")
+	must(t, b.Publish(id, Card{}, true))
+	must(t, db.Close())
+	if after, _ := openAt(t, path); after.Digest(id) != b.Digest(id) {
+		t.Error("the removal was never stored")
+	}
+}

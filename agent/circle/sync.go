@@ -129,10 +129,16 @@ func (b *Book) Merge(circleID string, from peer.ID, records []Signed) error {
 		entries = slices.DeleteFunc(entries, func(e *entry) bool { return e.Admission == nil })
 	}
 	next, added := r.with(entries)
-	if !r.has(from) && !next.has(from) {
+	if len(added) == 0 || (!r.has(from) && !next.has(from)) {
 		return nil
 	}
-	return b.commit(next, added)
+	// A full disk must not keep a removal from taking effect, nor members from meeting.
+	// What a restart loses, the first member met brings back.
+	if b.save(added) != nil {
+		b.unsaved = slices.DeleteFunc(append(b.unsaved, added...), func(e *entry) bool { return next.entries[e.hash] == nil && e.Circle == circleID })
+	}
+	b.enforce(next)
+	return nil
 }
 
 // verified decodes and checks the records that are not known already.
