@@ -113,12 +113,29 @@ func Open(config Config) (*Manager, error) {
 		m.warn("remove a partial output", os.RemoveAll(plan.StagingFolder(j.info.Dir, j.id)))
 		m.end(j, ending{err: errCancelled})
 	}
+	if m.Embedded {
+		return m, nil
+	}
+	m.sweep()
 	for _, j := range m.all() {
-		if !m.Embedded && j.snapshot().State == api.Running {
+		if j.snapshot().State == api.Running {
 			m.start(j)
 		}
 	}
 	return m, nil
+}
+
+// sweep removes the pieces that a killed agent left: of jobs that it had not stored yet, and of those that had just ended.
+func (m *Manager) sweep() {
+	folders, _ := os.ReadDir(m.Home.Jobs()) // It is missing until the first job.
+	for _, folder := range folders {
+		id := folder.Name()
+		if j := m.jobs[id]; j == nil {
+			m.warn("remove a lost job's pieces", os.RemoveAll(filepath.Join(m.Home.Jobs(), id)))
+		} else if j.info.State.Ended() {
+			m.warn("remove an ended job's pieces", os.RemoveAll(j.workDir()))
+		}
+	}
 }
 
 // Close stops every job where it is. A later Open takes them up again.
