@@ -123,11 +123,15 @@ func (t Table[T]) view(read func(*bolt.Bucket) error) error {
 }
 
 func (t Table[T]) update(write func(*bolt.Bucket) error) error {
-	return t.db.Update(func(tx *bolt.Tx) error {
+	err := t.db.Update(func(tx *bolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists(t.bucket)
 		if err != nil {
 			return err
 		}
 		return write(bucket)
 	})
+	if err == nil {
+		keepReserve(t.db)
+	}
+	return err
 }
