@@ -52,6 +52,8 @@ type member struct {
 	since  time.Time
 	// heard is true once it has sent anything, and refused if its last word was no.
 	heard, refused bool
+	// unwilling is true if that no is not a passing one.
+	unwilling bool
 	// again cuts short the wait before it is asked again.
 	again chan struct{}
 
@@ -165,7 +167,7 @@ func (r *run) ask(id peer.ID, circle string) {
 	}
 	r.crew.byID[key], r.crew.members = m, append(r.crew.members, m)
 	if until, banned := r.standing.bannedUntil(key); banned {
-		m.refused, m.Why = true, "it returned a wrong result, and gets no work until "+until.Format(time.DateOnly)
+		m.refused, m.unwilling, m.Why = true, true, "it returned a wrong result, and gets no work until "+until.Format(time.DateOnly)
 		return
 	}
 	r.crew.asking = append(r.crew.asking, m)
@@ -231,6 +233,7 @@ func (r *run) lost(m *member, err error) {
 		m.Why = "it can't be reached"
 		r.Log.Debug("no lease", "peer", m.Name, "error", err)
 	}
+	m.unwilling = m.refused && !refusal.Passing
 	failed, _ := errors.AsType[unfit](err)
 	m.unmet = failed.clauses
 	r.answered(m)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -169,6 +170,9 @@ func (r *run) decide() time.Duration {
 	if pending := r.pending(); pending != s.expected {
 		s.expected = pending
 		s.scheduler.Expect(r.now(), pending)
+	}
+	if s.verifier != nil {
+		s.scheduler.Reserves(slices.ContainsFunc(r.crew.members, (*member).inReserve))
 	}
 	if !s.scheduler.Done() {
 		r.checkHope()

@@ -13,6 +13,8 @@ const (
 	firstRest, longestRest = 5, 600
 	// patience is how many seconds a failed piece waits for a proven donor to return.
 	patience = 30
+	// checkPatience is how many seconds a check waits for a machine that is busy or away.
+	checkPatience = 120
 	// candidates bounds the donors compared when one is picked for a piece.
 	candidates = 16
 )
@@ -164,7 +166,8 @@ func (s *Scheduler) pick(p *piece) (best *donor, hope bool) {
 		}
 	}
 	provenMayReturn := !p.verify && !p.failedOnProven() && s.now < s.history.provenLeft+patience
-	return best, hope || !anyone || s.expected > 0 || provenMayReturn
+	checkerMayCome := p.verify && s.reserves && s.now < p.due
+	return best, hope || !anyone || s.expected > 0 || provenMayReturn || checkerMayCome
 }
 
 // fitter reports whether d is a better home than e for a piece: more trusted, or else sooner.

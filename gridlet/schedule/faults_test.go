@@ -185,3 +185,18 @@ func TestVerifyRunsElsewhereOrGivesUp(t *testing.T) {
 		t.Errorf("the check went wrong: %+v", again)
 	}
 }
+
+func TestCheckWaitsAWhileForABusyPeer(t *testing.T) {
+	s := New(Config{Shape: gridlet.Shape{Units: 1, Cost: hint(1, 0)}})
+	s.Join(0, Donor{ID: "a", Slots: 1})
+	first := s.Decide(0)[0]
+	s.Finished(0, first.Attempt, Usage{})
+	s.Reserves(true)
+	s.Verify(0, first.Span, "a")
+	if early := s.Decide(time.Minute); len(early) > 0 || s.Done() {
+		t.Fatalf("after a minute, decided %v", early)
+	}
+	if late := s.Decide(time.Hour); len(late) != 1 || late[0].Kind != GiveUp {
+		t.Errorf("after an hour, decided %v", late)
+	}
+}

@@ -17,6 +17,7 @@ type piece struct {
 	failures     []failure
 	verify       bool
 	notOn        []string
+	due          float64 // when a check stops waiting for a second machine
 	waiting      bool
 	rank         int
 }

@@ -109,6 +109,7 @@ type Scheduler struct {
 	hungry   ranking[*donor]
 	cursor   int // where in roster the next search for a donor starts
 	expected int
+	reserves bool
 	owed     int // donors that --pieces still owes a piece
 
 	attempts    map[int]*attempt
