@@ -148,6 +148,7 @@ func TestFaultsGiveFileLineAndCause(t *testing.T) {
 		{"when: a ? b : c", ":1: not valid YAML"},
 		{"nested:\n  text: a\n\tcount: 1", `:3: not valid YAML at "\tcount: 1": indent with spaces`},
 		{"text: a\ncount:\u00a01", `:2: not valid YAML at "count:\u00a01"`},
+		{"text:\u00a0a\ncount: 1", `:1: not valid YAML at "text:\u00a0a": the space after the colon is a no-break space`},
 		{"text: a\nnested:\n    text: a\n    on: true\n  count: 1", ":5: not valid YAML"},
 		{"text: a\ncount: 1\non: *nothing", ":3: not valid YAML"},
 		{"count: 1\ntext: caf\xe9", `:2: not valid YAML at "text: caf\xe9": incomplete UTF-8`},

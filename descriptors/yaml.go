@@ -78,8 +78,15 @@ func locateYAMLError(text []byte, fault error) error {
 	if strings.HasPrefix(cause, "did not find expected") || strings.HasPrefix(cause, "mapping values") {
 		cause += `; check the indentation, and put quotes around a value that holds { } [ ] or ": "`
 	}
+	lines := bytes.Split(text, []byte("\n"))
+	// A key with no plain space after it is read as text, which may go wrong only on the next line.
+	for i := max(index-1, 0); i <= index; i++ {
+		if Regex(`^[ -]*\w+:\x{A0}`).Compiled().Match(lines[i]) {
+			index, cause = i, "the space after the colon is a no-break space; type it again"
+		}
+	}
 	// Quoting the line shows what an editor hides, such as a tab or a no-break space.
-	line := bytes.Trim(bytes.Split(text, []byte("\n"))[index], " ")
+	line := bytes.Trim(lines[index], " ")
 	if bytes.HasPrefix(line, []byte("\t")) {
 		cause = "indent with spaces, not tabs"
 	}
