@@ -134,7 +134,7 @@ func (a *agent) examineSandbox(ctx context.Context) api.Finding {
 	case mode == sandbox.ModeNamespaces:
 		return fine("sandbox", "namespaces and seccomp")
 	case mode == sandbox.ModeLandlock:
-		return fine("sandbox", "Landlock and seccomp; user namespaces are denied here")
+		return fine("sandbox", "Landlock and seccomp; user namespaces are denied here, so wide tasks get no sockets")
 	}
 	return fine("sandbox", mode+", which has passed its self-test")
 }

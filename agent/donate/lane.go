@@ -157,7 +157,7 @@ func (l *lane) runInFolder(t *task) error {
 
 var (
 	errTimedOut  = errors.New("the task's own time is up")
-	errNoSockets = errors.New("it needs sockets, which this machine can't confine without user namespaces (see `zing doctor` there)")
+	errNoSockets = errors.New("it needs sockets, and the donor's sandbox has none without user namespaces (see `zing doctor` there)")
 )
 
 func (l *lane) execute(t *task, streams *streams) error {

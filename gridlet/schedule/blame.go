@@ -149,7 +149,8 @@ func (s *Scheduler) pick(p *piece) (best *donor, hope bool) {
 	for range s.roster {
 		s.cursor = (s.cursor + 1) % len(s.roster)
 		d := s.roster[s.cursor]
-		anyone = anyone || d.willing()
+		// One that has failed the piece is given no slots for it, but has had its say.
+		anyone = anyone || d.willing() || d.present && d.Engaged && !p.allows(d) && p.tries(d) > 0
 		if !d.willing() || !p.allows(d) {
 			hope = hope || d.present && !d.banned && p.allows(d) && (d.frozen && s.now < d.frozenAt+patience || !d.frozen && d.Engaged)
 			continue

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"image"
+	"image/draw"
 	"image/png"
 	"net/url"
 	"path/filepath"
@@ -200,7 +202,11 @@ func (v *jobView) showSketch(encoded []byte) {
 		return
 	}
 	if picture, err := png.Decode(bytes.NewReader(encoded)); err == nil {
-		v.sketched, v.sketch.Image = encoded, picture
+		// The parts that are yet to come are transparent, so a wash shows where they will go.
+		whole := image.NewRGBA(picture.Bounds())
+		draw.Draw(whole, whole.Rect, image.NewUniform(faded(moodAway.color(), 0x40)), image.Point{}, draw.Src)
+		draw.Draw(whole, whole.Rect, picture, whole.Rect.Min, draw.Over)
+		v.sketched, v.sketch.Image = encoded, whole
 		v.sketchCard.Show()
 		v.content.Refresh()
 	}

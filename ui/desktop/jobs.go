@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"fyne.io/fyne/v2"
@@ -159,7 +160,8 @@ func jobName(job api.Job) string {
 		return filepath.Base(job.Origin.Output)
 	}
 	const mostWords = 40
-	return shellquote.Join(job.Command[:min(len(job.Command), mostWords)]...)
+	// The braces of a sweep need no quoting.
+	return strings.ReplaceAll(shellquote.Join(job.Command[:min(len(job.Command), mostWords)]...), `\{`, "{")
 }
 
 // standing says in a line how a job stands.
