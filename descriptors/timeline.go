@@ -3,6 +3,7 @@ package descriptors
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 )
 
@@ -16,6 +17,7 @@ type Timeline struct {
 	Steps      Steps       `yaml:"steps" doc:"What the app does to the frames."`
 	Survey     *Survey     `yaml:"survey" doc:"How to find what the steps take from the machine that runs them, such as fonts."`
 	Pace       Pace        `yaml:"pace,required" doc:"How the app puts frames on the output's ticks."`
+	Budget     *Budget     `yaml:"budget" doc:"How a second pass shares its bits among pieces."`
 	Piece      Reel        `yaml:"piece,required" doc:"How a piece is made."`
 	Join       Join        `yaml:"join,required" doc:"How the output is made."`
 }
@@ -82,6 +84,41 @@ type Pace struct {
 	FrameLength Expr `yaml:"frameLength,required" doc:"How many ticks the app takes a frame to last, from own (its own length) and nominal (that of the frame rate)."`
 	NudgeWhole  Expr `yaml:"nudgeWhole,required" doc:"Whether a time that falls on a tick is nudged, as others are, to break ties."`
 	Excerpt     `yaml:",inline"`
+}
+
+// Budget cuts the statistics of a first pass, and gives each piece the bits that its frames would get in the whole.
+type Budget struct {
+	When      Expr        `yaml:"when,required" doc:"The command is a second pass if this holds."`
+	Log       PassFile    `yaml:"log,required" doc:"A text file: a header line, and then a line for each frame in the order of coding."`
+	Table     PassFile    `yaml:"table,required" doc:"A file of records of one size, in that order."`
+	Header    Regex       `yaml:"header,required" doc:"The job runs whole unless this is found in the header."`
+	Line      Regex       `yaml:"line,required" doc:"Reads a frame's line. Named groups are frame.NAME. Those named number count frames, and start at zero in a piece."`
+	Key       Expr        `yaml:"key,required" doc:"A piece may start at a frame for which this holds."`
+	Tabled    Expr        `yaml:"tabled,required" doc:"A frame has a record in the table if this holds."`
+	Terms     []Term      `yaml:"terms,required" doc:"A frame's bits at some level are the sum of these."`
+	Rate      Expr        `yaml:"rate,required" doc:"The bits a second that the whole video is to have."`
+	Whole     []WholeRule `yaml:"whole" doc:"When the level that meets the rate makes the job run whole."`
+	Tolerance float64     `yaml:"tolerance,required" doc:"The part by which the output may miss the rate, or the plain command runs."`
+}
+
+// PassFile is a file that a first pass wrote.
+type PassFile struct {
+	At Expr   `yaml:"at,required" doc:"Where it is."`
+	As string `yaml:"as,required" doc:"The name under which the trial finds it, and a piece its part."`
+}
+
+// Term is weight / level^power.
+type Term struct {
+	Weight Expr    `yaml:"weight,required" doc:"From frame, and nothing else."`
+	Power  float64 `yaml:"power" doc:"How quickly it falls as the level rises."`
+}
+
+// Validate keeps the file in a piece's folder.
+func (f *PassFile) Validate() error {
+	if !filepath.IsLocal(f.As) {
+		return fmt.Errorf("%q is not a name in a piece's folder", f.As)
+	}
+	return nil
 }
 
 // Reel says how some frames of the output are made.

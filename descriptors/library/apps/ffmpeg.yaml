@@ -46,7 +46,8 @@ app:
     keep: -n
     quiet: [-hide_banner, -nostdin, -stats, -nostats]
     logLevel: {names: [-v, -loglevel, -stats_period], value: '.*'}
-    excerpt: {names: [-ss, -t, -to], value: '(\d+:){0,2}\d+(\.\d{0,6})?'}
+    excerpt: {names: [-ss, -t, -to], value: '(\d+:){0,2}\d+(\.\d{0,6})?s?|\d+(\.\d{0,3})?ms'}
+    probing: {names: [-analyzeduration, -probesize, -thread_queue_size], value: '\d+[kKMG]?'}
     mapping: {names: -map, value: '.*'}
     codec: {names: [-c, -codec, -vcodec, -acodec, -scodec], suffix: '(:[vVasdt])?(:\d+)?', value: '[\w-]+'}
     muxer: {names: -f, value: 'mp4|mov|ipod|matroska|webm|avi|mpegts'}
@@ -57,7 +58,7 @@ app:
       suffix: &stream '(:[vVas])(:\d+)?'
       value: >-
         (?:\s*(?:\[[\w:]+\]\s*)*(?:ass|atadenoise|avgblur|boxblur|bwdif|cas|chromakey|colorbalance|colorchannelmixer|colorkey|colorlevels|colormatrix|colorspace|colortemperature|copy|crop|curves|deband|deblock|decimate|deflicker|delogo|drawbox|drawgrid|drawtext|edgedetect|eq|exposure|fade|fieldmatch|format|fps|framerate|framestep|gblur|gradfun|hflip|hqdn3d|hue|lenscorrection|lut|lut1d|lut3d|lutrgb|lutyuv|minterpolate|monochrome|mpdecimate|negate|nlmeans|noise|null|nullsink|overlay|pad|reverse|rotate|scale|select|setdar|setfield|setparams|setpts|setrange|setsar|settb|showinfo|smartblur|split|subtitles|tmix|tonemap|transpose|trim|unsharp|vflip|vibrance|vignette|yadif|zscale|acompressor|adelay|afade|afftdn|aformat|alimiter|anull|aresample|bass|channelmap|compand|dynaudnorm|equalizer|highpass|loudnorm|lowpass|pan|treble|volume)(?:=(?:'[^']*'|\\.|[^,;\['\\])*)?\s*(?:\[[\w:]+\]\s*)*(?:[,;]|$))+
-    frameRate: {names: -r, suffix: *stream, value: '\d+(\.\d{1,3}|/\d+)?'}
+    frameRate: {names: -r, suffix: *stream, value: '\d+(\.\d{1,3}|/\d+)?|ntsc|pal|film|ntsc-film'}
     pacing: {names: [-fps_mode, -vsync], suffix: *stream, value: 'auto|-1|passthrough|0|cfr|1|vfr|2'}
 
     # Options of a video encoder or of the picture.
@@ -91,14 +92,16 @@ app:
       suffix: *stream
       value: '[\w.()+-]+'
     labels: {names: [-metadata, -map_metadata, -map_chapters, -disposition, -tag, -vtag, -atag, -timecode], suffix: '(:\w+)*', value: '.*'}
-    layout: {names: [-brand, -write_tmcd, -video_track_timescale, -max_muxing_queue_size, -default_mode, -muxdelay, -muxpreload], value: '[\w.]+'}
+    layout: {names: [-brand, -write_tmcd, -video_track_timescale, -max_muxing_queue_size, -max_interleave_delta, -default_mode, -muxdelay, -muxpreload], value: '[\w.]+'}
     movFlags: {names: -movflags, value: '([+-]?(faststart|use_metadata_tags|write_colr|disable_chpl|frag_keyframe|empty_moov|default_base_moof))+'}
-    exactly: {names: -fflags, value: '\+?bitexact'}
+    muxFlags: {names: -fflags, value: '(\+?(bitexact|genpts))+'}
+    soundFilters: {names: -bsf, suffix: ':a(:\d+)?', value: aac_adtstoasc}
 
     sourceTimes: {names: -copyts, only: piece}
     report: {names: -progress, value: 'pipe:2', only: piece}
 
-    passes: {names: [-pass, -passlogfile], suffix: *stream, value: '.*', only: user, whole: shares bits out over the whole file}
+    passes: {names: -pass, suffix: '(:v(:0)?)?', value: '[123]'}
+    passLog: {names: -passlogfile, suffix: '(:v(:0)?)?', value: '.+', default: ffmpeg2pass, only: user}
     counted: {names: [-frames, -vframes, -force_key_frames], suffix: *stream, value: '[^/]*', whole: counts frames from the start of the file}
     shortest: {names: -shortest, whole: ends the video when another stream ends}
     noVideo: {names: -vn, whole: leaves no video to share out}
@@ -121,19 +124,19 @@ app:
     before: filter(parsed, .file < lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel', 'filters', 'threading'])
     after: >-
       filter(parsed, (.file == lastFile || .name in ['-filter_complex', '-lavfi'])
-        && .key not in ['target', 'replace', 'keep', 'quiet', 'logLevel'])
+        && .key not in ['target', 'replace', 'keep', 'quiet', 'logLevel', 'passLog'])
 
     # The options that the output's first video stream gets, and no other kind of stream needs.
     forVideo: >-
       filter(after, .suffix in [':v', ':V', ':v:0', ':V:0'] && .key not in ['codec', 'labels']
-        || .suffix == '' && (.key in ['picture', 'tuning', 'frameRate', 'pacing', 'bitrate'] || .name in ['-vf', '-filter', '-filter_complex', '-lavfi', '-profile']))
+        || .suffix == '' && (.key in ['picture', 'tuning', 'frameRate', 'pacing', 'bitrate', 'passes'] || .name in ['-vf', '-filter', '-filter_complex', '-lavfi', '-profile']))
     ofVideo: "filter(after, # in forVideo || .suffix == '' && .key in ['quality', 'coding', 'flags'])"
     graph: findLast(forVideo, .key == 'filters')
     complex: graph?.name in ['-filter_complex', '-lavfi']
     givenRate: findLast(forVideo, .key == 'frameRate')?.value
     seconds: >-
       fromPairs(map(filter(parsed, .key == 'excerpt'),
-        [string(.file) + .name, reduce(split(.value, ':'), #acc * 60 + float(#), 0)]))
+        [string(.file) + .name, reduce(split(trim(.value, 'ms'), ':'), #acc * 60 + float(#), 0) / (.value endsWith 'ms' ? 1000 : 1)]))
     seeks: seconds['0-ss'] != nil
     outputStart: seconds[string(lastFile) + '-ss']
     lengths: >-
@@ -158,11 +161,12 @@ app:
     - {when: "target == '-' || target contains '%' || target matches '^[[:alnum:]+.-]+:' || any(input, # matches '^[[:alnum:]+.-]+:')", why: a name is not that of a plain file}
     - {when: "any(input, absolute(#) == absolute(target))", why: the output is also an input, fails: true}
     - {when: "any(parsed, .file > lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel']) || any(parsed, .key == 'target' && .file < lastFile)", why: the output is not the last argument}
-    - when: any(before, .key not in ['input', 'excerpt']) || any(parsed, .file < lastFile && .name in ['-vf', '-af', '-filter'])
-      why: of the options before an input, only -ss, -t and -to are known to be safe in pieces
+    - when: any(before, .key not in ['input', 'excerpt', 'probing', 'muxFlags'] || .key == 'muxFlags' && .value contains 'bitexact') || any(parsed, .file < lastFile && .name in ['-vf', '-af', '-filter'])
+      why: of the options before an input, only -ss, -t, -to, -fflags +genpts and those of probing are known to be safe in pieces
     - when: findLast(after, .name == '-vcodec' || .name in ['-c', '-codec'] && .suffix matches '^(:[vV])?(:\\d+)?$' && !(.suffix matches ':[1-9]'))?.value == 'copy'
       why: the video is copied, not encoded
     - {when: "muxer == '' && !(lower(target) matches '[.](mp4|m4v|mov|mkv|webm|avi|ts|mts|m2ts)$')", why: "only MP4, MOV, Matroska, WebM, AVI and MPEG-TS are written in pieces"}
+    - {when: "passes in ['1', '3']", why: a first pass writes one log for the whole file}
     - {when: "env('FFREPORT') != ''", why: FFREPORT asks for a report on the whole run}
     - {when: "any(input, lower(#) matches '[.]svgz?$')", why: a drawing may use this machine's fonts and files}
     - {when: "any(parsed, .key == 'filters' && .value matches 'print_format|showinfo|plot=')", why: a filter reports on the whole input}
@@ -186,6 +190,7 @@ app:
             decoded: '(?:\[vist#(?P<id>\d+:\d+)/.*)?decoder -> (?:ist_index:(?P<id>\d+) type:video frame_)?pts:(?P<at>-?\d+) .*keyframe.*time_base:(?P<tick>\S+)|No more output streams|vist#0.*received EOF'
             pictures: 'input from stream (?P<id>\d+:\d+) .* w:(?P<width>\d+) h:(?P<height>\d+) .* tb:(?P<tick>\S+) fr:(?P<rate>\S+)'
             jumps: &jump 'timestamp discontinuity.*: -?(?:[3-9]\d{4}|\d{6,}), new offset'
+            levels: '^\[libx264 @ \w+\] profile .*, level (?P<name>[\d.b]+)'
             encoded: 'encoder <- type:video .*time_base:(?P<tick>\d+/\d+)'
 
         values:
@@ -196,7 +201,8 @@ app:
           videos: filter(0..len(trial.outputs) - 1, (kinds[trial.outputs[#].id] ?? 'Video') in ['Video', 'Cover'])
           place: videos[0]
           id: "complex ? trial.filtered[0].id : trial.outputs[place].id"
-          stills: "complex ? uniq(map(trial.filtered[1:], int(split(.id, ':')[0]))) : []"
+          stills: "complex ? uniq(map(filter(trial.filtered, .id != id), int(split(.id, ':')[0]))) : []"
+          uses: "complex ? count(trial.filtered, .id == id) : 1"
           number: int(split(id, ':')[1])
           video: find(source.streams, .index == number)
           encoder: trial.outputs[place].encoder
@@ -207,7 +213,7 @@ app:
 
           family: >-
             {libx264: 'x264', libx264rgb: 'x264', libx265: 'x265', libsvtav1: 'svtav1', 'libaom-av1': 'aom', 'libvpx-vp9': 'vp9',
-              mpeg4: 'mpeg', h263p: 'mpeg', mpeg2video: 'mpeg', prores: 'intra', prores_aw: 'intra', prores_ks: 'intra', ffv1: 'intra'}[encoder]
+              mpeg4: 'mpeg', h263p: 'mpeg', mpeg2video: 'mpeg', prores: 'intra', prores_aw: 'intra', prores_ks: 'intra', ffv1: 'intra', dnxhd: 'intra'}[encoder]
           lossless: any(ofVideo, .name in ['-qp', '-crf'] && .value == '0' && family == 'x264' || .name == '-lossless' && .value == '1' || .value contains 'lossless=1')
 
           # ffmpeg reads the input of whichever stream lags. To find the next subtitle it would run the audio far
@@ -234,7 +240,9 @@ app:
 
         whole:
           - {when: "count(forVideo, .key == 'filters') > 1", why: the video has more than one list of filters}
-          - {when: "any(ofVideo, .key == 'bitrate' && .value != '0')", why: a bitrate shares bits out over the whole file; a quality such as -crf splits}
+          - {when: "any(ofVideo, .name in ['-maxrate', '-minrate', '-bufsize'] && .value != '0')", why: a buffer's limit reaches across any cut}
+          - when: passes == '' && any(ofVideo, .key == 'bitrate' && .value != '0')
+            why: one pass at a bitrate depends on all frames before; -crf splits, and so does the second of two passes of libx264
           - {when: len(trial.library) == 0 || release < 59027, why: ffmpeg splits from version 5.1 on}
           - {when: len(videos) == 0 || len(trial.encoded) == 0 || encoder == '', why: no video is encoded}
           - {when: "!(id startsWith '0:') || kinds[id] != 'Video'", why: the output's first video doesn't come from the first input}
@@ -245,8 +253,12 @@ app:
                 || any(before, .file == n && .key == 'excerpt')))
             why: only one video and still pictures may go into a graph of filters
           - {when: family == nil, why: "the encoder {encoder} is not known to be safe in pieces"}
+          - {when: "passes != '' && (encoder != 'libx264' || place != 0 || none(ofVideo, .key == 'bitrate'))", why: only a second pass of libx264 at a bitrate splits}
           - {when: "family == 'mpeg' && none(ofVideo, .key == 'quality')", why: "without -q:v, {encoder} shares bits out over the whole file"}
           - {when: "format not in ['mp4', 'mov', 'ipod', 'matroska', 'webm', 'avi', 'mpegts']", why: "the output format {format} is not known to be safe in pieces"}
+          - {when: "trial.inputs[0].format == 'avi' && any(before, .key == 'muxFlags')", why: genpts gives an AVI file other times than its index has}
+          - when: "(uses > 1 || graph?.value matches '\\bsplit\\b') && graph.value matches '\\b(fps|yadif|bwdif)\\b'"
+            why: the branches of the graph may have frames at different times
           - {when: len(trial.jumps) > 0, why: the input's timestamps jump}
           - {when: "any(trial.pictures, .id == id && # != seen)", why: the picture changes its size}
 
@@ -278,10 +290,10 @@ app:
           path: reduce(1..2, sub(#acc, `'([^']*)'|\\(.)`, '$1$2'), text)
           rules:
             - match: '\[[\w:]+\]|[,;]'
-            - match: '(?:avgblur|boxblur|cas|chromakey|colorbalance|colorchannelmixer|colorkey|colorlevels|colormatrix|colorspace|colortemperature|copy|crop|curves|deband|deblock|delogo|drawbox|drawgrid|edgedetect|eq|exposure|format|gblur|gradfun|hflip|hue|lenscorrection|lut|lutrgb|lutyuv|monochrome|negate|nlmeans|null|overlay|pad|rotate|scale|setdar|setfield|setparams|setrange|setsar|smartblur|tonemap|transpose|unsharp|vflip|vibrance|zscale)(?:=.*)?'
+            - match: '(?:avgblur|boxblur|cas|chromakey|colorbalance|colorchannelmixer|colorkey|colorlevels|colormatrix|colorspace|colortemperature|copy|crop|curves|deband|deblock|delogo|drawbox|drawgrid|edgedetect|eq|exposure|format|gblur|gradfun|hflip|hue|lenscorrection|lut|lutrgb|lutyuv|monochrome|negate|nlmeans|null|overlay|pad|rotate|scale|setdar|setfield|setparams|setrange|setsar|smartblur|split|tonemap|transpose|unsharp|vflip|vibrance|zscale)(?:=.*)?'
               # Frame numbers, stored values and files.
               unless: &numbered '\b(?:n|pos|random\w*|st|ld) *(?:[^\w= ]|$)|psfile|shortest|eof_action|repeatlast'
-            - match: 'fade=(?:(?:t=|type=)?(?:in|out)):(?:(?:st|start_time)=[\d.]+:)?(?:d|duration)=[\d.]*[1-9][\d.]*(?::(?:st|start_time|c|color|alpha)=[\w.#@]+)*'
+            - match: 'fade=(?:(?:in|out):)?(?:(?:t|type|st|start_time|c|color|alpha)=[\w.#@]+:)*(?:d|duration)=[\d.]*[1-9][\d.]*(?::(?:t|type|st|start_time|c|color|alpha)=[\w.#@]+)*'
             - match: '(?P<filter>yadif|bwdif)(?:=(?:(?:mode=)?(?P<mode>[0-3]|send_\w+)(?::|$))?(?:(?:parity=)?(?:-1|0|1|tff|bff|auto)(?::|$))?(?:(?:deint=)?(?:0|all))?)?'
               before: "1"
               after: "1"
@@ -291,8 +303,8 @@ app:
               before: "1"
               after: "1"
               subdivide: 2
-            - match: 'fps=(?:fps=)?(?P<rate>\d+(?:\.\d{1,3}|/\d+)?)'
-              rate: step.rate
+            - match: 'fps=(?:fps=)?(?P<rate>\d+(?:\.\d{1,3}|/\d+)?|ntsc|pal|film)(?::round=near)?'
+              rate: "{ntsc: '30000/1001', pal: '25', film: '24'}[step.rate] ?? step.rate"
             # Where a line is put depends on the lines that were showing when it began.
             - match: '(?:subtitles|ass)=(?:f=|filename=)?(?P<file>''[^'':]*''|(?:\\+.|[^:=''\\])+)(?::(?:fontsdir=(?P<folder>''[^'':]*''|[^:=''\\]+)|force_style=''[^'']*''|(?:force_style|charenc|si|stream_index|original_size|alpha)=[^:'']*))*'
               before: ceil(10 * rate)
@@ -351,6 +363,26 @@ app:
           start: outputStart
           length: lengths[lastFile]
 
+        # With its macroblock tree, x264's second pass aims at one quantiser scale for all frames. That is the level.
+        budget:
+          when: passes == '2'
+          log: {at: passLog + '-0.log', as: ffmpeg2pass-0.log}
+          table: {at: passLog + '-0.log.mbtree', as: ffmpeg2pass-0.log.mbtree}
+          header: '^#options: .* intra_refresh=0 .* mbtree=1 '
+          line: '^in:(?P<number>\d+) out:(?P<number>\d+) type:(?P<kind>[IiPBb]) .* q:(?P<q>[\d.]+) .* tex:(?P<texture>\d+) mv:(?P<motion>\d+) misc:(?P<rest>\d+) '
+          key: frame.kind == 'I'
+          tabled: frame.kind != 'b'
+          terms:
+            - {weight: frame.texture * (0.85 * 2 ** (frame.q / 6 - 2)) ** 1.1, power: 1.1}
+            - {weight: 'frame.motion * max(1, 0.85 * 2 ** (frame.q / 6 - 2)) ** 0.5', power: 0.5}
+            - {weight: frame.rest}
+          rate: >-
+            let given = findLast(ofVideo, .name in ['-b', '-vb']).value;
+            float(trim(given, 'kKMG')) * ({k: 1e3, K: 1e3, M: 1e6, G: 1e9}[given[-1:]] ?? 1)
+          whole:
+            - {when: level < 1 || level > 75, why: the bitrate is near the most or the least that this video can take}
+          tolerance: 0.025
+
         piece:
           run:
             - ffmpeg
@@ -364,13 +396,15 @@ app:
             # The source's own times come back, and the two seam frames are summed up. After the user's
             # filters, the piece's frames are kept, counted, and given the ticks that the table has for them.
             - >-
-              {complex ? '[0:v:0]' : ''}settb={seen.tick},setpts=PTS+({piece.shift}),trim=start_pts={piece.start}:end_pts={piece.end},split[zing_main][zing_seam];
+              {complex ? '[0:v:0]' : ''}settb={seen.tick},setpts=PTS+({piece.shift}),trim=start_pts={piece.start}:end_pts={piece.end},split={uses + 1}{repeat('[zing_main]', uses)}[zing_seam];
               [zing_seam]select='eq(pts,{piece.seams[0]})+eq(pts,{piece.seams[1]})',showinfo,nullsink;
               {let text = sub(sub(join(steps, ''), `\[(0(:[vV])?(:\d+)?|in)\]`, '[zing_main]'), `\[\w+\]$`, '');
               text contains '[zing_main]' ? text : '[zing_main]' + (len(stills) > 0 && text startsWith 'overlay' ? '[' + trial.filtered[1].id + ']' : '') + (text == '' ? 'null' : text)},
               trim=start={piece.keepFrom}:end={piece.keepUntil},settb={tick},setpts=N,fps={rate},setpts='{piece.table}',select='gte(pts,0)'{fills ? ',fps=' + rate : ''}
             - "{['-an', '-sn', '-dn', '-map_metadata', -1, '-map_chapters', -1, '-fps_mode', 'passthrough', '-c:v', encoder]}"
-            - "{map(filter(ofVideo, .key not in ['filters', 'frameRate', 'pacing', 'threading'] && .name != '-' + family + '-params'), .words)}"
+            - "{map(filter(ofVideo, .key not in ['filters', 'frameRate', 'pacing', 'threading', passes == '' ? '' : 'bitrate'] && .name != '-' + family + '-params'), .words)}"
+            # The level would otherwise follow each piece's own bitrate.
+            - "{passes == '' ? [] : ['-b:v', string(max(1, int(round(piece.bitrate / 1000)))) + 'k', '-level:v', trial.levels[0].name]}"
             # Every piece must get the same codec headers, on any number of threads.
             - >-
               {let own = {x264: 'stitchable=1', x265: 'info=0:pools=' + string(threads), svtav1: 'lp=' + string(threads)}[family];
@@ -378,7 +412,7 @@ app:
                 own == nil ? map(filter(ofVideo, .name == name), .words) : [name, trimPrefix(trimSuffix(findLast(ofVideo, .name == name)?.value ?? '', ':') + ':' + own, ':')]}
             # Unless the user set the interval, a piece that runs a little past it doesn't pay for another keyframe.
             - >-
-              {let usual = any(ofVideo, .name == '-g' || .value contains 'keyint') ? nil : {x264: 250, x265: 250, vp9: 128}[family];
+              {let usual = any(ofVideo, .name in ['-g', '-pass'] || .value contains 'keyint') ? nil : {x264: 250, x265: 250, vp9: 128}[family];
                 usual == nil ? [] : ['-g', max(usual, ceil(piece.frames / max(1, round(piece.frames / usual))))]}
             - "{['-threads', family == 'mpeg' ? 1 : threads]}"
             - -disposition:v
@@ -404,8 +438,8 @@ app:
               : {x265: 25, svtav1: 60, aom: 35, vp9: 25}[family] ?? 0
           decode: int(seen.width) * int(seen.height) * 3e-9
           # A cut costs up to a keyframe in size, and some quality while the encoder finds its level again.
-          most: "family == 'intra' ? 0 : max(2, min(div(frames, lossless ? 30 : 160), 1 + int(0.03 * frames / keyWeight)))"
-          least: "family == 'intra' ? 4 : 24"
+          most: "family == 'intra' ? 0 : passes != '' ? max(1, div(frames, 750)) : max(2, min(div(frames, lossless ? 30 : 160), 1 + int(0.03 * frames / keyWeight)))"
+          least: "family == 'intra' ? 4 : passes != '' ? 250 : 24"
           # Keyframes at fixed intervals, as streaming wants them, stay where they are.
           group: >-
             let said = ' ' + join(flatten(map(ofVideo, .words)), ' ') + ' ';
@@ -456,10 +490,10 @@ app:
           same: >-
             {codec: made.codec_name, size: [made.width, made.height], 'pixel format': made.pix_fmt, 'pixel shape': made.sample_aspect_ratio,
               colour: [made.color_range, made.color_space, made.color_transfer, made.color_primaries], disposition: made.disposition,
-              'side data': sort(filter(map(made.side_data_list ?? [], .side_data_type), # != 'CPB properties'))}
+              'side data': sortBy(filter(made.side_data_list ?? [], .side_data_type != 'CPB properties'), .side_data_type)}
 
   unsplit:
-    when: none(parsed, .key == 'filters' && .value matches '\\b(subtitles|ass|drawtext|lut[13]d|psfile)\\b')
+    when: passes == '' && none(parsed, .key == 'passLog' || .key == 'filters' && .value matches '\\b(subtitles|ass|drawtext|lut[13]d|psfile)\\b')
     run: [ffmpeg, -nostdin, "{map(filter(parsed, .key != 'target'), .words)}", -threads, "{threads}", "{staged(target)}"]
     outputs: [{from: "{staged(target)}", to: "{target}"}]
     # With no trial to go by, the encoder is guessed from the command. What isn't known counts as quick, and so stays here.

@@ -240,5 +240,10 @@ func (j *Job) checkOutput(ctx context.Context) error {
 			return fmt.Errorf("its %s is %v, not %v", key, got[key], want[key])
 		}
 	}
+	if j.pass != nil {
+		if err := j.checkSize(index.Packets[stream]); err != nil {
+			return err
+		}
+	}
 	return j.grid.CheckOutput(index.Packets[stream], tick)
 }

@@ -85,6 +85,9 @@ func (j *Job) runTrial(ctx context.Context, scope expression.Scope) (any, error)
 	if err != nil {
 		return nil, err
 	}
+	if err := j.findFirstPass(scope); err != nil {
+		return nil, err
+	}
 	scope["steps"] = steps
 	err = pipe(func(w io.Writer) error {
 		return j.run(ctx, trial.Run, scope, gridlet.Run{Dir: j.trialFolder(), Stderr: w}, j.files()...)
@@ -194,4 +197,32 @@ func (j *Job) run(ctx context.Context, command []descriptors.Template, scope exp
 	return err
 }
 
-func (j *Job) files() []gridlet.Shared { return slices.Concat(j.Inputs, j.sideFiles) }
+// files are all that the plain command reads.
+func (j *Job) files() []gridlet.Shared {
+	files := slices.Concat(j.Inputs, j.sideFiles)
+	if j.pass != nil {
+		files = append(files, j.pass.files...)
+	}
+	return files
+}
+
+// absolute finds a path as the user's command would. It isn't cleaned, since link/.. need not be the folder above.
+func (j *Job) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return j.Site.Dir + string(filepath.Separator) + path
+}
+
+// open opens a file until the job is closed.
+func (j *Job) open(path string) (file *os.File, size int64, err error) {
+	if file, err = os.Open(path); err != nil {
+		return nil, 0, err
+	}
+	j.opened = append(j.opened, file)
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, err
+	}
+	return file, info.Size(), nil
+}

@@ -28,9 +28,9 @@ type Job struct {
 	source, target *descriptors.Format
 	// units is the source as its grammar reads it, or nil if a command cuts it.
 	units *formats.File
-	// movie is set if the source needs no command either. It reads movieFile.
-	movie     *timeline.Movie
-	movieFile *os.File
+	// movie is set if the source needs no command either.
+	movie  *timeline.Movie
+	opened []*os.File
 	// cutting is the scope of the source format's expressions.
 	cutting expression.Scope
 	stream  *timeline.Stream
@@ -42,6 +42,8 @@ type Job struct {
 	sideFiles []gridlet.Shared
 	// found is nil if no step reads the machine.
 	found *findings
+	// pass is nil unless the command is a second pass.
+	pass *firstPass
 
 	// life ends with Close, which then waits for working.
 	life    context.Context
@@ -76,10 +78,15 @@ func (j *Job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gr
 	if err != nil {
 		return gridlet.Gridlet{}, err
 	}
+	var inputs []gridlet.Input
+	var bitrate float64
+	if j.pass != nil {
+		inputs, bitrate = j.pass.inputs(span), j.pass.Bits(span.From, span.To)/j.grid.Tick.Seconds(int64(span.Len()))
+	}
 	argv, err := expression.Argv(j.Timeline.Piece.Run, j.Scope.With(expression.Scope{
 		"threads": threads, "steps": j.stepTexts,
 		"piece": map[string]any{
-			"input": cutName, "output": reelName, "frames": span.Len(), "table": table,
+			"input": cutName, "output": reelName, "frames": span.Len(), "table": table, "bitrate": bitrate,
 			"shift": int64(math.Round(origin/stream.Tick.Float())) + stream.Shift,
 			"start": piece.Start, "end": piece.End, "seams": piece.Seams[:],
 			"keepFrom": piece.KeepFrom, "keepUntil": piece.KeepUntil,
@@ -91,7 +98,7 @@ func (j *Job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gr
 	} else if j.units != nil {
 		write = func(w io.Writer) error { return j.cutByGrammar(w, piece.Cut) }
 	}
-	inputs := []gridlet.Input{{Name: cutName, Write: write}}
+	inputs = append(inputs, gridlet.Input{Name: cutName, Write: write})
 	if j.found != nil {
 		inputs = append(inputs, j.found.texts...)
 	}

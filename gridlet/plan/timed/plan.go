@@ -153,6 +153,11 @@ func (j *Job) layOut(ctx context.Context, index *timeline.Index) (err error) {
 		return fmt.Errorf("the output can't be made in pieces: %w", err)
 	}
 	j.Scope["frames"], j.Scope["fills"] = j.grid.Len(), pace.Mode.Fills()
+	if j.pass != nil {
+		if err := j.shareBits(); err != nil {
+			return err
+		}
+	}
 	return j.survey(ctx, source)
 }
 
@@ -214,14 +219,11 @@ func (j *Job) openMovie(packets []timeline.Packet) (err error) {
 	if e := (evaluator{scope: j.cutting}); !e.bool(j.source.Timeline.Movie) {
 		return e.err
 	}
-	if j.movieFile, err = os.Open(j.Inputs[0].Path); err != nil {
-		return err
-	}
-	info, err := j.movieFile.Stat()
+	file, size, err := j.open(j.Inputs[0].Path)
 	if err != nil {
 		return err
 	}
-	if j.movie, err = timeline.ReadMovie(j.movieFile, info.Size(), packets); errors.Is(err, timeline.ErrUnusual) {
+	if j.movie, err = timeline.ReadMovie(file, size, packets); errors.Is(err, timeline.ErrUnusual) {
 		return nil
 	}
 	return err
@@ -251,10 +253,10 @@ func (j *Job) Close() error {
 	if j.units != nil {
 		err = j.units.Close()
 	}
-	if j.movieFile != nil {
-		err = errors.Join(err, j.movieFile.Close())
-		j.movieFile = nil
+	for _, file := range j.opened {
+		err = errors.Join(err, file.Close())
 	}
+	j.opened = nil
 	if j.joined != nil {
 		err = errors.Join(err, os.RemoveAll(j.Folder))
 	}

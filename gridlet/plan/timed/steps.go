@@ -54,9 +54,7 @@ func (j *Job) stage(scope expression.Scope, text string, folder bool) (name stri
 	if err != nil {
 		return "", err
 	}
-	if !filepath.IsAbs(from) {
-		from = j.Site.Dir + string(filepath.Separator) + from
-	}
+	from = j.absolute(from)
 	name = fmt.Sprintf("side%d", len(j.sideFiles))
 	if !folder {
 		name += plainExtension(from)
