@@ -11,9 +11,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
 	"github.com/moby/sys/atomicwriter"
 	"github.com/rogpeppe/go-internal/lockedfile"
 
@@ -23,43 +20,11 @@ import (
 // File is the path of a settings file. One that doesn't exist holds the defaults.
 type File string
 
-// entry is one setting as it stands in a file.
-type entry struct {
-	key  string
-	line int
-	node *ast.MappingValueNode
-}
-
-func parseEntries(text []byte) (entries []entry, err error) {
-	tree, err := parser.ParseBytes(text, 0)
-	if err != nil {
-		return nil, errors.New(yaml.FormatError(err, false, false))
-	}
-	for _, document := range tree.Docs {
-		if document.Body == nil {
-			continue
-		}
-		mapping, ok := document.Body.(*ast.MappingNode)
-		if !ok || mapping.IsFlowStyle {
-			return nil, errors.New("expected lines such as `slots: 2`")
-		}
-		for _, node := range mapping.Values {
-			key := node.Key.GetToken()
-			// A name with nothing after it is as good as left out.
-			if node.Value.Type() != ast.NullType {
-				entries = append(entries, entry{key.Value, key.Position.Line, node})
-			}
-		}
-	}
-	return entries, nil
-}
-
 // Keys lists the names of the settings.
 func Keys() []string { return slices.Clone(keys()) }
 
 var keys = sync.OnceValue(func() (keys []string) {
-	entries, _ := parseEntries(defaults) // A test sees to it that they parse.
-	for _, entry := range entries {
+	for _, entry := range defaultEntries() {
 		keys = append(keys, entry.key)
 	}
 	return keys
@@ -102,19 +67,22 @@ func (f File) Values(keys ...string) (map[string]any, error) {
 		return nil, err
 	}
 	text, err := f.text()
-	var standard, written map[string]any
-	if err := errors.Join(err, yaml.Unmarshal(defaults, &standard), yaml.Unmarshal(text, &written)); err != nil {
+	written, parseErr := parseEntries(text)
+	if err := errors.Join(err, parseErr); err != nil {
 		return nil, err
+	}
+	all := map[string]any{}
+	for _, entry := range slices.Concat(defaultEntries(), written) {
+		if all[entry.key], err = entry.asWritten(); err != nil {
+			return nil, err
+		}
 	}
 	if len(keys) == 0 {
 		keys = Keys()
 	}
 	values := map[string]any{}
 	for _, key := range keys {
-		if values[key] = written[key]; values[key] == nil {
-			values[key] = standard[key]
-		}
-		if values[key] == nil {
+		if values[key] = all[key]; values[key] == nil {
 			return nil, checkKey(key)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/goccy/go-yaml"
 )
 
 // Version is the format of the settings file.
@@ -164,34 +163,23 @@ func (s Settings) Allowed(program string) (entry string, allowed bool) {
 // parseSettings reads a file's text over the defaults.
 func parseSettings(text []byte) (Settings, error) {
 	var settings Settings
-	if err := yaml.Unmarshal(defaults, &settings); err != nil {
-		return settings, err
-	}
 	entries, err := parseEntries(text)
 	if err != nil {
 		return settings, err
 	}
-	var header struct{ Version int }
-	if yaml.Unmarshal(text, &header) == nil && header.Version > Version {
-		return settings, fmt.Errorf("it has format %d and this Zing reads up to %d; install a newer Zing", header.Version, Version)
+	for _, entry := range slices.Concat(defaultEntries(), entries) {
+		if entryErr := entry.applyTo(&settings); err == nil {
+			err = entryErr
+		}
 	}
-	for _, entry := range entries {
-		if err := checkKey(entry.key); err != nil {
-			return settings, fmt.Errorf("line %d: %w", entry.line, err)
-		}
-		if err := yaml.NodeToValue(entry.node, &settings, yaml.Strict()); err != nil {
-			return settings, fmt.Errorf("line %d: %s: %s", entry.line, entry.key, yamlCause(err))
-		}
+	// A newer file's faults are only those of reading it with an older Zing.
+	if settings.Version > Version {
+		return settings, fmt.Errorf("it has format %d and this Zing reads up to %d; install a newer Zing", settings.Version, Version)
+	}
+	if err != nil {
+		return settings, err
 	}
 	return settings, settings.validate()
-}
-
-// yamlCause leaves out the excerpt and the position that the YAML library adds.
-func yamlCause(err error) string {
-	if located, ok := errors.AsType[yaml.Error](err); ok {
-		return located.GetMessage()
-	}
-	return err.Error()
 }
 
 func (s Settings) validate() error {

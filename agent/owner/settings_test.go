@@ -68,6 +68,10 @@ func TestFaultySettingsAreNamed(t *testing.T) {
 		"idle_after: 5":                            "such as 90s",
 		"hours: [mon 25-3]":                        "not days and a time",
 		"version: 2\nnovel: 1":                     "install a newer Zing",
+		"slots: 1\n\ttags: []":                     "line 2",
+		"tags: a\n":                                "line 1: tags: it takes the same kind of value as its default, []",
+		"rules:\n- require: ! workday":             "line 2: put quotes",
+		"rules: [workday]":                         "expected a rule such as",
 		"just words":                               "expected lines such as",
 		"rules: [{require: true or lod>1}]":        `did you mean "load"`,
 		"rules: [{require: load + 1}]":             "true or false",
@@ -94,6 +98,14 @@ func TestEditsKeepTheRestOfTheFile(t *testing.T) {
 	must(t, err)
 	if want := "# mine\napps: [\"x y\", \"z\"]\n\n# about slots\nslots: 1 # few\nmemory: 2 GB\n"; string(text) != want {
 		t.Errorf("got %q, want %q", text, want)
+	}
+}
+
+func TestValuesAreAsWritten(t *testing.T) {
+	values, err := fileWith(t, "hold: 2030-01-07T12:00:00Z\nslots: 3\nallow:\n").Values("hold", "slots", "allow", "memory")
+	must(t, err)
+	if want := "map[allow:[] hold:2030-01-07T12:00:00Z memory:50% slots:3]"; fmt.Sprint(values) != want {
+		t.Errorf("got %v, want %s", values, want)
 	}
 }
 
