@@ -21,12 +21,14 @@ check "job objects stop, cap and end commands, and the self-test catches an open
 check "the local API works over a named pipe" says ^PASS "$in_wine" wine api.test.exe
 
 exits() { "${@:2}" </dev/null && return 1 || (($? == $1)); }
+idleness() { "${windows[@]}" config donate idle && "${windows[@]}" doctor || true; }
 fails_saying() { says "$1" exits 1 "${@:2}"; }
 
 # A described app needs the sandbox to be split, so here it runs whole. cmd stands in for it.
 mkdir -p job/tools 'job/sub folder' elsewhere
 cp "$WINEPREFIX/drive_c/windows/system32/cmd.exe" job/tools/xz.exe
-export WINEPATH=$work/job/tools
+on_drive="Z:${work//\//\\}"
+export WINEPATH=$on_drive\\job\\tools
 cd job
 check "with no agent, a command gives its plain exit code" exits 7 "${windows[@]}" xz /c exit 7
 check "with no peer, tasks run here" says 'task b' "${windows[@]}" each -- cmd /c echo task {} ::: a b
@@ -44,18 +46,20 @@ sha256sum one.txt 'sub folder/two.txt' >../sums
 check "a wildcard and a path with backslashes reach the donor" \
 	cmp ../sums <("${windows[@]}" each --remote-only --report report.json -- sha256sum ::: '*.txt' 'sub folder\two.txt' </dev/null)
 check "the report names the Linux donor" grep -qF "$("${linux[@]}" status --json | grep -om1 '12D3[[:alnum:]]*')" report.json
-check "files come back, also to a path with a drive" "${windows[@]}" each -- gzip -k ::: one.txt "Z:${work//\//\\}\\elsewhere\\three.txt"
+check "files come back, also to a path with a drive" "${windows[@]}" each -- gzip -k ::: one.txt "$on_drive\\elsewhere\\three.txt"
 check "they hold what they should" cmp <(zcat one.txt.gz ../elsewhere/three.txt.gz) <(cat one.txt ../elsewhere/three.txt)
 cat >flow.yaml <<'END'
 steps:
   sort: {run: [sort, -r, -o, sorted.txt, one.txt]}
-  pack: {run: [gzip, -k, sorted.txt], needs: [sort]}
+  back: {run: [sort, -o, again.txt, sorted.txt], needs: [sort]}
 END
 check "a flow runs" "${windows[@]}" flow --remote-only flow.yaml
-check "its last step saw the first one's file" cmp <(zcat sorted.txt.gz) <(LC_ALL=C sort -r one.txt)
+check "its last step saw the first one's file" cmp again.txt <(LC_ALL=C sort one.txt)
 check "Windows counts the favour" says '"received": (0\.0*)?[1-9]' "${windows[@]}" favours --json
+check "a described app runs whole, and says why" says 'running whole: no sandbox works' "${windows[@]}" run --pieces 2 -- xz -0 -k one.txt
 
 "${windows[@]}" allow cmd
 check "with no proven sandbox, Windows doesn't donate" says 'Donating +closed.*AppContainer' "${windows[@]}" status
 check "and tells Linux why" fails_saying 'no sandbox works' "${linux[@]}" each --remote-only -- cmd ::: /c
+check "it senses input" says 'idle detection +Windows' idleness
 conclude

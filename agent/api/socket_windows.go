@@ -32,6 +32,10 @@ func Listen(socket string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The listener reserves the name with an instance that it never serves. Windows gives that to no client, but Wine does.
+	if reserved, err := os.OpenFile(pipePrefix+name, os.O_RDWR, 0); err == nil {
+		reserved.Close()
+	}
 	if err := os.WriteFile(socket, []byte(name), 0o600); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}

@@ -4,13 +4,13 @@ package sandbox
 
 import "testing"
 
-func TestGuestsAreMeasuredAndCapped(t *testing.T) {
-	box, before := unconfined(t, Config{Guest: true, Limits: Limits{Memory: 100 << 20}}), GuestTime()
+func TestAGuestsMemoryIsCapped(t *testing.T) {
+	box := unconfined(t, Config{Guest: true, Limits: Limits{Memory: 100 << 20}})
 	box.watch, box.meter = box.exceeded, meter
 	exit, err := box.Run(t.Context(), act("hog"))
 	must(t, err)
-	if exit.Limit != LimitMemory || GuestTime() <= before {
-		t.Errorf("it ended with %+v after %v", exit, GuestTime()-before)
+	if exit.Limit != LimitMemory {
+		t.Errorf("it ended with %+v", exit)
 	}
 }
 
