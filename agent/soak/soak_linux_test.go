@@ -43,6 +43,7 @@ type soak struct {
 
 func TestSoak(t *testing.T) {
 	s := &soak{T: t, kinds: kinds(), tally: map[string]int{}}
+	began := time.Now()
 	s.assemble()
 	// Each lasting machine does everything once, so that what is loaded on first use is no leak.
 	for i, k := range s.kinds {
@@ -76,11 +77,8 @@ func TestSoak(t *testing.T) {
 	t.Logf("seed %d, %s awake: %v", *seed, awake(), s.tally)
 
 	s.awaitRest()
-	s.checkLedgers()
+	s.checkLedgers(time.Since(began))
 	s.checkReturn(before)
-	for _, m := range s.machines {
-		m.stop(syscall.SIGTERM)
-	}
 }
 
 func (s *soak) assemble() {

@@ -106,9 +106,12 @@ func (s *soak) checkReturn(before map[*machine]state) {
 		s.Logf("%s began with %s\n  and ends with %s", m.name, before[m], now)
 		if len(over) > 0 {
 			s.Errorf("%s keeps too much: %v; its log has its goroutines\n%s", m.name, over, shell(m.home, "find tmp cache/scratch cache/jobs/*/work").stdout)
-			_ = m.process.Signal(syscall.SIGQUIT)
+			m.stop(syscall.SIGQUIT)
 			return
 		}
+	}
+	for _, m := range s.machines {
+		m.stop(syscall.SIGTERM)
 		s.checkLitter(m)
 	}
 }
@@ -135,13 +138,13 @@ func (s *soak) checkLitter(m *machine) {
 	}
 }
 
-// checkLedgers compares the books, which no two machines share. Work is valued differently at each end, so they agree only roughly.
-func (s *soak) checkLedgers() {
-	const factor = 4
-	var given, received float64
+// checkLedgers compares the books, which no two machines share. A donor counts the time for which its slot
+// was taken, frozen or not and whatever became of the result, so more may be given than received.
+func (s *soak) checkLedgers(elapsed time.Duration) {
+	var allGiven, allReceived float64
 	for _, m := range s.machines {
-		accounts := ask[[]api.Favour](m, "favours")
-		for _, a := range accounts {
+		var given, received float64
+		for _, a := range ask[[]api.Favour](m, "favours") {
 			known := slices.ContainsFunc(s.machines, func(other *machine) bool { return other != m && other.id == a.Peer })
 			forfeited := a.Received > 0 && a.Rank == 0
 			if !known || forfeited || a.Given < 0 || a.Balance < 0 || a.Balance > a.Received+1e-6 || a.Balance < a.Received-a.Given-1e-6 {
@@ -149,12 +152,13 @@ func (s *soak) checkLedgers() {
 			}
 			given, received = given+a.Given, received+a.Received
 		}
-		if len(accounts) == 0 {
-			s.Errorf("%s has lost its ledger", m.name)
+		if given == 0 || given > elapsed.Seconds() {
+			s.Errorf("%s has given %.1f core-seconds, with one slot in %s", m.name, given, elapsed)
 		}
+		allGiven, allReceived = allGiven+given, allReceived+received
 	}
-	s.Logf("the ledgers hold %.0f core-seconds given and %.0f received", given, received)
-	if given > factor*received || received > factor*given {
-		s.Error("they are too far apart")
+	s.Logf("the ledgers hold %.0f core-seconds given and %.0f received", allGiven, allReceived)
+	if allReceived == 0 || allReceived > 2*allGiven {
+		s.Error("that credit does not match the work")
 	}
 }
