@@ -17,7 +17,7 @@ import (
 
 var (
 	length = flag.Duration("length", 20*time.Minute, "how long to keep starting jobs")
-	pace   = flag.Duration("pace", 3*time.Second, "the mean time between jobs")
+	pace   = flag.Duration("pace", 2*time.Second, "the mean time between jobs")
 	seed   = flag.Uint64("seed", 1, "chooses the jobs and the faults")
 )
 
