@@ -337,9 +337,12 @@ func TestSmallJobsAreToldWithoutStartingAProgram(t *testing.T) {
 	}
 	d.write("q.fa", ">a\nMK\n>b\nMK\n")
 	d.write("scan.tif", "II*\x00")
+	d.write("long.pdf", strings.Repeat(" ", 1<<20))
+	d.write("long.jpg", strings.Repeat(" ", 1<<20))
 	for _, command := range []string{
 		"xz in", "zstd in", "gzip in", "bzip2 in", "convert a.png -blur 0x2 b.png", "mogrify -negate a.png",
-		"povray s.pov +W64 +H64", "blender -b s.blend -f 1", "blastp -query q.fa -db db", "tesseract scan.tif out",
+		"povray s.pov +W64 +H64", "povray s.pov +W800 +H600", "blender -b s.blend -f 1", "blender -b s.blend -s 7 -e 7 -a",
+		"blastp -query q.fa -db db", "tesseract scan.tif out", "pdftoppm -f 3 -l 5 long.pdf out", "convert long.jpg -gamma 2 -level 5% b.jpg",
 	} {
 		if whole := d.whole(command, plan.Request{}); !strings.Contains(whole.Why, "too small") {
 			t.Errorf("%s: %s", command, whole.Why)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"sort"
 
 	"zing/descriptors"
@@ -96,6 +97,8 @@ type byFiles struct {
 	format *descriptors.Format
 	files  []cutFile
 	bytes  int64
+	// batched means that a piece may hold several files.
+	batched bool
 }
 
 type cutFile struct {
@@ -120,7 +123,7 @@ func (p *planner) newFiles(split *descriptors.Split) (*byFiles, error) {
 	if len(names) == 0 {
 		return nil, whole("the command names no input file")
 	}
-	f := &byFiles{}
+	f := &byFiles{batched: split.MaxUnits != "1"}
 	if split.Format != "" {
 		if f.format, err = p.library.Format(split.Format); err != nil {
 			return nil, err
@@ -156,7 +159,18 @@ func (f *byFiles) names() []string {
 	return names
 }
 
-func (f *byFiles) parts(*descriptors.Output) int { return len(f.files) }
+// isForAll tells an output that the files of a piece write together, such as its standard output.
+func (f *byFiles) isForAll(output *descriptors.Output) bool {
+	names := slices.Concat(output.When.Names(), output.From.Names(), output.To.Names(), output.Like.Names(), output.Remove.Names())
+	return f.batched && output.IsAggregated() && !slices.ContainsFunc(names, func(name string) bool { return f.describe(0)[name] != nil })
+}
+
+func (f *byFiles) parts(output *descriptors.Output) int {
+	if f.isForAll(output) {
+		return 1
+	}
+	return len(f.files)
+}
 
 func (f *byFiles) describe(part int) descriptors.Scope {
 	return descriptors.Scope{"n": part, "file": f.files[part].typed, "piece": f.files[part].whole.Name}
@@ -210,7 +224,12 @@ func (c *cutFile) own(cut int) int {
 	return cut
 }
 
-func (f *byFiles) spanOf(_ *descriptors.Output, part int) gridlet.Span { return f.files[part].span }
+func (f *byFiles) spanOf(output *descriptors.Output, part int) gridlet.Span {
+	if f.isForAll(output) {
+		return gridlet.Span{To: f.files[len(f.files)-1].span.To}
+	}
+	return f.files[part].span
+}
 
 func (f *byFiles) fileAt(unit int) int {
 	return sort.Search(len(f.files), func(i int) bool { return f.files[i].span.To > unit })

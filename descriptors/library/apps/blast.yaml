@@ -42,7 +42,8 @@ app:
         -window_size, -off_diagonal_range, -min_raw_gapped_score, -template_type, -template_length, -sum_stats,
         -taxids, -negative_taxids, -db_soft_mask, -db_hard_mask, -subject_loc]
       value: '[\w.,+ -]+'
-    switch: [-ungapped, -lcase_masking, -show_gis, -no_greedy, -use_sw_tback, -subject_besthit, -parse_deflines]
+    switch: [-ungapped, -lcase_masking, -show_gis, -no_greedy, -use_sw_tback, -subject_besthit]
+    named: [-parse_deflines]
     html: {names: [-html], whole: makes one page of all the queries}
     help: {names: [-h, -help, -version], only: user}
   let:
@@ -74,8 +75,11 @@ app:
     - when: >-
         any(findAll(alias, `(?m)^[^#\s].*`), !(trim(#) matches `^(TITLE.*|(NSEQ|LENGTH) +\d+|DBLIST( +"?` + family + `"?)+)$`))
       why: the database is an alias for others
-    - when: 'let start = read(query, 64000000); !(start matches `^\s*>`) || start matches `\n>\s*\n|^\s*>\s*\n`'
+    - when: 'let start = read(query, 64000000); !(start matches `^\s*>[ \t]*\S`) || start matches `\n>\s*\n`'
       why: a query has no name, and would be numbered
+    # BLAST then searches with the first sequence of that name in its batch.
+    - when: 'named && (let names = findAll("\n" + read(query), `\n>\s*(\S+)`); len(groupBy(names, lower(#))) < len(names))'
+      why: two queries have the same name
   threaded: cores != "1"
   env: {BLAST_USAGE_REPORT: 'false'}
   shared:
@@ -95,7 +99,7 @@ app:
         - '{inputs}'
         - '{database == "" ? [] : "-db=db/" + base(stem)}'
         - '{threads > 1 && subject == "" ? "-num_threads=" + string(threads) : []}'
-      cost: {seconds: size(query) * (letters / pace + perLetter), startup: 0.08 + letters / 1e9, bytes: size(query) * 20}
+      cost: &cost {seconds: size(query) * (letters / pace + perLetter), startup: 0.08 + letters / 1e9, bytes: size(query) * 20}
       outputs:
         - {when: 'style in [6, 10]', to: '{report}', merge: concatenate}
         - when: style == 7
@@ -119,6 +123,7 @@ app:
             footer: {from: '^</BlastOutput_iterations>'}
   unsplit:
     run: ['{program}', '{args}', '{database == "" ? [] : "-db=db/" + base(stem)}']
+    cost: *cost
     outputs: [{when: 'style in [1, 2, 3, 4] && subject == ""', to: '{report}'}]
   probe:
     files:
@@ -169,6 +174,10 @@ app:
     - name: a table with comments, against a file
       files: *sequences
       run: [blastn, -task, blastn, -query, n.fa, -subject, n.fa, -outfmt, '7']
+    - name: a name that BLAST would look up twice
+      files: {q.fa: ">a\nMKTAYIAKQRQ\n>b\nGSHMWCDEYRK\n>a again\nTICWHEMQFDR\n"}
+      run: [blastp, -query, q.fa, -subject, q.fa, -outfmt, '6', -parse_deflines]
+      whole: true
     - name: JSON can't be merged
       files: *sequences
       run: [blastn, -query, n.fa, -subject, n.fa, -outfmt, '15']

@@ -128,7 +128,11 @@ app:
               pixels=render.resolution_x * render.resolution_y)))
     needed: 'concat(survey.libraries, survey.files)'
     missing: 'concat(filter(needed, !exists(#)), map(filter(survey.series, len(glob(#[0], #[1])) == 0), #[0]))'
-  small: '!animate && len(picked) == 1 && !(picked[0] matches `[,.]`)'
+  # One frame can't be shared, and needs no survey.
+  small: >-
+    let opens = findLast(parsed, .name in ["-s", "--frame-start"]);
+    animate ? opens != nil && opens.value == findLast(parsed, .name in ["-e", "--frame-end"])?.value
+    : len(picked) == 1 && !(picked[0] matches `[,.]`)
   whole:
     - {when: help, why: blender only prints its help or version, fails: true}
     - {when: '!background || blend == "" || animate == (len(picked) > 0)', why: 'only a render with -b, and either -a or -f, is shared out'}

@@ -50,10 +50,11 @@ app:
       context: '2 * max(float(capture(value, `^[\d.]+`)), 5 * float("0" + capture(value, `x([\d.]+)`)) + 5) + 6'
       work: '1'
     window:
-      names: [-median, -mode, -lat]
-      value: '[1-9]\d*(x[1-9]\d*)?([+-][\d.]+%?)?'
-      context: 'max(map(findAll(capture(value, `^[\dx]+`), `\d+`), int(#)))'
+      names: [-median, -mode]
+      value: &window '[1-9]\d*(x[1-9]\d*)?([+-][\d.]+%?)?'
+      context: &windowRows 'max(map(findAll(capture(value, `^[\dx]+`), `\d+`), int(#)))'
       work: '0.1 * int(capture(value, `\d+`)) ** 2'
+    adaptive: {names: [-lat], value: *window, context: *windowRows, work: '0.1'}
     statistic:
       names: [-statistic]
       value: ['(?i)gradient|maximum|minimum|mean|median|mode|nonpeak|standarddeviation', '[1-9]\d*(x[1-9]\d*)?']
@@ -119,7 +120,7 @@ app:
     source: {role: input, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
     target: {role: output, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
   let:
-    localKeys: '["blur", "kernel", "selective", "streak", "window", "statistic", "morphology", "convolve", "speckle", "toggle", "tone", "arithmetic", "recolor", "gray", "space"]'
+    localKeys: '["blur", "kernel", "selective", "streak", "window", "adaptive", "statistic", "morphology", "convolve", "speckle", "toggle", "tone", "arithmetic", "recolor", "gray", "space"]'
     settingKeys: '["setting", "defined", "beyond", "reset"]'
     # convert applies operators that come before the image once it has read it.
     early: 'program == "convert" && parsed[0].key in localKeys && all(parsed[:findIndex(parsed, .key == "source")], .key in localKeys || .name == "-quality")'
@@ -134,18 +135,29 @@ app:
     reach: int(ceil(sum(middle, .context)))
     reshaped: 'any(head, .key != "source" && .key not in settingKeys)'
     facts:
-      run: ['{program}', '{reshaped ? [] : "-ping"}', '{map(head, .words)}', -format, '%w %h %g %z %C %r;', 'info:']
+      run: ['{program}', '{reshaped ? [] : "-ping"}', '{map(head, .words)}', -format, '%w %h %g %z %C %q %r;', 'info:']
     image: 'split(trimSuffix(facts, ";"), " ")'
     megapixels: int(image[0]) * int(image[1]) / 1e6
     build: {run: ['{program}', -version]}
     # Encoding a PNG is slow, so pieces do it, unless its form depends on the whole image or the user has chosen it.
     stitched: >-
       lower(ext(target)) == ".png" && ends == len(steps) && image[3] in ["8", "16"] && image[2] == image[0] + "x" + image[1] + "+0+0"
-      && facts matches ` (DirectClass sRGB|\w+Class Gray) *;`
+      && facts matches ` (DirectClass (sRGB|Gray)|JPEG \d+ PseudoClass Gray) *;`
       && none(steps, .key in ["defined", "recolor", "beyond"] || .name in ["-quality", "-compress", "-interlace", "-channel", "-threshold", "-lat"])
     seconds: megapixels * sum(middle, .work)
-  # No usual file holds more than 30 pixels in a byte.
-  small: 'size(source) * 30e-6 * sum(middle, .work) < 1.5'
+    # The facts of a reshaped image cost as much as reshaping it, so its size is first guessed from the file's header.
+    header: {run: ['{program}', -ping, '{staged(source)}', -format, '%w %h;', 'info:']}
+    stored: 'int(capture(header, `^\d+`)) * int(capture(header, ` (\d+)`)) / 1e6'
+    guessed: >-
+      reduce(filter(head, .name in ["-resize", "-scale", "-sample", "-thumbnail", "-adaptive-resize", "-crop"] && .value matches `^x?\d`),
+        let sides = map(findAll(capture(#.value, `^[\d.x%]+`), `\d+(?:\.\d+)?`), float(#));
+        sides[0] * sides[-1] * (#.value contains "%" ? #acc / 1e4 : 1e-6), stored)
+  # No usual file holds more than 30 pixels in a byte. What every piece repeats must be small beside what they share.
+  # A few changes of tone take less time than carrying the pixels, unless the pieces also encode them.
+  small: >-
+    let rate = sum(middle, .work);
+    size(source) * 30e-6 * rate < 1.5 || reach == 0 && rate < 0.3 && lower(ext(target)) != ".png"
+    || reshaped && guessed * rate < 1.5 + 2 * stored * sum(head, .work)
   whole:
     - {when: help, why: '{program} only prints its help or version', fails: true}
     - {when: 'target == "" || last(parsed).key != "target"', why: the command doesn't end with an output}
@@ -156,7 +168,7 @@ app:
   relay: '^(convert|magick)'
   split:
     - when: >-
-        any(middle, .key in localKeys) && any(head, .key == "source") && build matches ` Q(8|16)\b`
+        any(middle, .key in localKeys) && any(head, .key == "source") && image[5] in ["8", "16"]
         && (int(image[3]) >= 8 || !(target matches `(?i)\.tiff?$`))
         && !(any(steps[:ends], .key == "space") && any(steps[:ends], .key == "gray"))
         && none(head, .key startsWith "closing") && none(steps[:ends], .name == "-dither" || .name == "-compress" && .value matches `(?i)fax|group4`)
@@ -207,7 +219,7 @@ app:
     run: ['{program}', '{args}']
     outputs: [{from: '{staged(target)}', to: '{target}'}]
   compare:
-    - {files: '\.\w+$', run: [identify, -format, '%m %wx%h %g %z %[channels] %C %Q %[orientation] %x %#\n', '{file}']}
+    - {files: '\.\w+$', run: [identify, -format, '%m %wx%h %g %z %[channels] %r %C %Q %[orientation] %x %#\n', '{file}']}
   probe:
     steps:
       - {run: ['{program}', -version], expect: 'ImageMagick [\w.-]+ Q\d+(-HDRI)?'}
@@ -219,6 +231,9 @@ app:
     - name: strips that are white, grey and in colour are stitched
       prepare: [[convert, -size, 70x60, 'xc:white', 'gradient:', 'rose:', -append, +repage, -depth, '8', 'png24:in.png']]
       run: [convert, in.png, -blur, 0x1, -sharpen, 2x1, out.png]
+    - name: a palette is kept
+      prepare: [[convert, 'rose:', -colors, '60', 'png8:in.png']]
+      run: [convert, in.png, -negate, out.png]
     - name: operators on the whole image before and after
       prepare: *photo
       run: [convert, in.jpg, -resize, 150%, -colorspace, Gray, -unsharp, 0x2+1+0.02, -median, '3', -normalize, -quality, '70', out.jpg]

@@ -72,7 +72,7 @@ app:
       # A command line holds only so many names.
       max_units: 1000
       run: [mogrify, '{options}', '{inputs}']
-      cost: {seconds: '(len(images) * 0.004 + bytes * 1.5e-7) * (1 + work + (lower(type) == "png" ? 3 : 0))', startup: 0.02, bytes: bytes}
+      cost: {seconds: '(len(images) * 0.004 + bytes * 1.5e-7) * (1 + work + (lower(type) == "png" ? 7 : 0))', startup: 0.02, bytes: bytes}
       outputs:
         - from: '{type == "" ? piece : noext(piece) + "." + type}'
           to: '{let name = type == "" ? file : noext(file) + "." + type; folder == "" ? name : folder + "/" + base(name)}'

@@ -53,11 +53,11 @@ app:
     - files: images
       unit: file
       stage: '{file}'
-      max_units: 1
+      max_units: 1000
       run: ['{program}', --no-history, --no-window-system, '{options}', '{staged(script)}', '{inputs}']
       cost: {seconds: 'len(images) * 0.5 + sum(images, size(#)) / 2e6', startup: 0.3}
       outputs:
-        - {to: '-'}
+        - {to: '-', merge: concatenate}
         - {when: len(endings) > 0, from: '{noext(piece)}{endings[0]}', to: '{noext(file)}{endings[0]}'}
         - {when: len(endings) > 1, from: '{noext(piece)}{endings[1]}', to: '{noext(file)}{endings[1]}'}
         - {when: len(endings) > 2, from: '{noext(piece)}{endings[2]}', to: '{noext(file)}{endings[2]}'}

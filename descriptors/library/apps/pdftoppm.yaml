@@ -39,13 +39,17 @@ app:
     root: {role: output}
   let:
     facts: {run: [pdfinfo, '{staged(document)}']}
-    fonts: {run: [pdffonts, '{staged(document)}']}
+    fonts: {run: [pdffonts, -f, '{firstPage}', -l, '{lastPage}', '{staged(document)}']}
     # The last such line, since a title may hold any text.
     pages: 'int(last(findAll(facts, `(?m)^Pages: +(\d+)$`)))'
     firstPage: max(int(firstGiven), 1)
     lastPage: 'int(lastGiven) < 1 ? pages : min(int(lastGiven), pages)'
     extension: 'png ? "png" : jpeg ? "jpg" : tiff ? "tif" : mono ? "pbm" : gray ? "pgm" : "ppm"'
-  small: size(document) < 20000
+    perPage: '(float(dpi) / 150) ** 2 * (png ? 0.25 : 0.05)'
+  # Each test is cheaper than the next, and all are cheaper than listing the fonts.
+  small: >-
+    size(document) < 20000 || int(lastGiven) > 0 && (int(lastGiven) - firstPage + 1) * perPage < 1.5
+    || lastPage == firstPage || (lastPage - firstPage + 1) * perPage < 1.5
   whole:
     - {when: help, why: pdftoppm only prints its help or version, fails: true}
     - {when: 'root in ["", "-"]', why: the pages go to standard output}
@@ -66,7 +70,7 @@ app:
         - '{staged(document)}'
         - page
       cost:
-        seconds: '(lastPage - firstPage + 1) * (float(dpi) / 150) ** 2 * (png ? 0.25 : 0.05)'
+        seconds: (lastPage - firstPage + 1) * perPage
         startup: 0.03
         bytes: '(lastPage - firstPage + 1) * (float(dpi) / 150) ** 2 * (png || jpeg || mono ? 3e5 : 6e6)'
       outputs:

@@ -73,7 +73,9 @@ app:
     stem: 'target == "" ? noext(scene) : target endsWith "/" ? target + base(noext(scene)) : trimSuffix(target, suffix)'
     opening: 'int(subsetFirst != "" ? subsetFirst : first)'
     closing: 'int(subsetFinal != "" ? subsetFinal : final)'
-    seconds: 'columns * lines * (smooth ? 1.5e-5 : 1e-5)'
+    # A scene's pace shows only as it renders. Without these features, or objects made in loops, it is nearly always quick.
+    slow: 'any(scan.words, # in ["area_light", "aperture", "isosurface", "parametric", "sphere_sweep", "ior", "media", "radiosity", "photons", "subsurface", "#while", "#for"])'
+    seconds: 'columns * lines * (smooth ? 1.5 : 1) * (slow ? 1e-5 : 1.5e-6)'
     # Any text in quotes that names a file travels, with or without its extension, and so does all that such a file names.
     scan:
       repeat: true
@@ -93,7 +95,9 @@ app:
     keywords: >-
       [["radiosity", `radiosity\s*\{`], ["photons", `photons\s*\{`], ["subsurface", `subsurface\s*\{`],
        ["fopen", `fopen[^\n]*\b(write|append)\b`], ["save_file", `save_file`], ["input_file_name", `input_file_name`],
-       ["jitter", `jitter`], ["crand", `crand`], ["media", `media\s*\{`], ["now", `[(=*+]\s*now\s*[-+*/,;)]`], ["concat", `concat\s*\(`],
+       ["jitter", `jitter`], ["crand", `crand`], ["stones", `"stones\d?(\.inc)?"`], ["EMBWood1", `EMBWood1`],
+       ["media", `media\s*\{`], ["now", `[(=*+]\s*now\s*[-+*/,;)]`], ["concat", `concat\s*\(`],
+       ["area_light", ``], ["aperture", ``], ["isosurface", ``], ["parametric", ``], ["sphere_sweep", ``], ["ior", `\bior\b`], ["#while", ``], ["#for", ``],
        ["#", `#\s*(include|fopen\s+\w+)\s+[^"\s]`], ["file_exists", `file_exists\s*\(\s*[^"\s]`],
        ["{", `\{\s*(png|jpeg|tga|gif|ppm|pgm|bmp|tiff|exr|hdr|df3|ttf|sys)\s+[^"\s]`]]
   whole:
@@ -112,8 +116,8 @@ app:
     - {when: 'any(scan.words, # in ["now", "input_file_name"])', why: the scene depends on the time or on its own name}
     - {when: '"concat" in scan.words && any(scan.words, # in ["#", "{", "file_exists"])', why: the scene works out the names of files}
     - {when: 'any(scan.names, # startsWith "/" && !(# startsWith "/usr/share/"))', why: the scene names a file by its absolute path}
-    # With more threads, such noise differs from one plain run to the next.
-    - {when: 'cores == "1" && any(scan.words, # in ["jitter", "crand", "media"])', why: 'on one thread, the scene''s noise runs on from row to row'}
+    # With more threads, such noise differs from one plain run to the next. Some standard textures have it too.
+    - {when: 'cores == "1" && any(scan.words, # in ["jitter", "crand", "stones", "EMBWood1", "media"])', why: 'on one thread, the scene''s noise runs on from row to row'}
   threaded: cores != "1"
   overlap: 2
   # POV-Ray reads only below its home and in its own folder.
@@ -164,6 +168,7 @@ app:
   unsplit:
     run: [povray, '{args}', '+W{columns}', '+H{lines}', -D, '+WT{threads}', +Lzing/_/_/_, +Ozing-piece]
     goal: 100
+    cost: {seconds: seconds, idle: 0.65, bytes: columns * lines * 2}
     outputs: [{from: 'zing-piece{suffix}', to: '{stem}{suffix}'}]
   compare:
     - {files: '\.(png|tga|ppm|bmp)$', pixels: true}
