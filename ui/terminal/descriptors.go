@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -39,12 +40,15 @@ type chosenDescriptor struct {
 
 // chooseDescriptors takes names and files. With none, it takes the whole library.
 func (c *cli) chooseDescriptors(args []string) (chosen []chosenDescriptor, err error) {
-	library := descriptors.NewLibrary(c.home.Descriptors())
+	library := descriptors.NewLibrary(c.home.Descriptors()).Now()
 	sources := library.Sources()
 	if len(args) == 0 {
+		var loading sync.WaitGroup
 		for _, source := range sources {
 			chosen = append(chosen, chosenDescriptor{source, library})
+			loading.Go(func() { _, _ = source.Load() }) // It keeps its answer for whoever asks next.
 		}
+		loading.Wait()
 	}
 	for _, arg := range args {
 		before := len(chosen)
@@ -83,6 +87,14 @@ func (d chosenDescriptor) check() (*descriptors.Descriptor, error) {
 	return descriptor, err
 }
 
+// checkOwn takes a shipped descriptor on trust, since compiling all their expressions is most of a listing's time.
+func (d chosenDescriptor) checkOwn() (*descriptors.Descriptor, error) {
+	if d.Shipped {
+		return d.Load()
+	}
+	return d.check()
+}
+
 func isInstalled(program string) bool {
 	_, err := sandbox.LookPath(program, os.Environ())
 	return err == nil
@@ -103,7 +115,7 @@ type descriptorEntry struct {
 	Error  string             `json:"error,omitempty"`
 }
 
-func (c *cli) describeDescriptors(_ *cobra.Command, args []string) ([]descriptorEntry, error) {
+func (c *cli) describeDescriptors(args []string, check func(chosenDescriptor) (*descriptors.Descriptor, error)) ([]descriptorEntry, error) {
 	chosen, err := c.chooseDescriptors(args)
 	origins, unreadable := (&repository.Store{Dir: c.home.Repositories()}).Sources()
 	if unreadable != nil {
@@ -118,7 +130,7 @@ func (c *cli) describeDescriptors(_ *cobra.Command, args []string) ([]descriptor
 		if origin, pinned := origins[entry.Hash]; pinned {
 			entry.Origin = &repository.Origin{Name: origin.Name, Signer: origin.Signer}
 		}
-		switch descriptor, err := d.check(); {
+		switch descriptor, err := check(d); {
 		case err != nil:
 			entry.Error = err.Error()
 		case descriptor.App != nil:
@@ -134,7 +146,9 @@ func (c *cli) describeDescriptors(_ *cobra.Command, args []string) ([]descriptor
 
 func (c *cli) listDescriptorsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "Show the shipped descriptors and your own", Args: cobra.NoArgs}
-	return showing(command, c.describeDescriptors, func(w io.Writer, entries []descriptorEntry) {
+	return showing(command, func(*cobra.Command, []string) ([]descriptorEntry, error) {
+		return c.describeDescriptors(nil, chosenDescriptor.checkOwn)
+	}, func(w io.Writer, entries []descriptorEntry) {
 		slices.SortStableFunc(entries, func(a, b descriptorEntry) int {
 			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
 		})
@@ -176,8 +190,8 @@ func failingIf(failed *bool, command *cobra.Command) *cobra.Command {
 func (c *cli) checkDescriptorsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "check [NAME|FILE…]", Short: "Look for mistakes in descriptors, without running anything"}
 	var failed bool
-	return failingIf(&failed, showing(command, func(command *cobra.Command, args []string) ([]descriptorEntry, error) {
-		entries, err := c.describeDescriptors(command, args)
+	return failingIf(&failed, showing(command, func(_ *cobra.Command, args []string) ([]descriptorEntry, error) {
+		entries, err := c.describeDescriptors(args, chosenDescriptor.check)
 		failed = slices.ContainsFunc(entries, func(entry descriptorEntry) bool { return entry.Error != "" })
 		return entries, err
 	}, func(w io.Writer, entries []descriptorEntry) {
