@@ -6,7 +6,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 export GO PREFIX DESTDIR
 
 .PHONY: build desktop desktop-windows manual install install-desktop uninstall package demo test test-desktop \
-	test-package test-windows bench-desktop test-network soak lint cross bench clean
+	test-package test-windows bench-desktop test-network soak fuzz lint cross bench clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/zing ./cmd/zing
@@ -83,6 +83,9 @@ bench: build
 lint: bin/golangci-lint
 	CGO_ENABLED=1 $(GO) vet -race -tags ci,live,lab,soak ./...
 	CGO_ENABLED=1 GOFLAGS="$$($(GO) env GOFLAGS) -race" bin/golangci-lint run --build-tags ci,live,lab,soak ./...
+
+fuzz:
+	.ci/fuzz $(FUZZTIME)
 
 cross:
 	.ci/cross windows/amd64 darwin/arm64
