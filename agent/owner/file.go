@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -38,11 +39,15 @@ func checkKey(key string) error {
 }
 
 func (f File) text() ([]byte, error) {
-	text, err := os.ReadFile(string(f))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	file, err := os.Open(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
 		return defaults, nil
-	case len(text) > maxFileSize:
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%s is over the limit of 1 MiB", f)
 	}
 	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n")), err
