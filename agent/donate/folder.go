@@ -6,13 +6,11 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"zing/agent/lease"
-	"zing/gridlet"
 )
 
 // listing is what a gridlet's folder holds, by slash-separated name.
@@ -48,28 +46,6 @@ func (l *lane) stage(t *task) (listing, error) {
 		return nil, err
 	}
 	return before, os.Rename(t.filesDir(), l.folder())
-}
-
-// linkShared points to each shared input from dir, unless the task brought its own copy.
-func (s *session) linkShared(dir string) (err error) {
-	made := "."
-	for _, file := range s.shared {
-		if parent := path.Dir(file.Name); parent != made {
-			if err := os.MkdirAll(filepath.Join(dir, parent), 0o755); err != nil {
-				return err
-			}
-			made = parent
-		}
-		if target := filepath.Join(dir, file.Name); s.program.app == nil {
-			err = s.copies.link(s.dir, file, target)
-		} else {
-			err = os.Symlink(file.Path, target)
-		}
-		if err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-	}
-	return nil
 }
 
 // list follows no link.
@@ -149,36 +125,4 @@ func unchanged(before, after fs.FileInfo) bool {
 	}
 	return os.SameFile(before, after) && before.Size() == after.Size() &&
 		before.Mode() == after.Mode() && before.ModTime().Equal(after.ModTime())
-}
-
-// sendOutputs streams a task's captured output and its files.
-func (s *session) sendOutputs(t *task) error {
-	if err := t.ctx.Err(); err != nil {
-		return err
-	}
-	post := func(file lease.File, content gridlet.Output) error {
-		write := func(w io.Writer) error {
-			_, err := content.WriteTo(w)
-			return err
-		}
-		if file.Mode.IsDir() {
-			write = nil
-		}
-		_, err := s.conn.PostFile(t.ctx, t.id, file, write)
-		return err
-	}
-	for stream, content := range map[lease.Stream]gridlet.Output{lease.Stdout: t.stdout, lease.Stderr: t.stderr} {
-		if content.Size == 0 {
-			continue
-		}
-		if err := post(lease.File{Stream: stream}, content); err != nil {
-			return err
-		}
-	}
-	for _, file := range t.outputs {
-		if err := post(file, gridlet.Output{Path: filepath.Join(t.filesDir(), file.Name)}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"zing/agent/blobs"
 	"zing/agent/lease"
 	"zing/agent/owner"
 	"zing/agent/sandbox"
@@ -188,38 +185,6 @@ func (s *session) setUp(setup lease.Setup) error {
 	return nil
 }
 
-// fetch brings the shared inputs here, and keeps them until the lease ends.
-func (s *session) fetch(root string) {
-	held, err := s.donor.Blobs.Fetch(s.ctx, blobs.Want{Root: root, From: s.peer, Pace: s.donor.bandwidth.paceIn, PaceOut: s.donor.bandwidth.paceOut})
-	if err == nil {
-		defer held.Release()
-		s.readable = []string{held.Dir()}
-		s.shared, err = listShared(held.Dir())
-	}
-	if err != nil {
-		s.end(&lease.Refusal{Why: "it could not fetch the shared inputs: " + err.Error()})
-		return
-	}
-	s.mu.Lock()
-	s.ready = true
-	s.dispatch()
-	s.mu.Unlock()
-	s.send(lease.Message{Ready: true})
-	<-s.ctx.Done()
-}
-
-func listShared(dir string) (files []gridlet.Shared, err error) {
-	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		name, err := filepath.Rel(dir, path)
-		files = append(files, gridlet.Shared{Name: filepath.ToSlash(name), Path: path})
-		return err
-	})
-	return files, err
-}
-
 func (s *session) open(id int, order lease.Task) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -343,47 +308,6 @@ func (s *session) work(l *lane, t *task) {
 		if awaited && t == nil {
 			lease.Nudge(s.donor.wake)
 		}
-	}
-}
-
-// sendResults returns finished tasks while the lanes go on with others.
-func (s *session) sendResults() {
-	for tasks := s.finished.Take(s.ctx); len(tasks) > 0; tasks = s.finished.Take(s.ctx) {
-		for _, t := range tasks {
-			s.sendResult(t)
-		}
-		if !s.wellFed() {
-			s.send()
-		}
-	}
-}
-
-// wellFed reports whether so much is queued that results may wait a moment, to share a packet.
-func (s *session) wellFed() bool {
-	const deepQueue = 8
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.queue) >= deepQueue
-}
-
-func (s *session) sendResult(t *task) {
-	if t.outcome.Fault == "" {
-		if err := s.sendOutputs(t); err != nil {
-			t.outcome = lease.Outcome{Fault: "can't read its result: " + err.Error()}
-		}
-	}
-	if t.ctx.Err() != nil {
-		t.outcome = lease.Outcome{Dropped: true}
-	}
-	s.post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
-	s.keep(t)
-	s.mu.Lock()
-	delete(s.tasks, t.id)
-	s.mu.Unlock()
-	t.revoke()
-	if _, err := os.Lstat(t.dir); err == nil {
-		s.send() // Removing large files takes a while.
-		s.donor.warn("remove a gridlet's files", sandbox.RemoveAll(t.dir))
 	}
 }
 

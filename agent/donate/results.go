@@ -1,0 +1,84 @@
+package donate
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+
+	"zing/agent/lease"
+	"zing/agent/sandbox"
+	"zing/gridlet"
+)
+
+// sendResults returns finished tasks while the lanes go on with others.
+func (s *session) sendResults() {
+	for tasks := s.finished.Take(s.ctx); len(tasks) > 0; tasks = s.finished.Take(s.ctx) {
+		for _, t := range tasks {
+			s.sendResult(t)
+		}
+		if !s.wellFed() {
+			s.send()
+		}
+	}
+}
+
+// wellFed reports whether so much is queued that results may wait a moment, to share a packet.
+func (s *session) wellFed() bool {
+	const deepQueue = 8
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.queue) >= deepQueue
+}
+
+func (s *session) sendResult(t *task) {
+	if t.outcome.Fault == "" {
+		if err := s.sendOutputs(t); err != nil {
+			t.outcome = lease.Outcome{Fault: "can't read its result: " + err.Error()}
+		}
+	}
+	if t.ctx.Err() != nil {
+		t.outcome = lease.Outcome{Dropped: true}
+	}
+	s.post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
+	s.keep(t)
+	s.mu.Lock()
+	delete(s.tasks, t.id)
+	s.mu.Unlock()
+	t.revoke()
+	if _, err := os.Lstat(t.dir); err == nil {
+		s.send() // Removing large files takes a while.
+		s.donor.warn("remove a gridlet's files", sandbox.RemoveAll(t.dir))
+	}
+}
+
+// sendOutputs streams a task's captured output and its files.
+func (s *session) sendOutputs(t *task) error {
+	if err := t.ctx.Err(); err != nil {
+		return err
+	}
+	post := func(file lease.File, content gridlet.Output) error {
+		write := func(w io.Writer) error {
+			_, err := content.WriteTo(w)
+			return err
+		}
+		if file.Mode.IsDir() {
+			write = nil
+		}
+		_, err := s.conn.PostFile(t.ctx, t.id, file, write)
+		return err
+	}
+	for stream, content := range map[lease.Stream]gridlet.Output{lease.Stdout: t.stdout, lease.Stderr: t.stderr} {
+		if content.Size == 0 {
+			continue
+		}
+		if err := post(lease.File{Stream: stream}, content); err != nil {
+			return err
+		}
+	}
+	for _, file := range t.outputs {
+		if err := post(file, gridlet.Output{Path: filepath.Join(t.filesDir(), file.Name)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

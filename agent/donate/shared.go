@@ -1,0 +1,67 @@
+package donate
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"zing/agent/blobs"
+	"zing/agent/lease"
+	"zing/gridlet"
+)
+
+// fetch brings the shared inputs here, and keeps them until the lease ends.
+func (s *session) fetch(root string) {
+	held, err := s.donor.Blobs.Fetch(s.ctx, blobs.Want{Root: root, From: s.peer, Pace: s.donor.bandwidth.paceIn, PaceOut: s.donor.bandwidth.paceOut})
+	if err == nil {
+		defer held.Release()
+		s.readable = []string{held.Dir()}
+		s.shared, err = listShared(held.Dir())
+	}
+	if err != nil {
+		s.end(&lease.Refusal{Why: "it could not fetch the shared inputs: " + err.Error()})
+		return
+	}
+	s.mu.Lock()
+	s.ready = true
+	s.dispatch()
+	s.mu.Unlock()
+	s.send(lease.Message{Ready: true})
+	<-s.ctx.Done()
+}
+
+func listShared(dir string) (files []gridlet.Shared, err error) {
+	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		name, err := filepath.Rel(dir, path)
+		files = append(files, gridlet.Shared{Name: filepath.ToSlash(name), Path: path})
+		return err
+	})
+	return files, err
+}
+
+// linkShared points to each shared input from dir, unless the task brought its own copy.
+func (s *session) linkShared(dir string) (err error) {
+	made := "."
+	for _, file := range s.shared {
+		if parent := path.Dir(file.Name); parent != made {
+			if err := os.MkdirAll(filepath.Join(dir, parent), 0o755); err != nil {
+				return err
+			}
+			made = parent
+		}
+		if target := filepath.Join(dir, file.Name); s.program.app == nil {
+			err = s.copies.link(s.dir, file, target)
+		} else {
+			err = os.Symlink(file.Path, target)
+		}
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
