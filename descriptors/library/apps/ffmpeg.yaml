@@ -151,6 +151,9 @@ app:
       let haste = any(ofVideo, .value == 'realtime') ? 0.2 : 1;
       {x264: 35e-9 * named, x265: 120e-9 * named, svtav1: 60e-9 * 0.65 ** ((level ?? 9) - 9), mpeg: 5e-9, intra: 25e-9,
         aom: 3000e-9 * haste * 0.55 ** (min(level ?? 1, 7) - 1), vp9: 300e-9 * haste * 0.7 ** (min(level ?? 1, 5) - 1)}
+    namedEncoder: >-
+      findLast(after, .name == '-vcodec' || .key == 'codec' && .suffix matches '^:[vV]')?.value
+        ?? {'.webm': 'vp9', '.avi': 'mpeg', '.ts': 'mpeg', '.mts': 'mpeg', '.m2ts': 'mpeg'}[lower(ext(target))] ?? 'x264'
     probed:
       run: [ffprobe, -v, error, -of, json, -select_streams, 'V:0', -show_entries, 'stream=width,height,avg_frame_rate:format=duration', '{staged(input[0])}']
       as: json
@@ -241,6 +244,7 @@ app:
         whole:
           - {when: "count(forVideo, .key == 'filters') > 1", why: the video has more than one list of filters}
           - {when: "any(ofVideo, .name in ['-maxrate', '-minrate', '-bufsize'] && .value != '0')", why: a buffer's limit reaches across any cut}
+          - {when: "passes != '' && !(namedEncoder matches '264$')", why: only a second pass of libx264 splits}
           - when: passes == '' && any(ofVideo, .key == 'bitrate' && .value != '0')
             why: one pass at a bitrate depends on all frames before; -crf splits, and so does the second of two passes of libx264
           - {when: len(trial.library) == 0 || release < 59027, why: ffmpeg splits from version 5.1 on}
@@ -354,11 +358,12 @@ app:
             given in ['passthrough', '0'] ? 'nearest' : given in ['cfr', '1'] ? 'constant' : given in ['vfr', '2'] || !constant ? 'variable'
               : !complex && source.format.nb_streams == 1 ? 'constant-from-first' : 'constant'
           tick: tick
-          # A length that is missing from the index is known after a seek.
+          # A length that is missing from the index is known after a seek. Older releases round it, a half to the even side.
           frameLength: >-
             let length = own == 0 && seeks ? nominal : own;
+            let rounded = abs(length - floor(length) - 0.5) < 1e-7 ? 2 * round(length / 2) : round(length);
             release >= 60016 ? (length > 0 ? length : nominal)
-              : graph == nil && round(length) > 0 ? round(length) : complex ? nominal : min(nominal, 1)
+              : graph == nil && rounded > 0 ? rounded : complex ? nominal : min(nominal, 1)
           nudgeWhole: release < 60016
           start: outputStart
           length: lengths[lastFile]
@@ -504,9 +509,7 @@ app:
         let rate = map(split(video.avg_frame_rate ?? '0/0', '/'), float(#));
         let length = min(lengths[0] ?? 1e9, lengths[lastFile] ?? 1e9, float(probed.format.duration ?? 0) - (seconds['0-ss'] ?? 0));
         let frames = min(length * rate[0] / max(rate[1], 1), float(findLast(after, .name in ['-frames', '-vframes'] && .value matches '^\\d+$')?.value ?? 1e9));
-        let named = findLast(after, .name == '-vcodec' || .key == 'codec' && .suffix matches '^:[vV]')?.value
-          ?? {'.webm': 'vp9', '.avi': 'mpeg', '.ts': 'mpeg', '.mts': 'mpeg', '.m2ts': 'mpeg'}[lower(ext(target))] ?? 'x264';
-        noVideo ? 0 : max(frames, 0) * (video.width ?? 0) * (video.height ?? 0) * (pixelCosts[capture(named, 'x264|x265|svtav1|aom|vp9')] ?? 5e-9)
+        noVideo ? 0 : max(frames, 0) * (video.width ?? 0) * (video.height ?? 0) * (pixelCosts[capture(replace(replace(namedEncoder, 'h264', 'x264'), 'hevc', 'x265'), 'x264|x265|svtav1|aom|vp9')] ?? 5e-9)
 
   compare:
     - files: '(?i)\.(mp4|m4v|mov|mkv|webm|avi|ts|mts|m2ts)$'

@@ -30,6 +30,7 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 		"-i in.mp4 -pass 2 out.mp4":                             "left no ffmpeg2pass-0.log",
 		"-i in.mp4 -b:v 1M -pass 1 out.mp4":                     "a first pass",
 		"-i in.mp4 -maxrate 1M -bufsize 1M out.mp4":             "a buffer's limit",
+		"-i in.mp4 -b:v 1M -pass 2 out.webm":                    "only a second pass of libx264",
 		"-i in.mp4 out.avi":                                     "without -q:v, mpeg4",
 		"-i in.mp4 -frames:v 9 out.mp4":                         "counts frames",
 		"-i in.mp4 -nonesuch 1 out.mp4":                         "-nonesuch",
