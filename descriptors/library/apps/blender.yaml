@@ -155,6 +155,7 @@ app:
     # The tree is kept, so that relative paths hold.
     - files: 'concat([absolute(blend)], needed, flatten(map(survey.series, glob(#[0], #[1]))))'
       as: tree{file}
+  progress: '^ZING frames (\d+)'
   reject: '^Error: (Out of|System is out of|Failed)'
   split:
     - range: len(survey.frames)
@@ -163,7 +164,9 @@ app:
       env:
         # Absolute paths are turned toward the tree that has travelled.
         ZING_RELOCATE: |
-          import bpy, os
+          import bpy, itertools, os, sys
+          done = itertools.count(1)
+          bpy.app.handlers.render_write.append(lambda *_: print("ZING frames", next(done), file=sys.stderr, flush=True))
           tree, data = os.path.abspath("tree"), bpy.data
           def strays(kind):
               return [item for item in kind if item.filepath[:1] == "/" and item.filepath[:2] != "//"
@@ -194,6 +197,7 @@ app:
         - '{map(filter(parsed, .key == "span"), .words)}'
         - -f
         - '{join(map(survey.frames[from:to], string(int(#))), ",")}'
+      goal: to - from
       cost: {seconds: len(survey.frames) * (0.1 + survey.samples * 1.5e-6), startup: 0.7, bytes: len(survey.frames) * survey.pixels * 2}
       outputs:
         - {from: 'frames/{pad(survey.frames[n], 7)}{survey.ending}', to: '{survey.paths[n]}', mkdir: true}

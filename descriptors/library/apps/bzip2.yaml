@@ -40,6 +40,7 @@ app:
       format: bytes
       unit: block
       min_units: 40
+      max_units: 256
       run: [bzip2, '{options}', -k, '{inputs}']
       cost: {seconds: bytes / 12e6, bytes: bytes / 4}
       outputs:

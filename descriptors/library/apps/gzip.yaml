@@ -45,6 +45,8 @@ app:
       # gzip stores the file's name and date, so a piece has both.
       stage: '{n}/{base(file)}'
       min_units: 16
+      # A start costs nothing, and small pieces arrive sooner and reuse the memory of those before.
+      max_units: 256
       run: [gzip, '{options}', -k, '{inputs}']
       cost: {seconds: 'bytes / (int(level) > 7 ? 10e6 : int(level) > 3 ? 20e6 : 60e6)', bytes: bytes / 3}
       outputs:
