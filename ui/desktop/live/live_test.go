@@ -107,7 +107,8 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 	files := s.arrange("^Videos$", s.window.Max.X+20)
 	at := slices.IndexFunc(must(api.Apps.Call(ctx, me, nil)), func(app api.App) bool { return app.Name == "ffmpeg" })
 	tile := s.window.Min.Add(image.Pt(340+at%3*270, 150+at/3*128))
-	runButton := image.Rect(700, 400, 840, 690).Add(s.window.Min)
+	// Only its left end: further right, the icons of tiles have its colour before the form is there.
+	runButton := image.Rect(725, 400, 745, 690).Add(s.window.Min)
 	s.xdo("sleep", 2)
 	s.drag(files.Min.Add(image.Pt(55, 115)), tile)
 	s.await("the form", func() bool { return s.shows(runButton, accent, 4) })
