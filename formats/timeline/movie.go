@@ -94,8 +94,13 @@ func (m *Movie) header(packets []Packet, offset int) []byte {
 		}
 	}
 	count := uint32(len(packets))
+	// A reader that finds a table of delays may guess how long packets last, so one of zeros is left out.
+	var reordering []byte
+	if slices.ContainsFunc(packets, func(p Packet) bool { return p.Shown != p.Decoded }) {
+		reordering = newTable("ctts", delays, count)
+	}
 	table := newBox("stbl", m.table,
-		newTable("stts", lengths, count), newTable("ctts", delays, count), newTable("stss", keys, uint32(len(keys))),
+		newTable("stts", lengths, count), reordering, newTable("stss", keys, uint32(len(keys))),
 		newTable("stsc", []uint32{1, count, 1}, 1), newTable("stsz", sizes, 0, count), newTable("stco", []uint32{uint32(offset)}, 1))
 	track := newBox("trak", m.track, newBox("mdia", m.media, newBox("minf", m.information, table)))
 	return slices.Concat(m.top, newBox("moov", m.movie, track))

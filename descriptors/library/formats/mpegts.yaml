@@ -10,7 +10,8 @@ format:
     playable: true
     # The parameters of the codec are repeated in the stream.
     join: "made.codec_name == 'mpeg4' ? ['dump_extra'] : []"
-    index: [ffprobe, -v, error, -fflags, +genpts, -of, json=compact=1, -select_streams, V, -show_streams, -show_entries,
+    # A file of a few packets is not recognised by itself.
+    index: [ffprobe, -v, error, -f, mpegts, -fflags, +genpts, -of, json=compact=1, -select_streams, V, -show_streams, -show_entries,
       "packet=stream_index,pts,dts,duration,size,flags:format=nb_streams,start_time:format_tags=major_brand", "{input}"]
     cut:
       - ffmpeg
