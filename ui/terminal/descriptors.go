@@ -46,7 +46,7 @@ func (c *cli) chooseDescriptors(args []string) (chosen []chosenDescriptor, err e
 		var loading sync.WaitGroup
 		for _, source := range sources {
 			chosen = append(chosen, chosenDescriptor{source, library})
-			loading.Go(func() { _, _ = source.Load() }) // It keeps its answer for whoever asks next.
+			loading.Go(func() { source.Kind() }) // This parses it, once for all that is asked later.
 		}
 		loading.Wait()
 	}
@@ -87,14 +87,6 @@ func (d chosenDescriptor) check() (*descriptors.Descriptor, error) {
 	return descriptor, err
 }
 
-// checkOwn takes a shipped descriptor on trust, since compiling all their expressions is most of a listing's time.
-func (d chosenDescriptor) checkOwn() (*descriptors.Descriptor, error) {
-	if d.Shipped {
-		return d.Load()
-	}
-	return d.check()
-}
-
 func isInstalled(program string) bool {
 	_, err := sandbox.LookPath(program, os.Environ())
 	return err == nil
@@ -115,7 +107,8 @@ type descriptorEntry struct {
 	Error  string             `json:"error,omitempty"`
 }
 
-func (c *cli) describeDescriptors(args []string, check func(chosenDescriptor) (*descriptors.Descriptor, error)) ([]descriptorEntry, error) {
+// describeDescriptors can take the shipped ones on trust, since checking them is most of its time.
+func (c *cli) describeDescriptors(args []string, checkShipped bool) ([]descriptorEntry, error) {
 	chosen, err := c.chooseDescriptors(args)
 	origins, unreadable := (&repository.Store{Dir: c.home.Repositories()}).Sources()
 	if unreadable != nil {
@@ -130,14 +123,14 @@ func (c *cli) describeDescriptors(args []string, check func(chosenDescriptor) (*
 		if origin, pinned := origins[entry.Hash]; pinned {
 			entry.Origin = &repository.Origin{Name: origin.Name, Signer: origin.Signer}
 		}
-		switch descriptor, err := check(d); {
-		case err != nil:
-			entry.Error = err.Error()
-		case descriptor.App != nil:
-			entry.Summary = descriptor.App.Summary
+		var fault error
+		if checkShipped || !d.Shipped {
+			_, fault = d.check()
+		}
+		if fault != nil {
+			entry.Error = fault.Error()
+		} else if entry.Summary = d.Summary(); entry.Kind == descriptors.KindApp {
 			entry.Installed = slices.DeleteFunc(slices.Clone(entry.Handles), func(program string) bool { return !isInstalled(program) })
-		default:
-			entry.Summary = descriptor.Format.Description
 		}
 		entries = append(entries, entry)
 	}
@@ -147,7 +140,7 @@ func (c *cli) describeDescriptors(args []string, check func(chosenDescriptor) (*
 func (c *cli) listDescriptorsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "Show the shipped descriptors and your own", Args: cobra.NoArgs}
 	return showing(command, func(*cobra.Command, []string) ([]descriptorEntry, error) {
-		return c.describeDescriptors(nil, chosenDescriptor.checkOwn)
+		return c.describeDescriptors(nil, false)
 	}, func(w io.Writer, entries []descriptorEntry) {
 		slices.SortStableFunc(entries, func(a, b descriptorEntry) int {
 			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
@@ -191,7 +184,7 @@ func (c *cli) checkDescriptorsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "check [NAME|FILE…]", Short: "Look for mistakes in descriptors, without running anything"}
 	var failed bool
 	return failingIf(&failed, showing(command, func(_ *cobra.Command, args []string) ([]descriptorEntry, error) {
-		entries, err := c.describeDescriptors(args, chosenDescriptor.check)
+		entries, err := c.describeDescriptors(args, true)
 		failed = slices.ContainsFunc(entries, func(entry descriptorEntry) bool { return entry.Error != "" })
 		return entries, err
 	}, func(w io.Writer, entries []descriptorEntry) {
