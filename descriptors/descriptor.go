@@ -120,11 +120,6 @@ func errorAt(line int, format string, args ...any) error {
 	return &Error{Line: line, Cause: fmt.Errorf(format, args...)}
 }
 
-// Parse reads a descriptor, as YAML or XML by the extension of its file's name.
-func Parse(file string, data []byte) (*Descriptor, error) {
-	return NewSource(file, data).Load()
-}
-
 func fromTree(file string, root *node) (*Descriptor, error) {
 	var descriptor Descriptor
 	err := checkVersion(root)

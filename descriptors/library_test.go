@@ -12,7 +12,7 @@ func TestEveryShippedDescriptorLoadsAndIsFound(t *testing.T) {
 	library := NewLibrary("")
 	for _, source := range library.Sources() {
 		// Parse, unlike Load, checks the syntax of a shipped file's expressions.
-		if _, err := Parse(source.File, source.data); err != nil {
+		if _, err := NewSource(source.File, source.data).Load(); err != nil {
 			t.Error(err)
 		}
 		if err := library.Check(source); err != nil {
@@ -126,7 +126,7 @@ func BenchmarkParse(b *testing.B) {
 	for _, source := range shipped() {
 		b.Run(source.File, func(b *testing.B) {
 			for b.Loop() {
-				if _, err := Parse(source.File, source.data); err != nil {
+				if _, err := NewSource(source.File, source.data).Load(); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -189,7 +189,7 @@ func TestTopLevel(t *testing.T) {
 		"version: 1\n":           `either "app" or "format"`,
 		"version: 1\nformat: {name: ../a, operation: pdf}": "can't be a descriptor's name",
 	} {
-		if _, err := Parse("a.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := NewSource("a.yaml", []byte(text)).Load(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v; want %s", text, err, want)
 		}
 	}
@@ -296,7 +296,7 @@ func TestShippedDescriptorsReadTheSameAsXML(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, attributes := range []bool{false, true} {
-			got, err := Parse("a.xml", []byte(asXML(tree, "descriptor", func() bool { return attributes })))
+			got, err := NewSource("a.xml", []byte(asXML(tree, "descriptor", func() bool { return attributes }))).Load()
 			if err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%s reads differently as XML: %v", source.File, err)
 			}
@@ -325,7 +325,7 @@ func FuzzReaders(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, file := range []string{"a.yaml", "a.xml"} {
 			_, sampleErr := readSample(file, text)
-			_, err := Parse(file, []byte(text))
+			_, err := NewSource(file, []byte(text)).Load()
 			for _, err := range []error{sampleErr, err} {
 				if _, located := errors.AsType[*Error](err); err != nil && !located {
 					t.Errorf("the error names no file: %v", err)

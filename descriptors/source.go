@@ -70,7 +70,8 @@ func readLimited(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
 }
 
-// NewSource holds the content of a descriptor file. Load reports any fault in it.
+// NewSource holds the content of a descriptor file, which is YAML or XML by its name's extension.
+// Load reports any fault in it.
 func NewSource(file string, data []byte) *Source {
 	s := &Source{File: file, data: data}
 	s.tree = sync.OnceValues(func() (*node, error) { return parseTree(file, data) })

@@ -18,7 +18,7 @@ import (
 )
 
 func parseFormat(body string) (*descriptors.Format, error) {
-	descriptor, err := descriptors.Parse("own.yaml", []byte("version: 1\nformat:\n  name: own\n  "+strings.ReplaceAll(body, "\n", "\n  ")))
+	descriptor, err := descriptors.NewSource("own.yaml", []byte("version: 1\nformat:\n  name: own\n  "+strings.ReplaceAll(body, "\n", "\n  "))).Load()
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +195,7 @@ func TestTheManualsExampleWorks(t *testing.T) {
 	must(t, err)
 	_, example, _ := strings.Cut(string(manual), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
-	descriptor, err := descriptors.Parse("readings.yaml", []byte(example))
+	descriptor, err := descriptors.NewSource("readings.yaml", []byte(example)).Load()
 	must(t, err)
 	b := newBench(t, descriptor.Format)
 	readings := [][]byte{[]byte("\x02ab"), {0}, []byte("\x01c")}

@@ -108,7 +108,7 @@ func FuzzDescriptor(f *testing.F) {
 	must(f, err)
 	defer out.Close()
 	f.Fuzz(func(t *testing.T, isXML bool, source, data []byte) {
-		descriptor, err := descriptors.Parse(map[bool]string{true: "own.xml", false: "own.yaml"}[isXML], source)
+		descriptor, err := descriptors.NewSource(map[bool]string{true: "own.xml", false: "own.yaml"}[isXML], source).Load()
 		if err != nil || descriptor.Format == nil || descriptor.Format.Grammar == nil {
 			return
 		}

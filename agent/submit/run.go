@@ -203,7 +203,7 @@ func (r *run) program() string {
 
 func (r *run) plan() error {
 	request := plan.Request{
-		Argv: r.Argv, Pieces: r.Pieces, Share: r.mustShare(), Overwrite: r.Overwrite, Terminal: r.Terminal,
+		Argv: r.Argv, Share: r.mustShare(), Overwrite: r.Overwrite, Terminal: r.Terminal,
 		Alone: !r.mustShare() && r.alone(),
 	}
 	early := time.AfterFunc(recruitAfter, func() { r.post(r.recruitEarly) })

@@ -170,7 +170,7 @@ func (x excess) open(name, path string) error {
 }
 
 func (x excess) merge(rule string) error {
-	d, err := descriptors.Parse("a.yaml", []byte("version: 1\napp: {name: a, split: {range: 1, run: a, outputs: {to: a, merge: "+rule+"}}}"))
+	d, err := descriptors.NewSource("a.yaml", []byte("version: 1\napp: {name: a, split: {range: 1, run: a, outputs: {to: a, merge: "+rule+"}}}")).Load()
 	x.check(err)
 	target := aggregate.Target{Path: filepath.Join(x.TempDir(), "out"), Stream: io.Discard}
 	merger, err := aggregate.New(*d.App.Splits[0].Outputs[0].Merge, x.library, target)

@@ -18,7 +18,7 @@ import (
 )
 
 func parseRule(rule string) (descriptors.Merge, error) {
-	d, err := descriptors.Parse("a.yaml", []byte("version: 1\napp: {name: a, split: {range: 1, run: a, outputs: {to: a, merge: "+rule+"}}}"))
+	d, err := descriptors.NewSource("a.yaml", []byte("version: 1\napp: {name: a, split: {range: 1, run: a, outputs: {to: a, merge: "+rule+"}}}")).Load()
 	if err != nil {
 		return descriptors.Merge{}, err
 	}

@@ -221,7 +221,7 @@ func (b *Bag) inputs(t *task) (inputs []gridlet.Input, size int64, trouble error
 			size += info.Size()
 			inputs = append(inputs, gridlet.Input{
 				Name: name, Mode: info.Mode().Perm(), ModTime: info.ModTime(),
-				Write: func(w io.Writer) error { return copyFile(w, file.Name()) },
+				Write: func(w io.Writer) error { return gridlet.CopyFile(w, file.Name()) },
 			})
 		})
 		if err != nil {
@@ -229,11 +229,6 @@ func (b *Bag) inputs(t *task) (inputs []gridlet.Input, size int64, trouble error
 		}
 	}
 	return inputs, size, trouble
-}
-
-func copyFile(w io.Writer, path string) error {
-	_, err := gridlet.Output{Path: path}.WriteTo(w)
-	return err
 }
 
 // Check accepts any result: nothing is known of what the program should give.

@@ -45,7 +45,7 @@ func (f Folder) Stamp(names []string, known ...Stamps) Stamps {
 		}
 		if stamp.Sum == nil && stamp.Size <= hashedSize {
 			hash := sha256.New()
-			if _, err := (gridlet.Output{Path: f.path(name)}).WriteTo(hash); err == nil {
+			if gridlet.CopyFile(hash, f.path(name)) == nil {
 				stamp.Sum = hash.Sum(nil)
 			}
 		}

@@ -61,7 +61,7 @@ func (p *planner) newFiles(split *descriptors.Split) (*byFiles, error) {
 		file := cutFile{typed: typed, path: p.path(typed), size: info.Size(), before: f.bytes}
 		file.whole = gridlet.Input{
 			Name: neutralName("part", n, typed), ModTime: info.ModTime(),
-			Write: func(w io.Writer) error { return copyFile(w, p.path(typed)) },
+			Write: func(w io.Writer) error { return gridlet.CopyFile(w, p.path(typed)) },
 		}
 		if split.Stage != "" {
 			scope["file"], scope["n"] = typed, n

@@ -168,16 +168,6 @@ func (p *planner) inspect(ctx context.Context, argv, alsoRead []string) ([]byte,
 	return out.stdout.data, nil
 }
 
-func copyFile(w io.Writer, name string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = io.Copy(w, file)
-	return err
-}
-
 // writeFile makes a private file from what write streams.
 func writeFile(name string, write func(io.Writer) error) error {
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)

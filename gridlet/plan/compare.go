@@ -17,7 +17,7 @@ import (
 
 // Agree reports whether the files a and b are the same output of an app. The output's name says how they are compared.
 func Agree(ctx context.Context, app *descriptors.App, runner gridlet.Runner, scratch, name, a, b string) (bool, error) {
-	same, err := sameStream(a, b, copyFile)
+	same, err := sameStream(a, b, gridlet.CopyFile)
 	i := slices.IndexFunc(app.Compare, func(c descriptors.Comparison) bool { return c.Files.Compiled().MatchString(name) })
 	if same || err != nil || i < 0 {
 		return same, err

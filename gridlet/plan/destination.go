@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"zing/descriptors"
+	"zing/gridlet"
 )
 
 // What an app does to an existing output.
@@ -173,7 +174,7 @@ func (d *destination) takeOver(typed string) (err error) {
 // place makes a staged file the output.
 func (p *planner) place(staged string, d *destination) error {
 	if d.path == "" {
-		return copyFile(p.site.Stdout, staged)
+		return gridlet.CopyFile(p.site.Stdout, staged)
 	}
 	if info, err := os.Lstat(staged); err != nil || !info.Mode().IsRegular() {
 		return fmt.Errorf("no file was made for %s", d.path)

@@ -16,8 +16,6 @@ import (
 // Request is a command, and what the user asked of Zing.
 type Request struct {
 	Argv []string
-	// Pieces is the least number of gridlets wanted, or 0.
-	Pieces int
 	// Share means that no job is too small.
 	Share bool
 	// Overwrite means that the user has agreed to replace the outputs.
@@ -127,22 +125,6 @@ func (p *planner) mayTravel() bool {
 func wouldFail(err error) bool {
 	answer, ok := errors.AsType[*Whole](err)
 	return ok && answer.Fails
-}
-
-// Outputs lists the existing files that a command is known to replace, and doesn't read. It starts no program.
-func Outputs(library *descriptors.Library, argv []string, site gridlet.Site) []string {
-	site.Runner = nil
-	p, err := newPlanner(context.Background(), library, Request{Argv: argv, Share: true, Overwrite: true}, site)
-	if err != nil {
-		return nil
-	}
-	if p.line.Unknown == "" && p.checkOptions() == nil {
-		if split, err := p.chooseSplit(); err == nil && (split.Files != "" || split.Range != "") {
-			// Drafting notes the outputs. Those that it can't work out are simply not known.
-			_, _ = p.draft(split)
-		}
-	}
-	return p.replacedFiles()
 }
 
 func newPlanner(ctx context.Context, library *descriptors.Library, request Request, site gridlet.Site) (*planner, error) {

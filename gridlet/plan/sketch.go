@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 
+	"zing/descriptors"
 	"zing/formats/sketch"
 )
 
@@ -14,7 +15,7 @@ func (j *job) sketchIn(t *target, file resultFile) {
 	units := float64(t.span.Len())
 	part := sketch.Part{Image: t.typed, Path: file.path, Top: float64(file.span.From) / units, Bottom: float64(file.span.To) / units}
 	switch merge := t.output.Merge; {
-	case merge != nil && merge.Rule == "stitch":
+	case merge != nil && merge.Rule == descriptors.MergeStitch:
 		// Check has evaluated both already.
 		part.Skip, _ = cmp.Or(merge.Skip, "0").Int(file.scope)
 		part.Rows, _ = cmp.Or(merge.Rows, "0").Int(file.scope)

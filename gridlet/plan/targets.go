@@ -185,7 +185,7 @@ func (j *job) merge(ctx context.Context, t *target, file resultFile) error {
 	case t.output.Merge != nil:
 		err = j.aggregate(ctx, t, file, complete)
 	case len(t.output.Join) == 0:
-		err = writeFile(t.staged, func(w io.Writer) error { return copyFile(w, file.path) })
+		err = writeFile(t.staged, func(w io.Writer) error { return gridlet.CopyFile(w, file.path) })
 	default:
 		if t.pieces = append(t.pieces, file); complete {
 			err = j.join(ctx, t)

@@ -52,7 +52,7 @@ var grammars = map[string]string{
 func grammar(t testing.TB, syntax string) *descriptors.CommandLine {
 	t.Helper()
 	text := "version: 1\napp:\n  name: tool\n  split: {range: 1, run: tool, outputs: {to: out}}\n  syntax: " + syntax + grammars[syntax]
-	descriptor, err := descriptors.Parse("tool.yaml", []byte(text))
+	descriptor, err := descriptors.NewSource("tool.yaml", []byte(text)).Load()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -135,7 +135,7 @@ func (t *trial) plan(ctx context.Context, stdout io.Writer) (gridlet.Job, error)
 		JobID: "example", Dir: t.at("zing"), Env: []string{"HOME=" + t.at("scratch")}, Umask: fs.ModePerm &^ info.Mode(),
 		Scratch: t.at("scratch"), Stdout: stdout, Stderr: io.Discard, Runner: t.runner,
 	}
-	return plan.Make(ctx, t.library, plan.Request{Argv: t.example.Run, Pieces: pieces, Share: true}, site)
+	return plan.Make(ctx, t.library, plan.Request{Argv: t.example.Run, Share: true}, site)
 }
 
 func (t *trial) expectWhole(ctx context.Context) error {
