@@ -136,7 +136,8 @@ func (p *planner) destination(typed string, how placing) (*destination, error) {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, failing("the output %q can't be written", typed)
 	case how.like != "":
-		d.model, d.keepTimes = p.stat(how.like), true
+		d.model = p.stat(how.like)
+		d.keepTimes = d.model != nil
 		if existing != nil && existing.IsDir() {
 			return nil, failing("the output %q is a folder", typed)
 		}

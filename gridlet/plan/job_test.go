@@ -164,6 +164,13 @@ func TestANewOutputFollowsTheUsersUmask(t *testing.T) {
 	d.expectOnly("in", "new")
 }
 
+func TestAnOutputLikeAMissingFileIsAnOrdinaryNewOne(t *testing.T) {
+	d := newDesk(t)
+	d.library = d.library.With(descriptors.NewSource("sed.yaml", []byte(strings.Replace(editor, "mkdir: true", "like: missing", 1))))
+	d.must(d.run("sed -e s/a/b/ in --to out"))
+	d.expect("out", edited, 0o640)
+}
+
 func TestAnOutputIsWrittenThroughItsLinkAndKeepsItsMode(t *testing.T) {
 	d := newDesk(t)
 	d.write("far/real", "old")
