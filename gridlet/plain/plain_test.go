@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -32,6 +33,23 @@ func TestEarlierOutputSurvivesAllButItsReplacement(t *testing.T) {
 		info, err := os.Stat(target)
 		if left, _ := os.ReadDir(dir); err != nil || info.Mode() != 0o640 || len(left) != 2 {
 			t.Errorf("%s: the folder has %v, and the file is %v", c.script, left, info)
+		}
+	}
+}
+
+func TestAnOutputKeepsItsHardLinks(t *testing.T) {
+	for script, want := range map[string]string{"echo new > out": "new\n", "echo half > out; exit 3": "earlier", "true": "earlier"} {
+		dir := t.TempDir()
+		out, other := filepath.Join(dir, "out"), filepath.Join(dir, "other")
+		if err := errors.Join(os.WriteFile(out, []byte("earlier"), 0o640), os.Link(out, other)); err != nil {
+			t.Fatal(err)
+		}
+		_, err := Command{Argv: []string{"sh", "-c", script}, Dir: dir, Protect: []string{"out"}}.Run(t.Context())
+		content, _ := os.ReadFile(other)
+		a, _ := os.Stat(out)
+		b, _ := os.Stat(other)
+		if left, _ := os.ReadDir(dir); err != nil || string(content) != want || !os.SameFile(a, b) || len(left) != 2 {
+			t.Errorf("%s: error %v, the other link holds %q, and the folder has %v", script, err, content, left)
 		}
 	}
 }
