@@ -15,6 +15,7 @@ import (
 	"zing/agent/network"
 	"zing/agent/wire"
 	"zing/gridlet"
+	"zing/wake"
 )
 
 // On a guide stream a donor names a bundle and gets a first guidance, then sends reports and gets more.
@@ -222,8 +223,8 @@ func (b *Bundle) update(wakeAll bool, change func()) {
 	change()
 	b.tracker.assign(time.Now())
 	for d, news := range b.news {
-		if (wakeAll || len(d.unsent) > 0) && len(news) == 0 {
-			news <- struct{}{}
+		if wakeAll || len(d.unsent) > 0 {
+			wake.Nudge(news)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"zing/agent/lease"
 	"zing/agent/owner"
 	"zing/agent/sandbox"
+	"zing/wake"
 )
 
 const (
@@ -64,9 +65,7 @@ func (d *Donor) audit() {
 			return
 		}
 		for pause, guests := auditEvery, d.guestSessions(); len(guests) > 0; {
-			select {
-			case <-time.After(pause):
-			case <-d.ctx.Done():
+			if !wake.Sleep(d.ctx, pause) {
 				return
 			}
 			began := time.Now()

@@ -17,6 +17,7 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/blobs"
+	"zing/agent/chore"
 	"zing/agent/circle"
 	"zing/agent/favours"
 	"zing/agent/home"
@@ -27,6 +28,7 @@ import (
 	"zing/agent/store"
 	"zing/descriptors"
 	"zing/gridlet"
+	"zing/wake"
 )
 
 const (
@@ -133,7 +135,7 @@ func (d *Donor) leave() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.guests--
-	lease.Nudge(d.guestLeft)
+	wake.Nudge(d.guestLeft)
 	d.helpers.Done()
 }
 
@@ -156,7 +158,7 @@ func (d *Donor) serve(ctx context.Context, conn *lease.Conn, own *Own, from peer
 		finished: lease.NewQueue[*task](), changes: lease.NewQueue[lease.Terms](), tasks: map[int]*task{},
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
-	defer func() { d.warn("remove a lease's files", s.close()) }()
+	defer func() { chore.Warn(d.Log, "remove a lease's files", s.close()) }()
 	s.helpers.Go(s.keepAlive)
 
 	leave, err := d.admit(s)
@@ -166,8 +168,8 @@ func (d *Donor) serve(ctx context.Context, conn *lease.Conn, own *Own, from peer
 	}
 	defer leave()
 	d.reshare(func() { d.sessions = append(d.sessions, s) })
-	lease.Nudge(d.wake)
-	lease.Nudge(d.arrivals)
+	wake.Nudge(d.wake)
+	wake.Nudge(d.arrivals)
 	defer d.reshare(func() { d.sessions = slices.DeleteFunc(d.sessions, func(other *session) bool { return other == s }) })
 	s.serve()
 }
@@ -289,11 +291,4 @@ func (d *Donor) Status() api.Donating {
 		s.mu.Unlock()
 	}
 	return status
-}
-
-// warn logs a failure that no user waits for.
-func (d *Donor) warn(doing string, err error) {
-	if err != nil {
-		d.Log.Warn("could not "+doing, "error", err)
-	}
 }

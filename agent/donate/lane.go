@@ -12,6 +12,7 @@ import (
 
 	"zing/agent/lease"
 	"zing/agent/sandbox"
+	"zing/wake"
 )
 
 // exitKilled is the code of a command that was ended by SIGKILL.
@@ -201,9 +202,7 @@ func (s *session) limitTime(ctx context.Context, deadline time.Time, expire func
 	const recheck = 10 * time.Millisecond // Keeps a lease frozen just short of the deadline from spinning.
 	s.helpers.Go(func() {
 		for left := deadline.Sub(s.clock()); left > 0; left = deadline.Sub(s.clock()) {
-			select {
-			case <-time.After(max(left, recheck)):
-			case <-ctx.Done():
+			if !wake.Sleep(ctx, max(left, recheck)) {
 				return
 			}
 		}

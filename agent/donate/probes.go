@@ -7,10 +7,12 @@ import (
 	"sync"
 	"time"
 
+	"zing/agent/chore"
 	"zing/agent/sandbox"
 	"zing/agent/store"
 	"zing/gridlet"
 	"zing/gridlet/plan"
+	"zing/wake"
 )
 
 const (
@@ -81,17 +83,8 @@ func (p *probes) fingerprint(ctx context.Context, target program, env []string) 
 	}
 }
 
-func (p *probe) ended() bool {
-	select {
-	case <-p.done:
-		return true
-	default:
-		return false
-	}
-}
-
 func (p *probe) stale() bool {
-	return p.ended() && (time.Since(p.At).Abs() > passLasts || p.err != nil && time.Since(p.At) > failureLasts)
+	return wake.IsClosed(p.done) && (time.Since(p.At).Abs() > passLasts || p.err != nil && time.Since(p.At) > failureLasts)
 }
 
 func (p *probes) run(current *probe, target program, env []string) {
@@ -110,7 +103,7 @@ func (p *probes) run(current *probe, target program, env []string) {
 	}
 	close(current.done)
 	if err == nil {
-		d.warn("store a probe", p.passed.Put(target.path, current.proof))
+		chore.Warn(d.Log, "store a probe", p.passed.Put(target.path, current.proof))
 	}
 }
 
@@ -122,7 +115,7 @@ func (p *probes) try(target program, runner gridlet.Runner) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { d.warn("remove a probe's files", sandbox.RemoveAll(dir)) }()
+	defer func() { chore.Warn(d.Log, "remove a probe's files", sandbox.RemoveAll(dir)) }()
 	return plan.Probe(ctx, target.app, target.name, runner, dir)
 }
 
@@ -130,7 +123,7 @@ func (p *probes) try(target program, runner gridlet.Runner) (string, error) {
 func (p *probes) version(target program) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if last := p.latest[target.path]; target.app != nil && last != nil && last.ended() {
+	if last := p.latest[target.path]; target.app != nil && last != nil && wake.IsClosed(last.done) {
 		return last.Version
 	}
 	return ""
@@ -141,5 +134,5 @@ func (p *probes) failed(target program) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	last := p.latest[target.path]
-	return target.app != nil && last != nil && last.ended() && last.err != nil
+	return target.app != nil && last != nil && wake.IsClosed(last.done) && last.err != nil
 }

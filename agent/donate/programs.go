@@ -16,6 +16,7 @@ import (
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/plan"
+	"zing/wake"
 )
 
 // surveyEvery is how often a donor looks for apps that were installed or removed.
@@ -122,9 +123,7 @@ func (d *Donor) ProveEarly(ctx context.Context, ownJobs func() int) {
 	// They wait for a lull, so as not to slow a job that comes at once.
 	const lull = 2 * time.Second
 	for busy := true; busy; busy = d.hasGuests() || ownJobs() > 0 {
-		select {
-		case <-time.After(lull):
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, lull) {
 			return
 		}
 	}

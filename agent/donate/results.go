@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"zing/agent/chore"
 	"zing/agent/lease"
 	"zing/agent/sandbox"
 	"zing/gridlet"
@@ -47,7 +48,7 @@ func (s *session) sendResult(t *task) {
 	t.revoke()
 	if _, err := os.Lstat(t.dir); err == nil {
 		s.send() // Removing large files takes a while.
-		s.donor.warn("remove a gridlet's files", sandbox.RemoveAll(t.dir))
+		chore.Warn(s.donor.Log, "remove a gridlet's files", sandbox.RemoveAll(t.dir))
 	}
 }
 

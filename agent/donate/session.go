@@ -16,6 +16,7 @@ import (
 	"zing/agent/owner"
 	"zing/agent/sandbox"
 	"zing/gridlet"
+	"zing/wake"
 )
 
 // maxHeld bounds the gridlets that one lease may have here, running, queued or on their way.
@@ -306,7 +307,7 @@ func (s *session) work(l *lane, t *task) {
 		}
 		s.mu.Unlock()
 		if awaited && t == nil {
-			lease.Nudge(s.donor.wake)
+			wake.Nudge(s.donor.wake)
 		}
 	}
 }

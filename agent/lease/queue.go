@@ -3,6 +3,8 @@ package lease
 import (
 	"context"
 	"sync"
+
+	"zing/wake"
 )
 
 // Queue hands items to one goroutine in batches. Push never waits, so a slow peer or disk stalls nobody else.
@@ -24,15 +26,7 @@ func (q *Queue[T]) Push(item T) {
 	q.mu.Lock()
 	q.items = append(q.items, item)
 	q.mu.Unlock()
-	Nudge(q.ready)
-}
-
-// Nudge wakes the goroutine that waits on a channel of capacity one, unless it has a wake-up pending.
-func Nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
+	wake.Nudge(q.ready)
 }
 
 // Close says that nothing more will be pushed.

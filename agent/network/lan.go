@@ -13,6 +13,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"zing/agent/circle"
+	"zing/wake"
 )
 
 const (
@@ -89,7 +90,7 @@ func (l *lan) searchIf(needed bool) {
 	if needed && !l.needed {
 		// Remembered addresses mostly work, and spare the whole network the answering.
 		l.gap, l.next = searchLength, time.Now().Add(searchDelay)
-		time.AfterFunc(searchDelay, l.node.wake.send)
+		time.AfterFunc(searchDelay, func() { wake.Nudge(l.node.wake) })
 	}
 	if l.needed = needed; !needed || l.problem != nil || time.Now().Before(l.next) {
 		return

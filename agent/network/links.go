@@ -15,6 +15,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"zing/agent/circle"
+	"zing/wake"
 )
 
 const (
@@ -71,7 +72,7 @@ func (n *Node) Connect(ctx context.Context, id peer.ID) error {
 		n.dial(id, l)
 	}
 	for attempt := l.attempts; !l.online; {
-		problem, progress, over := l.problem, n.progress, l.ended >= attempt
+		problem, progress, over := l.problem, n.progress.Next(), l.ended >= attempt
 		n.mu.Unlock()
 		if over {
 			return cmp.Or(problem, fmt.Errorf("%s %w", n.book.Name(id), errOffline))
@@ -185,11 +186,9 @@ func (n *Node) greeted(id peer.ID, circleID string, held circle.Digest) {
 	n.noteProgress()
 }
 
-// noteProgress needs n.mu.
 func (n *Node) noteProgress() {
-	close(n.progress)
-	n.progress = make(chan struct{})
-	n.wake.send()
+	n.progress.Fire()
+	wake.Nudge(n.wake)
 }
 
 func (n *Node) connOpened(_ p2p.Network, conn p2p.Conn) {
@@ -213,14 +212,14 @@ func (n *Node) connClosed(_ p2p.Network, conn p2p.Conn) {
 		clear(l.agreed)
 		n.reviewRecords(l)
 	}
-	n.wake.send()
+	wake.Nudge(n.wake)
 }
 
 // reviewRecords follows a member's coming or going, which moves provider records in a small circle. It needs n.mu.
 func (n *Node) reviewRecords(l *link) {
 	for _, c := range l.circles {
 		if t := n.tables[c.ID]; t != nil {
-			t.stale.send()
+			wake.Nudge(t.stale)
 		}
 	}
 }
@@ -237,7 +236,7 @@ func (n *Node) Settled(ctx context.Context) {
 			dialling = dialling || (l.dials() > 0 && l.failures == 0 && !l.online)
 			online = online || l.online
 		}
-		progress := n.progress
+		progress := n.progress.Next()
 		n.mu.Unlock()
 		age := time.Since(n.started)
 		if !dialling || age > dialTimeout {

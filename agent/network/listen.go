@@ -11,6 +11,8 @@ import (
 
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"zing/wake"
 )
 
 // DefaultPort is tried first, for TCP and UDP, so that a firewall or router can be told of it.
@@ -57,7 +59,7 @@ func (n *Node) listen() (release func(), err error) {
 		n.turn.Lock()
 		defer n.turn.Unlock()
 		n.reach.holds--
-		n.wake.send()
+		wake.Nudge(n.wake)
 	}, nil
 }
 

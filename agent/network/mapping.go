@@ -14,6 +14,8 @@ import (
 	"github.com/libp2p/go-netroute"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"zing/wake"
 )
 
 const (
@@ -56,8 +58,8 @@ func (n *Node) startMapper() *mapper {
 			n.log.Debug("asked the router by NAT-PMP", "mapped", mapped, "error", err)
 			m.byPMP.Store(&mapped)
 			answered()
-			n.wake.send()
-			if !sleep(ctx, routerSearchGap) {
+			wake.Nudge(n.wake)
+			if !wake.Sleep(ctx, routerSearchGap) {
 				return
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"zing/agent/circle"
+	"zing/wake"
 )
 
 // Stream is a two-way channel to a member.
@@ -40,7 +41,7 @@ type Node struct {
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
 	// wake asks for a round of upkeep.
-	wake signal
+	wake chan struct{}
 
 	// turn is held through a round of upkeep, and guards reach.
 	turn  sync.Mutex
@@ -57,8 +58,8 @@ type Node struct {
 	subnets   subnets
 	// reachable is what this machine's cards say in Card.Reachable.
 	reachable bool
-	// progress is closed and replaced whenever a dial ends or a member comes online.
-	progress chan struct{}
+	// progress fires whenever a dial ends, a connection opens or a member comes online.
+	progress wake.Broadcast
 	started  time.Time
 }
 
@@ -66,9 +67,8 @@ type Node struct {
 // Listen, it opens no socket until Invite or Join. The Node runs until Close.
 func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{
-		book: config.Book, log: config.Log, wake: newSignal(), started: time.Now(),
+		book: config.Book, log: config.Log, wake: make(chan struct{}, 1), started: time.Now(),
 		links: map[peer.ID]*link{}, tables: map[string]*table{}, arrivals: map[*arrivals]struct{}{},
-		progress: make(chan struct{}),
 	}
 	if n.log == nil {
 		n.log = slog.New(slog.DiscardHandler)
@@ -134,27 +134,5 @@ func (n *Node) spawn(task func()) {
 func (n *Node) spawnLocked(task func()) {
 	if !n.closed {
 		n.tasks.Go(task)
-	}
-}
-
-// signal wakes one goroutine. Signals sent while it is busy count as one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/ipfs/go-cid"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/multiformats/go-multihash"
+
+	"zing/wake"
 )
 
 const (
@@ -33,7 +35,7 @@ func (n *Node) AdvertiseSet(set string, keys []string) {
 	n.offers = slices.Concat(slices.Collect(maps.Values(n.offerSets))...)
 	for _, t := range n.tables {
 		t.offerLocally(n.ctx, keys)
-		t.stale.send()
+		wake.Nudge(t.stale)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+
+	"zing/wake"
 )
 
 // Peer is another member of one of this machine's circles.
@@ -102,20 +104,20 @@ func (n *Node) Acquainted(a, b peer.ID) bool { return len(n.book.Common(a, b)) >
 // arrivals holds the members that one listener has yet to hear of. n.mu guards it.
 type arrivals struct {
 	unheard []peer.ID
-	more    signal
+	more    chan struct{}
 }
 
 func (a *arrivals) add(id peer.ID) {
 	if !slices.Contains(a.unheard, id) {
 		a.unheard = append(a.unheard, id)
 	}
-	a.more.send()
+	wake.Nudge(a.more)
 }
 
 // Arrivals streams the members that come online from now on, and closes when ctx ends.
 // A slow reader misses none and holds nothing up.
 func (n *Node) Arrivals(ctx context.Context) <-chan peer.ID {
-	listener := &arrivals{more: newSignal()}
+	listener := &arrivals{more: make(chan struct{}, 1)}
 	n.mu.Lock()
 	n.arrivals[listener] = struct{}{}
 	n.mu.Unlock()

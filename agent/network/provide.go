@@ -11,6 +11,8 @@ import (
 	dhtpb "github.com/libp2p/go-libp2p-kad-dht/pb"
 	kbucket "github.com/libp2p/go-libp2p-kbucket"
 	"github.com/libp2p/go-libp2p/core/peer"
+
+	"zing/wake"
 )
 
 const republishPeriod = 20 * time.Minute
@@ -55,7 +57,7 @@ func (n *Node) provide(ctx context.Context, t *table) {
 		}
 		// A growing circle moves the holders again and again, so gather the moves.
 		size := len(n.book.Members(t.circle.ID))
-		sleep(ctx, min(time.Duration(size*size)*200*time.Microsecond, 3*time.Second))
+		wake.Sleep(ctx, min(time.Duration(size*size)*200*time.Microsecond, 3*time.Second))
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"zing/agent/circle"
+	"zing/wake"
 )
 
 // natMemory is how long a NAT may let answers in after a packet has gone out.
@@ -62,7 +63,7 @@ func (n *Node) startReach() error {
 			case happened := <-identified.Out():
 				if e := happened.(event.EvtPeerIdentificationCompleted); direct(e.Conn) && public(e.ObservedAddr) {
 					n.reach.observed.Store(e.Conn, e.ObservedAddr)
-					n.wake.send()
+					wake.Nudge(n.wake)
 				}
 			case <-n.ctx.Done():
 				return

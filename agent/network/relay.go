@@ -15,6 +15,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"zing/agent/circle"
+	"zing/wake"
 )
 
 const (
@@ -106,7 +107,7 @@ func (n *Node) reserve(id peer.ID) *reservation {
 			return
 		}
 		r.granted.Store(true)
-		n.wake.send()
+		wake.Nudge(n.wake)
 	})
 	return r
 }
@@ -131,9 +132,7 @@ func (n *Node) startPuncher() {
 // awaitPunch gives a hole punch a moment, because a stream stays on the connection that it starts on.
 func (n *Node) awaitPunch(ctx context.Context, id peer.ID) {
 	for {
-		n.mu.Lock()
-		progress := n.progress
-		n.mu.Unlock()
+		progress := n.progress.Next()
 		conns := n.host.Network().ConnsToPeer(id)
 		if len(conns) == 0 || slices.ContainsFunc(conns, direct) {
 			return

@@ -17,6 +17,7 @@ import (
 
 	"zing/agent/circle"
 	"zing/agent/wire"
+	"zing/wake"
 )
 
 // Every circle has a DHT of its own. They share one protocol, since a host announces its
@@ -33,14 +34,14 @@ type table struct {
 	serve  atomic.Pointer[p2p.StreamHandler]
 	stop   context.CancelFunc
 	// stale asks for provider records to be looked over.
-	stale signal
+	stale chan struct{}
 	// layout is upkeep's own.
 	layout layout
 }
 
 func (t *table) add(id peer.ID) {
 	if added, _ := t.dht.RoutingTable().TryAddPeer(id, true, false); added {
-		t.stale.send()
+		wake.Nudge(t.stale)
 	}
 }
 
@@ -65,7 +66,7 @@ func (n *Node) tendTables(circles []circle.Info) {
 		}
 		if t.layout.digest != n.book.Digest(c.ID) {
 			t.layout = n.layOut(c.ID)
-			t.stale.send()
+			wake.Nudge(t.stale)
 		}
 	}
 	n.mu.Lock()
@@ -85,7 +86,7 @@ func (n *Node) table(circleID string) *table {
 }
 
 func (n *Node) openTable(c circle.Info) (*table, error) {
-	t := &table{circle: c, stale: newSignal()}
+	t := &table{circle: c, stale: make(chan struct{}, 1)}
 	var err error
 	// Upkeep keeps the table full and its peers greeted, so the DHT's own refreshing and probing are off.
 	t.dht, err = dht.New(tableHost{n.host, n, t}, dht.Mode(dht.ModeServer),

@@ -9,6 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"zing/agent/circle"
+	"zing/wake"
 )
 
 const (
@@ -37,7 +38,7 @@ func (n *Node) keepUp(changed <-chan struct{}, pause time.Duration) {
 		began := time.Now()
 		timer.Reset(n.upkeep())
 		// However fast events come, upkeep takes a small share of the time.
-		sleep(n.ctx, min(10*time.Since(began), 100*time.Millisecond))
+		wake.Sleep(n.ctx, min(10*time.Since(began), 100*time.Millisecond))
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"zing/agent/lease"
 	"zing/descriptors/expression"
+	"zing/wake"
 )
 
 const (
@@ -52,14 +53,14 @@ type Owner struct {
 	history   history
 	state     State
 	stays     map[*Stay]bool
-	changed   chan struct{}
+	changed   wake.Broadcast
 }
 
 // Open reads the settings file at path, and writes a commented one if there is none.
 func Open(path string, overrides Overrides) (*Owner, error) {
 	o := &Owner{
 		file: File(path), gauges: systemGauges(filepath.Dir(path)), overrides: overrides,
-		alarms: make(chan Rule, 16), wake: make(chan struct{}, 1), changed: make(chan struct{}),
+		alarms: make(chan Rule, 16), wake: make(chan struct{}, 1),
 		history: history{phase: Closed}, stays: map[*Stay]bool{},
 	}
 	if overrides.Donate != "" {
@@ -99,8 +100,8 @@ func (o *Owner) Reload(key string) error {
 		stay.history.faults = nil
 	}
 	o.decide()
-	o.announce()
-	o.rouse()
+	o.changed.Fire()
+	wake.Nudge(o.wake)
 	return o.fault
 }
 
@@ -120,23 +121,7 @@ func (o *Owner) State() State {
 
 // Changed is closed at the next change of the settings, the machine's state or any guest's.
 // Take it before reading those.
-func (o *Owner) Changed() <-chan struct{} {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.changed
-}
-
-func (o *Owner) announce() {
-	close(o.changed)
-	o.changed = make(chan struct{})
-}
-
-func (o *Owner) rouse() {
-	select {
-	case o.wake <- struct{}{}:
-	default:
-	}
-}
+func (o *Owner) Changed() <-chan struct{} { return o.changed.Next() }
 
 func (o *Owner) decide() {
 	o.seen.now = time.Now()
@@ -158,7 +143,7 @@ func (o *Owner) decide() {
 		}
 	}
 	if changed {
-		o.announce()
+		o.changed.Fire()
 	}
 }
 
@@ -192,7 +177,7 @@ func (o *Owner) Admit(guest Guest) (*Stay, error) {
 	guest.Since = o.seen.now
 	stay := &Stay{owner: o, guest: guest, state: state}
 	if o.stays[stay] = true; len(o.stays) == 1 {
-		o.rouse()
+		wake.Nudge(o.wake)
 	}
 	return stay, nil
 }

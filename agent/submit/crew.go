@@ -14,6 +14,7 @@ import (
 	"zing/agent/api"
 	"zing/agent/lease"
 	"zing/descriptors"
+	"zing/wake"
 )
 
 const (
@@ -142,7 +143,7 @@ func (r *run) lookUp(circle string) {
 // welcome asks a member that has just come online.
 func (r *run) welcome(id peer.ID) {
 	if m := r.crew.byID[id.String()]; m != nil {
-		lease.Nudge(m.again)
+		wake.Nudge(m.again)
 		return
 	}
 	for _, c := range r.circles {
@@ -241,7 +242,7 @@ func (r *run) lost(m *member, err error) {
 		// Its pieces need a new home, and one that was unfit may be fit by now.
 		for _, other := range r.crew.members {
 			if other != m && other.unmet != nil {
-				lease.Nudge(other.again)
+				wake.Nudge(other.again)
 			}
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/agent/chore"
 	"zing/gridlet"
 	"zing/gridlet/flow"
 	"zing/gridlet/plan"
@@ -87,7 +88,7 @@ func (m *Manager) carryFlow(ctx context.Context, j *job, submission api.Submissi
 		return ending{err: err}
 	}
 	if !j.isStored() {
-		f.helpers.Go(func() { m.warn("store a flow", errors.Join(m.save(j), m.forgetMemos())) })
+		f.helpers.Go(func() { chore.Warn(m.Log, "store a flow", errors.Join(m.save(j), m.forgetMemos())) })
 	}
 	end := ending{err: f.drive(ctx)}
 	f.helpers.Wait()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/agent/chore"
 )
 
 // followPause lets the output of many small tasks gather into one event.
@@ -30,7 +31,7 @@ func (m *Manager) Follow(ctx context.Context, at api.Following, send func(api.Ev
 	err = (&follower{job: j, at: at, send: send}).run(ctx)
 	switch {
 	case err == nil:
-		m.warn("drop delivered output", errors.Join(j.stdout.trim(), j.stderr.trim()))
+		chore.Warn(m.Log, "drop delivered output", errors.Join(j.stdout.trim(), j.stderr.trim()))
 	case m.ctx.Err() == nil:
 		_ = m.Cancel(j.id) // It may just have ended by itself.
 	}
@@ -54,7 +55,7 @@ type follower struct {
 
 func (f *follower) run(ctx context.Context) error {
 	for {
-		changed := f.job.changed.next()
+		changed := f.job.changed.Next()
 		// The state is read before the output, so all output is sent before a final state.
 		info := f.job.snapshot()
 		if f.last.ID == "" && !info.State.Ended() {
@@ -128,7 +129,7 @@ func (f *follower) sendNotes() error {
 func (m *Manager) Watch(ctx context.Context, send func(api.Job) error) error {
 	sent := map[string]api.Job{}
 	for {
-		changed := m.changed.next()
+		changed := m.changed.Next()
 		latest := map[string]api.Job{}
 		for _, info := range m.List() {
 			if latest[info.ID] = info; sameState(sent[info.ID], info) {

@@ -10,6 +10,7 @@ import (
 
 	"zing/agent/api"
 	"zing/gridlet"
+	"zing/wake"
 )
 
 // maxNotes bounds what a long job with many mishaps can say.
@@ -21,8 +22,8 @@ type job struct {
 	dir            string
 	started        time.Time
 	stdout, stderr *outputLog
-	changed        signal
-	everyJob       *signal
+	changed        wake.Broadcast
+	everyJob       *wake.Broadcast
 	// over is closed when the job ends.
 	over chan struct{}
 	// settled carries the exit code of a plain command that the owner ran.
@@ -88,8 +89,8 @@ func (j *job) update(change func()) {
 	j.mu.Lock()
 	change()
 	j.mu.Unlock()
-	j.changed.fire()
-	j.everyJob.fire()
+	j.changed.Fire()
+	j.everyJob.Fire()
 }
 
 // note tells the user something, once.
@@ -112,29 +113,4 @@ func (j *job) isStored() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.stored
-}
-
-// signal wakes everyone who waits for a change.
-type signal struct {
-	mu      sync.Mutex
-	waiting chan struct{}
-}
-
-// next is closed at the first change after this call.
-func (s *signal) next() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.waiting == nil {
-		s.waiting = make(chan struct{})
-	}
-	return s.waiting
-}
-
-func (s *signal) fire() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.waiting != nil {
-		close(s.waiting)
-		s.waiting = nil
-	}
 }

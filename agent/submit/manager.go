@@ -18,6 +18,7 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/blobs"
+	"zing/agent/chore"
 	"zing/agent/circle"
 	"zing/agent/donate"
 	"zing/agent/favours"
@@ -26,6 +27,7 @@ import (
 	"zing/agent/store"
 	"zing/descriptors"
 	"zing/gridlet/plan"
+	"zing/wake"
 )
 
 // keptJobs is how many ended jobs are remembered, with their logs.
@@ -60,7 +62,7 @@ type Manager struct {
 	standing *standing
 	memos    store.Table[memo]
 	seats    *seats
-	changed  signal
+	changed  wake.Broadcast
 
 	mu   sync.Mutex
 	jobs map[string]*job
@@ -110,7 +112,7 @@ func Open(config Config) (*Manager, error) {
 	}
 	for _, j := range abandoned {
 		// Its command was killed before it could clear up.
-		m.warn("remove a partial output", os.RemoveAll(plan.StagingFolder(j.info.Dir, j.id)))
+		chore.Warn(m.Log, "remove a partial output", os.RemoveAll(plan.StagingFolder(j.info.Dir, j.id)))
 		m.end(j, ending{err: errCancelled})
 	}
 	if m.Embedded {
@@ -131,9 +133,9 @@ func (m *Manager) sweep() {
 	for _, folder := range folders {
 		id := folder.Name()
 		if j := m.jobs[id]; j == nil {
-			m.warn("remove a lost job's pieces", os.RemoveAll(filepath.Join(m.Home.Jobs(), id)))
+			chore.Warn(m.Log, "remove a lost job's pieces", os.RemoveAll(filepath.Join(m.Home.Jobs(), id)))
 		} else if j.info.State.Ended() {
-			m.warn("remove an ended job's pieces", os.RemoveAll(j.workDir()))
+			chore.Warn(m.Log, "remove an ended job's pieces", os.RemoveAll(j.workDir()))
 		}
 	}
 }
@@ -274,13 +276,6 @@ func (m *Manager) prune() {
 		m.mu.Lock()
 		delete(m.jobs, j.id)
 		m.mu.Unlock()
-		m.warn("forget an old job", errors.Join(os.RemoveAll(j.dir), m.records.Delete(j.id)))
-	}
-}
-
-// warn logs a failure that no user waits for.
-func (m *Manager) warn(doing string, err error) {
-	if err != nil {
-		m.Log.Warn("could not "+doing, "error", err)
+		chore.Warn(m.Log, "forget an old job", errors.Join(os.RemoveAll(j.dir), m.records.Delete(j.id)))
 	}
 }

@@ -30,7 +30,7 @@ func (m *Manager) Claimed() (outputs []string) {
 func (m *Manager) awaitTurn(ctx context.Context, j *job, origin *api.Origin) error {
 	for _, earlier := range slices.Backward(m.all()) {
 		for earlier.started.Before(j.started) {
-			changed := earlier.changed.next()
+			changed := earlier.changed.Next()
 			if info := earlier.snapshot(); info.State != api.Running || info.Origin == nil || info.Origin.Batch != origin.Batch {
 				break
 			}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"zing/wake"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 // A resumed job writes the same bytes again from the start, which keeps clients' offsets true.
 type outputLog struct {
 	path    string
-	changed *signal
+	changed *wake.Broadcast
 
 	mu   sync.Mutex
 	file *os.File
@@ -39,7 +41,7 @@ func (l *outputLog) Write(p []byte) (n int, err error) {
 			return 0, err
 		}
 	}
-	defer l.changed.fire()
+	defer l.changed.Fire()
 	return l.file.Write(p)
 }
 

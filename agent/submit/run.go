@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/agent/chore"
 	"zing/agent/circle"
 	"zing/agent/lease"
 	"zing/agent/sandbox"
@@ -18,6 +19,7 @@ import (
 	"zing/gridlet/each"
 	"zing/gridlet/plain"
 	"zing/gridlet/plan"
+	"zing/wake"
 )
 
 const (
@@ -100,11 +102,11 @@ func (r *run) close() {
 	r.stop()
 	r.helpers.Wait()
 	if cheaper := r.deadline.cheaper; cheaper != nil {
-		r.warn("clear up after a job", cheaper.Close())
+		chore.Warn(r.Log, "clear up after a job", cheaper.Close())
 		r.deadline.cheaper = nil
 	}
 	if r.work != nil {
-		r.warn("clear up after a job", r.work.Close())
+		chore.Warn(r.Log, "clear up after a job", r.work.Close())
 		r.work = nil
 	}
 }
@@ -216,7 +218,7 @@ func (r *run) plan() error {
 		close(planned)
 		r.post(func() {})
 	})
-	pumpErr := r.pump(func() bool { return isClosed(planned) })
+	pumpErr := r.pump(func() bool { return wake.IsClosed(planned) })
 	if pumpErr != nil {
 		r.stop()
 	}
@@ -269,11 +271,11 @@ func (r *run) report(err error) { r.post(func() { r.fail(err) }) }
 func (r *run) pump(done func() bool) error {
 	ticker := time.NewTicker(publishEvery)
 	defer ticker.Stop()
-	wake := time.NewTimer(time.Hour)
-	defer wake.Stop()
+	alarm := time.NewTimer(time.Hour)
+	defer alarm.Stop()
 	for {
 		if r.split != nil && r.failure == nil {
-			wake.Reset(r.decide())
+			alarm.Reset(r.decide())
 		}
 		if r.failure != nil || done() {
 			return r.failure
@@ -287,7 +289,7 @@ func (r *run) pump(done func() bool) error {
 		case <-ticker.C:
 			r.checkSilence()
 			r.publish()
-		case <-wake.C:
+		case <-alarm.C:
 		case <-r.ration.rung:
 		case <-r.ctx.Done():
 			return fmt.Errorf("stopped: %w", context.Cause(r.ctx))
@@ -303,13 +305,4 @@ func (r *run) workTime() time.Duration {
 		return 0
 	}
 	return r.now() - r.ration.begunAt
-}
-
-func isClosed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
 }

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"zing/agent/lease"
 	"zing/gridlet/schedule"
+	"zing/wake"
 )
 
 // arrivalWait is how long free slots are kept for a flow's next step while it asks its peers.
@@ -129,4 +129,4 @@ func shrinks(offer, granted schedule.Portion) bool {
 	return false
 }
 
-func (s *seat) wake() { lease.Nudge(s.changed) }
+func (s *seat) wake() { wake.Nudge(s.changed) }

@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"zing/agent/api"
-	"zing/agent/lease"
+	"zing/agent/chore"
+	"zing/wake"
 )
 
 // ending is how one run of a job came out.
@@ -34,7 +35,7 @@ func (m *Manager) start(j *job) {
 		defer close(stopped)
 		defer stop(nil)
 		end := m.carry(ctx, j)
-		m.warn("close a job's output", errors.Join(j.stdout.close(), j.stderr.close()))
+		chore.Warn(m.Log, "close a job's output", errors.Join(j.stdout.close(), j.stderr.close()))
 		if !errors.Is(end.err, errPaused) && !errors.Is(end.err, errShutdown) {
 			m.end(j, end)
 		}
@@ -69,7 +70,7 @@ func (m *Manager) end(j *job, end ending) {
 	}
 	stored := j.isStored()
 	if !end.forget {
-		m.warn("store a job's end", m.records.Put(j.id, record{Job: info, Retry: m.keepForRetry(j, info)}))
+		chore.Warn(m.Log, "store a job's end", m.records.Put(j.id, record{Job: info, Retry: m.keepForRetry(j, info)}))
 	}
 	j.update(func() { j.info, j.submission, j.plain, j.sketcher = info, nil, nil, nil })
 	close(j.over)
@@ -79,9 +80,9 @@ func (m *Manager) end(j *job, end ending) {
 		m.mu.Unlock()
 	}
 	if stored {
-		m.warn("drop a job's checkpoint", m.progress.drop(j.id))
+		chore.Warn(m.Log, "drop a job's checkpoint", m.progress.drop(j.id))
 	}
-	m.warn("remove a job's pieces", os.RemoveAll(j.workDir()))
+	chore.Warn(m.Log, "remove a job's pieces", os.RemoveAll(j.workDir()))
 	_ = os.Remove(j.dir) // It stays if it holds output.
 	m.prune()
 }
@@ -176,7 +177,7 @@ func (m *Manager) Feed(values api.Values) error {
 		if err := m.progress.addValues(j.id, values); err != nil {
 			return err
 		}
-		lease.Nudge(j.fed)
+		wake.Nudge(j.fed)
 		return nil
 	})
 }

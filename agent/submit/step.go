@@ -12,12 +12,14 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/agent/chore"
 	"zing/agent/sandbox"
 	"zing/gridlet"
 	"zing/gridlet/each"
 	"zing/gridlet/flow"
 	"zing/gridlet/plain"
 	"zing/gridlet/plan"
+	"zing/wake"
 )
 
 // memo is a step's last run in a folder. It lets a later flow pass over the step, and its own flow resume.
@@ -68,7 +70,7 @@ func (f *flowRun) described(step flow.Step) bool {
 
 // moveInto makes j a part of a flow: it is stored, watched and removed only with that.
 func (j *job) moveInto(flow *job) {
-	j.dir, j.stored, j.everyJob = filepath.Join(flow.workDir(), j.id), true, &signal{}
+	j.dir, j.stored, j.everyJob = filepath.Join(flow.workDir(), j.id), true, &wake.Broadcast{}
 	j.stdout.path, j.stderr.path = filepath.Join(j.dir, "stdout"), filepath.Join(j.dir, "stderr")
 }
 
@@ -105,7 +107,7 @@ func (s *step) carry(ctx context.Context, after time.Duration) {
 	}
 	f.ended <- s
 	if !s.stopped {
-		f.warn("store a step's end", errors.Join(f.memos.Put(s.key(), s.result), os.RemoveAll(s.job.workDir())))
+		chore.Warn(f.Log, "store a step's end", errors.Join(f.memos.Put(s.key(), s.result), os.RemoveAll(s.job.workDir())))
 	}
 }
 

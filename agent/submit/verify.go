@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"zing/agent/chore"
 	"zing/gridlet"
 )
 
@@ -110,7 +111,7 @@ func (r *run) caught(peer string) {
 		return
 	}
 	v := r.split.verifier
-	r.warn("store a ban", errors.Join(r.standing.ban(peer), r.Favours.Forfeit(peer)))
+	chore.Warn(r.Log, "store a ban", errors.Join(r.standing.ban(peer), r.Favours.Forfeit(peer)))
 	r.split.scheduler.Ban(r.now(), peer)
 	if m := r.crew.byID[peer]; m != nil {
 		r.job.note("%s returned a wrong result: it is banned, and its pieces are made again", m.Name)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/agent/chore"
 	"zing/agent/sandbox"
 	"zing/gridlet"
 	"zing/gridlet/plain"
@@ -51,7 +52,7 @@ func (r *run) unsplit(err error) (gridlet.Job, error) {
 		return whole.Job, nil
 	case !r.RemoteOnly || whole.Fails:
 		if whole.Job != nil {
-			r.warn("clear up after a job", whole.Job.Close())
+			chore.Warn(r.Log, "clear up after a job", whole.Job.Close())
 		}
 		return nil, &wholeJob{api.Plain{Why: whole.Why, Protect: whole.Outputs}}
 	case whole.Job == nil:

@@ -12,6 +12,7 @@ var boundaries = []struct {
 	forbidden []string
 	why       string
 }{
+	{"zing/wake", []string{"zing"}, "every package may import it"},
 	{"zing/descriptors", []string{"zing/formats", "zing/gridlet", "zing/agent", "zing/ui"}, "descriptors know nothing of jobs or peers"},
 	{"zing/formats", []string{"zing/gridlet", "zing/agent", "zing/ui"}, "formats know nothing of apps or peers"},
 	{"zing/gridlet", []string{"zing/agent", "zing/ui", "github.com/libp2p", "go.etcd.io/bbolt"}, "jobs are planned with no network and no stored state"},

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/wake"
 )
 
 const (
@@ -63,7 +64,7 @@ func poll[Request, Reply any](s *shell, endpoint api.Endpoint[Request, Reply], r
 // connect follows the agent, through its restarts, until the shell closes.
 func (s *shell) connect() {
 	s.helpers.Go(func() {
-		for startAt := time.Now(); s.ctx.Err() == nil; sleep(s.ctx, retryEvery) {
+		for startAt := time.Now(); s.ctx.Err() == nil; wake.Sleep(s.ctx, retryEvery) {
 			status, err := api.Status.Call(s.ctx, s.client, api.Nothing{})
 			switch {
 			case err == nil:
@@ -86,19 +87,10 @@ func (s *shell) connect() {
 		}
 	})
 	s.helpers.Go(func() {
-		for sleep(s.ctx, pollEvery) {
+		for wake.Sleep(s.ctx, pollEvery) {
 			s.post(s.refresh)
 		}
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) (whole bool) {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func (s *shell) found(status api.AgentStatus) {

@@ -12,6 +12,7 @@ import (
 
 	"zing/agent/home"
 	"zing/gridlet/plain"
+	"zing/wake"
 )
 
 // stopWait bounds the wait for the agent to put its jobs away.
@@ -33,12 +34,7 @@ func (k *keeper) started() bool {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	select {
-	case <-k.ended:
-		return false
-	default:
-		return k.agent != nil
-	}
+	return k.agent != nil && !wake.IsClosed(k.ended)
 }
 
 // start launches an agent unless the last is still coming up. If that one gave up, the error says why.

@@ -15,6 +15,7 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/home"
+	"zing/wake"
 )
 
 // page is one of the screens in the sidebar.
@@ -205,7 +206,7 @@ func (s *shell) closeWindow() {
 func (s *shell) doze() {
 	const nap = 200 * time.Millisecond
 	s.post(func() {
-		if !s.visible && sleep(s.ctx, nap) {
+		if !s.visible && wake.Sleep(s.ctx, nap) {
 			s.doze()
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"fyne.io/fyne/v2/driver/desktop"
 
 	"zing/agent/owner"
+	"zing/wake"
 )
 
 // tray is the icon in the panel, and its menu. A nil tray does nothing.
@@ -44,7 +45,7 @@ func (s *shell) showUnlessInTray() {
 	hasTray := s.tray != nil
 	s.helpers.Go(func() {
 		for try := 0; hasTray && try < tries; try++ {
-			if trayIsShown() || !sleep(s.ctx, time.Second) {
+			if trayIsShown() || !wake.Sleep(s.ctx, time.Second) {
 				return
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"zing/descriptors/expression"
 	"zing/formats/timeline"
 	"zing/gridlet"
+	"zing/wake"
 )
 
 const (
@@ -178,16 +179,11 @@ func (j *Job) Merge(_ context.Context, span gridlet.Span, result gridlet.Result)
 	j.mu.Lock()
 	j.early[span.From] = finished{span, result.Dir, said.seams}
 	j.mu.Unlock()
-	select {
-	case j.arrived <- struct{}{}:
-	default:
-	}
-	select {
-	case <-j.joined:
+	wake.Nudge(j.arrived)
+	if wake.IsClosed(j.joined) {
 		return j.joinErr
-	default:
-		return nil
 	}
+	return nil
 }
 
 // Finish implements gridlet.Job. The output is delivered only if it has every frame, and looks like the trial's.
