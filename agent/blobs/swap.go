@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -97,11 +99,7 @@ func (s *swap) drop(h holding) {
 func (s *swap) held() []holding {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	held := make([]holding, 0, len(s.holdings))
-	for h := range s.holdings {
-		held = append(held, h)
-	}
-	return held
+	return slices.Collect(maps.Keys(s.holdings))
 }
 
 func (s *swap) serves(to peer.ID, id cid.Cid) bool {

@@ -30,7 +30,7 @@ type session struct {
 	end     context.CancelCauseFunc
 	helpers sync.WaitGroup
 	conn    *lease.Conn
-	// own is set for the owner's own job, and peer and stay for a guest's.
+	// own is set for the owner's own job, and stay for a guest's.
 	own     *Own
 	peer    peer.ID
 	stay    *owner.Stay

@@ -25,7 +25,7 @@ const (
 	LostAfter = 30 * time.Second
 )
 
-// Message has one of its fields set, beside Attempt. With none, it is a heartbeat.
+// Message has one of its fields set, beside Attempt, or a Task with its End. With none, it is a heartbeat.
 type Message struct {
 	// Attempt numbers one run of one gridlet.
 	Attempt int `cbor:"1,keyasint,omitempty"`
@@ -125,7 +125,7 @@ func (r Refusal) Bounded() *Refusal {
 // Clip shortens a peer's explanation.
 func Clip(text string) string { return fmt.Sprintf("%.400s", text) }
 
-// Setup follows the first Terms, once the job is planned. The donor answers Ready.
+// Setup follows the first Terms, once the job is planned. If it names shared inputs, the donor answers Ready when it has them.
 type Setup struct {
 	// Width is the slots that each gridlet should have.
 	Width int

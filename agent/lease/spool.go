@@ -51,9 +51,6 @@ func (s *Spool) spill() (err error) {
 	return err
 }
 
-// Size is the bytes written so far.
-func (s *Spool) Size() int64 { return s.output.Size }
-
 // Close returns what was captured.
 func (s *Spool) Close() (gridlet.Output, error) {
 	if s.file == nil {

@@ -198,7 +198,7 @@ func (b *Box) Run(ctx context.Context, command Command) (Exit, error) {
 			return answer.Exit, answer.failure()
 		case <-b.watch.C:
 			if limit := b.inspect(); limit != "" {
-				return Exit{Code: signalBase + int(unix.SIGKILL), CPU: b.kill().CPU, Limit: limit}, nil
+				return Exit{Code: exitKilled, CPU: b.kill().CPU, Limit: limit}, nil
 			}
 		case <-ctx.Done():
 			return b.kill(), ctx.Err()
@@ -245,7 +245,7 @@ func (b *Box) kill() Exit {
 		}
 	}
 	_ = b.control.Close() // Later commands fail with ErrClosed.
-	return Exit{Code: signalBase + int(unix.SIGKILL)}
+	return Exit{Code: exitKilled}
 }
 
 func (b *Box) signal(signal unix.Signal) {

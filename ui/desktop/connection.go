@@ -3,6 +3,7 @@ package desktop
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"zing/agent/api"
@@ -138,5 +139,15 @@ func (s *shell) showStatus(status api.AgentStatus) {
 	s.tray.show(mood)
 	if s.connected {
 		s.library.showOffers(status.Offers)
+	}
+}
+
+// keep stores a polled value, and calls changed if it is news.
+func keep[T any](into *T, changed func()) func(T) {
+	return func(value T) {
+		if !reflect.DeepEqual(*into, value) {
+			*into = value
+			changed()
+		}
 	}
 }

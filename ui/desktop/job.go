@@ -17,7 +17,6 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"zing/agent/api"
-	"zing/ui/wording"
 )
 
 // jobView shows one job in full.
@@ -210,15 +209,4 @@ func (v *jobView) showSketch(encoded []byte) {
 		v.sketchCard.Show()
 		v.content.Refresh()
 	}
-}
-
-// share says what one machine has done for a job.
-func share(peer api.JobPeer, job api.Job) string {
-	switch {
-	case peer.Gridlets > 0:
-		return fmt.Sprintf("%d%%, %s", (100*peer.Units+job.Units/2)/max(1, job.Units), wording.Count(peer.Gridlets, "gridlet"))
-	case peer.Running > 0 && job.State == api.Running:
-		return "Working"
-	}
-	return "Nothing done"
 }

@@ -228,3 +228,19 @@ func (d *dot) paint(fill color.Color) {
 func (d *dot) leading() fyne.CanvasObject {
 	return container.New(layout.NewCustomPaddedLayout(0, 0, 10, -4), container.NewCenter(container.NewGridWrap(fyne.NewSquareSize(10), d.circle)))
 }
+
+func (s *shell) copyButton(text func() string) *widget.Button {
+	button := &widget.Button{Icon: theme.ContentCopyIcon(), Importance: widget.LowImportance}
+	button.OnTapped = func() {
+		s.app.Clipboard().SetContent(text())
+		button.SetIcon(theme.ConfirmIcon())
+	}
+	return button
+}
+
+// well sets code off from its surroundings.
+func well(content fyne.CanvasObject) *panel {
+	p := newPanel(content)
+	p.fill, p.edge = theme.ColorNameInputBackground, ""
+	return p
+}

@@ -3,7 +3,6 @@ package desktop
 import (
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -65,16 +64,6 @@ func newPeersPage(s *shell) *peersPage {
 			container.NewBorder(column(0, self, strut(0, 4)), nil, nil, nil, container.NewStack(p.empty, p.full)), widget.NewButton("Join…", p.join), invite),
 	}
 	return p
-}
-
-// keep stores a polled value, and calls changed if it is news.
-func keep[T any](into *T, changed func()) func(T) {
-	return func(value T) {
-		if !reflect.DeepEqual(*into, value) {
-			*into = value
-			changed()
-		}
-	}
 }
 
 func (p *peersPage) ask() {

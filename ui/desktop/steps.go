@@ -67,12 +67,12 @@ func (v *stepsView) draw() {
 
 func stepBox(step api.Step) *panel {
 	state, edge := sentence(string(step.State)), theme.ColorNameSeparator
-	switch string(step.State) {
-	case string(api.Running):
+	switch step.State {
+	case api.Running:
 		state, edge = fmt.Sprintf("Running, %d%%", int(100*step.Fraction)), theme.ColorNamePrimary
-	case string(api.Done):
+	case api.Done:
 		state, edge = "Done in "+wording.Clock(step.Seconds), theme.ColorNameSuccess
-	case string(api.Failed):
+	case api.Failed:
 		edge = theme.ColorNameError
 	}
 	box := well(column(-17, title(step.Name), caption(state)))

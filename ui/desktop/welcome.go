@@ -5,7 +5,6 @@ import (
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/layout"
-	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 	"rsc.io/qr"
 
@@ -91,20 +90,4 @@ func (s *shell) invite(circle string, made func()) {
 		copyButton.Text, copyButton.Importance = "Copy", widget.HighImportance
 		s.showSheet("Invite a machine", body, "Close", copyButton)
 	})
-}
-
-func (s *shell) copyButton(text func() string) *widget.Button {
-	button := &widget.Button{Icon: theme.ContentCopyIcon(), Importance: widget.LowImportance}
-	button.OnTapped = func() {
-		s.app.Clipboard().SetContent(text())
-		button.SetIcon(theme.ConfirmIcon())
-	}
-	return button
-}
-
-// well sets code off from its surroundings.
-func well(content fyne.CanvasObject) *panel {
-	p := newPanel(content)
-	p.fill, p.edge = theme.ColorNameInputBackground, ""
-	return p
 }

@@ -2,6 +2,7 @@ package desktop
 
 import (
 	"cmp"
+	"fmt"
 	"image/color"
 	"slices"
 
@@ -172,4 +173,15 @@ func (v *workView) paintTimeline(p painter, index int) {
 		}
 		p.block(g.Start/seconds, float64(lanes[i])/count, (g.Start+g.Seconds)/seconds, float64(lanes[i]+1)/count, fill)
 	}
+}
+
+// share says what one machine has done for a job.
+func share(peer api.JobPeer, job api.Job) string {
+	switch {
+	case peer.Gridlets > 0:
+		return fmt.Sprintf("%d%%, %s", (100*peer.Units+job.Units/2)/max(1, job.Units), wording.Count(peer.Gridlets, "gridlet"))
+	case peer.Running > 0 && job.State == api.Running:
+		return "Working"
+	}
+	return "Nothing done"
 }

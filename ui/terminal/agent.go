@@ -3,7 +3,6 @@ package terminal
 import (
 	"fmt"
 	"io"
-	"os/signal"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -24,7 +23,7 @@ func (c *cli) agentCommand() *cobra.Command {
 			if command.Flags().Changed("slots") && options.Slots < 1 {
 				return fmt.Errorf("--slots is at least 1, not %d; use --donate never to give nothing", options.Slots)
 			}
-			ctx, stop := signal.NotifyContext(command.Context(), stopSignals...)
+			ctx, stop := untilInterrupted(command.Context())
 			defer stop()
 			return c.agents.Serve(ctx, c.home, options)
 		},

@@ -117,7 +117,7 @@ func printPeers(w io.Writer, peers []api.Peer) {
 func (c *cli) circleCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "circle", Short: "List, found and leave circles, and name or remove members", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		RunE: showHelp,
 	}
 	command.AddCommand(c.circleListCommand(), c.circleNewCommand(), c.circleRemoveCommand(), c.circleLeaveCommand(), c.circleNameCommand(), c.circleRenameCommand())
 	return command

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -173,7 +172,7 @@ func printJob(w io.Writer, job api.Job) {
 		return
 	}
 	row(w)
-	row(w, strings.Fields("MACHINE GRIDLETS TIME SENT RECEIVED WHY")...)
+	row(w, "MACHINE", "GRIDLETS", "TIME", "SENT", "RECEIVED", "WHY")
 	for _, peer := range job.Peers {
 		row(w, peerName(peer), fmt.Sprint(peer.Gridlets), clock(peer.Seconds),
 			humanize.Bytes(uint64(peer.BytesSent)), humanize.Bytes(uint64(peer.BytesReceived)), peer.Why)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -156,11 +155,6 @@ func (c *cli) formatOf(name, path string) (format *descriptors.Format, err error
 		err = fmt.Errorf("%w; give --format one that `zing descriptors list` shows, such as lines or bytes", err)
 	}
 	return format, err
-}
-
-// untilInterrupted lets a command remove its unfinished files before it ends.
-func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(ctx, stopSignals...)
 }
 
 func explainInterrupt(ctx context.Context, err error) error {

@@ -28,7 +28,7 @@ func showing[T any](command *cobra.Command, get func(*cobra.Command, []string) (
 		if *asJSON {
 			return printJSON(value)
 		}
-		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		table := newTable(os.Stdout)
 		print(table, value)
 		return table.Flush()
 	}
@@ -41,6 +41,8 @@ func printJSON[T any](value T) error {
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
 }
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 // row prints one line of a table. Its cells may hold anyone's text.
 func row(table io.Writer, cells ...string) {

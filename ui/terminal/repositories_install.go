@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -79,7 +78,7 @@ func exitUnless(succeeded bool) error {
 
 func printReview(out io.Writer, review repository.Review) {
 	row(out, fmt.Sprintf("%s %s: %s", review.Name, review.Version, shorten(review.Summary, 200)))
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	w := newTable(out)
 	fact := func(label string, lines ...string) {
 		for _, line := range lines {
 			if line != "" {

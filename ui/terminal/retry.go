@@ -2,8 +2,6 @@ package terminal
 
 import (
 	"fmt"
-	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,10 +24,4 @@ func (c *cli) retryCommand() *cobra.Command {
 		return err
 	}
 	return command
-}
-
-// isPiped reports whether a stream may bring data that nobody types.
-func isPiped(stream *os.File) bool {
-	info, err := stream.Stat()
-	return err == nil && info.Mode()&fs.ModeCharDevice == 0
 }

@@ -3,6 +3,7 @@ package terminal
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -136,4 +137,10 @@ What can't be split safely runs whole, with one line that says why.`,
 	flags.add(command)
 	flags.addFallback(command)
 	return command
+}
+
+// isPiped reports whether a stream may bring data that nobody types.
+func isPiped(stream *os.File) bool {
+	info, err := stream.Stat()
+	return err == nil && info.Mode()&fs.ModeCharDevice == 0
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
 
@@ -140,4 +141,9 @@ func message(format string, args ...any) string {
 		lines[i] = printable(line)
 	}
 	return "zing: " + strings.Join(lines, "\n      ") + "\n"
+}
+
+// untilInterrupted lets a command clear up before a signal ends it.
+func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, stopSignals...)
 }

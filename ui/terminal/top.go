@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,7 +67,7 @@ func (c *cli) topCommand() *cobra.Command {
 }
 
 func (c *cli) watchOverview(ctx context.Context) error {
-	ctx, stop := signal.NotifyContext(ctx, stopSignals...)
+	ctx, stop := untilInterrupted(ctx)
 	defer stop()
 	if state, err := term.MakeRaw(int(os.Stdin.Fd())); err == nil {
 		defer term.Restore(int(os.Stdin.Fd()), state) //nolint:errcheck // The terminal may be gone.
@@ -86,7 +85,7 @@ func (c *cli) watchOverview(ctx context.Context) error {
 	defer signal.Stop(resized)
 	for {
 		var text strings.Builder
-		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+		table := newTable(&text)
 		switch view, err := c.overview(ctx); {
 		case ctx.Err() != nil:
 			return nil

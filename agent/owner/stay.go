@@ -1,0 +1,84 @@
+package owner
+
+import (
+	"time"
+
+	"zing/agent/lease"
+	"zing/descriptors/expression"
+	"zing/wake"
+)
+
+// Stay is an admitted guest, whose state is kept up to date until Leave.
+type Stay struct {
+	owner   *Owner
+	guest   Guest
+	history history
+	state   State
+}
+
+// Admit lets a guest in. Its error is a *lease.Refusal, which tells the submitter nothing private.
+func (o *Owner) Admit(guest Guest) (*Stay, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.seen.now = time.Now()
+	if why := o.seen.settings.bars(guest); why != "" {
+		return nil, &lease.Refusal{Why: why}
+	}
+	if o.state.Phase != Opened {
+		return nil, &lease.Refusal{Why: "it is not donating just now (`zing status` there says why)", Passing: true}
+	}
+	state, _ := o.seen.judgeGuest(guest, o.state, &history{})
+	if state.Phase != Opened {
+		why := "its owner's rules turn this job away"
+		if left := o.residual(guest); left != "true" && left != "false" {
+			why += "; for now they ask that " + string(left)
+		}
+		return nil, &lease.Refusal{Why: why, Passing: true}
+	}
+	guest.Since = o.seen.now
+	stay := &Stay{owner: o, guest: guest, state: state}
+	if o.stays[stay] = true; len(o.stays) == 1 {
+		wake.Nudge(o.wake)
+	}
+	return stay, nil
+}
+
+// residual is what the rules ask of a job's program, with all else filled in, the asking peer too.
+func (o *Owner) residual(guest Guest) expression.Expr {
+	private := o.seen.scope().With(guest.scope(o.seen.now))
+	delete(private, "program")
+	return residual(o.seen.settings.Rules, private, expression.Scope{"program": ""})
+}
+
+// Offers reports whether a program is worth advertising: whether the settings, and what is left
+// of the rules once the machine's facts are filled in, could admit it for some peer.
+func (o *Owner) Offers(app, program string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	guest, settings := Guest{App: app, Program: program}, o.seen.settings
+	settings.Peers, settings.DenyPeers = nil, nil
+	open := guest.scope(o.seen.now)
+	delete(open, "program")
+	private := o.seen.scope().With(expression.Scope{"program": program})
+	return settings.bars(guest) == "" && residual(settings.Rules, private, open) != "false"
+}
+
+// State is the stricter of the machine's state and what the settings and rules say of this guest.
+func (s *Stay) State() State {
+	s.owner.mu.Lock()
+	defer s.owner.mu.Unlock()
+	return s.state
+}
+
+// Grant is the longest that a gridlet which starts now may run.
+func (s *Stay) Grant() time.Duration {
+	settings := s.owner.Settings()
+	return max(time.Second, settings.Hours.left(time.Now(), settings.MaxTime.Duration))
+}
+
+// Leave ends the stay.
+func (s *Stay) Leave() {
+	s.owner.mu.Lock()
+	defer s.owner.mu.Unlock()
+	delete(s.owner.stays, s)
+}
