@@ -134,8 +134,8 @@ func TestDonorsPassInputsOnAndKeepThem(t *testing.T) {
 	contents["scene"] = []byte("two")
 	for _, files := range [][]gridlet.Shared{files, write(t, contents)} {
 		again := submitter.share(t, files, donors...)
-		if cached := donors[0].Has(again.Root()); cached != (again.Root() == b.Root()) {
-			t.Errorf("Has is %v", cached)
+		if cached := donors[0].holds(again); cached != (again.Root() == b.Root()) {
+			t.Errorf("cached is %v", cached)
 		}
 		donors[0].mustFetch(t, submitter, again, map[string][]byte{"textures": contents["textures"]})
 		if again.Sent() > again.Size()/100 {
@@ -143,6 +143,14 @@ func TestDonorsPassInputsOnAndKeepThem(t *testing.T) {
 		}
 		again.Release()
 	}
+}
+
+// holds says whether a whole copy of a bundle is cached here.
+func (m *machine) holds(b *Bundle) bool {
+	m.cache.mu.Lock()
+	defer m.cache.mu.Unlock()
+	s := m.cache.shelves()[b.layout.root]
+	return s != nil && s.checked
 }
 
 func TestOnlyLeaseHoldersGetBlocks(t *testing.T) {
@@ -196,11 +204,11 @@ func TestQuota(t *testing.T) {
 	old, used, next := bundle(1, 2*blockSize), bundle(2, 2*blockSize), bundle(3, 2*blockSize)
 	donor.mustFetch(t, submitter, old, nil).Release()
 	donor.mustFetch(t, submitter, used, nil)
-	if _, err := donor.try(t, submitter, bundle(4, 4*blockSize)); err == nil || !strings.Contains(err.Error(), "quota") || !donor.Has(old.Root()) {
+	if _, err := donor.try(t, submitter, bundle(4, 4*blockSize)); err == nil || !strings.Contains(err.Error(), "quota") || !donor.holds(old) {
 		t.Errorf("over the quota: %v", err)
 	}
 	donor.mustFetch(t, submitter, next, nil)
-	if donor.Has(old.Root()) || !donor.Has(used.Root()) || !donor.Has(next.Root()) {
+	if donor.holds(old) || !donor.holds(used) || !donor.holds(next) {
 		t.Error("the wrong copy was dropped")
 	}
 }

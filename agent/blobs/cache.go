@@ -19,7 +19,6 @@ const (
 	filesFolder = "files"
 	// The index's modification time is when the copy was last used.
 	indexFile = "index"
-	wholeFile = "whole"
 )
 
 // index is the stored description of a copy.
@@ -39,9 +38,9 @@ type shelf struct {
 	cost  int64
 	used  time.Time
 	users int
-	// whole is a hint that outlasts the agent. Only checked is relied on, so a copy that
-	// a crash or a bad disk has damaged is mended at its first use after a restart.
-	whole, checked bool
+	// checked is never stored, so a copy that a crash or a bad disk has damaged is mended
+	// at its first use after a restart.
+	checked bool
 }
 
 // cache keeps copies within the quota, dropping the least recently used first.
@@ -78,18 +77,10 @@ func (c *cache) scan() map[cid.Cid]*shelf {
 			_ = os.RemoveAll(s.dir)
 			continue
 		}
-		_, err = os.Stat(filepath.Join(s.dir, wholeFile))
-		s.cost, s.used, s.whole = stored.Cost, info.ModTime(), err == nil
+		s.cost, s.used = stored.Cost, info.ModTime()
 		shelves[root] = s
 	}
 	return shelves
-}
-
-func (c *cache) has(root cid.Cid) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s := c.shelves()[root]
-	return s != nil && s.whole
 }
 
 // take keeps a shelf from being dropped until put, and waits for the right to fill it.
@@ -197,13 +188,10 @@ func (c *cache) isChecked(s *shelf) bool {
 	return s.checked
 }
 
-func (c *cache) markWhole(s *shelf) {
+func (c *cache) markChecked(s *shelf) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !s.whole {
-		_ = os.WriteFile(filepath.Join(s.dir, wholeFile), nil, 0o600)
-	}
-	s.whole, s.checked = true, true
+	s.checked = true
 }
 
 // layout reads back what reserve stored.

@@ -127,7 +127,7 @@ func (c *Copy) fetch(root cid.Cid) (err error) {
 	}
 	select {
 	case <-c.whole:
-		c.store.cache.markWhole(c.shelf)
+		c.store.cache.markChecked(c.shelf)
 		return nil
 	case <-c.ctx.Done():
 		c.following.Wait()

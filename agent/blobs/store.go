@@ -12,8 +12,6 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/ipfs/go-cid"
-
 	"zing/agent/network"
 )
 
@@ -71,12 +69,6 @@ func (s *Store) Close() error {
 	s.tasks.Wait()
 	s.swap.close()
 	return nil
-}
-
-// Has says whether a whole copy of a bundle is cached here.
-func (s *Store) Has(root string) bool {
-	id, err := cid.Decode(root)
-	return err == nil && s.cache.has(id)
 }
 
 // spawn runs a task that Close waits for, and returns false if Close has begun.
