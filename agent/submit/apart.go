@@ -97,5 +97,6 @@ func (c spareCopy) putBack() error {
 	if err := errors.Join(copyFile(c.copy, partial), os.Chtimes(partial, time.Time{}, c.was.ModTime())); err != nil {
 		return err
 	}
+	_ = os.Chmod(partial, c.was.Mode().Perm()) // The umask has cut them down. Some disks keep none.
 	return os.Rename(partial, c.path)
 }

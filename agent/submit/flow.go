@@ -15,6 +15,7 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/chore"
+	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/flow"
 	"zing/gridlet/plan"
@@ -29,6 +30,9 @@ const mostStarted = 64
 type flowRun struct {
 	*Manager
 	api.Submission
+	// Library hides the manager's, as a run's does.
+	Library *descriptors.Library
+
 	job    *job
 	folder flow.Folder
 	steps  []*step
@@ -54,6 +58,7 @@ func (m *Manager) newFlowRun(ctx context.Context, j *job, submission api.Submiss
 		writers: flow.Writers{Graph: graph}, plain: make(chan struct{}, runtime.GOMAXPROCS(0)),
 		ended: make(chan *step, len(graph.Steps)), stored: make(chan *step, len(graph.Steps)),
 	}
+	f.Library = m.Library.At(submission.Descriptors)
 	seconds := make([]float64, len(graph.Steps))
 	for i, written := range graph.Steps {
 		s := &step{Step: written, flow: f, index: i, view: api.Step{Name: written.Name, Command: written.Run, Needs: []string{}, State: api.Waiting}}
@@ -76,7 +81,7 @@ func (m *Manager) newFlowRun(ctx context.Context, j *job, submission api.Submiss
 		if !f.described(written) {
 			return nil
 		}
-		_, writes := plan.Files(ctx, m.Library, written.Run, gridlet.Site{Dir: f.Dir, Env: f.Env})
+		_, writes := plan.Files(ctx, f.Library, written.Run, gridlet.Site{Dir: f.Dir, Env: f.Env})
 		return writes
 	})
 }

@@ -64,7 +64,7 @@ func (s *step) key() string {
 
 // described reports whether a step is one command whose app has a descriptor.
 func (f *flowRun) described(step flow.Step) bool {
-	_, err := f.Library.At(f.Descriptors).AppFor(filepath.Base(step.Run[0]))
+	_, err := f.Library.AppFor(filepath.Base(step.Run[0]))
 	return err == nil && each.ValuesAt(step.Run) == len(step.Run)
 }
 
@@ -143,7 +143,7 @@ func (s *step) prepare(ctx context.Context) (*order, error) {
 	var reads []string
 	var err error
 	if f.described(s.Step) {
-		reads, _ = plan.Files(ctx, f.Library.At(f.Descriptors), o.Argv, gridlet.Site{Dir: f.Dir, Env: f.Env})
+		reads, _ = plan.Files(ctx, f.Library, o.Argv, gridlet.Site{Dir: f.Dir, Env: f.Env})
 		reads = slices.Concat(f.folder.Find(slices.Concat(reads, s.With)), f.folder.Mentioned(o.Argv[1:]))
 	} else {
 		reads, err = s.prepareTasks(o)
@@ -198,7 +198,7 @@ func (s *step) prepareTasks(o *order) (reads []string, err error) {
 	return reads, nil
 }
 
-// run runs the step, and notes in s.result what it read and wrote. O is nil if it could not be prepared.
+// run runs the step, and notes in s.result what it read and wrote. o is nil if it could not be prepared.
 func (s *step) run(ctx context.Context, shelf flow.Shelf, o *order, after time.Duration) (err error) {
 	f := s.flow
 	s.result.Exit, s.result.Error = 0, ""
