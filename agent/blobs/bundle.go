@@ -15,7 +15,7 @@ import (
 	"zing/agent/network"
 	"zing/agent/wire"
 	"zing/gridlet"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // On a guide stream a donor names a bundle and gets a first guidance, then sends reports and gets more.

@@ -10,7 +10,7 @@ import (
 	"zing/agent/lease"
 	"zing/agent/owner"
 	"zing/agent/sandbox"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

@@ -28,7 +28,7 @@ import (
 	"zing/agent/store"
 	"zing/descriptors"
 	"zing/gridlet"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"zing/agent/lease"
 	"zing/agent/sandbox"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // exitKilled is the code of a command that was ended by SIGKILL.

@@ -12,7 +12,7 @@ import (
 	"zing/agent/store"
 	"zing/gridlet"
 	"zing/gridlet/plan"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

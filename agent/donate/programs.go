@@ -16,7 +16,7 @@ import (
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/plan"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // surveyEvery is how often a donor looks for apps that were installed or removed.

@@ -16,7 +16,7 @@ import (
 	"zing/agent/owner"
 	"zing/agent/sandbox"
 	"zing/gridlet"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // maxHeld bounds the gridlets that one lease may have here, running, queued or on their way.

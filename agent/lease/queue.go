@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // Queue hands items to one goroutine in batches. Push never waits, so a slow peer or disk stalls nobody else.

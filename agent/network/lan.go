@@ -13,7 +13,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"zing/agent/circle"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // DefaultPort is tried first, for TCP and UDP, so that a firewall or router can be told of it.

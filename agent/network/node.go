@@ -12,7 +12,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"zing/agent/circle"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // Stream is a two-way channel to a member.

@@ -11,7 +11,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/multiformats/go-multihash"
 
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // Peer is another member of one of this machine's circles.

@@ -12,7 +12,7 @@ import (
 	kbucket "github.com/libp2p/go-libp2p-kbucket"
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const republishPeriod = 20 * time.Minute

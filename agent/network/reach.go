@@ -15,7 +15,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"zing/agent/circle"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // natMemory is how long a NAT may let answers in after a packet has gone out.

@@ -15,7 +15,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"zing/agent/circle"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 
 	"zing/agent/circle"
 	"zing/agent/wire"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // Every circle has a DHT of its own. They share one protocol, since a host announces its

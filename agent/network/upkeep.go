@@ -9,7 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"zing/agent/circle"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

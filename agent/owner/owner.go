@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

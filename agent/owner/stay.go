@@ -5,7 +5,7 @@ import (
 
 	"zing/agent/lease"
 	"zing/descriptors/expression"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // Stay is an admitted guest, whose state is kept up to date until Leave.

@@ -14,7 +14,7 @@ import (
 	"zing/agent/api"
 	"zing/agent/lease"
 	"zing/descriptors"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

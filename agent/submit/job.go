@@ -10,7 +10,7 @@ import (
 
 	"zing/agent/api"
 	"zing/gridlet"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // maxNotes bounds what a long job with many mishaps can say.

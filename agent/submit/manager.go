@@ -27,7 +27,7 @@ import (
 	"zing/agent/store"
 	"zing/descriptors"
 	"zing/gridlet/plan"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // keptJobs is how many ended jobs are remembered, with their logs.

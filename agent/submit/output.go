@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

@@ -19,7 +19,7 @@ import (
 	"zing/gridlet/each"
 	"zing/gridlet/plain"
 	"zing/gridlet/plan"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"zing/gridlet/schedule"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // arrivalWait is how long free slots are kept for a flow's next step while it asks its peers.

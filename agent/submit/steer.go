@@ -11,7 +11,7 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/chore"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // ending is how one run of a job came out.

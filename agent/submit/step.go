@@ -19,7 +19,7 @@ import (
 	"zing/gridlet/flow"
 	"zing/gridlet/plain"
 	"zing/gridlet/plan"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // memo is a step's last run in a folder. It lets a later flow pass over the step, and its own flow resume.

@@ -12,11 +12,11 @@ var boundaries = []struct {
 	forbidden []string
 	why       string
 }{
-	{"zing/wake", []string{"zing"}, "every package may import it"},
 	{"zing/descriptors", []string{"zing/formats", "zing/gridlet", "zing/agent", "zing/ui"}, "descriptors know nothing of jobs or peers"},
 	{"zing/formats", []string{"zing/gridlet", "zing/agent", "zing/ui"}, "formats know nothing of apps or peers"},
 	{"zing/gridlet", []string{"zing/agent", "zing/ui", "github.com/libp2p", "go.etcd.io/bbolt"}, "jobs are planned with no network and no stored state"},
 	{"zing/gridlet/schedule", []string{"zing/descriptors", "zing/formats", "net"}, "the scheduler is a pure state machine"},
+	{"zing/gridlet/wake", []string{"zing"}, "jobs, the agent and the user interfaces all import it"},
 	{"zing/agent", []string{"zing/ui", "github.com/spf13/cobra"}, "the agent has no user interface"},
 	{"zing/agent/api", []string{"github.com/libp2p", "go.etcd.io/bbolt"}, "clients link the API, and must not get the agent with it"},
 	{"zing/cmd/zing", []string{"fyne.io"}, "the command starts quickly, and with no display"},

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"zing/agent/api"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"zing/agent/home"
 	"zing/gridlet/plain"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // stopWait bounds the wait for the agent to put its jobs away.

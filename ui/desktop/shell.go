@@ -15,7 +15,7 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/home"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // page is one of the screens in the sidebar.

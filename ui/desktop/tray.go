@@ -7,7 +7,7 @@ import (
 	"fyne.io/fyne/v2/driver/desktop"
 
 	"zing/agent/owner"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 // tray is the icon in the panel, and its menu. A nil tray does nothing.

@@ -15,7 +15,7 @@ import (
 	"zing/descriptors/expression"
 	"zing/formats/timeline"
 	"zing/gridlet"
-	"zing/wake"
+	"zing/gridlet/wake"
 )
 
 const (

@@ -1,4 +1,4 @@
-// Package wake holds the ways in which goroutines wait and wake each other. Any package may import it.
+// Package wake holds the ways in which goroutines wait and wake each other. It imports nothing of Zing.
 package wake
 
 import (
