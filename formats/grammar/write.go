@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/bits"
+	"slices"
 	"strconv"
 
 	"zing/descriptors/formula"
@@ -79,16 +80,25 @@ func (t *tree) measure(n *node) (size int64, err error) {
 		}
 		return 0, nil
 	case kindIndex:
-		err = t.eachEntry(n, func(entry *node) error {
-			entrySize, err := t.sizeOf(entry)
-			size += entrySize
-			return err
-		})
-		return size, err
+		return t.measureIndex(n)
 	default:
 		encoded, err := t.encode(nil, n)
 		return int64(len(encoded)), err
 	}
+}
+
+// measureIndex works out only the first entry if all have one size.
+func (t *tree) measureIndex(index *node) (size int64, err error) {
+	varies := slices.ContainsFunc(*index.rule.index.entry.fields, func(r *rule) bool { return r.kind != kindInteger && r.kind != kindComputed })
+	var entrySize int64
+	err = t.eachEntry(index, func(entry *node) (err error) {
+		if varies || size == 0 {
+			entrySize, err = t.sizeOf(entry)
+		}
+		size += entrySize
+		return err
+	})
+	return size, err
 }
 
 func (t *tree) sizeOfAll(nodes []*node) (total int64, err error) {

@@ -11,8 +11,6 @@ import (
 const (
 	maxRead = 256 << 10
 	minRead = 4096
-	// hopRead is enough for a header. Copying a page for each would double the time of a hop.
-	hopRead = 256
 )
 
 // ErrShrunk means that a file has become shorter since it was opened.
@@ -73,7 +71,7 @@ func (w *Window) move(offset int64, n int) []byte {
 	if gap := offset - w.start - int64(len(w.data)); offset >= w.start && gap < minRead/8 {
 		w.stride = min(max(2*w.stride, minRead), maxRead)
 	} else {
-		w.stride = hopRead
+		w.stride = minRead
 	}
 	n = max(n, int(min(int64(w.stride), w.size-offset)))
 	if cap(w.data) < n {

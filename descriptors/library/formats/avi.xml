@@ -209,7 +209,7 @@
 
     <!-- A "rec " list only groups chunks, so its header is skipped and its chunks are read as any others. -->
     <units skip="stream &lt; 0" starts="record.stream == videoStream" key="record.key == 1 and record.size > 0"
-           run="offset(movie) + sum(records, record.length + 16) > 0xFF000000 ? 0x40000000 : 0">
+           run="offset(movie) + size(movie) + 16 * count(records) > 0xFF000000 ? 0x40000000 : 0">
       <record>
         <field name="id" value="peek(4)" expect="id[2:] != 'pc'" else="the palette changes during the video, and a later piece would lack it"/>
         <field name="tag" type="u32le" fact="true"/>
