@@ -36,7 +36,7 @@ func readYAML(text []byte) (*node, error) {
 	case err != nil:
 		return nil, locateYAMLError(text, err)
 	case len(documents) == 0:
-		return nil, errors.New("the file is empty; `zing descriptors new` writes one to start from")
+		return nil, errors.New("the file is empty or holds only comments; check that it is the right one, and saved")
 	case len(documents) > 1:
 		return nil, errorAt(documents[1].Line, "a second YAML document starts here; give each descriptor its own file")
 	}

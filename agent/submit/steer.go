@@ -71,6 +71,8 @@ func (m *Manager) end(j *job, end ending) {
 	stored := j.isStored()
 	if !end.forget {
 		chore.Warn(m.Log, "store a job's end", m.records.Put(j.id, record{Job: info, Retry: m.keepForRetry(j, info)}))
+	} else if stored {
+		chore.Warn(m.Log, "forget a job", m.records.Delete(j.id))
 	}
 	j.update(func() { j.info, j.submission, j.plain, j.sketcher = info, nil, nil, nil })
 	close(j.over)

@@ -238,3 +238,10 @@ func BenchmarkTwoHours(b *testing.B) {
 		must(b, err)
 	}
 }
+
+func TestAMisspeltModeIsRefused(t *testing.T) {
+	stream := streamOf(t, 50, 0, 40, 80)
+	if _, err := stream.Grid(stream.Frames, paced("konstant")); err == nil {
+		t.Error("it was taken for another mode")
+	}
+}

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/bits"
 	"slices"
@@ -57,6 +58,9 @@ type Grid struct {
 
 // Grid paces clip, which steps have made from the stream's frames.
 func (s *Stream) Grid(clip *Clip, pace Pace) (*Grid, error) {
+	if modes := []Mode{Constant, ConstantFromFirst, Variable, Nearest}; pace.Mode != "" && !slices.Contains(modes, pace.Mode) {
+		return nil, fmt.Errorf("the descriptor's pace has the mode %q, which is none of %q", pace.Mode, modes)
+	}
 	clip = clip.Trim(pace.Excerpt)
 	p := pacer{Pace: pace, grid: &Grid{Tick: pace.Tick, clip: clip, stream: s}}
 	for i, at := range clip.Times {

@@ -90,7 +90,7 @@ func (r *Reel) readTrack(track element) error {
 		if e.id != idCodec && e.id != idCodecHeaders && e.id != idVideo {
 			return nil
 		}
-		data, err := readExtent(r.file, e.whole, maxHeader)
+		data, err := readExtent(r.file, e.whole, maxHeader-int64(len(r.Codec)))
 		r.Codec = append(r.Codec, data...)
 		return err
 	})
