@@ -36,7 +36,9 @@ func TestAClientReachesOnlyALiveAgent(t *testing.T) {
 				t.Errorf("got %d bytes: %v", len(reply), err)
 			}
 			server.Close()
-			<-stopped
+			if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
+				t.Fatal(err)
+			}
 		}
 	}
 }
