@@ -24,6 +24,9 @@ const (
 	submitterPatience = 90 * time.Second
 )
 
+// ErrTooLarge means that what was wanted is larger than its MaxSize.
+var ErrTooLarge = errors.New("over the limit")
+
 // Want names a bundle, and the submitter that has allowed this machine to fetch it.
 type Want struct {
 	Root string
@@ -213,7 +216,7 @@ func (c *Copy) fetchLayout() (*layout, error) {
 	}
 	l, err := newLayout(c.shelf.root, o)
 	if err == nil && c.want.MaxSize > 0 && l.size > c.want.MaxSize {
-		return nil, fmt.Errorf("%d bytes are over the limit of %d", l.size, c.want.MaxSize)
+		return nil, fmt.Errorf("%d bytes are %w of %d", l.size, ErrTooLarge, c.want.MaxSize)
 	}
 	return l, err
 }

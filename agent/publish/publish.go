@@ -146,7 +146,9 @@ func (e *Exchange) Needed(ctx context.Context, by peer.ID, cid string) string {
 		}
 		defer e.busy.Delete(by)
 		signed, err := e.download(ctx, by, cid)
-		if err != nil {
+		if errors.Is(err, blobs.ErrTooLarge) {
+			return fmt.Sprintf("the descriptor is over the limit of %d bytes; make it smaller", maxSize)
+		} else if err != nil {
 			// The cause may hold the name that the owner has given the member.
 			e.Log.Info("a job's descriptor could not be fetched", "from", e.Book.Name(by), "error", err)
 			return "it could not fetch the descriptor from this machine; its agent's log says why"
