@@ -477,11 +477,12 @@ app:
             # Older releases tell setts the wrong time base unless it is the one that the muxer will choose.
             - "{['-c:v:0', 'copy', '-r:v:0', rate, '-time_base:v:0', release < 61000 ? made.time_base : tick, '-bsf:v:0']}"
             # Times go back on the grid, and the first packets get the times of decoding that an encoder gives them.
+            # Half a tick rounds away from zero, also in the negative times of those packets.
             - >-
               {let delay = min(int(made.has_b_frames), len(slots) - 1);
                 let slot = 'round((%s-STARTPTS)*TB*%s)+%d';
                 let decoded = reduce(0..delay - 1, sprintf('if(eq(N\\,%d)\\,%d\\,%s)', #, slots[#] - slots[delay] + slots[0], #acc), sprintf(slot, 'DTS', rate, slots[0]));
-                let times = map([sprintf(slot, 'PTS', rate, slots[0]), decoded], sprintf('round((%s)*%s/TB+1e-6)', #, tick));
+                let times = map([sprintf(slot, 'PTS', rate, slots[0]), decoded], sprintf('round(st(0\\,(%s)*%s/TB)+1e-6*sgn(ld(0)))', #, tick));
                 join(concat(['setts=pts=' + times[0] + ':dts=' + times[1]], joining), ',')}
             - "{output}"
             # The source's video stays in use where the audio depends on that: a broadcast's clock starts

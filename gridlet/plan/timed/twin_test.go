@@ -50,6 +50,7 @@ func TestPiecesGiveThePlainResult(t *testing.T) {
 		"watermark":      losslessly(clip+logo, "-i in.mp4 -i logo.png -filter_complex overlay=W-w-4:4", "mp4"),
 		"labelled graph": losslessly(clip+logo, "-i in.mp4 -i in.mp4 -i logo.png -filter_complex '[2]scale=8:8[l]; [0:v][l]overlay=4:4,yadif[v]' -map 1:a -map '[v]'", "mkv"),
 		"half the rate":  losslessly("ffmpeg -v error -f lavfi -i testsrc2=s=64x48:d=2 in.mkv", "-ss 0.397 -i in.mkv -r 12.5", "avi"),
+		"half a tick":    {prepare: "ffmpeg -v error -f lavfi -i testsrc2=s=64x48:d=2:r=24000/1001 in.mkv", command: "ffmpeg -i in.mkv -c:v libx265 -preset ultrafast -x265-params lossless=1:log-level=0", extension: "ts"},
 		"uneven movie":   losslessly(sources+` -vf "settb=1/600,setpts=PTS+random(0)*9" -fps_mode passthrough -enc_time_base:v 1/600 -c:v mjpeg in.mov`, "-i in.mov -vf fps=60", "mkv"),
 		"branches":       losslessly(clip, `-probesize 9M -ss 200ms -i in.mp4 -r film -lavfi '[0:v]scale=96:128,split[a][b];[a][0:v]overlay[c];[c][b]overlay=50,fade=d=1:t=out:st=1'`, "mp4"),
 
