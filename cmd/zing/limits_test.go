@@ -80,7 +80,7 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 		{"deep chunks", "deep", func() error { return x.open("avi", x.file("a.avi", nestedChunks(1000))) }},
 		{"many strips", "many|large|more than", func() error { return x.open("tiff", x.huge("a.tif", manyStrips)) }},
 		{"a long header", "header", func() error { return x.merge("{rule: concatenate, header: 1}") }},
-		{"a long line to sort", "long", func() error { return x.merge("sorted") }},
+		{"a long line to sort", "limit of 16 MiB", func() error { return x.merge("sorted") }},
 		{"a large piece to reduce", "at most", func() error { return x.merge("reduce") }},
 		{"too many frames", "more than 2000000 frames", x.frames},
 	} {

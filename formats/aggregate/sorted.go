@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/big"
@@ -160,6 +161,9 @@ type cursor struct {
 
 func (c *cursor) advance(order descriptors.Order) (more bool, err error) {
 	if !c.lines.Scan() {
+		if errors.Is(c.lines.Err(), bufio.ErrTooLong) {
+			return false, fmt.Errorf("a line is over the limit of %d MiB for sorting", maxLine>>20)
+		}
 		return false, c.lines.Err()
 	}
 	c.key, err = keyOf(order, c.lines.Bytes())
