@@ -47,6 +47,22 @@ func (s *Scheduler) expectedStay(d *donor) float64 {
 	return max((usual+own.Seconds)/(1+own.Losses), handling)
 }
 
+// awaitReturns counts on donors that have just left to be away for as long again, if there
+// are cuts to spare for them. Otherwise the others would be given pieces too large to risk.
+func (s *Scheduler) awaitReturns() {
+	const soonest = 2 // seconds
+	o := &s.outlook
+	for _, d := range s.roster {
+		away := s.now - d.leftAt
+		if d.present || !d.measured || away > patience || s.isBag() || s.lanesAffordable() < len(o.lanes)+d.Slots {
+			continue
+		}
+		for range d.Slots {
+			o.lanes = append(o.lanes, lane{nil, s.now + max(away, soonest), d.speed})
+		}
+	}
+}
+
 func (s *Scheduler) chanceToStay(d *donor, seconds float64) float64 {
 	return math.Exp(-seconds / s.expectedStay(d))
 }

@@ -8,7 +8,7 @@ type donor struct {
 	queue []*attempt
 
 	present, ready, frozen, banned bool
-	joinedAt, frozenAt             float64
+	joinedAt, leftAt, frozenAt     float64
 
 	// pace is work per second of one slot, and link is bytes per second.
 	pace, link meter

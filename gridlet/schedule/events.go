@@ -61,6 +61,9 @@ func (s *Scheduler) Leave(now time.Duration, id string) {
 		if d.present && d.proven {
 			s.history.provenLeft = s.now
 		}
+		if d.present {
+			d.leftAt = s.now
+		}
 		d.present, d.frozen = false, false
 		for _, a := range slices.Clone(d.queue) {
 			s.release(a)

@@ -109,6 +109,9 @@ func (s *Scheduler) prior(d *donor) float64 {
 func (s *Scheduler) progressRate(a *attempt) (float64, bool) {
 	elapsed := a.latest.at - a.startedAt
 	rate, recent := a.slope(elapsed/2), a.slope(elapsed/6)
+	if s.shape.Lead > 0 && rate > 0 {
+		rate = a.slope(a.latest.at - a.marks[0].at) // No mark is from the start.
+	}
 	if rate == 0 || recent < rate*0.6 {
 		rate = recent
 	}
@@ -161,8 +164,8 @@ func (s *Scheduler) timeLeft(a *attempt) float64 {
 	d := a.donor
 	end := a.startedAt + s.runTime(a.piece, d)
 	if rate, ok := s.progressRate(a); ok {
-		// Reports may also run ahead, where they count what an app has read.
-		end = max(a.latest.at+(1-a.latest.fraction)/rate, a.startedAt+s.startup(d)+1/rate)
+		ahead := float64(s.shape.Lead) / float64(a.piece.span.Len())
+		end = a.latest.at + (1-a.latest.fraction+ahead)/rate
 	}
 	if d.frozen {
 		return max(end-d.frozenAt, 0) + 2*(s.now-d.frozenAt)

@@ -111,6 +111,7 @@ func (s *Scheduler) survey() {
 			o.lanes = append(o.lanes, lane{nil, s.now + s.shape.Startup + roundTrip, o.rate / float64(known)})
 		}
 	}
+	s.awaitReturns()
 	o.fill(s.now, s.pool.work)
 	if left := s.lanesAffordable(); left < len(o.lanes) {
 		// Too few cuts for all: they go to the slots that can do most, and are likely to stay for it.

@@ -122,7 +122,7 @@ func TestDonorsThatTendToStayArePreferred(t *testing.T) {
 
 	scarce := film(t, seeded(1), 60, 2).add(1, 1, 1, 1)
 	scarce.hosts[0].Attendance = flighty
-	if scarce.play(); scarce.hosts[0].given > 0 {
+	if scarce.play(); scarce.runs[1].Donor == "d0" || scarce.runs[2].Donor == "d0" {
 		t.Errorf("one of only two pieces went to the donor that keeps leaving: %+v", scarce.accepted)
 	}
 

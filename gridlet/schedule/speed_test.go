@@ -16,10 +16,11 @@ func film(t testing.TB, random *rand.Rand, seconds float64, maxPieces int) *worl
 	const each = 0.016
 	shape := gridlet.Shape{
 		Units: int(seconds / each), Cost: hint(each*math.Exp(2*random.Float64()-1), 10_000),
-		Startup: 0.1, Lead: 48, MinUnits: 40, MaxPieces: maxPieces,
+		Startup: 0.1, MinUnits: 40, MaxPieces: maxPieces,
 	}
 	w := newWorld(t, shape, scenes(random, each, 0.25, 60))
 	w.reportEvery, w.lag, w.settling = 0.25, float64(random.IntN(50)-40), 0.02
+	w.config.Shape.Lead = max(4-int(w.lag), 0)
 	return w
 }
 
@@ -29,7 +30,7 @@ func encode(t testing.TB, random *rand.Rand, seconds float64) *world {
 	frames := int(seconds / each)
 	shape := gridlet.Shape{
 		Units: frames, Cost: hint(each*math.Exp(2*random.Float64()-1), 26_000),
-		Startup: 0.1, Lead: 64, MinUnits: 24, MaxPieces: frames / 160,
+		Startup: 0.1, Lead: 54, MinUnits: 24, MaxPieces: frames / 160,
 	}
 	w := newWorld(t, shape, scenes(random, each, 0.1, 60))
 	w.reportEvery, w.lag, w.settling = 0.25, -50, 0.05

@@ -458,6 +458,8 @@ app:
             # A copied stream loses the packets that are decoded before -ss, so they are handed over later.
             - -itsoffset
             - "{sprintf('%.6f', slots[0] * step + (outputStart == nil ? 0 : outputStart + made.has_b_frames * step + 3e-6))}"
+            # Older releases sleep for 10 ms whenever this queue runs dry, which its usual 8 packets do at once.
+            - "{release < 61000 ? ['-thread_queue_size', family == 'intra' ? 32 : 512] : []}"
             - "{['-f', 'matroska', '-i', 'pipe:0']}"
             - "{map(sparse[:reopened], let n = int(split(trial.outputs[#].id, ':')[0]); map(filter(before, .file == n), .words))}"
             - >-
