@@ -1,7 +1,9 @@
 package donate
 
 import (
+	"errors"
 	"io"
+	"io/fs"
 	"log/slog"
 	"math"
 	"os"
@@ -89,7 +91,10 @@ func (h *host) release() {
 	folders, err := filepath.Glob(filepath.Join(h.Home.Scratch(), "*", "lane*"))
 	must(h.t, err)
 	for _, folder := range folders {
-		must(h.t, os.WriteFile(filepath.Join(folder, "released"), nil, 0o600))
+		// The folder of a lease that has just ended may go meanwhile.
+		if err := os.WriteFile(filepath.Join(folder, "released"), nil, 0o600); !errors.Is(err, fs.ErrNotExist) {
+			must(h.t, err)
+		}
 	}
 }
 
