@@ -23,19 +23,19 @@ desktop-windows:
 
 manual:
 	rm -rf bin/man && mkdir -p bin/man
-	CGO_ENABLED=0 $(GO) run ./packaging/manual bin/man
+	CGO_ENABLED=0 $(GO) run ./cmd/packaging/manual bin/man
 
 install: build manual
-	packaging/install.sh command
+	cmd/packaging/install.sh command
 
 install-desktop: install desktop
-	packaging/install.sh desktop
+	cmd/packaging/install.sh desktop
 
 uninstall:
-	packaging/install.sh remove
+	cmd/packaging/install.sh remove
 
 package: build manual bin/nfpm
-	packaging/package.sh $(PLATFORMS)
+	cmd/packaging/package.sh $(PLATFORMS)
 
 demo: build
 	.ci/install demo
@@ -54,11 +54,11 @@ test-desktop: desktop
 test-package: PLATFORMS = linux/$(shell $(GO) env GOHOSTARCH)
 test-package: package
 	.ci/install test_package
-	packaging/test-package.sh
+	cmd/packaging/test-package.sh
 
 test-windows: build
 	.ci/install test_windows
-	packaging/test-windows.sh
+	cmd/packaging/test-windows.sh
 
 bench-desktop: desktop
 	.ci/install test_desktop

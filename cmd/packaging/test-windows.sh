@@ -2,11 +2,11 @@
 # Runs the Windows build under Wine: it joins a circle on loopback, and a Linux donor works for it.
 # Wine has no AppContainer, so this also shows what a machine does whose sandbox fails its self-test.
 set -euo pipefail
-source packaging/checks.sh
+source cmd/packaging/checks.sh
 
 export WINEPREFIX=$work/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' XDG_RUNTIME_DIR=$work
 unset DISPLAY WAYLAND_DISPLAY ZING_HOME
-in_wine=$PWD/packaging/wine.sh
+in_wine=$PWD/cmd/packaging/wine.sh
 linux=(env "ZING_HOME=$work/linux" "$PWD/bin/zing")
 windows=("$in_wine" wine "$work/zing.exe")
 trap '"$in_wine" wineserver -k || true; stop_agents; rm -rf "$work"' EXIT

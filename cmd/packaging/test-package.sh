@@ -2,7 +2,7 @@
 # Installs Zing outside the checkout, by `make install` and from the .deb in dist/,
 # and has an ordinary user transcode a clip on a second agent with each.
 set -euo pipefail
-source packaging/checks.sh
+source cmd/packaging/checks.sh
 
 checkout=$PWD
 chmod 755 "$work"

@@ -38,7 +38,7 @@ with_prefix() {
 case ${1:-} in
 command)
 	put bin/zing 755 <"$bin/zing"
-	with_prefix packaging/zing.service | put "$unit"
+	with_prefix cmd/packaging/zing.service | put "$unit"
 	for shell in bash fish zsh; do "$bin/zing" completion $shell | put "${!shell}"; done
 	for page in bin/man/*.1; do gzip -9n <"$page" | put "share/man/man1/${page##*/}.gz"; done
 	for file in README.md CHANGELOG.md docs/*.*; do put "share/doc/zing/$file" <"$file"; done
@@ -46,8 +46,8 @@ command)
 	;;
 desktop)
 	put bin/zing-desktop 755 <"$bin/zing-desktop"
-	with_prefix packaging/zing.desktop | put $entry
-	put $icon <packaging/zing.svg
+	with_prefix cmd/packaging/zing.desktop | put $entry
+	put $icon <cmd/packaging/zing.svg
 	;;
 remove)
 	for file in bin/zing bin/zing-desktop "$unit" $entry $icon $bash $fish $zsh; do rm -f "$root/$file"; done

@@ -39,8 +39,8 @@ for platform; do
 		tar -C "$stage" --owner 0 --group 0 -czf "dist/$name.tar.gz" "$name"
 	fi
 	if [[ $platform == "$host" && $GOOS == linux ]]; then
-		for part in command desktop; do BIN=$folder DESTDIR=$stage PREFIX=/usr packaging/install.sh $part; done
-		(cd "$stage" && VERSION=$version "$checkout/bin/nfpm" package -p deb -f "$checkout/packaging/nfpm.yaml" -t "$checkout/dist")
+		for part in command desktop; do BIN=$folder DESTDIR=$stage PREFIX=/usr cmd/packaging/install.sh $part; done
+		(cd "$stage" && VERSION=$version "$checkout/bin/nfpm" package -p deb -f "$checkout/cmd/packaging/nfpm.yaml" -t "$checkout/dist")
 	fi
 done
 cd dist
