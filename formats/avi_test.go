@@ -41,7 +41,7 @@ func movie(frames []frame, style aviStyle, origin int) (chunks, oldIndex, openIn
 		origin = 0
 	}
 	add := func(id string, flags int, data []byte) {
-		oldIndex = slices.Concat(oldIndex, []byte(id), words(flags, origin+4+len(chunks), len(data)))
+		oldIndex = append(append(oldIndex, id...), words(flags, origin+4+len(chunks), len(data))...)
 		chunks = append(chunks, chunk(id, data)...)
 	}
 	for _, f := range frames {

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"zing/descriptors"
 	"zing/formats/grammar"
+	"zing/formats/window"
 )
 
 // Merger builds one file from pieces as they arrive. It is not safe for concurrent use.
@@ -28,6 +30,8 @@ type Merger struct {
 	// base is the piece that gives all but the units. It stays open to the end.
 	base         *parsed
 	basePosition int
+	// batch holds the pieces whose units have yet to be copied.
+	batch []*parsed
 }
 
 // NewMerger starts a merge. Nothing appears at outPath until Finish, which replaces any file there.
@@ -60,12 +64,14 @@ func (m *Merger) Add(ctx context.Context, position int, path string) error {
 	}
 	if m.failure == nil {
 		m.paths[position] = path
-		m.failure = m.advance(ctx, position)
+		if m.failure = m.advance(ctx, position); m.failure == nil {
+			m.failure = m.flush()
+		}
 	}
 	return m.failure
 }
 
-// advance merges every piece whose turn has come. It reads each while it copies the one before.
+// advance appends every piece whose turn has come. The last batch of them is left to be copied.
 func (m *Merger) advance(ctx context.Context, arrived int) (err error) {
 	if m.grammar == nil {
 		for m.paths[m.next] != "" {
@@ -79,38 +85,63 @@ func (m *Merger) advance(ctx context.Context, arrived int) (err error) {
 		}
 		m.merge, m.basePosition = m.grammar.NewMerge(m.out.File, m.base.Document), arrived
 	}
-	piece, err := m.read(ctx, m.next)
-	for ; piece != nil && err == nil; m.next++ {
-		var following *parsed
-		var readErr error
-		var reading sync.WaitGroup
-		reading.Go(func() { following, readErr = m.read(ctx, m.next+1) })
-		if err = m.merge.Append(ctx, piece.Document); err != nil {
-			err = fmt.Errorf("can't merge %q: %w", m.paths[m.next], err)
+	for m.paths[m.next] != "" {
+		if err := m.flush(); err != nil {
+			return err
 		}
-		reading.Wait()
-		m.release(piece)
-		piece, err = following, cmp.Or(err, readErr, ctx.Err())
+		if err := m.readBatch(ctx); err != nil {
+			return err
+		}
+		for _, piece := range m.batch {
+			if err := m.merge.Append(ctx, piece.Document); err != nil {
+				return fmt.Errorf("can't merge %q: %w", m.paths[m.next], err)
+			}
+			m.next++
+		}
 	}
-	m.release(piece)
-	return err
+	return nil
 }
 
-// read returns nil for a piece that has yet to arrive.
+// readBatch reads the next few pieces side by side.
+func (m *Merger) readBatch(ctx context.Context) error {
+	const mostOpen = 16
+	for len(m.batch) < mostOpen && m.paths[m.next+len(m.batch)] != "" {
+		m.batch = append(m.batch, nil)
+	}
+	failures := make([]error, len(m.batch))
+	var group errgroup.Group
+	group.SetLimit(window.CopiesAtOnce())
+	for i := range m.batch {
+		group.Go(func() error {
+			m.batch[i], failures[i] = m.read(ctx, m.next+i)
+			return nil
+		})
+	}
+	return cmp.Or(group.Wait(), cmp.Or(failures...), ctx.Err())
+}
+
 func (m *Merger) read(ctx context.Context, position int) (*parsed, error) {
-	switch {
-	case m.paths[position] == "":
-		return nil, nil
-	case m.base != nil && position == m.basePosition:
+	if m.base != nil && position == m.basePosition {
 		return m.base, nil
 	}
 	return parse(ctx, m.format, m.grammar, m.paths[position])
 }
 
-func (m *Merger) release(piece *parsed) {
-	if piece != nil && piece != m.base {
-		_ = piece.Close()
+func (m *Merger) flush() error {
+	if len(m.batch) == 0 {
+		return nil
 	}
+	defer m.closeBatch()
+	return m.merge.Flush()
+}
+
+func (m *Merger) closeBatch() {
+	for _, piece := range m.batch {
+		if piece != nil && piece != m.base {
+			_ = piece.Close()
+		}
+	}
+	m.batch = nil
 }
 
 // Finish completes the file and gives it its name.
@@ -139,6 +170,7 @@ func (m *Merger) Finish(ctx context.Context) (err error) {
 // Abort removes the unfinished file. After Finish it does nothing.
 func (m *Merger) Abort() {
 	m.out.discard()
+	m.closeBatch()
 	if m.base != nil {
 		_ = m.base.Close()
 	}

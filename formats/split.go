@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"runtime"
 	"sort"
+
+	"zing/formats/window"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -44,10 +45,8 @@ func (f *File) Cuts(n int) []int {
 // Split writes the piece between each two cuts to its path, several at a time.
 // The pieces get their names only once all are whole.
 func (f *File) Split(ctx context.Context, cuts []int, paths []string) error {
-	// More copies at once than this only make a disk seek.
-	const mostAtOnce = 4
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
+	group.SetLimit(window.CopiesAtOnce())
 	drafts := make([]*draft, len(paths))
 	for i, path := range paths {
 		group.Go(func() (err error) {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"strings"
+	"sync/atomic"
+	"unique"
 
 	"github.com/expr-lang/expr/ast"
 )
@@ -91,11 +93,11 @@ func (c *compiler) path(node ast.Node) Path {
 	switch n := node.(type) {
 	case *ast.IdentifierNode:
 		c.names = append(c.names, n.Value)
-		return Path{n.Value}
+		return Path{unique.Make(n.Value)}
 	case *ast.MemberNode:
 		if member, ok := n.Property.(*ast.StringNode); ok {
 			c.names = append(c.names, member.Value)
-			return append(c.path(n.Node), member.Value)
+			return append(c.path(n.Node), unique.Make(member.Value))
 		}
 	}
 	c.fail("expected the name of a field, but found %.60s", node)
@@ -226,13 +228,36 @@ func (c *compiler) matches(n *ast.BinaryNode) evaluator {
 	if err != nil {
 		return c.fail("%w", err)
 	}
-	subject, stepsPerByte := c.typed(KindText, n.Left), PatternCost(pattern)
+	subject, stepsPerByte, match := c.typed(KindText, n.Left), PatternCost(pattern), remembering(pattern.MatchString)
 	return func(s Scope) (Value, error) {
 		v, err := subject(s)
 		if err == nil {
 			err = s.Spend((len(v.Text) + 1) * stepsPerByte)
 		}
-		return Truth(err == nil && pattern.MatchString(v.Text)), err
+		return Truth(err == nil && match(v.Text)), err
+	}
+}
+
+// remembering keeps the answers for the first few short texts, since records repeat a handful of tags.
+func remembering(test func(string) bool) func(string) bool {
+	const longest = 8
+	type answer struct {
+		text  string
+		holds bool
+	}
+	var known [8]atomic.Pointer[answer]
+	return func(text string) bool {
+		for i := 0; i < len(known) && len(text) <= longest; i++ {
+			earlier := known[i].Load()
+			if earlier == nil {
+				earlier = &answer{strings.Clone(text), test(text)}
+				known[i].Store(earlier)
+			}
+			if earlier.text == text {
+				return earlier.holds
+			}
+		}
+		return test(text)
 	}
 }
 

@@ -7,6 +7,7 @@ package formula
 import (
 	"errors"
 	"fmt"
+	"unique"
 
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
@@ -17,8 +18,11 @@ const maxSource = 2048
 // Formula is the source of an expression in a grammar.
 type Formula string
 
+// Name is a field's name. It compares as quickly as a pointer, and several are looked up for each record.
+type Name = unique.Handle[string]
+
 // Path names a field, and then fields inside it: body.kind.
-type Path []string
+type Path []Name
 
 // Measure is a function of fields themselves, not of their values.
 type Measure string
@@ -114,24 +118,21 @@ func (p *Program) Value(scope Scope) (Value, error) {
 }
 
 // Int evaluates a number.
-func (p *Program) Int(scope Scope) (int64, error) {
-	value, err := p.of(KindNumber, scope)
-	return value.Int, err
-}
+func (p *Program) Int(scope Scope) (int64, error) { return p.of(KindNumber, scope) }
 
 // Holds evaluates a condition. A missing one, which is a nil Program, holds.
 func (p *Program) Holds(scope Scope) (bool, error) {
 	if p == nil {
 		return true, nil
 	}
-	value, err := p.of(KindTruth, scope)
-	return value.Int != 0, err
+	truth, err := p.of(KindTruth, scope)
+	return truth != 0, err
 }
 
-func (p *Program) of(kind Kind, scope Scope) (Value, error) {
+func (p *Program) of(kind Kind, scope Scope) (int64, error) {
 	value, err := p.Value(scope)
 	if err == nil && value.Kind != kind {
 		err = p.source.explain(value.Mismatch(kind))
 	}
-	return value, err
+	return value.Int, err
 }

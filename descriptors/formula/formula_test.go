@@ -14,7 +14,11 @@ import (
 type place struct{ row int64 }
 
 func (p *place) Value(path Path) (Value, error) {
-	value, ok := map[string]Value{"width": Number(7), "body.id": Text("00dc"), "record.size": Number(p.row)}[strings.Join(path, ".")]
+	var names []string
+	for _, name := range path {
+		names = append(names, name.Value())
+	}
+	value, ok := map[string]Value{"width": Number(7), "body.id": Text("00dc"), "record.size": Number(p.row)}[strings.Join(names, ".")]
 	if !ok {
 		return value, errors.New("no such field")
 	}

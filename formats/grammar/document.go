@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"unique"
 
 	"zing/descriptors/formula"
 	"zing/formats/text"
@@ -101,8 +103,8 @@ func (d *Document) CanStart(unit int) bool {
 
 // Fact returns a number kept with the record that leads a unit, or 0 if there is none.
 func (d *Document) Fact(unit int, name string) int64 {
-	column, known := d.tree.grammar.facts[name]
-	if !known || unit < 0 || unit >= len(d.keys) {
+	column := slices.Index(d.tree.grammar.facts, unique.Make(name))
+	if column < 0 || unit < 0 || unit >= len(d.keys) {
 		return 0
 	}
 	return d.tree.body.records.columns[column].get(int(d.leaders.get(unit)))
@@ -111,8 +113,8 @@ func (d *Document) Fact(unit int, name string) int64 {
 // Fields gives the first value of each name, as an int, a string or a bool.
 func (d *Document) Fields() map[string]any {
 	fields := map[string]any{}
-	for name, nodes := range d.tree.named {
-		switch n := nodes[0]; {
+	for _, nodes := range d.tree.named {
+		switch n, name := nodes[0], nodes[0].rule.Name; {
 		case !n.rule.hasValue():
 		case n.value.Kind == formula.KindText:
 			fields[name] = n.value.Text

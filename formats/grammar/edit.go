@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unique"
 
 	"zing/descriptors"
 	"zing/descriptors/formula"
@@ -111,11 +112,11 @@ func (t *tree) reindex() error {
 func (t *tree) apply(edit editRule) error {
 	targets := []*node{t.root}
 	if name := cmp.Or(edit.Delete, edit.Update, edit.After, edit.In); name != "" {
-		targets = t.named[name]
+		targets = t.named[unique.Make(name)]
 	}
 	subjects := []*node{nil}
 	if edit.Each != "" {
-		subjects = slices.Clone(t.named[edit.Each])
+		subjects = slices.Clone(t.named[unique.Make(edit.Each)])
 	}
 	if edit.Insert != "" {
 		// Each goes straight after its target, and so before those that came earlier.
@@ -189,7 +190,7 @@ func (t *tree) change(edit editRule, n, subject *node) (err error) {
 		return fmt.Errorf("%s is no group, so nothing can be created in it", edit.In)
 	}
 	name := cmp.Or(edit.Insert, edit.Create)
-	made, err := t.create(&rule{Field: descriptors.Field{Name: name}, fields: t.grammar.types[name]}, group)
+	made, err := t.create(&rule{Field: descriptors.Field{Name: name}, name: unique.Make(name), fields: t.grammar.types[name]}, group)
 	if err == nil {
 		made.subject = subject
 		group.children = slices.Insert(group.children, min(place+1, len(group.children)), made)

@@ -1,12 +1,14 @@
 package grammar
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"zing/descriptors/formula"
 	"zing/formats/window"
@@ -26,6 +28,8 @@ type Merge struct {
 	agreed []agreement
 	// missingBreak is the line break that the text so far lacks at its end.
 	missingBreak string
+	// copies put the units of appended pieces in their places.
+	copies []func() error
 }
 
 type agreement struct {
@@ -39,7 +43,7 @@ func (g *Grammar) NewMerge(file *os.File, base *Document) *Merge {
 	return &Merge{grammar: g, file: file, base: base, body: body{records: newRecords(g)}}
 }
 
-// Append adds a piece's units. The piece is not needed afterwards.
+// Append adds a piece's units. The piece must stay open until Flush or Finish.
 func (m *Merge) Append(ctx context.Context, piece *Document) error {
 	if err := m.checkAgreement(piece); err != nil {
 		return err
@@ -60,17 +64,29 @@ func (m *Merge) Append(ctx context.Context, piece *Document) error {
 	}
 	m.body.endRow = m.body.records.rows
 	m.body.units += part.units
+	before := m.body.size
 	m.body.size += int64(len(lineBreak)) + part.size
 	if err := m.place(ctx); err != nil {
 		return err
 	}
-	out := window.NewOutput(m.file)
-	// A failure here comes back from Flush.
-	_, _ = out.WriteString(lineBreak)
-	if err := part.write(out, new(part.whole())); err != nil {
-		return err
+	m.copies = append(m.copies, func() error {
+		out := window.NewOutputAt(m.file, m.start+before)
+		// A failure here comes back from Flush.
+		_, _ = out.WriteString(lineBreak)
+		return cmp.Or(part.write(out, new(part.whole())), out.Flush())
+	})
+	return nil
+}
+
+// Flush copies the units of the pieces appended since the last time.
+func (m *Merge) Flush() error {
+	var group errgroup.Group
+	group.SetLimit(window.CopiesAtOnce())
+	for _, copyUnits := range m.copies {
+		group.Go(copyUnits)
 	}
-	return out.Flush()
+	m.copies = nil
+	return group.Wait()
 }
 
 // place leaves room for the fields before the units, as long as they are with the first piece.
@@ -78,18 +94,19 @@ func (m *Merge) place(ctx context.Context) error {
 	if m.started {
 		return nil
 	}
-	_, starts, err := m.layOut(ctx)
-	if err != nil {
-		return err
+	_, starts, err := m.layOut(ctx, func() error { return nil })
+	if err == nil {
+		m.start, m.started = starts[0], true
 	}
-	m.start, m.started = starts[0], true
-	_, err = m.file.Seek(m.start, io.SeekStart)
 	return err
 }
 
 // layOut gives the tree of the file so far, and the offset at which each of its runs belongs.
-func (m *Merge) layOut(ctx context.Context) (t *tree, starts []int64, err error) {
-	m.body.write = func(out *window.Output, r *run) error { return out.Copy(m.file, m.start+r.start, r.size) }
+// Whatever reads the units waits for them first.
+func (m *Merge) layOut(ctx context.Context, awaitUnits func() error) (t *tree, starts []int64, err error) {
+	m.body.write = func(out *window.Output, r *run) error {
+		return cmp.Or(awaitUnits(), out.Copy(m.file, m.start+r.start, r.size))
+	}
 	if t, err = m.grammar.rebuild(ctx, m.base, m.body); err != nil {
 		return nil, nil, err
 	}
@@ -138,9 +155,16 @@ func (d *Document) agreements() (found []agreement, err error) {
 	return found, err
 }
 
-// Finish writes everything but the units.
+// Finish writes everything but the units, while the last of those are copied.
 func (m *Merge) Finish(ctx context.Context) error {
-	t, starts, err := m.layOut(ctx)
+	var copying errgroup.Group
+	copying.Go(m.Flush)
+	err := m.surround(ctx, copying.Wait)
+	return cmp.Or(copying.Wait(), err)
+}
+
+func (m *Merge) surround(ctx context.Context, awaitUnits func() error) error {
+	t, starts, err := m.layOut(ctx, awaitUnits)
 	if err != nil {
 		return err
 	}
@@ -148,29 +172,24 @@ func (m *Merge) Finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := m.moveRuns(ctx, t.runs, starts); err != nil {
-		return err
+	if slices.ContainsFunc(t.runs, func(r run) bool { return starts[r.number] != m.start+r.start }) {
+		if err := cmp.Or(awaitUnits(), m.moveRuns(ctx, t.runs, starts)); err != nil {
+			return err
+		}
 	}
-	position := io.NewOffsetWriter(m.file, 0)
-	out := window.NewOutput(position)
+	out := window.NewOutputAt(m.file, 0)
 	t.body.write = func(to *window.Output, r *run) error {
 		if to != out {
 			// A checksum is reading them.
-			return to.Copy(m.file, starts[r.number], r.size)
+			return cmp.Or(awaitUnits(), to.Copy(m.file, starts[r.number], r.size))
 		}
-		if err := out.Flush(); err != nil {
-			return err
-		}
-		_, err := position.Seek(r.size, io.SeekCurrent)
+		_, err := out.Skip(r.size)
 		return err
 	}
 	if err := t.write(out, t.root); err != nil {
 		return err
 	}
-	if err := out.Flush(); err != nil {
-		return err
-	}
-	return m.file.Truncate(size)
+	return cmp.Or(out.Flush(), awaitUnits(), m.file.Truncate(size))
 }
 
 // moveRuns makes room between the runs, and for a header that has changed its length, as one with

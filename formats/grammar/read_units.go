@@ -6,6 +6,7 @@ import (
 
 	"zing/descriptors/formula"
 	"zing/formats/text"
+	"zing/formats/window"
 )
 
 var errSecondUnits = errors.New("the file has a second run of data, and Zing can cut only one")
@@ -23,7 +24,7 @@ func (r *reader) units(n *node) (err error) {
 	}
 	switch {
 	case r.grammar.record != nil:
-		return r.records(n)
+		return window.ReadRow(recordRow{r, n}, r.here, r.end)
 	case r.grammar.unitSize != nil:
 		err = r.fixedUnits(n)
 	case r.grammar.format.Units.Text != nil:
@@ -106,21 +107,6 @@ func (r *reader) skipped(skip *formula.Program, n *node) (bool, error) {
 		return false, nil
 	}
 	return skip.Holds(r.in(n))
-}
-
-func (r *reader) records(units *node) error {
-	for r.here < r.end {
-		err := r.passThrough(r.grammar.record, units, func(record *node, facts []*node) error {
-			if skipped, err := r.skipped(r.grammar.skip, record); skipped || err != nil {
-				return err
-			}
-			return r.addRecord(record.source, r.here-record.source, facts)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (r *reader) addRecord(offset, length int64, facts []*node) error {

@@ -5,8 +5,10 @@ package grammar
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	"zing/descriptors"
 	"zing/descriptors/formula"
@@ -31,6 +33,7 @@ const (
 // rule is a field of the descriptor, ready to run.
 type rule struct {
 	descriptors.Field
+	name        formula.Name
 	kind        kind
 	width       int
 	bigEndian   bool
@@ -63,8 +66,8 @@ type Grammar struct {
 	record *rule
 	types  map[string]*[]*rule
 	edits  []editRule
-	// facts gives each fact its column.
-	facts map[string]int
+	// facts names the columns.
+	facts []formula.Name
 
 	unitSize, runSize, skip, starts, key *formula.Program
 
@@ -73,7 +76,7 @@ type Grammar struct {
 
 // Compile prepares a format that has a grammar.
 func Compile(format *descriptors.Format) (*Grammar, error) {
-	g := &Grammar{format: format, types: map[string]*[]*rule{}, facts: map[string]int{"offset": columnOffset, "length": columnLength}}
+	g := &Grammar{format: format, types: map[string]*[]*rule{}, facts: []formula.Name{columnOffset: unique.Make("offset"), columnLength: unique.Make("length")}}
 	for _, named := range format.Types {
 		g.types[named.Name] = new([]*rule)
 	}
@@ -102,7 +105,7 @@ func (g *Grammar) program(source formula.Formula) *formula.Program {
 }
 
 func (g *Grammar) group(name string, fields []descriptors.Field) *rule {
-	return &rule{Field: descriptors.Field{Name: name}, fields: new(g.rules(fields))}
+	return &rule{Field: descriptors.Field{Name: name}, name: unique.Make(name), fields: new(g.rules(fields))}
 }
 
 func (g *Grammar) rules(fields []descriptors.Field) []*rule {
@@ -113,11 +116,11 @@ func (g *Grammar) rules(fields []descriptors.Field) []*rule {
 			choice: g.program(field.Switch), value: g.program(field.Value), expect: g.program(field.Expect),
 		}
 		g.setContent(r)
-		if r.Fact {
-			if _, known := g.facts[r.Name]; !known {
-				g.facts[r.Name] = len(g.facts)
+		if r.name = unique.Make(r.Name); r.Fact {
+			if !slices.Contains(g.facts, r.name) {
+				g.facts = append(g.facts, r.name)
 			}
-			r.column = g.facts[r.Name]
+			r.column = slices.Index(g.facts, r.name)
 		}
 		rules[i] = r
 	}

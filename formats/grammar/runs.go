@@ -80,5 +80,5 @@ func (t *tree) EachRecord(visit func() error) error {
 			t.current.offset += t.body.records.length(t.current.row)
 		}
 	}
-	return nil
+	return t.partial
 }

@@ -72,7 +72,7 @@ type tree struct {
 	grammar *Grammar
 	root    *node
 	source  io.ReaderAt
-	named   map[string][]*node
+	named   map[formula.Name][]*node
 	body    body
 	// runs share out the body among the fields of type units. A tree that is being read has none.
 	runs []run
@@ -82,27 +82,33 @@ type tree struct {
 	current place
 	// reader is nil unless the file is being read.
 	reader *reader
+	// partial is set while reading ahead, when the earlier records are unknown.
+	partial error
 
-	ctx            context.Context
-	steps, limit   int64
-	depth, created int
+	ctx                   context.Context
+	steps, checkAt, limit int64
+	depth, created        int
 }
 
 func newTree(ctx context.Context, g *Grammar, source io.ReaderAt, size int64) *tree {
-	return &tree{grammar: g, source: source, named: map[string][]*node{}, current: place{row: -1}, ctx: ctx, limit: baseSteps + stepsPerByte*size}
+	return &tree{grammar: g, source: source, named: map[formula.Name][]*node{}, current: place{row: -1}, ctx: ctx, limit: baseSteps + stepsPerByte*size}
 }
 
 // Spend is part of formula.Scope.
 func (t *tree) Spend(steps int) error {
+	if t.steps += int64(steps); t.steps < t.checkAt {
+		return nil
+	}
+	return t.check()
+}
+
+func (t *tree) check() error {
 	const checkEvery = 1 << 16
-	before := t.steps
-	if t.steps += int64(steps); t.steps > t.limit {
+	if t.steps > t.limit {
 		return errTooMuchWork
 	}
-	if t.steps/checkEvery != before/checkEvery {
-		return t.ctx.Err()
-	}
-	return nil
+	t.checkAt = min(t.steps+checkEvery, t.limit)
+	return t.ctx.Err()
 }
 
 // in makes group the start of the next formula's search for names.
@@ -122,140 +128,6 @@ func (t *tree) leave() { t.depth-- }
 
 func (t *tree) register(n *node) {
 	if n.rule.Name != "" {
-		t.named[n.rule.Name] = append(t.named[n.rule.Name], n)
+		t.named[n.rule.name] = append(t.named[n.rule.name], n)
 	}
-}
-
-// find looks in each enclosing group, and then takes the first field of that name in the file.
-func (t *tree) find(path formula.Path) (*node, error) {
-	found := t.nearest(path[0])
-	for _, name := range path[1:] {
-		if found != nil {
-			found = t.below(found, name)
-		}
-	}
-	if found == nil {
-		return nil, fmt.Errorf("the file has no %s here", path[len(path)-1])
-	}
-	return found, nil
-}
-
-func (t *tree) nearest(name string) *node {
-	for group := t.group; group != nil; group = group.parent {
-		t.steps += int64(len(group.children) / 8)
-		for _, child := range group.children {
-			if child.rule.Name == name {
-				return child
-			}
-		}
-		if group.rule.Name == name {
-			return group
-		}
-		if group.subject != nil && group.subject.rule.Name == name {
-			return group.subject
-		}
-	}
-	if all := t.named[name]; all != nil {
-		return all[0]
-	}
-	return nil
-}
-
-func (t *tree) below(group *node, name string) *node {
-	for _, child := range group.children {
-		if t.steps++; child.rule.Name == name {
-			return child
-		}
-		if found := t.below(child, name); found != nil {
-			return found
-		}
-	}
-	return nil
-}
-
-// Value is part of formula.Scope.
-func (t *tree) Value(path formula.Path) (formula.Value, error) {
-	switch name := path[0]; name {
-	case "record":
-		return t.fact(path[len(path)-1])
-	case "here", "rest":
-		if t.reader == nil {
-			return formula.Value{}, fmt.Errorf("%s is known only while a file is read", name)
-		}
-		if name == "here" {
-			return formula.Number(t.reader.here), nil
-		}
-		return formula.Number(t.reader.end - t.reader.here), nil
-	case "units":
-		return formula.Number(int64(t.body.units)), nil
-	case "from":
-		return formula.Number(int64(t.body.from)), nil
-	case "runs":
-		if t.grammar.runSize != nil {
-			return formula.Number(int64(len(t.runs))), nil
-		}
-	}
-	n, err := t.find(path)
-	if err != nil {
-		return formula.Value{}, err
-	}
-	if !n.rule.hasValue() {
-		return formula.Value{}, fmt.Errorf("%s has a size and an offset, but no value", n.rule.Name)
-	}
-	return t.valueOf(n)
-}
-
-func (t *tree) fact(name string) (formula.Value, error) {
-	column, known := t.grammar.facts[name]
-	switch {
-	case t.current.row < 0:
-		return formula.Value{}, errors.New("there is no current record here")
-	case name == "run" && t.grammar.runSize != nil:
-		return formula.Number(int64(t.current.run.number)), nil
-	case !known:
-		return formula.Value{}, fmt.Errorf("records have no fact named %s", name)
-	case column == columnOffset && t.reader == nil:
-		start, err := t.offsetOf(t.current.run.node)
-		return formula.Number(start + t.current.offset), err
-	}
-	return formula.Number(t.body.records.columns[column].get(t.current.row)), nil
-}
-
-// Measure is part of formula.Scope.
-func (t *tree) Measure(measure formula.Measure, paths []formula.Path) (total int64, err error) {
-	if measure == formula.Count {
-		name := paths[0][len(paths[0])-1]
-		if name == "records" {
-			runs := t.runsInScope()
-			return int64(runs[len(runs)-1].endRow - runs[0].firstRow), nil
-		}
-		return int64(len(t.named[name])), nil
-	}
-	var few [4]*node
-	nodes := few[:0]
-	for _, path := range paths {
-		n, err := t.find(path)
-		if err != nil {
-			return 0, err
-		}
-		nodes = append(nodes, n)
-	}
-	switch measure {
-	case formula.Offset:
-		return t.offsetOf(nodes[0])
-	case formula.CRC32:
-		return t.checksum(nodes)
-	default:
-		return t.sizeOfAll(nodes)
-	}
-}
-
-// Peek is part of formula.Scope.
-func (t *tree) Peek(n int64) (string, error) {
-	const maxPeek = 256
-	r := t.reader
-	if r == nil || n < 0 || n > maxPeek {
-		return "", fmt.Errorf("peek sees up to %d bytes, and only while a file is read", maxPeek)
-	}
-	return string(r.w.Peek(r.here, int(min(n, r.end-r.here)))), nil
 }

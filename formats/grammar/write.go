@@ -41,7 +41,7 @@ func (t *tree) valueOf(n *node) (formula.Value, error) {
 		if n.rule.value != nil {
 			n.value, err = n.rule.value.Value(t.in(n.parent))
 		} else if n.rule.Fact {
-			n.value, err = t.fact(n.rule.Name)
+			n.value, err = t.fact(n.rule.name)
 		}
 		return err
 	})

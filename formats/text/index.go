@@ -3,6 +3,8 @@ package text
 import (
 	"context"
 	"sort"
+
+	"zing/formats/window"
 )
 
 // maxMarks keeps an index to about a megabyte, however many records there are.
@@ -23,23 +25,64 @@ type mark struct {
 
 // Index reads every record from offset on.
 func (s *Scanner) Index(ctx context.Context, offset int64) (*Index, error) {
-	index := &Index{scanner: s}
-	spacing := (s.Limit - offset) / maxMarks
-	record := 0
-	for due := offset; offset < s.Limit; record++ {
-		if offset >= due {
-			if err := ctx.Err(); err != nil {
-				return nil, err
+	x := &indexer{ctx: ctx, scanner: s, spacing: (s.Limit - offset) / maxMarks, next: mark{offset: offset}}
+	if err := window.ReadRow(x, offset, s.Limit); err != nil {
+		return nil, s.numbered(err)
+	}
+	return &Index{scanner: s, marks: append(x.marks, x.next)}, nil
+}
+
+// indexer is a window.Row that leaves a mark every so many bytes.
+type indexer struct {
+	ctx          context.Context
+	scanner      *Scanner
+	spacing, due int64
+	marks        []mark
+	next         mark
+}
+
+func (x *indexer) ReadTo(limit int64) (int64, error) {
+	for ; x.next.offset < limit; x.next.record++ {
+		if x.next.offset >= x.due {
+			if err := x.ctx.Err(); err != nil {
+				return 0, err
 			}
-			index.marks, due = append(index.marks, mark{record, offset}), offset+spacing
+			x.marks, x.due = append(x.marks, x.next), x.next.offset+x.spacing
 		}
 		var err error
-		if offset, err = s.Next(offset); err != nil {
-			return nil, err
+		if x.next.offset, err = x.scanner.next(x.next.offset); err != nil {
+			return 0, err
 		}
 	}
-	index.marks = append(index.marks, mark{record, offset})
-	return index, nil
+	return x.next.offset, nil
+}
+
+// Guess takes the end of the first record that can be read from the start of a line.
+func (x *indexer) Guess(offset int64) (int64, bool) {
+	// Records longer than this are quick to read anyway.
+	const reach = 1 << 20
+	s := x.scanner.clone()
+	s.Limit = min(s.Limit, offset+reach)
+	for range len(s.units.Lines) + 1 {
+		if offset = s.line(offset); offset == s.Limit {
+			break
+		}
+		if end, err := s.next(offset); err == nil {
+			return end, end < s.Limit
+		}
+	}
+	return 0, false
+}
+
+func (x *indexer) Ahead(start int64) (window.Row, func() error) {
+	ahead := &indexer{ctx: x.ctx, scanner: x.scanner.clone(), spacing: x.spacing, next: mark{offset: start}}
+	return ahead, func() error {
+		for _, m := range ahead.marks {
+			x.marks = append(x.marks, mark{x.next.record + m.record, m.offset})
+		}
+		x.next, x.due = mark{x.next.record + ahead.next.record, ahead.next.offset}, ahead.due
+		return nil
+	}
 }
 
 // Records is how many there are.

@@ -2,6 +2,7 @@
 package text
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -17,6 +18,8 @@ const longestFirstLine = 1 << 20
 type Error struct {
 	Line  int
 	Cause string
+
+	offset int64
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
@@ -69,7 +72,12 @@ func (s *Scanner) Terminated() bool {
 }
 
 // Next returns the end of the record that starts at offset, before the limit.
-func (s *Scanner) Next(offset int64) (end int64, err error) {
+func (s *Scanner) Next(offset int64) (int64, error) {
+	end, err := s.next(offset)
+	return end, s.numbered(err)
+}
+
+func (s *Scanner) next(offset int64) (end int64, err error) {
 	switch {
 	case s.units.Marker != "":
 		end = s.nextMarker(offset)
@@ -184,7 +192,15 @@ func (s *Scanner) closingQuote(opening int64) int64 {
 }
 
 func (s *Scanner) errorAt(offset int64, format string, args ...any) error {
-	return &Error{Line: s.LineAt(offset), Cause: fmt.Sprintf(format, args...)}
+	return &Error{offset: offset, Cause: fmt.Sprintf(format, args...)}
+}
+
+// numbered gives a fault its line. That reads all before it, so it waits until the fault is certain.
+func (s *Scanner) numbered(err error) error {
+	if fault, ok := errors.AsType[*Error](err); ok {
+		fault.Line = s.LineAt(fault.offset)
+	}
+	return err
 }
 
 // LineAt reads the file from its start to number a line.

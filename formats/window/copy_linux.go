@@ -8,14 +8,14 @@ import (
 
 // kernelCopy copies what it can, and says how much. The ordinary copy of
 // the remainder reports any failure that is more than a refusal.
-func kernelCopy(to, from *os.File, offset, n int64) (copied int64) {
+func kernelCopy(to, from *os.File, position, offset, n int64) (copied int64) {
 	// Between steps, closing either file stops the copy.
 	const step = 32 << 20
 	for copied < n {
 		done := 0
 		withDescriptor(from, func(source int) {
 			withDescriptor(to, func(target int) {
-				done, _ = unix.CopyFileRange(source, &offset, target, nil, int(min(n-copied, step)), 0)
+				done, _ = unix.CopyFileRange(source, &offset, target, &position, int(min(n-copied, step)), 0)
 			})
 		})
 		if done <= 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"sync"
 )
 
@@ -20,12 +21,36 @@ var copyBuffers = sync.Pool{New: func() any { return new([copyBuffer]byte) }}
 type Output struct {
 	*bufio.Writer
 	to io.Writer
+	// file is set if to leads straight to one.
+	file *os.File
 }
 
 // NewOutput wraps w. The caller must Flush.
 func NewOutput(w io.Writer) *Output {
+	file, _ := w.(*os.File)
 	// Hiding w's ReadFrom makes small copies use this one buffer.
-	return &Output{Writer: bufio.NewWriterSize(struct{ io.Writer }{w}, smallBuffer), to: w}
+	return &Output{Writer: bufio.NewWriterSize(struct{ io.Writer }{w}, smallBuffer), to: w, file: file}
+}
+
+// NewOutputAt writes from an offset on, so that several may fill one file at once.
+func NewOutputAt(file *os.File, offset int64) *Output {
+	position := io.NewOffsetWriter(file, 0)
+	_, _ = position.Seek(offset, io.SeekStart) // Only a negative one fails.
+	out := NewOutput(position)
+	out.file = file
+	return out
+}
+
+// Skip moves on by n bytes without writing them, and returns the new position. It fails for what is no file.
+func (o *Output) Skip(n int64) (int64, error) {
+	seeker, ok := o.to.(io.Seeker)
+	if !ok {
+		return 0, errors.ErrUnsupported
+	}
+	if err := o.Flush(); err != nil {
+		return 0, err
+	}
+	return seeker.Seek(n, io.SeekCurrent)
 }
 
 // Copy writes the n bytes at offset in source. It doesn't move source's own position.
@@ -40,17 +65,18 @@ func (o *Output) Copy(source io.ReaderAt, offset, n int64) error {
 	if err := o.Flush(); err != nil {
 		return err
 	}
-	var position int64
-	if file, ok := o.to.(*os.File); ok {
-		// A pipe has no position, and needs none.
-		position, _ = file.Seek(0, io.SeekCurrent)
+	position, err := o.Skip(0)
+	if err == nil && o.file != nil {
 		// The kernel can share whole blocks between files, but shifts bytes more slowly than we do.
 		if from, ok := source.(*os.File); ok && offset%diskBlock == 0 && position%diskBlock == 0 {
-			copied := kernelCopy(file, from, offset, n)
-			offset, position, n = offset+copied, position+copied, n-copied
+			copied := kernelCopy(o.file, from, position, offset, n)
+			if position, err = o.Skip(copied); err != nil {
+				return err
+			}
+			offset, n = offset+copied, n-copied
 		}
 		if n >= copyBuffer {
-			reserve(file, position, n)
+			reserve(o.file, position, n)
 		}
 	}
 	buffer := copyBuffers.Get().(*[copyBuffer]byte)
@@ -79,3 +105,6 @@ func readFull(source io.ReaderAt, data []byte, offset int64) error {
 	}
 	return err
 }
+
+// CopiesAtOnce is how many large copies to run side by side. More only make a disk seek.
+func CopiesAtOnce() int { return min(runtime.GOMAXPROCS(0), 4) }

@@ -211,10 +211,10 @@
     <units skip="stream &lt; 0" starts="record.stream == videoStream" key="record.key == 1 and record.size > 0"
            run="offset(movie) + size(movie) + 16 * count(records) > 0xFF000000 ? 0x40000000 : 0">
       <record>
-        <field name="id" value="peek(4)" expect="id[2:] != 'pc'" else="the palette changes during the video, and a later piece would lack it"/>
+        <field name="id" value="peek(4)" expect="id not endsWith 'pc'" else="the palette changes during the video, and a later piece would lack it"/>
         <field name="tag" type="u32le" fact="true"/>
         <field name="size" type="u32le" fact="true"/>
-        <field name="stream" value="id matches `^\d\d` and id[2:] != 'ix' ? int(id[:2]) : -1" fact="true"
+        <field name="stream" value="id matches `^\d\d` and id not endsWith 'ix' ? int(id[:2]) : -1" fact="true"
                expect="stream >= 0 ? stream &lt; count(streamHeader) : id matches `^(LIST|JUNK|ix\d\d|\d\dix)`"
                else="this chunk belongs to no stream; the file is damaged"/>
         <field switch="stream >= 0 or id == 'JUNK' ? 'data' : id">
