@@ -52,12 +52,12 @@ func rows() []row {
 		{"no-op", (*session).noOps},
 		{"files", (*session).fileTasks},
 		{"one-second", (*session).oneSecondTasks},
-		{"tiny", (*session).tinyJob},
 		{"many", (*session).manyTasks},
 		{"big-input", (*session).bigInput},
+		{"commands", (*session).commands},
 	}
 	for _, w := range apps() {
-		list = append(list, row{w.name, w.twoDonors})
+		list = append(list, row{w.name + "-small", w.small}, row{w.name, w.twoDonors})
 	}
 	return list
 }

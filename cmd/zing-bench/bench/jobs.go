@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 )
 
@@ -77,8 +76,6 @@ func (s *session) shortFilm() ([]figure, error) { return s.onPair(x264, 20, 1, 9
 
 // longFilm repeats the same pictures, so its limit is five times that of a minute.
 func (s *session) longFilm() ([]figure, error) { return s.onPair(x264, minute, 5, 95) }
-
-func (w *workload) twoDonors(s *session) ([]figure, error) { return s.onPair(w, minute, 1, 90) }
 
 // capacity is the donors' shares of a core, summed.
 func (p *pool) capacity() (cores float64) {
@@ -209,32 +206,6 @@ func (s *session) slowLinks() ([]figure, error) {
 		return []figure{f}, nil
 	})
 }
-
-func (s *session) tinyJob() ([]figure, error) {
-	return s.withPool(unpinned(2, 1, "true"), func(p *pool) ([]figure, error) {
-		argv, err := s.prepare(&workload{
-			command: "ffmpeg -y -i in.mp4 -c:v libx264 out.mp4", script: "ffmpeg -f lavfi -i testsrc2=s=320x180:d=2 in.mp4",
-		}, p.work, 1)
-		if err != nil {
-			return nil, err
-		}
-		var plains, ours []float64
-		for range 7 {
-			plain, plainErr := s.timed(p.me.command(argv...), p.work)
-			shared, err := p.ask(p.me, argv...)
-			if err = cmp.Or(plainErr, err); err != nil {
-				return nil, err
-			}
-			plains, ours = append(plains, plain.wall), append(ours, shared.wall)
-		}
-		return []figure{{
-			work: "A job too small to share", ours: "median of 7", reference: fmt.Sprintf("the plain command, %.2f s", median(plains)),
-			value: median(ours), target: 1.05*median(plains) + 0.1, unit: " s", atMost: true,
-		}}, nil
-	})
-}
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func (s *session) bigInput() ([]figure, error) {
 	return s.withPool(s.pinnedPair(), func(p *pool) ([]figure, error) {

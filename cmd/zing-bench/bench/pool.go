@@ -19,6 +19,8 @@ import (
 // layout describes the machines of one row.
 type layout struct {
 	donors []donor
+	// pinned holds the submitter to the first core.
+	pinned bool
 	// bitsPerSecond limits every link, if set.
 	bitsPerSecond int64
 	allow         []string
@@ -32,7 +34,12 @@ type donor struct {
 }
 
 func (s *session) pinnedPair() layout {
-	return layout{donors: []donor{{1, 1, s.cores[0]}, {1, 1, s.cores[1]}}}
+	return layout{donors: []donor{{1, 1, s.cores[0]}, {1, 1, s.cores[1]}}, allow: []string{"octave-cli"}}
+}
+
+// oneHelper is a machine of one core, with a peer like it.
+func (s *session) oneHelper() layout {
+	return layout{donors: []donor{{1, 1, s.cores[1]}}, pinned: true, allow: []string{"octave-cli", "echo"}}
 }
 
 // unequalFour fit on two cores, so their shares are real on any machine.
@@ -97,7 +104,11 @@ func (p *pool) build(l layout) (err error) {
 	network := lab.New()
 	p.later(func() error { network.Close(); return nil })
 	hub := network.Switch()
-	for i, terms := range append([]donor{{slots: 1}}, l.donors...) {
+	submitter := donor{slots: 1}
+	if l.pinned {
+		submitter.share, submitter.core = 1, p.cores[0]
+	}
+	for i, terms := range append([]donor{submitter}, l.donors...) {
 		m := &machine{donor: terms, host: network.Host(), donate: "always"}
 		m.address, m.home = fmt.Sprintf("10.77.0.%d", i+1), filepath.Join(p.dir, strconv.Itoa(i))
 		m.host.Plug(hub, m.address+"/24")
@@ -132,6 +143,9 @@ func (m *machine) command(argv ...string) *exec.Cmd {
 		argv = onCore(m.core, argv)
 	}
 	cmd := m.host.Command(argv...)
+	if m.share > 0 {
+		cmd.Env = append(cmd.Environ(), oneThread)
+	}
 	if m.quota != "" {
 		cmd.Args = slices.Concat([]string{"sh", "-c", `echo $$ > "$0/cgroup.procs" && exec "$@"`, m.quota, cmd.Path}, cmd.Args[1:])
 		cmd.Path = "/bin/sh"
@@ -197,7 +211,14 @@ func (p *pool) formCircle(allow []string) error {
 			return err
 		}
 	}
+	return p.awaitCircle()
+}
+
+func (p *pool) awaitCircle() error {
 	return p.until("full circle", func() error {
+		if _, err := p.ask(p.me, "status"); err != nil {
+			return err // or `peers` would start an agent of its own
+		}
 		peers, err := p.ask(p.me, "peers", "--json")
 		var list []struct{ Online bool }
 		if err = errors.Join(err, json.Unmarshal([]byte(peers.stdout), &list)); err != nil {

@@ -14,6 +14,9 @@ import (
 	"sync"
 )
 
+// oneThread is the fastest way for an app to use one core.
+const oneThread = "OMP_THREAD_LIMIT=1"
+
 // A workload is a plain command whose running time is in proportion to a number of units.
 type workload struct {
 	name, title string
@@ -54,31 +57,6 @@ sphere { <1.6*I, -0.4, 1.6*J>, 0.6 pigment { rgb <0.5 + I/7, 0.6, 0.5 + J/5> } f
 END`,
 }
 
-func apps() []*workload {
-	return []*workload{
-		povray,
-		{name: "blender", title: "Blender", probe: 2, command: "blender -b s.blend -o //frames/f_#### -a",
-			script: `blender -b --factory-startup --python-expr "import bpy, os
-s = bpy.context.scene; s.render.engine = 'CYCLES'; s.cycles.samples = 24; s.cycles.use_denoising = False
-s.render.resolution_x, s.render.resolution_y, s.frame_end = 320, 180, $N
-c = bpy.data.objects['Cube']; c.keyframe_insert('rotation_euler', frame=1)
-c.rotation_euler.z = 2; c.keyframe_insert('rotation_euler', frame=100)
-bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath('s.blend'))"`},
-		{name: "convert", title: "ImageMagick", probe: 150, command: "convert in.jpg -gaussian-blur 0x10 out.png",
-			script: `convert -seed 1 -size 400x400 plasma: -resize "1100x$N!" in.jpg`},
-		{name: "tesseract", title: "Tesseract", probe: 1, command: "tesseract scan.tif out",
-			generate: func(dir string, _ int) error { return writeText(dir, 3) },
-			script: `convert -size 1200x1000 xc:white -font DejaVu-Sans -pointsize 22 -annotate +30+40 "$(cat in.txt)" -monochrome \
-	-duplicate $((N - 1)) -density 150 -compress Group4 scan.tif`},
-		{name: "blastp", title: "BLAST", probe: 20, command: "blastp -query queries.fa -db db/all -outfmt 6 -out hits.tsv",
-			generate: writeProteins, script: "makeblastdb -in all.fa -dbtype prot -out db/all"},
-		{name: "xz", title: "xz", probe: 4000, generate: writeText, command: "xz -k -f -1 in.txt"},
-		{name: "zstd", title: "zstd", probe: 1500, generate: writeText, command: "zstd -q -f -19 in.txt"},
-		{name: "gzip", title: "gzip", probe: 10_000, generate: writeText, command: "gzip -k -f -9 in.txt"},
-		{name: "bzip2", title: "bzip2", probe: 10_000, generate: writeText, command: "bzip2 -k -f in.txt"},
-	}
-}
-
 // prepare makes a workload's inputs in a folder, and returns its command.
 func (s *session) prepare(w *workload, dir string, units int) ([]string, error) {
 	err := os.MkdirAll(dir, 0o700)
@@ -88,7 +66,15 @@ func (s *session) prepare(w *workload, dir string, units int) ([]string, error) 
 	if err == nil && w.script != "" {
 		_, err = s.timed(exec.Command("env", "N="+strconv.Itoa(units), "KEPT="+s.scratch, "sh", "-ec", w.script), dir)
 	}
-	return strings.Fields(strings.ReplaceAll(w.command, "$N", strconv.Itoa(units))), err
+	var argv []string
+	for _, word := range strings.Fields(strings.ReplaceAll(w.command, "$N", strconv.Itoa(units))) {
+		names := []string{word}
+		if strings.Contains(word, "*") {
+			names, _ = fs.Glob(os.DirFS(dir), word) // with none, the command fails
+		}
+		argv = append(argv, names...)
+	}
+	return argv, err
 }
 
 // plain prepares a job once for each core, and runs the plain command on all of them at once.
@@ -108,8 +94,7 @@ func (s *session) plain(w *workload, units int, cores []int) ([]outcome, error) 
 	var running sync.WaitGroup
 	for i, core := range cores {
 		running.Go(func() {
-			// One thread is the fastest way for an app to use one core.
-			cmd := exec.Command("env", append([]string{"OMP_THREAD_LIMIT=1"}, onCore(core, argv)...)...)
+			cmd := exec.Command("env", append([]string{oneThread}, onCore(core, argv)...)...)
 			outcomes[i], errs[i] = s.timed(cmd, filepath.Join(top, strconv.Itoa(core)))
 		})
 	}
