@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"zing/agent/api"
 	"zing/agent/donate"
@@ -38,6 +39,11 @@ func listNames(names []string) string {
 }
 
 func (a *agent) doctor(ctx context.Context, _ api.Nothing) ([]api.Finding, error) {
+	var confinement, idleness api.Finding
+	var apps []api.Finding
+	var examining sync.WaitGroup
+	examining.Go(func() { confinement, idleness = a.examineSandbox(), a.examineIdleness(ctx) })
+	examining.Go(func() { apps = a.examineApps(ctx) })
 	a.node.Survey(ctx)
 	findings := []api.Finding{fine("agent", "running as "+a.book.Name(a.book.Self()))}
 	if a.embedded {
@@ -47,9 +53,8 @@ func (a *agent) doctor(ctx context.Context, _ api.Nothing) ([]api.Finding, error
 	if len(a.book.Circles()) > 0 {
 		findings = append(findings, a.examineReach()...)
 	}
-	confinement := a.examineSandbox(ctx)
-	findings = append(findings, confinement, a.examineIdleness(ctx))
-	return append(findings, a.examineApps(ctx, confinement.Verdict != api.Problem)...), ctx.Err()
+	examining.Wait()
+	return slices.Concat(findings, []api.Finding{confinement, idleness}, apps), ctx.Err()
 }
 
 func (a *agent) examineMembers() (findings []api.Finding) {
@@ -126,11 +131,11 @@ func (a *agent) examineReach() []api.Finding {
 			"or found the circle on a reachable host that runs `zing agent --donate never`", reach.Port)))
 }
 
-func (a *agent) examineSandbox(ctx context.Context) api.Finding {
-	mode, err := sandbox.Check(ctx, a.home.Scratch())
+func (a *agent) examineSandbox() api.Finding {
+	mode, err := a.donor.Confinement()
 	switch {
 	case err != nil:
-		return problem("sandbox", "none works, so this machine donates nothing and runs described apps whole: "+err.Error(), sandbox.Remedy)
+		return problem("sandbox", "none works, so this machine donates nothing and runs described apps whole: "+err.Error(), sandbox.Remedy+"; then start the agent again")
 	case mode == sandbox.ModeNamespaces:
 		return fine("sandbox", "namespaces and seccomp")
 	case mode == sandbox.ModeLandlock:
@@ -153,9 +158,11 @@ func (a *agent) examineIdleness(ctx context.Context) api.Finding {
 }
 
 // examineApps runs the probe of each installed app.
-func (a *agent) examineApps(ctx context.Context, canProbe bool) (findings []api.Finding) {
+func (a *agent) examineApps(ctx context.Context) (findings []api.Finding) {
 	var absent []string
-	for _, app := range a.library.Apps() {
+	apps := a.library.Apps()
+	_, unconfined := a.donor.Confinement()
+	for _, app := range apps {
 		at := slices.IndexFunc(app.Programs, func(name string) bool {
 			_, err := sandbox.LookPath(name, os.Environ())
 			return err == nil
@@ -163,7 +170,7 @@ func (a *agent) examineApps(ctx context.Context, canProbe bool) (findings []api.
 		if at < 0 {
 			absent = append(absent, app.Name)
 		}
-		if at < 0 || !canProbe {
+		if at < 0 || unconfined != nil {
 			continue
 		}
 		if _, err := a.donor.Fingerprint(ctx, lease.Request{App: app.Name, Program: app.Programs[at]}, donate.Own{Env: os.Environ(), Library: a.library}); err != nil {

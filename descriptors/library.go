@@ -119,10 +119,13 @@ func (l *Library) Sources() []*Source { return slices.Concat(shipped(), l.owned(
 func (l *Library) Apps() []*App {
 	var apps []*App
 	l = l.Now()
-	for _, source := range l.Sources() {
-		if source.Kind() != KindApp {
-			continue
-		}
+	sources := slices.DeleteFunc(l.Sources(), func(source *Source) bool { return source.Kind() != KindApp })
+	var loading sync.WaitGroup
+	for _, source := range sources {
+		loading.Go(func() { _, _ = source.Load() }) // It is remembered.
+	}
+	loading.Wait()
+	for _, source := range sources {
 		if app, err := l.App(source.Name()); err == nil && !slices.Contains(apps, app) {
 			apps = append(apps, app)
 		}

@@ -133,7 +133,12 @@ func plainExtension(extension string) string {
 }
 
 // Kind is empty if the file is too broken to tell.
-func (s *Source) Kind() Kind { return s.heading().Kind }
+func (s *Source) Kind() Kind {
+	if s.Shipped {
+		return s.shippedKind
+	}
+	return s.heading().Kind
+}
 
 // Name is the descriptor's name or, failing that, the file's.
 func (s *Source) Name() string { return s.heading().Name }

@@ -65,14 +65,3 @@ func (o Output) WriteTo(w io.Writer) (int64, error) {
 	defer r.Close()
 	return io.Copy(w, r)
 }
-
-// CopyFile writes the content of the file at path to w.
-func CopyFile(w io.Writer, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = io.Copy(w, file)
-	return err
-}

@@ -1,8 +1,6 @@
 package donate
 
 import (
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -39,7 +37,10 @@ func (c *copies) link(dir string, file gridlet.Shared, target string) (err error
 	}
 	c.next++
 	made.path = filepath.Join(dir, "shared"+strconv.Itoa(c.next))
-	if made.info, err = copyFile(file.Path, made.path); err != nil {
+	if err := gridlet.Duplicate(file.Path, made.path); err != nil {
+		return err
+	}
+	if made.info, err = os.Lstat(made.path); err != nil {
 		return err
 	}
 	if c.made == nil {
@@ -47,25 +48,4 @@ func (c *copies) link(dir string, file gridlet.Shared, target string) (err error
 	}
 	c.made[file.Name] = made
 	return os.Link(made.path, target)
-}
-
-func copyFile(from, to string) (fs.FileInfo, error) {
-	source, err := os.Open(from)
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
-	info, err := source.Stat()
-	if err != nil {
-		return nil, err
-	}
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	_, err = io.Copy(target, source)
-	if err := errors.Join(err, target.Chmod(info.Mode().Perm()), target.Close(), os.Chtimes(to, info.ModTime(), info.ModTime())); err != nil {
-		return nil, err
-	}
-	return os.Lstat(to)
 }

@@ -73,8 +73,8 @@ type Donor struct {
 	probes    *probes
 	versions  versions
 	guestLeft chan struct{}
-	// confinement says whether a sandbox works here.
-	confinement func() (string, error)
+	// Confinement gives the mode of the sandbox that works here, by a self-test at the first call.
+	Confinement func() (string, error)
 
 	gate      gate
 	bandwidth *bandwidth
@@ -100,7 +100,7 @@ func Open(config Config) (*Donor, error) {
 	}
 	d.ctx, d.stop = context.WithCancel(context.Background())
 	d.probes = newProbes(d)
-	d.confinement = sync.OnceValues(func() (string, error) { return sandbox.Check(d.ctx, d.Home.Scratch()) })
+	d.Confinement = sync.OnceValues(func() (string, error) { return sandbox.Check(d.ctx, d.Home.Scratch()) })
 	return d, nil
 }
 
@@ -278,7 +278,7 @@ func (d *Donor) Status() api.Donating {
 	status := api.Donating{State: state.Phase.String(), Reason: state.Reason, Slots: d.Owner.Settings().Slots}
 	status.Held = d.Owner.Settings().Hold.Holds(time.Now())
 	if state.Phase == owner.Opened {
-		if _, err := d.confinement(); err != nil {
+		if _, err := d.Confinement(); err != nil {
 			status.State, status.Reason = owner.Closed.String(), err.Error()
 		}
 	}

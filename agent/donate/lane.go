@@ -82,7 +82,7 @@ func (s *session) startBox(config sandbox.Config) (sandbox.Place, error) {
 // unconfined holds for the owner's own tasks where no sandbox works. They are the
 // words that the owner typed, so they may run as they would without Zing.
 func (s *session) unconfined() bool {
-	_, err := s.donor.confinement()
+	_, err := s.donor.Confinement()
 	return err != nil && s.own != nil && s.program.app == nil
 }
 

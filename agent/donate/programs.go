@@ -105,7 +105,7 @@ func (d *Donor) Fingerprint(ctx context.Context, request lease.Request, own Own)
 
 // prove checks that a program can run here in the sandbox, and that a described one gives its known answer.
 func (d *Donor) prove(ctx context.Context, p program, env []string) (string, error) {
-	if _, err := d.confinement(); err != nil {
+	if _, err := d.Confinement(); err != nil {
 		return "", fmt.Errorf("no sandbox works on %s: %w", d.Book.Name(d.Book.Self()), err)
 	}
 	if p.app == nil {
@@ -117,7 +117,7 @@ func (d *Donor) prove(ctx context.Context, p program, env []string) (string, err
 // ProveEarly runs the sandbox's self-test and the quick probes, so that the first job doesn't wait for them.
 // ownJobs counts the owner's jobs under way.
 func (d *Donor) ProveEarly(ctx context.Context, ownJobs func() int) {
-	if _, err := d.confinement(); err != nil {
+	if _, err := d.Confinement(); err != nil {
 		return
 	}
 	// They wait for a lull, so as not to slow a job that comes at once.
@@ -165,7 +165,7 @@ func (d *Donor) offers() (keys []string) {
 	if settings.Donate == owner.Never {
 		return nil
 	}
-	if _, err := d.confinement(); err != nil {
+	if _, err := d.Confinement(); err != nil {
 		if !errors.Is(err, context.Canceled) {
 			d.Log.Debug("not donating: no sandbox works here", "error", err)
 		}

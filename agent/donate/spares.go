@@ -21,7 +21,7 @@ func (d *Donor) keepSpares() {
 		changed, joined := d.Owner.Changed(), d.Book.Changed()
 		if d.Owner.State().Phase != owner.Opened || len(d.Book.Circles()) == 0 {
 			sandbox.KeepSpares(0)
-		} else if _, err := d.confinement(); err == nil && !d.hasGuests() {
+		} else if _, err := d.Confinement(); err == nil && !d.hasGuests() {
 			sandbox.KeepSpares(min(d.Owner.Settings().Slots, maxSpares))
 		}
 		select {

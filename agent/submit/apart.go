@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"zing/gridlet"
 	"zing/gridlet/flow"
 )
 
@@ -76,7 +77,7 @@ func (s *step) spare(names []string) (copies []spareCopy, err error) {
 	for i, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		spare := spareCopy{name: name, path: inFolder(s.flow.Dir, name), copy: filepath.Join(dir, fmt.Sprint(i))}
 		if spare.was, err = os.Stat(spare.path); err == nil {
-			err = copyFile(spare.path, spare.copy)
+			err = gridlet.Duplicate(spare.path, spare.copy)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("can't keep a copy of another step's file: %w", err)
@@ -94,9 +95,8 @@ func (c spareCopy) isStale() bool {
 func (c spareCopy) putBack() error {
 	partial := c.path + ".zing-part"
 	_ = os.Remove(partial)
-	if err := errors.Join(copyFile(c.copy, partial), os.Chtimes(partial, time.Time{}, c.was.ModTime())); err != nil {
+	if err := gridlet.Duplicate(c.copy, partial); err != nil {
 		return err
 	}
-	_ = os.Chmod(partial, c.was.Mode().Perm()) // The umask has cut them down. Some disks keep none.
 	return os.Rename(partial, c.path)
 }

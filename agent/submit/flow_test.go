@@ -9,6 +9,7 @@ import (
 	"zing/agent/api"
 	"zing/agent/store"
 	"zing/descriptors"
+	"zing/gridlet"
 	"zing/gridlet/flow"
 )
 
@@ -48,7 +49,7 @@ func TestFileIsPutBackWithItsPermissions(t *testing.T) {
 	var err error
 	spare.was, err = os.Stat(spare.path)
 	must(t, err)
-	must(t, copyFile(spare.path, spare.copy))
+	must(t, gridlet.Duplicate(spare.path, spare.copy))
 	must(t, os.WriteFile(spare.path, []byte("the second"), 0o600))
 
 	must(t, spare.putBack())

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -70,7 +69,7 @@ func (r *run) runConfined(ctx context.Context) (exit int, err error) {
 	input, name := r.Origin.Order.Paths[0], filepath.Base(r.Origin.Output)
 	// An input beside the output is named without its folder. Some apps refuse a link.
 	if filepath.Dir(input) == r.Dir {
-		if err := copyFile(input, filepath.Join(work, filepath.Base(input))); err != nil {
+		if err := gridlet.Duplicate(input, filepath.Join(work, filepath.Base(input))); err != nil {
 			return 0, err
 		}
 	}
@@ -87,22 +86,4 @@ func (r *run) runConfined(ctx context.Context) (exit int, err error) {
 		return 0, err
 	}
 	return 0, os.Rename(filepath.Join(work, name), r.Origin.Output)
-}
-
-func copyFile(from, to string) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	info, err := source.Stat()
-	if err != nil {
-		return err
-	}
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close())
 }

@@ -46,7 +46,7 @@ func (c *cli) chooseDescriptors(args []string) (chosen []chosenDescriptor, err e
 		var loading sync.WaitGroup
 		for _, source := range sources {
 			chosen = append(chosen, chosenDescriptor{source, library})
-			loading.Go(func() { source.Kind() }) // This parses it, once for all that is asked later.
+			loading.Go(func() { source.Name() }) // This parses it, once for all that is asked later.
 		}
 		loading.Wait()
 	}
@@ -107,40 +107,48 @@ type descriptorEntry struct {
 	Error  string             `json:"error,omitempty"`
 }
 
-// describeDescriptors can take the shipped ones on trust, since checking them is most of its time.
-func (c *cli) describeDescriptors(args []string, checkShipped bool) ([]descriptorEntry, error) {
+// describeDescriptors takes shipped ones on trust unless they are named, since checking them is most of its time.
+func (c *cli) describeDescriptors(args []string) ([]descriptorEntry, error) {
 	chosen, err := c.chooseDescriptors(args)
 	origins, unreadable := (&repository.Store{Dir: c.home.Repositories()}).Sources()
 	if unreadable != nil {
 		say("%v", unreadable)
 	}
-	entries := []descriptorEntry{}
-	for _, d := range chosen {
-		entry := descriptorEntry{
-			Name: d.Name(), Kind: d.Kind(), Handles: append([]string{}, d.Handles()...), Installed: []string{},
-			File: d.File, Shipped: d.Shipped, Hash: d.Hash(),
-		}
-		if origin, pinned := origins[entry.Hash]; pinned {
-			entry.Origin = &repository.Origin{Name: origin.Name, Signer: origin.Signer}
-		}
-		var fault error
-		if checkShipped || !d.Shipped {
-			_, fault = d.check()
-		}
-		if fault != nil {
-			entry.Error = fault.Error()
-		} else if entry.Summary = d.Summary(); entry.Kind == descriptors.KindApp {
-			entry.Installed = slices.DeleteFunc(slices.Clone(entry.Handles), func(program string) bool { return !isInstalled(program) })
-		}
-		entries = append(entries, entry)
+	entries := make([]descriptorEntry, len(chosen))
+	var describing sync.WaitGroup
+	for i, d := range chosen {
+		describing.Go(func() {
+			entries[i] = d.describe(len(args) > 0 || !d.Shipped)
+			if origin, pinned := origins[entries[i].Hash]; pinned {
+				entries[i].Origin = &repository.Origin{Name: origin.Name, Signer: origin.Signer}
+			}
+		})
 	}
+	describing.Wait()
 	return entries, err
+}
+
+func (d chosenDescriptor) describe(checked bool) descriptorEntry {
+	entry := descriptorEntry{
+		Name: d.Name(), Kind: d.Kind(), Handles: append([]string{}, d.Handles()...), Installed: []string{},
+		File: d.File, Shipped: d.Shipped, Hash: d.Hash(),
+	}
+	if checked {
+		if _, err := d.check(); err != nil {
+			entry.Error = err.Error()
+			return entry
+		}
+	}
+	if entry.Summary = d.Summary(); entry.Kind == descriptors.KindApp {
+		entry.Installed = slices.DeleteFunc(slices.Clone(entry.Handles), func(program string) bool { return !isInstalled(program) })
+	}
+	return entry
 }
 
 func (c *cli) listDescriptorsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "Show the shipped descriptors and your own", Args: cobra.NoArgs}
 	return showing(command, func(*cobra.Command, []string) ([]descriptorEntry, error) {
-		return c.describeDescriptors(nil, false)
+		return c.describeDescriptors(nil)
 	}, func(w io.Writer, entries []descriptorEntry) {
 		slices.SortStableFunc(entries, func(a, b descriptorEntry) int {
 			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
@@ -182,9 +190,10 @@ func failingIf(failed *bool, command *cobra.Command) *cobra.Command {
 
 func (c *cli) checkDescriptorsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "check [NAME|FILE…]", Short: "Look for mistakes in descriptors, without running anything"}
-	var failed bool
+	var failed, named bool
 	return failingIf(&failed, showing(command, func(_ *cobra.Command, args []string) ([]descriptorEntry, error) {
-		entries, err := c.describeDescriptors(args, true)
+		entries, err := c.describeDescriptors(args)
+		named = len(args) > 0
 		failed = slices.ContainsFunc(entries, func(entry descriptorEntry) bool { return entry.Error != "" })
 		return entries, err
 	}, func(w io.Writer, entries []descriptorEntry) {
@@ -193,8 +202,13 @@ func (c *cli) checkDescriptorsCommand() *cobra.Command {
 				row(w, entry.Error)
 			}
 		}
-		if !failed {
+		switch {
+		case failed:
+		case named:
 			row(w, "No mistakes found in "+count(len(entries), "descriptor")+".")
+		default:
+			own := slices.DeleteFunc(entries, func(entry descriptorEntry) bool { return entry.Shipped })
+			row(w, "No mistakes found in "+count(len(own), "descriptor")+" of your own.")
 		}
 	}))
 }
