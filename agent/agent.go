@@ -66,7 +66,7 @@ func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) 
 		return err
 	}
 	a.onClose(a.favours.Close)
-	if a.node, err = network.Start(ctx, network.Config{Book: a.book, Listen: options.Listen, Log: a.log}); err != nil {
+	if a.node, err = network.Start(ctx, network.Config{Book: a.book, Listen: options.Listen, Brief: a.embedded, Log: a.log}); err != nil {
 		return err
 	}
 	a.onClose(a.node.Close)

@@ -12,6 +12,7 @@ import (
 	"zing/agent/api"
 	"zing/agent/home"
 	"zing/agent/store"
+	"zing/gridlet/wake"
 )
 
 // Serve runs an agent until ctx ends.
@@ -23,6 +24,14 @@ func Serve(ctx context.Context, at home.Home, options api.AgentOptions) (err err
 	a := &agent{home: at, log: newLog(level)}
 	defer func() { err = errors.Join(err, a.close()) }()
 	err = a.open(context.WithoutCancel(ctx), options)
+	// A command that found no agent holds the home until it ends, which is mostly at once.
+	const commandWait, retryEvery = 3 * time.Second, 50 * time.Millisecond
+	for began := time.Now(); errors.Is(err, store.ErrLocked) && time.Since(began) < commandWait; {
+		if api.NewClient(at.Socket()).Reach(ctx) == nil || !wake.Sleep(ctx, retryEvery) {
+			break
+		}
+		err = a.open(context.WithoutCancel(ctx), options)
+	}
 	if errors.Is(err, store.ErrLocked) {
 		return fmt.Errorf("an agent or a zing command is already running on %s; let it end, or set ZING_HOME to another folder", at.Data)
 	}

@@ -126,8 +126,8 @@ func TestDonorsPassInputsOnAndKeepThem(t *testing.T) {
 		fetches.Go(func() { donor.mustFetch(t, submitter, b, contents) })
 	}
 	fetches.Wait()
-	if b.Sent() >= 4*b.Size() {
-		t.Errorf("the submitter sent %d bytes of %d to 4 donors", b.Sent(), b.Size())
+	if b.Sent() >= 4*b.layout.size {
+		t.Errorf("the submitter sent %d bytes of %d to 4 donors", b.Sent(), b.layout.size)
 	}
 	b.Release()
 
@@ -138,7 +138,7 @@ func TestDonorsPassInputsOnAndKeepThem(t *testing.T) {
 			t.Errorf("cached is %v", cached)
 		}
 		donors[0].mustFetch(t, submitter, again, map[string][]byte{"textures": contents["textures"]})
-		if again.Sent() > again.Size()/100 {
+		if again.Sent() > again.layout.size/100 {
 			t.Errorf("a later job sent %d bytes", again.Sent())
 		}
 		again.Release()

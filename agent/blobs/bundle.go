@@ -88,9 +88,6 @@ func (s *Store) Share(ctx context.Context, files []gridlet.Shared) (*Bundle, err
 // Root names the bundle by its content.
 func (b *Bundle) Root() string { return b.layout.root.String() }
 
-// Size is that of all the files, in bytes.
-func (b *Bundle) Size() int64 { return b.layout.size }
-
 // Sent is how many bytes of the bundle this machine has sent.
 func (b *Bundle) Sent() int64 { return b.sent.Load() }
 

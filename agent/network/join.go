@@ -115,13 +115,7 @@ func (n *Node) door(id peer.ID, circleID string, limit int) circle.Door {
 	return door
 }
 
-// Join presents an invite, and returns once this machine is a member.
-func (n *Node) Join(ctx context.Context, text string) error {
-	_, err := n.Enter(ctx, text)
-	return err
-}
-
-// Enter is Join that also says which circle the invite was for.
+// Enter presents an invite, and returns its circle once this machine is a member.
 func (n *Node) Enter(ctx context.Context, text string) (circle.Info, error) {
 	code, err := circle.ParseCode(text)
 	if err != nil {

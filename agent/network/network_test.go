@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"zing/agent/circle"
 	"zing/agent/network"
 	nt "zing/agent/network/networktest"
+	"zing/agent/store"
 )
 
 const echoProtocol = "/zing/echo/1"
@@ -240,4 +242,21 @@ func TestOfflineMemberAndDeadInvite(t *testing.T) {
 	if err := nt.Start(t).Join(ctx, code); err == nil || !strings.Contains(err.Error(), "no member answered") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestABriefNodeGoesOnWhenItsAddressIsTaken(t *testing.T) {
+	holder := nt.Start(t)
+	db, err := store.Open(filepath.Join(t.TempDir(), "state"))
+	nt.Must(t, err)
+	defer db.Close()
+	book, err := circle.Open(db)
+	nt.Must(t, err)
+	config := network.Config{Book: book, Listen: holder.Reachability().Listening[:1]}
+	if _, err := network.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), "choose another address") {
+		t.Errorf("a lasting node gave %v", err)
+	}
+	config.Brief = true
+	brief, err := network.Start(t.Context(), config)
+	nt.Must(t, err)
+	nt.Must(t, brief.Close())
 }

@@ -26,7 +26,9 @@ type Config struct {
 	Book *circle.Book
 	// Listen holds multiaddrs. Empty means those last given, and at first every interface.
 	Listen []string
-	Log    *slog.Logger
+	// Brief marks a node that lasts for one command. If it can't listen, it only dials.
+	Brief bool
+	Log   *slog.Logger
 }
 
 // Node is this machine's end of the network. It is safe for concurrent use.
@@ -81,13 +83,13 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		return nil, err
 	}
 	n.ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if err := n.serve(len(config.Listen) > 0); err != nil {
+	if err := n.serve(config); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
-func (n *Node) serve(listenAnyway bool) error {
+func (n *Node) serve(config Config) error {
 	n.host.Network().Notify(&p2p.NotifyBundle{ConnectedF: n.connOpened, DisconnectedF: n.connClosed})
 	n.handleAnyone(joinProtocol, n.answerJoin)
 	n.handleAnyone(circleProtocol, n.answerExchange)
@@ -95,12 +97,12 @@ func (n *Node) serve(listenAnyway bool) error {
 	if err := n.startReach(); err != nil {
 		return err
 	}
-	if listenAnyway || len(n.book.Circles()) > 0 {
+	if listenAnyway := len(config.Listen) > 0; listenAnyway || len(n.book.Circles()) > 0 {
 		release, err := n.listen()
-		if err != nil {
+		if err != nil && !config.Brief {
 			return err
 		}
-		if !listenAnyway {
+		if err == nil && !listenAnyway {
 			release()
 		}
 	}

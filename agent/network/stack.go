@@ -78,6 +78,7 @@ func (n *Node) buildStack() (_ *stack, err error) {
 	undo = append(undo, s.swarm.Close)
 
 	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: multiplexer()}}
+	// TLS is cheaper per byte, but over TCP its certificates would fail between machines whose clocks differ.
 	security, err := noise.New(noise.ID, key, muxers)
 	if err != nil {
 		return nil, err

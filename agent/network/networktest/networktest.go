@@ -2,6 +2,7 @@
 package networktest
 
 import (
+	"context"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -89,4 +90,10 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Join presents an invite.
+func (m *Machine) Join(ctx context.Context, code string) error {
+	_, err := m.Enter(ctx, code)
+	return err
 }
