@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -28,7 +29,7 @@ type state map[string]float64
 // slack is how far each figure may end above where it began. Ended jobs are remembered, the
 // cache fills up to its quota, and a few streams and spare sandboxes come and go.
 var slack = state{
-	"goroutines": 15, "open files": 8, "heap MB": 6, "resident MB": 25,
+	"goroutines": 15, "open files": 8, "heap MB": 6, "resident MB": 25, "resident data MB": 10,
 	"scratch MB": 0, "scratch entries": 30, "unfinished pieces": 0, "temporary files": 0,
 }
 
@@ -44,8 +45,11 @@ func (m *machine) state() state {
 	entries, size := usage(at.Scratch())
 	temporary, _ := usage(m.tmp)
 	work, _ := filepath.Glob(filepath.Join(at.Jobs(), "*", "work"))
+	// The rest of what is resident is the program's own file, of which more is read as more code runs.
+	data, err := strconv.ParseFloat(strings.Fields(shell("/", fmt.Sprintf("grep RssAnon /proc/%d/status", m.process.Pid)).stdout)[1], 64)
+	nt.Must(m.t, err)
 	return state{
-		"goroutines": gauge("go_goroutines"), "open files": gauge("process_open_fds"),
+		"resident data MB": data / 1e3, "goroutines": gauge("go_goroutines"), "open files": gauge("process_open_fds"),
 		// The collector aims at twice what was live.
 		"heap MB": gauge("go_memstats_next_gc_bytes") / 2e6, "resident MB": gauge("process_resident_memory_bytes") / 1e6,
 		"scratch MB": size / 1e6, "scratch entries": entries, "unfinished pieces": float64(len(work)), "temporary files": temporary,
@@ -138,10 +142,10 @@ func (s *soak) checkLitter(m *machine) {
 	}
 }
 
-// checkLedgers compares the books, which no two machines share. A donor counts the time for which its slot
-// was taken, frozen or not and whatever became of the result, so more may be given than received.
+// checkLedgers compares the books, which no two machines share. A donor counts the time for which its slot was
+// taken, whatever became of the result and even while its agent was stopped, so more may be given than received.
 func (s *soak) checkLedgers(elapsed time.Duration) {
-	var allGiven, allReceived float64
+	var allGiven, allReceived, allFrozen float64
 	for _, m := range s.machines {
 		var given, received float64
 		for _, a := range ask[[]api.Favour](m, "favours") {
@@ -155,10 +159,10 @@ func (s *soak) checkLedgers(elapsed time.Duration) {
 		if given == 0 || given > elapsed.Seconds() {
 			s.Errorf("%s has given %.1f core-seconds, with one slot in %s", m.name, given, elapsed)
 		}
-		allGiven, allReceived = allGiven+given, allReceived+received
+		allGiven, allReceived, allFrozen = allGiven+given, allReceived+received, allFrozen+m.frozen.Seconds()
 	}
-	s.Logf("the ledgers hold %.0f core-seconds given and %.0f received", allGiven, allReceived)
-	if allReceived == 0 || allReceived > 2*allGiven {
+	s.Logf("the ledgers hold %.0f core-seconds given and %.0f received, and agents were frozen for %.0f s", allGiven, allReceived, allFrozen)
+	if allReceived == 0 || allReceived > 2*allGiven || allGiven-allFrozen > 4*allReceived {
 		s.Error("that credit does not match the work")
 	}
 }

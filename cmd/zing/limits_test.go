@@ -2,27 +2,16 @@ package main
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
 	"testing"
 
 	"zing/agent/circle"
-	"zing/agent/lease"
 	"zing/agent/owner"
 	"zing/descriptors"
-	"zing/descriptors/expression"
 	"zing/descriptors/formula"
-	"zing/formats"
-	"zing/formats/aggregate"
-	"zing/formats/timeline"
-	"zing/gridlet/each"
-	"zing/gridlet/flow"
 )
 
 const (
@@ -31,12 +20,6 @@ const (
 	// farPast is the size of the files that are too large. They are sparse, and far over the cap.
 	farPast = 1 << 30
 )
-
-// excess makes inputs that are past a limit, and hands them to what reads them.
-type excess struct {
-	*testing.T
-	library *descriptors.Library
-}
 
 // It isn't parallel, so that nothing else allocates meanwhile.
 func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
@@ -66,16 +49,32 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 		{"a large chunk", "outside the limit", func() error { return x.receive(framed([]byte{0xa1, 8, 0x1a, 0x7f, 0xff, 0xff, 0xff})) }},
 		{"a large result", "limit", x.result},
 		{"a long invite", "not an invite", func() error { _, err := circle.ParseCode("zing" + strings.Repeat("a", 1<<20)); return err }},
+		{"a large request", "over the limit", x.request},
+		{"a large record of a circle", "malformed", x.record},
+		{"a long name", "40 printable", func() error { return x.book().SetName(strings.Repeat("a", 1<<20)) }},
+		{"a large repository", "64 MiB", func() error { return x.repository(100, farPast) }},
+		{"a repository of many files", "5000", func() error { return x.repository(5100, 0) }},
 
 		{"large settings", "1 MiB", func() error { _, err := owner.File(x.huge("s.yaml", "")).Read(); return err }},
 		{"deep settings", "deep|depth", func() error { _, err := owner.File(x.file("s.yaml", "allow: "+deep("[", "]"))).Read(); return err }},
 		{"a large flow", "at most", func() error { return x.flow(x.huge("f.yaml", "")) }},
 		{"a deep flow", "deep|depth", func() error { return x.flow(x.file("f.yaml", "steps: "+deep("[", "]"))) }},
 		{"a flow in itself", "itself", func() error { return x.flow(x.file("f.yaml", "steps: {a: {flow: f.yaml}, b: {flow: f.yaml}}")) }},
+		{"many steps", "10000 steps", func() error { return x.flow(x.manySteps()) }},
+		{"a long range", "1000000", func() error { return x.plan("split: {range: 1000000000, run: a, outputs: {to: a}}") }},
+		{"a large file to read", "too large", func() error { return x.plan("split: {range: len(read(given)), run: a, outputs: {to: a}}") }},
+		{"a value that never settles", "64 rounds", func() error {
+			return x.plan("let: {v: {repeat: true, is: '(previous ?? 0) + 1'}}, split: {range: v, run: a, outputs: {to: a}}")
+		}},
+		{"options that name themselves", "can't be followed", func() error {
+			return x.plan("options: {more: {pattern: '(.+)', expand: value}}, split: {range: 2, run: a, outputs: {to: a}}")
+		}},
 		{"too many tasks", "tasks", func() error { return x.tasks(":::", "{1..100000}", ":::", "{1..100000}") }},
 		{"a long value", "128 KiB", func() error { return x.tasks("::::", x.file("values", strings.Repeat("a", 1<<20))) }},
 
 		{"a wide image", "each side", func() error { return x.open("bmp", x.huge("a.bmp", wideBMP)) }},
+		{"much metadata", "metadata", func() error { return x.open("png", x.huge("a.png", "\x89PNG\r\n\x1a\n\x10\x00\x00\x00tEXt")) }},
+		{"many chunks", "65536 fields", func() error { return x.open("wav", x.huge("a.wav", "RIFF\xff\xff\xff\xffWAVE")) }},
 		{"a long row of titles", "1048576 bytes", func() error { return x.open("csv", x.huge("a.csv", "a")) }},
 		{"deep chunks", "deep", func() error { return x.open("avi", x.file("a.avi", nestedChunks(1000))) }},
 		{"many strips", "many|large|more than", func() error { return x.open("tiff", x.huge("a.tif", manyStrips)) }},
@@ -95,95 +94,4 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 			t.Errorf("%s took %d MiB", c.name, used>>20)
 		}
 	}
-}
-
-const (
-	wideBMP    = "BM\x00\x00\x00\x00\x00\x00\x00\x00\x36\x00\x00\x00\x28\x00\x00\x00\x00\x00\x00\x10\x01\x00\x00\x00\x01\x00\x18\x00"
-	manyStrips = "II*\x00\x08\x00\x00\x00\x02\x00" + "\x11\x01\x04\x00\x00\x00\x00\x08\x00\x01\x00\x00" + "\x17\x01\x04\x00\x00\x00\x00\x08\x00\x01\x00\x00"
-)
-
-func nestedChunks(depth int) string {
-	var file []byte
-	for id, kind := "RIFF", "AVI "; depth > 0; id, kind, depth = "LIST", "hdrl", depth-1 {
-		file = append(binary.LittleEndian.AppendUint32(append(file, id...), uint32(12*depth-8)), kind...)
-	}
-	return string(file)
-}
-
-func framed(body []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)
-}
-
-func (x excess) check(err error) {
-	if err != nil {
-		x.Fatal(err)
-	}
-}
-
-func (x excess) file(name, text string) string {
-	path := filepath.Join(x.TempDir(), name)
-	x.check(os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
-func (x excess) huge(name, start string) string {
-	path := x.file(name, start)
-	x.check(os.Truncate(path, farPast))
-	return path
-}
-
-func (excess) descriptor(path string) error {
-	_, err := descriptors.Open(path).Load()
-	return err
-}
-
-func (excess) evaluate(source string) error {
-	_, err := expression.Expr(source).Value(nil)
-	return err
-}
-
-func (excess) receive(stream []byte) error {
-	_, _, err := lease.NewConn(bytes.NewBuffer(stream), func() {}).Receive()
-	return err
-}
-
-func (x excess) result() error {
-	parcel := lease.NewParcel(filepath.Join(x.TempDir(), "parcel"), 1<<10)
-	defer parcel.Discard()
-	return parcel.Take(lease.Message{File: &lease.File{Name: "a"}}, make([]byte, 2<<10))
-}
-
-func (excess) flow(path string) error {
-	_, err := flow.Load(filepath.Split(path))
-	return err
-}
-
-func (x excess) tasks(sources ...string) error {
-	_, err := each.Parse(append([]string{"true"}, sources...), each.Options{Dir: x.TempDir(), Path: os.Getenv("PATH")})
-	return err
-}
-
-func (x excess) open(name, path string) error {
-	format, err := x.library.Format(name)
-	x.check(err)
-	return formats.Check(x.Context(), format, path)
-}
-
-func (x excess) merge(rule string) error {
-	d, err := descriptors.NewSource("a.yaml", []byte("version: 1\napp: {name: a, split: {range: 1, run: a, outputs: {to: a, merge: "+rule+"}}}")).Load()
-	x.check(err)
-	target := aggregate.Target{Path: filepath.Join(x.TempDir(), "out"), Stream: io.Discard}
-	merger, err := aggregate.New(*d.App.Splits[0].Outputs[0].Merge, x.library, target)
-	x.check(err)
-	defer merger.Close()
-	if err := merger.Add(x.Context(), aggregate.Piece{To: 1, Path: x.huge("piece", "")}); err != nil {
-		return err
-	}
-	return merger.Finish(x.Context())
-}
-
-func (excess) frames() error {
-	year := &timeline.Clip{Tick: timeline.Ratio{Num: 1, Den: 1}, Times: []int64{0}, Lengths: []int32{1}, End: 365 * 24 * 3600}
-	_, err := year.Resample(timeline.Ratio{Num: 60, Den: 1})
-	return err
 }
