@@ -74,6 +74,7 @@ type CostHint struct {
 	Seconds Expr `yaml:"seconds,shorthand" doc:"The time of the whole job on one ordinary core."`
 	Startup Expr `yaml:"startup" doc:"The seconds that each piece spends before useful work."`
 	Idle    Expr `yaml:"idle" doc:"The seconds for which each piece sleeps as it starts and ends. With it, overlap only lets a piece start as the last one ends."`
+	Uneven  bool `yaml:"uneven" doc:"Some stretches of units may take several times as long as others, as the rows of a picture do. Pieces are then cut smaller."`
 	Bytes   Expr `yaml:"bytes" doc:"The size of all the pieces' results."`
 }
 

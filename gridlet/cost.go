@@ -24,6 +24,8 @@ type Shape struct {
 	// Idle is the seconds for which it also sleeps, as it starts and ends. If there are any,
 	// a slot takes one gridlet at a time, and its donor starts the next as soon as that arrives.
 	Idle float64
+	// Uneven means that some stretches of units may cost several times as much as Cost says.
+	Uneven bool
 	// Lead is how many units reports of progress may run ahead, where they count what an app has read.
 	Lead int
 	// MinUnits is the shortest piece that still gives a good result. 0 means 1.

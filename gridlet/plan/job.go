@@ -107,7 +107,7 @@ func (j *job) open(ctx context.Context) error {
 		return err
 	}
 	j.summary.Shape = gridlet.Shape{
-		Units: units, Startup: startup, Idle: idle, MinUnits: int(math.Ceil(least)), MaxUnits: int(most),
+		Units: units, Startup: startup, Idle: idle, Uneven: hint.Uneven, MinUnits: int(math.Ceil(least)), MaxUnits: int(most),
 		Cost: func(span gridlet.Span) gridlet.Cost {
 			share := j.way.share(span)
 			cost := gridlet.Cost{CPU: share * max(seconds, 1e-3), Up: j.way.inputBytes(span), Down: int64(share * down)}

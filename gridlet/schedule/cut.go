@@ -112,8 +112,12 @@ func (s *Scheduler) trustedWork(d *donor, share float64) float64 {
 	if !d.measured {
 		return share * guessedPart
 	}
+	part := max(1-s.doubt(), measuredPart)
+	if s.shape.Uneven {
+		part = measuredPart
+	}
 	// A speed seen on a little of the job may not hold for much more.
-	return min(share*max(1-s.doubt(), measuredPart), max(share*guessedPart, growth*d.pace.amount/float64(d.Slots)))
+	return min(share*part, max(share*guessedPart, growth*d.pace.amount/float64(d.Slots)))
 }
 
 // deliverableWork is how much of a gap can reach a donor before its slot falls free, or soon after.

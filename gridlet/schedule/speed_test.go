@@ -67,6 +67,22 @@ func render(t testing.TB, random *rand.Rand, seconds float64) *world {
 	return w
 }
 
+// stillLife is a picture in a few strips, with a subject that costs up to eight times as much as the rest.
+func stillLife(t testing.TB, random *rand.Rand, seconds float64) *world {
+	const strips = 38
+	middle, width, weight := 0.2+0.6*random.Float64(), 0.05+0.15*random.Float64(), 2+5*random.Float64()
+	shape := gridlet.Shape{Units: strips, Cost: hint(seconds/strips*math.Exp(2*random.Float64()-1), 0), Startup: 0.2, Idle: 0.65, Uneven: true}
+	w := newWorld(t, shape, func(strip int) float64 {
+		away := (float64(strip)/strips - middle) / width
+		return seconds / strips * (1 + weight*math.Exp(-away*away)) / (1 + weight*width*math.SqrtPi)
+	})
+	w.reportEvery = 0.5
+	for _, h := range w.add(1, 1, 1).hosts {
+		h.overlaps = true
+	}
+	return w
+}
+
 // batch is a minute of even units, with no reports of progress and a hint that may be four times off.
 func batch(t testing.TB, random *rand.Rand, units int, startup float64) *world {
 	each := 63 / float64(units)
@@ -124,6 +140,7 @@ func TestShareOfTheLimit(t *testing.T) {
 			return encode(t, r, 63).add(1, unequal...).leaveInTurn(0)
 		}},
 		{"overlapping render on a pair", 0.88, 0.84, func(t *testing.T, r *rand.Rand) *world { return render(t, r, 63).overlapping(1, 1) }},
+		{"still life on a pair", 0.91, 0.86, func(t *testing.T, r *rand.Rand) *world { return stillLife(t, r, 63) }},
 		{"frames of a second, each piece slow to start", 0.91, 0.89, func(t *testing.T, r *rand.Rand) *world { return batch(t, r, 60, 0.83).add(1, 1, 1) }},
 		{"strips, each piece slow to start", 0.91, 0.90, func(t *testing.T, r *rand.Rand) *world { return batch(t, r, 2000, 0.8).add(1, 1, 1) }},
 		{"long pages, each piece quick to start", 0.97, 0.96, func(t *testing.T, r *rand.Rand) *world { return batch(t, r, 42, 0.11).add(1, 1, 1) }},

@@ -134,7 +134,7 @@ app:
       range: closing - opening + 1
       unit: frame
       run: [povray, '{args}', '+W{columns}', '+H{lines}', '+SF{opening + from}', '+EF{opening + to - 1}', -D, '+WT{threads}', +Lzing/_/_/_, +Ozing-piece]
-      cost: {seconds: (closing - opening + 1) * (seconds + 0.3), startup: 0.4, bytes: (closing - opening + 1) * columns * lines}
+      cost: {seconds: (closing - opening + 1) * (seconds + 0.03), startup: 0.05, idle: 0.65, bytes: (closing - opening + 1) * columns * lines}
       outputs:
         - from: 'zing-piece{pad(opening + n, len(string(int(final))))}{suffix}'
           to: '{stem}{pad(opening + n, len(string(int(final))))}{suffix}'
@@ -160,7 +160,7 @@ app:
         - +Ozing-piece
       goal: 100
       # POV-Ray idles for 0.6 s, and every piece encodes an image of the full size, which takes as long in any format.
-      cost: {seconds: seconds, startup: 0.05 + columns * lines * 8e-8, idle: 0.65, bytes: columns * lines * 2}
+      cost: {seconds: seconds, startup: 0.05 + columns * lines * 8e-8, idle: 0.65, uneven: true, bytes: columns * lines * 2}
       outputs:
         - from: 'zing-piece{suffix}'
           to: '{stem}{suffix}'
