@@ -15,9 +15,15 @@ import (
 	"zing/gridlet/each"
 )
 
-// BenchmarkCrowd times each action, until its answer is laid out, with ten times the usual jobs, peers and apps.
+// BenchmarkCrowd times each action, until its answer is laid out, with the usual jobs, peers and apps, and with ten times as many.
 func BenchmarkCrowd(b *testing.B) {
-	const jobs, peers, offline, apps, files = 200, 50, 10, 150, 200
+	b.Run("usual", func(b *testing.B) { timeActions(b, 1) })
+	b.Run("tenfold", func(b *testing.B) { timeActions(b, 10) })
+}
+
+func timeActions(b *testing.B, scale int) {
+	jobs, peers, offline, apps, files := 20*scale, 5*scale, scale, 15*scale, 20*scale
+	lastApp, allFiles := fmt.Sprint("app", apps-1), fmt.Sprintf("and %d more, in", files-1)
 	me, dir := newMachine(b, "studio"), b.TempDir()
 	for i := range apps {
 		name := fmt.Sprint("app", i)
@@ -63,13 +69,13 @@ func BenchmarkCrowd(b *testing.B) {
 		timed("library", page(4), func() bool { return len(u.polling) == 0 })
 		timed("apps", page(0), func() bool { return len(u.polling) == 0 })
 		u.look("crowd-apps")
-		timed("search", func() { u.fillIn("app14") }, says("app149"))
+		timed("search", func() { u.fillIn(lastApp[:len(lastApp)-1]) }, says(lastApp))
 		u.fillIn("")
 		timed("suggest", func() { u.apps.suggest([]string{dir}) }, func() bool { return u.sheet != nil })
 		u.look("crowd-suggestions")
 		u.key(fyne.KeyEscape)
 		xz := u.apps.apps[slices.IndexFunc(u.apps.apps, func(app api.App) bool { return app.Name == "xz" })]
-		timed("form", func() { u.apps.use(xz, []string{dir}) }, says("and 199 more, in"))
+		timed("form", func() { u.apps.use(xz, []string{dir}) }, says(allFiles))
 		u.key(fyne.KeyEscape)
 		timed("theme", func() { u.app.Settings().SetTheme(newTheme(dark)) }, func() bool { return true })
 		u.close()
@@ -78,7 +84,7 @@ func BenchmarkCrowd(b *testing.B) {
 	u.await("the agent", func() bool { return u.connected })
 	u.fillIn("xz")
 	u.drop("xz", dir)
-	u.reads("and 199 more, in")
+	u.reads(allFiles)
 	timed("run", func() { u.press("Run") }, func() bool { return u.sheet == nil })
 	b.ReportMetric(0, "ns/op")
 	for name, seconds := range took {

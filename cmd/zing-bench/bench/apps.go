@@ -77,7 +77,8 @@ END`},
 		{name: "xz", title: "xz", probe: 3000, generate: writeText, command: "xz -k -f -2 in.txt"},
 		{name: "zstd", title: "zstd", probe: 3000, generate: writeText, command: "zstd -q -f -16 in.txt"},
 		{name: "gzip", title: "gzip", probe: 12_000, generate: writeText, command: "gzip -k -f in.txt"},
-		{name: "bzip2", title: "bzip2", probe: 10_000, generate: writeText, command: "bzip2 -k -f -4 in.txt"},
+		{name: "bzip2", title: "bzip2", probe: 10_000, generate: writeText, command: "bzip2 -k -f in.txt"},
+		{name: "bzip2-4", title: "bzip2 -4", probe: 10_000, generate: writeText, command: "bzip2 -k -f -4 in.txt"},
 	}
 }
 
