@@ -71,12 +71,12 @@ func removeTemporary(runs []run) {
 func (s *sorted) merge(ctx context.Context, runs []run, out io.Writer) error {
 	queue := &cursors{order: s.order}
 	for rank, r := range runs {
-		content, file, err := r.open()
+		file, err := os.Open(r.path)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		c := &cursor{lines: bufio.NewScanner(content), rank: rank}
+		c := &cursor{lines: bufio.NewScanner(io.NewSectionReader(file, r.offset, r.length)), rank: rank}
 		c.lines.Buffer(make([]byte, 64<<10), maxLine)
 		c.lines.Split(scanLine)
 		if more, err := c.advance(s.order); err != nil {

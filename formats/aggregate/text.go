@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"zing/descriptors"
+	"zing/formats/window"
 )
 
 // bodyRule merges what lies between the pieces' headers and footers.
@@ -20,20 +21,6 @@ type bodyRule interface {
 type section struct {
 	path           string
 	offset, length int64
-}
-
-// open returns the file at the section's start. Limiting it, unlike
-// an io.SectionReader, still lets the kernel copy from file to file.
-func (s section) open() (io.Reader, io.Closer, error) {
-	file, err := os.Open(s.path)
-	if err != nil {
-		return nil, nil, err
-	}
-	if _, err := file.Seek(s.offset, io.SeekStart); err != nil {
-		_ = file.Close()
-		return nil, nil, err
-	}
-	return io.LimitReader(file, s.length), file, nil
 }
 
 // text keeps one header and one footer around what its bodyRule makes.
@@ -81,13 +68,12 @@ func (t *text) close() { t.body.close() }
 type concatenate struct{}
 
 func (concatenate) take(_ context.Context, body section, out io.Writer) error {
-	r, file, err := body.open()
+	file, err := os.Open(body.path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	_, err = io.Copy(out, r)
-	return err
+	return window.CopyRange(out, file, body.offset, body.length)
 }
 
 func (concatenate) finish(context.Context, io.Writer) error { return nil }

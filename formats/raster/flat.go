@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"io"
 	"os"
+
+	"zing/formats/window"
 )
 
 var little = binary.LittleEndian
@@ -44,14 +46,5 @@ func (s Strip) copyBytes(w io.Writer) error {
 	}
 	defer file.Close()
 	offset, length := s.byteRange()
-	return copyRange(w, file, offset, length)
-}
-
-// copyRange lets the kernel do the copying where w is a file.
-func copyRange(w io.Writer, file *os.File, offset, length int64) error {
-	if _, err := file.Seek(offset, io.SeekStart); err != nil {
-		return err
-	}
-	_, err := io.CopyN(w, file, length)
-	return err
+	return window.CopyRange(w, file, offset, length)
 }

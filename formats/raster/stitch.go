@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"slices"
+
+	"zing/formats/window"
 )
 
 // Stitcher stacks strips into one image of their format, which keeps their depth,
@@ -106,7 +108,7 @@ func (s *Stitcher) writePNG(ctx context.Context, w io.Writer, height int) error 
 	for _, b := range s.bands {
 		var err error
 		if b.layout == s.layout {
-			err = copyRange(w, s.Scratch, b.offset, b.length)
+			err = window.CopyRange(w, s.Scratch, b.offset, b.length)
 		} else if b.pixels, err = b.compress(ctx, w, s.layout); len(s.bands) > 1 {
 			_ = b.Image.Close()
 		}

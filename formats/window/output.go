@@ -2,6 +2,7 @@ package window
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -93,6 +94,12 @@ func (o *Output) Copy(source io.ReaderAt, offset, n int64) error {
 		offset, n = offset+int64(len(data)), n-int64(len(data))
 	}
 	return nil
+}
+
+// CopyRange is one Copy to w.
+func CopyRange(w io.Writer, source io.ReaderAt, offset, n int64) error {
+	out := NewOutput(w)
+	return cmp.Or(out.Copy(source, offset, n), out.Flush())
 }
 
 func readFull(source io.ReaderAt, data []byte, offset int64) error {
