@@ -50,7 +50,8 @@ func (f File) text() ([]byte, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%s is over the limit of 1 MiB", f)
 	}
-	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n")), err
+	// YAML ends a line at a lone CR too, and an edit must see the same lines.
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(text), "\ufeff"))), err
 }
 
 // Read returns the settings, or says what is wrong with the file.

@@ -10,6 +10,7 @@ import (
 func FuzzSet(f *testing.F) {
 	f.Add("# mine\r\nslots: 2 # few\r\nallow:\r\n  - a\r\n", uint8(0), "always")
 	f.Add("{slots: 2}", uint8(3), "x: [")
+	f.Add("\r\r", uint8('U'), "!")
 	f.Fuzz(func(t *testing.T, text string, which uint8, value string) {
 		path := filepath.Join(t.TempDir(), "settings.yaml")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
