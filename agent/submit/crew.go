@@ -69,6 +69,9 @@ type member struct {
 	fetched bool
 }
 
+// inReserve says whether a member has no lease only because it is busy, away or slow to answer.
+func (m *member) inReserve() bool { return m.link == nil && !m.unwilling }
+
 // recruit starts asking machines for leases, unless that has begun.
 func (r *run) recruit(request lease.Request) {
 	if r.crew.byID != nil {

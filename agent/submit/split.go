@@ -171,7 +171,7 @@ func (r *run) decide() time.Duration {
 		s.expected = pending
 		s.scheduler.Expect(r.now(), pending)
 	}
-	if s.verifier != nil {
+	if s.verifier != nil || len(s.failures) > 0 {
 		s.scheduler.Reserves(slices.ContainsFunc(r.crew.members, (*member).inReserve))
 	}
 	if !s.scheduler.Done() {

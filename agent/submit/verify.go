@@ -54,9 +54,6 @@ func (r *run) releaseHeld() {
 	}
 }
 
-// inReserve says whether a member is only busy, away or slow to answer.
-func (m *member) inReserve() bool { return m.Slots == 0 && (m.link != nil || !m.unwilling) }
-
 func (r *run) isSelf(peer string) bool { return peer == r.Book.Self().String() }
 
 // vote weighs a further result of a span. Two that agree are right; this machine may agree with itself.

@@ -13,8 +13,9 @@ const (
 	firstRest, longestRest = 5, 600
 	// patience is how many seconds a failed piece waits for a proven donor to return.
 	patience = 30
-	// checkPatience is how many seconds a check waits for a machine that is busy or away.
-	checkPatience = 120
+	// reservePatience is how many seconds a check, or a piece that peers could not host,
+	// waits for a machine that is busy or away.
+	reservePatience = 120
 	// candidates bounds the donors compared when one is picked for a piece.
 	candidates = 16
 )
@@ -44,6 +45,9 @@ func (s *Scheduler) judge(a *attempt, kind Failure) {
 	d.doubts++
 	if kind == HostFault {
 		s.strike(d)
+	}
+	if !p.verify {
+		p.due = s.now + reservePatience
 	}
 	if kind == Exited && d.Local || p.failedDonors() >= witnesses && s.convincing(p) {
 		s.giveUp(p)
@@ -102,6 +106,11 @@ func (p *piece) failedOnProven() bool {
 	return slices.ContainsFunc(p.failures, func(f failure) bool { return f.attempt.donor.proven })
 }
 
+// unhosted reports whether only peers have failed a piece, and never by the app's exit.
+func (p *piece) unhosted() bool {
+	return !slices.ContainsFunc(p.failures, func(f failure) bool { return f.kind == Exited || f.attempt.donor.Local })
+}
+
 // tries counts a donor's failures at a piece, of which it is allowed two.
 // An exit counts double: a host's fault may pass, but the app would say the same again.
 func (p *piece) tries(d *donor) int {
@@ -145,14 +154,16 @@ func (s *Scheduler) placeWaiting() {
 
 // pick returns a donor for a piece or, failing that, whether one may yet turn up.
 func (s *Scheduler) pick(p *piece) (best *donor, hope bool) {
-	compared, anyone := 0, false
+	compared, anyone, reserves := 0, false, s.reserves
 	for range s.roster {
 		s.cursor = (s.cursor + 1) % len(s.roster)
 		d := s.roster[s.cursor]
 		// One that has failed the piece is given no slots for it, but has had its say.
 		anyone = anyone || d.willing() || d.present && d.Engaged && !p.allows(d) && p.tries(d) > 0
 		if !d.willing() || !p.allows(d) {
-			hope = hope || d.present && !d.banned && p.allows(d) && (d.frozen && s.now < d.frozenAt+patience || !d.frozen && d.Engaged)
+			if d.present && !d.banned && p.allows(d) {
+				reserves, hope = true, hope || d.frozen && s.now < d.frozenAt+patience || !d.frozen && d.Engaged
+			}
 			continue
 		}
 		if !d.ready || s.now < d.restUntil && d.strikes < strikesToRest {
@@ -167,8 +178,8 @@ func (s *Scheduler) pick(p *piece) (best *donor, hope bool) {
 		}
 	}
 	provenMayReturn := !p.verify && !p.failedOnProven() && s.now < s.history.provenLeft+patience
-	checkerMayCome := p.verify && s.reserves && s.now < p.due
-	return best, hope || !anyone || s.expected > 0 || provenMayReturn || checkerMayCome
+	reserveMayCome := reserves && s.now < p.due && (p.verify || p.unhosted())
+	return best, hope || !anyone || s.expected > 0 || provenMayReturn || reserveMayCome
 }
 
 // fitter reports whether d is a better home than e for a piece: more trusted, or else sooner.

@@ -21,7 +21,7 @@ func (s *Scheduler) Expect(now time.Duration, n int) {
 	s.expected = max(n, 0)
 }
 
-// Reserves says whether any peer that can't work now may do so later. A check waits a while for one.
+// Reserves says whether any peer that has not joined may do so later. Some pieces wait a while for one.
 func (s *Scheduler) Reserves(exist bool) { s.reserves = exist }
 
 // Join adds a donor, brings one back, or changes its terms.
@@ -227,7 +227,7 @@ func (s *Scheduler) Redo(now time.Duration, span gridlet.Span) {
 func (s *Scheduler) Verify(now time.Duration, span gridlet.Span, notOn ...string) {
 	s.event(now)
 	p := s.newPiece(span)
-	p.verify, p.notOn, p.due = true, slices.Clone(notOn), s.now+checkPatience
+	p.verify, p.notOn, p.due = true, slices.Clone(notOn), s.now+reservePatience
 	s.unverified++
 	s.await(p)
 }

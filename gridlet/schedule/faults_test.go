@@ -200,3 +200,40 @@ func TestCheckWaitsAWhileForABusyPeer(t *testing.T) {
 		t.Errorf("after an hour, decided %v", late)
 	}
 }
+
+func TestPieceThatNoPeerCouldHostWaitsForABusyOne(t *testing.T) {
+	busy := func(s *Scheduler) { s.Join(0, Donor{ID: "busy"}) }
+	for name, c := range map[string]struct {
+		first   Donor
+		failure Failure
+		others  func(*Scheduler)
+		waits   bool
+	}{
+		"a peer has no slot yet":  {Donor{ID: "full", Slots: 1}, HostFault, busy, true},
+		"a peer has no lease yet": {Donor{ID: "full", Slots: 1}, HostFault, func(s *Scheduler) { s.Reserves(true) }, true},
+		"there is no other peer":  {Donor{ID: "full", Slots: 1}, HostFault, func(*Scheduler) {}, false},
+		"the app itself failed":   {Donor{ID: "sound", Slots: 1}, Exited, busy, false},
+		"it failed here":          {Donor{ID: "here", Slots: 1, Local: true}, HostFault, busy, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := New(Config{Shape: gridlet.Shape{Units: 1, Cost: hint(1, 0)}})
+			s.Join(0, c.first)
+			c.others(s)
+			decided := s.Decide(0)
+			for len(decided) == 1 && decided[0].Kind == Assign {
+				s.Failed(0, decided[0].Attempt, c.failure)
+				decided = s.Decide(0)
+			}
+			if waits := len(decided) == 0; waits != c.waits {
+				t.Fatalf("decided %v", decided)
+			}
+			if !c.waits {
+				return
+			}
+			s.Join(time.Minute, Donor{ID: "busy", Slots: 1})
+			if next := s.Decide(time.Minute); len(next) != 1 || next[0].Kind != Assign || next[0].Donor != "busy" {
+				t.Errorf("once the busy peer was free, decided %v", next)
+			}
+		})
+	}
+}

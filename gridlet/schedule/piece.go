@@ -17,7 +17,7 @@ type piece struct {
 	failures     []failure
 	verify       bool
 	notOn        []string
-	due          float64 // when a check stops waiting for a second machine
+	due          float64 // when it stops waiting for a machine in reserve
 	waiting      bool
 	rank         int
 }
