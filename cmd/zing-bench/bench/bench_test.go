@@ -38,7 +38,7 @@ func TestTableAndChartShowMisses(t *testing.T) {
 }
 
 func TestUnknownRowIsRefused(t *testing.T) {
-	if _, err := choose([]string{"tiny", "nonesuch"}); err == nil || !strings.Contains(err.Error(), "nonesuch") {
+	if _, err := choose([]string{"commands", "nonesuch"}); err == nil || !strings.Contains(err.Error(), "nonesuch") {
 		t.Error(err)
 	}
 }

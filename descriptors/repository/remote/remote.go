@@ -2,6 +2,7 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -92,6 +93,8 @@ type gatherer struct {
 	ctx           context.Context
 	files         []repository.File
 	entries, size int
+	// reading grows once, so that each file costs only its own size.
+	reading bytes.Buffer
 }
 
 // visit is called for every name, and opens only those of descriptors.
@@ -107,8 +110,9 @@ func (g *gatherer) visit(name string, regular bool, open func() (io.ReadCloser, 
 		return err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize))
-	g.files, g.size = append(g.files, repository.File{Path: name, Data: data}), g.size+len(data)
+	g.reading.Reset()
+	_, err = g.reading.ReadFrom(io.LimitReader(file, maxFileSize))
+	g.files, g.size = append(g.files, repository.File{Path: name, Data: bytes.Clone(g.reading.Bytes())}), g.size+g.reading.Len()
 	return err
 }
 
