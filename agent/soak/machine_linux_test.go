@@ -41,7 +41,6 @@ type machine struct {
 	fault   sync.Mutex
 	process *os.Process
 	ended   chan error
-	frozen  time.Duration
 	// kills and fills rise when such a fault begins, and again when it ends.
 	kills, fills atomic.Int64
 }
@@ -122,7 +121,6 @@ func (m *machine) kill(how syscall.Signal, length time.Duration) error {
 func (m *machine) freeze(length time.Duration) error {
 	err := m.process.Signal(syscall.SIGSTOP)
 	pause(length)
-	m.frozen += length
 	return errors.Join(err, m.process.Signal(syscall.SIGCONT))
 }
 

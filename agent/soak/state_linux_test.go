@@ -145,7 +145,7 @@ func (s *soak) checkLitter(m *machine) {
 // checkLedgers compares the books, which no two machines share. A donor counts the time for which its slot was
 // taken, whatever became of the result and even while its agent was stopped, so more may be given than received.
 func (s *soak) checkLedgers(elapsed time.Duration) {
-	var allGiven, allReceived, allFrozen float64
+	var allGiven, allReceived float64
 	for _, m := range s.machines {
 		var given, received float64
 		for _, a := range ask[[]api.Favour](m, "favours") {
@@ -159,10 +159,10 @@ func (s *soak) checkLedgers(elapsed time.Duration) {
 		if given == 0 || given > elapsed.Seconds() {
 			s.Errorf("%s has given %.1f core-seconds, with one slot in %s", m.name, given, elapsed)
 		}
-		allGiven, allReceived, allFrozen = allGiven+given, allReceived+received, allFrozen+m.frozen.Seconds()
+		allGiven, allReceived = allGiven+given, allReceived+received
 	}
-	s.Logf("the ledgers hold %.0f core-seconds given and %.0f received, and agents were frozen for %.0f s", allGiven, allReceived, allFrozen)
-	if allReceived == 0 || allReceived > 2*allGiven || allGiven-allFrozen > 4*allReceived {
+	s.Logf("the ledgers hold %.0f core-seconds given and %.0f received", allGiven, allReceived)
+	if allReceived == 0 || allReceived > 2*allGiven || allGiven > 4*allReceived {
 		s.Error("that credit does not match the work")
 	}
 }
