@@ -6,9 +6,9 @@ import (
 	"os"
 	"sort"
 
-	"zing/formats/window"
-
 	"golang.org/x/sync/errgroup"
+
+	"zing/formats/window"
 )
 
 // Cuts returns the bounds of n pieces of about equal size: 0, the start of each later

@@ -162,7 +162,8 @@ func (s *Scheduler) pick(p *piece) (best *donor, hope bool) {
 		anyone = anyone || d.willing() || d.present && d.Engaged && !p.allows(d) && p.tries(d) > 0
 		if !d.willing() || !p.allows(d) {
 			if d.present && !d.banned && p.allows(d) {
-				reserves, hope = true, hope || d.frozen && s.now < d.frozenAt+patience || !d.frozen && d.Engaged
+				reserves = true
+				hope = hope || d.frozen && s.now < d.frozenAt+patience || !d.frozen && d.Engaged
 			}
 			continue
 		}
