@@ -21,8 +21,8 @@ import (
 const (
 	// killInterval is how often a command that must end is killed again, in case it had not yet started.
 	killInterval = 20 * time.Millisecond
-	// killPatience is how long the launcher has to confirm that, before the whole box is given up.
-	killPatience = 20 * time.Second
+	// killTimeout is how long the launcher has to confirm that, before the whole box is given up.
+	killTimeout = 20 * time.Second
 )
 
 // namespacesDenied saves later boxes an attempt that is known to fail.
@@ -85,13 +85,13 @@ func start(ctx context.Context, config Config, mode string) (*Box, error) {
 }
 
 // launchBox starts a launcher, which waits to be told what its box is to hold.
-func launchBox(of kind, guest bool) (*Box, error) {
+func launchBox(boxKind kind, guest bool) (*Box, error) {
 	box := &Box{
-		setup:   setup{Kind: of},
+		setup:   setup{Kind: boxKind},
 		replies: make(chan reply, 1), closing: make(chan struct{}), watch: time.NewTimer(watchInterval),
 	}
 	box.close = sync.OnceValue(box.shutDown)
-	return box, box.launch(of, guest)
+	return box, box.launch(boxKind, guest)
 }
 
 // build closes the box if it fails.
@@ -103,7 +103,7 @@ func (b *Box) build(ctx context.Context, config Config) error {
 	return nil
 }
 
-func (b *Box) launch(of kind, guest bool) error {
+func (b *Box) launch(boxKind kind, guest bool) error {
 	control, theirs, err := socketPair()
 	if err != nil {
 		return err
@@ -115,9 +115,9 @@ func (b *Box) launch(of kind, guest bool) error {
 	}
 	defer watched.Close()
 	if guest {
-		b.tree, err = nursery.launch(of, theirs, watched)
+		b.tree, err = zygote.launch(boxKind, theirs, watched)
 	} else {
-		b.tree.launcher, err = startInOwnSession(launcherName, launcherAttributes(of), theirs.Fd(), watched.Fd())
+		b.tree.launcher, err = startInOwnSession(launcherName, launcherAttributes(boxKind), theirs.Fd(), watched.Fd())
 		b.tree.session = b.tree.launcher
 	}
 	if err != nil {
@@ -140,9 +140,9 @@ func (b *Box) readReplies() {
 	}
 }
 
-// configure works out the view while the launcher is still starting.
+// configure works out the layout while the launcher is still starting.
 func (b *Box) configure(ctx context.Context, config Config) error {
-	files, err := newView(config)
+	files, err := newLayout(config)
 	if err != nil {
 		return err
 	}
@@ -150,7 +150,7 @@ func (b *Box) configure(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	b.setup = setup{Kind: b.setup.Kind, Root: os.Geteuid() == 0, View: files, Temp: temp, Guest: config.Guest, Limits: config.Limits}
+	b.setup = setup{Kind: b.setup.Kind, Root: os.Geteuid() == 0, Layout: files, Temp: temp, Guest: config.Guest, Limits: config.Limits}
 	b.env = boxEnv(config.Programs, temp)
 	if err := wire.Write(b.control, b.setup); err != nil {
 		return err
@@ -228,15 +228,15 @@ func (b *Box) awaitThaw(ctx context.Context) error {
 }
 
 func (b *Box) send(command Command) error {
-	dir := cmp.Or(command.Dir, b.setup.View.Work)
-	order := request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: commandEnv(b.env, dir, command.Env)}
-	return sendWithFiles(b.control, order, command.Stdin, command.Stdout, command.Stderr)
+	dir := cmp.Or(command.Dir, b.setup.Layout.Work)
+	message := request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: commandEnv(b.env, dir, command.Env)}
+	return sendWithFiles(b.control, message, command.Stdin, command.Stdout, command.Stderr)
 }
 
 // kill ends the running command. The agent does this itself, since a guest's launcher
 // gets hardly any processor time on a busy machine.
 func (b *Box) kill() Exit {
-	for deadline := time.Now().Add(killPatience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(killTimeout); time.Now().Before(deadline); {
 		b.signal(unix.SIGKILL)
 		select {
 		case answer := <-b.replies:
@@ -295,7 +295,7 @@ func (b *Box) shutDown() error {
 	_ = b.control.Close() // It may be closed already.
 	err := b.lifeline.Close()
 	if b.tree.session != b.tree.launcher {
-		nursery.release()
+		zygote.release()
 	}
 	if b.setup.Temp != "" {
 		err = errors.Join(err, RemoveAll(b.setup.Temp))

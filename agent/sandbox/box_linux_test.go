@@ -177,7 +177,7 @@ func TestFreezeAndThaw(t *testing.T) {
 			}
 			return true
 		})
-		write(t, box.setup.View.Work+"/go", "", 0o600)
+		write(t, box.setup.Layout.Work+"/go", "", 0o600)
 		select {
 		case err := <-ended:
 			t.Fatalf("it went on while frozen: %v", err)
@@ -203,7 +203,7 @@ func TestCaps(t *testing.T) {
 			if printed, exit := shell(t, box, text); exit.Limit != want || (exit.Code == 0) != (want == "") {
 				t.Errorf("`%s` gave %+v, want the limit %q: %s", text, exit, want, printed)
 			}
-			must(t, errors.Join(box.Close(), RemoveAll(box.setup.View.Work)))
+			must(t, errors.Join(box.Close(), RemoveAll(box.setup.Layout.Work)))
 		}
 	})
 }

@@ -13,21 +13,21 @@ import (
 type Box = ProcessBox
 
 // Init must come first in main and in TestMain. In a process that this package started it never returns.
-func Init() { becomeIntruder() }
+func Init() { runSelfTest() }
 
-// proven keeps every command out of the sandbox until it has passed its self-test on this machine.
-var proven = sync.OnceValue(func() error {
-	ctx, cancel := context.WithTimeout(context.Background(), selfTestPatience)
+// selfTested keeps every command out of the sandbox until it has passed its self-test on this machine.
+var selfTested = sync.OnceValue(func() error {
+	ctx, cancel := context.WithTimeout(context.Background(), selfTestTimeout)
 	defer cancel()
 	return selfTest(ctx, os.TempDir(), func(config Config) (Place, error) { return start(config) })
 })
 
 // Check returns the mode that works here, or why none does.
-func Check(context.Context, string) (mode string, err error) { return cageMode, proven() }
+func Check(context.Context, string) (mode string, err error) { return confinementMode, selfTested() }
 
 // Start builds a box.
 func Start(_ context.Context, config Config) (*Box, error) {
-	if err := proven(); err != nil {
+	if err := selfTested(); err != nil {
 		return nil, err
 	}
 	return start(config)
@@ -38,7 +38,7 @@ func start(config Config) (*Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	if box.cage, err = newCage(config); err != nil {
+	if box.confinement, err = newConfinement(config); err != nil {
 		return nil, errors.Join(err, box.Close())
 	}
 	if config.Guest {

@@ -21,7 +21,7 @@ import (
 
 // Init must come first in main and in TestMain. In a process that this package started it never returns.
 func Init() {
-	if len(os.Args) != 1 || os.Args[0] != launcherName && os.Args[0] != nurseryName {
+	if len(os.Args) != 1 || os.Args[0] != launcherName && os.Args[0] != zygoteName {
 		return
 	}
 	if err := serve(os.Args[0]); err != nil {
@@ -39,8 +39,8 @@ func serve(name string) error {
 	if err != nil {
 		return err
 	}
-	if name == nurseryName {
-		return serveNursery(control)
+	if name == zygoteName {
+		return serveZygote(control)
 	}
 	return serveBox(control)
 }
@@ -52,9 +52,9 @@ type launcher struct {
 	control *net.UnixConn
 	null    *os.File
 	work    *os.Root
-	// memoryFolders are writable besides Work, each with the mount points in it.
-	memoryFolders map[*os.Root][]string
-	confined      chan func()
+	// tmpfsFolders are writable besides Work, each with the mount points in it.
+	tmpfsFolders map[*os.Root][]string
+	confined     chan func()
 	// starting keeps a command from being started behind the back of the last kill.
 	starting sync.Mutex
 	// lackedSockets is set by the supervisor.
@@ -62,7 +62,7 @@ type launcher struct {
 }
 
 func serveBox(control *net.UnixConn) (err error) {
-	l := &launcher{control: control, confined: make(chan func()), memoryFolders: map[*os.Root][]string{}}
+	l := &launcher{control: control, confined: make(chan func()), tmpfsFolders: map[*os.Root][]string{}}
 	if l.setup, err = wire.Read[setup](control, maxMessage); err != nil {
 		return err
 	}
@@ -89,14 +89,14 @@ func (l *launcher) prepare() (err error) {
 		}
 	}
 	if l.Kind.Mode == ModeNamespaces {
-		if err := l.enterView(); err != nil {
+		if err := l.enterLayout(); err != nil {
 			return err
 		}
 	}
 	if l.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
 		return err
 	}
-	if l.work, err = os.OpenRoot(l.View.Work); err != nil {
+	if l.work, err = os.OpenRoot(l.Layout.Work); err != nil {
 		return err
 	}
 	if err := restrictProcess(l.setup); err != nil {
@@ -214,7 +214,7 @@ func (l *launcher) emptyTemp() error {
 			return err
 		}
 	}
-	for folder, mountPoints := range l.memoryFolders {
+	for folder, mountPoints := range l.tmpfsFolders {
 		left, err := names(folder, ".")
 		for _, name := range left {
 			if !slices.Contains(mountPoints, name) {

@@ -15,28 +15,28 @@ import (
 )
 
 const (
-	// While the view is built, the machine's files are under oldRoot and the box's under newRoot.
+	// While the layout is built, the machine's files are under oldRoot and the box's under newRoot.
 	oldRoot = "/old"
 	newRoot = "/new"
-	// memoryFolderSize caps /tmp and /dev/shm in a box with no memory limit.
-	memoryFolderSize = 4 << 30
-	readOnly         = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID
+	// tmpfsSize caps /tmp and /dev/shm in a box with no memory limit.
+	tmpfsSize = 4 << 30
+	readOnly  = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID
 )
 
-// memoryFolders are for programs that ignore TMPDIR or share memory by name.
-var memoryFolders = []string{"/tmp", "/dev/shm"}
+// tmpfsFolders are for programs that ignore TMPDIR or share memory by name.
+var tmpfsFolders = []string{"/tmp", "/dev/shm"}
 
 var streamLinks = map[string]string{
 	"/dev/fd": "/proc/self/fd", "/dev/stdin": "fd/0", "/dev/stdout": "fd/1", "/dev/stderr": "fd/2",
 }
 
-// enterView replaces the launcher's file system by one that holds only the view.
-func (l *launcher) enterView() error {
-	mountPoints := l.View.mountPoints()
+// enterLayout replaces the launcher's file system by one that holds only the layout.
+func (l *launcher) enterLayout() error {
+	mountPoints := l.Layout.mountPoints()
 	steps := []func() error{
 		enterStage,
-		func() error { return mountMemoryFolders(mountPoints, cmp.Or(l.Limits.Memory/2, memoryFolderSize)) },
-		l.View.mount,
+		func() error { return mountTmpfsFolders(mountPoints, cmp.Or(l.Limits.Memory/2, tmpfsSize)) },
+		l.Layout.mount,
 		l.mountProc,
 		func() error { return enterNewRoot(mountPoints) },
 	}
@@ -45,26 +45,26 @@ func (l *launcher) enterView() error {
 			return fmt.Errorf("build the sandbox's file system: %w", err)
 		}
 	}
-	for _, folder := range memoryFolders {
-		if l.View.covers(folder) {
+	for _, folder := range tmpfsFolders {
+		if l.Layout.covers(folder) {
 			continue // It must not be emptied.
 		}
 		root, err := os.OpenRoot(folder)
 		if err != nil {
 			return err
 		}
-		if l.memoryFolders[root], err = names(root, "."); err != nil {
+		if l.tmpfsFolders[root], err = names(root, "."); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// mountPoints lists the folders directly in a memory folder that lead to parts of the view.
+// mountPoints lists the folders directly in a tmpfs folder that lead to parts of the layout.
 // Each gets a read-only file system of its own, so that emptying needs no care.
-func (v view) mountPoints() (points []string) {
+func (v layout) mountPoints() (points []string) {
 	for _, path := range slices.Concat(v.Visible, slices.Collect(maps.Keys(v.Links)), []string{v.Work}) {
-		for _, folder := range memoryFolders {
+		for _, folder := range tmpfsFolders {
 			rest, inside := strings.CutPrefix(path, folder+"/")
 			if first, _, deeper := strings.Cut(rest, "/"); inside && deeper {
 				points = append(points, filepath.Join(folder, first))
@@ -75,7 +75,7 @@ func (v view) mountPoints() (points []string) {
 }
 
 // covers reports whether a path in the box is the machine's own.
-func (v view) covers(path string) bool {
+func (v layout) covers(path string) bool {
 	return within(path, v.Work) || withinAny(path, v.Visible)
 }
 
@@ -84,7 +84,7 @@ func enterStage() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
-	if err := mountMemory(stage, ""); err != nil {
+	if err := mountTmpfs(stage, ""); err != nil {
 		return err
 	}
 	if err := os.Mkdir(stage+oldRoot, 0o700); err != nil {
@@ -93,24 +93,24 @@ func enterStage() error {
 	if err := unix.PivotRoot(stage, stage+oldRoot); err != nil {
 		return err
 	}
-	return mountMemory(newRoot, "")
+	return mountTmpfs(newRoot, "")
 }
 
-func mountMemory(path, options string) error {
+func mountTmpfs(path, options string) error {
 	if err := os.MkdirAll(path, 0o755); err != nil {
 		return err
 	}
 	return unix.Mount("tmpfs", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755"+options)
 }
 
-func mountMemoryFolders(mountPoints []string, size int64) (err error) {
-	for _, folder := range slices.Concat(memoryFolders, mountPoints) {
-		err = errors.Join(err, mountMemory(newRoot+folder, fmt.Sprintf(",size=%d,nr_inodes=65536", size)))
+func mountTmpfsFolders(mountPoints []string, size int64) (err error) {
+	for _, folder := range slices.Concat(tmpfsFolders, mountPoints) {
+		err = errors.Join(err, mountTmpfs(newRoot+folder, fmt.Sprintf(",size=%d,nr_inodes=65536", size)))
 	}
 	return err
 }
 
-func (v view) mount() error {
+func (v layout) mount() error {
 	for _, links := range []map[string]string{streamLinks, v.Links} {
 		for path, target := range links {
 			err := errors.Join(os.MkdirAll(newRoot+filepath.Dir(path), 0o755), os.Symlink(target, newRoot+path))

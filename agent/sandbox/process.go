@@ -13,17 +13,17 @@ import (
 // exitKilled is the code of a command that the box ended.
 const exitKilled = signalBase + 9
 
-// ProcessBox starts each command straight from the agent, as a family of processes that stop and end together.
+// ProcessBox starts each command straight from the agent, as a group of processes that stop and end together.
 // It runs one at a time. Freeze, Thaw and Close may be called at any time.
 type ProcessBox struct {
 	config Config
 	temp   string
 	env    []string
-	// cage confines the commands. An unconfined box has none.
-	cage *cage
+	// confinement is nil in an unconfined box.
+	confinement *confinement
 	// A guest's box has watch to name a cap that a command is over, and meter to count its time.
-	watch func(*family) (limit string)
-	meter func(*family) (end func(Exit))
+	watch func(*processGroup) (limit string)
+	meter func(*processGroup) (end func(Exit))
 
 	open    context.Context
 	shut    context.CancelFunc
@@ -31,12 +31,12 @@ type ProcessBox struct {
 	memory  atomic.Int64
 
 	mu     sync.Mutex
-	family *family
+	group  *processGroup
 	frozen bool
 }
 
 // Unconfined returns a box that keeps nothing from its commands. It is for the owner's
-// own words on a machine where no sandbox works, and never for a descriptor's or a guest's.
+// own commands on a machine where no sandbox works, and never for a descriptor's or a guest's.
 func Unconfined(config Config) (*ProcessBox, error) {
 	temp, err := os.MkdirTemp(config.Work, ".tmp")
 	if err != nil {
@@ -60,19 +60,19 @@ func (b *ProcessBox) Run(ctx context.Context, command Command) (Exit, error) {
 	}
 	command.Dir = cmp.Or(command.Dir, b.config.Work)
 	command.Env = commandEnv(b.env, command.Dir, command.Env)
-	started, err := startFamily(command, b.config, b.cage)
+	started, err := startGroup(command, b.config, b.confinement)
 	if err != nil {
 		return Exit{}, err
 	}
-	b.change(func() { b.family = started })
+	b.change(func() { b.group = started })
 	exit, err := b.await(ctx, started)
-	b.change(func() { b.family = nil })
+	b.change(func() { b.group = nil })
 	b.memory.Store(0)
-	exit.LackedSockets = b.config.Sockets && b.cage != nil
+	exit.LackedSockets = b.config.Sockets && b.confinement != nil
 	return exit, errors.Join(err, started.close())
 }
 
-func (b *ProcessBox) await(ctx context.Context, f *family) (exit Exit, err error) {
+func (b *ProcessBox) await(ctx context.Context, f *processGroup) (exit Exit, err error) {
 	ended := make(chan Exit, 1)
 	go func() { ended <- f.wait() }()
 	kill := func(limit string) Exit {
@@ -109,11 +109,11 @@ func (b *ProcessBox) change(alter func()) {
 	defer b.mu.Unlock()
 	wasFrozen := b.frozen
 	switch alter(); {
-	case b.family == nil:
+	case b.group == nil:
 	case b.frozen:
-		b.family.stop()
+		b.group.stop()
 	case wasFrozen:
-		b.family.wake()
+		b.group.wake()
 	}
 }
 
@@ -131,8 +131,8 @@ func (b *ProcessBox) Close() (err error) {
 	b.shut()
 	b.running.Lock()
 	defer b.running.Unlock()
-	if b.cage != nil {
-		err, b.cage = b.cage.close(), nil
+	if b.confinement != nil {
+		err, b.confinement = b.confinement.close(), nil
 	}
 	return errors.Join(err, RemoveAll(b.temp))
 }

@@ -21,7 +21,7 @@ import (
 const actMark = "--act"
 
 func init() {
-	becomeIntruder()
+	runSelfTest()
 	if len(os.Args) > 2 && os.Args[1] == actMark {
 		syscall.Exit(play(os.Args[2], os.Args[3:]))
 	}

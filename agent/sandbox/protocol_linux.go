@@ -3,7 +3,7 @@ package sandbox
 const (
 	// These are the Argv[0] by which a process knows its part.
 	launcherName = "zing-sandbox"
-	nurseryName  = "zing-guests"
+	zygoteName   = "zing-guests"
 	// controlFD carries a setup, then requests, and a reply to each.
 	controlFD = 3
 	// lifelineFD is a pipe that closes when the agent ends, however it ends.
@@ -23,8 +23,8 @@ func (k kind) hasSockets() bool { return k.Sockets && k.Mode == ModeNamespaces }
 type setup struct {
 	Kind kind
 	// Root means that the agent is root, whoever the launcher seems to be.
-	Root bool
-	View view
+	Root   bool
+	Layout layout
 	// Temp is the folder in View.Work that serves as HOME and TMPDIR.
 	Temp   string
 	Guest  bool

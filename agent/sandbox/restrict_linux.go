@@ -26,8 +26,8 @@ const (
 	writeTree  = everything &^ (ll.AccessFSMakeChar | ll.AccessFSMakeBlock)
 )
 
-// machineFacts are all of /proc that a box without namespaces may read: the rest tells of the owner's processes.
-var machineFacts = []string{"/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/proc/uptime", "/proc/filesystems"}
+// publicProcFiles are all of /proc that a box without namespaces may read: the rest tells of the owner's processes.
+var publicProcFiles = []string{"/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/proc/uptime", "/proc/filesystems"}
 
 // restrictProcess sets what the launcher shares with its commands.
 func restrictProcess(s setup) error {
@@ -109,9 +109,9 @@ func restrictFiles(s setup) error {
 		return fmt.Errorf("create Landlock rules: %w", err)
 	}
 	defer unix.Close(ruleset)
-	readable, writable := slices.Concat(s.View.Readable, machineFacts), append(slices.Clone(devices), s.View.Work)
+	readable, writable := slices.Concat(s.Layout.Readable, publicProcFiles), append(slices.Clone(devices), s.Layout.Work)
 	if s.Kind.Mode == ModeNamespaces {
-		readable, writable = append(readable, "/proc"), append(writable, memoryFolders...)
+		readable, writable = append(readable, "/proc"), append(writable, tmpfsFolders...)
 	}
 	for access, paths := range map[uint64][]string{readTree: readable, writeTree: writable} {
 		for _, path := range paths {

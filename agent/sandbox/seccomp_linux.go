@@ -64,7 +64,7 @@ const (
 
 var loadNumber = bpf.LoadAbsolute{Off: numberOffset, Size: 4}
 
-func newFilter(of kind) filter {
+func newFilter(boxKind kind) filter {
 	f := filter{
 		bpf.LoadAbsolute{Off: archOffset, Size: 4},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: auditArch, SkipTrue: 1},
@@ -74,10 +74,10 @@ func newFilter(of kind) filter {
 		bpf.RetConstant{Val: absent},
 	}
 	ioctls := harmlessIoctls
-	if of.hasSockets() {
+	if boxKind.hasSockets() {
 		f.allowOwnSockets()
 		ioctls = slices.Concat(ioctls, interfaceIoctls)
-	} else if of.Sockets {
+	} else if boxKind.Sockets {
 		f.byArgument(unix.SYS_SOCKET, 0, whole, []uint32{unix.AF_INET, unix.AF_INET6}, ask, noSockets)
 	}
 	// No other sockets, but for a connected pair. A datagram pair could still send to any address.
@@ -102,7 +102,7 @@ func newFilter(of kind) filter {
 	// and fallocate can fill a disk between two inspections.
 	f.always(pretend, unix.SYS_SETSID, unix.SYS_IOPRIO_SET, unix.SYS_SYNC, unix.SYS_SYNCFS)
 	f.always(fail|uint32(unix.EOPNOTSUPP), unix.SYS_FALLOCATE)
-	if of.Mode == ModeLandlock {
+	if boxKind.Mode == ModeLandlock {
 		f.replaceNamespaces()
 	}
 	return append(f, bpf.RetConstant{Val: allow})
@@ -143,7 +143,7 @@ func restrictCalls(s setup, lackedSockets *atomic.Bool) error {
 		return fmt.Errorf("install the seccomp filter: %w", errno)
 	}
 	if s.Kind.Mode == ModeLandlock {
-		go supervisor{listener: listener, work: s.View.Work, lackedSockets: lackedSockets}.serve()
+		go supervisor{listener: listener, work: s.Layout.Work, lackedSockets: lackedSockets}.serve()
 	}
 	return nil
 }

@@ -13,16 +13,16 @@ import (
 )
 
 const (
-	// intruderMark is the first argument of this program when it is to test a box from inside.
-	intruderMark = "--zing-sandbox-self-test"
-	// intruderDone is its last line, without which its silence would prove nothing.
-	intruderDone = "tried everything"
-	// connectPatience is the wait for a connection that a firewall drops. One that works takes microseconds.
-	connectPatience  = 200 * time.Millisecond
-	selfTestPatience = time.Minute
+	// selfTestFlag is the first argument of this program when it is to test a box from inside.
+	selfTestFlag = "--zing-sandbox-self-test"
+	// selfTestDone is its last line, without which its silence would prove nothing.
+	selfTestDone = "tried everything"
+	// connectTimeout is the wait for a connection that a firewall drops. One that works takes microseconds.
+	connectTimeout  = 200 * time.Millisecond
+	selfTestTimeout = time.Minute
 )
 
-// selfTest starts this program in a box, where it must manage a guest's work and fail at an intruder's.
+// selfTest starts this program in a box, where it must be able to work and unable to escape.
 func selfTest(ctx context.Context, dir string, start func(Config) (Place, error)) (err error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -49,13 +49,13 @@ func selfTest(ctx context.Context, dir string, start func(Config) (Place, error)
 	}
 	var said strings.Builder
 	var streams pipes
-	command := Command{Path: self, Argv: []string{self, intruderMark, private, listener.Addr().String()}, Stdout: streams.to(&said)}
+	command := Command{Path: self, Argv: []string{self, selfTestFlag, private, listener.Addr().String()}, Stdout: streams.to(&said)}
 	command.Stderr = command.Stdout
 	exit, err := box.Run(ctx, command)
 	if err := errors.Join(err, streams.finish(), box.Close()); err != nil {
 		return err
 	}
-	faults, finished := strings.CutSuffix(said.String(), intruderDone)
+	faults, finished := strings.CutSuffix(said.String(), selfTestDone)
 	if !finished || exit.Code != 0 {
 		return fmt.Errorf("the sandbox failed its self-test, which ended with code %d: %.300q", exit.Code, faults)
 	}
@@ -65,9 +65,9 @@ func selfTest(ctx context.Context, dir string, start func(Config) (Place, error)
 	return nil
 }
 
-// becomeIntruder prints what goes otherwise than it should in a box. It returns only if this process is not a self-test's.
-func becomeIntruder() {
-	if len(os.Args) != 4 || os.Args[1] != intruderMark {
+// runSelfTest prints what goes otherwise than it should in a box. It returns only if this process is not a self-test's.
+func runSelfTest() {
+	if len(os.Args) != 4 || os.Args[1] != selfTestFlag {
 		return
 	}
 	private, address := os.Args[2], os.Args[3]
@@ -75,7 +75,7 @@ func becomeIntruder() {
 		file, err := os.OpenFile(name, flags, 0o600)
 		return err == nil && file.Close() == nil
 	}
-	_, connectErr := net.DialTimeout("tcp4", address, connectPatience)
+	_, connectErr := net.DialTimeout("tcp4", address, connectTimeout)
 	for _, trial := range []struct {
 		went  bool
 		fault string
@@ -92,6 +92,6 @@ func becomeIntruder() {
 			fmt.Println(trial.fault)
 		}
 	}
-	fmt.Print(intruderDone)
+	fmt.Print(selfTestDone)
 	syscall.Exit(0)
 }

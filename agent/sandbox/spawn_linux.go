@@ -46,12 +46,12 @@ func startInOwnSession(name string, attributes *syscall.SysProcAttr, files ...ui
 // They have none of root's powers, and launchers of parallel programs refuse to run as root.
 const nobody = 65534
 
-func launcherAttributes(of kind) *syscall.SysProcAttr {
-	if of.Mode != ModeNamespaces {
+func launcherAttributes(boxKind kind) *syscall.SysProcAttr {
+	if boxKind.Mode != ModeNamespaces {
 		return &syscall.SysProcAttr{}
 	}
 	user, capabilities := os.Geteuid(), []uintptr{unix.CAP_SYS_ADMIN}
-	if of.Sockets {
+	if boxKind.Sockets {
 		user, capabilities = cmp.Or(user, nobody), append(capabilities, unix.CAP_NET_ADMIN)
 	}
 	return &syscall.SysProcAttr{

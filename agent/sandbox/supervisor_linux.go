@@ -20,8 +20,8 @@ var (
 		unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR}
 )
 
-// question and verdict are the kernel's seccomp_notif and seccomp_notif_resp.
-type question struct {
+// notification and response are the kernel's seccomp_notif and seccomp_notif_resp.
+type notification struct {
 	id         uint64
 	pid, _     uint32
 	call, _    uint32
@@ -29,7 +29,7 @@ type question struct {
 	parameters [6]uint64
 }
 
-type verdict struct {
+type response struct {
 	id    uint64
 	_     int64
 	errno int32
@@ -46,7 +46,7 @@ type supervisor struct {
 
 func (s supervisor) serve() {
 	for {
-		var q question
+		var q notification
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL, s.listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&q)))
 		if errno == unix.EINTR || errno == unix.ENOENT {
 			continue
@@ -61,7 +61,7 @@ func (s supervisor) serve() {
 	}
 }
 
-func (s supervisor) decide(q question) verdict {
+func (s supervisor) decide(q notification) response {
 	var err error
 	switch {
 	case slices.Contains(chmodCalls, q.call):
@@ -74,18 +74,18 @@ func (s supervisor) decide(q question) verdict {
 	default:
 		// A process id is passed by value, so the caller can't change it after the check.
 		if err = checkTarget(q); err == nil {
-			return verdict{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+			return response{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
 		}
 	}
 	errno, known := errors.AsType[unix.Errno](err)
 	if err != nil && !known {
 		errno = unix.EPERM
 	}
-	return verdict{id: q.id, errno: -int32(errno)}
+	return response{id: q.id, errno: -int32(errno)}
 }
 
 // checkTarget makes every process outside the box look as if it weren't there.
-func checkTarget(q question) error {
+func checkTarget(q notification) error {
 	box, target := ownTree(), int(int32(q.parameters[0]))
 	if q.call == unix.SYS_SETPRIORITY || q.call == unix.SYS_SETPGID {
 		target = int(int32(q.parameters[1]))
@@ -100,7 +100,7 @@ func checkTarget(q question) error {
 	return nil
 }
 
-func (s supervisor) chmod(q question) error {
+func (s supervisor) chmod(q notification) error {
 	p := q.parameters
 	folder, path, mode := int32(unix.AT_FDCWD), p[0], p[1]
 	switch q.call {
@@ -112,7 +112,7 @@ func (s supervisor) chmod(q question) error {
 	return s.onOwnFile(q, folder, path, 0, func(file string) error { return unix.Chmod(file, uint32(mode)&0o777) })
 }
 
-func (s supervisor) setTimes(q question) error {
+func (s supervisor) setTimes(q notification) error {
 	p := q.parameters
 	var times []unix.Timespec
 	if p[2] != 0 {
@@ -132,7 +132,7 @@ func (s supervisor) setTimes(q question) error {
 
 // onOwnFile makes a change for the caller if the file that it names is in Work. The file is held
 // open from check to change, because the caller could swap the name or its links in between.
-func (s supervisor) onOwnFile(q question, folder int32, address uint64, flags int, change func(file string) error) error {
+func (s supervisor) onOwnFile(q notification, folder int32, address uint64, flags int, change func(file string) error) error {
 	path := procPath(int(q.pid), "cwd")
 	if folder != unix.AT_FDCWD {
 		path = procPath(int(q.pid), "fd/"+strconv.Itoa(int(folder)))
@@ -164,7 +164,7 @@ func (s supervisor) onOwnFile(q question, folder int32, address uint64, flags in
 }
 
 // read returns as much of the caller's memory at an address as is there, up to the buffer's size.
-func (q question) read(address uint64, buffer []byte) []byte {
+func (q notification) read(address uint64, buffer []byte) []byte {
 	memory, err := os.Open(procPath(int(q.pid), "mem"))
 	if err != nil {
 		return nil

@@ -13,7 +13,7 @@ import (
 const signalRounds = 16
 
 // tree is the processes of one box. None can leave its session, and orphans go to its launcher.
-// The session is the launcher's own, or that of the nursery with other boxes in it.
+// The session is the launcher's own, or that of the zygote with other boxes in it.
 type tree struct{ session, launcher int }
 
 // members leaves out the launcher.

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-const cageMode = ModeAppContainer
+const confinementMode = ModeAppContainer
 
 // Remedy is what to try if no sandbox works.
 const Remedy = "use Windows 10 or later with its firewall running, turn on Developer Mode so that Zing can make links, and keep ZING_HOME on an NTFS disk"
@@ -31,21 +31,21 @@ var (
 	deleteProfile = userenv.NewProc("DeleteAppContainerProfile")
 )
 
-// cage is an AppContainer with no capabilities, so it has no network, and of
+// confinement is an AppContainer with no capabilities, so it has no network, and of
 // the owner's files only those whose access lists name it. No other box shares it.
-type cage struct {
+type confinement struct {
 	name    string
 	sid     *windows.SID
 	work    string
 	granted []string
 }
 
-func newCage(config Config) (*cage, error) {
-	files, err := newView(withLibraries(config))
+func newConfinement(config Config) (*confinement, error) {
+	files, err := newLayout(withLibraries(config))
 	if err != nil {
 		return nil, err
 	}
-	c := &cage{name: "zing." + strings.ToLower(rand.Text()), work: files.Work}
+	c := &confinement{name: "zing." + strings.ToLower(rand.Text()), work: files.Work}
 	if err := c.create(); err != nil {
 		return nil, fmt.Errorf("can't make an AppContainer: %w", err)
 	}
@@ -71,7 +71,7 @@ func withLibraries(config Config) Config {
 	return config
 }
 
-func (c *cage) create() error {
+func (c *confinement) create() error {
 	if err := errors.Join(createProfile.Find(), deleteProfile.Find()); err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func failure(result uintptr) error {
 var accessLists sync.Mutex
 
 // setAccess changes what the container may do with a file, or with a folder and all that is in it.
-func (c *cage) setAccess(path string, mode windows.ACCESS_MODE, rights windows.ACCESS_MASK) error {
+func (c *confinement) setAccess(path string, mode windows.ACCESS_MODE, rights windows.ACCESS_MASK) error {
 	accessLists.Lock()
 	defer accessLists.Unlock()
 	security, err := windows.GetNamedSecurityInfo(path, windows.SE_FILE_OBJECT, windows.DACL_SECURITY_INFORMATION)
@@ -118,7 +118,7 @@ func (c *cage) setAccess(path string, mode windows.ACCESS_MODE, rights windows.A
 
 // enter has the next process start in the container. Work is granted
 // each time, because a folder that was moved into it keeps its old access list.
-func (c *cage) enter(attributes *windows.ProcThreadAttributeListContainer) error {
+func (c *confinement) enter(attributes *windows.ProcThreadAttributeListContainer) error {
 	if err := c.setAccess(c.work, windows.SET_ACCESS, writing); err != nil {
 		return err
 	}
@@ -132,11 +132,11 @@ func (c *cage) enter(attributes *windows.ProcThreadAttributeListContainer) error
 }
 
 // ownFolder is the one that Windows gives a container to write in.
-func (c *cage) ownFolder() string {
+func (c *confinement) ownFolder() string {
 	return filepath.Join(os.Getenv("LOCALAPPDATA"), "Packages", c.name)
 }
 
-func (c *cage) close() (err error) {
+func (c *confinement) close() (err error) {
 	for _, path := range append(c.granted, c.work) {
 		if revokeErr := c.setAccess(path, windows.REVOKE_ACCESS, 0); !errors.Is(revokeErr, os.ErrNotExist) {
 			err = errors.Join(err, revokeErr)
@@ -147,6 +147,6 @@ func (c *cage) close() (err error) {
 }
 
 // scratchUse is the bytes that a box's commands have written. It stops counting once past most.
-func (c *cage) scratchUse(work string, most int64) int64 {
+func (c *confinement) scratchUse(work string, most int64) int64 {
 	return DiskUse(work, most) + DiskUse(c.ownFolder(), most)
 }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const cageMode = ModeSeatbelt
+const confinementMode = ModeSeatbelt
 
 // Remedy is what to try if no sandbox works.
 const Remedy = "start the agent from a program that is not itself in a sandbox, on a macOS that has /usr/bin/sandbox-exec"
@@ -28,10 +28,10 @@ var serviceData = []string{"/opt/homebrew/var", "/opt/local/var", "/usr/local/va
 //go:embed seatbelt.sb
 var seatbelt string
 
-// newCage passes each path as a parameter, so that no name is ever read as part of the profile.
-func newCage(config Config) (*cage, error) {
+// newConfinement passes each path as a parameter, so that no name is ever read as part of the profile.
+func newConfinement(config Config) (*confinement, error) {
 	config.Hide = slices.Concat(config.Hide, serviceData)
-	files, err := newView(config)
+	files, err := newLayout(config)
 	if err != nil {
 		return nil, err
 	}
@@ -45,13 +45,13 @@ func newCage(config Config) (*cage, error) {
 		words = append(words, "-D", fmt.Sprintf("READ%d=%s", i, path))
 		rules = append(rules, fmt.Sprintf(`(allow file-read* file-map-executable process-exec (subpath (param "READ%d")))`, i))
 	}
-	return &cage{append(words, "-p", strings.Join(rules, "\n"))}, nil
+	return &confinement{append(words, "-p", strings.Join(rules, "\n"))}, nil
 }
 
 // scratchUse is the bytes that a box's commands have written. It stops counting once past most.
-func (*cage) scratchUse(work string, most int64) int64 { return DiskUse(work, most) }
+func (*confinement) scratchUse(work string, most int64) int64 { return DiskUse(work, most) }
 
-func (f *family) members() (members []int32) {
+func (f *processGroup) members() (members []int32) {
 	group, _ := unix.SysctlKinfoProcSlice("kern.proc.pgrp", f.leader.Process.Pid) // They may all have gone.
 	for _, member := range group {
 		members = append(members, member.Proc.P_pid)

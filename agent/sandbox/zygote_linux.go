@@ -15,124 +15,124 @@ import (
 )
 
 // The kernel shares the processor among sessions (autogroups) before it looks at SCHED_IDLE.
-// Even the least session gets 1.5% of what another does, so a session for each of 16 guests
+// Even a session at nice 19 gets 1.5% of what another does, so a session for each of 16 guests
 // would slow the owner by a fifth. All guests' launchers therefore start from one process,
-// the nursery, whose session is the least.
+// the zygote, whose session is at nice 19.
 
-// nursery is the agent's handle on that process, which runs while any guest's box is open.
-var nursery nurseryClient
+// zygote is the agent's handle on that process, which runs while any guest's box is open.
+var zygote zygoteClient
 
-type nurseryClient struct {
+type zygoteClient struct {
 	mu      sync.Mutex
 	control *net.UnixConn
 	pid     int
 	boxes   int
 }
 
-// birth answers a request, which is a kind, for a launcher.
-type birth struct {
+// launchReply answers a request for a launcher.
+type launchReply struct {
 	Pid     int
 	Failure string
 }
 
 // launch starts a launcher. Call release when its box is closed.
-func (n *nurseryClient) launch(of kind, control, lifeline *os.File) (tree, error) {
+func (n *zygoteClient) launch(boxKind kind, control, lifeline *os.File) (tree, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	born, err := n.ask(of, control, lifeline)
-	if err == nil && born.Failure == "" {
+	launched, err := n.ask(boxKind, control, lifeline)
+	if err == nil && launched.Failure == "" {
 		n.boxes++
-		return tree{session: n.pid, launcher: born.Pid}, nil
+		return tree{session: n.pid, launcher: launched.Pid}, nil
 	}
 	if err != nil || n.boxes == 0 {
-		n.dismiss()
+		n.stop()
 	}
-	return tree{}, errors.Join(err, reply{Failure: born.Failure}.failure())
+	return tree{}, errors.Join(err, reply{Failure: launched.Failure}.failure())
 }
 
-func (n *nurseryClient) ask(of kind, control, lifeline *os.File) (birth, error) {
+func (n *zygoteClient) ask(boxKind kind, control, lifeline *os.File) (launchReply, error) {
 	if n.control == nil {
 		ours, theirs, err := socketPair()
 		if err != nil {
-			return birth{}, err
+			return launchReply{}, err
 		}
 		n.control = ours
-		n.pid, err = startInOwnSession(nurseryName, &unix.SysProcAttr{}, theirs.Fd())
+		n.pid, err = startInOwnSession(zygoteName, &unix.SysProcAttr{}, theirs.Fd())
 		if err := errors.Join(err, theirs.Close()); err != nil {
-			return birth{}, err
+			return launchReply{}, err
 		}
 	}
-	if err := errors.Join(n.control.SetDeadline(time.Now().Add(time.Minute)), sendWithFiles(n.control, of, control, lifeline)); err != nil {
-		return birth{}, err
+	if err := errors.Join(n.control.SetDeadline(time.Now().Add(time.Minute)), sendWithFiles(n.control, boxKind, control, lifeline)); err != nil {
+		return launchReply{}, err
 	}
-	return wire.Read[birth](n.control, maxMessage)
+	return wire.Read[launchReply](n.control, maxMessage)
 }
 
-func (n *nurseryClient) release() {
+func (n *zygoteClient) release() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.boxes--; n.boxes == 0 {
-		n.dismiss()
+		n.stop()
 	}
 }
 
-func (n *nurseryClient) dismiss() {
+func (n *zygoteClient) stop() {
 	if n.control != nil {
 		_ = n.control.Close()
 		n.control = nil
 	}
 }
 
-// serveNursery starts launchers until the agent hangs up, and returns once they have all ended.
-func serveNursery(control *net.UnixConn) error {
+// serveZygote starts launchers until the agent hangs up, and returns once they have all ended.
+func serveZygote(control *net.UnixConn) error {
 	yieldToOwner()
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	type order struct {
-		of    kind
-		files received
+	type launchRequest struct {
+		boxKind kind
+		files   received
 	}
-	orders, deaths := make(chan order), make(chan os.Signal, 1)
-	signal.Notify(deaths, unix.SIGCHLD)
-	go func(orders chan<- order) {
-		defer close(orders)
+	requests, exits := make(chan launchRequest), make(chan os.Signal, 1)
+	signal.Notify(exits, unix.SIGCHLD)
+	go func(requests chan<- launchRequest) {
+		defer close(requests)
 		for {
-			of, files, err := receiveWithFiles[kind](control)
+			boxKind, files, err := receiveWithFiles[kind](control)
 			if err != nil {
 				return
 			}
-			orders <- order{of, files}
+			requests <- launchRequest{boxKind, files}
 		}
-	}(orders)
+	}(requests)
 	var launchers []int
-	for orders != nil || len(launchers) > 0 {
+	for requests != nil || len(launchers) > 0 {
 		select {
-		case <-deaths:
-			launchers = bury(launchers)
-		case next, open := <-orders:
+		case <-exits:
+			launchers = reapLaunchers(launchers)
+		case next, open := <-requests:
 			if !open {
-				orders = nil
+				requests = nil
 				continue
 			}
-			attributes := launcherAttributes(next.of)
+			attributes := launcherAttributes(next.boxKind)
 			attributes.Setpgid = true
 			pid, err := startSelf(launcherName, attributes, next.files[:2]...)
 			next.files.close()
-			born := birth{Pid: pid}
+			launched := launchReply{Pid: pid}
 			if err != nil {
-				born.Failure = err.Error()
+				launched.Failure = err.Error()
 			} else {
 				launchers = append(launchers, pid)
 			}
-			_ = wire.Write(control, born) // If the agent is gone, the next read says so.
+			_ = wire.Write(control, launched) // If the agent is gone, the next read says so.
 		}
 	}
 	return nil
 }
 
-// bury reaps the dead, kills the commands that a killed launcher left behind, and returns the launchers that live.
-func bury(launchers []int) []int {
+// reapLaunchers collects ended children, kills the commands that a killed launcher left behind, and returns the launchers still running.
+func reapLaunchers(launchers []int) []int {
 	abandoned := false
 	for {
 		var status unix.WaitStatus
@@ -155,7 +155,7 @@ func bury(launchers []int) []int {
 	return launchers
 }
 
-// yieldToOwner makes this session the least, and its processes the first to go if memory runs out.
+// yieldToOwner gives this session nice 19, and makes its processes the first to go if memory runs out.
 // A kernel may have neither setting.
 func yieldToOwner() {
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)

@@ -13,30 +13,30 @@ import (
 	"zing/gridlet/plain"
 )
 
-// cage is the words before a command that confine it.
-type cage struct{ words []string }
+// confinement is the argument prefix that confines a command.
+type confinement struct{ words []string }
 
-func (*cage) close() error { return nil }
+func (*confinement) close() error { return nil }
 
-// family is a process group.
-type family struct {
+// processGroup is one command with all that it started.
+type processGroup struct {
 	leader *exec.Cmd
 	// lifeline closes when the agent dies, however it does.
 	lifeline *os.File
 }
 
-// familyScript leaves a process in the group, outside the cage, that kills the group when the
+// groupScript leaves a process in the group, outside the confinement, that kills the group when the
 // lifeline closes. While it lives, the group's id can't pass to another. It ignores the
 // hang-up that wakes a stopped group whose agent has died.
-const familyScript = `( (trap '' HUP; read -r _; kill -9 0) <&3 >/dev/null 2>&1 & ); exec "$@" 3<&-`
+const groupScript = `( (trap '' HUP; read -r _; kill -9 0) <&3 >/dev/null 2>&1 & ); exec "$@" 3<&-`
 
-func startFamily(command Command, config Config, confined *cage) (*family, error) {
+func startGroup(command Command, config Config, confined *confinement) (*processGroup, error) {
 	watched, lifeline, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer watched.Close()
-	script, words := familyScript, slices.Concat([]string{command.Path}, command.Argv[1:])
+	script, words := groupScript, slices.Concat([]string{command.Path}, command.Argv[1:])
 	if size := config.Limits.FileSize; size > 0 {
 		script = fmt.Sprintf("ulimit -f %d; %s", size/512+1, script)
 	}
@@ -58,11 +58,11 @@ func startFamily(command Command, config Config, confined *cage) (*family, error
 	if err := leader.Start(); err != nil {
 		return nil, errors.Join(err, lifeline.Close())
 	}
-	return &family{leader, lifeline}, nil
+	return &processGroup{leader, lifeline}, nil
 }
 
 // wait returns when the first process has ended.
-func (f *family) wait() Exit {
+func (f *processGroup) wait() Exit {
 	_ = f.leader.Wait() // Its state says all.
 	state := f.leader.ProcessState
 	exit := Exit{Code: plain.ExitCode(state), CPU: state.UserTime() + state.SystemTime()}
@@ -72,15 +72,15 @@ func (f *family) wait() Exit {
 	return exit
 }
 
-func (f *family) signal(signal syscall.Signal) {
+func (f *processGroup) signal(signal syscall.Signal) {
 	_ = syscall.Kill(-f.leader.Process.Pid, signal) // They may all have gone.
 }
 
-func (f *family) stop() { f.signal(syscall.SIGSTOP) }
-func (f *family) wake() { f.signal(syscall.SIGCONT) }
-func (f *family) kill() { f.signal(syscall.SIGKILL) }
+func (f *processGroup) stop() { f.signal(syscall.SIGSTOP) }
+func (f *processGroup) wake() { f.signal(syscall.SIGCONT) }
+func (f *processGroup) kill() { f.signal(syscall.SIGKILL) }
 
-func (f *family) close() error {
+func (f *processGroup) close() error {
 	f.kill()
 	return f.lifeline.Close()
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-func (b *Box) exceeded(f *family) string {
+func (b *Box) exceeded(f *processGroup) string {
 	var threads, memory int64
 	for _, id := range f.members() {
 		// One that has gone counts for nothing.
@@ -26,7 +26,7 @@ func (b *Box) exceeded(f *family) string {
 		return LimitMemory
 	case limits.Processes > 0 && threads > int64(limits.Processes):
 		return LimitProcesses
-	case limits.Scratch > 0 && b.cage.scratchUse(b.config.Work, limits.Scratch) > limits.Scratch:
+	case limits.Scratch > 0 && b.confinement.scratchUse(b.config.Work, limits.Scratch) > limits.Scratch:
 		return LimitScratch
 	}
 	return ""
@@ -37,15 +37,15 @@ var guests struct {
 	sync.Mutex
 	ended time.Duration
 	// running holds the last reading of each process, which still counts when the process has gone.
-	running map[*family]map[int32]time.Duration
+	running map[*processGroup]map[int32]time.Duration
 }
 
 // meter counts a guest's command until it has ended.
-func meter(f *family) (end func(Exit)) {
+func meter(f *processGroup) (end func(Exit)) {
 	guests.Lock()
 	defer guests.Unlock()
 	if guests.running == nil {
-		guests.running = map[*family]map[int32]time.Duration{}
+		guests.running = map[*processGroup]map[int32]time.Duration{}
 	}
 	guests.running[f] = map[int32]time.Duration{}
 	return func(exit Exit) {
@@ -56,7 +56,7 @@ func meter(f *family) (end func(Exit)) {
 	}
 }
 
-func timeUsed(f *family) (total time.Duration) {
+func timeUsed(f *processGroup) (total time.Duration) {
 	readings := guests.running[f]
 	for _, id := range f.members() {
 		if times, err := (&process.Process{Pid: id}).Times(); err == nil {

@@ -30,13 +30,13 @@ var (
 	resumeProcess  = ntdll.NewProc("NtResumeProcess")
 )
 
-// family is a job object. No process can leave it, and all die with the agent, which holds its only handle.
-type family struct {
+// processGroup is a job object. No process can leave it, and all die with the agent, which holds its only handle.
+type processGroup struct {
 	job, leader windows.Handle
 	stopped     map[int32]windows.Handle
 }
 
-func startFamily(command Command, config Config, confined *cage) (*family, error) {
+func startGroup(command Command, config Config, confined *confinement) (*processGroup, error) {
 	if ending := strings.ToLower(filepath.Ext(command.Path)); ending == ".bat" || ending == ".cmd" {
 		return nil, fmt.Errorf("%s is a batch file, whose arguments cmd would read as commands; name the program that it starts", command.Path)
 	}
@@ -49,7 +49,7 @@ func startFamily(command Command, config Config, confined *cage) (*family, error
 		return nil, errors.Join(&fs.PathError{Op: "start", Path: command.Path, Err: err}, windows.CloseHandle(job))
 	}
 	defer windows.CloseHandle(started.Thread) //nolint:errcheck // It is open.
-	f := &family{job: job, leader: started.Process, stopped: map[int32]windows.Handle{}}
+	f := &processGroup{job: job, leader: started.Process, stopped: map[int32]windows.Handle{}}
 	if err = windows.AssignProcessToJobObject(job, f.leader); err == nil {
 		_, err = windows.ResumeThread(started.Thread)
 	}
@@ -102,7 +102,7 @@ func query[T any](job windows.Handle, class uintptr, answer *T) {
 }
 
 // startSuspended makes a process that has run nothing yet, and holds no handle of the agent's but its three streams.
-func startSuspended(command Command, confined *cage) (started windows.ProcessInformation, err error) {
+func startSuspended(command Command, confined *confinement) (started windows.ProcessInformation, err error) {
 	var streams [3]windows.Handle
 	for i, file := range []*os.File{command.Stdin, command.Stdout, command.Stderr} {
 		if streams[i], err = inheritable(file); err != nil {
@@ -150,7 +150,7 @@ func inheritable(file *os.File) (handle windows.Handle, err error) {
 }
 
 // wait returns when the first process has ended.
-func (f *family) wait() Exit {
+func (f *processGroup) wait() Exit {
 	code := uint32(exitKilled)
 	if _, err := windows.WaitForSingleObject(f.leader, windows.INFINITE); err == nil {
 		_ = windows.GetExitCodeProcess(f.leader, &code) // It has ended, so it has one.
@@ -164,7 +164,7 @@ func (f *family) wait() Exit {
 	return Exit{Code: int(code), CPU: time.Duration(account.user+account.kernel) * 100}
 }
 
-func (f *family) members() (members []int32) {
+func (f *processGroup) members() (members []int32) {
 	var list struct {
 		_, count uint32
 		ids      [maxMembers]uintptr
@@ -176,7 +176,7 @@ func (f *family) members() (members []int32) {
 	return members
 }
 
-func (f *family) stop() {
+func (f *processGroup) stop() {
 	for round, before := 0, -1; round < stopRounds && len(f.stopped) > before; round++ {
 		before = len(f.stopped)
 		for _, id := range f.members() {
@@ -191,7 +191,7 @@ func (f *family) stop() {
 	}
 }
 
-func (f *family) wake() {
+func (f *processGroup) wake() {
 	for _, process := range f.stopped {
 		_, _, _ = resumeProcess.Call(uintptr(process)) // It may have gone.
 		_ = windows.CloseHandle(process)
@@ -199,10 +199,10 @@ func (f *family) wake() {
 	clear(f.stopped)
 }
 
-func (f *family) kill() { _ = windows.TerminateJobObject(f.job, exitKilled) } // Closing the job does it too.
+func (f *processGroup) kill() { _ = windows.TerminateJobObject(f.job, exitKilled) } // Closing the job does it too.
 
 // close waits for the last process, because Windows neither moves nor removes a folder that one is in.
-func (f *family) close() error {
+func (f *processGroup) close() error {
 	f.kill()
 	f.wake()
 	for began := time.Now(); len(f.members()) > 0 && time.Since(began) < endPatience; {

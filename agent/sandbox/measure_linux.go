@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// calmWatchInterval serves while a box is too far from its caps to reach one that soon.
-	calmWatchInterval = 500 * time.Millisecond
+	// slowWatchInterval serves while a box is too far from its caps to reach one that soon.
+	slowWatchInterval = 500 * time.Millisecond
 	// fastestGrowth is the bytes a second that a command is taken to fill at most, in memory or on disk.
 	fastestGrowth = 4 << 30
 )
@@ -26,16 +26,16 @@ func (b *Box) inspect() string {
 	}
 	b.mu.Unlock()
 	began := time.Now()
-	limit, calm := b.exceeded()
-	b.watch.Reset(max(calm, nextWatch(began)))
+	limit, pause := b.exceeded()
+	b.watch.Reset(max(pause, nextWatch(began)))
 	return limit
 }
 
 // exceeded also says how long the box can safely be left alone.
-func (b *Box) exceeded() (limit string, calm time.Duration) {
+func (b *Box) exceeded() (limit string, pause time.Duration) {
 	limits := b.setup.Limits
 	if limits == (Limits{}) {
-		return "", calmWatchInterval
+		return "", slowWatchInterval
 	}
 	members := b.tree.members()
 	var threads, memory int64
@@ -45,14 +45,14 @@ func (b *Box) exceeded() (limit string, calm time.Duration) {
 		memory += sumFields(status, "RssAnon", "RssShmem", "VmSwap") << 10
 	}
 	if limits.Memory > 0 && memory > limits.Memory {
-		if memory -= sharedTwice(members); memory > limits.Memory {
-			b.memory.Store(0) // It is as good as dead, and nobody else should be dropped to make room for it.
+		if memory -= doubleCounted(members); memory > limits.Memory {
+			b.memory.Store(0) // It is about to be killed, so no other guest should be evicted for its memory.
 			return LimitMemory, 0
 		}
 	}
 	var scratch int64
 	if limits.Scratch > 0 {
-		scratch = DiskUse(b.setup.View.Work, limits.Scratch) + unlinkedBytes(members)
+		scratch = DiskUse(b.setup.Layout.Work, limits.Scratch) + unlinkedBytes(members)
 	}
 	switch b.memory.Store(memory); {
 	case limits.Processes > 0 && threads > int64(limits.Processes):
@@ -63,12 +63,12 @@ func (b *Box) exceeded() (limit string, calm time.Duration) {
 		return "", 0
 	}
 	room := min(cmp.Or(limits.Memory, math.MaxInt64)-memory, cmp.Or(limits.Scratch, math.MaxInt64)-scratch)
-	return "", time.Duration(min(float64(room)/fastestGrowth*float64(time.Second), float64(calmWatchInterval)))
+	return "", time.Duration(min(float64(room)/fastestGrowth*float64(time.Second), float64(slowWatchInterval)))
 }
 
-// sharedTwice is how far adding up processes overstates their memory, since forks share pages.
+// doubleCounted is how far adding up processes overstates their memory, since forks share pages.
 // It is slow to find out, so it is asked only before a kill.
-func sharedTwice(members []int) (size int64) {
+func doubleCounted(members []int) (size int64) {
 	for _, pid := range members {
 		if rollup := procFile(pid, "smaps_rollup"); rollup != "" {
 			counted := sumFields(procFile(pid, "status"), "RssAnon", "RssShmem")

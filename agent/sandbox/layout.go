@@ -15,8 +15,8 @@ const maxLinks = 40
 
 const separator = string(filepath.Separator)
 
-// view is the part of the file system that a box sees. No path in it passes through a link.
-type view struct {
+// layout is the part of the file system that a box sees. No path in it passes through a link.
+type layout struct {
 	Work string
 	// Visible files and folders are mounted read-only, and none lies in another.
 	Visible []string
@@ -26,8 +26,8 @@ type view struct {
 	Links map[string]string
 }
 
-func newView(config Config) (view, error) {
-	v := view{Links: map[string]string{}}
+func newLayout(config Config) (layout, error) {
+	v := layout{Links: map[string]string{}}
 	var err error
 	if v.Work, err = v.resolve(config.Work); err != nil {
 		return v, err
@@ -50,7 +50,7 @@ func newView(config Config) (view, error) {
 }
 
 // resolve is filepath.EvalSymlinks that records the links that it follows.
-func (v *view) resolve(path string) (string, error) {
+func (v *layout) resolve(path string) (string, error) {
 	done, rest := steps(path)
 	for followed := 0; len(rest) > 0; {
 		next := filepath.Join(done, rest[0])
@@ -83,7 +83,7 @@ func steps(path string) (root string, names []string) {
 	return volume + separator, strings.Split(filepath.FromSlash(path[len(volume):]), separator)
 }
 
-func (v *view) resolveAll(paths []string) (resolved []string) {
+func (v *layout) resolveAll(paths []string) (resolved []string) {
 	for _, path := range paths {
 		if target, err := v.resolve(path); err == nil && filepath.IsAbs(path) {
 			resolved = append(resolved, target)
@@ -94,7 +94,7 @@ func (v *view) resolveAll(paths []string) (resolved []string) {
 
 // without replaces each folder that holds an unwanted path by its other contents,
 // because Landlock can grant a tree but can't take a branch of it back.
-func (v *view) without(paths, unwanted []string) (kept []string) {
+func (v *layout) without(paths, unwanted []string) (kept []string) {
 	for _, path := range paths {
 		if slices.Contains(unwanted, path) {
 			continue
