@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"zing/agent/api"
-	"zing/formats/sketch"
+	"zing/formats/thumbnail"
 )
 
 // keptTrails is how many ended jobs keep their gridlets.
@@ -43,10 +43,10 @@ func (m *Manager) Sketch(ctx context.Context, id string) ([]byte, error) {
 	if sketcher != nil {
 		return sketcher.Sketch(), nil
 	}
-	var whole sketch.Sketch
+	var whole thumbnail.Thumbnail
 	if info.State == api.Done {
 		if product, err := m.Result(ctx, id); err == nil && product.Path != "" {
-			whole.Add(sketch.Part{Path: product.Path, Bottom: 1})
+			whole.Add(thumbnail.Part{Path: product.Path, Bottom: 1})
 		}
 	}
 	return whole.PNG(), nil

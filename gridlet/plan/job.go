@@ -8,7 +8,7 @@ import (
 	"math"
 
 	"zing/descriptors"
-	"zing/formats/sketch"
+	"zing/formats/thumbnail"
 	"zing/gridlet"
 )
 
@@ -27,9 +27,9 @@ type job struct {
 	way     way
 	summary gridlet.Outline
 	// targets holds, for each of the descriptor's outputs, its copies in the order of their units.
-	targets [][]*target
-	relayed map[string]bool
-	sketch  sketch.Sketch
+	targets   [][]*target
+	relayed   map[string]bool
+	thumbnail thumbnail.Thumbnail
 	// agreed is what the first merged piece gave for the value that all must share.
 	agreed *string
 	closed bool

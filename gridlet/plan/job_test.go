@@ -18,7 +18,7 @@ import (
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/plan"
-	"zing/gridlet/plan/twin"
+	"zing/gridlet/plan/difftest"
 )
 
 // editor describes sed, for scripts that may run on any stretch of lines, with a few options of its own.
@@ -138,7 +138,7 @@ func (d *desk) job(command string) (gridlet.Job, *descriptors.App) {
 func (d *desk) run(command string) error {
 	d.Helper()
 	job, app := d.job(command)
-	_, err := twin.Drive(d.Context(), job, app, twin.Spans(job.Outline().Shape, 3), runner, d.TempDir())
+	_, err := difftest.Drive(d.Context(), job, app, difftest.Spans(job.Outline().Shape, 3), runner, d.TempDir())
 	return errors.Join(err, job.Close())
 }
 
@@ -187,7 +187,7 @@ func TestAnUnfinishedJobLeavesTheEarlierOutputAndNothingElse(t *testing.T) {
 	d.write("out", "old")
 	d.write(".zing-j1/left by a crash", "")
 	job, app := d.job("sed -e s/a/b/ in --to out")
-	if _, err := twin.Drive(t.Context(), job, app, []gridlet.Span{{To: 2}}, runner, t.TempDir()); err == nil {
+	if _, err := difftest.Drive(t.Context(), job, app, []gridlet.Span{{To: 2}}, runner, t.TempDir()); err == nil {
 		t.Error("half a job was finished")
 	}
 	d.must(job.Close())

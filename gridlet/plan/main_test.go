@@ -9,7 +9,7 @@ import (
 	"zing/agent/sandbox"
 	"zing/descriptors"
 	"zing/gridlet/plan"
-	"zing/gridlet/plan/twin"
+	"zing/gridlet/plan/difftest"
 )
 
 func TestMain(m *testing.M) {
@@ -64,7 +64,7 @@ func TestShippedAppsPassTheirProbesAndExamples(t *testing.T) {
 			for _, example := range app.Examples {
 				t.Run(example.Name, func(t *testing.T) {
 					t.Parallel()
-					if err := twin.Run(t.Context(), shipped, app, example, runner, t.TempDir()); err != nil {
+					if err := difftest.Run(t.Context(), shipped, app, example, runner, t.TempDir()); err != nil {
 						t.Error(err)
 					}
 				})

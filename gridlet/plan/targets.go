@@ -177,7 +177,7 @@ func (j *job) merge(ctx context.Context, t *target, file resultFile) error {
 		}
 		t.staged = filepath.Join(folder, neutralName("output", j.staging.next(), t.typed))
 	}
-	j.sketchIn(t, file)
+	j.addToThumbnail(t, file)
 	complete := t.merged+file.span.Len() == t.span.Len()
 	file, err := j.rewrite(t, file)
 	switch {

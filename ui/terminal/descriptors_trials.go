@@ -15,7 +15,7 @@ import (
 	"zing/agent/sandbox"
 	"zing/descriptors"
 	"zing/gridlet/plan"
-	"zing/gridlet/plan/twin"
+	"zing/gridlet/plan/difftest"
 )
 
 // trialLimit ends a probe or an example that hangs.
@@ -126,7 +126,7 @@ func (t *tester) testDescriptor(ctx context.Context, d chosenDescriptor) {
 			continue
 		}
 		t.try(ctx, trial{Descriptor: app.Name, Test: example.Name}, example.Run[0], func(ctx context.Context, dir string) error {
-			return twin.Run(ctx, d.library, app, example, t.runner, dir)
+			return difftest.Run(ctx, d.library, app, example, t.runner, dir)
 		})
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/plan"
-	"zing/gridlet/plan/twin"
+	"zing/gridlet/plan/difftest"
 )
 
 func TestMain(m *testing.M) {
@@ -82,7 +82,7 @@ func runInPieces(t testing.TB, job gridlet.Job, shares []float64) error {
 	for i := range cuts[1:] {
 		spans = append(spans, gridlet.Span{From: cuts[i], To: cuts[i+1]})
 	}
-	_, err := twin.Drive(t.Context(), job, ffmpeg(t), spans, runner(), t.TempDir())
+	_, err := difftest.Drive(t.Context(), job, ffmpeg(t), spans, runner(), t.TempDir())
 	return err
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"zing/gridlet"
 	"zing/gridlet/plan"
-	"zing/gridlet/plan/twin"
+	"zing/gridlet/plan/difftest"
 )
 
 func TestWhatIsInDoubtRunsWhole(t *testing.T) {
@@ -205,7 +205,7 @@ func TestResultsAgreeByTheirPictures(t *testing.T) {
 
 func runPiece(t *testing.T, job gridlet.Job, span gridlet.Span) gridlet.Result {
 	t.Helper()
-	result, err := twin.RunPiece(t.Context(), job, ffmpeg(t), span, runner(), t.TempDir())
+	result, err := difftest.RunPiece(t.Context(), job, ffmpeg(t), span, runner(), t.TempDir())
 	must(t, err)
 	return result
 }

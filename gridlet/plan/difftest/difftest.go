@@ -1,5 +1,5 @@
-// Package twin tests a descriptor: it runs one command plainly and in pieces, and compares what each leaves.
-package twin
+// Package difftest tests a descriptor: it runs one command plainly and in pieces, and compares what each leaves.
+package difftest
 
 import (
 	"bytes"
@@ -25,7 +25,7 @@ const pieces = 4
 // Inputs are dated to this day in 2001, which shows when an app copies the date to an output.
 const inputDate = 1_000_000_000
 
-type trial struct {
+type testCase struct {
 	library *descriptors.Library
 	app     *descriptors.App
 	example descriptors.Example
@@ -36,7 +36,7 @@ type trial struct {
 // Run says how an example's result through Zing differs from the plain command's. It works in dir, which must be empty.
 // It leaves the two results there, in the folders plain and zing.
 func Run(ctx context.Context, library *descriptors.Library, app *descriptors.App, example descriptors.Example, runner gridlet.Runner, dir string) error {
-	t := trial{library: library, app: app, example: example, runner: runner, dir: dir}
+	t := testCase{library: library, app: app, example: example, runner: runner, dir: dir}
 	for _, name := range []string{"zing", "scratch", "pieces"} {
 		if err := os.Mkdir(t.at(name), 0o777); err != nil {
 			return err
@@ -57,9 +57,9 @@ func Run(ctx context.Context, library *descriptors.Library, app *descriptors.App
 	return errors.Join(t.compareFolders(ctx), t.compareStdout(ctx))
 }
 
-func (t *trial) at(names ...string) string { return filepath.Join(t.dir, filepath.Join(names...)) }
+func (t *testCase) at(names ...string) string { return filepath.Join(t.dir, filepath.Join(names...)) }
 
-func (t *trial) prepare(ctx context.Context) error {
+func (t *testCase) prepare(ctx context.Context) error {
 	root, err := os.OpenRoot(t.at("zing"))
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (t *trial) prepare(ctx context.Context) error {
 	return nil
 }
 
-func (t *trial) succeed(ctx context.Context, command gridlet.Command, stdout io.Writer) error {
+func (t *testCase) succeed(ctx context.Context, command gridlet.Command, stdout io.Writer) error {
 	var stderr bytes.Buffer
 	exit, err := plan.Execute(ctx, t.runner, command, gridlet.Run{Dir: t.at("zing"), Stdout: stdout, Stderr: &stderr})
 	if err == nil && exit != 0 {
@@ -90,7 +90,7 @@ func (t *trial) succeed(ctx context.Context, command gridlet.Command, stdout io.
 }
 
 // runPlain works at the path where the split job will, since inputs may hold absolute paths.
-func (t *trial) runPlain(ctx context.Context) error {
+func (t *testCase) runPlain(ctx context.Context) error {
 	if err := copyInputs(t.at("zing"), t.at("inputs")); err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func copyInputs(from, to string) error {
 	return err
 }
 
-func (t *trial) plan(ctx context.Context, stdout io.Writer) (gridlet.Job, error) {
+func (t *testCase) plan(ctx context.Context, stdout io.Writer) (gridlet.Job, error) {
 	// The folder was made with every permission asked for, so it shows the umask.
 	info, err := os.Stat(t.at("scratch"))
 	if err != nil {
@@ -138,7 +138,7 @@ func (t *trial) plan(ctx context.Context, stdout io.Writer) (gridlet.Job, error)
 	return plan.Make(ctx, t.library, plan.Request{Argv: t.example.Run, Share: true}, site)
 }
 
-func (t *trial) expectWhole(ctx context.Context) error {
+func (t *testCase) expectWhole(ctx context.Context) error {
 	job, err := t.plan(ctx, io.Discard)
 	if err == nil {
 		return errors.Join(errors.New("it would be split, but must run whole"), job.Close())
@@ -151,7 +151,7 @@ func (t *trial) expectWhole(ctx context.Context) error {
 	return err
 }
 
-func (t *trial) runSplit(ctx context.Context) (err error) {
+func (t *testCase) runSplit(ctx context.Context) (err error) {
 	stdout, err := os.Create(t.at("zing.stdout"))
 	if err != nil {
 		return err
@@ -173,7 +173,7 @@ func (t *trial) runSplit(ctx context.Context) (err error) {
 	return err
 }
 
-func (t *trial) compareFolders(ctx context.Context) error {
+func (t *testCase) compareFolders(ctx context.Context) error {
 	want, errPlain := list(t.at("plain"))
 	got, errZing := list(t.at("zing"))
 	if err := errors.Join(errPlain, errZing); err != nil {
@@ -200,7 +200,7 @@ func (t *trial) compareFolders(ctx context.Context) error {
 	return nil
 }
 
-func (t *trial) compareStdout(ctx context.Context) error {
+func (t *testCase) compareStdout(ctx context.Context) error {
 	for _, split := range t.app.Splits {
 		if slices.ContainsFunc(split.Outputs, func(o descriptors.Output) bool { return o.Varies && o.To == descriptors.StandardOutput }) {
 			return nil
@@ -209,7 +209,7 @@ func (t *trial) compareStdout(ctx context.Context) error {
 	return t.compare(ctx, descriptors.StandardOutput, t.at("plain.stdout"), t.at("zing.stdout"))
 }
 
-func (t *trial) compare(ctx context.Context, name, plain, ours string) error {
+func (t *testCase) compare(ctx context.Context, name, plain, ours string) error {
 	same, err := plan.Agree(ctx, t.app, t.runner, t.at("scratch"), name, plain, ours)
 	if err == nil && !same {
 		return fmt.Errorf("the output %q differs from the plain command's: %s", name, firstDifference(ctx, plain, ours))

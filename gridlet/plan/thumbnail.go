@@ -4,16 +4,16 @@ import (
 	"cmp"
 
 	"zing/descriptors"
-	"zing/formats/sketch"
+	"zing/formats/thumbnail"
 )
 
 // Sketch is a small PNG of the image that is being merged, or empty if the outputs are no images.
-func (j *job) Sketch() []byte { return j.sketch.PNG() }
+func (j *job) Sketch() []byte { return j.thumbnail.PNG() }
 
-// sketchIn notes a piece that is a strip of an image, or a whole output.
-func (j *job) sketchIn(t *target, file resultFile) {
+// addToThumbnail notes a piece that is a strip of an image, or a whole output.
+func (j *job) addToThumbnail(t *target, file resultFile) {
 	units := float64(t.span.Len())
-	part := sketch.Part{Image: t.typed, Path: file.path, Top: float64(file.span.From) / units, Bottom: float64(file.span.To) / units}
+	part := thumbnail.Part{Image: t.typed, Path: file.path, Top: float64(file.span.From) / units, Bottom: float64(file.span.To) / units}
 	switch merge := t.output.Merge; {
 	case merge != nil && merge.Rule == descriptors.MergeStitch:
 		// Check has evaluated both already.
@@ -22,5 +22,5 @@ func (j *job) sketchIn(t *target, file resultFile) {
 	case file.span.Len() != t.span.Len():
 		return
 	}
-	j.sketch.Add(part)
+	j.thumbnail.Add(part)
 }

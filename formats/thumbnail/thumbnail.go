@@ -1,5 +1,5 @@
-// Package sketch makes a small picture of an image whose parts are still arriving.
-package sketch
+// Package thumbnail makes a small picture of an image whose parts are still arriving.
+package thumbnail
 
 import (
 	"bytes"
@@ -31,9 +31,9 @@ type Part struct {
 	Top, Bottom float64
 }
 
-// Sketch shows the image of the latest Part. It reads no file until it is asked for a PNG.
+// Thumbnail shows the image of the latest Part. It reads no file until it is asked for a PNG.
 // The zero value is ready, and safe for concurrent use.
-type Sketch struct {
+type Thumbnail struct {
 	mu      sync.Mutex
 	image   string
 	pending []Part
@@ -45,7 +45,7 @@ type Sketch struct {
 }
 
 // Add notes a part. Its file must stay where it is.
-func (s *Sketch) Add(part Part) {
+func (s *Thumbnail) Add(part Part) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if part.Image != s.image {
@@ -55,7 +55,7 @@ func (s *Sketch) Add(part Part) {
 }
 
 // PNG is transparent where parts are missing, and empty until there is one that can be read.
-func (s *Sketch) PNG() []byte {
+func (s *Thumbnail) PNG() []byte {
 	s.painting.Lock()
 	defer s.painting.Unlock()
 	s.mu.Lock()
@@ -75,7 +75,7 @@ func (s *Sketch) PNG() []byte {
 	return s.encoded
 }
 
-func (s *Sketch) paint(part Part, picture image.Image) {
+func (s *Thumbnail) paint(part Part, picture image.Image) {
 	band := picture.Bounds()
 	if band.Min.Y += part.Skip; part.Rows > 0 {
 		band.Max.Y = min(band.Max.Y, band.Min.Y+part.Rows)

@@ -1,4 +1,4 @@
-package twin
+package difftest
 
 import (
 	"bufio"

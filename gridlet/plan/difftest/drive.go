@@ -1,4 +1,4 @@
-package twin
+package difftest
 
 import (
 	"bytes"
@@ -79,7 +79,7 @@ func RunPiece(ctx context.Context, job gridlet.Job, app *descriptors.App, span g
 	if run.Dir, err = os.MkdirTemp(parent, "piece"); err != nil {
 		return gridlet.Result{}, err
 	}
-	if run.Read, err = furnish(run.Dir, piece.Inputs, job.Outline().Shared); err != nil {
+	if run.Read, err = stageInputs(run.Dir, piece.Inputs, job.Outline().Shared); err != nil {
 		return gridlet.Result{}, err
 	}
 	exit, err := plan.Execute(ctx, runner, piece.Command, run)
@@ -107,8 +107,8 @@ func failure(argv []string, exit int, stderr []byte) error {
 	return fmt.Errorf("%.300q ended with code %d: %q", argv, exit, stderr[max(len(stderr)-tail, 0):])
 }
 
-// furnish fills a gridlet's folder, and returns the shared files that its links lead to.
-func furnish(dir string, inputs []gridlet.Input, shared []gridlet.Shared) (read []string, err error) {
+// stageInputs fills a gridlet's folder, and returns the shared files that its links lead to.
+func stageInputs(dir string, inputs []gridlet.Input, shared []gridlet.Shared) (read []string, err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err

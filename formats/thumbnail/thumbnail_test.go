@@ -1,4 +1,4 @@
-package sketch
+package thumbnail
 
 import (
 	"bytes"
@@ -22,14 +22,14 @@ func TestBandsFillInWhereTheyBelong(t *testing.T) {
 		t.Fatal("can't write the band")
 	}
 
-	var s Sketch
-	if s.Add(Part{Image: "a", Path: "sketch.go", Bottom: 1}); s.PNG() != nil {
+	var s Thumbnail
+	if s.Add(Part{Image: "a", Path: "thumbnail.go", Bottom: 1}); s.PNG() != nil {
 		t.Error("a file that is no image was shown")
 	}
 	s.Add(Part{Image: "b", Path: path, Skip: 20, Rows: 10, Top: 0.5, Bottom: 0.75})
 	shown, err := png.Decode(bytes.NewReader(s.PNG()))
 	if err != nil || shown.Bounds() != image.Rect(0, 0, side, side/2) {
-		t.Fatalf("the sketch lacks the whole image's shape: %v", err)
+		t.Fatalf("the thumbnail lacks the whole image's shape: %v", err)
 	}
 	for y, want := range map[int]color.NRGBA{110: {}, 150: {255, 255, 255, 255}, 190: {}} {
 		if got := shown.At(5, y); got != want {
