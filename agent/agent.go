@@ -25,17 +25,17 @@ import (
 
 // agent is the parts, each opened after those that it needs.
 type agent struct {
-	home    home.Home
-	log     *slog.Logger
-	library *descriptors.Library
-	db      *store.DB
-	owner   *owner.Owner
-	book    *circle.Book
-	favours *favours.Ledger
-	node    *network.Node
-	blobs   *blobs.Store
-	donor   *donate.Donor
-	jobs    *submit.Manager
+	home       home.Home
+	log        *slog.Logger
+	library    *descriptors.Library
+	db         *store.DB
+	owner      *owner.Owner
+	membership *circle.Membership
+	favours    *favours.Ledger
+	node       *network.Node
+	blobs      *blobs.Store
+	donor      *donate.Donor
+	jobs       *submit.Manager
 	// catalogue holds the descriptors on offer, and exchange shares them with the circles.
 	catalogue *repository.Store
 	exchange  *publish.Exchange
@@ -59,14 +59,14 @@ func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) 
 	if a.owner, err = owner.Open(a.home.Settings(), owner.Overrides{Slots: options.Slots, Donate: owner.Mode(options.Donate)}); err != nil {
 		return err
 	}
-	if a.book, err = circle.Open(a.db); err != nil {
+	if a.membership, err = circle.Open(a.db); err != nil {
 		return err
 	}
 	if a.favours, err = favours.Open(a.db); err != nil {
 		return err
 	}
 	a.onClose(a.favours.Close)
-	if a.node, err = network.Start(ctx, network.Config{Book: a.book, Listen: options.Listen, Brief: a.embedded, Log: a.log}); err != nil {
+	if a.node, err = network.Start(ctx, network.Config{Membership: a.membership, Listen: options.Listen, Transient: a.embedded, Log: a.log}); err != nil {
 		return err
 	}
 	a.onClose(a.node.Close)
@@ -81,7 +81,7 @@ func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) 
 
 func (a *agent) openWork(ctx context.Context) (err error) {
 	a.donor, err = donate.Open(donate.Config{
-		Home: a.home, DB: a.db, Library: a.library, Book: a.book, Node: a.node, Blobs: a.blobs,
+		Home: a.home, DB: a.db, Library: a.library, Membership: a.membership, Node: a.node, Blobs: a.blobs,
 		Favours: a.favours, Owner: a.owner, Log: a.log, Needed: a.exchange.Needed,
 	})
 	if err != nil {
@@ -94,7 +94,7 @@ func (a *agent) openWork(ctx context.Context) (err error) {
 		a.donor.Welcome()
 	}
 	a.jobs, err = submit.Open(submit.Config{
-		Home: a.home, DB: a.db, Library: a.library, Book: a.book, Node: a.node, Blobs: a.blobs,
+		Home: a.home, DB: a.db, Library: a.library, Membership: a.membership, Node: a.node, Blobs: a.blobs,
 		Favours: a.favours, Donor: a.donor, Log: a.log, Embedded: a.embedded, Published: a.exchange.CIDOf,
 	})
 	if err != nil {

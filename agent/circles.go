@@ -37,15 +37,15 @@ func handleOwn[Request, Reply any](a *agent, mux *http.ServeMux, endpoint api.En
 }
 
 func (a *agent) describeCircle(c circle.Info) api.Circle {
-	return api.Circle{ID: c.ID, Name: c.Name, Open: c.Open, Members: len(a.book.Members(c.ID)) + 1, Online: len(a.node.Connected(c.ID)) + 1}
+	return api.Circle{ID: c.ID, Name: c.Name, Open: c.Open, Members: len(a.membership.Members(c.ID)) + 1, Online: len(a.node.Connected(c.ID)) + 1}
 }
 
 func (a *agent) invite(ctx context.Context, request api.InviteRequest) (api.Invitation, error) {
-	code, err := a.node.Invite(ctx, network.InviteOptions(request))
+	code, err := a.node.Invites.Create(ctx, network.InviteOptions(request))
 	if err != nil {
 		return api.Invitation{}, err
 	}
-	chosen, err := a.book.FindCircle(request.Circle)
+	chosen, err := a.membership.FindCircle(request.Circle)
 	invitation := api.Invitation{Code: code, Circle: a.describeCircle(chosen), Range: api.ThisNetwork}
 	if !chosen.Open {
 		invitation.Expires = time.Now().Add(cmp.Or(request.Lifetime, network.DefaultInviteLifetime)).Truncate(time.Second)
@@ -61,7 +61,7 @@ func (a *agent) invite(ctx context.Context, request api.InviteRequest) (api.Invi
 }
 
 func (a *agent) join(ctx context.Context, code string) (api.Circle, error) {
-	joined, err := a.node.Enter(ctx, code)
+	joined, err := a.node.Invites.Join(ctx, code)
 	return a.describeCircle(joined), err
 }
 
@@ -70,7 +70,7 @@ func (a *agent) peers(ctx context.Context, _ api.Nothing) ([]api.Peer, error) {
 	peers := []api.Peer{}
 	for _, p := range a.node.Peers() {
 		listed := api.Peer{ID: p.ID.String(), Name: p.Name, Online: p.Online, Address: p.Address, Relayed: p.Relayed, OtherVersion: p.OtherVersion}
-		for _, shared := range a.book.Common(p.ID) {
+		for _, shared := range a.membership.Common(p.ID) {
 			listed.Circles = append(listed.Circles, shared.Name)
 		}
 		peers = append(peers, listed)
@@ -81,38 +81,38 @@ func (a *agent) peers(ctx context.Context, _ api.Nothing) ([]api.Peer, error) {
 func (a *agent) circles(ctx context.Context, _ api.Nothing) ([]api.Circle, error) {
 	a.node.Survey(ctx)
 	circles := []api.Circle{}
-	for _, c := range a.book.Circles() {
+	for _, c := range a.membership.Circles() {
 		circles = append(circles, a.describeCircle(c))
 	}
 	return circles, nil
 }
 
 func (a *agent) found(_ context.Context, wanted api.Circle) (api.Circle, error) {
-	founded, err := a.book.Found(wanted.Name, wanted.Open)
+	founded, err := a.membership.Create(wanted.Name, wanted.Open)
 	return a.describeCircle(founded), err
 }
 
 func (a *agent) remove(ctx context.Context, membership api.Membership) ([]api.Removal, error) {
-	member, err := a.book.FindMember(membership.Member)
+	member, err := a.membership.FindMember(membership.Member)
 	if err != nil {
 		return nil, err
 	}
-	if member == a.book.Self() {
+	if member == a.membership.Self() {
 		return nil, errors.New("that is this machine; use `zing circle leave`")
 	}
-	circles := a.book.Common(member)
+	circles := a.membership.Common(member)
 	if membership.Circle != "" {
-		chosen, err := a.book.FindCircle(membership.Circle)
+		chosen, err := a.membership.FindCircle(membership.Circle)
 		if err != nil {
 			return nil, err
 		}
 		circles = []circle.Info{chosen}
-	} else if permitted := slices.DeleteFunc(slices.Clone(circles), func(c circle.Info) bool { return !a.book.MayRemove(c.ID) }); len(permitted) > 0 {
+	} else if permitted := slices.DeleteFunc(slices.Clone(circles), func(c circle.Info) bool { return !a.membership.MayRemove(c.ID) }); len(permitted) > 0 {
 		circles = permitted
 	}
 	var removals []api.Removal
 	for _, c := range circles {
-		name, others := a.book.Name(member), len(a.book.Members(c.ID))-1
+		name, others := a.membership.Name(member), len(a.membership.Members(c.ID))-1
 		told, err := a.node.Remove(ctx, c.ID, member)
 		if err != nil {
 			return nil, err
@@ -123,30 +123,30 @@ func (a *agent) remove(ctx context.Context, membership api.Membership) ([]api.Re
 }
 
 func (a *agent) leave(ctx context.Context, name string) (api.Removal, error) {
-	chosen, err := a.book.FindCircle(name)
+	chosen, err := a.membership.FindCircle(name)
 	if err != nil {
 		return api.Removal{}, err
 	}
-	self, others := a.book.Self(), len(a.book.Members(chosen.ID))
+	self, others := a.membership.Self(), len(a.membership.Members(chosen.ID))
 	told, err := a.node.Remove(ctx, chosen.ID, self)
-	return api.Removal{Member: a.book.Name(self), Circle: chosen.Name, Told: told, Untold: others - told}, err
+	return api.Removal{Member: a.membership.Name(self), Circle: chosen.Name, Told: told, Untold: others - told}, err
 }
 
 func (a *agent) rename(_ context.Context, name string) (_ string, err error) {
 	if name != "" {
-		err = a.book.SetName(name)
+		err = a.membership.SetName(name)
 	}
-	return a.book.Name(a.book.Self()), err
+	return a.membership.Name(a.membership.Self()), err
 }
 
 func (a *agent) renamePeer(ctx context.Context, wish api.Nickname) (string, error) {
-	member, err := a.book.FindMember(wish.Member)
+	member, err := a.membership.FindMember(wish.Member)
 	if err != nil {
 		return "", err
 	}
-	if member == a.book.Self() {
+	if member == a.membership.Self() {
 		return a.rename(ctx, wish.Name)
 	}
-	err = a.book.SetNickname(member, wish.Name)
-	return a.book.Name(member), err
+	err = a.membership.SetNickname(member, wish.Name)
+	return a.membership.Name(member), err
 }

@@ -19,12 +19,12 @@ import (
 // openExchange reads and fetches nothing.
 func (a *agent) openExchange() {
 	a.catalogue = &repository.Store{Dir: a.home.Repositories(), Descriptors: a.home.Descriptors(), Library: a.library, NameOf: a.nameOf}
-	a.exchange = &publish.Exchange{Store: a.catalogue, Book: a.book, Node: a.node, Blobs: a.blobs, Scratch: a.home.Scratch(), Log: a.log}
+	a.exchange = &publish.Exchange{Store: a.catalogue, Membership: a.membership, Node: a.node, Blobs: a.blobs, Scratch: a.home.Scratch(), Log: a.log}
 }
 
 func (a *agent) nameOf(id string) string {
 	decoded, _ := peer.Decode(id) // An id that doesn't decode has no name.
-	return a.book.Name(decoded)
+	return a.membership.Name(decoded)
 }
 
 func (a *agent) descriptorRoutes(mux *http.ServeMux) {
@@ -112,7 +112,7 @@ func (a *agent) trustAuthor(_ context.Context, trust api.Trust) (authors []api.A
 		// A machine that has left the circle can still be named by its id.
 		id := trust.Member
 		if !slices.Contains(trusted, id) {
-			member, err := a.book.FindMember(trust.Member)
+			member, err := a.membership.FindMember(trust.Member)
 			if err != nil {
 				return nil, err
 			}

@@ -66,10 +66,10 @@ func (a *agent) abilities(ctx context.Context, _ api.Nothing) (map[string][]stri
 	var lookups sync.WaitGroup
 	var mu sync.Mutex
 	apps := map[string][]string{}
-	for _, c := range a.book.Circles() {
+	for _, c := range a.membership.Circles() {
 		for _, app := range a.library.Apps() {
 			lookups.Go(func() {
-				for id := range a.node.Find(ctx, c.ID, lease.Request{App: app.Name, Program: app.Programs[0]}.Key()) {
+				for id := range a.node.Providers.Find(ctx, c.ID, lease.Request{App: app.Name, Program: app.Programs[0]}.Key()) {
 					mu.Lock()
 					apps[id.String()] = slices.Compact(slices.Sorted(slices.Values(append(apps[id.String()], app.Name))))
 					mu.Unlock()

@@ -45,12 +45,12 @@ func (a *agent) doctor(ctx context.Context, _ api.Nothing) ([]api.Finding, error
 	examining.Go(func() { confinement, idleness = a.examineSandbox(), a.examineIdleness(ctx) })
 	examining.Go(func() { apps = a.examineApps(ctx) })
 	a.node.Survey(ctx)
-	findings := []api.Finding{fine("agent", "running as "+a.book.Name(a.book.Self()))}
+	findings := []api.Finding{fine("agent", "running as "+a.membership.Name(a.membership.Self()))}
 	if a.embedded {
 		findings[0] = note("agent", "not running, so this machine works for nobody and can't invite", "run `zing agent`")
 	}
 	findings = append(findings, a.examineMembers()...)
-	if len(a.book.Circles()) > 0 {
+	if len(a.membership.Circles()) > 0 {
 		findings = append(findings, a.examineReach()...)
 	}
 	examining.Wait()
@@ -58,7 +58,7 @@ func (a *agent) doctor(ctx context.Context, _ api.Nothing) ([]api.Finding, error
 }
 
 func (a *agent) examineMembers() (findings []api.Finding) {
-	for _, c := range a.book.Expelled() {
+	for _, c := range a.membership.RemovedFrom() {
 		findings = append(findings, note("circle", "this machine was removed from "+c.Name, "to return, ask a member for a new invite"))
 	}
 	var online, offline, relayed, otherVersion []string
@@ -111,7 +111,7 @@ func (a *agent) examineReach() []api.Finding {
 	}
 	var relays []string
 	for _, id := range reach.Relays {
-		relays = append(relays, a.book.Name(id))
+		relays = append(relays, a.membership.Name(id))
 	}
 	slices.Sort(relays)
 	const subject = "reachability"

@@ -39,8 +39,8 @@ func action[Request any](do func(Request) error) func(context.Context, Request) 
 }
 
 func (a *agent) status() api.AgentStatus {
-	self := a.book.Self()
-	status := api.AgentStatus{ID: self.String(), Name: a.book.Name(self), Circles: len(a.book.Circles()), Donating: a.donor.Status()}
+	self := a.membership.Self()
+	status := api.AgentStatus{ID: self.String(), Name: a.membership.Name(self), Circles: len(a.membership.Circles()), Donating: a.donor.Status()}
 	for _, peer := range a.node.Peers() {
 		status.Peers++
 		if peer.Online {

@@ -44,7 +44,7 @@ func Serve(ctx context.Context, at home.Home, options api.AgentOptions) (err err
 	if err != nil {
 		return err
 	}
-	a.log.Info("the agent is running", "name", a.book.Name(a.book.Self()), "id", a.book.Self(), "home", at.Data)
+	a.log.Info("the agent is running", "name", a.membership.Name(a.membership.Self()), "id", a.membership.Self(), "home", at.Data)
 	<-ctx.Done()
 	return nil
 }

@@ -18,7 +18,7 @@ var (
 	ErrUnknownInvite = errors.New("the circle does not know this invite, or its maker has left; ask for a new one")
 	ErrUsedInvite    = errors.New("this invite has been used, and each works once; ask for a new one")
 	ErrExpiredInvite = errors.New("this invite has expired, or a member's clock is wrong; ask for a new one")
-	ErrExpelled      = errors.New("this machine was removed from the circle")
+	ErrRemoved       = errors.New("this machine was removed from the circle")
 )
 
 var errNotMember = errors.New("this machine is not in that circle")
@@ -28,8 +28,8 @@ type Secret [16]byte
 
 func (s Secret) token() Hash { return sha256.Sum256(s[:]) }
 
-// Found starts a circle. With no name it takes this machine's.
-func (b *Book) Found(name string, open bool) (Info, error) {
+// Create starts a circle. With no name it takes this machine's.
+func (b *Membership) Create(name string, open bool) (Info, error) {
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	name, err := checkName(cmp.Or(name, b.ownName(b.current.Load())))
@@ -48,7 +48,7 @@ func (b *Book) Found(name string, open bool) (Info, error) {
 }
 
 // declare signs and commits records from this machine's seat. The caller holds b.writing.
-func (b *Book) declare(r *roster, records ...record) error {
+func (b *Membership) declare(r *roster, records ...record) error {
 	if !r.has(b.self) {
 		return errNotMember
 	}
@@ -71,7 +71,7 @@ func (b *Book) declare(r *roster, records ...record) error {
 
 // Invite records an invite, which any member then honours: once and within its
 // lifetime, or in an open circle any number of times and for good.
-func (b *Book) Invite(circleID string, lifetime time.Duration) (Secret, error) {
+func (b *Membership) Invite(circleID string, lifetime time.Duration) (Secret, error) {
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	var secret Secret
@@ -86,7 +86,7 @@ func (b *Book) Invite(circleID string, lifetime time.Duration) (Secret, error) {
 
 // Admit seats the bearer of an invite and returns the circle's records for it to Adopt.
 // A member that asks again, say after a lost answer, gets them without using anything up.
-func (b *Book) Admit(secret Secret, newcomer peer.ID) ([]Signed, error) {
+func (b *Membership) Admit(secret Secret, newcomer peer.ID) ([]Signed, error) {
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	token := secret.token()
@@ -110,7 +110,7 @@ func (b *Book) Admit(secret Secret, newcomer peer.ID) ([]Signed, error) {
 	return records, nil
 }
 
-func (b *Book) findInvite(token Hash) (*roster, *invitation) {
+func (b *Membership) findInvite(token Hash) (*roster, *invitation) {
 	var oldest *entry
 	rosters := b.current.Load().rosters
 	for _, r := range rosters {
@@ -130,7 +130,7 @@ func (b *Book) findInvite(token Hash) (*roster, *invitation) {
 func (r *roster) honours(invite *invitation, newcomer peer.ID) error {
 	if r.founding.Founding.Open {
 		if r.expelled(newcomer) {
-			return ErrExpelled
+			return ErrRemoved
 		}
 		return nil
 	}
@@ -146,7 +146,7 @@ func (r *roster) honours(invite *invitation, newcomer peer.ID) error {
 }
 
 // Adopt enters the circle whose records Admit returned on another machine.
-func (b *Book) Adopt(records []Signed) (Info, error) {
+func (b *Membership) Adopt(records []Signed) (Info, error) {
 	entries, err := verified(records, nil)
 	if err != nil {
 		return Info{}, err
@@ -166,13 +166,13 @@ func (b *Book) Adopt(records []Signed) (Info, error) {
 }
 
 // MayRemove says whether this machine can remove others from a circle.
-func (b *Book) MayRemove(circleID string) bool {
+func (b *Membership) MayRemove(circleID string) bool {
 	r := b.roster(circleID)
 	return r.has(b.self) && r.mayRemove(b.self)
 }
 
 // Remove takes a member out of a circle. Removing Self leaves it.
-func (b *Book) Remove(circleID string, member peer.ID) error {
+func (b *Membership) Remove(circleID string, member peer.ID) error {
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	r := b.roster(circleID)
@@ -202,7 +202,7 @@ func (b *Book) Remove(circleID string, member peer.ID) error {
 
 // Publish replaces this machine's card in a circle if it has changed, or in any case if
 // anew is set. It fills in the name.
-func (b *Book) Publish(circleID string, card Card, anew bool) error {
+func (b *Membership) Publish(circleID string, card PeerRecord, anew bool) error {
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	r := b.roster(circleID)
@@ -211,7 +211,7 @@ func (b *Book) Publish(circleID string, card Card, anew bool) error {
 	}
 	card.Name = b.ownName(b.current.Load())
 	last := r.member(b.self)
-	if !anew && last.Card.equal(card) {
+	if !anew && last.PeerRecord.equal(card) {
 		return nil
 	}
 	return b.declare(r, record{Presence: &presence{last.Serial + 1, card}})

@@ -26,7 +26,7 @@ func must(t rapid.TB, err error) {
 	}
 }
 
-func openAt(t *testing.T, path string) (*Book, *store.DB) {
+func openAt(t *testing.T, path string) (*Membership, *store.DB) {
 	db, err := store.Open(path)
 	must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
@@ -35,12 +35,12 @@ func openAt(t *testing.T, path string) (*Book, *store.DB) {
 	return b, db
 }
 
-func newBook(t *testing.T) *Book {
+func newBook(t *testing.T) *Membership {
 	b, _ := openAt(t, filepath.Join(t.TempDir(), "state"))
 	return b
 }
 
-func present(door, newcomer *Book, secret Secret) error {
+func present(door, newcomer *Membership, secret Secret) error {
 	records, err := door.Admit(secret, newcomer.Self())
 	if err == nil {
 		_, err = newcomer.Adopt(records)
@@ -48,7 +48,7 @@ func present(door, newcomer *Book, secret Secret) error {
 	return err
 }
 
-func admit(t *testing.T, id string, door *Book) *Book {
+func admit(t *testing.T, id string, door *Membership) *Membership {
 	t.Helper()
 	secret, err := door.Invite(id, time.Hour)
 	must(t, err)
@@ -58,16 +58,16 @@ func admit(t *testing.T, id string, door *Book) *Book {
 }
 
 // tell passes on everything, as a member that speaks would.
-func tell(t *testing.T, id string, from *Book, to ...*Book) {
+func tell(t *testing.T, id string, from *Membership, to ...*Membership) {
 	t.Helper()
 	for _, b := range to {
-		must(t, b.Merge(id, from.Self(), from.Records(id, b.Lacking(id, from.Differing(id, b.Digest(id))))))
+		must(t, b.Merge(id, from.Self(), from.Records(id, b.Missing(id, from.Differing(id, b.Digest(id))))))
 	}
 }
 
-func found(t *testing.T, open bool, size int) (string, []*Book) {
-	books := []*Book{newBook(t)}
-	info, err := books[0].Found("home", open)
+func found(t *testing.T, open bool, size int) (string, []*Membership) {
+	books := []*Membership{newBook(t)}
+	info, err := books[0].Create("home", open)
 	must(t, err)
 	for range size - 1 {
 		books = append(books, admit(t, info.ID, books[0]))
@@ -79,13 +79,13 @@ func found(t *testing.T, open bool, size int) (string, []*Book) {
 func TestEverythingSurvivesARestart(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state")
 	before, db := openAt(t, path)
-	info, err := before.Found("", false)
+	info, err := before.Create("", false)
 	must(t, err)
 	kept, removed := admit(t, info.ID, before), admit(t, info.ID, before)
-	for _, b := range []*Book{kept, removed} {
-		must(t, b.Publish(info.ID, Card{}, true))
+	for _, b := range []*Membership{kept, removed} {
+		must(t, b.Publish(info.ID, PeerRecord{}, true))
 		must(t, b.SetName("Studio Mac"))
-		must(t, b.Publish(info.ID, Card{}, false))
+		must(t, b.Publish(info.ID, PeerRecord{}, false))
 		tell(t, info.ID, b, before)
 	}
 	must(t, before.Remove(info.ID, removed.Self()))
@@ -93,7 +93,7 @@ func TestEverythingSurvivesARestart(t *testing.T) {
 	after, _ := openAt(t, path)
 	if after.Self() != before.Self() || after.Digest(info.ID) != before.Digest(info.ID) ||
 		after.Knows(removed.Self()) || after.Name(kept.Self()) != "Studio Mac" {
-		t.Error("the Book changed across a restart")
+		t.Error("the Membership changed across a restart")
 	}
 }
 
@@ -154,7 +154,7 @@ func TestRemovedMemberHasNoSay(t *testing.T) {
 	tell(t, id, sleeper, remover, victim)
 	tell(t, id, remover, earlier)
 	tell(t, id, earlier, sleeper)
-	for _, b := range []*Book{remover, earlier} {
+	for _, b := range []*Membership{remover, earlier} {
 		if b.Knows(outcast.Self()) || b.Knows(puppet.Self()) || !b.Knows(victim.Self()) || !b.Knows(earlier.Self()) || !b.Knows(remover.Self()) {
 			t.Errorf("members are %v", b.Members(id))
 		}
@@ -178,7 +178,7 @@ func TestOpenCircle(t *testing.T) {
 	must(t, err)
 	must(t, founder.Merge(id, stranger.Self(), []Signed{forged.signed}))
 	must(t, founder.Remove(id, one.Self()))
-	if err := present(founder, one, secret); !errors.Is(err, ErrExpelled) {
+	if err := present(founder, one, secret); !errors.Is(err, ErrRemoved) {
 		t.Errorf("return by the standing invite: %v", err)
 	}
 	must(t, stranger.Remove(id, stranger.Self()))
@@ -203,12 +203,12 @@ func TestForgedRecordsAreRefused(t *testing.T) {
 
 // Members act on partial views. Whatever the order in which their records arrive, the result is the same.
 func TestOrderOfRecordsDoesNotMatter(t *testing.T) {
-	var books []*Book
+	var books []*Membership
 	for range 5 {
 		books = append(books, newBook(t))
 	}
-	keyOf := func(id peer.ID) *Book {
-		return books[slices.IndexFunc(books, func(b *Book) bool { return b.self == id })]
+	keyOf := func(id peer.ID) *Membership {
+		return books[slices.IndexFunc(books, func(b *Membership) bool { return b.self == id })]
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		first, err := sign(books[0].key, record{Author: books[0].self, Founding: &founding{Open: rapid.Bool().Draw(t, "open")}})
@@ -245,7 +245,7 @@ func TestOrderOfRecordsDoesNotMatter(t *testing.T) {
 func TestNames(t *testing.T) {
 	id, books := found(t, false, 3)
 	for _, b := range books[1:] {
-		must(t, b.declare(b.roster(id), record{Presence: &presence{1, Card{Name: "ev\x1b[2Jil\u202e\n" + strings.Repeat("!", 99)}}}))
+		must(t, b.declare(b.roster(id), record{Presence: &presence{1, PeerRecord{Name: "ev\x1b[2Jil\u202e\n" + strings.Repeat("!", 99)}}}))
 		tell(t, id, b, books[0])
 	}
 	one, two := books[0].Name(books[1].Self()), books[0].Name(books[2].Self())
@@ -265,7 +265,7 @@ func sampleCode(t testing.TB) (Code, string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	code := Code{Secret: Secret{1, 2, 3}, Doors: []Door{{ID: id, Addrs: []netip.AddrPort{netip.MustParseAddrPort("192.0.2.7:27464")}}}}
+	code := Code{Secret: Secret{1, 2, 3}, Contacts: []Contact{{ID: id, Addrs: []netip.AddrPort{netip.MustParseAddrPort("192.0.2.7:27464")}}}}
 	text, err := code.Text()
 	if err != nil {
 		t.Fatal(err)
@@ -319,7 +319,7 @@ func FuzzParseCode(f *testing.F) {
 	_, text := sampleCode(f)
 	f.Add(text)
 	f.Fuzz(func(t *testing.T, text string) {
-		if code, err := ParseCode(text); err == nil && len(code.Doors) == 0 {
+		if code, err := ParseCode(text); err == nil && len(code.Contacts) == 0 {
 			t.Error("a code with no door")
 		}
 	})
@@ -341,7 +341,7 @@ func TestRemovalTakesEffectWhenTheDiskRefusesIt(t *testing.T) {
 	// The next write that succeeds takes the removal along.
 	_, db = openAt(t, path)
 	b.records = store.NewTable[Signed](db, "circles")
-	must(t, b.Publish(id, Card{}, true))
+	must(t, b.Publish(id, PeerRecord{}, true))
 	must(t, db.Close())
 	if after, _ := openAt(t, path); after.Digest(id) != b.Digest(id) {
 		t.Error("the removal was never stored")

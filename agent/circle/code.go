@@ -16,8 +16,8 @@ import (
 
 // Limits on where a code can send its bearer.
 const (
-	MaxDoors     = 3
-	MaxDoorAddrs = 5
+	MaxContacts     = 3
+	MaxContactAddrs = 5
 )
 
 const (
@@ -38,12 +38,12 @@ var (
 type Code struct {
 	_      struct{} `cbor:",toarray"`
 	Secret Secret
-	// Doors are members to present the secret to, its maker first.
-	Doors []Door
+	// Contacts are members to present the secret to, its maker first.
+	Contacts []Contact
 }
 
-// Door is a member and where it listens.
-type Door struct {
+// Contact is a member and where it listens.
+type Contact struct {
 	_     struct{} `cbor:",toarray"`
 	ID    peer.ID
 	Addrs []netip.AddrPort
@@ -82,11 +82,11 @@ func ParseCode(text string) (Code, error) {
 		return Code{}, errNewerCode
 	}
 	code, err := wire.Unmarshal[Code](data[1:end])
-	if err != nil || len(code.Doors) == 0 || len(code.Doors) > MaxDoors {
+	if err != nil || len(code.Contacts) == 0 || len(code.Contacts) > MaxContacts {
 		return Code{}, errDamagedCode
 	}
-	for _, door := range code.Doors {
-		if door.ID == "" || len(door.Addrs) > MaxDoorAddrs {
+	for _, door := range code.Contacts {
+		if door.ID == "" || len(door.Addrs) > MaxContactAddrs {
 			return Code{}, errDamagedCode
 		}
 	}

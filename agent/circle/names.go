@@ -42,7 +42,7 @@ func shortID(id peer.ID) string {
 }
 
 // Name is a machine's friendly name, safe to print. Namesakes get the end of their ids added.
-func (b *Book) Name(id peer.ID) string {
+func (b *Membership) Name(id peer.ID) string {
 	if name, known := b.current.Load().names()[id]; known {
 		return name
 	}
@@ -50,7 +50,7 @@ func (b *Book) Name(id peer.ID) string {
 }
 
 // SetName renames this machine.
-func (b *Book) SetName(name string) error {
+func (b *Membership) SetName(name string) error {
 	name, err := checkName(name)
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func (b *Book) SetName(name string) error {
 }
 
 // SetNickname gives another machine a name that only this one uses. With none, it goes by its own again.
-func (b *Book) SetNickname(member peer.ID, name string) (err error) {
+func (b *Membership) SetNickname(member peer.ID, name string) (err error) {
 	if name = strings.TrimSpace(name); name != "" {
 		if name, err = checkName(name); err != nil {
 			return err
@@ -78,16 +78,16 @@ func (b *Book) SetNickname(member peer.ID, name string) (err error) {
 	})
 }
 
-func (b *Book) ownName(now *edition) string {
+func (b *Membership) ownName(now *edition) string {
 	return cmp.Or(now.identity.Name, printable(b.hostname), shortID(b.self))
 }
 
-func (b *Book) distinctNames(now *edition) map[peer.ID]string {
+func (b *Membership) distinctNames(now *edition) map[peer.ID]string {
 	names := map[peer.ID]string{}
 	for _, id := range slices.Sorted(maps.Keys(now.rosters)) {
 		if r := now.rosters[id]; r.has(b.self) {
 			for member := range r.seats {
-				names[member] = cmp.Or(printable(r.member(member).Card.Name), names[member], shortID(member))
+				names[member] = cmp.Or(printable(r.member(member).PeerRecord.Name), names[member], shortID(member))
 			}
 		}
 	}
@@ -118,7 +118,7 @@ func tellApart(names map[peer.ID]string, keeps func(peer.ID) bool) {
 }
 
 // FindMember takes what a user typed: a member's id, or its name in any case.
-func (b *Book) FindMember(text string) (peer.ID, error) {
+func (b *Membership) FindMember(text string) (peer.ID, error) {
 	text = strings.TrimSpace(text)
 	if id, err := peer.Decode(text); err == nil && b.Knows(id) {
 		return id, nil
@@ -136,7 +136,7 @@ func (b *Book) FindMember(text string) (peer.ID, error) {
 }
 
 // FindCircle takes what a user typed: a circle's id, its name in any case, or nothing if there is only one.
-func (b *Book) FindCircle(text string) (Info, error) {
+func (b *Membership) FindCircle(text string) (Info, error) {
 	circles := b.Circles()
 	if len(circles) == 0 {
 		return Info{}, ErrNoCircle

@@ -15,8 +15,8 @@ import (
 // Limits on what a circle holds, so that no member can fill the others' disks.
 const (
 	MaxRecords    = 30_000
-	MaxCardAddrs  = 24
-	MaxCardRelays = 2
+	MaxPeerAddrs  = 24
+	MaxPeerRelays = 2
 
 	maxRecordSize  = 2 << 10
 	maxRemovalSize = 1 << 20
@@ -36,8 +36,8 @@ type Signed struct {
 	Signature []byte
 }
 
-// Card is what a member says of itself to one circle.
-type Card struct {
+// PeerRecord is what a member says of itself to one circle.
+type PeerRecord struct {
 	Name string
 	// Addrs are multiaddrs in binary form.
 	Addrs [][]byte `cbor:",omitempty"`
@@ -47,7 +47,7 @@ type Card struct {
 	Reachable bool `cbor:",omitempty"`
 }
 
-func (c Card) equal(other Card) bool {
+func (c PeerRecord) equal(other PeerRecord) bool {
 	mine, _ := wire.Marshal(c)
 	theirs, _ := wire.Marshal(other)
 	return bytes.Equal(mine, theirs)
@@ -98,8 +98,8 @@ type removal struct {
 
 type presence struct {
 	// Serial rises with each card of one member, and only the highest is kept.
-	Serial uint64
-	Card   Card
+	Serial     uint64
+	PeerRecord PeerRecord `cbor:"Card"`
 }
 
 // entry is a decoded record.
@@ -153,7 +153,7 @@ func (e *entry) wellFormed() bool {
 		return len(e.signed.Body) <= maxRemovalSize && len(e.Removal.Keep)*sha256.Size <= len(e.signed.Body)
 	case e.Admission != nil && e.Admission.Member == "":
 		return false
-	case e.Presence != nil && (len(e.Presence.Card.Addrs) > MaxCardAddrs || len(e.Presence.Card.Relays) > MaxCardRelays):
+	case e.Presence != nil && (len(e.Presence.PeerRecord.Addrs) > MaxPeerAddrs || len(e.Presence.PeerRecord.Relays) > MaxPeerRelays):
 		return false
 	}
 	return len(e.signed.Body) <= maxRecordSize

@@ -28,15 +28,15 @@ func (r *roster) summarise() Digest {
 }
 
 // Digest sums up the records held of a circle.
-func (b *Book) Digest(circleID string) Digest {
+func (b *Membership) Digest(circleID string) Digest {
 	if r := b.roster(circleID); r != nil {
 		return r.digest()
 	}
 	return Digest{}
 }
 
-// Departures counts the seats that a circle has lost.
-func (b *Book) Departures(circleID string) int {
+// RemovalCount counts the seats that a circle has lost.
+func (b *Membership) RemovalCount(circleID string) int {
 	if r := b.roster(circleID); r != nil {
 		return len(r.ended)
 	}
@@ -44,7 +44,7 @@ func (b *Book) Departures(circleID string) int {
 }
 
 // Differing lists the records held here in the shares where another digest differs.
-func (b *Book) Differing(circleID string, theirs Digest) []Hash {
+func (b *Membership) Differing(circleID string, theirs Digest) []Hash {
 	r := b.roster(circleID)
 	if r == nil || r.digest() == theirs {
 		return nil
@@ -60,7 +60,7 @@ func (b *Book) Differing(circleID string, theirs Digest) []Hash {
 }
 
 // Records returns those of the named records that are held.
-func (b *Book) Records(circleID string, hashes []Hash) []Signed {
+func (b *Membership) Records(circleID string, hashes []Hash) []Signed {
 	r := b.roster(circleID)
 	var records []Signed
 	for _, hash := range hashes[:min(len(hashes), MaxRecords)] {
@@ -71,15 +71,15 @@ func (b *Book) Records(circleID string, hashes []Hash) []Signed {
 	return records
 }
 
-// Lacking returns those of the hashes whose records are not held.
-func (b *Book) Lacking(circleID string, hashes []Hash) []Hash {
+// Missing returns those of the hashes whose records are not held.
+func (b *Membership) Missing(circleID string, hashes []Hash) []Hash {
 	r := b.roster(circleID)
 	return slices.DeleteFunc(slices.Clone(hashes), func(hash Hash) bool { return r == nil || r.entries[hash] != nil })
 }
 
 // Proof returns the records that show a machine to be a member, or to be one no longer,
 // to someone who knows only the founding.
-func (b *Book) Proof(circleID string, member peer.ID) []Signed {
+func (b *Membership) Proof(circleID string, member peer.ID) []Signed {
 	r := b.roster(circleID)
 	if r == nil {
 		return nil
@@ -102,9 +102,9 @@ func (b *Book) Proof(circleID string, member peer.ID) []Signed {
 	return proof
 }
 
-// Farewell returns the records that tell a machine why it no longer shares a circle with
+// RemovalProof returns the records that tell a machine why it no longer shares a circle with
 // this one. A machine that never was a member gets none.
-func (b *Book) Farewell(circleID string, other peer.ID) []Signed {
+func (b *Membership) RemovalProof(circleID string, other peer.ID) []Signed {
 	if b.roster(circleID).has(other) {
 		return b.Proof(circleID, b.self)
 	}
@@ -113,7 +113,7 @@ func (b *Book) Farewell(circleID string, other peer.ID) []Signed {
 
 // Merge takes records from another machine. Of one that is not a member it takes only
 // admissions, and only if they make it one: a removed machine has no say.
-func (b *Book) Merge(circleID string, from peer.ID, records []Signed) error {
+func (b *Membership) Merge(circleID string, from peer.ID, records []Signed) error {
 	r := b.roster(circleID)
 	if r == nil {
 		return errNotMember

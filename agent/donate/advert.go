@@ -28,7 +28,7 @@ func (d *Donor) Advert(ctx context.Context, request lease.Request, env []string)
 func (d *Donor) advert(version string) *placement.Advert {
 	settings := d.Owner.Settings()
 	return &placement.Advert{
-		Name: d.Book.Name(d.Book.Self()), OS: runtime.GOOS, Arch: runtime.GOARCH,
+		Name: d.Membership.Name(d.Membership.Self()), OS: runtime.GOOS, Arch: runtime.GOARCH,
 		Cores: runtime.NumCPU(), Slots: settings.Slots, Memory: int64(settings.Memory), Speed: coreSpeed(),
 		Version: version, AlwaysOn: settings.AlwaysOn, Tags: settings.Tags,
 	}

@@ -17,7 +17,6 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/blobs"
-	"zing/agent/chore"
 	"zing/agent/circle"
 	"zing/agent/favours"
 	"zing/agent/home"
@@ -41,15 +40,15 @@ const (
 
 // Config is what a donor needs of the rest of the agent.
 type Config struct {
-	Home    home.Home
-	DB      *store.DB
-	Library *descriptors.Library
-	Book    *circle.Book
-	Node    *network.Node
-	Blobs   *blobs.Store
-	Favours *favours.Ledger
-	Owner   *owner.Owner
-	Log     *slog.Logger
+	Home       home.Home
+	DB         *store.DB
+	Library    *descriptors.Library
+	Membership *circle.Membership
+	Node       *network.Node
+	Blobs      *blobs.Store
+	Favours    *favours.Ledger
+	Owner      *owner.Owner
+	Log        *slog.Logger
 	// Needed offers the owner a published descriptor that a guest names. It returns why the guest can't count on it yet.
 	Needed func(ctx context.Context, guest peer.ID, cid string) string
 }
@@ -84,7 +83,7 @@ type Donor struct {
 	mu       sync.Mutex
 	guests   int
 	sessions []*session
-	sharer   favours.Sharer
+	sharer   favours.FairShare
 	// served holds when each waiting peer last had a slot, or else when it asked.
 	served map[string]time.Time
 }
@@ -95,7 +94,7 @@ func Open(config Config) (*Donor, error) {
 		return nil, err
 	}
 	d := &Donor{
-		Config: config, bandwidth: newBandwidth(), sharer: favours.Sharer{Seed: randv2.Uint64()},
+		Config: config, bandwidth: newBandwidth(), sharer: favours.FairShare{Seed: randv2.Uint64()},
 		wake: make(chan struct{}, 1), arrivals: make(chan struct{}, 1), guestLeft: make(chan struct{}, 1),
 	}
 	d.ctx, d.stop = context.WithCancel(context.Background())
@@ -149,7 +148,7 @@ func (d *Donor) Close() {
 
 // ServeOwn serves a lease for one of the owner's own jobs, until ctx or the lease ends.
 func (d *Donor) ServeOwn(ctx context.Context, conn *lease.Conn, own Own) {
-	d.serve(ctx, conn, &own, d.Book.Self())
+	d.serve(ctx, conn, &own, d.Membership.Self())
 }
 
 func (d *Donor) serve(ctx context.Context, conn *lease.Conn, own *Own, from peer.ID) {
@@ -158,7 +157,7 @@ func (d *Donor) serve(ctx context.Context, conn *lease.Conn, own *Own, from peer
 		finished: lease.NewQueue[*task](), changes: lease.NewQueue[lease.Terms](), tasks: map[int]*task{},
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
-	defer func() { chore.Warn(d.Log, "remove a lease's files", s.close()) }()
+	defer func() { d.warn("remove a lease's files", s.close()) }()
 	s.helpers.Go(s.keepAlive)
 
 	leave, err := d.admit(s)
@@ -258,9 +257,9 @@ func readRequest(conn *lease.Conn) (lease.Request, error) {
 	}
 }
 
-func (d *Donor) admitGuest(from peer.ID, request lease.Request) (*owner.Stay, error) {
-	in, err := d.Book.FindCircle(request.Circle)
-	if err != nil || !d.Book.Shares(from, in.ID) {
+func (d *Donor) admitGuest(from peer.ID, request lease.Request) (*owner.Admission, error) {
+	in, err := d.Membership.FindCircle(request.Circle)
+	if err != nil || !d.Membership.Shares(from, in.ID) {
 		return nil, &lease.Refusal{Why: "it doesn't know this machine as a member of the circle yet", Passing: true}
 	}
 	if in.Open && request.App == "" {
@@ -291,4 +290,11 @@ func (d *Donor) Status() api.Donating {
 		s.mu.Unlock()
 	}
 	return status
+}
+
+// warn logs the failure of work that no user waits for. doing completes "could not".
+func (d *Donor) warn(doing string, err error) {
+	if err != nil {
+		d.Log.Warn("could not "+doing, "error", err)
+	}
 }

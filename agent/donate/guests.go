@@ -5,7 +5,7 @@ import "zing/agent/api"
 // Guests lists the peers' jobs that hold a lease here, oldest first.
 func (d *Donor) Guests() (guests []api.Guest) {
 	for _, s := range d.guestSessions() {
-		guest := api.Guest{Peer: s.peer.String(), Name: d.Book.Name(s.peer), Program: s.program.name}
+		guest := api.Guest{Peer: s.peer.String(), Name: d.Membership.Name(s.peer), Program: s.program.name}
 		s.mu.Lock()
 		guest.Running, guest.Frozen = len(s.running), s.terms.Frozen
 		s.mu.Unlock()

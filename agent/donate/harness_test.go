@@ -72,7 +72,7 @@ func newHost(t testing.TB, settings string) *host {
 	watching.Go(func() { policy.Run(t.Context()) })
 	t.Cleanup(watching.Wait)
 	donor, err := Open(Config{
-		Home: at, DB: db, Library: descriptors.NewLibrary(at.Descriptors()), Book: machines[0].Book, Node: machines[0].Node,
+		Home: at, DB: db, Library: descriptors.NewLibrary(at.Descriptors()), Membership: machines[0].Membership, Node: machines[0].Node,
 		Favours: ledger, Owner: policy, Log: slog.New(slog.DiscardHandler),
 	})
 	must(t, err)
@@ -114,7 +114,7 @@ type client struct {
 }
 
 func (h *host) ask(peer int, request lease.Request) *client {
-	stream, err := h.peers[peer].Open(h.t.Context(), h.Book.Self(), lease.Protocol)
+	stream, err := h.peers[peer].Open(h.t.Context(), h.Membership.Self(), lease.Protocol)
 	must(h.t, err)
 	request.Circle = h.circle
 	return newClient(h.t, lease.NewConn(stream, func() { _ = stream.Reset() }), request)

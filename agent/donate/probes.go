@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"zing/agent/chore"
 	"zing/agent/sandbox"
 	"zing/agent/store"
 	"zing/gridlet"
@@ -99,11 +98,11 @@ func (p *probes) run(current *probe, target program, env []string) {
 	fingerprint, err := p.try(target, runner)
 	current.proof = proof{Subject: current.subject, Fingerprint: fingerprint, Version: runner.version, At: time.Now()}
 	if err != nil {
-		current.err = fmt.Errorf("%s failed its probe on %s: %w", target.name, d.Book.Name(d.Book.Self()), err)
+		current.err = fmt.Errorf("%s failed its probe on %s: %w", target.name, d.Membership.Name(d.Membership.Self()), err)
 	}
 	close(current.done)
 	if err == nil {
-		chore.Warn(d.Log, "store a probe", p.passed.Put(target.path, current.proof))
+		d.warn("store a probe", p.passed.Put(target.path, current.proof))
 	}
 }
 
@@ -115,7 +114,7 @@ func (p *probes) try(target program, runner gridlet.Runner) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { chore.Warn(d.Log, "remove a probe's files", sandbox.RemoveAll(dir)) }()
+	defer func() { d.warn("remove a probe's files", sandbox.RemoveAll(dir)) }()
 	return plan.Probe(ctx, target.app, target.name, runner, dir)
 }
 

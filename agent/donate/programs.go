@@ -46,7 +46,7 @@ func (d *Donor) resolve(library *descriptors.Library, request lease.Request, env
 	}
 	// A descriptor can't vouch for a script that comes with the job.
 	if !own && (p.app == nil || p.app.Scripted) {
-		if in, err := d.Book.FindCircle(request.Circle); request.Circle != "" && err == nil && in.Open {
+		if in, err := d.Membership.FindCircle(request.Circle); request.Circle != "" && err == nil && in.Open {
 			return p, fmt.Errorf("%s runs a job's own code, which an open circle doesn't allow", p.name)
 		}
 		var allowed bool
@@ -106,7 +106,7 @@ func (d *Donor) Fingerprint(ctx context.Context, request lease.Request, own Own)
 // prove checks that a program can run here in the sandbox, and that a described one gives its known answer.
 func (d *Donor) prove(ctx context.Context, p program, env []string) (string, error) {
 	if _, err := d.Confinement(); err != nil {
-		return "", fmt.Errorf("no sandbox works on %s: %w", d.Book.Name(d.Book.Self()), err)
+		return "", fmt.Errorf("no sandbox works on %s: %w", d.Membership.Name(d.Membership.Self()), err)
 	}
 	if p.app == nil {
 		return "", nil
@@ -146,7 +146,7 @@ func (d *Donor) advertise() {
 	for {
 		changed := d.Owner.Changed()
 		if keys := d.offers(); !slices.Equal(keys, last) {
-			d.Node.Advertise(keys)
+			d.Node.Providers.Advertise(keys)
 			last = keys
 		}
 		select {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"zing/agent/chore"
 	"zing/agent/lease"
 	"zing/agent/sandbox"
 	"zing/gridlet"
@@ -48,7 +47,7 @@ func (s *session) sendResult(t *task) {
 	t.revoke()
 	if _, err := os.Lstat(t.dir); err == nil {
 		s.send() // Removing large files takes a while.
-		chore.Warn(s.donor.Log, "remove a gridlet's files", sandbox.RemoveAll(t.dir))
+		s.donor.warn("remove a gridlet's files", sandbox.RemoveAll(t.dir))
 	}
 }
 

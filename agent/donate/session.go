@@ -33,7 +33,7 @@ type session struct {
 	// own is set for the owner's own job, and stay for a guest's.
 	own     *Own
 	peer    peer.ID
-	stay    *owner.Stay
+	stay    *owner.Admission
 	program program
 	dir     string
 	// finished are results on their way back.

@@ -146,15 +146,15 @@ func (s *session) use(now time.Time) use {
 
 // shareAmong gives slots to peers by rank, and each peer's evenly to its leases.
 func (d *Donor) shareAmong(guests []*session, slots int, now time.Time) {
-	var claims []favours.Claim
+	var claims []favours.Demand
 	var uses [][]use
 	served := map[string]time.Time{}
 	for _, s := range guests {
 		peer, use := s.peer.String(), s.use(now)
-		at := slices.IndexFunc(claims, func(c favours.Claim) bool { return c.Peer == peer })
+		at := slices.IndexFunc(claims, func(c favours.Demand) bool { return c.Peer == peer })
 		if at < 0 {
 			at, uses = len(claims), append(uses, nil)
-			claims = append(claims, favours.Claim{Peer: peer, Rank: d.Favours.Rank(peer), Since: d.served[peer]})
+			claims = append(claims, favours.Demand{Peer: peer, Rank: d.Favours.Rank(peer), Since: d.served[peer]})
 		}
 		claim := &claims[at]
 		uses[at], claim.Held, claim.Want = append(uses[at], use), claim.Held+use.busy, claim.Want+use.busy

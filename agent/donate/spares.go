@@ -18,8 +18,8 @@ const (
 func (d *Donor) keepSpares() {
 	defer sandbox.KeepSpares(0)
 	for {
-		changed, joined := d.Owner.Changed(), d.Book.Changed()
-		if d.Owner.State().Phase != owner.Opened || len(d.Book.Circles()) == 0 {
+		changed, joined := d.Owner.Changed(), d.Membership.Changed()
+		if d.Owner.State().Phase != owner.Opened || len(d.Membership.Circles()) == 0 {
 			sandbox.KeepSpares(0)
 		} else if _, err := d.Confinement(); err == nil && !d.hasGuests() {
 			sandbox.KeepSpares(min(d.Owner.Settings().Slots, maxSpares))

@@ -26,8 +26,8 @@ const drawEvery = time.Minute
 // holderBonus keeps a slot from changing hands, and losing its work, over a small change in rank.
 const holderBonus = 1.25
 
-// Claim is one peer's wish for slots.
-type Claim struct {
+// Demand is one peer's wish for slots.
+type Demand struct {
 	Peer       string
 	Rank       float64
 	Want, Held int
@@ -35,8 +35,8 @@ type Claim struct {
 	Since time.Time
 }
 
-// Sharer divides one donor's slots. It has no clock and does no I/O.
-type Sharer struct {
+// FairShare divides one donor's slots. It has no clock and does no I/O.
+type FairShare struct {
 	// Seed draws the lots. Peers must not know it.
 	Seed uint64
 
@@ -47,14 +47,14 @@ type Sharer struct {
 }
 
 // OnTurn reports whether a peer holds its slot only until its turn ends.
-func (s *Sharer) OnTurn(peer string, now time.Time) bool {
+func (s *FairShare) OnTurn(peer string, now time.Time) bool {
 	return s.turnOf == peer && now.Sub(s.turnBegan) < TurnLength
 }
 
 // Share divides slots among claims in proportion to rank, and returns each claim's number.
 // Slots that the ranked don't want go evenly to the rest, and by lot where they can't.
 // Of n peers left with nothing, each gets a turn within Patience + n × TurnEvery.
-func (s *Sharer) Share(slots int, claims []Claim, now time.Time) []int {
+func (s *FairShare) Share(slots int, claims []Demand, now time.Time) []int {
 	lots := make([]uint64, len(claims))
 	for i, claim := range claims {
 		round := uint64(now.UnixNano() / int64(drawEvery))
@@ -70,7 +70,7 @@ func (s *Sharer) Share(slots int, claims []Claim, now time.Time) []int {
 			}
 		}
 	}
-	served := slices.IndexFunc(claims, func(c Claim) bool { return c.Want > 0 && s.OnTurn(c.Peer, now) })
+	served := slices.IndexFunc(claims, func(c Demand) bool { return c.Want > 0 && s.OnTurn(c.Peer, now) })
 	if served >= 0 && !s.turnTaken {
 		s.turnBegan, s.turnTaken = now, claims[served].Held > 0
 	}
@@ -83,7 +83,7 @@ func (s *Sharer) Share(slots int, claims []Claim, now time.Time) []int {
 }
 
 // apportion hands out slots one by one, by Sainte-Laguë's method.
-func apportion(slots int, claims []Claim, lots []uint64, granted []int) {
+func apportion(slots int, claims []Demand, lots []uint64, granted []int) {
 	quotient := func(i int) float64 {
 		q := claims[i].Rank / float64(2*granted[i]+1)
 		if granted[i] < claims[i].Held {

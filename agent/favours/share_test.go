@@ -16,14 +16,14 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 func TestShareFollowsRank(t *testing.T) {
 	for name, c := range map[string]struct {
 		slots  int
-		claims []Claim
+		claims []Demand
 		want   []int
 	}{
-		"in proportion":            {8, []Claim{{Rank: 300, Want: 8}, {Rank: 100, Want: 8}, {Want: 8, Held: 8}}, []int{6, 2, 0}},
-		"spare slots go to anyone": {8, []Claim{{Rank: 300, Want: 2}, {Want: 8}, {Want: 8}}, []int{2, 3, 3}},
-		"a near tie moves nothing": {1, []Claim{{Rank: 110, Want: 1}, {Rank: 100, Want: 1, Held: 1}}, []int{0, 1}},
+		"in proportion":            {8, []Demand{{Rank: 300, Want: 8}, {Rank: 100, Want: 8}, {Want: 8, Held: 8}}, []int{6, 2, 0}},
+		"spare slots go to anyone": {8, []Demand{{Rank: 300, Want: 2}, {Want: 8}, {Want: 8}}, []int{2, 3, 3}},
+		"a near tie moves nothing": {1, []Demand{{Rank: 110, Want: 1}, {Rank: 100, Want: 1, Held: 1}}, []int{0, 1}},
 	} {
-		if got := (&Sharer{turnOf: "other", turnBegan: epoch}).Share(c.slots, c.claims, epoch); !slices.Equal(got, c.want) {
+		if got := (&FairShare{turnOf: "other", turnBegan: epoch}).Share(c.slots, c.claims, epoch); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
@@ -33,13 +33,13 @@ func TestShareWastesAndInventsNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		small := rapid.IntRange(0, 9)
 		slots, wanted, given := small.Draw(t, "slots"), 0, 0
-		claims := make([]Claim, small.Draw(t, "claims"))
+		claims := make([]Demand, small.Draw(t, "claims"))
 		for i := range claims {
-			claims[i] = Claim{fmt.Sprint(i), float64(small.Draw(t, "rank")), small.Draw(t, "want"), small.Draw(t, "held"),
+			claims[i] = Demand{fmt.Sprint(i), float64(small.Draw(t, "rank")), small.Draw(t, "want"), small.Draw(t, "held"),
 				epoch.Add(-time.Duration(small.Draw(t, "wait")) * time.Minute)}
 			wanted += claims[i].Want
 		}
-		granted := new(Sharer).Share(slots, claims, epoch)
+		granted := new(FairShare).Share(slots, claims, epoch)
 		for i, n := range granted {
 			if given += n; n > claims[i].Want {
 				t.Fatalf("claim %d got %d", i, n)
@@ -52,9 +52,9 @@ func TestShareWastesAndInventsNothing(t *testing.T) {
 }
 
 func TestEveryNewcomerGetsATurn(t *testing.T) {
-	claims := []Claim{{Peer: "friend", Rank: 1e6, Want: 1}, {Peer: "a", Want: 1, Since: epoch}, {Peer: "b", Want: 1, Since: epoch}}
+	claims := []Demand{{Peer: "friend", Rank: 1e6, Want: 1}, {Peer: "a", Want: 1, Since: epoch}, {Peer: "b", Want: 1, Since: epoch}}
 	held := make([]time.Duration, len(claims))
-	var sharer Sharer
+	var sharer FairShare
 	for now := epoch; now.Sub(epoch) < Patience+2*TurnEvery; now = now.Add(time.Second) {
 		granted := sharer.Share(1, claims, now)
 		winner := slices.Index(granted, 1)
@@ -76,7 +76,7 @@ type member struct {
 	accounts         map[string]*Account
 	waiting          map[string]time.Time
 	holder           string
-	sharer           Sharer
+	sharer           FairShare
 	got              float64
 }
 
@@ -92,12 +92,12 @@ func (m *member) account(peer string) *Account {
 }
 
 func (m *member) donate(askers []*member, now time.Time) {
-	claims := make([]Claim, len(askers))
+	claims := make([]Demand, len(askers))
 	before := m.waiting
 	m.waiting = make(map[string]time.Time, len(askers))
 	for i, asker := range askers {
 		m.waiting[asker.id] = cmp.Or(before[asker.id], now)
-		claims[i] = Claim{Peer: asker.id, Rank: m.account(asker.id).Rank(), Want: 1, Since: m.waiting[asker.id]}
+		claims[i] = Demand{Peer: asker.id, Rank: m.account(asker.id).Rank(), Want: 1, Since: m.waiting[asker.id]}
 		if asker.id == m.holder {
 			claims[i].Held = 1
 		}

@@ -73,37 +73,37 @@ func (n *Node) exchange(ctx context.Context, id peer.ID, circleID string) error 
 	if err != nil {
 		return err
 	}
-	welcome, offered := false, n.book.Digest(circleID)
+	welcome, offered := false, n.membership.Digest(circleID)
 	err = converse(ctx, s, exchangeTimeout, func() error {
 		alone := len(n.host.Network().ConnsToPeer(id)) == 1
-		if err := wire.Write(s, hello{circleID, n.book.Proof(circleID, n.book.Self()), offered, alone}); err != nil {
+		if err := wire.Write(s, hello{circleID, n.membership.Proof(circleID, n.membership.Self()), offered, alone}); err != nil {
 			return err
 		}
 		answer, err := wire.Read[helloAnswer](s, maxBatchSize)
 		if welcome = answer.Welcome; err != nil {
 			return err
 		} else if !answer.Differs {
-			return n.book.Merge(circleID, id, answer.Farewell)
+			return n.membership.Merge(circleID, id, answer.Farewell)
 		}
 		held := make(map[circle.Hash]bool, len(answer.Held))
 		for _, hash := range answer.Held {
 			held[hash] = true
 		}
-		news := slices.DeleteFunc(n.book.Differing(circleID, answer.Digest), func(hash circle.Hash) bool { return held[hash] })
-		if err := wire.Write(s, batch{n.book.Records(circleID, news), n.book.Lacking(circleID, answer.Held)}); err != nil {
+		news := slices.DeleteFunc(n.membership.Differing(circleID, answer.Digest), func(hash circle.Hash) bool { return held[hash] })
+		if err := wire.Write(s, batch{n.membership.Records(circleID, news), n.membership.Missing(circleID, answer.Held)}); err != nil {
 			return err
 		}
 		reply, err := wire.Read[batch](s, maxBatchSize)
 		if err != nil {
 			return err
 		}
-		return n.book.Merge(circleID, id, reply.Records)
+		return n.membership.Merge(circleID, id, reply.Records)
 	})
 	if err != nil {
-		return fmt.Errorf("greet %s: %w", n.book.Name(id), err)
+		return fmt.Errorf("greet %s: %w", n.membership.Name(id), err)
 	}
-	if !welcome || !n.book.Shares(id, circleID) {
-		return fmt.Errorf("%s %w", n.book.Name(id), errRefused)
+	if !welcome || !n.membership.Shares(id, circleID) {
+		return fmt.Errorf("%s %w", n.membership.Name(id), errRefused)
 	}
 	n.greeted(id, circleID, offered)
 	return nil
@@ -118,16 +118,16 @@ func (n *Node) answerExchange(s Stream) {
 		}
 		circleID := greeting.Circle
 		// An unknown circle and a bad proof get the same answer as a stranger does.
-		_ = n.book.Merge(circleID, id, greeting.Proof)
-		if !n.book.Shares(id, circleID) {
-			return wire.Write(s, helloAnswer{Farewell: n.book.Farewell(circleID, id)})
+		_ = n.membership.Merge(circleID, id, greeting.Proof)
+		if !n.membership.Shares(id, circleID) {
+			return wire.Write(s, helloAnswer{Farewell: n.membership.RemovalProof(circleID, id)})
 		}
 		if greeting.Alone {
 			n.dropDeadConns(s.Conn())
 		}
 		answer := helloAnswer{Welcome: true}
-		if mine := n.book.Digest(circleID); mine != greeting.Digest {
-			answer.Differs, answer.Digest, answer.Held = true, mine, n.book.Differing(circleID, greeting.Digest)
+		if mine := n.membership.Digest(circleID); mine != greeting.Digest {
+			answer.Differs, answer.Digest, answer.Held = true, mine, n.membership.Differing(circleID, greeting.Digest)
 		} else {
 			n.greeted(id, circleID, greeting.Digest)
 		}
@@ -138,13 +138,13 @@ func (n *Node) answerExchange(s Stream) {
 		if err != nil {
 			return err
 		}
-		if err := n.book.Merge(circleID, id, request.Records); err != nil {
+		if err := n.membership.Merge(circleID, id, request.Records); err != nil {
 			return err
 		}
-		if n.book.Shares(id, circleID) {
+		if n.membership.Shares(id, circleID) {
 			n.greeted(id, circleID, greeting.Digest)
 		}
-		return wire.Write(s, batch{Records: n.book.Records(circleID, request.Wanted)})
+		return wire.Write(s, batch{Records: n.membership.Records(circleID, request.Wanted)})
 	})
 	if err != nil {
 		n.log.Debug("exchange failed", "peer", id, "error", err)
@@ -175,15 +175,15 @@ func (n *Node) gossip(ctx context.Context, circleID string) {
 	defer audit.Stop()
 	var told circle.Digest
 	var gathering, lull <-chan time.Time
-	departures := n.book.Departures(circleID)
+	departures := n.membership.RemovalCount(circleID)
 	for {
-		changed, gone := n.book.Changed(), n.book.Departures(circleID)
-		if gone != departures || (gathering == nil && n.book.Digest(circleID) != told) {
-			size, fanout := len(n.book.Members(circleID)), gossipFanout
+		changed, gone := n.membership.Changed(), n.membership.RemovalCount(circleID)
+		if gone != departures || (gathering == nil && n.membership.Digest(circleID) != told) {
+			size, fanout := len(n.membership.Members(circleID)), gossipFanout
 			if size <= meshSize || gone != departures {
 				fanout = math.MaxInt
 			}
-			told, departures = n.book.Digest(circleID), gone
+			told, departures = n.membership.Digest(circleID), gone
 			n.tell(ctx, circleID, fanout, false)
 			pause := min(time.Duration(size*size)*time.Millisecond/2, longestGathering)
 			gathering, lull = time.After(pause), time.After(2*pause+time.Second)
@@ -210,7 +210,7 @@ func (n *Node) tell(ctx context.Context, circleID string, fanout int, regardless
 	defer n.mu.Unlock()
 	for _, id := range online {
 		l := n.link(id)
-		if fanout == 0 || (!regardless && l.agreed[circleID] == n.book.Digest(circleID)) {
+		if fanout == 0 || (!regardless && l.agreed[circleID] == n.membership.Digest(circleID)) {
 			continue
 		}
 		fanout--

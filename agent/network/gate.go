@@ -37,12 +37,12 @@ func (g gater) InterceptAddrDial(id peer.ID, addr ma.Multiaddr) bool {
 }
 
 func (g gater) InterceptSecured(direction p2p.Direction, id peer.ID, _ p2p.ConnMultiaddrs) bool {
-	if direction == p2p.DirOutbound || g.book.Knows(id) {
+	if direction == p2p.DirOutbound || g.membership.Knows(id) {
 		return true
 	}
 	strangers := 0
 	for _, other := range g.host.Network().Peers() {
-		if !g.book.Knows(other) {
+		if !g.membership.Knows(other) {
 			strangers++
 		}
 	}
@@ -53,7 +53,7 @@ func (g gater) InterceptSecured(direction p2p.Direction, id peer.ID, _ p2p.ConnM
 func (n *Node) handleAnyone(name protocol.ID, handler p2p.StreamHandler) {
 	turns := make(chan struct{}, maxStrangers)
 	n.host.SetStreamHandler(name, func(s Stream) {
-		if !n.book.Knows(s.Conn().RemotePeer()) {
+		if !n.membership.Knows(s.Conn().RemotePeer()) {
 			select {
 			case turns <- struct{}{}:
 				defer func() { <-turns }()

@@ -32,7 +32,7 @@ const (
 )
 
 // refusals travel as their index, so no text of another machine's reaches the terminal.
-var refusals = []error{circle.ErrUnknownInvite, circle.ErrUsedInvite, circle.ErrExpiredInvite, circle.ErrExpelled}
+var refusals = []error{circle.ErrUnknownInvite, circle.ErrUsedInvite, circle.ErrExpiredInvite, circle.ErrRemoved}
 
 type knock struct{ Secret circle.Secret }
 
@@ -51,8 +51,12 @@ type InviteOptions struct {
 	Address string
 }
 
-// Invite returns a code for Join. On a machine in no circle, it founds one.
-func (n *Node) Invite(ctx context.Context, options InviteOptions) (string, error) {
+// Invites makes and redeems invites.
+type Invites struct{ n *Node }
+
+// Create returns a code for Join. On a machine in no circle, it founds one.
+func (i Invites) Create(ctx context.Context, options InviteOptions) (string, error) {
+	n := i.n
 	lifetime := cmp.Or(options.Lifetime, DefaultInviteLifetime)
 	if lifetime < time.Second || lifetime > MaxInviteLifetime {
 		return "", fmt.Errorf("an invite can last from a second to %d days, not %s", MaxInviteLifetime/(24*time.Hour), lifetime)
@@ -65,11 +69,11 @@ func (n *Node) Invite(ctx context.Context, options InviteOptions) (string, error
 	if err := n.setOutside(options.Address); err != nil {
 		return "", err
 	}
-	chosen, err := n.book.FindCircle(options.Circle)
+	chosen, err := n.membership.FindCircle(options.Circle)
 	if errors.Is(err, circle.ErrNoCircle) && options.Circle == "" {
-		if chosen, err = n.book.Found("", false); err != nil {
+		if chosen, err = n.membership.Create("", false); err != nil {
 			// Another invite may have founded it just now.
-			if founded, again := n.book.FindCircle(""); again == nil {
+			if founded, again := n.membership.FindCircle(""); again == nil {
 				chosen, err = founded, nil
 			}
 		}
@@ -78,13 +82,13 @@ func (n *Node) Invite(ctx context.Context, options InviteOptions) (string, error
 		return "", err
 	}
 	n.awaitMapping()
-	secret, err := n.book.Invite(chosen.ID, lifetime)
+	secret, err := n.membership.Invite(chosen.ID, lifetime)
 	if err != nil {
 		return "", err
 	}
-	code := circle.Code{Secret: secret, Doors: []circle.Door{n.door(n.book.Self(), chosen.ID, circle.MaxDoorAddrs)}}
+	code := circle.Code{Secret: secret, Contacts: []circle.Contact{n.door(n.membership.Self(), chosen.ID, circle.MaxContactAddrs)}}
 	for _, id := range n.tellNow(ctx, chosen.ID, n.standIns(chosen.ID)) {
-		code.Doors = append(code.Doors, n.door(id, chosen.ID, 2))
+		code.Contacts = append(code.Contacts, n.door(id, chosen.ID, 2))
 	}
 	return code.Text()
 }
@@ -96,17 +100,17 @@ func (n *Node) standIns(circleID string) []peer.ID {
 	if len(reachable) == 0 {
 		return online[:min(len(online), 1)]
 	}
-	return reachable[:min(len(reachable), circle.MaxDoors-1)]
+	return reachable[:min(len(reachable), circle.MaxContacts-1)]
 }
 
-func (n *Node) door(id peer.ID, circleID string, limit int) circle.Door {
-	addrs := cardAddrs(n.book.Card(id, circleID))
+func (n *Node) door(id peer.ID, circleID string, limit int) circle.Contact {
+	addrs := cardAddrs(n.membership.PeerRecord(id, circleID))
 	for _, conn := range n.host.Network().ConnsToPeer(id) {
 		if dialledDirectly(conn) {
 			addrs = slices.Insert(addrs, 0, conn.RemoteMultiaddr())
 		}
 	}
-	door := circle.Door{ID: id}
+	door := circle.Contact{ID: id}
 	for _, addr := range addrs {
 		if at := addrPort(addr); len(door.Addrs) < limit && !slices.Contains(door.Addrs, at) {
 			door.Addrs = append(door.Addrs, at)
@@ -115,13 +119,14 @@ func (n *Node) door(id peer.ID, circleID string, limit int) circle.Door {
 	return door
 }
 
-// Enter presents an invite, and returns its circle once this machine is a member.
-func (n *Node) Enter(ctx context.Context, text string) (circle.Info, error) {
+// Join presents an invite, and returns its circle once this machine is a member.
+func (i Invites) Join(ctx context.Context, text string) (circle.Info, error) {
+	n := i.n
 	code, err := circle.ParseCode(text)
 	if err != nil {
 		return circle.Info{}, err
 	}
-	if code.Doors[0].ID == n.book.Self() {
+	if code.Contacts[0].ID == n.membership.Self() {
 		return circle.Info{}, errors.New("this invite was made on this machine; run `zing join` with it on the other one")
 	}
 	release, err := n.listen()
@@ -132,13 +137,13 @@ func (n *Node) Enter(ctx context.Context, text string) (circle.Info, error) {
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	var refusal error
-	for id := range n.openDoors(ctx, code.Doors) {
+	for id := range n.openDoors(ctx, code.Contacts) {
 		joined, err := n.knock(ctx, id, code.Secret)
 		if err == nil {
 			n.settleIn(ctx, id, joined.ID)
 			return joined, nil
 		}
-		if refusal = err; id == code.Doors[0].ID && slices.Contains(refusals, err) {
+		if refusal = err; id == code.Contacts[0].ID && slices.Contains(refusals, err) {
 			break
 		}
 	}
@@ -146,7 +151,7 @@ func (n *Node) Enter(ctx context.Context, text string) (circle.Info, error) {
 }
 
 // openDoors dials all the doors, and streams those that answer.
-func (n *Node) openDoors(ctx context.Context, doors []circle.Door) <-chan peer.ID {
+func (n *Node) openDoors(ctx context.Context, doors []circle.Contact) <-chan peer.ID {
 	addrs := map[peer.ID][]ma.Multiaddr{}
 	var ids []peer.ID
 	for _, door := range doors {
@@ -176,7 +181,7 @@ func (n *Node) openDoors(ctx context.Context, doors []circle.Door) <-chan peer.I
 func (n *Node) unanswered(code circle.Code) error {
 	var tried []string
 	remote := false
-	for _, door := range code.Doors {
+	for _, door := range code.Contacts {
 		for _, at := range door.Addrs {
 			tried = append(tried, at.String())
 			remote = remote || !at.Addr().IsLoopback()
@@ -206,7 +211,7 @@ func (n *Node) knock(ctx context.Context, id peer.ID, secret circle.Secret) (cir
 	case err != nil:
 		return circle.Info{}, fmt.Errorf("the member broke off (%w); try the same invite again", err)
 	case len(answer.Records) > 0:
-		return n.book.Adopt(answer.Records)
+		return n.membership.Adopt(answer.Records)
 	case answer.Refusal >= 0 && answer.Refusal < len(refusals):
 		return circle.Info{}, refusals[answer.Refusal]
 	}
@@ -226,7 +231,7 @@ func (n *Node) answerJoin(s Stream) {
 		if err != nil {
 			return err
 		}
-		records, err := n.book.Admit(request.Secret, id)
+		records, err := n.membership.Admit(request.Secret, id)
 		if err != nil {
 			n.log.Debug("refused a machine that asked to join", "peer", id, "reason", err)
 		}
@@ -241,13 +246,13 @@ func (n *Node) answerJoin(s Stream) {
 // online to be told. The rest hear of it from those.
 func (n *Node) Remove(ctx context.Context, circleID string, member peer.ID) (int, error) {
 	n.Settled(ctx)
-	if member == n.book.Self() {
+	if member == n.membership.Self() {
 		// Upkeep would hang up on everyone before the word is out.
 		n.turn.Lock()
 		defer n.turn.Unlock()
 	}
 	others := slices.DeleteFunc(n.Connected(circleID), func(id peer.ID) bool { return id == member })
-	if err := n.book.Remove(circleID, member); err != nil {
+	if err := n.membership.Remove(circleID, member); err != nil {
 		return 0, err
 	}
 	n.tellNow(ctx, circleID, others)
@@ -259,7 +264,7 @@ func (n *Node) setOutside(text string) error {
 	if text = strings.TrimSpace(text); text == "" {
 		return nil
 	}
-	endpoint := n.book.Endpoint()
+	endpoint := n.membership.Endpoint()
 	at, err := netip.ParseAddrPort(text)
 	if ip, notIP := netip.ParseAddr(text); notIP == nil {
 		at, err = netip.AddrPortFrom(ip, n.port()), nil
@@ -268,5 +273,5 @@ func (n *Node) setOutside(text string) error {
 		return fmt.Errorf("%q is not an address; give an IP address, with or without a port, as in 192.0.2.7:%d", text, n.port())
 	}
 	endpoint.Outside = at.String()
-	return n.book.SetEndpoint(endpoint)
+	return n.membership.SetEndpoint(endpoint)
 }

@@ -49,7 +49,7 @@ func (n *Node) startLAN(addrs []ma.Multiaddr) *lan {
 	var ips, texts []string
 	for _, addr := range addrs[:min(len(addrs), maxLANAddrs)] {
 		ips = append(ips, addrPort(addr).Addr().String())
-		texts = append(texts, lanAddrPrefix+addr.String()+"/p2p/"+n.book.Self().String())
+		texts = append(texts, lanAddrPrefix+addr.String()+"/p2p/"+n.membership.Self().String())
 	}
 	name := strings.ToLower(rand.Text())
 	l.server, l.problem = zeroconf.RegisterProxy(name, lanService, lanDomain, int(n.port()), name, ips[:min(len(ips), 1)], texts, nil)
@@ -138,11 +138,11 @@ func (n *Node) parseLANAnswer(texts []string) (peer.AddrInfo, bool) {
 	other.Addrs = slices.DeleteFunc(other.Addrs, func(addr ma.Multiaddr) bool {
 		return relayed(addr) || addrPort(addr).Addr().IsLoopback() || !n.subnets.contain(addr)
 	})
-	return other, len(other.Addrs) > 0 && other.ID != n.book.Self()
+	return other, len(other.Addrs) > 0 && other.ID != n.membership.Self()
 }
 
 func (n *Node) foundOnLAN(other peer.AddrInfo) {
-	if !n.book.Knows(other.ID) {
+	if !n.membership.Knows(other.ID) {
 		return
 	}
 	n.expectAt(other.ID, other.Addrs)

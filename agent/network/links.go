@@ -62,8 +62,8 @@ func (n *Node) link(id peer.ID) *link {
 
 // Connect returns once a member is online, or a fresh attempt to reach it has failed.
 func (n *Node) Connect(ctx context.Context, id peer.ID) error {
-	if id == n.book.Self() || !n.book.Knows(id) {
-		return fmt.Errorf("%s is not another member of this machine's circles", n.book.Name(id))
+	if id == n.membership.Self() || !n.membership.Knows(id) {
+		return fmt.Errorf("%s is not another member of this machine's circles", n.membership.Name(id))
 	}
 	n.mu.Lock()
 	l := n.link(id)
@@ -75,12 +75,12 @@ func (n *Node) Connect(ctx context.Context, id peer.ID) error {
 		problem, progress, over := l.problem, n.progress.Next(), l.ended >= attempt
 		n.mu.Unlock()
 		if over {
-			return cmp.Or(problem, fmt.Errorf("%s %w", n.book.Name(id), errOffline))
+			return cmp.Or(problem, fmt.Errorf("%s %w", n.membership.Name(id), errOffline))
 		}
 		select {
 		case <-progress:
 		case <-ctx.Done():
-			return fmt.Errorf("%s %w: %w", n.book.Name(id), errOffline, ctx.Err())
+			return fmt.Errorf("%s %w: %w", n.membership.Name(id), errOffline, ctx.Err())
 		}
 		n.mu.Lock()
 	}
@@ -115,10 +115,10 @@ func (n *Node) greet(id peer.ID) error {
 	defer cancel()
 	if err := n.dialAt(ctx, id, n.routesTo(id)); err != nil {
 		n.log.Debug("no connection", "peer", id, "error", err)
-		return fmt.Errorf("%s %w", n.book.Name(id), errOffline)
+		return fmt.Errorf("%s %w", n.membership.Name(id), errOffline)
 	}
-	err := fmt.Errorf("%s is no longer a member", n.book.Name(id))
-	for _, shared := range n.book.Common(id) {
+	err := fmt.Errorf("%s is no longer a member", n.membership.Name(id))
+	for _, shared := range n.membership.Common(id) {
 		err = n.exchange(ctx, id, shared.ID)
 	}
 	return err
@@ -138,13 +138,13 @@ func (n *Node) expectAt(id peer.ID, addrs []ma.Multiaddr) {
 // routesTo lists the addresses on a member's cards, and the ways through its relays.
 func (n *Node) routesTo(id peer.ID) []ma.Multiaddr {
 	var routes []ma.Multiaddr
-	for _, shared := range n.book.Common(id) {
-		card := n.book.Card(id, shared.ID)
+	for _, shared := range n.membership.Common(id) {
+		card := n.membership.PeerRecord(id, shared.ID)
 		routes = append(routes, cardAddrs(card)...)
 		for _, relay := range card.Relays {
 			route, err := ma.NewMultiaddr("/p2p/" + relay.String() + "/p2p-circuit")
-			if err == nil && relay != n.book.Self() && n.book.Shares(relay, shared.ID) {
-				n.expectAt(relay, cardAddrs(n.book.Card(relay, shared.ID)))
+			if err == nil && relay != n.membership.Self() && n.membership.Shares(relay, shared.ID) {
+				n.expectAt(relay, cardAddrs(n.membership.PeerRecord(relay, shared.ID)))
 				routes = append(routes, route)
 			}
 		}
@@ -152,7 +152,7 @@ func (n *Node) routesTo(id peer.ID) []ma.Multiaddr {
 	return routes
 }
 
-func cardAddrs(card circle.Card) []ma.Multiaddr {
+func cardAddrs(card circle.PeerRecord) []ma.Multiaddr {
 	var addrs []ma.Multiaddr
 	for _, raw := range card.Addrs {
 		if addr, err := ma.NewMultiaddrBytes(raw); err == nil && addrPort(addr).IsValid() && !relayed(addr) {
@@ -178,7 +178,7 @@ func (n *Node) greeted(id peer.ID, circleID string, held circle.Digest) {
 	if l.online && known {
 		return
 	}
-	l.online, l.circles, l.failures, l.problem = true, n.book.Common(id), 0, nil
+	l.online, l.circles, l.failures, l.problem = true, n.membership.Common(id), 0, nil
 	n.reviewRecords(l)
 	for listener := range n.arrivals {
 		listener.add(id)

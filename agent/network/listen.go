@@ -21,7 +21,7 @@ const DefaultPort = 27464
 // chooseListeners settles where the Node will listen. Addresses that were asked for stay in
 // force, so an agent kept to loopback does not spread out when it is next started for one job.
 func (n *Node) chooseListeners(asked []string) error {
-	endpoint := n.book.Endpoint()
+	endpoint := n.membership.Endpoint()
 	texts := endpoint.Listen
 	if slices.Equal(asked, []string{ListenEverywhere}) {
 		texts = nil
@@ -41,7 +41,7 @@ func (n *Node) chooseListeners(asked []string) error {
 		return nil
 	}
 	endpoint.Listen = texts
-	return n.book.SetEndpoint(endpoint)
+	return n.membership.SetEndpoint(endpoint)
 }
 
 // listen keeps the Node's sockets open until release is called, and after that while it is in a circle.
@@ -70,7 +70,7 @@ func (n *Node) closeSockets() {
 }
 
 func (n *Node) openSockets() error {
-	endpoint := n.book.Endpoint()
+	endpoint := n.membership.Endpoint()
 	addrs, usual := n.reach.asked, endpoint.Port
 	if len(addrs) == 0 {
 		addrs = append(overBoth(netip.AddrPortFrom(netip.IPv4Unspecified(), 0)), overBoth(netip.AddrPortFrom(netip.IPv6Unspecified(), 0))...)
@@ -102,7 +102,7 @@ func (n *Node) openSockets() error {
 		return nil
 	}
 	endpoint.Port = int(port)
-	return n.book.SetEndpoint(endpoint)
+	return n.membership.SetEndpoint(endpoint)
 }
 
 // vacant checks that nobody listens on an address. libp2p's own sockets share their ports, and would not say.

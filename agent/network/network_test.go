@@ -50,7 +50,7 @@ func echo(t testing.TB, from, to *nt.Machine) network.Stream {
 
 func find(t testing.TB, m *nt.Machine, circleID, key string) []peer.ID {
 	var ids []peer.ID
-	for id := range m.Find(t.Context(), circleID, key) {
+	for id := range m.Providers.Find(t.Context(), circleID, key) {
 		ids = append(ids, id)
 	}
 	slices.Sort(ids)
@@ -67,7 +67,7 @@ func intrude(t *testing.T, from, to *nt.Machine, name string) (network.Stream, e
 func TestInviteWorksOnce(t *testing.T) {
 	t.Parallel()
 	founder, friend, stranger := nt.Start(t), nt.Start(t), nt.Start(t)
-	code, err := founder.Invite(t.Context(), network.InviteOptions{})
+	code, err := founder.Invites.Create(t.Context(), network.InviteOptions{})
 	nt.Must(t, err)
 	if err := founder.Join(t.Context(), code); err == nil || !strings.Contains(err.Error(), "made on this machine") {
 		t.Errorf("own invite: %v", err)
@@ -98,7 +98,7 @@ func TestStrangersGetNothing(t *testing.T) {
 func TestCircleWorksWithoutItsFounder(t *testing.T) {
 	t.Parallel()
 	machines, id := nt.Circle(t, 3)
-	code, err := machines[0].Invite(t.Context(), network.InviteOptions{})
+	code, err := machines[0].Invites.Create(t.Context(), network.InviteOptions{})
 	nt.Must(t, err)
 	machines[0].Stop()
 	echo(t, machines[1], machines[2])
@@ -117,13 +117,13 @@ func TestRemovalReachesOfflineMembersAndCutsStreams(t *testing.T) {
 	remover, outcast, witness, sleeper := machines[0], machines[1], machines[2], machines[3]
 	sleeper.Stop()
 	s := echo(t, outcast, witness)
-	nt.Must(t, remover.Book.Remove(id, outcast.ID))
+	nt.Must(t, remover.Membership.Remove(id, outcast.ID))
 	nt.Eventually(t, "end to the stream", func() bool { return roundTrip(s) != nil })
-	nt.Eventually(t, "word to the outcast", func() bool { return len(outcast.Book.Expelled()) == 1 })
+	nt.Eventually(t, "word to the outcast", func() bool { return len(outcast.Membership.RemovedFrom()) == 1 })
 
 	remover.Stop()
 	sleeper.Resume(t)
-	nt.Eventually(t, "word to the sleeper", func() bool { return !sleeper.Book.Knows(outcast.ID) })
+	nt.Eventually(t, "word to the sleeper", func() bool { return !sleeper.Membership.Knows(outcast.ID) })
 
 	witness.Admit(t, outcast)
 	nt.Eventually(t, "return by a new invite", func() bool { return slices.Contains(sleeper.Connected(id), outcast.ID) })
@@ -137,7 +137,7 @@ func TestLeaving(t *testing.T) {
 	for _, m := range machines[1:] {
 		nt.Eventually(t, "word of the leaving", func() bool { return len(m.Peers()) == 1 })
 	}
-	if left := machines[0]; len(left.Peers())+len(left.Book.Circles())+len(left.Book.Expelled()) > 0 {
+	if left := machines[0]; len(left.Peers())+len(left.Membership.Circles())+len(left.Membership.RemovedFrom()) > 0 {
 		t.Error("the leaver still lists the circle")
 	}
 }
@@ -147,7 +147,7 @@ func TestRestartOnANewPort(t *testing.T) {
 	machines, id := nt.Circle(t, 2)
 	arrivals := machines[0].Arrivals(t.Context())
 	machines[1].Stop()
-	squatter, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(machines[1].Book.Endpoint().Port))
+	squatter, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(machines[1].Membership.Endpoint().Port))
 	if err == nil {
 		defer squatter.Close()
 	}
@@ -168,7 +168,7 @@ func TestFindsProviders(t *testing.T) {
 		machines, id := nt.Circle(t, size)
 		var want []peer.ID
 		for _, m := range machines[1 : size/2+1] {
-			m.Advertise([]string{"app/paint"})
+			m.Providers.Advertise([]string{"app/paint"})
 			want = append(want, m.ID)
 		}
 		slices.Sort(want)
@@ -187,17 +187,17 @@ func TestCirclesLearnNothingOfEachOther(t *testing.T) {
 	t.Parallel()
 	home, homeID := nt.Circle(t, 2)
 	both, neighbour := home[0], nt.Start(t)
-	club, err := both.Book.Found("club", true)
+	club, err := both.Membership.Create("club", true)
 	nt.Must(t, err)
-	if _, err := both.Invite(t.Context(), network.InviteOptions{}); err == nil {
+	if _, err := both.Invites.Create(t.Context(), network.InviteOptions{}); err == nil {
 		t.Error("an invite chose between two circles by itself")
 	}
-	code, err := both.Invite(t.Context(), network.InviteOptions{Circle: "Club"})
+	code, err := both.Invites.Create(t.Context(), network.InviteOptions{Circle: "Club"})
 	nt.Must(t, err)
 	nt.Must(t, neighbour.Join(t.Context(), code))
 	nt.Must(t, nt.Start(t).Join(t.Context(), code))
 	for _, m := range home {
-		m.Advertise([]string{"app/paint", "program/sh"})
+		m.Providers.Advertise([]string{"app/paint", "program/sh"})
 	}
 	nt.Eventually(t, "provider at home", func() bool { return len(find(t, both, homeID, "app/paint")) == 1 })
 	if got := find(t, neighbour, club.ID, "app/paint"); !slices.Equal(got, []peer.ID{both.ID}) {
@@ -229,7 +229,7 @@ func TestVersionMismatchIsNamed(t *testing.T) {
 func TestOfflineMemberAndDeadInvite(t *testing.T) {
 	t.Parallel()
 	machines, _ := nt.Circle(t, 2)
-	code, err := machines[0].Invite(t.Context(), network.InviteOptions{})
+	code, err := machines[0].Invites.Create(t.Context(), network.InviteOptions{})
 	nt.Must(t, err)
 	machines[1].Stop()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -249,13 +249,13 @@ func TestABriefNodeGoesOnWhenItsAddressIsTaken(t *testing.T) {
 	db, err := store.Open(filepath.Join(t.TempDir(), "state"))
 	nt.Must(t, err)
 	defer db.Close()
-	book, err := circle.Open(db)
+	membership, err := circle.Open(db)
 	nt.Must(t, err)
-	config := network.Config{Book: book, Listen: holder.Reachability().Listening[:1]}
+	config := network.Config{Membership: membership, Listen: holder.Reachability().Listening[:1]}
 	if _, err := network.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), "choose another address") {
 		t.Errorf("a lasting node gave %v", err)
 	}
-	config.Brief = true
+	config.Transient = true
 	brief, err := network.Start(t.Context(), config)
 	nt.Must(t, err)
 	nt.Must(t, brief.Close())

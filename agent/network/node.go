@@ -23,19 +23,22 @@ const ListenEverywhere = "all"
 
 // Config says how to start a Node.
 type Config struct {
-	Book *circle.Book
+	Membership *circle.Membership
 	// Listen holds multiaddrs. Empty means those last given, and at first every interface.
 	Listen []string
-	// Brief marks a node that lasts for one command. If it can't listen, it only dials.
-	Brief bool
-	Log   *slog.Logger
+	// Transient marks a node that lasts for one command. If it can't listen, it only dials.
+	Transient bool
+	Log       *slog.Logger
 }
 
 // Node is this machine's end of the network. It is safe for concurrent use.
 type Node struct {
-	book *circle.Book
-	log  *slog.Logger
-	host *stack
+	Providers Providers
+	Invites   Invites
+
+	membership *circle.Membership
+	log        *slog.Logger
+	host       *stack
 	// local means that the Node keeps to loopback.
 	local bool
 
@@ -58,7 +61,7 @@ type Node struct {
 	offerSets map[string][]string
 	arrivals  map[*arrivals]struct{}
 	subnets   subnets
-	// reachable is what this machine's cards say in Card.Reachable.
+	// reachable is what this machine's cards say in PeerRecord.Reachable.
 	reachable bool
 	// progress fires whenever a dial ends, a connection opens or a member comes online.
 	progress wake.Broadcast
@@ -69,9 +72,10 @@ type Node struct {
 // Listen, it opens no socket until Invite or Join. The Node runs until Close.
 func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{
-		book: config.Book, log: config.Log, wake: make(chan struct{}, 1), started: time.Now(),
+		membership: config.Membership, log: config.Log, wake: make(chan struct{}, 1), started: time.Now(),
 		links: map[peer.ID]*link{}, tables: map[string]*table{}, arrivals: map[*arrivals]struct{}{},
 	}
+	n.Providers, n.Invites = Providers{n}, Invites{n}
 	if n.log == nil {
 		n.log = slog.New(slog.DiscardHandler)
 	}
@@ -97,16 +101,16 @@ func (n *Node) serve(config Config) error {
 	if err := n.startReach(); err != nil {
 		return err
 	}
-	if listenAnyway := len(config.Listen) > 0; listenAnyway || len(n.book.Circles()) > 0 {
+	if listenAnyway := len(config.Listen) > 0; listenAnyway || len(n.membership.Circles()) > 0 {
 		release, err := n.listen()
-		if err != nil && !config.Brief {
+		if err != nil && !config.Transient {
 			return err
 		}
 		if err == nil && !listenAnyway {
 			release()
 		}
 	}
-	changed := n.book.Changed()
+	changed := n.membership.Changed()
 	pause := n.upkeep()
 	n.spawn(func() { n.keepUp(changed, pause) })
 	return nil

@@ -20,12 +20,16 @@ const (
 	appPrefix = "app/"
 )
 
+// Providers publishes and finds provider records.
+type Providers struct{ n *Node }
+
 // Advertise replaces the set of things that this machine offers, such as "app/NAME".
 // Provider records can't be withdrawn, so Find may name a machine that no longer offers one.
-func (n *Node) Advertise(keys []string) { n.AdvertiseSet("", keys) }
+func (p Providers) Advertise(keys []string) { p.AdvertiseSet("", keys) }
 
 // AdvertiseSet is Advertise for a further set, which leaves the others as they are.
-func (n *Node) AdvertiseSet(set string, keys []string) {
+func (p Providers) AdvertiseSet(set string, keys []string) {
+	n := p.n
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.offerSets == nil {
@@ -40,7 +44,8 @@ func (n *Node) AdvertiseSet(set string, keys []string) {
 }
 
 // Find streams the other members of a circle that offer something, each once, and closes when the lookup ends.
-func (n *Node) Find(ctx context.Context, circleID, key string) <-chan peer.ID {
+func (p Providers) Find(ctx context.Context, circleID, key string) <-chan peer.ID {
+	n := p.n
 	return n.stream(ctx, func(ctx context.Context, emit func(peer.ID)) {
 		t := n.table(circleID)
 		if t == nil {
@@ -48,9 +53,9 @@ func (n *Node) Find(ctx context.Context, circleID, key string) <-chan peer.ID {
 		}
 		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 		defer cancel()
-		seen := map[peer.ID]bool{n.book.Self(): true}
+		seen := map[peer.ID]bool{n.membership.Self(): true}
 		for provider := range t.dht.FindProvidersAsync(ctx, t.keyID(key), 0) {
-			if !seen[provider.ID] && n.book.Shares(provider.ID, circleID) {
+			if !seen[provider.ID] && n.membership.Shares(provider.ID, circleID) {
 				seen[provider.ID] = true
 				emit(provider.ID)
 			}

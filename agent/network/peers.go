@@ -29,8 +29,8 @@ type Peer struct {
 // Peers lists the other members by name. In a large circle, call Survey first to learn who is online.
 func (n *Node) Peers() []Peer {
 	found := map[peer.ID]Peer{}
-	for _, c := range n.book.Circles() {
-		for _, member := range n.book.Members(c.ID) {
+	for _, c := range n.membership.Circles() {
+		for _, member := range n.membership.Members(c.ID) {
 			found[member.ID] = n.describe(member.ID)
 		}
 	}
@@ -40,7 +40,7 @@ func (n *Node) Peers() []Peer {
 }
 
 func (n *Node) describe(id peer.ID) Peer {
-	p := Peer{ID: id, Name: n.book.Name(id)}
+	p := Peer{ID: id, Name: n.membership.Name(id)}
 	n.mu.Lock()
 	if l := n.links[id]; l != nil {
 		p.Online, p.OtherVersion = l.online, errors.Is(l.problem, ErrVersion)
@@ -61,8 +61,8 @@ func (n *Node) Survey(ctx context.Context) {
 	defer cancel()
 	n.Settled(ctx)
 	var ids []peer.ID
-	for _, c := range n.book.Circles() {
-		if members := n.book.Members(c.ID); len(members) > meshSize {
+	for _, c := range n.membership.Circles() {
+		if members := n.membership.Members(c.ID); len(members) > meshSize {
 			ids = append(ids, memberIDs(members)...)
 		}
 	}
@@ -90,7 +90,7 @@ func (n *Node) Connected(circleID string) []peer.ID {
 	defer n.mu.Unlock()
 	var ids []peer.ID
 	for id, l := range n.links {
-		if l.online && n.book.Shares(id, circleID) {
+		if l.online && n.membership.Shares(id, circleID) {
 			ids = append(ids, id)
 		}
 	}
@@ -99,7 +99,7 @@ func (n *Node) Connected(circleID string) []peer.ID {
 }
 
 // Acquainted says whether two members are in a circle together, and so may be told of each other.
-func (n *Node) Acquainted(a, b peer.ID) bool { return len(n.book.Common(a, b)) > 0 }
+func (n *Node) Acquainted(a, b peer.ID) bool { return len(n.membership.Common(a, b)) > 0 }
 
 // arrivals holds the members that one listener has yet to hear of. n.mu guards it.
 type arrivals struct {

@@ -56,7 +56,7 @@ func (n *Node) provide(ctx context.Context, t *table) {
 			retry = time.After(upkeepPeriod)
 		}
 		// A growing circle moves the holders again and again, so gather the moves.
-		size := len(n.book.Members(t.circle.ID))
+		size := len(n.membership.Members(t.circle.ID))
 		wake.Sleep(ctx, min(time.Duration(size*size)*200*time.Microsecond, 3*time.Second))
 	}
 }
@@ -69,7 +69,7 @@ func (n *Node) placements(t *table) map[placement]bool {
 	if len(keys) == 0 || t.dht.RoutingTable().Size() == 0 {
 		return nil
 	}
-	members := n.book.Members(t.circle.ID)
+	members := n.membership.Members(t.circle.ID)
 	serials := map[peer.ID]uint64{}
 	for _, member := range members {
 		serials[member.ID] = member.Serial

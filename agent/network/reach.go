@@ -46,8 +46,8 @@ func (n *Node) startReach() error {
 	if n.local {
 		return nil
 	}
-	for _, c := range n.book.Circles() {
-		card := n.book.Card(n.book.Self(), c.ID)
+	for _, c := range n.membership.Circles() {
+		card := n.membership.PeerRecord(n.membership.Self(), c.ID)
 		interfaces := currentSubnets()
 		unmoved := slices.ContainsFunc(cardAddrs(card), func(addr ma.Multiaddr) bool { return interfaces.own(addrPort(addr).Addr()) })
 		n.reachable = n.reachable || (card.Reachable && unmoved)
@@ -115,17 +115,17 @@ func (n *Node) tendReach(circles map[string][]circle.Member) {
 	} else {
 		n.reach.leaveNetwork()
 	}
-	card := circle.Card{Reachable: reachable}
+	card := circle.PeerRecord{Reachable: reachable}
 	for _, addr := range addrs {
 		raw := addr.Bytes()
-		if len(card.Addrs) < circle.MaxCardAddrs && !slices.ContainsFunc(card.Addrs, func(other []byte) bool { return slices.Equal(raw, other) }) {
+		if len(card.Addrs) < circle.MaxPeerAddrs && !slices.ContainsFunc(card.Addrs, func(other []byte) bool { return slices.Equal(raw, other) }) {
 			card.Addrs = append(card.Addrs, raw)
 		}
 	}
 	relays := n.tendRelays(circles)
 	for id := range circles {
 		card.Relays = relays[id]
-		if err := n.book.Publish(id, card, !n.reach.published[id]); err != nil {
+		if err := n.membership.Publish(id, card, !n.reach.published[id]); err != nil {
 			n.log.Warn("publish this machine's addresses", "error", err)
 		}
 		n.reach.published[id] = true
@@ -136,7 +136,7 @@ func (n *Node) tendReach(circles map[string][]circle.Member) {
 // mapped ports, and at our own ports on the address that members see, in case those are forwarded.
 func (n *Node) outsideAddrs() []ma.Multiaddr {
 	var addrs []ma.Multiaddr
-	if at, err := netip.ParseAddrPort(n.book.Endpoint().Outside); err == nil {
+	if at, err := netip.ParseAddrPort(n.membership.Endpoint().Outside); err == nil {
 		addrs = overBoth(at)
 	}
 	addrs = append(addrs, n.reach.mapper.addrs()...)
@@ -160,7 +160,7 @@ func (n *Node) observedAddrs() []ma.Multiaddr {
 	for key, addr := range n.reach.observed.Range {
 		if conn := key.(p2p.Conn); conn.IsClosed() {
 			n.reach.observed.Delete(key)
-		} else if n.book.Knows(conn.RemotePeer()) {
+		} else if n.membership.Knows(conn.RemotePeer()) {
 			addrs = append(addrs, addr.(ma.Multiaddr))
 		}
 	}
@@ -205,7 +205,7 @@ func (n *Node) watchMachine() {
 		}
 	}
 	// A peer that gave a connection up meanwhile says so as soon as it is spoken to.
-	for _, c := range n.book.Circles() {
+	for _, c := range n.membership.Circles() {
 		n.tell(n.ctx, c.ID, math.MaxInt, true)
 	}
 }
@@ -240,7 +240,7 @@ func (n *Node) Reachability() Reachability {
 	interfaces := n.subnets
 	n.mu.Unlock()
 	own, mapped := n.interfaceAddrs(interfaces), n.reach.mapper.addrs()
-	report.Public = n.book.Endpoint().Outside != "" || slices.ContainsFunc(slices.Concat(own, mapped), public)
+	report.Public = n.membership.Endpoint().Outside != "" || slices.ContainsFunc(slices.Concat(own, mapped), public)
 	report.Mapping = len(mapped) == 0 && n.reach.mapper != nil && time.Since(n.reach.mapper.began) < mappingTime
 	for _, addr := range own {
 		report.Listening = append(report.Listening, addr.String())

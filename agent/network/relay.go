@@ -47,7 +47,7 @@ func (n *Node) startRelay() (err error) {
 // relayRule relays within a circle, and never from one to another.
 type relayRule struct{ *Node }
 
-func (r relayRule) AllowReserve(id peer.ID, _ ma.Multiaddr) bool { return r.book.Knows(id) }
+func (r relayRule) AllowReserve(id peer.ID, _ ma.Multiaddr) bool { return r.membership.Knows(id) }
 
 func (r relayRule) AllowConnect(from peer.ID, _ ma.Multiaddr, to peer.ID) bool {
 	return r.Acquainted(from, to)
@@ -55,7 +55,7 @@ func (r relayRule) AllowConnect(from peer.ID, _ ma.Multiaddr, to peer.ID) bool {
 
 // mayRelay says whether a member is directly connected and open to dials from other networks.
 func (n *Node) mayRelay(id peer.ID, circleID string) bool {
-	return n.book.Card(id, circleID).Reachable && slices.ContainsFunc(n.host.Network().ConnsToPeer(id), direct)
+	return n.membership.PeerRecord(id, circleID).Reachable && slices.ContainsFunc(n.host.Network().ConnsToPeer(id), direct)
 }
 
 // tendRelays keeps reservations with a few members of each circle, and returns those granted.
@@ -75,7 +75,7 @@ func (n *Node) tendRelays(circles map[string][]circle.Member) map[string][]peer.
 			return rank
 		}
 		slices.SortStableFunc(candidates, func(a, b peer.ID) int { return cmp.Compare(rank(a), rank(b)) })
-		for _, id := range candidates[:min(len(candidates), circle.MaxCardRelays)] {
+		for _, id := range candidates[:min(len(candidates), circle.MaxPeerRelays)] {
 			r := cmp.Or(n.reach.relays[id], held[id])
 			if r == nil || r.conn.IsClosed() || (!r.granted.Load() && time.Since(r.asked) > dialTimeout) {
 				r = n.reserve(id)

@@ -49,7 +49,7 @@ func (n *Node) buildStack() (_ *stack, err error) {
 			err = fmt.Errorf("set up the network: %w", err)
 		}
 	}()
-	self, key, gate, bus := n.book.Self(), n.book.Key(), gater{n}, eventbus.NewBus()
+	self, key, gate, bus := n.membership.Self(), n.membership.Key(), gater{n}, eventbus.NewBus()
 
 	peers, err := pstoremem.NewPeerstore()
 	if err != nil {

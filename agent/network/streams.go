@@ -22,7 +22,7 @@ var ErrVersion = errors.New("runs another version of Zing; install the same one 
 // its name is its version. The handler closes the stream, which is reset if the member is removed.
 func (n *Node) Handle(name string, handler func(Stream)) {
 	n.host.SetStreamHandler(protocol.ID(name), func(s Stream) {
-		if !n.book.Knows(s.Conn().RemotePeer()) {
+		if !n.membership.Knows(s.Conn().RemotePeer()) {
 			_ = s.Reset()
 			return
 		}
@@ -47,9 +47,9 @@ func (n *Node) newStream(ctx context.Context, id peer.ID, name string) (Stream, 
 	s, err := n.host.NewStream(p2p.WithNoDial(ctx, "dialled already"), id, protocol.ID(name))
 	switch {
 	case errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) && n.speaksOther(id, protocol.ID(name)):
-		return nil, fmt.Errorf("%s %w", n.book.Name(id), ErrVersion)
+		return nil, fmt.Errorf("%s %w", n.membership.Name(id), ErrVersion)
 	case err != nil:
-		return nil, fmt.Errorf("open %s on %s: %w", name, n.book.Name(id), err)
+		return nil, fmt.Errorf("open %s on %s: %w", name, n.membership.Name(id), err)
 	}
 	return s, nil
 }

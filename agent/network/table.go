@@ -57,14 +57,14 @@ func (n *Node) tendTables(circles []circle.Info) {
 			}
 		}
 		for _, id := range t.dht.RoutingTable().ListPeers() {
-			if !n.book.Shares(id, c.ID) {
+			if !n.membership.Shares(id, c.ID) {
 				t.dht.RoutingTable().RemovePeer(id)
 			}
 		}
 		for _, id := range n.Connected(c.ID) {
 			t.add(id)
 		}
-		if t.layout.digest != n.book.Digest(c.ID) {
+		if t.layout.digest != n.membership.Digest(c.ID) {
 			t.layout = n.layOut(c.ID)
 			wake.Nudge(t.stale)
 		}
@@ -92,8 +92,8 @@ func (n *Node) openTable(c circle.Info) (*table, error) {
 	t.dht, err = dht.New(tableHost{n.host, n, t}, dht.Mode(dht.ModeServer),
 		dht.ProtocolPrefix("/zing"), dht.V1ProtocolOverride(lookupProtocol), dht.DisableValues(),
 		dht.BucketSize(replicas), dht.Concurrency(replicas/2), dht.DisableAutoRefresh(), dht.LookupCheckConcurrency(0),
-		dht.QueryFilter(func(_ any, other peer.AddrInfo) bool { return n.book.Shares(other.ID, c.ID) }),
-		dht.RoutingTableFilter(func(_ any, id peer.ID) bool { return n.book.Shares(id, c.ID) }))
+		dht.QueryFilter(func(_ any, other peer.AddrInfo) bool { return n.membership.Shares(other.ID, c.ID) }),
+		dht.RoutingTableFilter(func(_ any, id peer.ID) bool { return n.membership.Shares(id, c.ID) }))
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (n *Node) answerLookup(s Stream) {
 	_ = s.SetReadDeadline(time.Now().Add(exchangeTimeout))
 	circleID, err := wire.Read[string](s, maxTagSize)
 	t := n.table(circleID)
-	if err != nil || t == nil || !n.book.Shares(s.Conn().RemotePeer(), circleID) {
+	if err != nil || t == nil || !n.membership.Shares(s.Conn().RemotePeer(), circleID) {
 		_ = s.Reset()
 		return
 	}
@@ -151,7 +151,7 @@ func (h tableHost) Connect(ctx context.Context, other peer.AddrInfo) error {
 	l := h.node.links[other.ID]
 	silent := l != nil && l.failures > 0 && time.Until(l.retry) > 0
 	h.node.mu.Unlock()
-	if silent || !h.node.book.Shares(other.ID, h.table.circle.ID) {
+	if silent || !h.node.membership.Shares(other.ID, h.table.circle.ID) {
 		return fmt.Errorf("%s %w", other.ID, errOffline)
 	}
 	return h.node.Connect(ctx, other.ID)
@@ -182,7 +182,7 @@ func (cardStore) AddAddrs(peer.ID, []ma.Multiaddr, time.Duration) {}
 
 func (s cardStore) Addrs(id peer.ID) []ma.Multiaddr {
 	// The DHT drops a peer that has no address. One will do, as everyone has the cards.
-	addrs := cardAddrs(s.host.node.book.Card(id, s.host.table.circle.ID))
+	addrs := cardAddrs(s.host.node.membership.PeerRecord(id, s.host.table.circle.ID))
 	return addrs[:min(len(addrs), 1)]
 }
 

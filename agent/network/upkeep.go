@@ -34,7 +34,7 @@ func (n *Node) keepUp(changed <-chan struct{}, pause time.Duration) {
 		case <-n.ctx.Done():
 			return
 		}
-		changed = n.book.Changed()
+		changed = n.membership.Changed()
 		began := time.Now()
 		timer.Reset(n.upkeep())
 		// However fast events come, upkeep takes a small share of the time.
@@ -42,17 +42,17 @@ func (n *Node) keepUp(changed <-chan struct{}, pause time.Duration) {
 	}
 }
 
-// upkeep brings connections, cards and lookup tables in line with the Book, and says when it is next due.
+// upkeep brings connections, cards and lookup tables in line with the Membership, and says when it is next due.
 func (n *Node) upkeep() time.Duration {
 	n.turn.Lock()
 	defer n.turn.Unlock()
 	if n.ctx.Err() != nil {
 		return upkeepPeriod
 	}
-	circles := n.book.Circles()
+	circles := n.membership.Circles()
 	members := map[string][]circle.Member{}
 	for _, c := range circles {
-		members[c.ID] = n.book.Members(c.ID)
+		members[c.ID] = n.membership.Members(c.ID)
 	}
 	// A new card draws provider records, so the table for them comes first.
 	n.tendTables(circles)
@@ -135,16 +135,16 @@ type layout struct {
 }
 
 func (n *Node) layOut(circleID string) layout {
-	l := layout{digest: n.book.Digest(circleID), buckets: map[int][]peer.ID{}}
-	members, self := n.book.Members(circleID), kbucket.ConvertPeerID(n.book.Self())
+	l := layout{digest: n.membership.Digest(circleID), buckets: map[int][]peer.ID{}}
+	members, self := n.membership.Members(circleID), kbucket.ConvertPeerID(n.membership.Self())
 	for _, id := range kbucket.SortClosestPeers(memberIDs(members), self) {
 		shared := kbucket.CommonPrefixLen(self, kbucket.ConvertPeerID(id))
 		l.buckets[shared] = append(l.buckets[shared], id)
 	}
-	reachable := memberIDs(slices.DeleteFunc(members, func(m circle.Member) bool { return !m.Card.Reachable }))
+	reachable := memberIDs(slices.DeleteFunc(members, func(m circle.Member) bool { return !m.PeerRecord.Reachable }))
 	slices.Sort(reachable)
-	after, _ := slices.BinarySearch(reachable, n.book.Self())
-	l.hubs = slices.Concat(reachable[after:], reachable[:after])[:min(len(reachable), circle.MaxCardRelays)]
+	after, _ := slices.BinarySearch(reachable, n.membership.Self())
+	l.hubs = slices.Concat(reachable[after:], reachable[:after])[:min(len(reachable), circle.MaxPeerRelays)]
 	return l
 }
 
@@ -163,12 +163,12 @@ func (n *Node) hangUp(wanted map[peer.ID]bool) {
 	n.mu.Lock()
 	for id, l := range n.links {
 		conns := n.host.Network().ConnsToPeer(id)
-		if slices.ContainsFunc(l.circles, func(c circle.Info) bool { return !n.book.Shares(id, c.ID) }) {
+		if slices.ContainsFunc(l.circles, func(c circle.Info) bool { return !n.membership.Shares(id, c.ID) }) {
 			l.online, l.circles = false, nil
 			doomed = append(doomed, conns...)
 			continue
 		}
-		known := n.book.Knows(id)
+		known := n.membership.Knows(id)
 		if !known && len(conns) == 0 && l.dials() == 0 && time.Since(l.dialled) > natMemory {
 			delete(n.links, id)
 		}

@@ -50,7 +50,7 @@ type Owner struct {
 	seen      situation
 	history   history
 	state     State
-	stays     map[*Stay]bool
+	stays     map[*Admission]bool
 	changed   wake.Broadcast
 }
 
@@ -59,7 +59,7 @@ func Open(path string, overrides Overrides) (*Owner, error) {
 	o := &Owner{
 		file: File(path), gauges: systemGauges(filepath.Dir(path)), overrides: overrides,
 		alarms: make(chan Rule, 16), wake: make(chan struct{}, 1),
-		history: history{phase: Closed}, stays: map[*Stay]bool{},
+		history: history{phase: Closed}, stays: map[*Admission]bool{},
 	}
 	if overrides.Donate != "" {
 		if err := o.overrides.Donate.UnmarshalText([]byte(overrides.Donate)); err != nil {

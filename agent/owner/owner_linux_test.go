@@ -66,7 +66,7 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-func admit(t testing.TB, o *Owner) *Stay {
+func admit(t testing.TB, o *Owner) *Admission {
 	t.Helper()
 	stay, err := o.Admit(visitor)
 	must(t, err)

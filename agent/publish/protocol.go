@@ -106,7 +106,7 @@ func (e *Exchange) list(ctx context.Context, member peer.ID) ([]listing, error) 
 func (e *Exchange) fetch(ctx context.Context, member peer.ID, cid string) error {
 	signed, err := e.download(ctx, member, cid)
 	if err != nil {
-		return fmt.Errorf("the descriptor %.80s could not be fetched from %s: %w", cid, e.Book.Name(member), err)
+		return fmt.Errorf("the descriptor %.80s could not be fetched from %s: %w", cid, e.Membership.Name(member), err)
 	}
 	return e.accept(cid, signed)
 }

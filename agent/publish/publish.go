@@ -35,10 +35,10 @@ const (
 
 // Exchange is this machine's part in sharing descriptors. It is safe for concurrent use.
 type Exchange struct {
-	Store *repository.Store
-	Book  *circle.Book
-	Node  *network.Node
-	Blobs *blobs.Store
+	Store      *repository.Store
+	Membership *circle.Membership
+	Node       *network.Node
+	Blobs      *blobs.Store
 	// Scratch holds a publication while it is being served.
 	Scratch string
 	Log     *slog.Logger
@@ -53,17 +53,17 @@ func (e *Exchange) Publish(ctx context.Context, name string) (repository.Origin,
 	if err != nil {
 		return repository.Origin{}, err
 	}
-	if !e.isFellow(e.Book.Self()) {
+	if !e.isFellow(e.Membership.Self()) {
 		return repository.Origin{}, errors.New("this machine is in no private circle to publish to; start one with `zing invite`")
 	}
-	signed, err := seal(e.Book.Key(), files)
+	signed, err := seal(e.Membership.Key(), files)
 	if err != nil {
 		return repository.Origin{}, err
 	}
 	var cid string
 	err = e.share(ctx, signed, func(bundle *blobs.Bundle) error {
 		cid = bundle.Root()
-		return e.Store.Receive(repository.Publication{Signer: e.Book.Self().String(), CID: cid, Files: files, Signed: signed})
+		return e.Store.Receive(repository.Publication{Signer: e.Membership.Self().String(), CID: cid, Files: files, Signed: signed})
 	})
 	e.Advertise()
 	published, _ := e.held(cid)
@@ -98,7 +98,7 @@ func (e *Exchange) Advertise() {
 	if len(keys) > 0 {
 		keys = append(keys, catalogueKey)
 	}
-	e.Node.AdvertiseSet(catalogueKey, keys)
+	e.Node.Providers.AdvertiseSet(catalogueKey, keys)
 }
 
 func (e *Exchange) inUse() []repository.Origin {
@@ -131,7 +131,7 @@ func (e *Exchange) CIDOf(hash string) string {
 
 // isFellow says whether machines share a private circle with this one. Strangers in an open circle offer nothing.
 func (e *Exchange) isFellow(ids ...peer.ID) bool {
-	return slices.ContainsFunc(e.Book.Common(ids...), func(c circle.Info) bool { return !c.Open })
+	return slices.ContainsFunc(e.Membership.Common(ids...), func(c circle.Info) bool { return !c.Open })
 }
 
 // Needed handles a member's job that names a publication. It returns what the member should
@@ -150,7 +150,7 @@ func (e *Exchange) Needed(ctx context.Context, by peer.ID, cid string) string {
 			return fmt.Sprintf("the descriptor is over the limit of %d bytes; make it smaller", maxSize)
 		} else if err != nil {
 			// The cause may hold the name that the owner has given the member.
-			e.Log.Info("a job's descriptor could not be fetched", "from", e.Book.Name(by), "error", err)
+			e.Log.Info("a job's descriptor could not be fetched", "from", e.Membership.Name(by), "error", err)
 			return "it could not fetch the descriptor from this machine; its agent's log says why"
 		}
 		if err := e.accept(cid, signed); err != nil {
@@ -213,11 +213,11 @@ func (e *Exchange) Survey(ctx context.Context) (refused []error) {
 func (e *Exchange) providers(ctx context.Context, key string) iter.Seq[peer.ID] {
 	return func(yield func(peer.ID) bool) {
 		e.Node.Survey(ctx)
-		for _, c := range e.Book.Circles() {
+		for _, c := range e.Membership.Circles() {
 			if c.Open {
 				continue
 			}
-			for id := range e.Node.Find(ctx, c.ID, key) {
+			for id := range e.Node.Providers.Find(ctx, c.ID, key) {
 				if slices.Contains(e.Node.Connected(c.ID), id) && !yield(id) {
 					return
 				}

@@ -23,8 +23,8 @@ func start(t *testing.T, m *networktest.Machine) *Exchange {
 	store, err := blobs.Open(t.Context(), blobs.Config{Dir: t.TempDir(), Node: m.Node, Quota: func() int64 { return 1 << 30 }})
 	must(t, err)
 	e := &Exchange{
-		Store: &repository.Store{Dir: t.TempDir(), Descriptors: own, Library: descriptors.NewLibrary(own), NameOf: func(id string) string { return id }},
-		Book:  m.Book, Node: m.Node, Blobs: store, Scratch: t.TempDir(), Log: slog.New(slog.DiscardHandler),
+		Store:      &repository.Store{Dir: t.TempDir(), Descriptors: own, Library: descriptors.NewLibrary(own), NameOf: func(id string) string { return id }},
+		Membership: m.Membership, Node: m.Node, Blobs: store, Scratch: t.TempDir(), Log: slog.New(slog.DiscardHandler),
 	}
 	t.Cleanup(func() { must(t, store.Close()) })
 	e.Start(t.Context())
@@ -83,7 +83,7 @@ func TestForgeriesAndRollbacksAreRefused(t *testing.T) {
 	machines, _ := networktest.Circle(t, 3)
 	author, other, donor := machines[0], start(t, machines[1]), start(t, machines[2])
 	sealed := func(by *networktest.Machine, version string) []byte {
-		signed, err := seal(by.Book.Key(), rev(version))
+		signed, err := seal(by.Membership.Key(), rev(version))
 		must(t, err)
 		return signed
 	}
@@ -130,7 +130,7 @@ func TestForgeriesAndRollbacksAreRefused(t *testing.T) {
 }
 
 func FuzzUnseal(f *testing.F) {
-	signed, err := seal(networktest.Start(f).Book.Key(), rev("1"))
+	signed, err := seal(networktest.Start(f).Membership.Key(), rev("1"))
 	must(f, err)
 	f.Add(signed)
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -88,7 +88,7 @@ func (r *run) recruit(request lease.Request) {
 	r.crew = crew{byID: map[string]*member{}, searching: len(r.circles) > 0, since: time.Now()}
 	r.helpers.Go(func() { _, _ = r.fingerprint() })
 	if !r.RemoteOnly {
-		r.ask(r.Book.Self(), "")
+		r.ask(r.Membership.Self(), "")
 	}
 	if len(r.circles) > 0 {
 		r.helpers.Go(r.search)
@@ -137,7 +137,7 @@ func (r *run) lookUp(circle string) {
 	settling, cancel := context.WithTimeout(r.ctx, settleWait)
 	defer cancel()
 	r.Node.Settled(settling)
-	for id := range r.Node.Find(r.ctx, circle, r.request.Key()) {
+	for id := range r.Node.Providers.Find(r.ctx, circle, r.request.Key()) {
 		r.post(func() { r.askPeer(id, circle) })
 	}
 	askConnected()
@@ -155,7 +155,7 @@ func (r *run) welcome(id peer.ID) {
 }
 
 func (r *run) askPeer(id peer.ID, circle string) {
-	if id != r.Book.Self() && r.Book.Shares(id, circle) {
+	if id != r.Membership.Self() && r.Membership.Shares(id, circle) {
 		r.ask(id, circle)
 	}
 }
@@ -166,7 +166,7 @@ func (r *run) ask(id peer.ID, circle string) {
 		return
 	}
 	m := &member{
-		JobPeer: api.JobPeer{ID: key, Name: r.Book.Name(id), Local: id == r.Book.Self(), Why: "it has not answered yet"},
+		JobPeer: api.JobPeer{ID: key, Name: r.Membership.Name(id), Local: id == r.Membership.Self(), Why: "it has not answered yet"},
 		peer:    id, circle: circle, since: time.Now(), again: make(chan struct{}, 1),
 	}
 	r.crew.byID[key], r.crew.members = m, append(r.crew.members, m)

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"zing/agent/api"
-	"zing/agent/chore"
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/flow"
@@ -93,7 +92,7 @@ func (m *Manager) carryFlow(ctx context.Context, j *job, submission api.Submissi
 		return ending{err: err}
 	}
 	if !j.isStored() {
-		f.helpers.Go(func() { chore.Warn(m.Log, "store a flow", errors.Join(m.save(j), m.forgetMemos())) })
+		f.helpers.Go(func() { m.warn("store a flow", errors.Join(m.save(j), m.forgetMemos())) })
 	}
 	end := ending{err: f.drive(ctx)}
 	f.helpers.Wait()

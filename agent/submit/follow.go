@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"zing/agent/api"
-	"zing/agent/chore"
 )
 
 // followPause lets the output of many small tasks gather into one event.
@@ -31,7 +30,7 @@ func (m *Manager) Follow(ctx context.Context, at api.Following, send func(api.Ev
 	err = (&follower{job: j, at: at, send: send}).run(ctx)
 	switch {
 	case err == nil:
-		chore.Warn(m.Log, "drop delivered output", errors.Join(j.stdout.trim(), j.stderr.trim()))
+		m.warn("drop delivered output", errors.Join(j.stdout.trim(), j.stderr.trim()))
 	case m.ctx.Err() == nil:
 		_ = m.Cancel(j.id) // It may just have ended by itself.
 	}

@@ -86,7 +86,7 @@ func (r *run) estimate(donors []schedule.Donor) schedule.Forecast {
 
 // plainTime is how long the plain command should take here.
 func (r *run) plainTime() time.Duration {
-	speed := cmp.Or(r.standing.recall(r.Book.Self().String(), r.outline.App).Speed, 1)
+	speed := cmp.Or(r.standing.recall(r.Membership.Self().String(), r.outline.App).Speed, 1)
 	if r.outline.Threaded {
 		speed *= threadGain(runtime.GOMAXPROCS(0))
 	}

@@ -18,7 +18,6 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/blobs"
-	"zing/agent/chore"
 	"zing/agent/circle"
 	"zing/agent/donate"
 	"zing/agent/favours"
@@ -35,13 +34,13 @@ const keptJobs = 200
 
 // Config is what jobs need of the rest of the agent.
 type Config struct {
-	Home    home.Home
-	DB      *store.DB
-	Library *descriptors.Library
-	Book    *circle.Book
-	Node    *network.Node
-	Blobs   *blobs.Store
-	Favours *favours.Ledger
+	Home       home.Home
+	DB         *store.DB
+	Library    *descriptors.Library
+	Membership *circle.Membership
+	Node       *network.Node
+	Blobs      *blobs.Store
+	Favours    *favours.Ledger
 	// Donor runs gridlets on this machine, through a lease like any other.
 	Donor *donate.Donor
 	Log   *slog.Logger
@@ -93,7 +92,7 @@ func Open(config Config) (*Manager, error) {
 		progress: newCheckpoints(config.DB),
 		standing: newStanding(config.DB),
 		memos:    store.NewTable[memo](config.DB, "flow-steps"),
-		seats:    &seats{home: config.Book.Self().String()},
+		seats:    &seats{home: config.Membership.Self().String()},
 		jobs:     map[string]*job{},
 	}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
@@ -112,7 +111,7 @@ func Open(config Config) (*Manager, error) {
 	}
 	for _, j := range abandoned {
 		// Its command was killed before it could clear up.
-		chore.Warn(m.Log, "remove a partial output", os.RemoveAll(plan.StagingFolder(j.info.Dir, j.id)))
+		m.warn("remove a partial output", os.RemoveAll(plan.StagingFolder(j.info.Dir, j.id)))
 		m.end(j, ending{err: errCancelled})
 	}
 	if m.Embedded {
@@ -133,9 +132,9 @@ func (m *Manager) sweep() {
 	for _, folder := range folders {
 		id := folder.Name()
 		if j := m.jobs[id]; j == nil {
-			chore.Warn(m.Log, "remove a lost job's pieces", os.RemoveAll(filepath.Join(m.Home.Jobs(), id)))
+			m.warn("remove a lost job's pieces", os.RemoveAll(filepath.Join(m.Home.Jobs(), id)))
 		} else if j.info.State.Ended() {
-			chore.Warn(m.Log, "remove an ended job's pieces", os.RemoveAll(j.workDir()))
+			m.warn("remove an ended job's pieces", os.RemoveAll(j.workDir()))
 		}
 	}
 }
@@ -209,9 +208,9 @@ func (m *Manager) admit(submission *api.Submission) error {
 // circlesFor returns the circle with that name or id, or with no name all that aren't open.
 func (m *Manager) circlesFor(name string) ([]circle.Info, error) {
 	if name == "" {
-		return slices.DeleteFunc(m.Book.Circles(), func(c circle.Info) bool { return c.Open }), nil
+		return slices.DeleteFunc(m.Membership.Circles(), func(c circle.Info) bool { return c.Open }), nil
 	}
-	named, err := m.Book.FindCircle(name)
+	named, err := m.Membership.FindCircle(name)
 	return []circle.Info{named}, err
 }
 
@@ -276,6 +275,13 @@ func (m *Manager) prune() {
 		m.mu.Lock()
 		delete(m.jobs, j.id)
 		m.mu.Unlock()
-		chore.Warn(m.Log, "forget an old job", errors.Join(os.RemoveAll(j.dir), m.records.Delete(j.id)))
+		m.warn("forget an old job", errors.Join(os.RemoveAll(j.dir), m.records.Delete(j.id)))
+	}
+}
+
+// warn logs the failure of work that no user waits for. doing completes "could not".
+func (m *Manager) warn(doing string, err error) {
+	if err != nil {
+		m.Log.Warn("could not "+doing, "error", err)
 	}
 }

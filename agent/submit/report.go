@@ -47,7 +47,7 @@ func newReportEntry(p piece, jobStarted time.Time) reportEntry {
 func (r *run) reportEntries(exit int) []reportEntry {
 	switch info := r.job.snapshot(); {
 	case info.Whole != "":
-		return []reportEntry{{Span: gridlet.Span{To: 1}, Peer: r.Book.Self().String(), Exit: exit, Seconds: info.Seconds}}
+		return []reportEntry{{Span: gridlet.Span{To: 1}, Peer: r.Membership.Self().String(), Exit: exit, Seconds: info.Seconds}}
 	case r.split != nil:
 		return slices.SortedFunc(slices.Values(r.split.reported), func(a, b reportEntry) int { return a.From - b.From })
 	}

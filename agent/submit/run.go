@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"zing/agent/api"
-	"zing/agent/chore"
 	"zing/agent/circle"
 	"zing/agent/lease"
 	"zing/agent/sandbox"
@@ -102,11 +101,11 @@ func (r *run) close() {
 	r.stop()
 	r.helpers.Wait()
 	if cheaper := r.deadline.cheaper; cheaper != nil {
-		chore.Warn(r.Log, "clear up after a job", cheaper.Close())
+		r.warn("clear up after a job", cheaper.Close())
 		r.deadline.cheaper = nil
 	}
 	if r.work != nil {
-		chore.Warn(r.Log, "clear up after a job", r.work.Close())
+		r.warn("clear up after a job", r.work.Close())
 		r.work = nil
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"zing/agent/api"
-	"zing/agent/chore"
 	"zing/gridlet/wake"
 )
 
@@ -35,7 +34,7 @@ func (m *Manager) start(j *job) {
 		defer close(stopped)
 		defer stop(nil)
 		end := m.carry(ctx, j)
-		chore.Warn(m.Log, "close a job's output", errors.Join(j.stdout.close(), j.stderr.close()))
+		m.warn("close a job's output", errors.Join(j.stdout.close(), j.stderr.close()))
 		if !errors.Is(end.err, errPaused) && !errors.Is(end.err, errShutdown) {
 			m.end(j, end)
 		}
@@ -70,9 +69,9 @@ func (m *Manager) end(j *job, end ending) {
 	}
 	stored := j.isStored()
 	if !end.forget {
-		chore.Warn(m.Log, "store a job's end", m.records.Put(j.id, record{Job: info, Retry: m.keepForRetry(j, info)}))
+		m.warn("store a job's end", m.records.Put(j.id, record{Job: info, Retry: m.keepForRetry(j, info)}))
 	} else if stored {
-		chore.Warn(m.Log, "forget a job", m.records.Delete(j.id))
+		m.warn("forget a job", m.records.Delete(j.id))
 	}
 	j.update(func() { j.info, j.submission, j.plain, j.sketcher = info, nil, nil, nil })
 	close(j.over)
@@ -82,9 +81,9 @@ func (m *Manager) end(j *job, end ending) {
 		m.mu.Unlock()
 	}
 	if stored {
-		chore.Warn(m.Log, "drop a job's checkpoint", m.progress.drop(j.id))
+		m.warn("drop a job's checkpoint", m.progress.drop(j.id))
 	}
-	chore.Warn(m.Log, "remove a job's pieces", os.RemoveAll(j.workDir()))
+	m.warn("remove a job's pieces", os.RemoveAll(j.workDir()))
 	_ = os.Remove(j.dir) // It stays if it holds output.
 	m.prune()
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"zing/agent/api"
-	"zing/agent/chore"
 	"zing/agent/sandbox"
 	"zing/gridlet"
 	"zing/gridlet/each"
@@ -107,7 +106,7 @@ func (s *step) carry(ctx context.Context, after time.Duration) {
 	}
 	f.ended <- s
 	if !s.stopped {
-		chore.Warn(f.Log, "store a step's end", errors.Join(f.memos.Put(s.key(), s.result), os.RemoveAll(s.job.workDir())))
+		f.warn("store a step's end", errors.Join(f.memos.Put(s.key(), s.result), os.RemoveAll(s.job.workDir())))
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"zing/agent/chore"
 	"zing/gridlet"
 )
 
@@ -54,7 +53,7 @@ func (r *run) releaseHeld() {
 	}
 }
 
-func (r *run) isSelf(peer string) bool { return peer == r.Book.Self().String() }
+func (r *run) isSelf(peer string) bool { return peer == r.Membership.Self().String() }
 
 // vote weighs a further result of a span. Two that agree are right; this machine may agree with itself.
 func (r *run) vote(a *attempt) {
@@ -108,7 +107,7 @@ func (r *run) caught(peer string) {
 		return
 	}
 	v := r.split.verifier
-	chore.Warn(r.Log, "store a ban", errors.Join(r.standing.ban(peer), r.Favours.Forfeit(peer)))
+	r.warn("store a ban", errors.Join(r.standing.ban(peer), r.Favours.Forfeit(peer)))
 	r.split.scheduler.Ban(r.now(), peer)
 	if m := r.crew.byID[peer]; m != nil {
 		r.job.note("%s returned a wrong result: it is banned, and its pieces are made again", m.Name)

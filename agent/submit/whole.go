@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"zing/agent/api"
-	"zing/agent/chore"
 	"zing/agent/sandbox"
 	"zing/gridlet"
 	"zing/gridlet/plain"
@@ -52,7 +51,7 @@ func (r *run) unsplit(err error) (gridlet.Job, error) {
 		return whole.Job, nil
 	case !r.RemoteOnly || whole.Fails:
 		if whole.Job != nil {
-			chore.Warn(r.Log, "clear up after a job", whole.Job.Close())
+			r.warn("clear up after a job", whole.Job.Close())
 		}
 		return nil, &wholeJob{api.Plain{Why: whole.Why, Protect: whole.Outputs}}
 	case whole.Job == nil:
@@ -172,7 +171,7 @@ func (r *run) watchMover() {
 		return
 	}
 	r.standingIn = true
-	if here := r.crew.byID[r.Book.Self().String()]; here != nil && here.link != nil {
+	if here := r.crew.byID[r.Membership.Self().String()]; here != nil && here.link != nil {
 		r.enlist(here, true)
 	} else {
 		r.fail(fmt.Errorf("%s has stopped working on it", m.Name))

@@ -136,25 +136,25 @@ func (excess) request() error {
 	return errors.New(answer.Body.String())
 }
 
-func (x excess) book() *circle.Book {
+func (x excess) membership() *circle.Membership {
 	db, err := store.Open(filepath.Join(x.TempDir(), "state"))
 	x.check(err)
 	x.Cleanup(func() { x.check(db.Close()) })
-	book, err := circle.Open(db)
+	membership, err := circle.Open(db)
 	x.check(err)
-	return book
+	return membership
 }
 
 // record pads a true record with a key that no reader knows.
 func (x excess) record() error {
-	book := x.book()
-	home, err := book.Found("home", false)
+	membership := x.membership()
+	home, err := membership.Create("home", false)
 	x.check(err)
-	signed := book.Records(home.ID, book.Differing(home.ID, circle.Digest{}))[0]
+	signed := membership.Records(home.ID, membership.Differing(home.ID, circle.Digest{}))[0]
 	padding, err := wire.Marshal(make([]byte, 1<<20))
 	x.check(err)
 	signed.Body = slices.Concat([]byte{signed.Body[0] + 1}, signed.Body[1:], []byte("\x61z"), padding)
-	return book.Merge(home.ID, book.Self(), []circle.Signed{signed})
+	return membership.Merge(home.ID, membership.Self(), []circle.Signed{signed})
 }
 
 func (x excess) repository(files int, size int64) error {

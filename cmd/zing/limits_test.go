@@ -51,7 +51,7 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 		{"a long invite", "not an invite", func() error { _, err := circle.ParseCode("zing" + strings.Repeat("a", 1<<20)); return err }},
 		{"a large request", "over the limit", x.request},
 		{"a large record of a circle", "malformed", x.record},
-		{"a long name", "40 printable", func() error { return x.book().SetName(strings.Repeat("a", 1<<20)) }},
+		{"a long name", "40 printable", func() error { return x.membership().SetName(strings.Repeat("a", 1<<20)) }},
 		{"a large repository", "64 MiB", func() error { return x.repository(100, farPast) }},
 		{"a repository of many files", "5000", func() error { return x.repository(5100, 0) }},
 

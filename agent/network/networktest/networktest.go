@@ -15,11 +15,11 @@ import (
 	"zing/agent/store"
 )
 
-// Machine is a node and its Book.
+// Machine is a node and its Membership.
 type Machine struct {
 	*network.Node
-	Book *circle.Book
-	ID   peer.ID
+	Membership *circle.Membership
+	ID         peer.ID
 	// Stop closes the node and its state file. It runs at the end of the test at the latest.
 	Stop func()
 	path string
@@ -38,11 +38,11 @@ func (m *Machine) Resume(t testing.TB) {
 	t.Helper()
 	db, err := store.Open(m.path)
 	Must(t, err)
-	m.Book, err = circle.Open(db)
+	m.Membership, err = circle.Open(db)
 	Must(t, err)
-	node, err := network.Start(t.Context(), network.Config{Book: m.Book, Listen: []string{"/ip4/127.0.0.1/tcp/0"}})
+	node, err := network.Start(t.Context(), network.Config{Membership: m.Membership, Listen: []string{"/ip4/127.0.0.1/tcp/0"}})
 	Must(t, err)
-	m.Node, m.ID = node, m.Book.Self()
+	m.Node, m.ID = node, m.Membership.Self()
 	m.Stop = sync.OnceFunc(func() {
 		Must(t, node.Close())
 		Must(t, db.Close())
@@ -53,7 +53,7 @@ func (m *Machine) Resume(t testing.TB) {
 // Admit has the newcomer join m's only circle.
 func (m *Machine) Admit(t testing.TB, newcomer *Machine) {
 	t.Helper()
-	code, err := m.Invite(t.Context(), network.InviteOptions{})
+	code, err := m.Invites.Create(t.Context(), network.InviteOptions{})
 	Must(t, err)
 	Must(t, newcomer.Join(t.Context(), code))
 }
@@ -67,9 +67,9 @@ func Circle(t testing.TB, size int) ([]*Machine, string) {
 		machines = append(machines, Start(t))
 		machines[0].Admit(t, machines[len(machines)-1])
 	}
-	id := machines[0].Book.Circles()[0].ID
+	id := machines[0].Membership.Circles()[0].ID
 	for _, m := range machines {
-		Eventually(t, "members who know each other", func() bool { return m.Book.Digest(id) == machines[0].Book.Digest(id) })
+		Eventually(t, "members who know each other", func() bool { return m.Membership.Digest(id) == machines[0].Membership.Digest(id) })
 	}
 	return machines, id
 }
@@ -94,6 +94,6 @@ func Must(t testing.TB, err error) {
 
 // Join presents an invite.
 func (m *Machine) Join(ctx context.Context, code string) error {
-	_, err := m.Enter(ctx, code)
+	_, err := m.Invites.Join(ctx, code)
 	return err
 }

@@ -8,8 +8,8 @@ import (
 	"zing/gridlet/wake"
 )
 
-// Stay is an admitted guest, whose state is kept up to date until Leave.
-type Stay struct {
+// Admission is an admitted guest, whose state is kept up to date until Leave.
+type Admission struct {
 	owner   *Owner
 	guest   Guest
 	history history
@@ -17,7 +17,7 @@ type Stay struct {
 }
 
 // Admit lets a guest in. Its error is a *lease.Refusal, which tells the submitter nothing private.
-func (o *Owner) Admit(guest Guest) (*Stay, error) {
+func (o *Owner) Admit(guest Guest) (*Admission, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.seen.now = time.Now()
@@ -36,7 +36,7 @@ func (o *Owner) Admit(guest Guest) (*Stay, error) {
 		return nil, &lease.Refusal{Why: why, Passing: true}
 	}
 	guest.Since = o.seen.now
-	stay := &Stay{owner: o, guest: guest, state: state}
+	stay := &Admission{owner: o, guest: guest, state: state}
 	if o.stays[stay] = true; len(o.stays) == 1 {
 		wake.Nudge(o.wake)
 	}
@@ -64,20 +64,20 @@ func (o *Owner) Offers(app, program string) bool {
 }
 
 // State is the stricter of the machine's state and what the settings and rules say of this guest.
-func (s *Stay) State() State {
+func (s *Admission) State() State {
 	s.owner.mu.Lock()
 	defer s.owner.mu.Unlock()
 	return s.state
 }
 
 // Grant is the longest that a gridlet which starts now may run.
-func (s *Stay) Grant() time.Duration {
+func (s *Admission) Grant() time.Duration {
 	settings := s.owner.Settings()
 	return max(time.Second, settings.Hours.left(time.Now(), settings.MaxTime.Duration))
 }
 
 // Leave ends the stay.
-func (s *Stay) Leave() {
+func (s *Admission) Leave() {
 	s.owner.mu.Lock()
 	defer s.owner.mu.Unlock()
 	delete(s.owner.stays, s)

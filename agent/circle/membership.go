@@ -29,8 +29,8 @@ type Info struct {
 
 // Member is another machine in a circle.
 type Member struct {
-	ID   peer.ID
-	Card Card
+	ID         peer.ID
+	PeerRecord PeerRecord
 	// Serial changes whenever the card does, and whenever the member's agent starts.
 	Serial uint64
 }
@@ -56,8 +56,8 @@ type identity struct {
 
 const identityKey = "self"
 
-// Book holds the identity and the circles. It is safe for concurrent use, and reads never wait.
-type Book struct {
+// Membership holds the identity and the circles. It is safe for concurrent use, and reads never wait.
+type Membership struct {
 	key        crypto.PrivKey
 	self       peer.ID
 	hostname   string
@@ -70,7 +70,7 @@ type Book struct {
 	current atomic.Pointer[edition]
 }
 
-// edition is the Book at one moment.
+// edition is the Membership at one moment.
 type edition struct {
 	identity identity
 	// rosters includes circles that this machine is no longer in.
@@ -80,9 +80,9 @@ type edition struct {
 	names    func() map[peer.ID]string
 }
 
-// Open loads the Book, and creates the identity on first use.
-func Open(db *store.DB) (*Book, error) {
-	b := &Book{identities: store.NewTable[identity](db, "identity"), records: store.NewTable[Signed](db, "circles")}
+// Open loads the Membership, and creates the identity on first use.
+func Open(db *store.DB) (*Membership, error) {
+	b := &Membership{identities: store.NewTable[identity](db, "identity"), records: store.NewTable[Signed](db, "circles")}
 	hostname, _ := os.Hostname()
 	b.hostname, _, _ = strings.Cut(hostname, ".")
 	me, err := b.loadIdentity()
@@ -97,7 +97,7 @@ func Open(db *store.DB) (*Book, error) {
 	return b, nil
 }
 
-func (b *Book) loadIdentity() (identity, error) {
+func (b *Membership) loadIdentity() (identity, error) {
 	me, found, err := b.identities.Get(identityKey)
 	if err != nil {
 		return me, err
@@ -121,7 +121,7 @@ func (b *Book) loadIdentity() (identity, error) {
 	return me, err
 }
 
-func (b *Book) loadRosters() (map[string]*roster, error) {
+func (b *Membership) loadRosters() (map[string]*roster, error) {
 	rosters := map[string]*roster{}
 	entries := map[string][]*entry{}
 	err := b.records.Each("", func(_ string, signed Signed) error {
@@ -142,7 +142,7 @@ func (b *Book) loadRosters() (map[string]*roster, error) {
 	return rosters, err
 }
 
-func (b *Book) issue(me identity, rosters map[string]*roster) {
+func (b *Membership) issue(me identity, rosters map[string]*roster) {
 	next := &edition{identity: me, rosters: rosters, outdated: make(chan struct{})}
 	next.names = sync.OnceValue(func() map[peer.ID]string { return b.distinctNames(next) })
 	if last := b.current.Swap(next); last != nil {
@@ -151,7 +151,7 @@ func (b *Book) issue(me identity, rosters map[string]*roster) {
 }
 
 // commit stores the records that made a roster, then puts it in force. The caller holds b.writing.
-func (b *Book) commit(r *roster, added []*entry) error {
+func (b *Membership) commit(r *roster, added []*entry) error {
 	if len(added) == 0 {
 		return nil
 	}
@@ -163,7 +163,7 @@ func (b *Book) commit(r *roster, added []*entry) error {
 }
 
 // save stores records, after any that an earlier save left over.
-func (b *Book) save(added []*entry) error {
+func (b *Membership) save(added []*entry) error {
 	records := map[string]Signed{}
 	for _, e := range slices.Concat(b.unsaved, added) {
 		records[e.storeKey()] = e.signed
@@ -175,14 +175,14 @@ func (b *Book) save(added []*entry) error {
 	return nil
 }
 
-func (b *Book) enforce(r *roster) {
+func (b *Membership) enforce(r *roster) {
 	now := b.current.Load()
 	rosters := maps.Clone(now.rosters)
 	rosters[r.founding.Circle] = r
 	b.issue(now.identity, rosters)
 }
 
-func (b *Book) editIdentity(edit func(*identity)) error {
+func (b *Membership) editIdentity(edit func(*identity)) error {
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	now := b.current.Load()
@@ -196,40 +196,40 @@ func (b *Book) editIdentity(edit func(*identity)) error {
 }
 
 // Self is this machine's lasting id.
-func (b *Book) Self() peer.ID { return b.self }
+func (b *Membership) Self() peer.ID { return b.self }
 
 // Key is the private key behind Self.
-func (b *Book) Key() crypto.PrivKey { return b.key }
+func (b *Membership) Key() crypto.PrivKey { return b.key }
 
 // Endpoint returns what SetEndpoint last stored.
-func (b *Book) Endpoint() Endpoint { return b.current.Load().identity.Endpoint }
+func (b *Membership) Endpoint() Endpoint { return b.current.Load().identity.Endpoint }
 
 // SetEndpoint stores where this machine listens.
-func (b *Book) SetEndpoint(endpoint Endpoint) error {
+func (b *Membership) SetEndpoint(endpoint Endpoint) error {
 	return b.editIdentity(func(me *identity) { me.Endpoint = endpoint })
 }
 
-// Changed returns a channel that is closed at the next change to the Book.
-func (b *Book) Changed() <-chan struct{} { return b.current.Load().outdated }
+// Changed returns a channel that is closed at the next change to the Membership.
+func (b *Membership) Changed() <-chan struct{} { return b.current.Load().outdated }
 
 // Circles lists the circles that this machine is in, by name.
-func (b *Book) Circles() []Info {
+func (b *Membership) Circles() []Info {
 	return b.list(func(r *roster) bool { return r.has(b.self) })
 }
 
-// Expelled lists the circles from which another member has removed this machine.
-func (b *Book) Expelled() []Info {
+// RemovedFrom lists the circles from which another member has removed this machine.
+func (b *Membership) RemovedFrom() []Info {
 	return b.list(func(r *roster) bool { return !r.has(b.self) && r.expelled(b.self) })
 }
 
 // Common lists the circles that this machine and all the given ones are in together.
-func (b *Book) Common(members ...peer.ID) []Info {
+func (b *Membership) Common(members ...peer.ID) []Info {
 	return b.list(func(r *roster) bool {
 		return r.has(b.self) && !slices.ContainsFunc(members, func(member peer.ID) bool { return !r.has(member) })
 	})
 }
 
-func (b *Book) list(wanted func(*roster) bool) []Info {
+func (b *Membership) list(wanted func(*roster) bool) []Info {
 	infos := []Info{}
 	for _, r := range b.current.Load().rosters {
 		if wanted(r) {
@@ -241,13 +241,13 @@ func (b *Book) list(wanted func(*roster) bool) []Info {
 }
 
 // Shares says whether this machine and the other are both in the circle.
-func (b *Book) Shares(other peer.ID, circleID string) bool {
+func (b *Membership) Shares(other peer.ID, circleID string) bool {
 	r := b.roster(circleID)
 	return r.has(b.self) && r.has(other)
 }
 
 // Knows says whether this machine and the other are in any circle together.
-func (b *Book) Knows(other peer.ID) bool {
+func (b *Membership) Knows(other peer.ID) bool {
 	for _, r := range b.current.Load().rosters {
 		if r.has(b.self) && r.has(other) {
 			return true
@@ -257,7 +257,7 @@ func (b *Book) Knows(other peer.ID) bool {
 }
 
 // Members lists the other members of a circle that this machine is in, in no order.
-func (b *Book) Members(circleID string) []Member {
+func (b *Membership) Members(circleID string) []Member {
 	r := b.roster(circleID)
 	if !r.has(b.self) {
 		return nil
@@ -271,19 +271,19 @@ func (b *Book) Members(circleID string) []Member {
 	return members
 }
 
-// Card is a member's latest card in a circle. It is empty if there is none.
-func (b *Book) Card(member peer.ID, circleID string) Card {
+// PeerRecord is a member's latest card in a circle. It is empty if there is none.
+func (b *Membership) PeerRecord(member peer.ID, circleID string) PeerRecord {
 	if r := b.roster(circleID); r != nil {
-		return r.member(member).Card
+		return r.member(member).PeerRecord
 	}
-	return Card{}
+	return PeerRecord{}
 }
 
-func (b *Book) roster(circleID string) *roster { return b.current.Load().rosters[circleID] }
+func (b *Membership) roster(circleID string) *roster { return b.current.Load().rosters[circleID] }
 
 func (r *roster) member(id peer.ID) Member {
 	if card := r.cards[id]; card != nil {
-		return Member{id, card.Presence.Card, card.Presence.Serial}
+		return Member{id, card.Presence.PeerRecord, card.Presence.Serial}
 	}
 	return Member{ID: id}
 }
