@@ -28,6 +28,32 @@ type Job interface {
 // ErrHalt, from Merge, ends a job early: no more gridlets run, and Finish is called.
 var ErrHalt = errors.New("the job halted")
 
+// Void, from Merge, means that the result doesn't count and that nobody is to blame. The span is
+// cut and run again. A job bounds its own reruns, and never asks for Here under Site.RemoteOnly.
+type Void struct {
+	Why string
+	// Here means that the span must run on the submitter.
+	Here bool
+}
+
+func (v *Void) Error() string { return v.Why }
+
+// LimitError says that a gridlet's files are past a fixed limit, so that another donor would fare no better.
+type LimitError struct {
+	// Limit is the limit with its unit, such as "100000 files".
+	Limit string
+}
+
+func (e *LimitError) Error() string { return "more than the limit of " + e.Limit }
+
+// InPlace is a Job whose attempts on the submitter are plain commands, and take no lease.
+type InPlace interface {
+	// RunHere runs a span in the user's folder, with no sandbox. It is never run twice at once, nor
+	// revoked for a faster copy. dir doesn't exist yet, and is for long output.
+	// The Result has no Files, and goes to Merge like any other.
+	RunHere(ctx context.Context, span Span, threads int, dir string) (Result, error)
+}
+
 // Starter is a Job with work to begin on the submitter before its first gridlet is cut.
 // A job that is only planned is never started.
 type Starter interface {
@@ -47,6 +73,10 @@ type Outline struct {
 	App string
 	// Program is Argv[0] of every gridlet.
 	Program string
+	// Fingerprint, if set, is what each.Fingerprint must give for a donor's copy of Program.
+	Fingerprint string
+	// HereOnly, if set, is why no donor can run the job.
+	HereOnly string
 	// Unit is what a unit is called, in the singular: "frame", "page", "task".
 	Unit   string
 	Shared []Shared
@@ -66,7 +96,9 @@ type Site struct {
 	Dir   string
 	Env   []string
 	Umask fs.FileMode
-	// Scratch is an empty private folder, removed after Close.
+	// RemoteOnly means that no gridlet may run on the submitter.
+	RemoteOnly bool
+	// Scratch is an empty private folder, removed after Close. It holds the journal for outputs.Recover.
 	Scratch string
 	// Stdout and Stderr reach the user as the command's own.
 	Stdout, Stderr io.Writer

@@ -27,6 +27,11 @@ type Result struct {
 	Removed []string
 	Started time.Time
 	Elapsed time.Duration
+	// Replayed means that it was merged before a restart. One that isn't may still have been
+	// partly or wholly applied just before a kill.
+	Replayed bool `cbor:"-"`
+	// Damaged means that a Replayed result's stored files are no longer as they arrived.
+	Damaged bool `cbor:"-"`
 }
 
 // File is one file or folder of a result.

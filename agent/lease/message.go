@@ -172,6 +172,8 @@ type Outcome struct {
 	Removed  []string      `cbor:",omitempty"`
 	// Fault says why the donor could not run the gridlet to its end.
 	Fault string `cbor:",omitempty"`
+	// Limit, in place of a result, is the gridlet.LimitError's Limit that the gridlet passed.
+	Limit string `cbor:",omitempty"`
 	// Dropped means that the donor took the slot back, through no fault of anyone.
 	Dropped bool `cbor:",omitempty"`
 }

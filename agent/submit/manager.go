@@ -25,7 +25,7 @@ import (
 	"zing/agent/network"
 	"zing/agent/store"
 	"zing/descriptors"
-	"zing/gridlet/plan"
+	"zing/gridlet/outputs"
 	"zing/gridlet/wake"
 )
 
@@ -111,7 +111,7 @@ func Open(config Config) (*Manager, error) {
 	}
 	for _, j := range abandoned {
 		// Its command was killed before it could clear up.
-		m.warn("remove a partial output", os.RemoveAll(plan.StagingFolder(j.info.Dir, j.id)))
+		m.warn("remove a partial output", os.RemoveAll(outputs.StagingFolder(j.info.Dir, j.id)))
 		m.end(j, ending{err: errCancelled})
 	}
 	if m.Embedded {

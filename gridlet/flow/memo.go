@@ -1,26 +1,22 @@
 package flow
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
 
-	"zing/gridlet"
+	"zing/gridlet/outputs"
 )
 
-// hashedSize is the largest file that is known by its content. A larger one is known by its size and time.
-const hashedSize = 64 << 20
+// Shelf holds a step's earlier outputs while it runs again.
+type Shelf = outputs.Shelf
 
-// Stamp is a file as it was at one time.
-type Stamp struct {
-	Size, Modified int64
-	Sum            []byte
-}
+// Shelf is the same for every run of a step.
+func (f Folder) Shelf(step string) Shelf { return Shelf{Dir: string(f), Key: step} }
 
 // Stamps holds files by name.
-type Stamps map[string]Stamp
+type Stamps map[string]outputs.Version
 
 // Names lists the files in order.
 func (s Stamps) Names() []string { return slices.Sorted(maps.Keys(s)) }
@@ -29,33 +25,18 @@ func (s Stamps) Names() []string { return slices.Sorted(maps.Keys(s)) }
 func (f Folder) Stamp(names []string, known ...Stamps) Stamps {
 	stamps := Stamps{}
 	for _, name := range names {
-		info := f.stat(name)
-		if _, done := stamps[name]; done || info == nil {
+		if _, done := stamps[name]; done {
 			continue
 		}
-		if !info.Mode().IsRegular() {
-			stamps[name] = Stamp{}
-			continue
+		var earlier []outputs.Version
+		for _, files := range known {
+			earlier = append(earlier, files[name])
 		}
-		stamp := Stamp{Size: info.Size(), Modified: info.ModTime().UnixNano()}
-		for _, earlier := range known {
-			if old := earlier[name]; old.Size == stamp.Size && old.Modified == stamp.Modified {
-				stamp.Sum = old.Sum
-			}
+		if version := outputs.VersionOf(f.path(name), earlier...); version.Exists() {
+			stamps[name] = version
 		}
-		if stamp.Sum == nil && stamp.Size <= hashedSize {
-			hash := sha256.New()
-			if gridlet.CopyFile(hash, f.path(name)) == nil {
-				stamp.Sum = hash.Sum(nil)
-			}
-		}
-		stamps[name] = stamp
 	}
 	return stamps
-}
-
-func (s Stamp) same(t Stamp) bool {
-	return s.Size == t.Size && (s.Modified == t.Modified || s.Sum != nil && bytes.Equal(s.Sum, t.Sum))
 }
 
 // Memo is a step's last run.
@@ -80,19 +61,22 @@ func Command(step Step, expanded []string) string {
 // Holds reports whether running the step again, with the given inputs, would be a repeat.
 func (m Memo) Holds(in Folder, command string, inputs Stamps) bool {
 	read := maps.Clone(inputs)
-	maps.DeleteFunc(read, func(name string, _ Stamp) bool { _, wrote := m.Wrote[name]; return wrote })
-	return m.Command == command && maps.EqualFunc(m.Read, read, Stamp.same) &&
+	maps.DeleteFunc(read, func(name string, _ outputs.Version) bool { _, wrote := m.Wrote[name]; return wrote })
+	return m.Command == command && maps.EqualFunc(m.Read, read, outputs.Version.Same) &&
 		in.has(m.Wrote) && in.has(m.Found)
 }
 
 func (f Folder) has(files Stamps) bool {
-	return maps.EqualFunc(files, f.Stamp(files.Names(), files), Stamp.same)
+	return maps.EqualFunc(files, f.Stamp(files.Names(), files), outputs.Version.Same)
 }
 
 // Remember notes the files of a run that has just ended. Inputs are as they were before it.
 func (f Folder) Remember(inputs Stamps, found, wrote []string) Memo {
 	m := Memo{Read: maps.Clone(inputs), Wrote: f.Stamp(f.Names(wrote)), Found: f.Stamp(f.Names(found), inputs)}
-	maps.DeleteFunc(m.Read, func(name string, _ Stamp) bool { _, wrote := m.Wrote[name]; return wrote || f.stat(name) == nil })
+	maps.DeleteFunc(m.Read, func(name string, _ outputs.Version) bool {
+		_, wrote := m.Wrote[name]
+		return wrote || f.stat(name) == nil
+	})
 	for _, name := range m.Wrote.Names() {
 		if _, wasInput := inputs[name]; !wasInput {
 			m.Made = append(m.Made, name)
@@ -106,7 +90,7 @@ func (m Memo) Stale(in Folder, given Stamps) (names []string) {
 	now := in.Stamp(m.Made, m.Wrote)
 	for _, name := range m.Made {
 		_, isGiven := given[name]
-		if stamp, exists := now[name]; exists && !isGiven && stamp.same(m.Wrote[name]) {
+		if stamp, exists := now[name]; exists && !isGiven && stamp.Same(m.Wrote[name]) {
 			names = append(names, name)
 		}
 	}

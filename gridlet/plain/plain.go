@@ -9,8 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
 	"syscall"
 	"time"
+
+	"zing/gridlet/outputs"
 )
 
 // The exit codes that a shell gives for a program that it can't start.
@@ -31,19 +36,28 @@ type Command struct {
 	Env            []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Protect are existing files that the command replaces.
-	Protect []string
+	// Protect are the files that the command writes. Those that don't exist yet count only with ProtectNew.
+	Protect    []string
+	ProtectNew bool
+	// Journal, if set, is a folder from which outputs.Recover restores the protected files after a kill.
+	Journal string
 }
 
 // Run returns the command's exit code. If that is not 0, or ctx ends, the protected files are as they were.
 // An error comes with the code to exit with.
 func (c Command) Run(ctx context.Context) (int, error) {
-	kept := keep(c.Dir, c.Protect)
+	paths := slices.Clone(c.Protect)
+	for i, path := range paths {
+		if !filepath.IsAbs(path) {
+			paths[i] = filepath.Join(c.Dir, path)
+		}
+	}
+	protection := outputs.Protect(c.Journal, paths, c.ProtectNew)
 	exit, err := c.wait(ctx)
 	if exit == 0 && ctx.Err() == nil {
-		return 0, kept.release()
+		return 0, protection.Release()
 	}
-	return exit, errors.Join(err, kept.restore())
+	return exit, errors.Join(err, protection.Restore())
 }
 
 func (c Command) wait(ctx context.Context) (int, error) {
@@ -58,6 +72,11 @@ func (c Command) wait(ctx context.Context) (int, error) {
 	cmd.WaitDelay = grace
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // The user's shell would run it too.
+	}
+	if c.Journal != "" {
+		runtime.LockOSThread() // The signal comes when the parent thread ends.
+		defer runtime.UnlockOSThread()
+		cmd.SysProcAttr = diesWithParent()
 	}
 	err := cmd.Run()
 	switch {

@@ -59,3 +59,14 @@ func TestMissingProgram(t *testing.T) {
 		t.Fatalf("exit %d, error %v", exit, err)
 	}
 }
+
+func TestAFailedCommandLeavesANewOutputUnlessThatIsProtected(t *testing.T) {
+	for _, protect := range []bool{false, true} {
+		dir := t.TempDir()
+		command := Command{Argv: []string{"sh", "-c", "echo half > out; exit 3"}, Dir: dir, Protect: []string{"out"}, ProtectNew: protect, Journal: t.TempDir()}
+		exit, err := command.Run(t.Context())
+		if left, _ := os.ReadDir(dir); exit != 3 || err != nil || (len(left) == 0) != protect {
+			t.Errorf("protected %v: exit %d, error %v, left %v", protect, exit, err, left)
+		}
+	}
+}

@@ -20,9 +20,3 @@ func Terminate(process *os.Process) error { return process.Signal(syscall.SIGTER
 
 // Detached starts a process that outlasts this one and its terminal.
 func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
-
-// mustStay tells a file that a new one can't stand in for: it has other hard links, or another owner.
-func mustStay(info fs.FileInfo) bool {
-	raw := info.Sys().(*syscall.Stat_t)
-	return raw.Nlink > 1 || int(raw.Uid) != os.Geteuid()
-}

@@ -18,6 +18,3 @@ func Terminate(process *os.Process) error { return process.Kill() }
 func Detached() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
 }
-
-// mustStay is false, since a file's details here don't count its hard links.
-func mustStay(fs.FileInfo) bool { return false }

@@ -3,14 +3,14 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	"zing/descriptors"
 	"zing/gridlet"
+	"zing/gridlet/outputs"
 )
 
 // What an app does to an existing output.
@@ -20,24 +20,24 @@ const (
 	overwriteRefuse  = "refuse"
 )
 
-type ownership struct {
-	user, group, links int
+// destination is where one output ends up. For standard output, its Path is empty.
+type destination = outputs.Destination
+
+// staging is the hidden folders in which a job's outputs grow.
+type staging struct {
+	outputs.Staging
+	files atomic.Int64
 }
 
-// destination is where one output ends up.
-type destination struct {
-	// path has no links in it. It is empty for standard output.
-	path string
-	// home is the nearest folder above path that exists. The output is staged there, so that a rename can place it.
-	home string
-	// model is the file whose mode and owner the output takes, if any.
-	model     fs.FileInfo
-	keepTimes bool
-	// remove is a file to delete afterwards, if any.
-	remove string
-	// durable means that placing the output ends another file, so it must be on disk first.
-	durable bool
-}
+// next numbers the staged files.
+func (s *staging) next() int { return int(s.files.Add(1)) }
+
+// pathFor names a destination's staging folder without making it.
+func (s *staging) pathFor(d *destination) string { return s.Reserve(d.Home) }
+
+func (s *staging) folderFor(d *destination) (string, error) { return s.Folder(d.Home) }
+
+func (s *staging) clear() error { return s.Close() }
 
 // placing is how an app writes an output, where it doesn't just open and fill it.
 type placing struct {
@@ -52,12 +52,12 @@ func (p *planner) overwriteRule() (string, error) {
 	return p.app.Overwrite.String(p.scope)
 }
 
-func (p *planner) checkOverwrite(outputs []string) error {
+func (p *planner) checkOverwrite(paths []string) error {
 	rule, err := p.overwriteRule()
 	if err != nil {
 		return err
 	}
-	for _, typed := range outputs {
+	for _, typed := range paths {
 		if _, err := os.Lstat(p.path(typed)); err != nil || typed == descriptors.StandardOutput {
 			continue
 		}
@@ -76,17 +76,22 @@ func (p *planner) checkOverwrite(outputs []string) error {
 	return nil
 }
 
-// replacedFiles is empty if an input is live, where stopping the command is how its output is finished.
+// replacedFiles lists the outputs to protect while the plain command runs, whether they exist yet or not.
+// It is empty if an input is live, where stopping the command is how its output is finished.
 func (p *planner) replacedFiles() []string {
-	if rule, err := p.overwriteRule(); err != nil || rule == overwriteRefuse || !p.line.Complete || p.checkInputs() != nil {
+	rule, err := p.overwriteRule()
+	if err != nil || !p.line.Complete || p.checkInputs() != nil {
 		return nil
 	}
 	var files []string
 	inputs := p.realInputs()
 	for _, typed := range p.outputPaths {
+		if typed == "" || typed == descriptors.StandardOutput || isPerProcess(p.path(typed)) {
+			continue
+		}
 		info := p.stat(typed)
-		if real, _ := filepath.EvalSymlinks(p.path(typed)); info != nil && info.Mode().IsRegular() &&
-			typed != descriptors.StandardOutput && !isPerProcess(p.path(typed)) && inputs[real] == "" {
+		real, _ := filepath.EvalSymlinks(p.path(typed))
+		if info == nil || info.Mode().IsRegular() && rule != overwriteRefuse && inputs[real] == "" {
 			files = append(files, p.path(typed))
 		}
 	}
@@ -107,133 +112,34 @@ func (p *planner) realInputs() map[string]string {
 // destination refuses any output for which a rename would differ from what the app does.
 func (p *planner) destination(typed string, how placing) (*destination, error) {
 	if typed == descriptors.StandardOutput {
-		return &destination{home: p.site.Scratch}, nil
+		return &destination{Home: p.site.Scratch}, nil
 	}
 	if typed == "" || strings.HasSuffix(typed, "/") || isPerProcess(p.path(typed)) {
 		return nil, whole("the output %q is not a plain file", typed)
 	}
-	d := &destination{}
-	folder, name := filepath.Split(p.path(typed))
-	for {
-		var err error
-		if d.home, err = filepath.EvalSymlinks(folder); err == nil {
-			break
-		}
-		if !how.mkdir || !errors.Is(err, fs.ErrNotExist) {
-			return nil, failing("there is no folder for the output %q", typed)
-		}
-		var missing string
-		folder, missing = filepath.Split(strings.TrimRight(folder, "/"))
-		name = filepath.Join(missing, name)
+	placing := outputs.Placing{Mkdir: how.mkdir, Anew: how.anew}
+	if how.like != "" {
+		placing.Like = p.path(how.like)
 	}
-	d.path = filepath.Join(d.home, name)
 	if how.remove != "" {
-		d.remove = p.path(how.remove)
+		placing.Remove = p.path(how.remove)
 	}
-	existing, err := os.Lstat(d.path)
-	d.durable = existing != nil || d.remove != ""
-	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return nil, failing("the output %q can't be written", typed)
-	case how.like != "":
-		d.model = p.stat(how.like)
-		d.keepTimes = d.model != nil
-		if existing != nil && existing.IsDir() {
-			return nil, failing("the output %q is a folder", typed)
-		}
-	case existing != nil && how.anew && existing.Mode().IsRegular() && writable(d.path):
-	case existing != nil:
-		if err := d.takeOver(typed); err != nil {
-			return nil, err
-		}
-	}
-	if !writable(d.home) {
-		return nil, whole("the folder of the output %q can't be written", typed)
+	d, err := outputs.Resolve(p.path(typed), typed, placing)
+	switch refusal, _ := errors.AsType[*outputs.Unplaceable](err); {
+	case err != nil && refusal.Fails:
+		return nil, failing("%v", err)
+	case err != nil:
+		return nil, whole("%v", err)
+	case isPerProcess(d.Path):
+		return nil, whole("the output %q is not a plain file", typed)
 	}
 	return d, nil
 }
 
-// takeOver stands in for writing into an existing file, which keeps its mode, its owner and the links to it.
-func (d *destination) takeOver(typed string) (err error) {
-	if d.path, err = filepath.EvalSymlinks(d.path); err == nil {
-		d.home = filepath.Dir(d.path)
-		d.model, err = os.Stat(d.path)
-	}
-	switch {
-	case err != nil || !d.model.Mode().IsRegular() || isPerProcess(d.path):
-		return whole("the output %q is not a plain file", typed)
-	case !writable(d.path):
-		return failing("the output %q can't be written", typed)
-	case ownershipOf(d.model).links > 1:
-		return whole("the output %q has other hard links", typed)
-	case ownershipOf(d.model).user != os.Geteuid() && os.Geteuid() != 0:
-		return whole("the output %q belongs to another user", typed)
-	}
-	return nil
-}
-
 // place makes a staged file the output.
 func (p *planner) place(staged string, d *destination) error {
-	if d.path == "" {
+	if d.Path == "" {
 		return gridlet.CopyFile(p.site.Stdout, staged)
 	}
-	if info, err := os.Lstat(staged); err != nil || !info.Mode().IsRegular() {
-		return fmt.Errorf("no file was made for %s", d.path)
-	}
-	if err := d.dress(staged, p.site.Umask); err != nil {
-		return err
-	}
-	if err := makeFolders(filepath.Dir(d.path), 0o777&^p.site.Umask); err != nil {
-		return err
-	}
-	if err := os.Rename(staged, d.path); err != nil || d.remove == "" {
-		return err
-	}
-	return os.Remove(d.remove)
-}
-
-func (d *destination) dress(staged string, umask fs.FileMode) error {
-	file, err := os.OpenFile(staged, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	mode := 0o666 &^ umask
-	if d.model != nil {
-		mode = d.model.Mode().Perm()
-		owner := ownershipOf(d.model)
-		if file.Chown(owner.user, owner.group) != nil && file.Chown(-1, owner.group) != nil {
-			// The group is now another, so it gets no more than anyone does.
-			mode &^= 0o070 &^ (mode << 3)
-		}
-	}
-	if d.durable {
-		if err := file.Sync(); err != nil {
-			return err
-		}
-	}
-	// Some file systems, such as FAT, have no modes to set.
-	_ = file.Chmod(mode)
-	if d.keepTimes {
-		return os.Chtimes(staged, time.Time{}, d.model.ModTime())
-	}
-	return nil
-}
-
-// makeFolders is os.MkdirAll under the user's umask, which need not be the agent's.
-func makeFolders(folder string, mode fs.FileMode) error {
-	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := makeFolders(filepath.Dir(folder), mode); err != nil {
-		return err
-	}
-	if err := os.Mkdir(folder, mode); err != nil {
-		return err
-	}
-	info, err := os.Stat(folder)
-	if err != nil || info.Mode().Perm() == mode {
-		return err
-	}
-	return os.Chmod(folder, mode|info.Mode()&fs.ModeSetgid)
+	return d.Place(staged, p.site.Umask)
 }

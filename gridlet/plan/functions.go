@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"zing/descriptors"
+	"zing/gridlet/outputs"
 )
 
 // maxRead bounds the text that an expression may read from one file.
@@ -77,7 +78,7 @@ func (p *planner) describe(typed string) map[string]any {
 		kind = "link"
 	}
 	special := info.Mode()&(fs.ModeSetuid|fs.ModeSetgid|fs.ModeSticky) != 0
-	return map[string]any{"kind": kind, "links": ownershipOf(info).links, "special": special}
+	return map[string]any{"kind": kind, "links": outputs.InodeOf(info).Links, "special": special}
 }
 
 // read returns a file's text, or only so many bytes from its start.

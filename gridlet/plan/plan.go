@@ -131,7 +131,8 @@ func newPlanner(ctx context.Context, library *descriptors.Library, request Reque
 	if len(request.Argv) == 0 {
 		return nil, errors.New("there is no command to run")
 	}
-	p := &planner{library: library, request: request, site: site, staging: staging{jobID: site.JobID}}
+	p := &planner{library: library, request: request, site: site}
+	p.staging.JobID, p.staging.Journal = site.JobID, site.Scratch
 	var err error
 	if p.program, err = p.bareName(request.Argv[0]); err != nil {
 		return nil, err

@@ -90,7 +90,7 @@ func (j *job) placeTargets() error {
 		if t.destination, err = j.destination(t.typed, t.placing); err != nil {
 			return err
 		}
-		place := t.destination.path
+		place := t.destination.Path
 		if place != "" && taken[place] {
 			return whole("the command writes %q twice", t.typed)
 		}

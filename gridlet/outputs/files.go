@@ -1,0 +1,83 @@
+package outputs
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// AtomicFile gets its name only once it is whole. It isn't synced, as what it is
+// made from still exists, and waiting for the disk would double the time.
+type AtomicFile struct {
+	*os.File
+	path string
+}
+
+// Create starts an AtomicFile beside path.
+func Create(path string) (*AtomicFile, error) {
+	file, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".zing-"+rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("can't write %q: %w", path, failure.Err)
+	}
+	return &AtomicFile{file, path}, err
+}
+
+// Commit closes the file and gives it its name.
+func (f *AtomicFile) Commit() error {
+	if err := f.Close(); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), f.path)
+}
+
+// Discard removes the file, unless it was committed.
+func (f *AtomicFile) Discard() {
+	_ = f.Close()
+	_ = os.Remove(f.Name())
+}
+
+func copyTo(w io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
+}
+
+// overwrite writes into a file, which so keeps its mode, its owner and its other names.
+func overwrite(to, from string, mode fs.FileMode) error {
+	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	if err != nil {
+		return err
+	}
+	return errors.Join(copyTo(file, from), file.Close())
+}
+
+// makeFolders is os.MkdirAll under the user's umask, which need not be the agent's.
+func makeFolders(folder string, mode fs.FileMode) error {
+	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := makeFolders(filepath.Dir(folder), mode); err != nil {
+		return err
+	}
+	if err := os.Mkdir(folder, mode); err != nil {
+		return err
+	}
+	return setFolderMode(folder, mode)
+}
+
+// setFolderMode keeps the setgid bit that a new folder inherits.
+func setFolderMode(folder string, mode fs.FileMode) error {
+	info, err := os.Stat(folder)
+	if err != nil || info.Mode().Perm() == mode {
+		return err
+	}
+	return os.Chmod(folder, mode|info.Mode()&fs.ModeSetgid)
+}

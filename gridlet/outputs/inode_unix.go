@@ -1,0 +1,19 @@
+//go:build unix
+
+package outputs
+
+import (
+	"io/fs"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// InodeOf reads the details that os.Stat gave.
+func InodeOf(info fs.FileInfo) Inode {
+	raw := info.Sys().(*syscall.Stat_t)
+	return Inode{Number: raw.Ino, User: int(raw.Uid), Group: int(raw.Gid), Links: int(raw.Nlink), Changed: changeTime(raw)}
+}
+
+// Writable reports whether this process may write a file, or make files in a folder.
+func Writable(path string) bool { return unix.Access(path, unix.W_OK) == nil }

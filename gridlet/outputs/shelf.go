@@ -1,0 +1,72 @@
+package outputs
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Shelf keeps a command's earlier outputs out of its way while it runs again, so that it starts as it
+// did the first time: it neither appends to them nor refuses to replace them.
+type Shelf struct {
+	// Dir holds the files. The same Key gives the same shelf, so a later run finds what a crash left there.
+	Dir, Key string
+	// Journal is the folder that Recover is given after a kill, if any.
+	Journal string `cbor:"-"`
+}
+
+func (s Shelf) folder() string {
+	return filepath.Join(s.Dir, fmt.Sprintf(".zing-earlier-%.6x", sha256.Sum256([]byte(s.Key))))
+}
+
+// Put shelves the files that lie in Dir, and the folders (ending in a slash) that this empties. What can't be moved stays.
+func (s Shelf) Put(names []string) {
+	if len(names) == 0 {
+		return
+	}
+	shelf := s.folder()
+	_ = journal(s.Journal).add(shelf, entry{Shelf: &s}) // The next run restores it in any case.
+	for _, name := range slices.Backward(slices.Sorted(slices.Values(names))) {
+		from, to := filepath.Join(s.Dir, name), filepath.Join(shelf, name)
+		switch {
+		case !filepath.IsLocal(name):
+		case strings.HasSuffix(name, "/"):
+			if mode := Lstat(from).Mode; mode.IsDir() && os.MkdirAll(to, 0o700) == nil && os.Chmod(to, mode|0o700) == nil {
+				_ = os.Remove(from)
+			}
+		case os.MkdirAll(filepath.Dir(to), 0o700) == nil:
+			_ = os.Rename(from, to)
+		}
+	}
+}
+
+// Restore puts back each file whose place is empty, or with over all of them, and removes the shelf.
+func (s Shelf) Restore(over bool) error {
+	shelf := s.folder()
+	if _, err := os.Lstat(shelf); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	err := filepath.WalkDir(shelf, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		place := filepath.Join(s.Dir, strings.TrimPrefix(path, shelf))
+		if entry.IsDir() {
+			return makeFolders(place, Lstat(path).Mode.Perm())
+		}
+		if Lstat(place).Exists() && !over {
+			return nil
+		}
+		return os.Rename(path, place)
+	})
+	if err != nil {
+		return fmt.Errorf("can't put the earlier files back from %s: %w", shelf, err)
+	}
+	defer journal(s.Journal).remove(shelf)
+	return os.RemoveAll(shelf)
+}
