@@ -22,11 +22,24 @@ func Agree(ctx context.Context, app *descriptors.App, runner gridlet.Runner, scr
 	if same || err != nil || i < 0 {
 		return same, err
 	}
-	if app.Compare[i].Pixels {
+	// Comparisons that share the first pattern to match must all hold.
+	for _, comparison := range app.Compare {
+		if comparison.Files != app.Compare[i].Files {
+			continue
+		}
+		if same, err := agreeBy(ctx, comparison, app, runner, scratch, name, a, b); !same {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func agreeBy(ctx context.Context, comparison descriptors.Comparison, app *descriptors.App, runner gridlet.Runner, scratch, name, a, b string) (bool, error) {
+	if comparison.Pixels {
 		return raster.Same(ctx, a, b) == nil, ctx.Err()
 	}
 	file := neutralName("file", 0, name)
-	command, err := Standalone(app, app.Programs[0], &descriptors.Command{Run: app.Compare[i].Run}, descriptors.Scope{"file": file})
+	command, err := Standalone(app, app.Programs[0], &descriptors.Command{Run: comparison.Run}, descriptors.Scope{"file": file})
 	if err != nil {
 		return false, err
 	}

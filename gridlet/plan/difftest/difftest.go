@@ -1,4 +1,5 @@
-// Package difftest tests a descriptor: it runs one command plainly and in pieces, and compares what each leaves.
+// Package difftest tests a descriptor: it runs one command plainly and in pieces, and compares
+// the files, their metadata, standard output and standard error.
 package difftest
 
 import (
@@ -31,6 +32,8 @@ type testCase struct {
 	example descriptors.Example
 	runner  gridlet.Runner
 	dir     string
+	// plainStderr and zingStderr are what the user would see of each run.
+	plainStderr, zingStderr bytes.Buffer
 }
 
 // Run says how an example's result through Zing differs from the plain command's. It works in dir, which must be empty.
@@ -54,7 +57,11 @@ func Run(ctx context.Context, library *descriptors.Library, app *descriptors.App
 	if err := t.runSplit(ctx); err != nil {
 		return err
 	}
-	return errors.Join(t.compareFolders(ctx), t.compareStdout(ctx))
+	errStderr := compareStderr(t.plainStderr.String(), t.zingStderr.String(), app.Relay)
+	if errStderr != nil {
+		errStderr = fmt.Errorf(`standard error differs from the plain command's (see the key "relay"): %w`, errStderr)
+	}
+	return errors.Join(t.compareFolders(ctx), t.compareStdout(ctx), errStderr)
 }
 
 func (t *testCase) at(names ...string) string { return filepath.Join(t.dir, filepath.Join(names...)) }
@@ -73,16 +80,15 @@ func (t *testCase) prepare(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := t.succeed(ctx, command, nil); err != nil {
+		if err := t.succeed(ctx, command, nil, new(bytes.Buffer)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *testCase) succeed(ctx context.Context, command gridlet.Command, stdout io.Writer) error {
-	var stderr bytes.Buffer
-	exit, err := plan.Execute(ctx, t.runner, command, gridlet.Run{Dir: t.at("zing"), Stdout: stdout, Stderr: &stderr})
+func (t *testCase) succeed(ctx context.Context, command gridlet.Command, stdout io.Writer, stderr *bytes.Buffer) error {
+	exit, err := plan.Execute(ctx, t.runner, command, gridlet.Run{Dir: t.at("zing"), Stdout: stdout, Stderr: stderr})
 	if err == nil && exit != 0 {
 		return failure(command.Argv, exit, stderr.Bytes())
 	}
@@ -104,7 +110,7 @@ func (t *testCase) runPlain(ctx context.Context) error {
 		return err
 	}
 	// A writer that is no file reaches the command as a pipe.
-	if err := t.succeed(ctx, command, struct{ io.Writer }{stdout}); err != nil {
+	if err := t.succeed(ctx, command, struct{ io.Writer }{stdout}, &t.plainStderr); err != nil {
 		return err
 	}
 	return errors.Join(os.Rename(t.at("zing"), t.at("plain")), os.Rename(t.at("inputs"), t.at("zing")))
@@ -133,7 +139,7 @@ func (t *testCase) plan(ctx context.Context, stdout io.Writer) (gridlet.Job, err
 	}
 	site := gridlet.Site{
 		JobID: "example", Dir: t.at("zing"), Env: []string{"HOME=" + t.at("scratch")}, Umask: fs.ModePerm &^ info.Mode(),
-		Scratch: t.at("scratch"), Stdout: stdout, Stderr: io.Discard, Runner: t.runner,
+		Scratch: t.at("scratch"), Stdout: stdout, Stderr: &t.zingStderr, Runner: t.runner,
 	}
 	return plan.Make(ctx, t.library, plan.Request{Argv: t.example.Run, Share: true}, site)
 }
@@ -211,8 +217,14 @@ func (t *testCase) compareStdout(ctx context.Context) error {
 
 func (t *testCase) compare(ctx context.Context, name, plain, ours string) error {
 	same, err := plan.Agree(ctx, t.app, t.runner, t.at("scratch"), name, plain, ours)
-	if err == nil && !same {
+	if err != nil {
+		return err
+	}
+	if !same {
 		return fmt.Errorf("the output %q differs from the plain command's: %s", name, firstDifference(ctx, plain, ours))
 	}
-	return err
+	if err := compareMetadata(plain, ours); err != nil {
+		return fmt.Errorf("the metadata of %q differs from the plain command's: %w", name, err)
+	}
+	return nil
 }

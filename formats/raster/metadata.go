@@ -1,0 +1,30 @@
+package raster
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+)
+
+// Metadata lists all that the file holds besides its pixels, as "name: content", in no meaningful order.
+func (m *Image) Metadata() ([]string, error) {
+	if p := m.png; p != nil {
+		items := []string{fmt.Sprintf("IHDR: depth %d, colour type %d, interlaced %t", p.layout.depth, p.layout.colourType, p.interlaced)}
+		for _, c := range slices.Concat(p.before, p.after) {
+			items = append(items, c.name+": "+string(c.data))
+		}
+		return items, nil
+	}
+	header, err := m.flat.header(m.Height, 0)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Open(m.path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	trailer, err := io.ReadAll(io.NewSectionReader(file, m.flat.rowStart(m.Height), maxMetadata))
+	return []string{"header: " + string(header), "trailer: " + string(trailer)}, err
+}
