@@ -10,7 +10,7 @@ import (
 	"zing/agent/sandbox"
 	"zing/agent/store"
 	"zing/gridlet"
-	"zing/gridlet/plan"
+	"zing/gridlet/vet"
 	"zing/gridlet/wake"
 )
 
@@ -115,7 +115,7 @@ func (p *probes) try(target program, runner gridlet.Runner) (string, error) {
 		return "", err
 	}
 	defer func() { d.warn("remove a probe's files", sandbox.RemoveAll(dir)) }()
-	return plan.Probe(ctx, target.app, target.name, runner, dir)
+	return vet.Probe(ctx, target.app, target.name, runner, dir)
 }
 
 // version is the one that the program's last probe printed, if any.

@@ -15,7 +15,7 @@ import (
 	"zing/agent/sandbox"
 	"zing/descriptors"
 	"zing/gridlet"
-	"zing/gridlet/plan"
+	"zing/gridlet/vet"
 	"zing/gridlet/wake"
 )
 
@@ -73,7 +73,7 @@ func (p program) permit(command gridlet.Command) error {
 	if p.app == nil {
 		return permitEnv(command.Env)
 	}
-	if err := plan.Permit(p.app, command); err != nil {
+	if err := vet.Permit(p.app, command); err != nil {
 		return fmt.Errorf("this machine's descriptor doesn't permit the command: %w", err)
 	}
 	return nil

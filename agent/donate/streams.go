@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"zing/agent/lease"
-	"zing/gridlet/plan"
+	"zing/gridlet/vet"
 )
 
 // progressEvery bounds the progress reports of one gridlet.
@@ -143,7 +143,7 @@ func (f *progressFilter) Write(p []byte) (int, error) {
 }
 
 func (f *progressFilter) isProgress(line []byte) bool {
-	figure, ok := plan.Progress(f.session.program.app, line)
+	figure, ok := vet.Progress(f.session.program.app, line)
 	if ok && time.Since(f.reported) >= progressEvery {
 		f.reported = time.Now()
 		f.session.post(lease.Message{Attempt: f.task.id, Progress: figure / f.task.Goal})

@@ -45,7 +45,11 @@ func (r *run) planFallback() (err error) {
 	if site.Scratch, err = os.MkdirTemp(site.Scratch, "fallback"); err != nil {
 		return err
 	}
-	cheaper, err := plan.Make(r.ctx, r.Library, plan.Request{Argv: r.Fallback, Share: true, Overwrite: true}, site)
+	decision, err := plan.Decide(r.ctx, r.Library, plan.Request{Argv: r.Fallback, Share: true, Overwrite: true}, site)
+	if err != nil {
+		return err
+	}
+	cheaper, err := decision.SplitJob()
 	if err != nil {
 		return fmt.Errorf("the fallback can't be split: %w", err)
 	}

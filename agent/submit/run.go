@@ -204,16 +204,16 @@ func (r *run) program() string {
 
 func (r *run) plan() error {
 	request := plan.Request{
-		Argv: r.Argv, Share: r.mustShare(), Overwrite: r.Overwrite, Terminal: r.Terminal,
+		Argv: r.Argv, Pieces: r.Pieces, Share: r.mustShare(), Overwrite: r.Overwrite, Terminal: r.Terminal,
 		Alone: !r.mustShare() && r.alone(),
 	}
 	early := time.AfterFunc(recruitAfter, func() { r.post(r.recruitEarly) })
 	defer early.Stop()
-	var work gridlet.Job
+	var decision plan.Decision
 	var err error
 	planned := make(chan struct{})
 	r.helpers.Go(func() {
-		work, err = plan.Make(r.ctx, r.Library, request, r.site)
+		decision, err = plan.Decide(r.ctx, r.Library, request, r.site)
 		close(planned)
 		r.post(func() {})
 	})
@@ -223,9 +223,9 @@ func (r *run) plan() error {
 	}
 	<-planned
 	if err != nil {
-		work, err = r.unsplit(err)
+		decision.Why = err.Error()
 	}
-	r.work = work
+	r.work, err = r.unsplit(decision)
 	return errors.Join(pumpErr, err)
 }
 

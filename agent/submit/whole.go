@@ -34,18 +34,14 @@ func (r *run) whole(why string) error {
 }
 
 // unsplit deals with a command that the planner would not cut.
-func (r *run) unsplit(err error) (gridlet.Job, error) {
-	var exists *plan.Exists
-	if errors.As(err, &exists) {
-		return nil, &wholeJob{api.Plain{Why: exists.Path + " is there already", Exists: exists.Path}}
-	}
-	var whole *plan.Whole
-	var refusal *plan.Refusal
+func (r *run) unsplit(whole plan.Decision) (gridlet.Job, error) {
 	switch {
-	case errors.As(err, &refusal):
-		return nil, err
-	case !errors.As(err, &whole):
-		return nil, r.whole(err.Error())
+	case whole.Action == plan.Split:
+		return whole.Job, nil
+	case whole.Action == plan.Ask:
+		return nil, &wholeJob{api.Plain{Why: whole.Why, Exists: whole.Exists}}
+	case whole.Action == plan.Refuse:
+		return nil, errors.New(whole.Why)
 	case whole.Job != nil && !r.mustShare() && whole.Job.Outline().Cost(gridlet.Span{To: 1}).CPU >= shortWhole.Seconds():
 		r.uncut = whole.Why
 		return whole.Job, nil

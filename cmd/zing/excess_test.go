@@ -179,6 +179,9 @@ func (x excess) manySteps() string {
 func (x excess) plan(keys string) error {
 	app := descriptors.NewSource("a.yaml", []byte("version: 1\napp: {name: a, operands: {given: {role: side}}, "+keys+"}"))
 	request := plan.Request{Argv: []string{"a", x.huge("input", "")}, Share: true}
-	_, err := plan.Make(x.Context(), x.library.With(app), request, gridlet.Site{Dir: x.TempDir(), Scratch: x.TempDir()})
+	decision, err := plan.Decide(x.Context(), x.library.With(app), request, gridlet.Site{Dir: x.TempDir(), Scratch: x.TempDir()})
+	if err == nil {
+		_, err = decision.SplitJob()
+	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"zing/descriptors"
 	"zing/formats/raster"
 	"zing/gridlet"
+	"zing/gridlet/invoke"
 )
 
 // Agree reports whether the files a and b are the same output of an app. The output's name says how they are compared.
@@ -39,7 +40,7 @@ func agreeBy(ctx context.Context, comparison descriptors.Comparison, app *descri
 		return raster.Same(ctx, a, b) == nil, ctx.Err()
 	}
 	file := neutralName("file", 0, name)
-	command, err := Standalone(app, app.Programs[0], &descriptors.Command{Run: comparison.Run}, descriptors.Scope{"file": file})
+	command, err := invoke.Standalone(app, app.Programs[0], &descriptors.Command{Run: comparison.Run}, descriptors.Scope{"file": file})
 	if err != nil {
 		return false, err
 	}
@@ -53,7 +54,7 @@ func agreeBy(ctx context.Context, comparison descriptors.Comparison, app *descri
 		if err != nil {
 			return err
 		}
-		exit, err := Execute(ctx, runner, command, gridlet.Run{Dir: dir, Read: read, Stdout: w})
+		exit, err := invoke.Execute(ctx, runner, command, gridlet.Run{Dir: dir, Read: read, Stdout: w})
 		if err == nil && exit != 0 {
 			return fmt.Errorf("%s ended with code %d on %s", command.Argv[0], exit, name)
 		}

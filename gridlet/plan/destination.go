@@ -70,7 +70,7 @@ func (p *planner) checkOverwrite(paths []string) error {
 		case info == nil || !info.Mode().IsRegular():
 			return whole("the output %q is not a plain file", typed)
 		case !p.request.Overwrite:
-			return &Exists{Path: typed}
+			return existing(typed)
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/plan"
+	"zing/gridlet/vet"
 )
 
 // Any words go through each shipped app's grammar and expressions, as a user's command and as a peer's.
@@ -37,7 +38,7 @@ func FuzzShippedApps(f *testing.F) {
 				t.Errorf("%q is said to be a file that it replaces", path)
 			}
 		}
-		if plan.Permit(app, gridlet.Command{Argv: argv, Stdout: "../out"}) == nil {
+		if vet.Permit(app, gridlet.Command{Argv: argv, Stdout: "../out"}) == nil {
 			t.Error("a piece may write outside its folder")
 		}
 	})

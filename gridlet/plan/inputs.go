@@ -63,7 +63,7 @@ func (p *planner) readFiles() []string {
 	return p.line.Files(descriptors.RoleInput, descriptors.RoleSide)
 }
 
-func (p *planner) checkInputs() *Whole {
+func (p *planner) checkInputs() *obstacle {
 	sides := p.line.Files(descriptors.RoleSide)
 	for _, typed := range p.readFiles() {
 		info := p.stat(typed)

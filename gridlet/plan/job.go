@@ -10,6 +10,8 @@ import (
 	"zing/descriptors"
 	"zing/formats/thumbnail"
 	"zing/gridlet"
+	"zing/gridlet/invoke"
+	"zing/gridlet/vet"
 )
 
 const (
@@ -121,7 +123,7 @@ func (j *job) open(ctx context.Context) error {
 		return err
 	}
 	j.summary.Program = first.Command.Argv[0]
-	return Permit(j.app, first.Command)
+	return vet.Permit(j.app, first.Command)
 }
 
 func (j *job) Outline() gridlet.Outline { return j.summary }
@@ -134,7 +136,7 @@ func (j *job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gr
 	}
 	scope := j.spanScope(span)
 	scope["threads"] = max(threads, 1)
-	command, errCommand := expandCommand(j.app, &j.split.Command, scope)
+	command, errCommand := invoke.Expand(j.app, &j.split.Command, scope)
 	goal, errGoal := number(j.split.Goal, scope, 0)
 	return gridlet.Gridlet{Command: command, Inputs: j.way.inputs(span), Goal: goal}, errors.Join(errCommand, errGoal)
 }

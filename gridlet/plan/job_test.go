@@ -120,9 +120,18 @@ func (d *desk) expectOnly(names ...string) {
 	}
 }
 
+func (d *desk) decide(command string, request plan.Request) plan.Decision {
+	d.Helper()
+	if request.Argv == nil {
+		request.Argv = strings.Fields(command)
+	}
+	decision, err := plan.Decide(d.Context(), d.library, request, d.site)
+	d.must(err)
+	return decision
+}
+
 func (d *desk) make(command string, request plan.Request) (gridlet.Job, error) {
-	request.Argv = strings.Fields(command)
-	return plan.Make(d.Context(), d.library, request, d.site)
+	return d.decide(command, request).SplitJob()
 }
 
 func (d *desk) job(command string) (gridlet.Job, *descriptors.App) {
@@ -142,12 +151,11 @@ func (d *desk) run(command string) error {
 	return errors.Join(err, job.Close())
 }
 
-func (d *desk) whole(command string, request plan.Request) *plan.Whole {
+func (d *desk) whole(command string, request plan.Request) plan.Decision {
 	d.Helper()
-	_, err := d.make(command, request)
-	whole, ok := errors.AsType[*plan.Whole](err)
-	if !ok {
-		d.Fatalf("%s: got %v, want it to run whole", command, err)
+	whole := d.decide(command, request)
+	if whole.Action != plan.RunHere && whole.Action != plan.Move {
+		d.Fatalf("%s: got %+v, want it to run whole", command, whole)
 	}
 	return whole
 }
@@ -198,7 +206,7 @@ func TestAnUnfinishedJobLeavesTheEarlierOutputAndNothingElse(t *testing.T) {
 func TestPlanningAndCuttingWriteNothingBesideTheOutput(t *testing.T) {
 	d := newDesk(t)
 	d.write("-secret name.txt", "a\nb\n")
-	job, err := plan.Make(t.Context(), d.library, plan.Request{Argv: []string{"sed", "--to", "out", "-e", "s/a/b/", "--", "-secret name.txt"}}, d.site)
+	job, err := d.make("", plan.Request{Argv: []string{"sed", "--to", "out", "-e", "s/a/b/", "--", "-secret name.txt"}})
 	d.must(err)
 	defer job.Close()
 	piece, err := job.Cut(t.Context(), gridlet.Span{From: 1, To: 2}, 1)
@@ -261,9 +269,8 @@ func TestAnAppThatAsksBeforeOverwritingStillDoes(t *testing.T) {
 	d := newDesk(t)
 	d.write("out", "old")
 	const command = "sed --ask -e s/a/b/ in --to out"
-	_, err := d.make(command, plan.Request{})
-	if exists, ok := errors.AsType[*plan.Exists](err); !ok || exists.Path != "out" {
-		t.Errorf("got %v", err)
+	if got := d.decide(command, plan.Request{}); got.Action != plan.Ask || got.Exists != "out" {
+		t.Errorf("got %+v", got)
 	}
 	job, err := d.make(command, plan.Request{Overwrite: true})
 	d.must(err)
@@ -308,7 +315,7 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 	} {
 		whole := d.whole(c.command, plan.Request{Share: true})
 		if !strings.Contains(whole.Why, c.why) || whole.Fails != c.fails || !slices.Equal(whole.Outputs, c.outputs) || whole.Job != nil {
-			t.Errorf("%s: got %+v", c.command, *whole)
+			t.Errorf("%s: got %+v", c.command, whole)
 		}
 	}
 	if got := plan.Outputs(d.library, strings.Fields("xz -f in"), d.site); !slices.Equal(got, []string{d.at("in.xz")}) {
@@ -416,8 +423,7 @@ bpy.ops.wm.save_as_mainfile(filepath=%q)`, d.at("s.blend"))
 	if err != nil || exit != 0 {
 		t.Fatal(exit, err)
 	}
-	_, err = d.make("blender -b s.blend -E CYCLES -a", plan.Request{})
-	if refusal, ok := errors.AsType[*plan.Refusal](err); !ok || !strings.Contains(refusal.Why, d.at("lost.png")) {
-		t.Errorf("got %v", err)
+	if got := d.decide("blender -b s.blend -E CYCLES -a", plan.Request{}); got.Action != plan.Refuse || !strings.Contains(got.Why, d.at("lost.png")) {
+		t.Errorf("got %+v", got)
 	}
 }

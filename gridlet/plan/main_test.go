@@ -8,8 +8,8 @@ import (
 
 	"zing/agent/sandbox"
 	"zing/descriptors"
-	"zing/gridlet/plan"
 	"zing/gridlet/plan/difftest"
+	"zing/gridlet/vet"
 )
 
 func TestMain(m *testing.M) {
@@ -32,7 +32,7 @@ func shippedApp(t *testing.T, name string) *descriptors.App {
 }
 
 func checkProbe(t *testing.T, app *descriptors.App) {
-	first, err := plan.Probe(t.Context(), app, app.Programs[0], runner, t.TempDir())
+	first, err := vet.Probe(t.Context(), app, app.Programs[0], runner, t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +41,7 @@ func checkProbe(t *testing.T, app *descriptors.App) {
 	}
 	// A date in a file of the answer would keep any two machines from sharing a job.
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
-	if again, err := plan.Probe(t.Context(), app, app.Programs[0], runner, t.TempDir()); again != first {
+	if again, err := vet.Probe(t.Context(), app, app.Programs[0], runner, t.TempDir()); again != first {
 		t.Errorf("the fingerprint went from %s to %s (%v)", first, again, err)
 	}
 }

@@ -5,7 +5,6 @@ package plan
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"zing/descriptors"
@@ -18,6 +17,8 @@ type Request struct {
 	Argv []string
 	// Share means that no job is too small.
 	Share bool
+	// Pieces is what --pieces asks for, or 0.
+	Pieces int
 	// Overwrite means that the user has agreed to replace the outputs.
 	Overwrite bool
 	// Alone means that no peer is online.
@@ -25,49 +26,6 @@ type Request struct {
 	// Terminal means that the user's standard output is a terminal.
 	Terminal bool
 }
-
-// Whole is the answer that the plain command must run.
-type Whole struct {
-	Why string
-	// Fails means that the app is expected to refuse at once, or only to print.
-	Fails bool
-	// Outputs are existing files that the command is known to replace, and doesn't read.
-	Outputs []string
-	// Job, if set, is the command as one gridlet.
-	Job gridlet.Job
-
-	// portable means that the command would give the same result on another machine.
-	portable bool
-}
-
-func (w *Whole) Error() string { return w.Why }
-
-// Exists is the answer that the app would ask before it replaced a file.
-type Exists struct {
-	Path string
-}
-
-func (e *Exists) Error() string { return fmt.Sprintf("%s already exists", e.Path) }
-
-// Refusal is the answer that the command should not run at all, as it would spoil its output without failing.
-type Refusal struct {
-	Why string
-}
-
-func (r *Refusal) Error() string { return r.Why }
-
-func whole(format string, args ...any) *Whole { return &Whole{Why: fmt.Sprintf(format, args...)} }
-
-// unsplittable is whole for a command that may still run on another machine.
-func unsplittable(format string, args ...any) *Whole {
-	return &Whole{Why: fmt.Sprintf(format, args...), portable: true}
-}
-
-func failing(format string, args ...any) *Whole {
-	return &Whole{Why: fmt.Sprintf(format, args...), Fails: true}
-}
-
-func tooSmall() *Whole { return whole("the job is too small to share") }
 
 // planner holds what is known of one command. A job keeps it for its scope and its files.
 type planner struct {
@@ -86,45 +44,42 @@ type planner struct {
 	outputPaths []string
 }
 
-// Make plans a command. Besides the faults of a descriptor file, its errors are *Whole, *Exists and *Refusal.
+// Decide plans a command. An error is a fault of a descriptor's file, or the end of ctx.
 // It writes nothing outside site.Scratch.
-func Make(ctx context.Context, library *descriptors.Library, request Request, site gridlet.Site) (gridlet.Job, error) {
+func Decide(ctx context.Context, library *descriptors.Library, request Request, site gridlet.Site) (Decision, error) {
 	p, err := newPlanner(ctx, library, request, site)
-	if err != nil {
-		return nil, err
+	if o, ok := errors.AsType[*obstacle](err); ok {
+		return o.decision(), nil
+	} else if err != nil {
+		return Decision{}, err
 	}
 	job, err := p.plan(ctx)
-	if answer, ok := errors.AsType[*Whole](err); ok && answer.portable && p.mayTravel() {
+	if err == nil {
+		return Decision{Action: Split, Job: job}, nil
+	}
+	found := asObstacle(err)
+	decision := found.decision()
+	if found.portable && p.mayTravel() {
 		// Whether one piece is worth its journey depends on the peers, which the caller knows.
 		p.request.Share = true
-		answer.Job, err = p.unsplitJob(ctx)
-		if _, asks := errors.AsType[*Exists](err); !asks && !wouldFail(err) {
-			err = answer
+		if job, err := p.unsplitJob(ctx); job != nil {
+			decision.Action, decision.Job = Move, job
+		} else if o, ok := errors.AsType[*obstacle](err); ok && (o.fails || o.action == Ask) {
+			decision = o.decision()
 		}
 	}
-	_, asks := errors.AsType[*Exists](err)
-	if _, refused := errors.AsType[*Refusal](err); err == nil || asks || refused {
-		return job, err
+	if decision.Job == nil && ctx.Err() != nil {
+		return Decision{}, ctx.Err()
 	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	if decision.Action == RunHere || decision.Action == Move {
+		decision.Outputs = p.replacedFiles()
 	}
-	answer, ok := errors.AsType[*Whole](err)
-	if !ok {
-		answer = whole("%v", err)
-	}
-	answer.Outputs = p.replacedFiles()
-	return nil, answer
+	return decision, nil
 }
 
 // mayTravel reports whether the whole command could go to a peer. Unless it must, that takes a hint of its cost.
 func (p *planner) mayTravel() bool {
 	return p.app.Unsplit != nil && (p.request.Share || !p.request.Alone && p.app.Unsplit.Cost.Seconds != "")
-}
-
-func wouldFail(err error) bool {
-	answer, ok := errors.AsType[*Whole](err)
-	return ok && answer.Fails
 }
 
 func newPlanner(ctx context.Context, library *descriptors.Library, request Request, site gridlet.Site) (*planner, error) {
@@ -159,7 +114,7 @@ func (p *planner) plan(ctx context.Context) (gridlet.Job, error) {
 	}
 	doubt := p.checkOptions()
 	if err := p.checkInputs(); err != nil {
-		err.Fails = err.Fails && doubt == nil
+		err.fails = err.fails && doubt == nil
 		return nil, err
 	}
 	if err := p.checkRules(true); err != nil {
@@ -187,11 +142,11 @@ func (p *planner) plan(ctx context.Context) (gridlet.Job, error) {
 	return p.splitJob(ctx, split)
 }
 
-func (p *planner) checkOptions() *Whole {
+func (p *planner) checkOptions() *obstacle {
 	if p.line.Unknown != "" {
 		return whole("%s", p.line.Unknown)
 	}
-	var doubt *Whole
+	var doubt *obstacle
 	for arg := range p.line.All() {
 		words := strings.Join(arg.Words(nil), " ")
 		switch option := arg.Option; {
@@ -221,9 +176,9 @@ func (p *planner) checkRules(fails bool) error {
 				return err
 			}
 			if rule.Error {
-				return &Refusal{Why: why}
+				return &obstacle{action: Refuse, why: why}
 			}
-			return &Whole{Why: why, Fails: fails}
+			return &obstacle{why: why, fails: fails}
 		}
 	}
 	return nil

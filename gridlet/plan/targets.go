@@ -17,6 +17,7 @@ import (
 	"zing/descriptors"
 	"zing/formats/aggregate"
 	"zing/gridlet"
+	"zing/gridlet/invoke"
 )
 
 // target is one file that the plain command writes.
@@ -232,11 +233,11 @@ func (j *job) join(ctx context.Context, t *target) error {
 	result := neutralName("result", 0, t.typed)
 	scope := j.scope.With(j.way.describe(t.part))
 	scope["pieces"], scope["result"], scope["threads"] = names, result, runtime.GOMAXPROCS(0)
-	command, err := expandCommand(j.app, &descriptors.Command{Run: t.output.Join}, scope)
+	command, err := invoke.Expand(j.app, &descriptors.Command{Run: t.output.Join}, scope)
 	if err != nil {
 		return err
 	}
-	if _, err := capture(ctx, j.site.Runner, command, dir, append(read, pieces...)); err != nil {
+	if _, _, err := invoke.Capture(ctx, j.site.Runner, command, dir, append(read, pieces...)); err != nil {
 		return err
 	}
 	return os.Rename(filepath.Join(dir, result), t.staged)

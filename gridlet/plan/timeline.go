@@ -6,7 +6,9 @@ import (
 
 	"zing/descriptors"
 	"zing/gridlet"
+	"zing/gridlet/invoke"
 	"zing/gridlet/plan/timed"
+	"zing/gridlet/vet"
 )
 
 // timelineJob hands a command with one output to the package that splits along a timeline.
@@ -24,7 +26,7 @@ func (p *planner) timelineJob(ctx context.Context, timeline *descriptors.Timelin
 		Output: p.stagedNames[namedFile{p.outputPaths[0], true}],
 		Folder: p.staging.pathFor(place),
 		Env: func(threads int) ([]string, error) {
-			return expandEnv(p.app.Env, p.scope.With(descriptors.Scope{"threads": threads}))
+			return invoke.ExpandEnv(p.app.Env, p.scope.With(descriptors.Scope{"threads": threads}))
 		},
 		Deliver: func(path string) error { return p.place(path, place) },
 		Outline: gridlet.Outline{App: p.app.Name, Program: p.program, Threaded: p.threaded()},
@@ -54,5 +56,5 @@ func (p *planner) checkTimeline(ctx context.Context, job gridlet.Job) error {
 	if err != nil {
 		return err
 	}
-	return Permit(p.app, first.Command)
+	return vet.Permit(p.app, first.Command)
 }

@@ -14,8 +14,8 @@ import (
 
 	"zing/agent/sandbox"
 	"zing/descriptors"
-	"zing/gridlet/plan"
 	"zing/gridlet/plan/difftest"
+	"zing/gridlet/vet"
 )
 
 // trialLimit ends a probe or an example that hangs.
@@ -138,7 +138,7 @@ func (t *tester) probe(ctx context.Context, app *descriptors.App) {
 	}
 	for _, program := range app.Programs {
 		t.try(ctx, trial{Descriptor: app.Name, Test: "probe of " + program}, program, func(ctx context.Context, dir string) error {
-			_, err := plan.Probe(ctx, app, program, t.runner, dir)
+			_, err := vet.Probe(ctx, app, program, t.runner, dir)
 			return err
 		})
 	}

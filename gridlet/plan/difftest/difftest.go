@@ -17,7 +17,9 @@ import (
 
 	"zing/descriptors"
 	"zing/gridlet"
+	"zing/gridlet/invoke"
 	"zing/gridlet/plan"
+	"zing/gridlet/vet"
 )
 
 // pieces is how many an example is cut into.
@@ -72,11 +74,11 @@ func (t *testCase) prepare(ctx context.Context) error {
 		return err
 	}
 	defer root.Close()
-	if err := plan.WriteFiles(root, t.example.Files); err != nil {
+	if err := vet.WriteFiles(root, t.example.Files); err != nil {
 		return err
 	}
 	for _, step := range t.example.Prepare {
-		command, err := plan.Standalone(t.app, t.app.Programs[0], &step, nil)
+		command, err := invoke.Standalone(t.app, t.app.Programs[0], &step, nil)
 		if err != nil {
 			return err
 		}
@@ -88,7 +90,7 @@ func (t *testCase) prepare(ctx context.Context) error {
 }
 
 func (t *testCase) succeed(ctx context.Context, command gridlet.Command, stdout io.Writer, stderr *bytes.Buffer) error {
-	exit, err := plan.Execute(ctx, t.runner, command, gridlet.Run{Dir: t.at("zing"), Stdout: stdout, Stderr: stderr})
+	exit, err := invoke.Execute(ctx, t.runner, command, gridlet.Run{Dir: t.at("zing"), Stdout: stdout, Stderr: stderr})
 	if err == nil && exit != 0 {
 		return failure(command.Argv, exit, stderr.Bytes())
 	}
@@ -105,7 +107,7 @@ func (t *testCase) runPlain(ctx context.Context) error {
 		return err
 	}
 	defer stdout.Close()
-	command, err := plan.Literal(t.app, t.example.Run)
+	command, err := invoke.Literal(t.app, t.example.Run)
 	if err != nil {
 		return err
 	}
@@ -131,28 +133,28 @@ func copyInputs(from, to string) error {
 	return err
 }
 
-func (t *testCase) plan(ctx context.Context, stdout io.Writer) (gridlet.Job, error) {
+func (t *testCase) plan(ctx context.Context, stdout io.Writer) (plan.Decision, error) {
 	// The folder was made with every permission asked for, so it shows the umask.
 	info, err := os.Stat(t.at("scratch"))
 	if err != nil {
-		return nil, err
+		return plan.Decision{}, err
 	}
 	site := gridlet.Site{
 		JobID: "example", Dir: t.at("zing"), Env: []string{"HOME=" + t.at("scratch")}, Umask: fs.ModePerm &^ info.Mode(),
 		Scratch: t.at("scratch"), Stdout: stdout, Stderr: &t.zingStderr, Runner: t.runner,
 	}
-	return plan.Make(ctx, t.library, plan.Request{Argv: t.example.Run, Share: true}, site)
+	return plan.Decide(ctx, t.library, plan.Request{Argv: t.example.Run, Share: true}, site)
 }
 
 func (t *testCase) expectWhole(ctx context.Context) error {
-	job, err := t.plan(ctx, io.Discard)
-	if err == nil {
-		return errors.Join(errors.New("it would be split, but must run whole"), job.Close())
-	}
-	if whole, ok := errors.AsType[*plan.Whole](err); ok {
-		if err = nil; whole.Job != nil {
-			err = whole.Job.Close()
-		}
+	decision, err := t.plan(ctx, io.Discard)
+	switch decision.Action {
+	case plan.Split:
+		return errors.Join(errors.New("it would be split, but must run whole"), decision.Job.Close())
+	case plan.Move:
+		return decision.Job.Close()
+	case plan.Ask, plan.Refuse:
+		return errors.New(decision.Why)
 	}
 	return err
 }
@@ -163,7 +165,11 @@ func (t *testCase) runSplit(ctx context.Context) (err error) {
 		return err
 	}
 	defer stdout.Close()
-	job, err := t.plan(ctx, stdout)
+	decision, err := t.plan(ctx, stdout)
+	if err != nil {
+		return err
+	}
+	job, err := decision.SplitJob()
 	if err != nil {
 		return fmt.Errorf("it would not be split: %w", err)
 	}

@@ -16,7 +16,8 @@ import (
 
 	"zing/descriptors"
 	"zing/gridlet"
-	"zing/gridlet/plan"
+	"zing/gridlet/invoke"
+	"zing/gridlet/vet"
 )
 
 // Spans cuts a job evenly into so many pieces, or into as many as it allows.
@@ -69,7 +70,7 @@ func Drive(ctx context.Context, job gridlet.Job, app *descriptors.App, spans []g
 func RunPiece(ctx context.Context, job gridlet.Job, app *descriptors.App, span gridlet.Span, runner gridlet.Runner, parent string) (gridlet.Result, error) {
 	piece, err := job.Cut(ctx, span, 1)
 	if err == nil {
-		err = plan.Permit(app, piece.Command)
+		err = vet.Permit(app, piece.Command)
 	}
 	if err != nil {
 		return gridlet.Result{}, err
@@ -82,7 +83,7 @@ func RunPiece(ctx context.Context, job gridlet.Job, app *descriptors.App, span g
 	if run.Read, err = stageInputs(run.Dir, piece.Inputs, job.Outline().Shared); err != nil {
 		return gridlet.Result{}, err
 	}
-	exit, err := plan.Execute(ctx, runner, piece.Command, run)
+	exit, err := invoke.Execute(ctx, runner, piece.Command, run)
 	if err == nil && exit != 0 {
 		err = failure(piece.Command.Argv, exit, stderr.Bytes())
 	}

@@ -2,7 +2,6 @@ package timed_test
 
 import (
 	"bytes"
-	"errors"
 	"strings"
 	"testing"
 
@@ -49,9 +48,8 @@ func TestAPieceInAnotherFontIsRefused(t *testing.T) {
 		"drawtext=text=%{localtime}":                 "not known to be safe",
 		"drawtext=text=a,drawtext=text=b:font=Arial": "several fonts",
 	} {
-		_, err := planned(t, dir, "ffmpeg -i in.mp4 -vf "+filter+" out.mp4")
-		if whole, ok := errors.AsType[*plan.Whole](err); !ok || !strings.Contains(whole.Why, want) || whole.Job != nil {
-			t.Errorf("%s gave %v, not %q", filter, err, want)
+		if whole := decided(t, dir, "ffmpeg -i in.mp4 -vf "+filter+" out.mp4"); whole.Action == plan.Split || !strings.Contains(whole.Why, want) || whole.Job != nil {
+			t.Errorf("%s gave %v, not %q", filter, whole, want)
 		}
 	}
 }

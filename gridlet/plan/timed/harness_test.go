@@ -48,19 +48,25 @@ func shell(t testing.TB, dir, script string) string {
 
 func tail(text []byte) []byte { return text[max(0, len(text)-1500):] }
 
-// planned plans a command in dir as --pieces would.
 func planned(t testing.TB, dir, command string) (gridlet.Job, error) {
+	t.Helper()
+	return decided(t, dir, command).SplitJob()
+}
+
+// decided plans a command in dir as --pieces would.
+func decided(t testing.TB, dir, command string) plan.Decision {
 	t.Helper()
 	argv, err := shellquote.Split(command)
 	must(t, err)
-	job, err := plan.Make(t.Context(), descriptors.NewLibrary(""), plan.Request{Argv: argv, Share: true}, gridlet.Site{
+	decision, err := plan.Decide(t.Context(), descriptors.NewLibrary(""), plan.Request{Argv: argv, Share: true}, gridlet.Site{
 		JobID: "test", Dir: dir, Env: environment(dir), Umask: 0o022, Scratch: t.TempDir(),
 		Stdout: t.Output(), Stderr: t.Output(), Runner: runner(),
 	})
-	if err == nil {
-		t.Cleanup(func() { must(t, job.Close()) })
+	must(t, err)
+	if decision.Job != nil {
+		t.Cleanup(func() { must(t, decision.Job.Close()) })
 	}
-	return job, err
+	return decision
 }
 
 func ffmpeg(t testing.TB) *descriptors.App {

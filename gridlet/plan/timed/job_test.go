@@ -2,7 +2,6 @@ package timed_test
 
 import (
 	"bytes"
-	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -48,9 +47,8 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 		"-i in.mp4 -vf subtitles=missing.srt out.mp4":           "missing.srt is not a file",
 		"-i in.mp4 -af loudnorm=print_format=json -y other.mkv": "reports on the whole input",
 	} {
-		_, err := planned(t, dir, "ffmpeg "+command)
-		if whole, ok := errors.AsType[*plan.Whole](err); !ok || !strings.Contains(whole.Why, want) {
-			t.Errorf("%s gave %v, not %q", command, err, want)
+		if whole := decided(t, dir, "ffmpeg "+command); whole.Action == plan.Split || !strings.Contains(whole.Why, want) {
+			t.Errorf("%s gave %v, not %q", command, whole, want)
 		}
 	}
 }
@@ -60,9 +58,8 @@ func TestAWholeJobTravelsOnlyWithItsFiles(t *testing.T) {
 	dir := t.TempDir()
 	shell(t, dir, clip)
 	for filter, travels := range map[string]bool{"hflip": true, "subtitles=s.srt": false} {
-		_, err := planned(t, dir, "ffmpeg -i in.mp4 -b:v 1M -vf "+filter+" out.mp4")
-		if whole, ok := errors.AsType[*plan.Whole](err); !ok || (whole.Job != nil) != travels {
-			t.Errorf("%s gave %#v", filter, err)
+		if whole := decided(t, dir, "ffmpeg -i in.mp4 -b:v 1M -vf "+filter+" out.mp4"); whole.Action == plan.Split || (whole.Job != nil) != travels {
+			t.Errorf("%s gave %#v", filter, whole)
 		}
 	}
 }
@@ -71,17 +68,14 @@ func TestAnExistingOutput(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	shell(t, dir, clip+"echo precious > out.mp4")
-	_, err := planned(t, dir, "ffmpeg -i in.mp4 out.mp4")
-	if _, asks := errors.AsType[*plan.Exists](err); !asks {
-		t.Errorf("with neither -y nor -n: %v", err)
+	if got := decided(t, dir, "ffmpeg -i in.mp4 out.mp4"); got.Action != plan.Ask {
+		t.Errorf("with neither -y nor -n: %v", got)
 	}
-	_, err = planned(t, dir, "ffmpeg -n -i in.mp4 out.mp4")
-	if whole, ok := errors.AsType[*plan.Whole](err); !ok || !whole.Fails {
-		t.Errorf("with -n: %v", err)
+	if whole := decided(t, dir, "ffmpeg -n -i in.mp4 out.mp4"); whole.Action == plan.Split || !whole.Fails {
+		t.Errorf("with -n: %v", whole)
 	}
-	_, err = planned(t, dir, "ffmpeg -y -i in.mp4 -unheard_of 1 out.mp4")
-	if whole, ok := errors.AsType[*plan.Whole](err); !ok || len(whole.Outputs) != 1 {
-		t.Errorf("with -y, the output is not kept safe from a plain run: %#v", err)
+	if whole := decided(t, dir, "ffmpeg -y -i in.mp4 -unheard_of 1 out.mp4"); whole.Action == plan.Split || len(whole.Outputs) != 1 {
+		t.Errorf("with -y, the output is not kept safe from a plain run: %#v", whole)
 	}
 }
 

@@ -1,11 +1,9 @@
-package plan
+// Package vet holds what a donor checks by its own copy of a descriptor: that a piece's command
+// is one that the app may be given, that the app gives its known answer, and how far a piece has come.
+package vet
 
 import (
-	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -86,73 +84,4 @@ func Progress(app *descriptors.App, line []byte) (figure float64, ok bool) {
 	}
 	figure, err := strconv.ParseFloat(string(match[min(1, len(match)-1)]), 64)
 	return figure, err == nil
-}
-
-// Probe runs the app's known-answer test in scratch. Pieces from machines with equal fingerprints may be mixed.
-func Probe(ctx context.Context, app *descriptors.App, program string, runner gridlet.Runner, scratch string) (fingerprint string, err error) {
-	dir, err := os.MkdirTemp(scratch, "probe")
-	if err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(dir)
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return "", err
-	}
-	defer root.Close()
-	if err := WriteFiles(root, app.Probe.Files); err != nil {
-		return "", err
-	}
-	answer := sha256.New()
-	for i := range app.Probe.Steps {
-		parts, err := probeStep(ctx, app, &app.Probe.Steps[i], program, runner, root)
-		if err != nil {
-			return "", fmt.Errorf("the probe of %s failed: %w", program, err)
-		}
-		fmt.Fprintf(answer, "%q\n", parts)
-	}
-	return hex.EncodeToString(answer.Sum(nil)[:8]), nil
-}
-
-func probeStep(ctx context.Context, app *descriptors.App, step *descriptors.ProbeStep, program string, runner gridlet.Runner, root *os.Root) (answer [][]byte, err error) {
-	if applies, err := step.When.Holds(descriptors.Scope{"program": program}); !applies {
-		return nil, err
-	}
-	command, err := Standalone(app, program, &step.Command, nil)
-	if err != nil {
-		return nil, err
-	}
-	out, err := capture(ctx, runner, command, root.Name(), nil)
-	if err != nil {
-		return nil, err
-	}
-	both := slices.Concat(out.stdout.data, out.stderr.data)
-	for _, expect := range step.Expect {
-		matches := expect.Compiled().FindAll(both, -1)
-		if matches == nil {
-			return nil, fmt.Errorf("%s printed nothing that matches %q", command.Argv[0], expect)
-		}
-		answer = append(answer, matches...)
-	}
-	for _, name := range step.Answer {
-		content, err := root.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
-		answer = append(answer, content)
-	}
-	return answer, nil
-}
-
-// WriteFiles makes the text files of a probe or an example.
-func WriteFiles(root *os.Root, files descriptors.Named[string]) error {
-	for _, file := range files {
-		if err := root.MkdirAll(filepath.Dir(file.Name), 0o777); err != nil {
-			return err
-		}
-		if err := root.WriteFile(file.Name, []byte(file.Value), 0o666); err != nil {
-			return err
-		}
-	}
-	return nil
 }

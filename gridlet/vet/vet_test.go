@@ -1,13 +1,29 @@
-package plan_test
+package vet_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
+	"zing/agent/sandbox"
 	"zing/descriptors"
 	"zing/gridlet"
-	"zing/gridlet/plan"
+	"zing/gridlet/vet"
 )
+
+func TestMain(m *testing.M) {
+	sandbox.Init()
+	os.Exit(m.Run())
+}
+
+func shippedApp(t *testing.T, name string) *descriptors.App {
+	t.Helper()
+	app, err := descriptors.NewLibrary("").App(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return app
+}
 
 func TestDonorsRunOnlyWhatTheirDescriptorAllows(t *testing.T) {
 	for _, c := range []struct{ app, argv, env, stdout, refusal string }{
@@ -32,7 +48,7 @@ func TestDonorsRunOnlyWhatTheirDescriptorAllows(t *testing.T) {
 		{app: "blender", argv: "blender -b s.blend --python-expr print(1)", refusal: "not known"},
 		{app: "blender", argv: "blender -b s.blend -f 1", env: "ZING_RELOCATE=print(1)", refusal: "may not set"},
 	} {
-		err := plan.Permit(shippedApp(t, c.app), gridlet.Command{Argv: strings.Fields(c.argv), Env: strings.Fields(c.env), Stdout: c.stdout})
+		err := vet.Permit(shippedApp(t, c.app), gridlet.Command{Argv: strings.Fields(c.argv), Env: strings.Fields(c.env), Stdout: c.stdout})
 		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%s %s: got %v, want %q", c.env, c.argv, err, c.refusal)
 		}
@@ -41,11 +57,11 @@ func TestDonorsRunOnlyWhatTheirDescriptorAllows(t *testing.T) {
 
 func TestProgressIsReadFromOneLine(t *testing.T) {
 	povray := shippedApp(t, "povray")
-	if figure, ok := plan.Progress(povray, []byte("Rendered 1024 of 4096 pixels (25%)")); !ok || figure != 25 {
+	if figure, ok := vet.Progress(povray, []byte("Rendered 1024 of 4096 pixels (25%)")); !ok || figure != 25 {
 		t.Errorf("got %v, %v", figure, ok)
 	}
 	for _, app := range []*descriptors.App{povray, shippedApp(t, "xz")} {
-		if figure, ok := plan.Progress(app, []byte("25")); ok {
+		if figure, ok := vet.Progress(app, []byte("25")); ok {
 			t.Errorf("%s has come to %v", app.Name, figure)
 		}
 	}
@@ -55,7 +71,7 @@ func TestAFingerprintIsTheProbesAnswer(t *testing.T) {
 	probe := func(printed string) (string, error) {
 		step := descriptors.ProbeStep{Command: descriptors.Command{Run: []descriptors.Template{"cat", "f"}}, Expect: []descriptors.Regex{`version \d`}}
 		app := &descriptors.App{Probe: descriptors.Probe{Files: descriptors.Named[string]{{Name: "f", Value: printed}}, Steps: []descriptors.ProbeStep{step}}}
-		return plan.Probe(t.Context(), app, "cat", runner, t.TempDir())
+		return vet.Probe(t.Context(), app, "cat", sandbox.Runner{Env: os.Environ()}, t.TempDir())
 	}
 	first, err := probe("version 1, on Monday")
 	if err != nil {
