@@ -12,11 +12,13 @@ const (
 	MergeStitch      = "stitch"
 	MergeSorted      = "sorted"
 	MergeReduce      = "reduce"
+	MergeGzip        = "gzip"
+	MergeBzip2       = "bzip2"
 )
 
 // Merge is an aggregation rule: how the pieces' versions of an output become one.
 type Merge struct {
-	Rule   string   `yaml:"rule,required,shorthand" enum:"concatenate,format,stitch,sorted,reduce" doc:"How the pieces are put together."`
+	Rule   string   `yaml:"rule,required,shorthand" enum:"concatenate,format,stitch,sorted,reduce,gzip,bzip2" doc:"How the pieces are put together."`
 	Header *Header  `yaml:"header" doc:"For concatenate, sorted and reduce: lines at the start of every piece, kept once."`
 	Footer *Footer  `yaml:"footer" doc:"For concatenate, sorted and reduce: lines at the end of every piece, kept once."`
 	Format string   `yaml:"format" doc:"For format: the name of the format descriptor."`
@@ -53,7 +55,7 @@ type Order struct {
 
 // Validate refuses a key that the rule would ignore.
 func (m *Merge) Validate() error {
-	ofText := m.Rule != MergeFormat && m.Rule != MergeStitch
+	ofText := m.Rule == MergeConcatenate || m.Rule == MergeSorted || m.Rule == MergeReduce
 	for _, key := range []struct {
 		name        string
 		given, fits bool

@@ -14,6 +14,7 @@ import (
 
 	"zing/descriptors"
 	"zing/formats"
+	"zing/formats/splice"
 )
 
 // Piece is what the units From up to, but not including, To added to an output.
@@ -72,6 +73,10 @@ func New(merge descriptors.Merge, library *descriptors.Library, target Target) (
 	switch merge.Rule {
 	case descriptors.MergeStitch:
 		a.rule = &stitch{merge: merge, out: out, dir: dir}
+	case descriptors.MergeGzip:
+		a.rule = compressed{splice.Gzip(out)}
+	case descriptors.MergeBzip2:
+		a.rule = compressed{splice.Bzip2(out)}
 	case descriptors.MergeSorted:
 		a.rule = &text{merge: merge, out: out, body: &sorted{order: *cmp.Or(merge.Order, &descriptors.Order{}), dir: dir}}
 	case descriptors.MergeReduce:
@@ -141,6 +146,10 @@ func Check(ctx context.Context, merge descriptors.Merge, library *descriptors.Li
 	case descriptors.MergeStitch:
 		_, err := stripOf(merge, piece)
 		return err
+	case descriptors.MergeGzip:
+		return checkMagic(piece, merge.Rule, splice.GzipMagic)
+	case descriptors.MergeBzip2:
+		return checkMagic(piece, merge.Rule, splice.Bzip2Magic)
 	default:
 		_, err := dissect(merge, piece.Path)
 		return err

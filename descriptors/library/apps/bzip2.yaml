@@ -1,8 +1,8 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: bzip2 1.0}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: bzip2 1.0}
 app:
   name: bzip2
-  summary: Compresses files in parts, as one stream after another.
+  summary: Compresses files in parts, and joins them into one stream.
   form:
     title: Bzip2
     about: Compress text and logs
@@ -35,6 +35,7 @@ app:
     - when: '!print && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
       why: an input is a link, or has a special mode
   overwrite: 'force ? "replace" : "refuse"'
+  relay: '^bzip2: '
   split:
     - files: sources
       format: bytes
@@ -46,11 +47,13 @@ app:
       outputs:
         - from: '{piece}.bz2'
           to: '{print ? "-" : file + ".bz2"}'
-          merge: concatenate
+          merge: bzip2
           like: '{file}'
           remove: '{keep ? "" : file}'
   compare:
-    - {files: '\.bz2$|^-$', run: [bzip2, -dcf, '{file}']}
+    - {files: &packed '\.bz2$|^-$', run: [bzip2, -dcf, '{file}']}
+    # The header has the block size.
+    - {files: *packed, run: [head, -c4, '{file}']}
   probe:
     files: {probe: "zing zing zing\n"}
     steps:

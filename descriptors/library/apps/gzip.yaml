@@ -1,8 +1,8 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: gzip 1.12}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: gzip 1.12}
 app:
   name: gzip
-  summary: Compresses files in parts, as one member after another.
+  summary: Compresses files in parts, and joins them into one member.
   form:
     title: Gzip
     about: Compress files that open anywhere
@@ -16,12 +16,12 @@ app:
         output: '{base(file)}.gz'
         run: [gzip, -k, '-{level}', '{file}']
   options:
-    level: {pattern: '-([1-9])', default: '6'}
+    level: {pattern: '-([1-9])|--(best|fast)', default: '6'}
     keep: [-k, --keep]
     force: {names: [-f, --force], only: user}
     print: {names: [-c, --stdout, --to-stdout], only: user}
     suffix: {names: [-S, --suffix], value: '[^/]{1,30}', default: .gz, only: user}
-    switch: [--best, --fast, -n, --no-name, -N, --name, --rsyncable, -q, --quiet]
+    switch: [-n, --no-name, -N, --name, --rsyncable, -q, --quiet]
     harmless: {names: [-v, --verbose, -r, --recursive, --synchronous], only: user}
     unpack: {names: [-d, --decompress, --uncompress, -t, --test, -l, --list], whole: reads a compressed file, only: user}
     help: {names: [-h, --help, -V, --version, -L, --license], only: user}
@@ -29,15 +29,17 @@ app:
     sources: {role: input, repeat: true}
   let:
     bytes: sum(sources, size(#))
+    strength: 'level == "best" ? 9 : level == "fast" ? 1 : int(level)'
   whole:
     - {when: help, why: gzip only prints its help or version, fails: true}
     - {when: print && terminal, why: the output goes to a terminal}
-    - {when: 'env("GZIP") != ""', why: GZIP holds further options}
+    - {when: 'env("GZIP") + env("POSIXLY_CORRECT") != ""', why: GZIP or POSIXLY_CORRECT changes the options}
     - when: 'any(sources, lower(#) endsWith lower(suffix) || # matches `(?i)([.-]gz|[._-]z|\.t[ag]z)$`)'
       why: an input is named like a compressed file
     - when: '!print && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
       why: an input is a link, or has a special mode
   overwrite: 'force ? "replace" : "ask"'
+  relay: '^gzip: '
   split:
     - files: sources
       format: bytes
@@ -48,15 +50,18 @@ app:
       # A start costs nothing, and small pieces arrive sooner and reuse the memory of those before.
       max_units: 256
       run: [gzip, '{options}', -k, '{inputs}']
-      cost: {seconds: 'bytes / (int(level) > 7 ? 10e6 : int(level) > 3 ? 20e6 : 60e6)', bytes: bytes / 3}
+      cost: {seconds: 'bytes / (strength > 7 ? 10e6 : strength > 3 ? 20e6 : 60e6)', bytes: bytes / 3}
       outputs:
         - from: '{piece}.gz'
           to: '{print ? "-" : file + suffix}'
-          merge: concatenate
+          merge: gzip
           like: '{file}'
           remove: '{keep ? "" : file}'
   compare:
-    - {files: '\.gz$|^-$', run: [gzip, -dcf, '{file}']}
+    - {files: &packed '\.gz$|^-$', run: [gzip, -dcf, '{file}']}
+    # The header has the date, and the last member's trailer has its CRC and size.
+    - {files: *packed, run: [head, -c10, '{file}']}
+    - {files: *packed, run: [tail, -c8, '{file}']}
   probe:
     files: {probe: "zing zing zing\n"}
     steps:
@@ -72,4 +77,4 @@ app:
       run: [gzip, -kfn, one/a, two/a]
     - name: to standard output
       prepare: [{run: [seq, 60000], stdout: a}]
-      run: [gzip, -c, --rsyncable, a]
+      run: [gzip, -c, --rsyncable, --best, a]
