@@ -19,6 +19,8 @@ type flatFile struct {
 	rowStart func(n int) int64
 	// header gives all that precedes the pixels in an image like this one.
 	header func(height int, pixelBytes int64) ([]byte, error)
+	// footer is what follows the pixels of a TGA file.
+	footer tgaFooter
 }
 
 // setFlat describes rows of equal length.

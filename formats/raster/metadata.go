@@ -2,8 +2,6 @@ package raster
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"slices"
 )
 
@@ -17,14 +15,5 @@ func (m *Image) Metadata() ([]string, error) {
 		return items, nil
 	}
 	header, err := m.flat.header(m.Height, 0)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.Open(m.path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	trailer, err := io.ReadAll(io.NewSectionReader(file, m.flat.rowStart(m.Height), maxMetadata))
-	return []string{"header: " + string(header), "trailer: " + string(trailer)}, err
+	return []string{"header: " + string(header), "footer: " + m.flat.footer.withoutDate()}, err
 }

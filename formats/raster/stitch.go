@@ -143,7 +143,11 @@ func (s *Stitcher) writeFlat(ctx context.Context, w io.Writer, height int) error
 			return err
 		}
 	}
-	return nil
+	footer, err := model.footer.at(int64(len(header)) + pixelBytes)
+	if err == nil {
+		_, err = w.Write(footer)
+	}
+	return err
 }
 
 // Join stacks whole images, from the top down.

@@ -54,11 +54,18 @@ func (m *Image) readTGA(r *bufio.Reader) error {
 		},
 	}
 	pixelSize := (int(head[tgaPixelBits]) + 7) / 8
+	var err error
 	if head[tgaType]&tgaRunLength == 0 {
-		return m.setFlat(flat, len(head), 8*pixelSize, 1)
+		err = m.setFlat(flat, len(head), 8*pixelSize, 1)
+	} else {
+		var starts []int64
+		starts, err = m.findRuns(r, int64(len(head)), pixelSize)
+		m.flat, flat.rowStart = flat, func(n int) int64 { return starts[n] }
 	}
-	starts, err := m.findRuns(r, int64(len(head)), pixelSize)
-	m.flat, flat.rowStart = flat, func(n int) int64 { return starts[n] }
+	if err != nil {
+		return err
+	}
+	flat.footer, err = m.readTGAFooter()
 	return err
 }
 

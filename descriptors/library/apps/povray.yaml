@@ -202,6 +202,9 @@ app:
     - name: without antialiasing, strips need not be whole blocks
       files: *scene
       run: [povray, +Iscenes/ball.pov, +Lparts, +W20, +H270, +FP, -D]
+    - name: a TGA has a footer with its gamma
+      files: *scene
+      run: [povray, +Iscenes/ball.pov, +Lparts, +W20, +H16, +FC, +UA, -D]
     - name: an animation from an INI file
       files: *scene
       run: [povray, turn.ini, +Oturn.tga, +FT]

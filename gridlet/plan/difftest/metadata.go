@@ -14,7 +14,7 @@ const (
 	// volatile matches what differs between two plain runs: dates, times, durations, addresses and PNG's time chunk.
 	volatile descriptors.Regex = `(?s)^tIME: .*|\d{4}[-/:]\d\d[-/:]\d\d|\d\d(:\d\d)+(\.\d+)?|0x[0-9a-f]{6,}`
 	// complaint matches a line that the user must see, whatever the descriptor relays.
-	complaint descriptors.Regex = `(?i)\b(warning|error)\b`
+	complaint descriptors.Regex = `(?i)\b(warning|error)( \(\d+\))? ?:`
 )
 
 // compareMetadata compares what two images hold besides their pixels. Other files pass.
