@@ -51,7 +51,7 @@ func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) 
 	if err := a.home.Create(); err != nil {
 		return err
 	}
-	if a.db, err = store.Open(a.home.State()); err != nil {
+	if a.db, err = store.Open(a.home.State(), circle.ValidRecord); err != nil {
 		return err
 	}
 	a.onClose(a.db.Close)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"zing/agent/api"
 	"zing/agent/donate"
@@ -49,12 +50,28 @@ func (a *agent) doctor(ctx context.Context, _ api.Nothing) ([]api.Finding, error
 	if a.embedded {
 		findings[0] = note("agent", "not running, so this machine works for nobody and can't invite", "run `zing agent`")
 	}
-	findings = append(findings, a.examineMembers()...)
+	findings = slices.Concat(findings, a.examineStored(), a.examineMembers())
 	if len(a.membership.Circles()) > 0 {
 		findings = append(findings, a.examineReach()...)
 	}
 	examining.Wait()
 	return slices.Concat(findings, []api.Finding{confinement, idleness}, apps), ctx.Err()
+}
+
+func (a *agent) examineStored() (findings []api.Finding) {
+	const shownFor = 30 * 24 * time.Hour
+	if recovery, err := a.db.LastRecovery(); err != nil {
+		findings = append(findings, problem("state", err.Error(), "start the agent again"))
+	} else if time.Since(recovery.Time) < shownFor {
+		findings = append(findings, note("state", "on "+recovery.Time.Format(time.DateOnly)+" "+recovery.String(), "if the machine didn't crash then, check its disk"))
+	}
+	if _, err := owner.File(a.home.Settings()).Read(); err != nil {
+		findings = append(findings, problem("settings", err.Error(), "until that is corrected, this machine runs only your own jobs"))
+	}
+	if _, err := a.catalogue.Offers(); err != nil {
+		findings = append(findings, problem("repositories", err.Error(), ""))
+	}
+	return findings
 }
 
 func (a *agent) examineMembers() (findings []api.Finding) {

@@ -17,6 +17,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"zing/agent/store"
+	"zing/agent/wire"
 )
 
 // Info describes a circle.
@@ -54,7 +55,31 @@ type identity struct {
 	Nicknames map[string]string `cbor:",omitempty"`
 }
 
-const identityKey = "self"
+const (
+	identityTable = "identity"
+	identityKey   = "self"
+	recordTable   = "circles"
+)
+
+// ValidRecord is the [store.Validator] for this package's tables.
+func ValidRecord(table, key string, value []byte) bool {
+	switch table {
+	case identityTable:
+		me, _ := wire.Unmarshal[identity](value)
+		private, err := crypto.UnmarshalPrivateKey(me.Key)
+		if err != nil || key != identityKey {
+			return false
+		}
+		signature, _ := private.Sign(value)
+		matches, _ := private.GetPublic().Verify(value, signature)
+		return matches
+	case recordTable:
+		signed, _ := wire.Unmarshal[Signed](value)
+		e, err := decode(signed)
+		return err == nil && e.storeKey() == key && e.verify() == nil
+	}
+	return true
+}
 
 // Membership holds the identity and the circles. It is safe for concurrent use, and reads never wait.
 type Membership struct {
@@ -82,7 +107,7 @@ type edition struct {
 
 // Open loads the Membership, and creates the identity on first use.
 func Open(db *store.DB) (*Membership, error) {
-	b := &Membership{identities: store.NewTable[identity](db, "identity"), records: store.NewTable[Signed](db, "circles")}
+	b := &Membership{identities: store.NewTable[identity](db, identityTable), records: store.NewTable[Signed](db, recordTable)}
 	hostname, _ := os.Hostname()
 	b.hostname, _, _ = strings.Cut(hostname, ".")
 	me, err := b.loadIdentity()

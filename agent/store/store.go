@@ -1,53 +1,120 @@
-// Package store keeps an agent's lasting state in one bbolt file.
+// Package store keeps an agent's lasting state in a bbolt file, and a second copy of the
+// tables that can't be made again. It checks both at each start, and repairs one from the other.
 package store
 
 import (
 	"errors"
 	"fmt"
-	"time"
+	"log/slog"
+	"path/filepath"
+	"slices"
 
-	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
+	"github.com/rogpeppe/go-internal/lockedfile"
 )
 
 // Version is the format of the file and of every record in it.
 const Version = 1
 
+const (
+	metaTable    = "meta"
+	versionKey   = "version"
+	recoveryKey  = "recovery"
+	backupSuffix = ".backup"
+)
+
 // ErrLocked means that another process has the file open.
 var ErrLocked = errors.New("the state file is in use")
 
 // DB is an open state file. Its lock is what keeps a second agent off the same home.
-type DB struct{ bolt *bolt.DB }
+type DB struct {
+	main *file
+	// backup is nil if there was no room to make it.
+	backup *file
+}
 
-// Open opens or creates the state file.
-func Open(path string) (*DB, error) {
-	file, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Millisecond, FreelistType: bolt.FreelistMapType})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, ErrLocked
+// Validator says whether a record is sound. It stands in for the checksums that Zing 0.1 didn't write.
+type Validator func(table, key string, value []byte) bool
+
+// Open opens or creates the state file, and repairs it if it is damaged. See [DB.LastRecovery].
+func Open(path string, validators ...Validator) (*DB, error) {
+	db, err := open(path, validators)
+	if err != nil && !errors.Is(err, ErrLocked) {
+		err = fmt.Errorf("open %s: %w", path, err)
 	}
+	return db, err
+}
+
+func open(path string, validators []Validator) (*DB, error) {
+	// bbolt's own lock can't cover a file's replacement.
+	unlock, err := lockedfile.MutexAt(filepath.Join(filepath.Dir(path), ".state.lock")).Lock()
 	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
+		return nil, err
 	}
-	db := &DB{file}
-	if err := db.checkVersion(); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), file.Close())
+	defer unlock()
+	main, err := readSnapshot(path, validators)
+	if err != nil {
+		return nil, err
+	}
+	backup, err := readSnapshot(path+backupSuffix, validators)
+	if err != nil {
+		return nil, err
+	}
+	if main.damage != nil {
+		if main, err = repair(main, backup); err != nil {
+			return nil, err
+		}
+	}
+	db := &DB{}
+	if db.main, err = openFile(path); err != nil {
+		return nil, err
+	}
+	if !main.checksummed {
+		// If the disk is full, the file is validated again at the next start.
+		_ = db.main.addChecksums(main.tables)
+	}
+	if db.backup, err = openBackup(main, backup); err != nil {
+		slog.Warn("the state has no backup until the next start", "cause", err)
+		// One that is out of date would undo later removals.
+		if err := removeIfPresent(backup.path); err != nil {
+			return nil, errors.Join(err, db.Close())
+		}
 	}
 	return db, nil
 }
 
-func (db *DB) checkVersion() error {
-	meta := NewTable[int](db, "meta")
-	version, found, err := meta.Get("version")
-	switch {
-	case err != nil:
-		return err
-	case !found:
-		return meta.Put("version", Version)
-	case version > Version:
-		return fmt.Errorf("it has format %d and this Zing reads up to %d; install a newer Zing", version, Version)
+// openBackup first brings the backup in line with the main file.
+func openBackup(main, backup *snapshot) (*file, error) {
+	wanted, same := tables{}, backup.damage == nil && backup.checksummed
+	for _, table := range backedUp {
+		wanted[table.name] = main.tables[table.name]
+		same = same && checksum(table.name, main.tables[table.name]...) == checksum(table.name, backup.tables[table.name]...)
 	}
-	return nil
+	if !same {
+		if err := create(backup.path, wanted, ""); err != nil {
+			return nil, err
+		}
+	}
+	return openFile(backup.path)
 }
 
-// Close releases the file and its lock.
-func (db *DB) Close() error { return db.bolt.Close() }
+// write changes one table. The backup goes first, so that it is never behind.
+func (db *DB) write(table string, change func(*bucket) error) error {
+	if db.backup != nil && isBackedUp(table) {
+		if err := db.backup.write(table, change); err != nil {
+			return err
+		}
+	}
+	return db.main.write(table, change)
+}
+
+func isBackedUp(name string) bool {
+	return slices.ContainsFunc(backedUp, func(table backedUpTable) bool { return table.name == name })
+}
+
+// Close releases the files and their locks.
+func (db *DB) Close() (err error) {
+	if db.backup != nil {
+		err = db.backup.bolt.Close()
+	}
+	return errors.Join(err, db.main.bolt.Close())
+}

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func open(t *testing.T, path string) *DB {
+func mustOpen(t *testing.T, path string) *DB {
 	t.Helper()
 	db, err := Open(path)
 	if err != nil {
@@ -20,13 +20,13 @@ func open(t *testing.T, path string) *DB {
 
 func TestRecordsLastAndKeepTheirOrder(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.db")
-	db := open(t, path)
+	db := mustOpen(t, path)
 	table := NewTable[string](db, "names")
 	if err := errors.Join(table.PutAll(map[string]string{"a/2": "two\xff", "a/1": "one", "b/1": "gone", "c": "kept"}), table.DeleteAll("b/"), db.Close()); err != nil {
 		t.Fatal(err)
 	}
 	var got []string
-	err := NewTable[string](open(t, path), "names").Each("", func(_, name string) error {
+	err := NewTable[string](mustOpen(t, path), "names").Each("", func(_, name string) error {
 		got = append(got, name)
 		return nil
 	})
@@ -37,7 +37,7 @@ func TestRecordsLastAndKeepTheirOrder(t *testing.T) {
 
 func TestSecondOpenIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.db")
-	open(t, path)
+	mustOpen(t, path)
 	if _, err := Open(path); !errors.Is(err, ErrLocked) {
 		t.Fatalf("error is %v", err)
 	}
@@ -45,7 +45,7 @@ func TestSecondOpenIsRefused(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.db")
-	db := open(t, path)
+	db := mustOpen(t, path)
 	if err := errors.Join(NewTable[int](db, "meta").Put("version", Version+1), db.Close()); err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -14,17 +15,17 @@ import (
 // Table holds records of one type by key. Field names are part of the stored format.
 // Every write is on disk when it returns.
 type Table[T any] struct {
-	db     *bolt.DB
-	bucket []byte
+	db   *DB
+	name string
 }
 
 // NewTable names a table, which exists from its first write.
-func NewTable[T any](db *DB, name string) Table[T] { return Table[T]{db.bolt, []byte(name)} }
+func NewTable[T any](db *DB, name string) Table[T] { return Table[T]{db, name} }
 
 // Get returns a record and whether there is one.
 func (t Table[T]) Get(key string) (record T, found bool, err error) {
-	err = t.view(func(bucket *bolt.Bucket) error {
-		data := bucket.Get([]byte(key))
+	err = t.db.main.read(t.name, func(b *bolt.Bucket) error {
+		data := b.Get([]byte(key))
 		if found = data != nil; found {
 			record, err = t.decode(key, data)
 		}
@@ -38,25 +39,21 @@ func (t Table[T]) Put(key string, record T) error { return t.PutAll(map[string]T
 
 // PutAll writes all the records or none.
 func (t Table[T]) PutAll(records map[string]T) error {
-	return t.update(func(bucket *bolt.Bucket) error {
-		for _, key := range slices.Sorted(maps.Keys(records)) {
-			data, err := wire.Marshal(records[key])
-			if err != nil {
-				return err
-			}
-			if err := bucket.Put([]byte(key), data); err != nil {
-				return err
-			}
+	encoded := make([]record, 0, len(records))
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		data, err := wire.Marshal(records[key])
+		if err != nil {
+			return err
 		}
-		return nil
-	})
+		encoded = append(encoded, record{[]byte(key), data})
+	}
+	return t.db.write(t.name, func(b *bucket) error { return b.put(encoded...) })
 }
 
 // Each visits, in key order, the records whose keys start with prefix. visit must not write to the store.
 func (t Table[T]) Each(prefix string, visit func(key string, record T) error) error {
-	return t.view(func(bucket *bolt.Bucket) error {
-		cursor := bucket.Cursor()
-		for key, data := cursor.Seek([]byte(prefix)); hasPrefix(key, prefix); key, data = cursor.Next() {
+	return t.db.main.read(t.name, func(b *bolt.Bucket) error {
+		for key, data := range allRecords(b, prefix) {
 			record, err := t.decode(string(key), data)
 			if err != nil {
 				return err
@@ -69,69 +66,46 @@ func (t Table[T]) Each(prefix string, visit func(key string, record T) error) er
 	})
 }
 
-// Keys visits every key in order, and reads no record.
+// Keys visits every key in order, and decodes no record.
 func (t Table[T]) Keys(visit func(key string)) error {
-	return t.view(func(bucket *bolt.Bucket) error {
-		return bucket.ForEach(func(key, _ []byte) error {
+	return t.db.main.read(t.name, func(b *bolt.Bucket) error {
+		for key := range allRecords(b, "") {
 			visit(string(key))
-			return nil
-		})
+		}
+		return nil
 	})
 }
 
 // Delete removes one record, if it is there.
 func (t Table[T]) Delete(key string) error {
-	return t.update(func(bucket *bolt.Bucket) error { return bucket.Delete([]byte(key)) })
+	return t.db.write(t.name, func(b *bucket) error { return b.delete([]byte(key)) })
 }
 
 // DeleteAll removes the records whose keys start with prefix.
 func (t Table[T]) DeleteAll(prefix string) error {
-	return t.update(func(bucket *bolt.Bucket) error {
+	return t.db.write(t.name, func(b *bucket) error {
 		var keys [][]byte
-		cursor := bucket.Cursor()
-		for key, _ := cursor.Seek([]byte(prefix)); hasPrefix(key, prefix); key, _ = cursor.Next() {
+		for key := range allRecords(b.bolt, prefix) {
 			keys = append(keys, key)
 		}
-		for _, key := range keys {
-			if err := bucket.Delete(key); err != nil {
-				return err
-			}
-		}
-		return nil
+		return b.delete(keys...)
 	})
 }
 
-func hasPrefix(key []byte, prefix string) bool {
-	return key != nil && bytes.HasPrefix(key, []byte(prefix))
+func allRecords(b *bolt.Bucket, prefix string) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		cursor := b.Cursor()
+		key, value := cursor.Seek([]byte(prefix))
+		for key != nil && bytes.HasPrefix(key, []byte(prefix)) && yield(key, value) {
+			key, value = cursor.Next()
+		}
+	}
 }
 
 func (t Table[T]) decode(key string, data []byte) (T, error) {
 	record, err := wire.Unmarshal[T](data)
 	if err != nil {
-		err = fmt.Errorf("stored record %s/%s: %w", t.bucket, key, err)
+		err = fmt.Errorf("stored record %s/%s: %w", t.name, key, err)
 	}
 	return record, err
-}
-
-func (t Table[T]) view(read func(*bolt.Bucket) error) error {
-	return t.db.View(func(tx *bolt.Tx) error {
-		if bucket := tx.Bucket(t.bucket); bucket != nil {
-			return read(bucket)
-		}
-		return nil
-	})
-}
-
-func (t Table[T]) update(write func(*bolt.Bucket) error) error {
-	err := t.db.Update(func(tx *bolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists(t.bucket)
-		if err != nil {
-			return err
-		}
-		return write(bucket)
-	})
-	if err == nil {
-		keepReserve(t.db)
-	}
-	return err
 }

@@ -34,6 +34,9 @@ func Unmarshal[T any](data []byte) (T, error) {
 	return value, err
 }
 
+// Wellformed says whether data is exactly one CBOR value.
+func Wellformed(data []byte) bool { return decoding.Wellformed(data) == nil }
+
 // Write sends one message in a single write.
 func Write[T any](w io.Writer, message T) error {
 	body, err := Marshal(message)
