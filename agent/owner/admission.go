@@ -21,7 +21,7 @@ func (o *Owner) Admit(guest Guest) (*Admission, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.seen.now = time.Now()
-	if why := o.seen.settings.bars(guest); why != "" {
+	if why := o.seen.settings.bars(guest); why != "" && o.fault == nil {
 		return nil, &lease.Refusal{Why: why}
 	}
 	if o.state.Phase != Opened {
@@ -60,7 +60,7 @@ func (o *Owner) Offers(app, program string) bool {
 	open := guest.scope(o.seen.now)
 	delete(open, "program")
 	private := o.seen.scope().With(expression.Scope{"program": program})
-	return settings.bars(guest) == "" && residual(settings.Rules, private, open) != "false"
+	return o.fault == nil && settings.bars(guest) == "" && residual(settings.Rules, private, open) != "false"
 }
 
 // State is the stricter of the machine's state and what the settings and rules say of this guest.

@@ -2,6 +2,7 @@ package owner
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -39,10 +40,15 @@ func checkKey(key string) error {
 }
 
 func (f File) text() ([]byte, error) {
-	file, err := os.Open(string(f))
-	if errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(string(f)); errors.Is(err, fs.ErrNotExist) {
 		return defaults, nil
-	} else if err != nil {
+	}
+	// A link that leads nowhere must not count as the defaults, which may be laxer than what it led to.
+	if info, err := os.Stat(string(f)); err != nil || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file, or a link to one", f)
+	}
+	file, err := os.Open(string(f))
+	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
@@ -55,16 +61,20 @@ func (f File) text() ([]byte, error) {
 }
 
 // Read returns the settings, or says what is wrong with the file.
-func (f File) Read() (Settings, error) {
+func (f File) Read() (settings Settings, err error) {
 	text, err := f.text()
-	if err != nil {
-		return Settings{}, err
+	if err == nil {
+		if settings, err = parseSettings(text); len(text) == 0 {
+			err = errors.New("it is empty, as a crash can leave it")
+		}
+		if err != nil {
+			err = fmt.Errorf("%s: %w", f, err)
+		}
 	}
-	settings, err := parseSettings(text)
-	if err != nil {
-		return Settings{}, fmt.Errorf("%s: %w", f, err)
+	if err != nil && settings.Version <= Version {
+		err = fmt.Errorf("%w; correct that, or run `zing config --repair`", err)
 	}
-	return settings, nil
+	return settings, err
 }
 
 // Values returns the named settings, or else all, as the owner wrote them or as they are by default.
@@ -109,7 +119,15 @@ func (f File) Set(key string, words ...string) error {
 	if strings.TrimSpace(value) == "" || strings.ContainsAny(value, "\r\n") {
 		return fmt.Errorf("%s needs a value on one line, such as %s", key, standard)
 	}
-	return f.edit(func(text []byte) ([]byte, error) { return replace(text, key, value), nil })
+	return f.edit(func(text []byte) ([]byte, error) {
+		edited := replace(text, key, value)
+		_, err := parseSettings(edited)
+		// A file with several faults is corrected one setting at a time.
+		if before, broken := parseSettings(text); broken != nil && before.Version <= Version && err != nil {
+			_, err = parseSettings(replace(defaults, key, value))
+		}
+		return edited, err
+	})
 }
 
 // Reset gives one setting its default.
@@ -124,14 +142,19 @@ func (f File) Reset(key string) error {
 // Allow adds programs to those that need no descriptor, or takes them off.
 func (f File) Allow(programs []string, allowed bool) error {
 	return f.edit(func(text []byte) ([]byte, error) {
-		settings, err := parseSettings(text)
+		settings, err := f.Read()
+		if err != nil {
+			return nil, err
+		}
 		for _, program := range programs {
 			settings.Allow = slices.DeleteFunc(settings.Allow, func(entry string) bool { return filepath.Base(entry) == filepath.Base(program) })
 			if allowed {
 				settings.Allow = append(settings.Allow, program)
 			}
 		}
-		return replace(text, "allow", flowList(settings.Allow)), err
+		text = replace(text, "allow", flowList(settings.Allow))
+		_, err = parseSettings(text)
+		return text, err
 	})
 }
 
@@ -159,47 +182,73 @@ func flowList(words []string) string {
 
 // replace swaps the lines of one setting, and leaves every other line as the owner wrote it.
 func replace(text []byte, key, value string) []byte {
-	lines := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
-	first := slices.IndexFunc(lines, func(line string) bool {
-		name, _, _ := strings.Cut(line, ":")
-		return strings.TrimRight(name, " ") == key
-	})
-	if first < 0 {
-		first, lines = len(lines), append(lines, "")
-	}
-	end := first + 1
-	for i := end; i < len(lines); i++ {
-		if content := strings.TrimSpace(lines[i]); content == "" || content[0] == '#' {
-			continue
+	var lines []string
+	replaced := false
+	for _, b := range splitBlocks(text) {
+		if b.key != key {
+			lines = append(lines, b.text)
+		} else if !replaced {
+			lines, replaced = append(lines, key+": "+value), true
 		}
-		if !strings.ContainsAny(lines[i][:1], " -]") {
-			break
-		}
-		end = i + 1
 	}
-	return []byte(strings.Join(slices.Replace(lines, first, end, key+": "+value), "\n") + "\n")
+	if !replaced {
+		lines = append(lines, key+": "+value)
+	}
+	return []byte(strings.Join(lines, "\n") + "\n")
 }
 
-// edit changes the file only if the result is valid. A lock orders concurrent edits.
+// block is the lines of one setting, or a comment or blank line, whose key is empty.
+type block struct {
+	key, text string
+	line      int
+}
+
+// splitBlocks works on text that isn't valid YAML too.
+func splitBlocks(text []byte) (blocks []block) {
+	lines := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
+	blank := func(line string) bool { return strings.TrimSpace(line) == "" || strings.TrimSpace(line)[0] == '#' }
+	for first, end := 0, 0; first < len(lines); first = end {
+		b := block{line: first + 1}
+		if end = first + 1; !blank(lines[first]) && lines[first] != "---" {
+			name, _, _ := strings.Cut(lines[first], ":")
+			b.key = cmp.Or(strings.TrimRight(name, " "), ":")
+			for i := end; i < len(lines) && (blank(lines[i]) || strings.ContainsAny(lines[i][:1], " \t-]")); i++ {
+				if !blank(lines[i]) {
+					end = i + 1
+				}
+			}
+		}
+		b.text = strings.Join(lines[first:end], "\n")
+		blocks = append(blocks, b)
+	}
+	return blocks
+}
+
+// edit rewrites the file, unless change fails. A lock orders concurrent edits.
 func (f File) edit(change func(text []byte) ([]byte, error)) error {
+	return f.locked(func() error {
+		text, err := f.text()
+		if err == nil {
+			text, err = change(text)
+		}
+		if err != nil {
+			return fmt.Errorf("%s is unchanged: %w", f, err)
+		}
+		return atomicwriter.WriteFile(f.target(), text, 0o600)
+	})
+}
+
+func (f File) locked(do func() error) error {
 	unlock, err := lockedfile.MutexAt(filepath.Join(filepath.Dir(string(f)), ".settings.lock")).Lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	text, err := f.text()
-	if err == nil {
-		text, err = change(text)
-	}
-	if err == nil {
-		_, err = parseSettings(text)
-	}
-	if err != nil {
-		return fmt.Errorf("%s is unchanged: %w", f, err)
-	}
-	path := string(f)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target // People keep their settings in a repository and link to them.
-	}
-	return atomicwriter.WriteFile(path, text, 0o600)
+	return do()
+}
+
+// target follows links, since people keep their settings in a repository and link to them.
+func (f File) target() string {
+	target, _ := filepath.EvalSymlinks(string(f))
+	return cmp.Or(target, string(f))
 }

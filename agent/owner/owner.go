@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -14,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"zing/gridlet/outputs"
 	"zing/gridlet/wake"
 )
 
@@ -44,9 +44,9 @@ type Owner struct {
 
 	mu        sync.Mutex
 	overrides Overrides
-	written   Settings    // As in the file, without overrides.
-	stamp     os.FileInfo // Of the file when it was last read.
-	fault     error       // Why the file can't be used as it is now.
+	written   Settings      // As in the file, without overrides.
+	stamp     outputs.Stamp // Of the file when it was last read.
+	fault     error         // Why the file can't be used as it is now.
 	seen      situation
 	history   history
 	state     State
@@ -55,6 +55,7 @@ type Owner struct {
 }
 
 // Open reads the settings file at path, and writes a commented one if there is none.
+// A broken file is no error: the owner's own jobs run, and no guest does.
 func Open(path string, overrides Overrides) (*Owner, error) {
 	o := &Owner{
 		file: File(path), gauges: systemGauges(filepath.Dir(path)), overrides: overrides,
@@ -67,10 +68,11 @@ func Open(path string, overrides Overrides) (*Owner, error) {
 		}
 	}
 	if err := o.file.Create(); err != nil {
-		return nil, err
+		slog.Warn("could not write the default settings", "cause", err)
 	}
 	o.seen.machine, o.seen.presence = o.gauges.read(time.Now()), presence{unknown: true}
-	return o, o.Reload("")
+	_ = o.Reload("") // The state gives the reason.
+	return o, nil
 }
 
 // Reload reads the settings now. key names the setting that the owner has just set, if any.
@@ -79,7 +81,7 @@ func (o *Owner) Reload(key string) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	first := o.written.Version == 0
-	o.stamp, _ = os.Stat(string(o.file)) // Nil if there is no file.
+	o.stamp = outputs.Stat(string(o.file))
 	var settings Settings
 	if settings, o.fault = o.file.Read(); o.fault == nil {
 		if key == "slots" || !first && settings.Slots != o.written.Slots {
@@ -89,6 +91,10 @@ func (o *Owner) Reload(key string) error {
 			o.overrides.Donate = ""
 		}
 		o.written = settings
+	} else if first {
+		settings = o.file.salvaged()
+	}
+	if o.fault == nil || first {
 		settings.Slots = cmp.Or(o.overrides.Slots, settings.Slots, runtime.NumCPU())
 		settings.Donate = cmp.Or(o.overrides.Donate, settings.Donate)
 		o.seen.settings = settings
@@ -147,6 +153,7 @@ func (o *Owner) decide() {
 
 // Run keeps the states up to date until ctx ends.
 func (o *Owner) Run(ctx context.Context) {
+	o.warnIfBroken()
 	var acting sync.WaitGroup
 	defer acting.Wait()
 	acting.Go(func() { o.act(ctx) })
@@ -190,16 +197,21 @@ func (o *Owner) needs() (watchDesk, hosting bool) {
 
 func (o *Owner) measure(now time.Time) {
 	reading := o.gauges.read(now)
-	stamp, _ := os.Stat(string(o.file)) // Nil if there is no file.
 	o.mu.Lock()
 	o.seen.machine = reading
 	before := o.stamp
 	o.mu.Unlock()
-	if stamp == nil && before == nil || os.SameFile(stamp, before) && stamp.ModTime().Equal(before.ModTime()) && stamp.Size() == before.Size() {
-		return
+	if outputs.Stat(string(o.file)) != before {
+		_ = o.Reload("")
+		o.warnIfBroken()
 	}
-	if err := o.Reload(""); err != nil {
-		slog.Warn("not donating until the settings are mended", "cause", err)
+}
+
+func (o *Owner) warnIfBroken() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.fault != nil {
+		slog.Warn("not donating until the settings are corrected", "cause", o.fault)
 	}
 }
 

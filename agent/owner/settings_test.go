@@ -40,7 +40,7 @@ func TestDefaultsCoverEverySetting(t *testing.T) {
 	if !slices.Equal(fields, Keys()) {
 		t.Errorf("the fields are %v and the file has %v", fields, Keys())
 	}
-	for _, text := range []string{"", "# nothing\n", "allow:\nslots:\n", string(defaults)} {
+	for _, text := range []string{"\n", "# nothing\n", "allow:\nslots:\n", string(defaults)} {
 		if s := settingsFrom(t, text); s.Donate != Idle || s.OnBattery || len(s.Allow) > 0 || int64(s.Memory) != totalMemory()/2 {
 			t.Errorf("%.20q gave %+v", text, s)
 		}
@@ -57,26 +57,27 @@ func TestSettingsAsPeopleWriteThem(t *testing.T) {
 
 func TestFaultySettingsAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"\nslot: 2":                                `line 2: there is no setting "slot"; did you mean "slots"?`,
-		"slots: -1":                                "slots must be from 0",
-		"slots: 1\nslots: 2":                       "already defined",
-		"slots: many":                              "line 1: slots",
-		"donate: sometimes":                        "not one of [idle always never]",
-		"memory: 4":                                "give a unit",
-		"memory: 1,5 GB":                           "not a size",
-		"memory: 150%":                             "percentage",
-		"idle_after: 5":                            "such as 90s",
-		"hours: [mon 25-3]":                        "not days and a time",
-		"version: 2\nnovel: 1":                     "install a newer Zing",
-		"slots: 1\n\ttags: []":                     "line 2",
-		"tags: a\n":                                "line 1: tags: it takes the same kind of value as its default, []",
-		"rules:\n- require: ! workday":             "line 2: put quotes",
-		"rules: [workday]":                         "expected a rule such as",
-		"just words":                               "expected lines such as",
-		"rules: [{require: true or lod>1}]":        `did you mean "load"`,
-		"rules: [{require: load + 1}]":             "true or false",
-		"rules: [{require: load <}]":               "rule 1",
-		"rules: [{when: workday}]":                 `unknown field "when"`,
+		"\nslot: 2":                         `line 2: there is no setting "slot"; did you mean "slots"?`,
+		"slots: -1":                         "slots must be from 0",
+		"slots: 1\nslots: 2":                "already defined",
+		"slots: many":                       "line 1: slots",
+		"donate: sometimes":                 "not one of [idle always never]",
+		"memory: 4":                         "give a unit",
+		"memory: 1,5 GB":                    "not a size",
+		"memory: 150%":                      "percentage",
+		"idle_after: 5":                     "such as 90s",
+		"hours: [mon 25-3]":                 "not days and a time",
+		"version: 2\nnovel: 1":              "install a newer Zing",
+		"slots: 1\n\ttags: []":              "line 2",
+		"tags: a\n":                         "line 1: tags: it takes the same kind of value as its default, []",
+		"rules:\n- require: ! workday":      "line 2: put quotes",
+		"rules: [workday]":                  "expected a rule such as",
+		"":                                  "it is empty",
+		"just words":                        "expected lines such as",
+		"rules: [{require: true or lod>1}]": `did you mean "load"`,
+		"rules: [{require: load + 1}]":      "true or false",
+		"rules: [{require: load <}]":        "rule 1",
+		"rules: [{when: workday}]":          `unknown field "when"`,
 		"rules: [{require: workday, action: run}]": "needs a `command:`",
 	} {
 		if _, err := fileWith(t, text).Read(); err == nil || !strings.Contains(err.Error(), want) {
@@ -148,4 +149,39 @@ func FuzzSettings(f *testing.F) {
 			t.Errorf("accepted %+v", settings)
 		}
 	})
+}
+
+func TestBrokenSettingsKeepGuestsOutUntilRepaired(t *testing.T) {
+	for text, lines := range map[string][]int{
+		"slots: 3\ndeny_peers: [foe\nmemory: lots\n": {2, 3},
+		"slots: 3\n\x00\xff\x00\nslots: 4\n":         {2, 3},
+		"deny_peer:\n- foe\nslots:\n  3\n":           {1},
+	} {
+		file := fileWith(t, text)
+		o, err := Open(string(file), Overrides{Donate: Always})
+		must(t, err)
+		guest := Guest{Peer: "foe", App: "app", Program: "app"}
+		if _, err := o.Admit(guest); err == nil || o.Offers("app", "app") || o.Settings().Slots != 3 || !strings.Contains(o.State().Reason, "--repair") {
+			t.Errorf("%q: admission gave %v, with %d slots and the state %v", text, err, o.Settings().Slots, o.State())
+		}
+		kept, dropped, err := file.Repair()
+		must(t, err)
+		must(t, o.Reload("donate"))
+		original, err := os.ReadFile(kept)
+		if s := o.Settings(); err != nil || string(original) != text || !slices.Equal(dropped, lines) || s.Slots != 3 || s.Donate != Never {
+			t.Errorf("%q: kept %q (%v), dropped %v, left %+v", text, original, err, dropped, s)
+		}
+	}
+}
+
+func TestFaultsAreCorrectedOneAtATime(t *testing.T) {
+	file := fileWith(t, "slots: many\nmemory: lots\nslots: 2\n")
+	if file.Set("memory", "more") == nil {
+		t.Error("a bad value was accepted")
+	}
+	must(t, file.Set("memory", "1 GB"))
+	must(t, file.Reset("slots"))
+	if settings, err := file.Read(); err != nil || settings.Memory != 1e9 {
+		t.Errorf("got %+v, %v", settings, err)
+	}
 }

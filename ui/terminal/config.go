@@ -18,7 +18,7 @@ import (
 	policy "zing/agent/owner"
 )
 
-// settings is the file itself rather than the agent's copy, so that it can be changed, and mended, with no agent.
+// settings is the file itself rather than the agent's copy, so that it can be changed, and repaired, with no agent.
 func (c *cli) settings() policy.File { return policy.File(c.home.Settings()) }
 
 // configure edits the settings, and returns once a running agent follows them.
@@ -29,9 +29,29 @@ func (c *cli) configure(ctx context.Context, key string, edit func(policy.File) 
 	if err := edit(c.settings()); err != nil {
 		return err
 	}
-	if _, err := api.Reload.Call(ctx, c.running(), key); !errors.Is(err, api.ErrNoAgent) {
+	_, err := api.Reload.Call(ctx, c.running(), key)
+	if _, broken := c.settings().Read(); broken != nil {
+		say("this machine donates nothing for now: %v", broken)
+	} else if !errors.Is(err, api.ErrNoAgent) {
 		return err
 	}
+	return nil
+}
+
+func repairSettings(file policy.File) error {
+	kept, dropped, err := file.Repair()
+	if err != nil {
+		return err
+	} else if kept == "" {
+		say("the settings need no repair")
+		return nil
+	}
+	say("the settings are repaired, and the original is kept as %s", kept)
+	const mostShown = 20
+	for _, line := range dropped[:min(len(dropped), mostShown)] {
+		say("dropped the setting on its line %d", line)
+	}
+	say("donating is off; look over `zing config`, then run `zing config donate idle`")
 	return nil
 }
 
@@ -55,6 +75,7 @@ The file that --path names explains each setting, and may be edited too.`,
 	}
 	reset := command.Flags().Bool("reset", false, "give the setting its default")
 	path := command.Flags().Bool("path", false, "print the path of the settings file")
+	repair := command.Flags().Bool("repair", false, "keep what is valid in a broken settings file, and turn donating off")
 	show := showing(command, func(_ *cobra.Command, args []string) (map[string]any, error) {
 		return c.settings().Values(args...)
 	}, printSettings).RunE
@@ -70,6 +91,12 @@ The file that --path names explains each setting, and may be edited too.`,
 		case *path:
 			fmt.Println(c.settings())
 			return c.configure(command.Context(), "", policy.File.Create)
+		case *repair:
+			key := "" // A repair also ends the agent's --donate.
+			if _, err := c.settings().Read(); err != nil {
+				key = "donate"
+			}
+			return c.configure(command.Context(), key, repairSettings)
 		case *reset && len(args) != 1:
 			return errors.New("name one setting to reset, as in `zing config --reset slots`")
 		case *reset:
