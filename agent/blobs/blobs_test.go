@@ -18,6 +18,7 @@ import (
 
 	nt "zing/agent/network/networktest"
 	"zing/gridlet"
+	"zing/gridlet/outputs"
 )
 
 type machine struct {
@@ -249,5 +250,55 @@ func TestBadNamesAreRefused(t *testing.T) {
 	}
 	if _, err := submitter.Share(t.Context(), []gridlet.Shared{{Name: "dir", Path: t.TempDir()}}); err == nil {
 		t.Error("shared a folder as a file")
+	}
+}
+
+func TestDamagedCopyIsNoticedAndRepaired(t *testing.T) {
+	t.Parallel()
+	submitter, donors := pool(t, 1)
+	contents := map[string][]byte{"a/big": noise(1, blockSize+9), "small": []byte("small")}
+	b := submitter.share(t, write(t, contents), donors...)
+	for name, damage := range map[string]func(dir string) error{
+		"same size and date": func(dir string) error {
+			small := filepath.Join(dir, "small")
+			before := outputs.Stat(small)
+			before.Settle()
+			return errors.Join(os.WriteFile(small, []byte("SMALL"), 0o644), os.Chtimes(small, time.Time{}, time.Unix(0, before.Modified)))
+		},
+		"truncated":     func(dir string) error { return os.Truncate(filepath.Join(dir, "a/big"), 5) },
+		"files removed": os.RemoveAll,
+		"cache emptied": func(string) error { return os.RemoveAll(donors[0].dir) },
+		"strays": func(dir string) error {
+			small := filepath.Join(dir, "small")
+			return errors.Join(os.Remove(small), os.MkdirAll(filepath.Join(small, "x"), 0o755), os.WriteFile(filepath.Join(dir, "stray"), nil, 0o644))
+		},
+	} {
+		c := donors[0].mustFetch(t, submitter, b, contents)
+		nt.Must(t, c.Check())
+		nt.Must(t, damage(c.Dir()))
+		if c.Check() == nil {
+			t.Errorf("%s: not noticed", name)
+		}
+		c.Release()
+		c = donors[0].mustFetch(t, submitter, b, contents)
+		if entries, _ := os.ReadDir(c.Dir()); len(entries) != 2 {
+			t.Errorf("%s: the copy holds %v", name, entries)
+		}
+		c.Release()
+	}
+}
+
+func TestDamagedDigestIsIgnored(t *testing.T) {
+	t.Parallel()
+	submitter, _ := pool(t, 1)
+	files := write(t, map[string][]byte{"big": noise(1, 2*blockSize)})
+	root := submitter.share(t, files).Root()
+	stored, _ := filepath.Glob(filepath.Join(submitter.digests, "*"))
+	d, err := readRecord[digest](stored[0])
+	nt.Must(t, err)
+	d.Outline[0][9]++
+	nt.Must(t, writeRecord(stored[0], d))
+	if again := submitter.share(t, files).Root(); again != root {
+		t.Errorf("the root was %s, and is now %s", root, again)
 	}
 }

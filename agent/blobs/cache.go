@@ -2,6 +2,7 @@ package blobs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/ipfs/go-cid"
+
+	"zing/gridlet/outputs"
 )
 
 // A copy's folder is named by its root, and holds these.
@@ -33,14 +36,14 @@ type shelf struct {
 	dir  string
 	// filling is held by the one fetch that may write to it.
 	filling chan struct{}
+	// verified, which filling guards, stamps the files as they were when last hashed. It is never
+	// stored, so a copy that a crash has damaged is repaired at its first use after a restart.
+	verified []outputs.Stamp
 
 	// The cache's mutex guards the rest.
 	cost  int64
 	used  time.Time
 	users int
-	// checked is never stored, so a copy that a crash or a bad disk has damaged is mended
-	// at its first use after a restart.
-	checked bool
 }
 
 // cache keeps copies within the quota, dropping the least recently used first.
@@ -143,7 +146,8 @@ func (c *cache) reserve(s *shelf, l *layout) error {
 		return fmt.Errorf("the job's shared inputs need %s, and don't fit the donor's disk quota of %s beside those in use",
 			humanize.Bytes(uint64(stored.Cost)), humanize.Bytes(uint64(max(0, c.quota()))))
 	}
-	if err := os.MkdirAll(filepath.Join(s.dir, filesFolder), 0o755); err != nil {
+	// A cleaner may have removed the cache's own folders, which must stay private.
+	if err := errors.Join(os.MkdirAll(c.dir, 0o700), os.MkdirAll(filepath.Join(s.dir, filesFolder), 0o755)); err != nil {
 		return err
 	}
 	return writeRecord(filepath.Join(s.dir, indexFile), stored)
@@ -180,18 +184,6 @@ func (c *cache) recent(except *shelf) []*shelf {
 	defer c.mu.Unlock()
 	shelves := slices.DeleteFunc(c.byRecency(), func(s *shelf) bool { return s == except || s.cost == 0 })
 	return shelves[:min(len(shelves), most)]
-}
-
-func (c *cache) isChecked(s *shelf) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return s.checked
-}
-
-func (c *cache) markChecked(s *shelf) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s.checked = true
 }
 
 // layout reads back what reserve stored.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -16,6 +17,7 @@ import (
 
 	"zing/agent/network"
 	"zing/agent/wire"
+	"zing/gridlet/outputs"
 )
 
 // How long a source may send nothing. The submitter takes over from a donor, but nobody can from the submitter.
@@ -26,6 +28,8 @@ const (
 
 // ErrTooLarge means that what was wanted is larger than its MaxSize.
 var ErrTooLarge = errors.New("over the limit")
+
+var errChanged = errors.New("the cached copy of the job's inputs was changed or removed while in use")
 
 // Want names a bundle, and the submitter that has allowed this machine to fetch it.
 type Want struct {
@@ -44,6 +48,8 @@ type Copy struct {
 	stream network.Stream
 	shelf  *shelf
 	files  *files
+	// stamps are those of the files when Fetch returned.
+	stamps []outputs.Stamp
 	// ctx ends with the guide stream, and its cause is why.
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -78,6 +84,15 @@ func (s *Store) Fetch(ctx context.Context, want Want) (*Copy, error) {
 
 // Dir holds the files under their shared names. Nothing may write to it.
 func (c *Copy) Dir() string { return filepath.Join(c.shelf.dir, filesFolder) }
+
+// Check fails if a file has been changed or removed since Fetch, as by a cleaner of caches.
+// A result counts only if Check passes after its attempt has ended. The next Fetch repairs the copy.
+func (c *Copy) Check() error {
+	if !slices.Equal(c.files.stamps(), c.stamps) {
+		return errChanged
+	}
+	return nil
+}
 
 // Release lets the cache drop the copy when it needs the room.
 func (c *Copy) Release() {
@@ -130,7 +145,13 @@ func (c *Copy) fetch(root cid.Cid) (err error) {
 	}
 	select {
 	case <-c.whole:
-		c.store.cache.markChecked(c.shelf)
+		if c.stamps == nil {
+			c.stamps = c.files.stamps()
+		}
+		if !slices.EqualFunc(c.stamps, c.files.files, func(s outputs.Stamp, f file) bool { return s.Exists() && s.Size == f.size }) {
+			return errChanged
+		}
+		c.shelf.verified = c.stamps
 		return nil
 	case <-c.ctx.Done():
 		c.following.Wait()
@@ -149,6 +170,9 @@ func (c *Copy) prepare() error {
 	} else if l, err = c.fetchLayout(); err == nil {
 		err = cache.reserve(c.shelf, l)
 	}
+	if err == nil {
+		err = os.MkdirAll(c.Dir(), 0o755)
+	}
 	if err != nil {
 		return err
 	}
@@ -156,7 +180,12 @@ func (c *Copy) prepare() error {
 	if err != nil {
 		return err
 	}
-	if c.files = opened; known && cache.isChecked(c.shelf) {
+	c.files = opened
+	if err := c.files.removeStrays(); err != nil {
+		return err
+	}
+	if c.shelf.verified != nil && slices.Equal(c.files.stamps(), c.shelf.verified) {
+		c.stamps = c.shelf.verified
 		for i := range c.files.have {
 			c.files.have[i].Store(true)
 		}

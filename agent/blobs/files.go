@@ -8,7 +8,16 @@ import (
 	"path"
 	"path/filepath"
 	"sync/atomic"
+
+	"zing/gridlet/outputs"
 )
+
+func (f file) mode() fs.FileMode {
+	if f.executable {
+		return 0o755
+	}
+	return 0o644
+}
 
 // files is a copy's content on disk, which fills leaf by leaf in any order.
 type files struct {
@@ -22,17 +31,50 @@ func (s *shelf) open(l *layout) (*files, error) {
 	return &files{l, dir, make([]atomic.Bool, len(l.leaves))}, err
 }
 
+// stamps describes the files as they are now.
+func (f *files) stamps() []outputs.Stamp {
+	stamps := make([]outputs.Stamp, len(f.files))
+	for i, wanted := range f.files {
+		stamps[i] = outputs.Lstat(filepath.Join(f.dir.Name(), wanted.name))
+	}
+	return stamps
+}
+
+// removeStrays removes whatever isn't one of the files, and restores the modes of those that are.
+func (f *files) removeStrays() error {
+	modes := map[string]fs.FileMode{".": fs.ModeDir}
+	for _, wanted := range f.files {
+		modes[wanted.name] = wanted.mode()
+		for folder := path.Dir(wanted.name); modes[folder] == 0; folder = path.Dir(folder) {
+			modes[folder] = fs.ModeDir
+		}
+	}
+	return filepath.WalkDir(f.dir.Name(), func(found string, entry fs.DirEntry, err error) error {
+		name, _ := filepath.Rel(f.dir.Name(), found)
+		mode, wanted := modes[filepath.ToSlash(name)]
+		if err != nil || mode.IsDir() && entry.IsDir() {
+			return err
+		}
+		if wanted && mode.IsRegular() && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil && info.Mode()&0o700 == mode&0o700 {
+				return nil
+			}
+			return os.Chmod(found, mode)
+		}
+		if err := os.RemoveAll(found); err != nil || !entry.IsDir() {
+			return err
+		}
+		return fs.SkipDir
+	})
+}
+
 // create makes every file at its full size, and leaves alone what is in them.
 func (f *files) create() error {
 	for _, wanted := range f.files {
-		mode := fs.FileMode(0o644)
-		if wanted.executable {
-			mode = 0o755
-		}
 		if err := f.dir.MkdirAll(path.Dir(wanted.name), 0o755); err != nil {
 			return err
 		}
-		made, err := f.dir.OpenFile(wanted.name, os.O_WRONLY|os.O_CREATE, mode)
+		made, err := f.dir.OpenFile(wanted.name, os.O_WRONLY|os.O_CREATE, wanted.mode())
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -24,36 +25,32 @@ import (
 
 	"zing/agent/wire"
 	"zing/gridlet"
+	"zing/gridlet/outputs"
 )
 
-const (
-	// A file's times are too coarse to show a change made within settleTime of the last.
-	settleTime = 2 * time.Second
-	// digestLifetime is how long an unused digest is kept.
-	digestLifetime = 30 * 24 * time.Hour
-)
-
-// stamp differs once a file has been changed.
-type stamp struct {
-	Size     int64
-	Modified int64
-	// Changed is the time that no program can set, or 0 where the system has none.
-	Changed int64
-	Inode   uint64
-}
+// digestLifetime is how long an unused digest is kept.
+const digestLifetime = 30 * 24 * time.Hour
 
 // source is a shared file on the submitter.
 type source struct {
 	path  string
-	stamp stamp
+	stamp outputs.Stamp
 }
 
 // digest is what hashing a file gave.
 type digest struct {
-	Stamp   stamp
+	Stamp   outputs.Stamp
 	Root    []byte
 	Size    uint64
 	Outline [][]byte
+	// Checksum shows damage to a stored digest.
+	Checksum uint32
+}
+
+func (d digest) checksum() uint32 {
+	d.Checksum = 0
+	data, _ := wire.Marshal(d) // It is plain data.
+	return crc32.ChecksumIEEE(data)
 }
 
 // importFiles hashes the files where they are. The sources come back in the layout's order.
@@ -74,7 +71,7 @@ func (s *Store) importFiles(ctx context.Context, files []gridlet.Shared) (*layou
 		} else if info.Size() > MaxSize {
 			return nil, nil, errTooLarge
 		}
-		from := source{shared.Path, stampOf(info)}
+		from := source{shared.Path, outputs.StampOf(info)}
 		link, err := s.importFile(ctx, from, o)
 		if err != nil {
 			return nil, nil, err
@@ -134,19 +131,19 @@ func (o outline) addDirectory(links []*ipld.Link) (*ipld.Link, error) {
 func (s *Store) importFile(ctx context.Context, from source, o outline) (*ipld.Link, error) {
 	name := sha256.Sum256([]byte(from.path))
 	stored := filepath.Join(s.digests, hex.EncodeToString(name[:]))
-	worthKeeping := from.stamp.Size > blockSize && from.stamp.Changed != 0 && time.Since(time.Unix(0, from.stamp.Changed)) > settleTime
+	worthKeeping := from.stamp.Size > blockSize && from.stamp.Changed != 0
 	var d digest
 	if worthKeeping {
 		d, _ = readRecord[digest](stored)
 	}
-	if d.Root != nil && d.Stamp == from.stamp {
+	if d.Stamp == from.stamp && d.Checksum == d.checksum() {
 		_ = os.Chtimes(stored, time.Time{}, time.Now())
 	} else {
 		var err error
 		if d, err = hashFile(ctx, from); err != nil {
 			return nil, err
 		}
-		if worthKeeping {
+		if d.Checksum = d.checksum(); worthKeeping {
 			// Without it, the next job only takes longer to start.
 			_ = writeRecord(stored, d)
 			s.forgetOldDigests()
@@ -160,6 +157,7 @@ func (s *Store) importFile(ctx context.Context, from source, o outline) (*ipld.L
 }
 
 func hashFile(ctx context.Context, from source) (digest, error) {
+	from.stamp.Settle()
 	content, err := os.Open(from.path)
 	if err != nil {
 		return digest{}, err
@@ -180,12 +178,12 @@ func hashFile(ctx context.Context, from source) (digest, error) {
 	if err != nil {
 		return digest{}, err
 	}
-	return digest{from.stamp, root.Cid().Bytes(), size, inner.encoded}, from.unchanged(content)
+	return digest{Stamp: from.stamp, Root: root.Cid().Bytes(), Size: size, Outline: inner.encoded}, from.unchanged(content)
 }
 
 func (from source) unchanged(content fs.File) error {
 	info, err := content.Stat()
-	if err == nil && stampOf(info) != from.stamp {
+	if err == nil && outputs.StampOf(info) != from.stamp {
 		return fmt.Errorf("%s changed while the job was using it; run the job again", from.path)
 	}
 	return err
@@ -226,6 +224,9 @@ func readRecord[T any](path string) (T, error) {
 
 func writeRecord[T any](path string, record T) error {
 	data, err := wire.Marshal(record)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	dir := filepath.Join(config.Dir, formatFolder)
 	s := &Store{node: config.Node, digests: filepath.Join(dir, "digests"), bundles: map[*Bundle]struct{}{}}
 	s.cache = newCache(filepath.Join(dir, "copies"), config.Quota)
-	if err := errors.Join(os.MkdirAll(s.digests, 0o700), os.MkdirAll(s.cache.dir, 0o700)); err != nil {
+	if err := os.MkdirAll(s.cache.dir, 0o700); err != nil {
 		return nil, err
 	}
 	s.ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
