@@ -14,6 +14,7 @@ import (
 	"zing/agent/donate"
 	"zing/agent/favours"
 	"zing/agent/home"
+	"zing/agent/lease"
 	"zing/agent/network"
 	"zing/agent/owner"
 	"zing/agent/publish"
@@ -66,7 +67,9 @@ func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) 
 		return err
 	}
 	a.onClose(a.favours.Close)
-	if a.node, err = network.Start(ctx, network.Config{Membership: a.membership, Listen: options.Listen, Transient: a.embedded, Log: a.log}); err != nil {
+	if a.node, err = network.Start(ctx, network.Config{
+		Membership: a.membership, Listen: options.Listen, Transient: a.embedded, Protocols: []string{lease.Protocol}, Log: a.log,
+	}); err != nil {
 		return err
 	}
 	a.onClose(a.node.Close)

@@ -69,7 +69,10 @@ func (a *agent) peers(ctx context.Context, _ api.Nothing) ([]api.Peer, error) {
 	a.node.Survey(ctx)
 	peers := []api.Peer{}
 	for _, p := range a.node.Peers() {
-		listed := api.Peer{ID: p.ID.String(), Name: p.Name, Online: p.Online, Address: p.Address, Relayed: p.Relayed, OtherVersion: p.OtherVersion}
+		listed := api.Peer{ID: p.ID.String(), Name: p.Name, Online: p.Online, Address: p.Address, Relayed: p.Relayed}
+		if p.Version != nil {
+			listed.OtherVersion, listed.NeedsUpgrade = true, p.Version.Older
+		}
 		for _, shared := range a.membership.Common(p.ID) {
 			listed.Circles = append(listed.Circles, shared.Name)
 		}

@@ -78,11 +78,13 @@ func (a *agent) examineMembers() (findings []api.Finding) {
 	for _, c := range a.membership.RemovedFrom() {
 		findings = append(findings, note("circle", "this machine was removed from "+c.Name, "to return, ask a member for a new invite"))
 	}
-	var online, offline, relayed, otherVersion []string
+	var online, offline, relayed, older, newer []string
 	for _, p := range a.node.Peers() {
 		switch {
-		case p.OtherVersion:
-			otherVersion = append(otherVersion, p.Name)
+		case p.Version != nil && p.Version.Older:
+			older = append(older, p.Name)
+		case p.Version != nil:
+			newer = append(newer, p.Name)
 		case !p.Online:
 			offline = append(offline, p.Name)
 		default:
@@ -91,7 +93,7 @@ func (a *agent) examineMembers() (findings []api.Finding) {
 			}
 		}
 	}
-	if len(online)+len(offline)+len(otherVersion) == 0 {
+	if len(online)+len(offline)+len(older)+len(newer) == 0 {
 		findings = append(findings, note("peers", "none, so jobs run on this machine alone", "run `zing invite` here and `zing join CODE` on another machine"))
 	}
 	if len(online) > 0 {
@@ -109,8 +111,12 @@ func (a *agent) examineMembers() (findings []api.Finding) {
 		findings = append(findings, note("relay", "reached only through another member, which is slower: "+listNames(relayed),
 			"turn on UPnP or NAT-PMP in either home's router, or forward the agent's port to it"))
 	}
-	if len(otherVersion) > 0 {
-		findings = append(findings, problem("version", "another version of Zing runs on "+listNames(otherVersion), "install the same version on every machine"))
+	if len(older) > 0 {
+		findings = append(findings, problem("version", "on an older Zing, and in need of an upgrade: "+listNames(older),
+			"install this version there; until then they stay in the circle, but share no work with this machine"))
+	}
+	if len(newer) > 0 {
+		findings = append(findings, problem("version", "a newer Zing runs on "+listNames(newer), "upgrade this machine to share work with them"))
 	}
 	return findings
 }

@@ -36,9 +36,11 @@ type Peer struct {
 	// Circles holds the names of those shared.
 	Circles []string `json:"circles"`
 	// Address is the far end of the connection, or the relay that carries it.
-	Address      string `json:"address,omitempty"`
-	Relayed      bool   `json:"relayed"`
-	OtherVersion bool   `json:"other_version"`
+	Address string `json:"address,omitempty"`
+	Relayed bool   `json:"relayed"`
+	// OtherVersion means that its Zing can't work with this one, and NeedsUpgrade that it is the older of the two.
+	OtherVersion bool `json:"other_version"`
+	NeedsUpgrade bool `json:"needs_upgrade"`
 }
 
 // InviteRequest shapes an invite. The zero value suits a machine in one circle or none.

@@ -220,8 +220,13 @@ func TestVersionMismatchIsNamed(t *testing.T) {
 	machines, _ := nt.Circle(t, 2)
 	serveEcho(machines[0])
 	machines[1].Handle("/zing/echo/2", func(s network.Stream) { _ = s.Close() })
-	nt.Eventually(t, "mismatch in the list of peers", func() bool { return machines[0].Peers()[0].OtherVersion })
-	if _, err := machines[0].Open(t.Context(), machines[1].ID, echoProtocol); !errors.Is(err, network.ErrVersion) {
+	for i, m := range machines {
+		nt.Eventually(t, "mismatch in the list of peers", func() bool { return m.Peers()[0].Version != nil })
+		if other := m.Peers()[0]; !other.Online || other.Version.Older != (i == 1) {
+			t.Errorf("machine %d sees %+v: %v", i, other, other.Version)
+		}
+	}
+	if _, err := machines[1].Open(t.Context(), machines[0].ID, "/zing/echo/2"); !errors.Is(err, network.ErrVersion) || !strings.Contains(err.Error(), "needs an upgrade") {
 		t.Errorf("got %v", err)
 	}
 }

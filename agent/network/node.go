@@ -10,6 +10,7 @@ import (
 
 	p2p "github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
 
 	"zing/agent/circle"
 	"zing/gridlet/wake"
@@ -28,6 +29,8 @@ type Config struct {
 	Listen []string
 	// Transient marks a node that lasts for one command. If it can't listen, it only dials.
 	Transient bool
+	// Protocols are those that the machine speaks to others, whether or not it serves them too.
+	Protocols []string
 	Log       *slog.Logger
 }
 
@@ -39,6 +42,7 @@ type Node struct {
 	membership *circle.Membership
 	log        *slog.Logger
 	host       *stack
+	protocols  []protocol.ID
 	// local means that the Node keeps to loopback.
 	local bool
 
@@ -72,7 +76,7 @@ type Node struct {
 // Listen, it opens no socket until Invite or Join. The Node runs until Close.
 func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{
-		membership: config.Membership, log: config.Log, wake: make(chan struct{}, 1), started: time.Now(),
+		membership: config.Membership, log: config.Log, protocols: protocol.ConvertFromStrings(config.Protocols), wake: make(chan struct{}, 1), started: time.Now(),
 		links: map[peer.ID]*link{}, tables: map[string]*table{}, arrivals: map[*arrivals]struct{}{},
 	}
 	n.Providers, n.Invites = Providers{n}, Invites{n}

@@ -22,8 +22,8 @@ type Peer struct {
 	// Address is the far end of the connection, or the relay that carries it.
 	Address string
 	Relayed bool
-	// OtherVersion means that its Zing can't work with this one.
-	OtherVersion bool
+	// Version is set if its Zing can't work with this one.
+	Version *VersionError
 }
 
 // Peers lists the other members by name. In a large circle, call Survey first to learn who is online.
@@ -43,13 +43,14 @@ func (n *Node) describe(id peer.ID) Peer {
 	p := Peer{ID: id, Name: n.membership.Name(id)}
 	n.mu.Lock()
 	if l := n.links[id]; l != nil {
-		p.Online, p.OtherVersion = l.online, errors.Is(l.problem, ErrVersion)
+		p.Online = l.online
+		p.Version, _ = errors.AsType[*VersionError](l.problem)
 	}
 	n.mu.Unlock()
 	if conns := n.host.Network().ConnsToPeer(id); p.Online && len(conns) > 0 {
 		best := conns[max(0, slices.IndexFunc(conns, direct))]
 		p.Address, p.Relayed = best.RemoteMultiaddr().String(), !direct(best)
-		p.OtherVersion = n.speaksOther(id, n.host.Mux().Protocols()...)
+		p.Version, _ = errors.AsType[*VersionError](n.CheckVersion(id))
 	}
 	return p
 }

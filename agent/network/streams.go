@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"slices"
-	"strings"
 	"time"
 
 	p2p "github.com/libp2p/go-libp2p/core/network"
@@ -14,9 +11,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/multiformats/go-multistream"
 )
-
-// ErrVersion marks the errors of a member whose Zing speaks another version of a protocol.
-var ErrVersion = errors.New("runs another version of Zing; install the same one on both machines")
 
 // Handle serves a protocol, such as "/zing/lease/1", to members only. The last element of
 // its name is its version. The handler closes the stream, which is reset if the member is removed.
@@ -45,22 +39,15 @@ func (n *Node) Open(ctx context.Context, id peer.ID, name string) (Stream, error
 // newStream needs a connection, but not a member.
 func (n *Node) newStream(ctx context.Context, id peer.ID, name string) (Stream, error) {
 	s, err := n.host.NewStream(p2p.WithNoDial(ctx, "dialled already"), id, protocol.ID(name))
-	switch {
-	case errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) && n.speaksOther(id, protocol.ID(name)):
-		return nil, fmt.Errorf("%s %w", n.membership.Name(id), ErrVersion)
-	case err != nil:
+	if errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) {
+		if other := n.compareVersions(id, protocol.ID(name)); other != nil {
+			return nil, other
+		}
+	}
+	if err != nil {
 		return nil, fmt.Errorf("open %s on %s: %w", name, n.membership.Name(id), err)
 	}
 	return s, nil
-}
-
-// speaksOther says whether a peer has announced some of these protocols in other versions only.
-func (n *Node) speaksOther(id peer.ID, ours ...protocol.ID) bool {
-	theirs, _ := n.host.Peerstore().GetProtocols(id)
-	return slices.ContainsFunc(ours, func(name protocol.ID) bool {
-		sameFamily := func(other protocol.ID) bool { return path.Dir(string(other)) == path.Dir(string(name)) }
-		return strings.HasPrefix(string(name), "/zing/") && !slices.Contains(theirs, name) && slices.ContainsFunc(theirs, sameFamily)
-	})
 }
 
 // converse runs one bounded conversation on a stream, then closes it.

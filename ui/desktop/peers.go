@@ -212,10 +212,12 @@ func (r *memberRow) show(peer api.Peer) {
 
 func (p *peersPage) describe(peer api.Peer, mostApps int) string {
 	switch apps := p.abilities[peer.ID]; {
+	case peer.NeedsUpgrade:
+		return "Needs an upgrade: it runs an older Zing"
+	case peer.OtherVersion:
+		return "Runs a newer Zing: upgrade this computer"
 	case !peer.Online:
 		return "Offline"
-	case peer.OtherVersion:
-		return "Online, with another version of Zing"
 	case len(apps) > mostApps:
 		return fmt.Sprintf("Online. Runs %s and %d more", strings.Join(apps[:mostApps], ", "), len(apps)-mostApps)
 	case len(apps) > 0:

@@ -103,8 +103,10 @@ func printPeers(w io.Writer, peers []api.Peer) {
 	for _, peer := range peers {
 		state := "offline"
 		switch {
+		case peer.NeedsUpgrade:
+			state = "needs an upgrade"
 		case peer.OtherVersion:
-			state = "other version"
+			state = "newer version"
 		case peer.Relayed:
 			state = "online, relayed"
 		case peer.Online:
