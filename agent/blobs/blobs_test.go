@@ -151,7 +151,7 @@ func (m *machine) holds(b *Bundle) bool {
 	m.cache.mu.Lock()
 	defer m.cache.mu.Unlock()
 	s := m.cache.shelves()[b.layout.root]
-	return s != nil && s.checked
+	return s != nil && len(s.filling) == 0 && s.verified != nil
 }
 
 func TestOnlyLeaseHoldersGetBlocks(t *testing.T) {
@@ -218,7 +218,6 @@ func TestChangedFileIsNeverTakenForTheOldOne(t *testing.T) {
 	t.Parallel()
 	submitter, donors := pool(t, 1)
 	files := write(t, map[string][]byte{"data": noise(1, 2*blockSize)})
-	time.Sleep(settleTime + 100*time.Millisecond)
 	b := submitter.share(t, files, donors...)
 	if stored, _ := os.ReadDir(submitter.digests); len(stored) != 1 || submitter.share(t, files).Root() != b.Root() {
 		t.Errorf("%d stored digests, or another root from one", len(stored))
@@ -230,7 +229,6 @@ func TestChangedFileIsNeverTakenForTheOldOne(t *testing.T) {
 	if _, err := donors[0].try(t, submitter, b); err == nil || !strings.Contains(err.Error(), "changed while") {
 		t.Errorf("fetch of a changed file: %v", err)
 	}
-	time.Sleep(settleTime + 100*time.Millisecond)
 	if submitter.share(t, files).Root() == b.Root() {
 		t.Error("new content of the same size and date has the old root")
 	}

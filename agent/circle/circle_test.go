@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"zing/agent/store"
+	"zing/agent/wire"
 )
 
 func must(t rapid.TB, err error) {
@@ -345,5 +346,33 @@ func TestRemovalTakesEffectWhenTheDiskRefusesIt(t *testing.T) {
 	must(t, db.Close())
 	if after, _ := openAt(t, path); after.Digest(id) != b.Digest(id) {
 		t.Error("the removal was never stored")
+	}
+}
+
+func TestAnyChangedByteOfAStoredRecordIsHarmlessOrInvalid(t *testing.T) {
+	m, db := openAt(t, filepath.Join(t.TempDir(), "state"))
+	info, err := m.Create("home", false)
+	must(t, err)
+	admit(t, info.ID, m)
+	must(t, store.NewTable[Signed](db, recordTable).Each("", func(key string, signed Signed) error {
+		value, err := wire.Marshal(signed)
+		if !ValidRecord(recordTable, key, value) {
+			t.Errorf("%s is sound, but is refused", key)
+		}
+		for i := range value {
+			value[i] ^= 1
+			if read, _ := wire.Unmarshal[Signed](value); ValidRecord(recordTable, key, value) && !reflect.DeepEqual(read, signed) {
+				t.Errorf("%s passes with byte %d changed", key, i)
+			}
+			value[i] ^= 1
+		}
+		return err
+	}))
+	me := m.current.Load().identity
+	for _, sound := range []bool{true, false} {
+		if value, _ := wire.Marshal(me); ValidRecord(identityTable, identityKey, value) != sound {
+			t.Errorf("the identity's validity is not %t", sound)
+		}
+		me.Key[10]++
 	}
 }
