@@ -37,6 +37,8 @@ type Source struct {
 	shippedKind Kind
 	tree        func() (*node, error)
 	heading     func() heading
+	// scripts gives the files that it names under "scripts". It is nil until WithScripts.
+	scripts func() Named[[]byte]
 }
 
 // heading is what a lookup needs. It is read leniently, so that a fault
@@ -163,10 +165,16 @@ func (s *Source) Rival() (rival *Source, claim string) {
 	return nil, ""
 }
 
-// Hash is the SHA-256 of the file, in hexadecimal.
+// Hash is the SHA-256 of the file and its scripts, in hexadecimal.
 func (s *Source) Hash() string {
-	sum := sha256.Sum256(s.data)
-	return hex.EncodeToString(sum[:])
+	sum := sha256.New()
+	sum.Write(s.data)
+	if s.scripts != nil {
+		for _, script := range s.scripts() {
+			fmt.Fprintf(sum, "\x00%s %x", script.Name, sha256.Sum256(script.Value))
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil))
 }
 
 func (s *Source) stem() string {
