@@ -30,6 +30,10 @@ type Command struct {
 	Stdin string
 	// Stdout names a file in the folder. Empty means Result.Stdout.
 	Stdout string
+	// Umask, if set, replaces the sandbox's 022.
+	Umask *fs.FileMode `cbor:",omitempty"`
+	// Helpers are the fingerprints, by name, of further programs that it may start. A donor's must be the same.
+	Helpers map[string]string `cbor:",omitempty"`
 }
 
 // Input is a file or an empty folder that one gridlet uses and that travels with it.

@@ -100,6 +100,8 @@ type Site struct {
 	RemoteOnly bool
 	// Scratch is an empty private folder, removed after Close. It holds the journal for outputs.Recover.
 	Scratch string
+	// StateDir, if set, is a folder of the job's own that lasts until the job has ended for good. It may not exist yet.
+	StateDir string
 	// Stdout and Stderr reach the user as the command's own.
 	Stdout, Stderr io.Writer
 	Runner         Runner

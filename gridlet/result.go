@@ -27,6 +27,8 @@ type Result struct {
 	Removed []string
 	Started time.Time
 	Elapsed time.Duration
+	// InPlace means that it comes from RunHere, so its files are where they belong.
+	InPlace bool `cbor:",omitempty"`
 	// Replayed means that it was merged before a restart. One that isn't may still have been
 	// partly or wholly applied just before a kill.
 	Replayed bool `cbor:"-"`

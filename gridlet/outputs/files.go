@@ -26,9 +26,9 @@ func Create(path string) (*AtomicFile, error) {
 	return &AtomicFile{file, path}, err
 }
 
-// Commit closes the file and gives it its name.
+// Commit closes the file, if it is still open, and gives it its name.
 func (f *AtomicFile) Commit() error {
-	if err := f.Close(); err != nil {
+	if err := f.Close(); err != nil && !errors.Is(err, os.ErrClosed) {
 		return err
 	}
 	return os.Rename(f.Name(), f.path)
