@@ -49,7 +49,7 @@ func (a *agent) descriptorRoutes(mux *http.ServeMux) {
 func (a *agent) repositories(context.Context, api.Nothing) ([]repository.Origin, error) {
 	added, err := a.catalogue.Repositories()
 	for i := range added {
-		added[i].Location = remote.Redacted(added[i].Location)
+		added[i].Location = repository.Redact(added[i].Location)
 	}
 	return added, err
 }
@@ -61,7 +61,7 @@ func (a *agent) fetchRepository(ctx context.Context, wanted repository.Origin) (
 	}
 	fetched := repository.Origin{Name: cmp.Or(wanted.Name, remote.Name(wanted.Location)), Location: wanted.Location, Commit: commit}
 	err = a.catalogue.Keep(fetched, files)
-	fetched.Location = remote.Redacted(fetched.Location)
+	fetched.Location = repository.Redact(fetched.Location)
 	return fetched, err
 }
 

@@ -206,10 +206,10 @@ func (s *Store) Keep(o Origin, files []File) error {
 	files = slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.source().Kind() == "" && !f.claimsToDescribe() })
 	return s.change(func(x *session) error {
 		switch old := x.origin(o.key()); {
-		case old != nil && old.Location != o.Location:
-			return fmt.Errorf("the repository at %s is already called %s; give this one another name with --name", old.Location, o.Name)
+		case old != nil && Redact(old.Location) != Redact(o.Location):
+			return fmt.Errorf("the repository at %s is already called %s; give this one another name with --name", Redact(old.Location), o.Name)
 		case old == nil && len(files) == 0:
-			return fmt.Errorf("%s holds no descriptors", o.Location)
+			return fmt.Errorf("%s holds no descriptors", Redact(o.Location))
 		}
 		return x.put(o, content{Files: files})
 	})

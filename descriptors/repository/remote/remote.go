@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -44,17 +43,10 @@ const library = "descriptors/library"
 
 // Name suggests a name for the repository at a location.
 func Name(location string) string {
+	location = strings.TrimSuffix(repository.Redact(location), "?"+repository.Mask)
 	name := strings.TrimSuffix(strings.TrimRight(strings.TrimSuffix(strings.TrimRight(location, "/"), ".git"), "/"), ".git")
-	name = name[strings.LastIndexAny(name, "/:")+1:]
+	name = strings.TrimPrefix(name[strings.LastIndexAny(name, "/:")+1:], repository.Mask+"@")
 	return strings.Trim(descriptors.Regex(`[^\pL\pN_.+-]+`).Compiled().ReplaceAllString(name, "-"), "_.+-")
-}
-
-// Redacted is a location with no password in it.
-func Redacted(location string) string {
-	if parsed, err := url.Parse(location); err == nil && parsed.User != nil {
-		return parsed.Redacted()
-	}
-	return location
 }
 
 // Fetch returns the files that may be descriptors. A folder, given by its absolute path, is read
@@ -77,7 +69,7 @@ func Fetch(ctx context.Context, location, scratch string) (files []repository.Fi
 		err = errors.New("it is neither a folder nor the URL of a git repository")
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf("can't read %s: %w", Redacted(location), err)
+		return nil, "", fmt.Errorf("can't read %s: %s", repository.Redact(location), repository.Scrub(err.Error(), location))
 	}
 	return g.files, commit, nil
 }

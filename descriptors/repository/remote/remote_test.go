@@ -63,7 +63,13 @@ func TestEveryKindOfLocationGivesTheSameFiles(t *testing.T) {
 			t.Errorf("%s gives %q at %q", location, got, commit)
 		}
 	}
-	for _, location := range []string{top + "/missing", "nonsense", strings.Replace(server.URL, "//", "//me:secret@", 1) + "/missing.git"} {
+	for _, location := range []string{top + "/missing", "nonsense", server.URL + "/missing.git?token=secret"} {
+		if _, _, err := Fetch(t.Context(), location, scratch); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s gives the error %v", location, err)
+		}
+	}
+	for _, credentials := range []string{"me:secret", "secret", "secret:x-oauth-basic", "me:secret%zz", "me:secret%2F1"} {
+		location := strings.Replace(server.URL, "//", "//"+credentials+"@", 1) + "/missing.git"
 		if _, _, err := Fetch(t.Context(), location, scratch); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s gives the error %v", location, err)
 		}
@@ -92,7 +98,10 @@ func TestThisProjectIsARepository(t *testing.T) {
 }
 
 func TestName(t *testing.T) {
-	for _, location := range []string{"https://example.invalid/a/my-apps.git/", "git@example.invalid:my-apps.git", "/home/x/my apps", "/x/my-apps/.git"} {
+	for _, location := range []string{
+		"https://example.invalid/a/my-apps.git/", "git@example.invalid:my-apps.git", "/home/x/my apps", "/x/my-apps/.git",
+		"https://example.invalid/my-apps.git?token=secret", "https://secret@my-apps",
+	} {
 		if name := Name(location); name != "my-apps" {
 			t.Errorf("%s is called %q", location, name)
 		}
