@@ -18,19 +18,24 @@ type App struct {
 
 	CommandLine `yaml:",inline"`
 
+	Scripts Named[Script] `yaml:"scripts" doc:"Files of code beside the descriptor, each under the name by which expressions read its text."`
+
 	Let       Named[Let]  `yaml:"let" doc:"Named values, each worked out when it is first needed."`
 	Whole     []WholeRule `yaml:"whole" doc:"Cases in which the plain command runs, tried in order."`
 	Small     Expr        `yaml:"small" doc:"True if the job is too small to share. Needed only where the cost hint would start a program."`
 	Threaded  Expr        `yaml:"threaded" doc:"True if the plain command already keeps all cores busy."`
 	Overwrite Expr        `yaml:"overwrite" doc:"What the app does to an existing output: 'replace' (the default), 'ask' or 'refuse'."`
 
-	Env      Named[Template] `yaml:"env" doc:"Environment variables of every command, such as one that limits threads. They may read threads and program."`
+	Env      Named[Template] `yaml:"env" doc:"Environment variables of every command, such as one that limits threads. They may read threads, program and scripts."`
 	Shared   []SharedFiles   `yaml:"shared" doc:"Files that every piece reads, besides those that options name."`
 	Splits   []Split         `yaml:"split,required" doc:"The ways to split. The first whose condition holds is used."`
 	Unsplit  *Unsplit        `yaml:"unsplit" doc:"How to run a command that can't be split on one other machine."`
 	Overlap  int             `yaml:"overlap" doc:"Pieces to run at once on each slot, for an app that idles as it starts."`
 	Progress Regex           `yaml:"progress" doc:"Finds a number in a line that the app prints, which grows toward the piece's goal."`
-	Relay    Regex           `yaml:"relay" doc:"Lines of a piece's standard error that the user sees, each once."`
+	Relay    Regex           `yaml:"relay" doc:"If set, the user sees only these lines of what a piece prints besides its outputs. Prefer ignore."`
+	Ignore   Regex           `yaml:"ignore" doc:"Lines that a piece prints and the user doesn't see, such as banners and statistics."`
+	Messages []Rewrite       `yaml:"messages" doc:"Changes to the lines that the user sees, such as to numbers that start again in every piece."`
+	Scratch  Regex           `yaml:"scratch" doc:"Matches the whole names of files that a piece may write or remove, though no output takes them."`
 	Reject   Regex           `yaml:"reject" doc:"A piece that prints such a line has failed, whatever its exit code."`
 
 	Compare  []Comparison `yaml:"compare" doc:"How to tell that two outputs agree, where their bytes need not."`
@@ -46,16 +51,13 @@ func (a *App) Validate() error {
 	if a.Overlap < 0 || a.Overlap > 8 {
 		return errors.New("overlap goes from 1 to 8")
 	}
-	var names []string
-	for _, entry := range slices.Concat(a.AllOptions(), a.Operands) {
-		names = append(names, entry.Name)
+	if len(a.Scripts) > maxScripts {
+		return fmt.Errorf("a descriptor may have at most %d scripts", maxScripts)
 	}
-	for _, entry := range a.Let {
-		names = append(names, entry.Name)
-	}
+	names := a.ownNames()
 	for i, name := range names {
 		if slices.Contains(names[:i], name) {
-			return fmt.Errorf("%q names two things; options, operands and let share one set of names", name)
+			return fmt.Errorf("%q names two things; options, operands, scripts and let share one set of names", name)
 		}
 		if slices.Contains(givenNames, name) {
 			return fmt.Errorf("Zing gives %q its value; choose another name", name) //nolint:staticcheck // Zing is a name.
@@ -64,10 +66,15 @@ func (a *App) Validate() error {
 	return nil
 }
 
+// ownNames are those that the descriptor defines for its expressions.
+func (a *App) ownNames() []string {
+	return slices.Concat(a.AllOptions().Keys(), a.Operands.Keys(), a.Scripts.Keys(), a.Let.Keys())
+}
+
 var givenNames = []string{
 	"program", "args", "options", "parsed", "terminal", "context", "work", "staged", "threads", "previous",
 	"from", "to", "start", "end", "total", "inputs", "file", "n", "piece", "pieces", "result", "value", "values",
-	"env", "exists", "isFile", "stat", "size", "read", "written", "glob", "absolute",
+	"env", "exists", "isFile", "stat", "size", "read", "written", "glob", "absolute", "zingFlags",
 }
 
 // Command is a program to run. No shell reads it.

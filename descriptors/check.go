@@ -23,13 +23,7 @@ func (l *Library) Check(source *Source) error {
 	if descriptor.App == nil {
 		return nil
 	}
-	known := slices.Clone(givenNames)
-	for _, entry := range slices.Concat(descriptor.App.AllOptions(), descriptor.App.Operands) {
-		known = append(known, entry.Name)
-	}
-	for _, entry := range descriptor.App.Let {
-		known = append(known, entry.Name)
-	}
+	known := slices.Concat(givenNames, descriptor.App.ownNames())
 	// Load has succeeded, so the tree is there.
 	root, _ := source.tree()
 	if err := errors.Join(findUnknownName(root, known), l.checkFormats(source)); err != nil {

@@ -71,6 +71,15 @@ func (n Named[T]) Get(name string) (value T, ok bool) {
 	return value, false
 }
 
+// Keys lists the names in order.
+func (n Named[T]) Keys() []string {
+	keys := make([]string, len(n))
+	for i, entry := range n {
+		keys[i] = entry.Name
+	}
+	return keys
+}
+
 func (Named[T]) named() {}
 
 // Descriptor is the content of one file.

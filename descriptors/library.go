@@ -28,7 +28,9 @@ var shipped = sync.OnceValue(func() []*Source {
 			data, _ := shippedFiles.ReadFile(name)
 			source := NewSource(path.Base(name), data)
 			source.Shipped, source.shippedKind = true, Kind(strings.TrimSuffix(path.Base(path.Dir(name)), "s"))
-			sources = append(sources, source)
+			sources = append(sources, source.WithScripts(func(script string) ([]byte, error) {
+				return shippedFiles.ReadFile(path.Join(path.Dir(name), script))
+			}))
 		}
 	}
 	return sources
@@ -59,7 +61,7 @@ func (l *Library) With(draft *Source) *Library {
 	}}
 }
 
-// Snapshot is the content of the user's descriptors at one moment, by file name.
+// Snapshot is the content of the user's descriptors and their scripts at one moment, by file name.
 type Snapshot map[string][]byte
 
 // Snapshot takes what At needs.
@@ -67,6 +69,9 @@ func (l *Library) Snapshot() Snapshot {
 	snapshot := Snapshot{}
 	for _, source := range l.owned() {
 		snapshot[filepath.Base(source.File)] = source.data
+		for _, script := range source.Scripts() {
+			snapshot[script.Name] = script.Value
+		}
 	}
 	return snapshot
 }
@@ -74,8 +79,14 @@ func (l *Library) Snapshot() Snapshot {
 // At returns the library as it was, whatever has been installed, edited or removed since.
 func (l *Library) At(snapshot Snapshot) *Library {
 	var sources []*Source
+	var files Named[[]byte]
 	for _, name := range slices.Sorted(maps.Keys(snapshot)) {
-		sources = append(sources, l.folder.recall(name, snapshot[name]))
+		files = append(files, Entry[[]byte]{name, snapshot[name]})
+	}
+	for _, file := range files {
+		if IsFileName(file.Name) {
+			sources = append(sources, l.folder.recall(file.Name, file.Value, ScriptsFrom(files)))
+		}
 	}
 	return l.holding(sources)
 }

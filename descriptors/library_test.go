@@ -133,3 +133,31 @@ func BenchmarkParse(b *testing.B) {
 		})
 	}
 }
+
+func TestScriptsAreReadBesideTheirDescriptorAndKeptInSnapshots(t *testing.T) {
+	library, save := ownLibrary(t)
+	save("mine.yaml", tinyApp("name: mine, scripts: {code: mine.py}"))
+	_, err := library.App("mine")
+	wantError(t, err, "its script mine.py can't be read")
+
+	save("mine.py", "\ufeffone\r\n")
+	snapshot := library.Snapshot()
+	save("mine.py", "two\n")
+	hashes := map[string]bool{}
+	for want, library := range map[string]*Library{"one\n": library.At(snapshot), "two\n": library} {
+		source, err := library.Find(KindApp, "mine")
+		app, err := appOf(source, err)
+		if err != nil || app.ScriptScope()["code"] != want {
+			t.Fatalf("got %+v, %v, want the script %q", app, err, want)
+		}
+		hashes[source.Hash()] = true
+	}
+	if len(hashes) != 2 {
+		t.Error("the hash doesn't cover the script")
+	}
+	for _, name := range []string{"../mine.py", "/etc/passwd", "other.yaml"} {
+		save("mine.yaml", tinyApp("name: mine, scripts: {code: "+name+"}"))
+		_, err := library.App("mine")
+		wantError(t, err, "can't be a script's name")
+	}
+}

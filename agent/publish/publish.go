@@ -49,7 +49,7 @@ type Exchange struct {
 
 // Publish signs one of the user's descriptors, and offers it to the circles.
 func (e *Exchange) Publish(ctx context.Context, name string) (repository.Origin, error) {
-	files, err := e.Store.Parcel(name)
+	files, err := e.Store.FilesToPublish(name)
 	if err != nil {
 		return repository.Origin{}, err
 	}

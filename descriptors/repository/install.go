@@ -1,9 +1,11 @@
 package repository
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,7 +24,7 @@ type Review struct {
 	Presets  []string `json:"presets"`
 	// Formats are those of the same origin that come with it.
 	Formats []string `json:"formats"`
-	// Changes is a unified diff against the descriptor in use, if there is one.
+	// Changes is a unified diff against the descriptor in use, if there is one, and against its scripts.
 	Changes string `json:"changes"`
 }
 
@@ -44,12 +46,23 @@ func (s *Store) Review(choice Choice) (Review, error) {
 			if step != c {
 				review.Formats = append(review.Formats, step.Name)
 			}
-			if old := cmp.Or(step.current, step.rival); old != nil {
-				review.Changes += string(diff.Diff("in use: "+step.Name, old.Data(), "new: "+step.Name, step.source.Data()))
-			}
+			review.Changes += step.changes()
 		}
 		return review, nil
 	})
+}
+
+// changes shows a new script in full, since it is code that will run here.
+func (c *candidate) changes() (text string) {
+	var inUse descriptors.Named[[]byte]
+	if old := cmp.Or(c.current, c.rival); old != nil {
+		text, inUse = string(diff.Diff("in use: "+c.Name, old.Data(), "new: "+c.Name, c.source.Data())), old.Scripts()
+	}
+	for _, script := range c.source.Scripts() {
+		old, _ := inUse.Get(script.Name)
+		text += string(diff.Diff("in use: "+script.Name, old, "new: "+script.Name, script.Value))
+	}
+	return text
 }
 
 // Install puts a descriptor to use. The choice must have the whole hash that the user was shown.
@@ -91,7 +104,7 @@ func (x *session) steps(c *candidate) (steps []*candidate, err error) {
 	steps = append(steps, c)
 	library := x.Library
 	for _, step := range steps {
-		draft := descriptors.NewSource(step.fileName(), step.source.Data())
+		draft := fileOf(step.fileName(), step.source).source()
 		library = library.With(draft)
 		if err := library.Check(draft); err != nil {
 			return nil, err
@@ -101,7 +114,36 @@ func (x *session) steps(c *candidate) (steps []*candidate, err error) {
 			return nil, fmt.Errorf("%s is in the way; move it first", path)
 		}
 	}
-	return steps, nil
+	return steps, x.checkScripts(c)
+}
+
+// checkScripts refuses to overwrite a file that doesn't belong to the installed version alone.
+func (x *session) checkScripts(c *candidate) error {
+	for _, script := range c.source.Scripts() {
+		path := filepath.Join(x.Descriptors, script.Name)
+		if data, err := os.ReadFile(path); errors.Is(err, fs.ErrNotExist) || err == nil && bytes.Equal(data, script.Value) {
+			continue
+		}
+		if users := x.usersOf(script.Name); len(users) != 1 || c.current == nil || users[0].File != c.current.File {
+			return fmt.Errorf("%s is in the way; move it first", path)
+		}
+	}
+	return nil
+}
+
+// usersOf lists the user's descriptors that name a script.
+func (x *session) usersOf(script string) []*descriptors.Source {
+	return slices.DeleteFunc(x.own(), func(s *descriptors.Source) bool { return !slices.Contains(s.Scripts().Keys(), script) })
+}
+
+// removeScripts deletes the scripts of a replaced or removed descriptor that no other names.
+func (x *session) removeScripts(old *descriptors.Source) (err error) {
+	for _, script := range old.Scripts() {
+		if len(x.usersOf(script.Name)) == 0 {
+			err = errors.Join(err, os.Remove(filepath.Join(x.Descriptors, script.Name)))
+		}
+	}
+	return err
 }
 
 // fileName is safe, since a descriptor that loads has a plain name.
@@ -126,6 +168,11 @@ func (x *session) install(c *candidate) error {
 		if err := x.save(); err != nil {
 			return err
 		}
+		for _, script := range step.source.Scripts() {
+			if err := writeFile(filepath.Join(x.Descriptors, script.Name), script.Value); err != nil {
+				return err
+			}
+		}
 		if err := writeFile(path, step.source.Data()); err != nil {
 			return err
 		}
@@ -134,6 +181,9 @@ func (x *session) install(c *candidate) error {
 				if err := os.Remove(old.File); err != nil {
 					return err
 				}
+			}
+			if err := x.removeScripts(old); err != nil {
+				return err
 			}
 		}
 	}
@@ -171,6 +221,9 @@ func (s *Store) Remove(name string) error {
 			}
 		}
 		x.unpin(source)
-		return os.Remove(source.File)
+		if err := os.Remove(source.File); err != nil {
+			return err
+		}
+		return x.removeScripts(source)
 	})
 }

@@ -24,8 +24,8 @@ type Publication struct {
 	Signed []byte
 }
 
-// Parcel returns the files to publish for one of the user's descriptors: it, then the formats that others would lack.
-func (s *Store) Parcel(name string) ([]File, error) {
+// FilesToPublish returns one of the user's descriptors, then the formats that others would lack.
+func (s *Store) FilesToPublish(name string) ([]File, error) {
 	source, err := s.Library.Find(descriptors.KindApp, name)
 	if errors.Is(err, descriptors.ErrNotFound) {
 		source, err = s.Library.Find(descriptors.KindFormat, name)
@@ -52,7 +52,7 @@ func (s *Store) Parcel(name string) ([]File, error) {
 		if err := s.Library.Check(source); err != nil {
 			return nil, err
 		}
-		files = append(files, File{Path: source.Name() + filepath.Ext(source.File), Data: source.Data()})
+		files = append(files, fileOf(source.Name()+filepath.Ext(source.File), source))
 	}
 	return files, nil
 }

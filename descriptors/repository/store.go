@@ -29,6 +29,8 @@ const formatVersion = 1
 type File struct {
 	Path string `json:"path"`
 	Data []byte `json:"data"`
+	// Scripts are the files beside it that it names.
+	Scripts descriptors.Named[[]byte] `json:"scripts,omitempty"`
 }
 
 // Origin is a repository, or one signed publication of a member of a circle.
@@ -215,7 +217,13 @@ func (s *Store) Keep(o Origin, files []File) error {
 	})
 }
 
-func (f File) source() *descriptors.Source { return descriptors.NewSource(f.Path, f.Data) }
+func (f File) source() *descriptors.Source {
+	return descriptors.NewSource(f.Path, f.Data).WithScripts(descriptors.ScriptsFrom(f.Scripts))
+}
+
+func fileOf(path string, source *descriptors.Source) File {
+	return File{Path: path, Data: source.Data(), Scripts: source.Scripts()}
+}
 
 // claimsToDescribe tells a descriptor too broken to parse from a repository's other YAML and XML.
 func (f File) claimsToDescribe() bool {

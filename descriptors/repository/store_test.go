@@ -254,3 +254,29 @@ func TestOneMemberCannotFillTheStore(t *testing.T) {
 	refused(t, s.Receive(Publication{Signer: "ann", CID: "a", Files: []File{app("rev", "1")}}), "at most")
 	must(t, s.Receive(Publication{Signer: "bob", CID: "b", Files: []File{app("rev", "1")}}))
 }
+
+func TestScriptsComeAndGoWithTheirDescriptor(t *testing.T) {
+	s := newStore(t)
+	scripted := func(name, version, code string) File {
+		file := app(name, version, "  let:", "  scripts: {code: run.py}\n  let:")
+		file.Scripts = descriptors.Named[[]byte]{{Name: "run.py", Value: []byte(code)}}
+		return file
+	}
+	for _, version := range []string{"1", "2"} {
+		code := "print(" + version + ")\n"
+		keep(t, s, "lab", scripted("rev", version, code), scripted("tac", "1", "other\n"))
+		if review, err := s.Review(Choice{Name: "rev"}); err != nil || !strings.Contains(review.Changes, "+"+code) {
+			t.Fatalf("the review is %+v, %v", review, err)
+		}
+		must(t, install(s, Choice{Name: "rev"}))
+		files, err := s.FilesToPublish("rev")
+		if must(t, err); string(files[0].Scripts[0].Value) != code {
+			t.Errorf("it would publish %+v", files)
+		}
+	}
+	refused(t, install(s, Choice{Name: "tac"}), "run.py is in the way")
+	must(t, s.Remove("rev"))
+	if left, _ := os.ReadDir(s.Descriptors); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+}

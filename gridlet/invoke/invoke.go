@@ -20,6 +20,9 @@ const maxPrinted = 64 << 20
 
 // Expand fills in a command, with the app's environment before its own.
 func Expand(app *descriptors.App, command *descriptors.Command, scope descriptors.Scope) (gridlet.Command, error) {
+	if len(app.Scripts) > 0 {
+		scope = scope.With(app.ScriptScope())
+	}
 	argv, errArgv := expression.Argv(command.Run, scope)
 	stdin, errStdin := command.Stdin.Expand(scope)
 	stdout, errStdout := command.Stdout.Expand(scope)

@@ -51,6 +51,7 @@ func (p *planner) fillScope(ctx context.Context) {
 		"context":  p.sum(func(o *descriptors.Option) descriptors.Expr { return o.Context }),
 		"work":     p.sum(func(o *descriptors.Option) descriptors.Expr { return o.Work }),
 	})
+	maps.Copy(p.scope, p.app.ScriptScope())
 	p.lets.known = map[string]letResult{}
 	p.lets.ctx = ctx
 	p.bindLets(p.scope, nil)

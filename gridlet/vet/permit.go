@@ -16,7 +16,7 @@ import (
 
 const (
 	// stagedName starts so plainly that no app reads it as an option, a protocol or a list of files.
-	stagedName descriptors.Regex = `^[\w.][\w.%#-]*(/|$)`
+	stagedName descriptors.Regex = `^[\pL\pN_.][\pL\pN\pM_.%# ,'()&+-]*(/|$)`
 	// plainSetting is what a hole in an environment variable may yield.
 	plainSetting descriptors.Regex = `^[\w.:,+=-]*$`
 )
@@ -65,10 +65,11 @@ func expectsVariable(app *descriptors.App, pair string) bool {
 		if entry.Name != name {
 			return false
 		}
-		if len(entry.Value.Names()) > 0 {
+		// A script must be this machine's own copy.
+		if slices.ContainsFunc(entry.Value.Names(), func(name string) bool { return !slices.Contains(app.Scripts.Keys(), name) }) {
 			return plainSetting.Compiled().MatchString(value)
 		}
-		fixed, err := entry.Value.Expand(nil)
+		fixed, err := entry.Value.Expand(app.ScriptScope())
 		return err == nil && value == fixed
 	})
 }

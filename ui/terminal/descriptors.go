@@ -63,7 +63,7 @@ func (c *cli) chooseDescriptors(args []string) (chosen []chosenDescriptor, err e
 		if _, err := os.Stat(arg); err != nil {
 			return nil, fmt.Errorf("%q is neither a file nor a descriptor that `zing descriptors list` shows", arg)
 		}
-		draft := descriptors.Open(arg)
+		draft := descriptors.Open(arg).WithScripts(descriptors.ScriptsIn(filepath.Dir(arg)))
 		chosen = append(chosen, chosenDescriptor{draft, library.With(draft)})
 	}
 	return slices.DeleteFunc(chosen, chosenDescriptor.isOverridden), nil

@@ -54,7 +54,7 @@ func Name(location string) string {
 func Fetch(ctx context.Context, location, scratch string) (files []repository.File, commit string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	g := &gatherer{ctx: ctx}
+	g := &gatherer{ctx: ctx, others: map[string]opener{}}
 	endpoint, err := transport.NewEndpoint(location)
 	switch {
 	case filepath.IsAbs(location):
@@ -85,27 +85,65 @@ type gatherer struct {
 	ctx           context.Context
 	files         []repository.File
 	entries, size int
+	// others holds a way to open each regular file that is no descriptor, since it may be a script of one.
+	others map[string]opener
 	// reading grows once, so that each file costs only its own size.
 	reading bytes.Buffer
 }
 
+type opener func() (io.ReadCloser, error)
+
+var errTooLarge = fmt.Errorf("a repository may have %d files, of which %d with %d MiB may be YAML, XML or scripts", maxEntries, maxFiles, maxBytes>>20)
+
 // visit is called for every name, and opens only those of descriptors.
-func (g *gatherer) visit(name string, regular bool, open func() (io.ReadCloser, error)) error {
-	if g.entries++; g.entries > maxEntries || len(g.files) > maxFiles || g.size > maxBytes {
-		return fmt.Errorf("a repository may have %d files, of which %d with %d MiB may be YAML or XML", maxEntries, maxFiles, maxBytes>>20)
+func (g *gatherer) visit(name string, regular bool, open opener) error {
+	if g.entries++; g.entries > maxEntries || len(g.files) > maxFiles {
+		return errTooLarge
 	}
-	if !regular || !descriptors.IsFileName(path.Base(name)) || slices.ContainsFunc(strings.Split(name, "/"), isSkipped) {
+	if !regular || slices.ContainsFunc(strings.Split(name, "/"), isSkipped) {
 		return g.ctx.Err()
+	}
+	if !descriptors.IsFileName(path.Base(name)) {
+		g.others[name] = open
+		return g.ctx.Err()
+	}
+	data, err := g.read(open)
+	g.files = append(g.files, repository.File{Path: name, Data: data})
+	return err
+}
+
+func (g *gatherer) read(open opener) ([]byte, error) {
+	if g.size > maxBytes {
+		return nil, errTooLarge
 	}
 	file, err := open()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer file.Close()
 	g.reading.Reset()
 	_, err = g.reading.ReadFrom(io.LimitReader(file, maxFileSize))
-	g.files, g.size = append(g.files, repository.File{Path: name, Data: bytes.Clone(g.reading.Bytes())}), g.size+g.reading.Len()
-	return err
+	g.size += g.reading.Len()
+	return bytes.Clone(g.reading.Bytes()), err
+}
+
+// addScripts runs once every name has been visited. A descriptor that lacks a script says so when it is loaded.
+func (g *gatherer) addScripts() error {
+	for i, file := range g.files {
+		if !bytes.Contains(file.Data, []byte("scripts")) {
+			continue
+		}
+		g.files[i].Scripts = descriptors.NewSource(file.Path, file.Data).WithScripts(func(name string) ([]byte, error) {
+			if open := g.others[path.Join(path.Dir(file.Path), name)]; open != nil {
+				return g.read(open)
+			}
+			return nil, fs.ErrNotExist
+		}).Scripts()
+		if g.size > maxBytes {
+			return errTooLarge
+		}
+	}
+	return g.ctx.Err()
 }
 
 func isSkipped(name string) bool {
@@ -129,7 +167,7 @@ func (g *gatherer) readLocal(dir string, committed bool) (commit string, err err
 	if info, err := root.Stat(library); err == nil && info.IsDir() {
 		top = library
 	}
-	return "", fs.WalkDir(root.FS(), top, func(name string, entry fs.DirEntry, err error) error {
+	err = fs.WalkDir(root.FS(), top, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -138,6 +176,10 @@ func (g *gatherer) readLocal(dir string, committed bool) (commit string, err err
 		}
 		return g.visit(name, entry.Type().IsRegular(), func() (io.ReadCloser, error) { return root.Open(name) })
 	})
+	if err != nil {
+		return "", err
+	}
+	return "", g.addScripts()
 }
 
 // clone keeps the download on disk, and checks out nothing.
@@ -178,7 +220,7 @@ func (g *gatherer) readHead(from *git.Repository) (string, error) {
 	for {
 		name, entry, err := walker.Next()
 		if errors.Is(err, io.EOF) {
-			return head.Hash().String(), nil
+			return head.Hash().String(), g.addScripts()
 		}
 		if err == nil {
 			err = g.visit(path.Join(top, name), entry.Mode.IsFile() && entry.Mode != filemode.Symlink, func() (io.ReadCloser, error) {
