@@ -296,7 +296,7 @@ func TestShippedDescriptorsReadTheSameAsXML(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, attributes := range []bool{false, true} {
-			got, err := NewSource("a.xml", []byte(asXML(tree, "descriptor", func() bool { return attributes }))).Load()
+			got, err := NewSource("a.xml", []byte(asXML(tree, "descriptor", func() bool { return attributes }))).WithScripts(ScriptsFrom(source.Scripts())).Load()
 			if err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%s reads differently as XML: %v", source.File, err)
 			}

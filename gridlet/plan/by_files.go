@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 	"slices"
 	"sort"
 
 	"zing/descriptors"
 	"zing/formats"
 	"zing/gridlet"
+	"zing/gridlet/outputs"
 )
 
 // maxCutFiles bounds the files held open: one with less than 1/maxCutFiles of the job's bytes isn't cut.
@@ -25,7 +27,11 @@ type byFiles struct {
 }
 
 type cutFile struct {
-	typed, path string
+	// staged is how a piece's command names it.
+	typed, path, staged string
+	stamp               outputs.Stamp
+	// substitute means that staged stands in for a name that a piece can't have.
+	substitute bool
 	// whole is the file as an input, whose name its pieces take too.
 	whole gridlet.Input
 	size  int64
@@ -52,22 +58,25 @@ func (p *planner) newFiles(split *descriptors.Split) (*byFiles, error) {
 			return nil, err
 		}
 	}
-	scope := p.scope.With(nil)
+	scope, namer := p.scope.With(nil), p.namerBeside(p.uncutFiles(names))
 	for n, typed := range names {
 		info := p.stat(typed)
 		if info == nil || !info.Mode().IsRegular() {
 			return nil, whole("%q is not a plain file", typed)
 		}
-		file := cutFile{typed: typed, path: p.path(typed), size: info.Size(), before: f.bytes}
-		file.whole = gridlet.Input{
-			Name: neutralName("part", n, typed), ModTime: info.ModTime(),
-			Write: func(w io.Writer) error { return gridlet.CopyFile(w, p.path(typed)) },
-		}
-		if split.Stage != "" {
+		file := cutFile{typed: typed, path: p.path(typed), stamp: outputs.StampOf(info), size: info.Size(), before: f.bytes}
+		if split.Stage == "" {
+			file.staged = namer.name("part", n, typed)
+			file.substitute = file.staged != typed
+		} else {
 			scope["file"], scope["n"] = typed, n
-			if file.whole.Name, err = split.Stage.Expand(scope); err != nil {
+			if file.staged, err = split.Stage.Expand(scope); err != nil {
 				return nil, err
 			}
+		}
+		file.whole = gridlet.Input{
+			Name: path.Clean(file.staged), ModTime: info.ModTime(),
+			Write: func(w io.Writer) error { return gridlet.CopyFile(w, p.path(typed)) },
 		}
 		f.files, f.bytes = append(f.files, file), f.bytes+file.size
 	}
@@ -80,6 +89,11 @@ func (f *byFiles) names() []string {
 		names[i] = file.typed
 	}
 	return names
+}
+
+// hasLargeCut reports whether a file that is cut holds over a quarter of the job's bytes.
+func (f *byFiles) hasLargeCut() bool {
+	return slices.ContainsFunc(f.files, func(file cutFile) bool { return file.span.Len() > 1 && file.size > f.bytes/4 })
 }
 
 // isForAll tells an output that the files of a piece write together, such as its standard output.
@@ -96,7 +110,7 @@ func (f *byFiles) parts(output *descriptors.Output) int {
 }
 
 func (f *byFiles) describe(part int) descriptors.Scope {
-	return descriptors.Scope{"n": part, "file": f.files[part].typed, "piece": f.files[part].whole.Name}
+	return descriptors.Scope{"n": part, "file": f.files[part].typed, "piece": f.files[part].staged}
 }
 
 func (f *byFiles) open(ctx context.Context) (units int, err error) {
@@ -187,7 +201,7 @@ func (f *byFiles) touched(span gridlet.Span) []cutFile {
 func (f *byFiles) bounds(span gridlet.Span) descriptors.Scope {
 	var names []string
 	for _, file := range f.touched(span) {
-		names = append(names, file.whole.Name)
+		names = append(names, file.staged)
 	}
 	return descriptors.Scope{"from": span.From, "to": span.To, "total": f.files[len(f.files)-1].span.To, "inputs": names}
 }

@@ -32,6 +32,8 @@ func (p *planner) newRange(split *descriptors.Split) (*byRange, error) {
 
 func (r *byRange) units() int { return (r.total + r.step - 1) / r.step }
 
+func (r *byRange) isForAll(output *descriptors.Output) bool { return output.IsAggregated() }
+
 func (r *byRange) parts(output *descriptors.Output) int {
 	if output.IsAggregated() {
 		return 1

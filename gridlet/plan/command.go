@@ -30,6 +30,9 @@ func link(dir string, targets map[string]string) (read []string, err error) {
 		if err != nil {
 			return nil, err
 		}
+		if err := makeFolderFor(dir, name); err != nil {
+			return nil, err
+		}
 		if err := os.Symlink(real, filepath.Join(dir, name)); err != nil {
 			return nil, err
 		}
@@ -71,4 +74,14 @@ func writeFile(name string, write func(io.Writer) error) error {
 		return err
 	}
 	return errors.Join(write(file), file.Close())
+}
+
+// makeFolderFor makes the folders above a name in dir, following no link out of it.
+func makeFolderFor(dir, name string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return root.MkdirAll(filepath.Dir(name), 0o700)
 }

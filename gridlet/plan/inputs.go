@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -13,51 +12,10 @@ import (
 
 	"zing/descriptors"
 	"zing/gridlet"
-	"zing/gridlet/plan/cmdline"
 )
 
 // maxShared bounds the files that travel with one job.
 const maxShared = 100_000
-
-// namedFile is a file on the command line. One path may be both read and written.
-type namedFile struct {
-	typed  string
-	output bool
-}
-
-// nameFiles gives each file a name that no app can take for an option, a pattern or a protocol.
-func (p *planner) nameFiles() {
-	p.stagedNames = map[namedFile]string{}
-	counts := map[string]int{}
-	for arg := range p.line.All() {
-		role := arg.Option.Role
-		file := namedFile{arg.Value(), role == descriptors.RoleOutput}
-		if role != "" && p.stagedNames[file] == "" {
-			p.stagedNames[file] = neutralName(strings.TrimSuffix(role, "put"), counts[role], file.typed)
-			counts[role]++
-		}
-	}
-}
-
-// neutralName keeps the extension, from which many apps tell the format.
-func neutralName(stem string, n int, original string) string {
-	extension := descriptors.Regex(`\.\w{1,12}$`).Compiled().FindString(original)
-	return fmt.Sprintf("%s%d%s", stem, n, extension)
-}
-
-func (p *planner) rename(arg cmdline.Arg) string {
-	return p.stagedNames[namedFile{arg.Value(), arg.Option.Role == descriptors.RoleOutput}]
-}
-
-// staged is the name under which commands find a file of the command line.
-func (p *planner) staged(typed string) (string, error) {
-	for _, output := range []bool{false, true} {
-		if name := p.stagedNames[namedFile{typed, output}]; name != "" {
-			return name, nil
-		}
-	}
-	return "", fmt.Errorf("%q is not a file that the command line names", typed)
-}
 
 func (p *planner) readFiles() []string {
 	return p.line.Files(descriptors.RoleInput, descriptors.RoleSide)
@@ -95,9 +53,8 @@ func isPerProcess(name string) bool {
 	return strings.HasPrefix(name, "/proc/") || strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/shm/")
 }
 
-// sharedFiles lists what every piece reads: the files on the command line but those in cut, then the descriptor's own.
-func (p *planner) sharedFiles(cut []string) ([]gridlet.Shared, error) {
-	set := sharedSet{paths: map[string]string{}}
+// uncutFiles lists the files of the command line that a piece reads whole.
+func (p *planner) uncutFiles(cut []string) []string {
 	skip := map[string]bool{}
 	for _, typed := range cut {
 		skip[typed] = true
@@ -105,11 +62,16 @@ func (p *planner) sharedFiles(cut []string) ([]gridlet.Shared, error) {
 	for _, typed := range p.line.Files(descriptors.RoleSide) {
 		delete(skip, typed)
 	}
-	for _, typed := range p.readFiles() {
-		if !skip[typed] {
-			if err := set.add(p.stagedNames[namedFile{typed: typed}], p.path(typed), 0); err != nil {
-				return nil, err
-			}
+	return slices.DeleteFunc(p.readFiles(), func(typed string) bool { return skip[typed] })
+}
+
+// sharedFiles lists what every piece reads: the files on the command line but those in cut, then the descriptor's own,
+// whose names it adds to names.
+func (p *planner) sharedFiles(cut []string, names *aliases) ([]gridlet.Shared, error) {
+	set := sharedSet{paths: map[string]string{}}
+	for _, typed := range p.uncutFiles(cut) {
+		if err := set.add(path.Clean(p.stagedNames[namedFile{typed: typed}]), p.path(typed), 0); err != nil {
+			return nil, err
 		}
 	}
 	for _, group := range p.app.Shared {
@@ -126,6 +88,9 @@ func (p *planner) sharedFiles(cut []string) ([]gridlet.Shared, error) {
 			}
 			if err := set.add(path.Clean(name), p.path(source), 0); err != nil {
 				return nil, err
+			}
+			if !strings.HasSuffix("/"+source, "/"+name) {
+				names.add(name, source)
 			}
 		}
 	}
@@ -170,8 +135,8 @@ func (s *sharedSet) add(name, source string, depth int) error {
 }
 
 // outline fills in all but the shape.
-func (p *planner) outline(unit string, cut []string) (gridlet.Outline, error) {
-	shared, err := p.sharedFiles(cut)
+func (p *planner) outline(unit string, cut []string, names *aliases) (gridlet.Outline, error) {
+	shared, err := p.sharedFiles(cut, names)
 	outline := gridlet.Outline{App: p.app.Name, Program: p.program, Unit: unit, Shared: shared, Threaded: p.threaded()}
 	for _, typed := range cut {
 		outline.Sources = append(outline.Sources, p.path(typed))

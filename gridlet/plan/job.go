@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"zing/descriptors"
 	"zing/formats/thumbnail"
@@ -29,9 +30,12 @@ type job struct {
 	way     way
 	summary gridlet.Outline
 	// targets holds, for each of the descriptor's outputs, its copies in the order of their units.
-	targets   [][]*target
-	relayed   map[string]bool
-	thumbnail thumbnail.Thumbnail
+	targets [][]*target
+	// substitutes stand in for names on the command line that a piece can't have.
+	substitutes []string
+	relay       *relay
+	delivery    delivery
+	thumbnail   thumbnail.Thumbnail
 	// agreed is what the first merged piece gave for the value that all must share.
 	agreed *string
 	closed bool
@@ -60,7 +64,7 @@ func (p *planner) unsplitJob(ctx context.Context) (gridlet.Job, error) {
 
 // draft works out a job's parts and outputs, without reading its inputs.
 func (p *planner) draft(split *descriptors.Split) (j *job, err error) {
-	j = &job{planner: p, split: split, relayed: map[string]bool{}}
+	j = &job{planner: p, split: split, relay: newRelay(p), delivery: delivery{planner: p, journal: openJournal(p.site)}}
 	if split.Files != "" {
 		j.way, err = p.newFiles(split)
 	} else {
@@ -105,16 +109,17 @@ func (j *job) open(ctx context.Context) error {
 	if files, ok := j.way.(*byFiles); ok {
 		cut = files.names()
 	}
-	if j.summary, err = j.outline(cmp.Or(j.split.Unit, "unit"), cut); err != nil {
+	if j.summary, err = j.outline(cmp.Or(j.split.Unit, "unit"), cut, &j.relay.names); err != nil {
+		return err
+	}
+	if err := errors.Join(j.checkStagedNames(cut), j.planDelivery()); err != nil {
 		return err
 	}
 	j.summary.Shape = gridlet.Shape{
 		Units: units, Startup: startup, Idle: idle, Uneven: hint.Uneven, MinUnits: int(math.Ceil(least)), MaxUnits: int(most),
 		Cost: func(span gridlet.Span) gridlet.Cost {
 			share := j.way.share(span)
-			cost := gridlet.Cost{CPU: share * max(seconds, 1e-3), Up: j.way.inputBytes(span), Down: int64(share * down)}
-			cost.IO = cost.Up + cost.Down
-			return cost
+			return gridlet.Cost{CPU: share * max(seconds, 1e-3), Up: j.way.inputBytes(span), Down: int64(share * down)}
 		},
 	}
 	// A fault in the piece's command shows now, while the plain command can still be chosen.
@@ -149,10 +154,21 @@ func (j *job) Check(ctx context.Context, span gridlet.Span, result gridlet.Resul
 }
 
 func (j *job) Merge(ctx context.Context, span gridlet.Span, result gridlet.Result) error {
-	if err := errors.Join(j.checkAgreement(span, result), j.relay(result)); err != nil {
+	if err := errors.Join(j.checkAgreement(span, result), j.checkLeftovers(span, result)); err != nil {
 		return err
 	}
-	return j.eachPiece(span, result, func(t *target, piece resultFile) error { return j.merge(ctx, t, piece) })
+	if err := j.relay.add(j.printout(span, result)); err != nil {
+		return err
+	}
+	var parts []int
+	err := j.eachPiece(span, result, func(t *target, piece resultFile) error {
+		parts = append(parts, t.part)
+		return j.merge(ctx, t, piece)
+	})
+	if err != nil {
+		return err
+	}
+	return j.delivery.placeFinished(parts)
 }
 
 func (j *job) checkAgreement(span gridlet.Span, result gridlet.Result) error {
@@ -169,23 +185,13 @@ func (j *job) checkAgreement(span gridlet.Span, result gridlet.Result) error {
 	return nil
 }
 
-// Finish deletes no input before its own output is in place, and places none before all are whole.
+// Finish places the outputs that are left, once all are whole.
 func (j *job) Finish(context.Context) (int, error) {
-	for _, copies := range j.targets {
-		for _, t := range copies {
-			if t.merged != t.span.Len() {
-				return 0, fmt.Errorf("%q still lacks some of its pieces", t.typed)
-			}
-		}
+	targets := slices.Concat(j.targets...)
+	if i := slices.IndexFunc(targets, (*target).isIncomplete); i >= 0 {
+		return 0, fmt.Errorf("%q still lacks some of its pieces", targets[i].typed)
 	}
-	for _, copies := range j.targets {
-		for _, t := range copies {
-			if err := j.place(t.staged, t.destination); err != nil {
-				return 0, err
-			}
-		}
-	}
-	return 0, nil
+	return 0, j.delivery.placeAll(targets, true)
 }
 
 func (j *job) Close() error {
@@ -193,6 +199,7 @@ func (j *job) Close() error {
 		return nil
 	}
 	j.closed = true
+	j.relay.flush()
 	errs := []error{j.way.close()}
 	for _, copies := range j.targets {
 		for _, t := range copies {

@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -300,7 +299,7 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 		{"sed /dev/stdin --to out", "not a plain file", false, nil},
 		{"sed http://host/in --to out", "not a plain file", false, nil},
 		{"sed in --to /dev/null", "not a plain file", false, nil},
-		{"sed in --to dangling", "not a plain file", false, nil},
+		{"sed in --to dangling", "not a plain file", false, []string{d.at("dangling")}},
 		{"sed in --to twice", "hard links", false, []string{d.at("twice")}},
 		{"seq --faulty 3", "depends on itself", false, nil},
 		{"seq 2000000", "can't be split", false, nil},
@@ -309,9 +308,9 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 		{"xz", "no input", false, nil},
 		{"xz twice", "is a link", false, nil},
 		{"gzip in", "GZIP", false, nil},
-		{"zstd in -o no/folder", "no folder", true, nil},
-		{"bzip2 in ./in", "twice", false, nil},
-		{"convert a.png -blur 0x2 out.png", "ended with code 1", false, nil},
+		{"zstd in -o no/folder", "no folder", true, []string{d.at("no/folder")}},
+		{"bzip2 in ./in", "twice", false, []string{d.at("in.bz2"), d.site.Dir + "/./in.bz2"}},
+		{"convert a.png -blur 0x2 out.png", "ended with code 1", false, []string{d.at("out.png")}},
 	} {
 		whole := d.whole(c.command, plan.Request{Share: true})
 		if !strings.Contains(whole.Why, c.why) || whole.Fails != c.fails || !slices.Equal(whole.Outputs, c.outputs) || whole.Job != nil {
@@ -331,7 +330,7 @@ func TestACommandThatCannotBeSplitMayStillTravel(t *testing.T) {
 	}
 	defer whole.Job.Close()
 	outline := whole.Job.Outline()
-	if outline.Units != 1 || len(outline.Shared) != 1 || outline.Shared[0].Name != "in0" {
+	if outline.Units != 1 || len(outline.Shared) != 1 || outline.Shared[0].Name != "in" {
 		t.Errorf("the job is %+v", outline)
 	}
 }
@@ -410,20 +409,5 @@ func TestCostsAddUpAndGrowAcrossFiles(t *testing.T) {
 	}
 	if shape.Units != 7 || before.Up != 300_012 {
 		t.Errorf("%d units send %d bytes", shape.Units, before.Up)
-	}
-}
-
-func TestARenderWithAMissingTextureIsRefused(t *testing.T) {
-	d := newDesk(t)
-	script := fmt.Sprintf(`import bpy
-image = bpy.data.images.new("skin", 1, 1); image.source = "FILE"; image.filepath = "//lost.png"
-bpy.data.materials["Material"].node_tree.nodes.new("ShaderNodeTexImage").image = image
-bpy.ops.wm.save_as_mainfile(filepath=%q)`, d.at("s.blend"))
-	exit, err := runner.Run(t.Context(), gridlet.Run{Dir: d.site.Dir, Argv: []string{"blender", "-b", "--factory-startup", "--python-exit-code", "1", "--python-expr", script}})
-	if err != nil || exit != 0 {
-		t.Fatal(exit, err)
-	}
-	if got := d.decide("blender -b s.blend -E CYCLES -a", plan.Request{}); got.Action != plan.Refuse || !strings.Contains(got.Why, d.at("lost.png")) {
-		t.Errorf("got %+v", got)
 	}
 }

@@ -47,6 +47,9 @@ func checkProbe(t *testing.T, app *descriptors.App) {
 }
 
 func TestShippedAppsPassTheirProbesAndExamples(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs every app")
+	}
 	for _, source := range shipped.Sources() {
 		if source.Kind() != descriptors.KindApp {
 			continue

@@ -2,8 +2,13 @@ package plan
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
+	"hash/maphash"
+	"io"
+	"maps"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -11,12 +16,12 @@ import (
 	"zing/gridlet"
 )
 
-// maxRelayed bounds the lines that the user is shown, and that are remembered so as to show each once.
-const maxRelayed = 1000
+// maxRemembered bounds the lines that are known again when another piece prints them.
+const maxRemembered = 100_000
 
-// matchingLines visits the lines of a stream that match. Of a very long line, each stretch counts as one.
-func matchingLines(output gridlet.Output, pattern descriptors.Regex, visit func(line string) error) error {
-	if pattern == "" {
+// eachLine visits the lines of a stream. A lone CR ends one too, and a very long one comes in parts.
+func eachLine(output gridlet.Output, visit func(line string) error) error {
+	if output.Path == "" && len(output.Inline) == 0 {
 		return nil
 	}
 	stream, err := output.Open()
@@ -24,16 +29,16 @@ func matchingLines(output gridlet.Output, pattern descriptors.Regex, visit func(
 		return err
 	}
 	defer stream.Close()
-	matcher := pattern.Compiled()
 	lines := bufio.NewScanner(stream)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if at := bytes.IndexAny(data, "\r\n"); at >= 0 && data[at] == '\r' && at+1 < len(data) && data[at+1] != '\n' {
+			return at + 1, data[:at], nil
+		}
 		return bufio.ScanLines(data, atEOF || len(data) >= bufio.MaxScanTokenSize/2)
 	})
 	for lines.Scan() {
-		if matcher.Match(lines.Bytes()) {
-			if err := visit(printable(lines.Text())); err != nil {
-				return err
-			}
+		if err := visit(lines.Text()); err != nil {
+			return err
 		}
 	}
 	return lines.Err()
@@ -49,18 +54,127 @@ func printable(text string) string {
 	}, text)
 }
 
-func (p *planner) checkMessages(result gridlet.Result) error {
-	refuse := func(line string) error { return fmt.Errorf("%s printed %.200q", p.program, line) }
-	return errors.Join(matchingLines(result.Stdout, p.app.Reject, refuse), matchingLines(result.Stderr, p.app.Reject, refuse))
+func matches(pattern descriptors.Regex, line string) bool {
+	return pattern != "" && pattern.Compiled().MatchString(line)
 }
 
-func (j *job) relay(result gridlet.Result) error {
-	return matchingLines(result.Stderr, j.app.Relay, func(line string) error {
-		if !j.relayed[line] && len(j.relayed) < maxRelayed {
-			j.relayed[line] = true
-			// A closed standard error is no reason to lose the job.
-			_, _ = fmt.Fprintln(j.site.Stderr, line)
+func (p *planner) checkMessages(result gridlet.Result) error {
+	if p.app.Reject == "" {
+		return nil
+	}
+	refuse := func(line string) error {
+		if matches(p.app.Reject, line) {
+			return fmt.Errorf("%s printed %.200q", p.program, printable(line))
 		}
 		return nil
+	}
+	return errors.Join(eachLine(result.Stdout, refuse), eachLine(result.Stderr, refuse))
+}
+
+// printout is what one command printed that no output takes.
+type printout struct {
+	span           gridlet.Span
+	stdout, stderr gridlet.Output
+	// names are those that only this command knows.
+	names *aliases
+	scope descriptors.Scope
+}
+
+// relay shows the user what the pieces printed, in the order of their units.
+type relay struct {
+	*planner
+	stdout io.Writer
+	// names are those that every piece knows.
+	names aliases
+	// waiting holds the printouts by their first unit, until those before unit next are shown.
+	waiting map[int]printout
+	next    int
+	// shown counts each line, so that what every piece prints is seen once.
+	shown map[uint64]int
+	seed  maphash.Seed
+}
+
+func newRelay(p *planner) *relay {
+	r := &relay{planner: p, stdout: p.site.Stdout, waiting: map[int]printout{}, shown: map[uint64]int{}, seed: maphash.MakeSeed()}
+	for file, name := range p.stagedNames {
+		r.names.add(name, file.typed)
+	}
+	return r
+}
+
+func (r *relay) add(out printout) error {
+	if out.span.From >= r.next {
+		r.waiting[out.span.From] = out
+	}
+	for {
+		out, ok := r.waiting[r.next]
+		if !ok {
+			return nil
+		}
+		delete(r.waiting, r.next)
+		r.next = out.span.To
+		if err := r.show(out); err != nil {
+			return err
+		}
+	}
+}
+
+// flush shows what still waits when a job ends early, since those pieces' outputs may be in place.
+func (r *relay) flush() {
+	for _, unit := range slices.Sorted(maps.Keys(r.waiting)) {
+		_ = r.show(r.waiting[unit]) // A cancelled job's results may be gone.
+	}
+	clear(r.waiting)
+}
+
+func (r *relay) show(out printout) error {
+	return errors.Join(r.showStream(out, out.stdout, r.stdout), r.showStream(out, out.stderr, r.site.Stderr))
+}
+
+func (r *relay) showStream(out printout, stream gridlet.Output, to io.Writer) error {
+	w, counts := bufio.NewWriter(to), map[uint64]int{}
+	// A closed stream is no reason to lose the job.
+	defer func() { _ = w.Flush() }()
+	return eachLine(stream, func(line string) (err error) {
+		if matches(r.app.Progress, line) || matches(r.app.Ignore, line) || r.app.Relay != "" && !matches(r.app.Relay, line) {
+			return nil
+		}
+		line = r.restoreNames(printable(line), out.names, &r.names)
+		for _, rule := range r.app.Messages {
+			if line, err = rewriteLine(line, rule, out.scope); err != nil {
+				return err
+			}
+		}
+		if key := maphash.String(r.seed, line); r.shown[key] > 0 || len(r.shown) < maxRemembered {
+			if counts[key]++; counts[key] <= r.shown[key] {
+				return nil
+			}
+			r.shown[key]++
+		}
+		_, _ = w.WriteString(line + "\n")
+		return nil
 	})
+}
+
+// printout gathers the messages of a span's result.
+func (j *job) printout(span gridlet.Span, result gridlet.Result) printout {
+	out := printout{span: span, stdout: result.Stdout, stderr: result.Stderr, names: &aliases{}, scope: j.spanScope(span)}
+	for t := range j.targetsIn(span) {
+		if t.from == "" {
+			out.stdout = gridlet.Output{}
+		}
+		out.names.add(t.from, t.typed)
+	}
+	if files, ok := j.way.(*byFiles); ok {
+		for _, file := range files.touched(span) {
+			out.names.add(file.staged, file.typed)
+		}
+	}
+	return out
+}
+
+// isLog tells a standard output that is only messages, which are shown as they come.
+func isLog(output *descriptors.Output) bool {
+	return output.Varies && output.To == descriptors.StandardOutput && output.From == "" && output.Prefix == "" && len(output.Rewrite) == 0 &&
+		output.Merge != nil && output.Merge.Rule == descriptors.MergeConcatenate && output.Merge.Header == nil && output.Merge.Footer == nil
 }

@@ -41,17 +41,19 @@ func (p *planner) fillScope(ctx context.Context) {
 		}
 	}
 	maps.Copy(p.scope, descriptors.Scope{
-		"program":  p.program,
-		"terminal": p.request.Terminal,
-		"threads":  1,
-		"args":     args,
-		"options":  options,
-		"staged":   p.staged,
-		"parsed":   expression.Lazy(sync.OnceValues(func() (any, error) { return p.records(p.line.Args) })),
-		"context":  p.sum(func(o *descriptors.Option) descriptors.Expr { return o.Context }),
-		"work":     p.sum(func(o *descriptors.Option) descriptors.Expr { return o.Work }),
+		"program":     p.program,
+		"terminal":    p.request.Terminal,
+		"threads":     1,
+		"args":        args,
+		"options":     options,
+		"staged":      p.staged,
+		"longestPart": p.longestPart,
+		"parsed":      expression.Lazy(sync.OnceValues(func() (any, error) { return p.records(p.line.Args) })),
+		"context":     p.sum(func(o *descriptors.Option) descriptors.Expr { return o.Context }),
+		"work":        p.sum(func(o *descriptors.Option) descriptors.Expr { return o.Work }),
 	})
 	maps.Copy(p.scope, p.app.ScriptScope())
+	p.hideOwnOutputs()
 	p.lets.known = map[string]letResult{}
 	p.lets.ctx = ctx
 	p.bindLets(p.scope, nil)

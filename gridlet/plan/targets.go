@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"os"
 	"path"
@@ -29,13 +30,20 @@ type target struct {
 	placing     placing
 	destination *destination
 	span        gridlet.Span
+	// forAll means that it is one for the whole job, and consumes that placing it replaces or removes an input.
+	forAll, consumes bool
+	// substitutes stand in for the names of its own files.
+	substitutes []string
 
-	staged     string
-	merged     int
-	aggregator *aggregate.Aggregator
+	staged, lastPiece string
+	merged            int
+	placed            bool
+	aggregator        *aggregate.Aggregator
 	// pieces wait here for a command to join them.
 	pieces []resultFile
 }
+
+func (t *target) isIncomplete() bool { return t.merged != t.span.Len() }
 
 // resultFile is what one result adds to a target. Its span counts from the target's first unit.
 type resultFile struct {
@@ -49,7 +57,11 @@ func (j *job) findTargets() error {
 	j.outputPaths = nil
 	for i := range j.split.Outputs {
 		output := &j.split.Outputs[i]
+		if isLog(output) && len(j.split.Outputs) > 1 {
+			continue
+		}
 		var copies []*target
+		forAll := j.way.isForAll(output)
 		for part := range j.way.parts(output) {
 			maps.Copy(scope, j.way.describe(part))
 			if holds, err := output.When.Holds(scope); err != nil {
@@ -57,7 +69,7 @@ func (j *job) findTargets() error {
 			} else if !holds {
 				continue
 			}
-			t := &target{output: output, part: part, placing: placing{mkdir: output.Mkdir}}
+			t := &target{output: output, part: part, forAll: forAll, placing: placing{mkdir: output.Mkdir}}
 			var errs [5]error
 			t.typed, errs[0] = output.To.Expand(scope)
 			t.from, errs[1] = output.From.Expand(scope)
@@ -82,7 +94,11 @@ func (j *job) findTargets() error {
 
 // placeTargets refuses outputs that would depend on the order in which the plain command works.
 func (j *job) placeTargets() error {
-	if err := j.checkOverwrite(j.outputPaths); err != nil {
+	foreign := slices.DeleteFunc(slices.Clone(j.outputPaths), func(typed string) bool {
+		_, own := j.delivery.journal.placed(j.path(typed))
+		return own
+	})
+	if err := j.checkOverwrite(foreign); err != nil {
 		return err
 	}
 	inputs, taken := j.realInputs(), map[string]bool{}
@@ -95,9 +111,54 @@ func (j *job) placeTargets() error {
 		if place != "" && taken[place] {
 			return whole("the command writes %q twice", t.typed)
 		}
-		taken[place] = true
+		if place == "" {
+			// Messages must not mix with the output.
+			j.relay.stdout = j.site.Stderr
+		}
+		taken[place], t.consumes = true, inputs[place] != "" || t.placing.remove != ""
 		if input := inputs[place]; input != "" && j.split.Files != "" && input != j.way.describe(t.part)["file"] {
 			return whole("the command both reads and writes %q", t.typed)
+		}
+	}
+	return nil
+}
+
+// checkStagedNames refuses two files of a piece with one name, and notes the names that are substitutes.
+func (j *job) checkStagedNames(cut []string) error {
+	owners := map[string]string{}
+	for _, file := range j.summary.Shared {
+		owners[file.Name] = file.Path
+	}
+	for _, typed := range j.uncutFiles(cut) {
+		if name := j.stagedNames[namedFile{typed: typed}]; name != typed {
+			j.substitutes = append(j.substitutes, name)
+		}
+	}
+	for file, name := range j.stagedNames {
+		if file.output && name != file.typed {
+			j.substitutes = append(j.substitutes, name)
+		}
+	}
+	files, ok := j.way.(*byFiles)
+	if !ok || !files.batched && j.split.Stage != "" {
+		return nil
+	}
+	for _, file := range files.files {
+		if _, taken := owners[file.whole.Name]; taken {
+			return whole("%q can't be given a place beside the other files", file.typed)
+		}
+		owners[file.whole.Name] = file.path
+	}
+	for _, t := range slices.Concat(j.targets...) {
+		file := &files.files[t.part]
+		if owner, taken := owners[path.Clean(t.from)]; taken && (owner != file.path || t.forAll) {
+			return whole("a piece would write %q over an input", t.from)
+		}
+		if file.substitute {
+			t.substitutes = append(t.substitutes, file.staged)
+			if substituteStem.Compiled().MatchString(t.from) {
+				t.substitutes = append(t.substitutes, t.from)
+			}
 		}
 	}
 	return nil
@@ -116,23 +177,34 @@ func (j *job) resultScope(span gridlet.Span, result gridlet.Result) descriptors.
 	return scope
 }
 
+// targetsIn yields the outputs to which a span adds.
+func (j *job) targetsIn(span gridlet.Span) iter.Seq[*target] {
+	return func(yield func(*target) bool) {
+		for _, copies := range j.targets {
+			first := sort.Search(len(copies), func(i int) bool { return copies[i].span.To > span.From })
+			for _, t := range copies[first:] {
+				if t.span.From >= span.To {
+					break
+				}
+				if !yield(t) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // eachPiece visits the files that a span's result must have. No others are ever read.
 func (j *job) eachPiece(span gridlet.Span, result gridlet.Result, visit func(*target, resultFile) error) error {
 	scope := j.resultScope(span, result)
-	for _, copies := range j.targets {
-		first := sort.Search(len(copies), func(i int) bool { return copies[i].span.To > span.From })
-		for _, t := range copies[first:] {
-			if t.span.From >= span.To {
-				break
-			}
-			name, err := j.locate(result, t.from)
-			if err != nil {
-				return err
-			}
-			own := gridlet.Span{From: max(span.From, t.span.From) - t.span.From, To: min(span.To, t.span.To) - t.span.From}
-			if err := visit(t, resultFile{span: own, path: name, scope: scope}); err != nil {
-				return err
-			}
+	for t := range j.targetsIn(span) {
+		name, err := j.locate(result, t.from)
+		if err != nil {
+			return err
+		}
+		own := gridlet.Span{From: max(span.From, t.span.From) - t.span.From, To: min(span.To, t.span.To) - t.span.From}
+		if err := visit(t, resultFile{span: own, path: name, scope: scope}); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -171,7 +243,11 @@ func (j *job) check(ctx context.Context, t *target, file resultFile) error {
 }
 
 func (j *job) merge(ctx context.Context, t *target, file resultFile) error {
-	if t.staged == "" {
+	if t.placed || !t.output.IsAggregated() && j.delivery.isPlaced(t, file.path) {
+		t.merged, t.placed = t.span.Len(), true
+		return nil
+	}
+	if t.lastPiece = file.path; t.staged == "" {
 		folder, err := j.staging.folderFor(t.destination)
 		if err != nil {
 			return err
@@ -191,6 +267,9 @@ func (j *job) merge(ctx context.Context, t *target, file resultFile) error {
 		if t.pieces = append(t.pieces, file); complete {
 			err = j.join(ctx, t)
 		}
+	}
+	if err == nil && complete {
+		err = j.checkNames(t)
 	}
 	if err == nil {
 		t.merged += file.span.Len()
@@ -230,14 +309,26 @@ func (j *job) join(ctx context.Context, t *target) error {
 	if err != nil {
 		return err
 	}
-	result := neutralName("result", 0, t.typed)
+	result := j.namerBeside(j.readFiles()).name("result", 0, t.typed)
+	if result != t.typed {
+		t.substitutes = append(t.substitutes, result)
+	}
+	if err := makeFolderFor(dir, result); err != nil {
+		return err
+	}
 	scope := j.scope.With(j.way.describe(t.part))
 	scope["pieces"], scope["result"], scope["threads"] = names, result, runtime.GOMAXPROCS(0)
 	command, err := invoke.Expand(j.app, &descriptors.Command{Run: t.output.Join}, scope)
 	if err != nil {
 		return err
 	}
-	if _, _, err := invoke.Capture(ctx, j.site.Runner, command, dir, append(read, pieces...)); err != nil {
+	stdout, stderr, err := invoke.Capture(ctx, j.site.Runner, command, dir, append(read, pieces...))
+	if err != nil {
+		return err
+	}
+	out := printout{stdout: gridlet.Output{Inline: stdout}, stderr: gridlet.Output{Inline: stderr}, names: &aliases{}, scope: j.spanScope(t.span)}
+	out.names.add(result, t.typed)
+	if err := j.relay.show(out); err != nil {
 		return err
 	}
 	return os.Rename(filepath.Join(dir, result), t.staged)

@@ -9,6 +9,8 @@ import (
 
 // way is a way to split. Its units fall into parts, each of which has its own copy of an output.
 type way interface {
+	// isForAll reports whether an output is one for the whole job.
+	isForAll(output *descriptors.Output) bool
 	// parts counts the copies of an output. It and describe read no input.
 	parts(output *descriptors.Output) int
 	// describe gives the names by which an output's keys tell a part.
