@@ -1,5 +1,5 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: BLAST+ 2.12}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: BLAST+ 2.12}
 app:
   name: blast
   programs: [blastp, blastn, blastx, tblastn, tblastx]
@@ -34,15 +34,18 @@ app:
     list:
       names: [-gilist, -seqidlist, -taxidlist, -negative_gilist, -negative_seqidlist, -negative_taxidlist]
       role: side
+    word: {names: [-word_size], value: '\d+'}
+    scoring: {names: [-penalty, -reward, -template_type, -template_length], value: '[\w-]+'}
+    ungapped: {names: [-ungapped], whole: gives hits that depend on the other queries in BLAST's batch}
     setting:
-      names: [-evalue, -word_size, -gapopen, -gapextend, -matrix, -threshold, -comp_based_stats, -seg, -dust, -soft_masking,
-        -penalty, -reward, -strand, -query_gencode, -db_gencode, -max_intron_length, -perc_identity, -qcov_hsp_perc, -max_hsps,
+      names: [-evalue, -gapopen, -gapextend, -matrix, -threshold, -comp_based_stats, -seg, -dust, -soft_masking,
+        -strand, -query_gencode, -db_gencode, -max_intron_length, -perc_identity, -qcov_hsp_perc, -max_hsps,
         -max_target_seqs, -num_descriptions, -num_alignments, -line_length, -sorthits, -sorthsps, -culling_limit,
         -best_hit_overhang, -best_hit_score_edge, -dbsize, -searchsp, -xdrop_ungap, -xdrop_gap, -xdrop_gap_final,
-        -window_size, -off_diagonal_range, -min_raw_gapped_score, -template_type, -template_length, -sum_stats,
+        -window_size, -off_diagonal_range, -min_raw_gapped_score, -sum_stats,
         -taxids, -negative_taxids, -db_soft_mask, -db_hard_mask, -subject_loc]
       value: '[\w.,+ -]+'
-    switch: [-ungapped, -lcase_masking, -show_gis, -no_greedy, -use_sw_tback, -subject_besthit]
+    switch: [-lcase_masking, -show_gis, -no_greedy, -use_sw_tback, -subject_besthit]
     named: [-parse_deflines]
     html: {names: [-html], whole: makes one page of all the queries}
     help: {names: [-h, -help, -version], only: user}
@@ -62,6 +65,15 @@ app:
     # Letters of a query times letters of the database, in a second.
     pace: 'program == "blastn" ? (task in ["", "megablast"] ? 2e12 : 5e10) : 1e10'
     perLetter: 'program == "blastn" ? 1e-6 : 5e-5'
+    # BLAST searches a batch of queries at once. With short seeds or no gaps, its cut-offs depend on the whole batch.
+    independent: >-
+      program in ["blastp", "blastx", "tblastn"]
+      || program == "blastn" && task in ["", "megablast"] && (word == "" || int(word) >= (scoring == "" ? 16 : 28))
+    # A batch with a longer query is searched in chunks (SplitQuery_GetChunkSize), whose ends depend on the queries before it.
+    longest: 'program == "blastp" ? 9800 : program == "blastn" ? 4900000 : 19400'
+    # Under another name, a long -subject would wrap differently in the pairwise report.
+    sameSubject: 'subject == "" || staged(subject) == subject || max(len(subject), len(staged(subject))) <= 20'
+    mergeable: 'style in [6, 7, 10] || style == 5 && subject == "" || style == 0 && sameSubject'
     header: '"# Database: " + (subject == "" ? database : "User specified sequence set (Input: " + subject + ")")'
   whole:
     - {when: help, why: '{program} only prints its help or version', fails: true}
@@ -80,15 +92,16 @@ app:
     # BLAST then searches with the first sequence of that name in its batch.
     - when: 'named && (let names = findAll("\n" + read(query), `\n>\s*(\S+)`); len(groupBy(names, lower(#))) < len(names))'
       why: two queries have the same name
+    - when: 'size(query) > longest && longestPart(query, ">") > longest'
+      why: 'a query has over {longest} letters, so its hits depend on the queries before it'
   threaded: cores != "1"
   env: {BLAST_USAGE_REPORT: 'false'}
   shared:
     - {files: volumes, as: 'db/{base(file)}'}
     - files: 'layout matches `name|kingdom` || any(parsed, .name contains "taxid") ? taxonomy : []'
-  relay: '^(Warning|FASTA-Reader|CFastaReader)'
+  messages: [{find: '^(?:Warning|Error): .*?\bQuery_(\d+)', to: '{int(value) + from}'}]
   split:
-    # A long name for -subject would wrap in the pairwise report.
-    - when: 'style in [6, 7, 10] || style == 5 && subject == "" || style == 0 && len(subject) <= 20'
+    - when: independent && mergeable
       files: query
       format: fasta
       unit: query
@@ -99,16 +112,23 @@ app:
         - '{inputs}'
         - '{database == "" ? [] : "-db=db/" + base(stem)}'
         - '{threads > 1 && subject == "" ? "-num_threads=" + string(threads) : []}'
+      # The report of a query that can't be searched depends on its batch. A query with no name is numbered within
+      # its piece, and the rule above looks only at the start of a large file.
+      agree: >-
+        style == 0 && written("") contains "\nEffective search space used: 0\n"
+        || style == 7 && written("") matches `\n# Database: .*\n# T?BLAST`
+        || size(query) > 64000000 && style != 5 && written("") contains "Query_"
+        ? "the piece from query " + string(from + 1) + " has one that is invalid or has no name" : "all are valid"
       cost: &cost {seconds: size(query) * (letters / pace + perLetter), startup: 0.08 + letters / 1e9, bytes: size(query) * 20}
-      outputs:
-        - {when: 'style in [6, 10]', to: '{report}', merge: concatenate}
+      outputs: &outputs
+        - {when: 'style in [1, 2, 3, 4, 6, 10]', to: '{report}', merge: concatenate}
         - when: style == 7
           to: '{report}'
           rewrite: [{find: '^# Database: .*', to: '{header}'}]
           merge: {rule: concatenate, footer: {from: '^# BLAST processed', sum: 'processed (\d+) queries'}}
         - when: style == 0
           to: '{report}'
-          rewrite: [{find: '^ *Database: User specified sequence set \(Input: ((?:side|in)\d[\w.]*)\)', to: '{subject}'}]
+          rewrite: [{find: '^ *Database: User specified sequence set \(Input: ((?:side|in)\d.*)\)', to: '{subject}'}]
           merge: {rule: concatenate, header: {until: '^Query='}, footer: {from: '^  Database: '}}
         - when: style == 5
           to: '{report}'
@@ -122,9 +142,10 @@ app:
             header: {until: '^<Iteration>', varies: true}
             footer: {from: '^</BlastOutput_iterations>'}
   unsplit:
+    when: 'mergeable || style in [1, 2, 3, 4] && subject == ""'
     run: ['{program}', '{args}', '{database == "" ? [] : "-db=db/" + base(stem)}']
     cost: *cost
-    outputs: [{when: 'style in [1, 2, 3, 4] && subject == ""', to: '{report}'}]
+    outputs: *outputs
   probe:
     files:
       n: ">n\nATGGCTTGGAAACATTGTGATGAATTTCGTTATCAAATGAATCCTACTGTTTGGCATTGTAAAGATTTTGAA\n"
@@ -173,7 +194,21 @@ app:
       run: [blastp, -query, p.fa, -db, ./data/all, -outfmt, '5', -out, hits.xml]
     - name: a table with comments, against a file
       files: *sequences
-      run: [blastn, -task, blastn, -query, n.fa, -subject, n.fa, -outfmt, '7']
+      run: [blastn, -query, n.fa, -subject, n.fa, -outfmt, '7']
+    - name: a warning about the third query
+      files: {q.fa: ">a\nMKTAYIAKQRQ\n>b\nGSHMWCDEYRK\n>c\nXXXXXXXXXXX\n"}
+      run: [blastp, -query, q.fa, -subject, q.fa, -outfmt, '6']
+    - name: a subject whose name wraps in the report
+      files: {a file of subjects with a long name.fa: ">s\nMKTAYIAKQRQ\n", q.fa: ">a\nMKTAYIAKQRQ\n>b\nGSHMWCDEYRK\n"}
+      run: [blastp, -query, q.fa, -subject, a file of subjects with a long name.fa]
+    - name: short seeds, whose weak hits depend on the batch
+      files: *sequences
+      run: [blastn, -task, blastn, -query, n.fa, -subject, n.fa, -outfmt, '6']
+      whole: true
+    - name: tblastx has no gaps
+      files: *sequences
+      run: [tblastx, -query, n.fa, -subject, n.fa, -outfmt, '6']
+      whole: true
     - name: a name that BLAST would look up twice
       files: {q.fa: ">a\nMKTAYIAKQRQ\n>b\nGSHMWCDEYRK\n>a again\nTICWHEMQFDR\n"}
       run: [blastp, -query, q.fa, -subject, q.fa, -outfmt, '6', -parse_deflines]

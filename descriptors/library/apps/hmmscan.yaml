@@ -1,5 +1,5 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: HMMER 3.3}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: HMMER 3.3}
 app:
   name: hmmscan
   summary: Searches by sequences. The profiles are never cut, since E-values depend on their number.
@@ -50,6 +50,8 @@ app:
       why: the sequences are not in plain FASTA
   shared:
     - {files: pressed, as: 'zing-profiles{ext(file)}'}
+  # The report may be meant for /dev/null.
+  scratch: zing-report
   split:
     - files: queries
       format: fasta

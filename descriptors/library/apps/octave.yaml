@@ -1,5 +1,5 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: GNU Octave 7}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: GNU Octave 7}
 app:
   name: octave
   programs: [octave, octave-cli]
@@ -32,6 +32,8 @@ app:
     endings: 'map(filter(claims, # matches `(?i)^writes\s+\*[\w.-]+$`), capture(#, `\*(.*)`))'
     needs: 'map(filter(claims, # matches `(?i)^reads\s+\w[\w./ -]*$`), capture(#, `\s+(.*)`))'
     marks: 'count(claims, # matches `(?i)^each\s+file$`)'
+    code: 'sub(join(map(uniq(concat([script], glob(".", `.*\.m`))), read(#)), "\n"), `(?m)^[ \t]*[%#].*`, "")'
+    results: 'flatten(map(endings, let ending = #; map(images, noext(#) + ending)))'
   whole:
     - {when: help, why: Octave only prints its help or version, fails: true}
     - {when: len(images) == 0, why: the command names no script and files}
@@ -45,10 +47,16 @@ app:
         env("OCTAVE_PATH") != "" || exists("PKG_ADD") || exists("private") || len(glob(".", `[@+].*|.*\.(oct|mex)`)) > 0 ||
         !bare && any([".octaverc", "startup.m", env("HOME") + "/.octaverc", env("HOME") + "/.config/octave/octaverc"], exists(#))
       why: Octave would load settings or code that other machines don't have
+    # A piece sees only its own folder, and what it wrote elsewhere would be lost.
+    - when: >-
+        code matches `["'](/(tmp|var|dev|run|home|root|Users|mnt|media|srv)\b|~/|\.\.[/"'])`
+        || code matches `\b(getenv|system|unix|popen2?|exec)\s*\(|\b(tempdir|P_tmpdir|get_home_directory|pwd)\b`
+      why: the script reaches outside its folder
+    - when: 'any(results, exists(#)) && code matches `(?i)append|["'']\s*(a|r\+)[bt+]*["'']|\b(exist|isfile|l?stat|dir|glob|ls)\s*\(`'
+      why: an output exists, and the script may read it or add to it
   env: {OMP_NUM_THREADS: '{threads}', OPENBLAS_NUM_THREADS: '{threads}'}
   shared:
     - {files: 'concat(map(glob(".", `.*\.m`), base(#)), needs)', as: '{file}'}
-  relay: '.'
   split:
     - files: images
       unit: file
@@ -91,6 +99,10 @@ app:
         a.pgm: "P2\n4 2\n255\n0 80 160 240 240 160 80 0\n"
         more/b 1.pgm: "P2\n3 2\n255\n9 200 30 7 100 255\n"
       run: [octave, -qH, edges.m, a.pgm, more/b 1.pgm]
+    - name: a script that writes elsewhere
+      files: {away.m: "% zing: each file\ncsvwrite('../total.csv', 1)\n", a.pgm: '', b.pgm: ''}
+      run: [octave, away.m, a.pgm, b.pgm]
+      whole: true
     - name: a script that doesn't say how it works
       files: {total.m: "disp(numel(argv()))\n", a.pgm: '', b.pgm: ''}
       run: [octave, total.m, a.pgm, b.pgm]

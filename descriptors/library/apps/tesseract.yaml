@@ -1,5 +1,5 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: Tesseract 5}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: Tesseract 5}
 app:
   name: tesseract
   summary: Reads a multi-page TIFF by pages, to text, TSV, hOCR or a searchable PDF.
@@ -33,8 +33,8 @@ app:
     variables:
       names: [-c]
       repeat: true
-      value: >-
-        (preserve_interword_spaces|tessedit_char_(white|black|unblack)list|tessedit_do_invert|invert_threshold|textonly_pdf|jpg_quality|user_defined_dpi|load_\w+_dawg|thresholding_\w+|textord_\w+|hocr_font_info|tessedit_page_number|page_separator|tessedit_create_(txt|pdf|tsv|hocr))=.*
+      value: "(?:preserve_interword_spaces|invert_threshold|textonly_pdf|jpg_quality|user_defined_dpi|load_\\w+_dawg|(?:thresholding|textord)_\\w+|hocr_font_info|page_separator)=.*|\
+        tessedit_(?:char_(?:white|black|unblack)list|do_invert|page_number|create_(?:txt|pdf|tsv|hocr))=.*"
     help: {names: [-h, --help, --help-extra, --help-psm, --help-oem, -v, --version, --list-langs, --print-parameters], only: user}
   operands:
     scan: {role: input}
@@ -43,7 +43,17 @@ app:
   let:
     listed: {run: [tesseract, --list-langs], pick: 'in "(.*?)/?"'}
     data: 'folder != "" ? folder : env("TESSDATA_PREFIX") != "" ? env("TESSDATA_PREFIX") : listed'
-    models: 'map(concat(split(languages, "+"), segmentation in ["1", "12"] ? ["osd"] : []), # + ".traineddata")'
+    # A model may load others, as chi_sim loads chi_sim_vert. Its settings follow its table of contents.
+    loaded:
+      repeat: true
+      is: >-
+        let sofar = previous ?? split(languages, "+");
+        let starts = map(filter(map(sofar, data + "/" + # + ".traineddata"), isFile(#)), read(#, 65536));
+        let named = flatten(map(flatten(map(starts, findAll(#, `tessedit_load_sublangs[ \t]+(\S+)`))), split(#, "+")));
+        uniq(concat(sofar, filter(named, # != "" && !(# startsWith "~"))))
+    models: 'map(concat(loaded, segmentation in ["1", "12"] ? ["osd"] : []), # + ".traineddata")'
+    # The table's fourth offset, which ends at byte 36, is -1 unless the model has templates for the older engine.
+    legacy: 'filter(loaded, !(toBase64(read(data + "/" + # + ".traineddata", 36)) endsWith "////////"))'
     asked: 'filter(["txt", "pdf", "tsv", "hocr"], # in configs || ("tessedit_create_" + # + "=1") in variables)'
     kinds: 'len(asked) > 0 ? asked : ["txt"]'
     tiff: 'read(scan, 4) matches `^(II[*+]\x00|MM\x00[*+])`'
@@ -66,6 +76,7 @@ app:
     - {when: 'any(variables, # matches `^tessedit_create_\w+=($|[^1]|..)`)', why: an output is turned off}
     - {when: 'any(variables, # startsWith "tessedit_page_number")', why: one page is chosen}
     - {when: 'any(models, !exists(data + "/" + #))', why: a language is not installed}
+    - {when: 'engine != "1" && len(legacy) > 0', why: 'the model {legacy[0]} uses the older engine, which learns from page to page; add --oem 1 to split'}
     - {when: 'any(configs, !exists(data + "/configs/" + #))', why: a configuration is not installed}
   env: {OMP_THREAD_LIMIT: '1'}
   shared:
@@ -75,6 +86,7 @@ app:
       as: 'tessdata/{file}'
     - {files: 'listing ? 0..len(images) - 1 : []', at: '{images[int(file)]}', as: 'pages/{file}{ext(images[int(file)])}'}
   progress: '^Page (\d+)'
+  scratch: 'out\.tsv'
   split:
     - when: tiff
       files: scan
@@ -110,7 +122,8 @@ app:
             - {find: '^  <div class=''ocr_page''.* ppageno (\d+)', to: '{int(value) + from}'}
             - find: '^  <div class=''ocr_page''.* title=''image "([^"]*)'
               to: >-
-                {reduce([["&", "amp"], ["<", "lt"], [">", "gt"], ["\"", "quot"], ["'", "#39"]], replace(#acc, #[0], "&" + #[1] + ";"), tiff ? scan : images[from])}
+                {(tiff ? scan : images[from]) | replace("&", "&amp;") | replace("<", "&lt;") | replace(">", "&gt;")
+                | replace("\"", "&quot;") | replace("'", "&#39;")}
           merge: {rule: concatenate, header: {lines: 11}, footer: {from: '^ </body>'}}
     # Of each image in a list, Tesseract reads only the first page.
     - range: len(images)
@@ -166,6 +179,10 @@ app:
     - name: pages that it can't decode
       prepare: [[convert, -size, 60x20, 'xc:white', 'xc:gray', 'xc:black', -alpha, 'on', -depth, '16', -type, GrayscaleAlpha, scan.tif]]
       run: [tesseract, scan.tif, out]
+    - name: a full model, which defaults to the older engine
+      prepare: *scan
+      run: [tesseract, a&b.tif, out, -l, osd]
+      whole: true
     - name: the older engine
       prepare: *scan
       run: [tesseract, a&b.tif, out, --oem, '0']
