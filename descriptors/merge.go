@@ -24,6 +24,7 @@ type Merge struct {
 	Format string   `yaml:"format" doc:"For format: the name of the format descriptor."`
 	Skip   Expr     `yaml:"skip" doc:"For stitch: the rows to drop from the top of a piece. By default none."`
 	Rows   Expr     `yaml:"rows" doc:"For stitch: the rows to keep after those. By default all."`
+	Strict bool     `yaml:"strict" doc:"For stitch: the app picks a PNG's layout by its pixels, so fail unless some strip has the layout of the whole."`
 	Order  *Order   `yaml:"order" doc:"For sorted: the order of the lines. By default whole lines, byte by byte."`
 	Reduce []string `yaml:"reduce" enum:"sum,min,max" doc:"For reduce: what to do with each number of a line. The last entry serves for the rest, and the default is sum."`
 }
@@ -65,6 +66,7 @@ func (m *Merge) Validate() error {
 		{"format", m.Format != "", m.Rule == MergeFormat},
 		{"skip", m.Skip != "", m.Rule == MergeStitch},
 		{"rows", m.Rows != "", m.Rule == MergeStitch},
+		{"strict", m.Strict, m.Rule == MergeStitch},
 		{"order", m.Order != nil, m.Rule == MergeSorted},
 		{"reduce", m.Reduce != nil, m.Rule == MergeReduce},
 	} {

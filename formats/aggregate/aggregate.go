@@ -14,6 +14,7 @@ import (
 
 	"zing/descriptors"
 	"zing/formats"
+	"zing/formats/raster"
 	"zing/formats/splice"
 )
 
@@ -72,7 +73,7 @@ func New(merge descriptors.Merge, library *descriptors.Library, target Target) (
 	}
 	switch merge.Rule {
 	case descriptors.MergeStitch:
-		a.rule = &stitch{merge: merge, out: out, dir: dir}
+		a.rule = &stitch{merge: merge, out: out, dir: dir, stitcher: raster.Stitcher{Strict: merge.Strict}}
 	case descriptors.MergeGzip:
 		a.rule = compressed{splice.Gzip(out)}
 	case descriptors.MergeBzip2:

@@ -18,6 +18,8 @@ type Stitcher struct {
 	// Scratch, if set, is an empty file in which PNG strips are compressed as they come,
 	// which leaves Finish only the copying.
 	Scratch *os.File
+	// Strict refuses PNG strips that all need widening. Their encoder might have given the whole a palette.
+	Strict bool
 
 	bands  []*band
 	layout layout
@@ -100,7 +102,11 @@ func (s *Stitcher) Finish(ctx context.Context, w io.Writer) error {
 
 func (s *Stitcher) writePNG(ctx context.Context, w io.Writer, height int) error {
 	// The metadata is that of the top strip among those that needed no widening.
-	model := s.bands[max(0, slices.IndexFunc(s.bands, func(b *band) bool { return b.Image.png.layout == s.layout }))].Image
+	first := slices.IndexFunc(s.bands, func(b *band) bool { return b.Image.png.layout == s.layout })
+	if first < 0 && s.Strict {
+		return errors.New("the strips have so few colours that they don't show how the whole image would be stored")
+	}
+	model := s.bands[max(first, 0)].Image
 	if _, err := w.Write(model.png.opening(model.Width, height, s.layout)); err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: ImageMagick 6.9}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: ImageMagick 6.9 and 7.1}
 app:
   name: imagemagick
   programs: [convert, magick]
@@ -87,12 +87,11 @@ app:
     gray: {names: [-grayscale], value: '(?i)rec(601|709)luma|average|lightness|brightness', work: '0.05'}
     space: {names: [-colorspace], value: '(?i)gray|srgb|rgb|lab|hsl|cmyk|ycbcr', work: '0.1'}
 
-    # Settings last until the image is written, so the join repeats them.
     setting:
       names: [-quality, -compress, -interlace, -sampling-factor, -density, -units, -channel, -fill, -fuzz, -background,
         -bordercolor, -gravity, -filter, -dither, -pointsize, -stroke, -strokewidth]
       value: '[\w#(),.%: -]+'
-    defined: {names: [-define], value: '(png|webp|tiff|filter):[\w:-]+=[\w.,-]+|jpeg:(extent|optimize-coding|dct-method)=\w+|quantum:format=floating-point'}
+    defined: {names: [-define], value: '(png|webp|tiff|filter):[\w:-]+=[\w.,-]+|jpeg:(extent|optimize-coding|dct-method)=\w+|quantum:(format=(floating-point|unsigned)|scale=1)'}
     beyond: {names: [-virtual-pixel], value: '(?i)edge|mirror|black|white|gray|transparent|background'}
     reset: [+channel, +gravity, +dither, -strip, -quiet]
     limit: {names: [-limit], value: ['(?i)memory|map|area|disk|thread', '[\w.]+'], only: user}
@@ -113,7 +112,8 @@ app:
     closing: {names: [-depth, -type, -colors], value: '\w+'}
     closingSwitch: [-monochrome]
 
-    pieceValue: {names: [-set], value: [depth, '16|32'], only: piece}
+    pieceValue: {names: [-set], value: ['depth|date:(create|modify)', '[\dT:+-]+'], only: piece}
+    pieceUnset: {names: [+set], value: '[a-z:-]+', only: piece}
     tool: {names: [mogrify, identify, composite, montage, compare, convert], whole: is another tool, only: user}
     help: {names: [-version, --version, -help, --help], only: user}
   operands:
@@ -135,15 +135,24 @@ app:
     reach: int(ceil(sum(middle, .context)))
     reshaped: 'any(head, .key != "source" && .key not in settingKeys)'
     facts:
-      run: ['{program}', '{reshaped ? [] : "-ping"}', '{map(head, .words)}', -format, '%w %h %g %z %C %q %r;', 'info:']
+      run: ['{program}', '{reshaped ? [] : "-ping"}', '{map(head, .words)}', -format, '%w %h %g %z %C %q %[date:create] %[date:modify] %r %[channels];', 'info:']
     image: 'split(trimSuffix(facts, ";"), " ")'
     megapixels: int(image[0]) * int(image[1]) / 1e6
     build: {run: ['{program}', -version]}
+    unframed: image[2] == image[0] + "x" + image[1] + "+0+0"
+    floats: build contains "HDRI"
+    # MIFF writes properties among its own fields, so one with the name of a field would change how a strip is read.
+    fields: >-
+      ["id", "version", "class", "colors", "colorspace", "columns", "rows", "depth", "compression", "endian", "matte", "alpha-trait",
+       "channel-mask", "number-channels", "number-meta-channels", "montage", "profile", "type", "quantum:format", "quantum:polarity"]
     # Encoding a PNG is slow, so pieces do it, unless its form depends on the whole image or the user has chosen it.
     stitched: >-
-      lower(ext(target)) == ".png" && ends == len(steps) && image[3] in ["8", "16"] && image[2] == image[0] + "x" + image[1] + "+0+0"
-      && facts matches ` (DirectClass (sRGB|Gray)|JPEG \d+ PseudoClass Gray) *;`
+      lower(ext(target)) == ".png" && ends == len(steps) && image[3] in ["8", "16"] && unframed
+      && facts matches ` (DirectClass (sRGB|Gray)|JPEG .* PseudoClass Gray) +(srgb|gray)\b`
       && none(steps, .key in ["defined", "recolor", "beyond"] || .name in ["-quality", "-compress", "-interlace", "-channel", "-threshold", "-lat"])
+      && (image[4] == "JPEG" || lower(ext(source)) == ".png" && size(source) > 1e6 * stored || int(colours) > (facts contains "Gray" ? 16 : 256))
+    # An image of few colours gets a palette, and strips can't agree on one.
+    colours: {run: ['{program}', '{staged(source)}', -sample, 128x128!, -format, '%k', 'info:']}
     seconds: megapixels * sum(middle, .work)
     # The facts of a reshaped image cost as much as reshaping it, so its size is first guessed from the file's header.
     header: {run: ['{program}', -ping, '{staged(source)}', -format, '%w %h;', 'info:']}
@@ -163,15 +172,21 @@ app:
     - {when: 'target == "" || last(parsed).key != "target"', why: the command doesn't end with an output}
     - {when: 'env("MAGICK_CONFIGURE_PATH") + env("SOURCE_DATE_EPOCH") != ""', why: the environment holds further settings}
     - {when: 'count(split(facts, ";"), # != "") != 1', why: the input holds several images}
+    - {when: 'facts matches `\.[1-9]\d*;`', why: the image has channels besides its colours and alpha}
+    - {when: 'reach == 0 && facts contains "PseudoClass" && image[4] != "JPEG"', why: 'the command changes a palette, and not pixels'}
+    - {when: 'any(head, .key == "alpha") && any(steps[ends:], .key == "alpha")', why: -alpha could bring back a channel that strips lack}
+    - {when: 'any(middle, .name == "-flop") && !unframed', why: -flop moves the image on its canvas}
+    - when: >-
+        any(steps[:ends], .name == "-channel" && !(.value matches `(?i)^(rgba?|all|default|a|alpha)$`))
+        && (facts contains "Gray" || any(steps[:ends], .key == "gray" || lower(.value) == "gray"))
+      why: -channel would put colour in a grey image
   threaded: 'true'
   env: {MAGICK_THREAD_LIMIT: '{threads}', OMP_NUM_THREADS: '{threads}'}
-  relay: '^(convert|magick)'
+  relay: '^(convert|magick|WARNING)'
   split:
     - when: >-
         any(middle, .key in localKeys) && any(head, .key == "source") && image[5] in ["8", "16"]
-        && (int(image[3]) >= 8 || !(target matches `(?i)\.tiff?$`))
-        && !(any(steps[:ends], .key == "space") && any(steps[:ends], .key == "gray"))
-        && none(head, .key startsWith "closing") && none(steps[:ends], .name == "-dither" || .name == "-compress" && .value matches `(?i)fax|group4`)
+        && none(head, .key startsWith "closing") && none(steps[:ends], .name == "-compress" && .value matches `(?i)fax|group4`)
       range: int(image[1])
       unit: row
       min_units: 4 * reach + 16
@@ -191,35 +206,40 @@ app:
         - +repage
         # A strip for the join keeps every bit that the plain command would hold in memory. One to stitch is compressed again.
         - >-
-          {stitched ? ["-define", "png:compression-level=1", "strip.png"]
-          : build contains "HDRI" ? ["-define", "quantum:format=floating-point", "-set", "depth", "32", "-compress", "None", "strip.miff"]
-          : ["-set", "depth", "16", "-compress", "None", "strip.miff"]}
+          {stitched ? ["-set", "date:create", image[6], "-set", "date:modify", image[7], "-define", "png:compression-level=1", "strip.png"]
+          : concat(["-strip"], flatten(map(fields, ["+set", #])), floats ? ["-define", "quantum:scale=1"] : [],
+            ["-define", "quantum:format=" + (floats ? "floating-point" : "unsigned"), "-set", "depth", floats ? "32" : "16", "-compress", "None", "strip.miff"])}
       cost:
         seconds: seconds
         # Every piece decodes the whole image, and works on the rows around its own.
         startup: 0.03 + megapixels * (0.015 + sum(head, .work)) + seconds * 2 * reach / int(image[1])
-        bytes: 'megapixels * (stitched ? 2e6 : 6e6)'
+        bytes: 'megapixels * (stitched ? 2e6 : floats ? 12e6 : 6e6)'
       outputs:
-        - {when: stitched, from: strip.png, to: '{target}', merge: stitch}
+        - {when: stitched, from: strip.png, to: '{target}', merge: {rule: stitch, strict: true}}
         - when: '!stitched'
           from: strip.miff
           to: '{target}'
+          # The strips give only pixels. All else comes from the input itself, put through the same operators at the size of one pixel.
           join:
             - '{program}'
+            - '{["-define", "quantum:scale=1", "("]}'
             - '{pieces}'
-            - -append
-            - -repage
-            - '{image[2]}'
-            - '{["-set", "depth", image[3], "-set", "compress", image[4], "+set", "quantum:format"]}'
-            - '{map(filter(steps[:ends], .key in settingKeys), .words)}'
-            - '{findLast(steps[:ends], .key == "space")?.words ?? []}'
+            - '{["-append", ")", "+define", "quantum:scale", "("]}'
+            - '{map(head, .words)}'
+            - '{["-sample", "1x1!"]}'
+            - '{map(middle, .words)}'
+            - '{["-sample", image[0] + "x" + image[1] + "!", ")", "+swap", "+channel"]}'
+            - '{["-copy", image[0] + "x" + image[1] + "+0+0", "+0+0", "+delete", "-repage", image[2]]}'
+            - '{findLast(steps[:ends], .name in ["-channel", "+channel"])?.words ?? []}'
             - '{map(steps[ends:], .words)}'
             - '{result}'
   unsplit:
     run: ['{program}', '{args}']
     outputs: [{from: '{staged(target)}', to: '{target}'}]
   compare:
-    - {files: '\.\w+$', run: [identify, -format, '%m %wx%h %g %z %[channels] %r %C %Q %[orientation] %x %#\n', '{file}']}
+    # These two hold dates.
+    - {files: '(?i)\.png$', pixels: true}
+    - {files: '(?i)\.miff$', run: [identify, -format, '%wx%h %g %z %[channels] %r %C %Q %[orientation] %x %c %#\n', '{file}']}
   probe:
     steps:
       - {run: ['{program}', -version], expect: 'ImageMagick [\w.-]+ Q\d+(-HDRI)?'}

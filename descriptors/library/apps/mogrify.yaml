@@ -1,5 +1,5 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: ImageMagick 6.9}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: ImageMagick 6.9 and 7.1}
 app:
   name: mogrify
   summary: Works on a batch of images by file.
@@ -78,7 +78,9 @@ app:
           to: '{let name = type == "" ? file : noext(file) + "." + type; folder == "" ? name : folder + "/" + base(name)}'
           anew: inPlace
   compare:
-    - {files: '\.\w+$', run: [identify, -format, '%m %wx%h %g %z %[channels] %C %Q %[orientation] %x %#\n', '{file}']}
+    # These two hold dates.
+    - {files: '(?i)\.png$', pixels: true}
+    - {files: '(?i)\.pdf$', run: [identify, -format, '%wx%h %#\n', '{file}']}
   probe:
     files: {probe.pgm: "P2\n4 2\n255\n0 80 160 240 240 160 80 0\n"}
     steps:

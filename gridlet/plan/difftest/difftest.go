@@ -28,6 +28,9 @@ const pieces = 4
 // Inputs are dated to this day in 2001, which shows when an app copies the date to an output.
 const inputDate = 1_000_000_000
 
+// ErrWhole means that an example would not be split.
+var ErrWhole = errors.New("it would not be split")
+
 type testCase struct {
 	library *descriptors.Library
 	app     *descriptors.App
@@ -171,7 +174,7 @@ func (t *testCase) runSplit(ctx context.Context) (err error) {
 	}
 	job, err := decision.SplitJob()
 	if err != nil {
-		return fmt.Errorf("it would not be split: %w", err)
+		return fmt.Errorf("%w: %w", ErrWhole, err)
 	}
 	defer func() { err = errors.Join(err, job.Close()) }()
 	spans := Spans(job.Outline().Shape, pieces)
