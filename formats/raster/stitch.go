@@ -12,6 +12,9 @@ import (
 	"zing/formats/window"
 )
 
+// ErrFewColours is how a strict Stitcher refuses.
+var ErrFewColours = errors.New("the strips have so few colours that they don't show how the whole image would be stored")
+
 // Stitcher stacks strips into one image of their format, which keeps their depth,
 // channels and metadata. It is not safe for concurrent use.
 type Stitcher struct {
@@ -104,7 +107,7 @@ func (s *Stitcher) writePNG(ctx context.Context, w io.Writer, height int) error 
 	// The metadata is that of the top strip among those that needed no widening.
 	first := slices.IndexFunc(s.bands, func(b *band) bool { return b.Image.png.layout == s.layout })
 	if first < 0 && s.Strict {
-		return errors.New("the strips have so few colours that they don't show how the whole image would be stored")
+		return ErrFewColours
 	}
 	model := s.bands[max(first, 0)].Image
 	if _, err := w.Write(model.png.opening(model.Width, height, s.layout)); err != nil {

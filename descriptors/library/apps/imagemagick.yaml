@@ -134,12 +134,18 @@ app:
     middle: steps[begins:ends]
     reach: int(ceil(sum(middle, .context)))
     reshaped: 'any(head, .key != "source" && .key not in settingKeys)'
+    # -ping reads only the header, which needn't show a palette or alpha.
     facts:
-      run: ['{program}', '{reshaped ? [] : "-ping"}', '{map(head, .words)}', -format, '%w %h %g %z %C %q %[date:create] %[date:modify] %r %[channels];', 'info:']
+      run:
+        - '{program}'
+        - '{reshaped || reach == 0 && !(source matches `(?i)\.jpe?g$`) ? [] : "-ping"}'
+        - '{map(head, .words)}'
+        - '{["-format", "%w %h %g %z %C %q %[date:create] %[date:modify] %[channels] %r;", "info:"]}'
     image: 'split(trimSuffix(facts, ";"), " ")'
     megapixels: int(image[0]) * int(image[1]) / 1e6
     build: {run: ['{program}', -version]}
     unframed: image[2] == image[0] + "x" + image[1] + "+0+0"
+    grey: facts contains " gray"
     floats: build contains "HDRI"
     # MIFF writes properties among its own fields, so one with the name of a field would change how a strip is read.
     fields: >-
@@ -148,9 +154,11 @@ app:
     # Encoding a PNG is slow, so pieces do it, unless its form depends on the whole image or the user has chosen it.
     stitched: >-
       lower(ext(target)) == ".png" && ends == len(steps) && image[3] in ["8", "16"] && unframed
-      && facts matches ` (DirectClass (sRGB|Gray)|JPEG .* PseudoClass Gray) +(srgb|gray)\b`
+      && facts matches ` (srgb|gray) ` && (image[4] == "JPEG" || facts contains "DirectClass")
       && none(steps, .key in ["defined", "recolor", "beyond"] || .name in ["-quality", "-compress", "-interlace", "-channel", "-threshold", "-lat"])
-      && (image[4] == "JPEG" || lower(ext(source)) == ".png" && size(source) > 1e6 * stored || int(colours) > (facts contains "Gray" ? 16 : 256))
+      && (image[4] == "JPEG" || lower(ext(source)) == ".png" && size(source) > 1e6 * stored || int(colours) > (grey ? 16 : 256))
+    # A PNG records its input's dates, which are not those of a donor's copy.
+    dates: 'image[6] == "" || any(steps, .name == "-strip") ? [] : ["-set", "date:create", image[6], "-set", "date:modify", image[7]]'
     # An image of few colours gets a palette, and strips can't agree on one.
     colours: {run: ['{program}', '{staged(source)}', -sample, 128x128!, -format, '%k', 'info:']}
     seconds: megapixels * sum(middle, .work)
@@ -172,13 +180,13 @@ app:
     - {when: 'target == "" || last(parsed).key != "target"', why: the command doesn't end with an output}
     - {when: 'env("MAGICK_CONFIGURE_PATH") + env("SOURCE_DATE_EPOCH") != ""', why: the environment holds further settings}
     - {when: 'count(split(facts, ";"), # != "") != 1', why: the input holds several images}
-    - {when: 'facts matches `\.[1-9]\d*;`', why: the image has channels besides its colours and alpha}
-    - {when: 'reach == 0 && facts contains "PseudoClass" && image[4] != "JPEG"', why: 'the command changes a palette, and not pixels'}
+    - {when: 'facts matches ` \d+\.[1-9]\d* `', why: the image has channels besides its colours and alpha}
+    - {when: 'reach == 0 && facts contains "PseudoClass"', why: 'the command changes a palette, and not pixels'}
     - {when: 'any(head, .key == "alpha") && any(steps[ends:], .key == "alpha")', why: -alpha could bring back a channel that strips lack}
     - {when: 'any(middle, .name == "-flop") && !unframed', why: -flop moves the image on its canvas}
     - when: >-
         any(steps[:ends], .name == "-channel" && !(.value matches `(?i)^(rgba?|all|default|a|alpha)$`))
-        && (facts contains "Gray" || any(steps[:ends], .key == "gray" || lower(.value) == "gray"))
+        && (grey || any(steps[:ends], .key == "gray" || lower(.value) == "gray"))
       why: -channel would put colour in a grey image
   threaded: 'true'
   env: {MAGICK_THREAD_LIMIT: '{threads}', OMP_NUM_THREADS: '{threads}'}
@@ -206,7 +214,7 @@ app:
         - +repage
         # A strip for the join keeps every bit that the plain command would hold in memory. One to stitch is compressed again.
         - >-
-          {stitched ? ["-set", "date:create", image[6], "-set", "date:modify", image[7], "-define", "png:compression-level=1", "strip.png"]
+          {stitched ? concat(dates, ["-define", "png:compression-level=1", "strip.png"])
           : concat(["-strip"], flatten(map(fields, ["+set", #])), floats ? ["-define", "quantum:scale=1"] : [],
             ["-define", "quantum:format=" + (floats ? "floating-point" : "unsigned"), "-set", "depth", floats ? "32" : "16", "-compress", "None", "strip.miff"])}
       cost:
@@ -254,6 +262,13 @@ app:
     - name: a palette is kept
       prepare: [[convert, 'rose:', -colors, '60', 'png8:in.png']]
       run: [convert, in.png, -negate, out.png]
+      whole: true
+    - name: floating-point samples
+      prepare: [[convert, 'rose:', -depth, '32', -define, 'quantum:format=floating-point', -compress, zip, in.tif]]
+      run: [convert, in.tif, -blur, 0x2, out.tif]
+    - name: text, background and resolution
+      prepare: [[convert, 'rose:', -background, red, -set, Scene, Garden, -set, Resolution, 1920x1080, -set, note, 'a \"red\" rose', in.png]]
+      run: [convert, in.png, -blur, 0x2, -quality, '95', out.png]
     - name: operators on the whole image before and after
       prepare: *photo
       run: [convert, in.jpg, -resize, 150%, -colorspace, Gray, -unsharp, 0x2+1+0.02, -median, '3', -normalize, -quality, '70', out.jpg]

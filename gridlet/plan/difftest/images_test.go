@@ -14,6 +14,7 @@ import (
 
 	"zing/agent/sandbox"
 	"zing/descriptors"
+	"zing/formats/raster"
 	"zing/gridlet/plan/difftest"
 )
 
@@ -93,7 +94,7 @@ func TestRandomImageCommandsGiveThePlainFile(t *testing.T) {
 		command := strings.Join([]string{pick(imageHeads), strings.Join(middle, " "), pick(imageTails), "out." + pick(imageOutputs)}, " ")
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			t.Parallel()
-			if err := compareImageCommand(t, input, command); errors.Is(err, difftest.ErrWhole) {
+			if err := compareImageCommand(t, input, command); errors.Is(err, difftest.ErrWhole) || errors.Is(err, raster.ErrFewColours) {
 				whole.Add(1)
 				t.Logf("%s, then %s: %v", input, command, err)
 			} else if err != nil {
