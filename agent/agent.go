@@ -57,6 +57,7 @@ func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) 
 	}
 	a.onClose(a.db.Close)
 	a.library = descriptors.NewLibrary(a.home.Descriptors())
+	a.upgradeDescriptors()
 	if a.owner, err = owner.Open(a.home.Settings(), owner.Overrides{Slots: options.Slots, Donate: owner.Mode(options.Donate)}); err != nil {
 		return err
 	}

@@ -16,7 +16,8 @@ type Split struct {
 	Range  Expr     `yaml:"range" doc:"Split a range of so many units, such as frames or rows."`
 	Step   Expr     `yaml:"step" doc:"Cut the range only at multiples of this."`
 
-	Timeline *Timeline `yaml:"timeline" doc:"Split the frames of a video. It has its own commands, and needs no other key."`
+	Driver string                 `yaml:"driver" doc:"Split by the built-in driver of this name. It has its own commands."`
+	Tables Named[Named[[]string]] `yaml:"tables" doc:"Names to add to the driver's lists, by table and list."`
 
 	MinUnits Expr `yaml:"min_units" doc:"The shortest piece that gives a good result."`
 	MaxUnits Expr `yaml:"max_units" doc:"The longest piece."`
@@ -26,11 +27,14 @@ type Split struct {
 
 // Validate checks that exactly one way is given.
 func (s *Split) Validate() error {
-	if countTrue(s.Files != "", s.Range != "", s.Timeline != nil) != 1 {
-		return errors.New(`a way to split has either "files" or "range" or "timeline"`)
+	if countTrue(s.Files != "", s.Range != "", s.Driver != "") != 1 {
+		return errors.New(`a way to split has either "files" or "range" or "driver"`)
 	}
-	if s.Timeline != nil {
+	if s.Driver != "" {
 		return nil
+	}
+	if len(s.Tables) > 0 {
+		return errors.New(`"tables" goes with "driver"`)
 	}
 	if s.Files == "" && (s.Format != "" || s.Stage != "") {
 		return errors.New(`"format" and "stage" go with "files"`)

@@ -76,7 +76,13 @@ func readLimited(path string) ([]byte, error) {
 // Load reports any fault in it.
 func NewSource(file string, data []byte) *Source {
 	s := &Source{File: file, data: data}
-	s.tree = sync.OnceValues(func() (*node, error) { return parseTree(file, data) })
+	s.tree = sync.OnceValues(func() (*node, error) {
+		root, err := parseTree(file, data)
+		if err == nil {
+			migrateTree(root)
+		}
+		return root, err
+	})
 	s.Load = sync.OnceValues(func() (*Descriptor, error) {
 		root, err := s.tree()
 		if err != nil {

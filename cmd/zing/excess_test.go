@@ -25,9 +25,9 @@ import (
 	"zing/descriptors/repository/remote"
 	"zing/formats"
 	"zing/formats/aggregate"
-	"zing/formats/timeline"
 	"zing/gridlet"
 	"zing/gridlet/each"
+	"zing/gridlet/ffmpeg/av"
 	"zing/gridlet/flow"
 	"zing/gridlet/plan"
 )
@@ -124,8 +124,8 @@ func (x excess) merge(rule string) error {
 }
 
 func (excess) frames() error {
-	year := &timeline.Clip{Tick: timeline.Ratio{Num: 1, Den: 1}, Times: []int64{0}, Lengths: []int32{1}, End: 365 * 24 * 3600}
-	_, err := year.Resample(timeline.Ratio{Num: 60, Den: 1})
+	year := &av.Clip{TimeBase: av.Rational{Num: 1, Den: 1}, Times: []int64{0}, Durations: []int32{1}, End: 365 * 24 * 3600}
+	_, err := year.FPS(av.Rational{Num: 60, Den: 1})
 	return err
 }
 

@@ -42,8 +42,8 @@ type job struct {
 }
 
 func (p *planner) splitJob(ctx context.Context, split *descriptors.Split) (gridlet.Job, error) {
-	if split.Timeline != nil {
-		return p.timelineJob(ctx, split.Timeline)
+	if split.Driver != "" {
+		return p.driverJob(ctx, split)
 	}
 	j, err := p.draft(split)
 	if err != nil {

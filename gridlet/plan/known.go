@@ -41,7 +41,7 @@ func Outputs(library *descriptors.Library, argv []string, site gridlet.Site) []s
 // draftOutputs notes the outputs that a split by files or by a range names, and reports whether it found them all.
 func (p *planner) draftOutputs() bool {
 	split, err := p.chooseSplit()
-	if err != nil || split.Timeline != nil {
+	if err != nil || split.Driver != "" {
 		return false
 	}
 	_, err = p.draft(split)

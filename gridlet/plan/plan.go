@@ -9,6 +9,7 @@ import (
 
 	"zing/descriptors"
 	"zing/gridlet"
+	"zing/gridlet/driver/catalog"
 	"zing/gridlet/plan/cmdline"
 )
 
@@ -98,12 +99,13 @@ func newPlanner(ctx context.Context, library *descriptors.Library, request Reque
 		return nil, err
 	}
 	p.scope = p.fileFunctions()
-	p.line = cmdline.Parse(&p.app.CommandLine, request.Argv[1:], func(arg cmdline.Arg) ([]string, error) {
+	p.line = catalog.Parse(p.app, request.Argv[1:], func(arg cmdline.Arg) ([]string, error) {
 		return arg.Option.Expand.Strings(p.scope.With(valueScope(arg)))
 	})
 	p.outputPaths = p.line.Files(descriptors.RoleOutput)
 	p.nameFiles()
 	p.fillScope(ctx)
+	p.bindDriver(ctx)
 	return p, nil
 }
 

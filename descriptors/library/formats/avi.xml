@@ -240,19 +240,5 @@
       <edit create="superIndex" in="list" where="runs > 1 and kind == 'strl'"/>
       <edit create="superEntry" in="parts" each="part" where="part.partStream == list.number and part.partEntries > 0"/>
     </edits>
-
-    <!-- A piece's frames are counted from zero again. -->
-    <timeline signature="^52494646.{8}41564920" unit="decoded - fields.videoStart" origin="cut.decoded - fields.videoStart * tick"
-              join="{h264: ['h264_mp4toannexb'], hevc: ['hevc_mp4toannexb'], mpeg4: ['dump_extra']}[made.codec_name] ?? []">
-      <index>
-        <word>ffprobe</word>
-        <word>{['-v', 'error', '-of', 'json=compact=1', '-select_streams', 'V', '-show_streams', '-show_entries']}</word>
-        <word>packet=stream_index,pts,dts,duration,size,flags:format=nb_streams</word>
-        <word>{input}</word>
-      </index>
-      <whole>
-        <rule when="stream != fields.videoStream" why="only its first video stream can be"/>
-      </whole>
-    </timeline>
   </format>
 </descriptor>

@@ -1,0 +1,49 @@
+// Package driver is what the planner and a driver agree on. A driver is code for one app
+// whose splitting needs an algorithm, and a descriptor chooses it with split.driver.
+package driver
+
+import (
+	"context"
+	"errors"
+
+	"zing/descriptors"
+	"zing/gridlet"
+	"zing/gridlet/plan/cmdline"
+)
+
+// Driver splits the commands of one app.
+type Driver interface {
+	// Vet refuses values that may not run on a donor, where no pattern of the descriptor can tell. Donors call it too.
+	Vet(split *descriptors.Split, line cmdline.Line) error
+	// Seconds estimates the command's time on one core, even if it can't be split.
+	Seconds(ctx context.Context, request Request) (float64, error)
+	// Plan returns the job or, as an error that a user can read, why the command must run whole.
+	Plan(ctx context.Context, request Request) (gridlet.Job, error)
+}
+
+// ErrFails, from Plan, means that the plain command will fail at once, and should be left to say why.
+var ErrFails = errors.New("the command fails at its start")
+
+// Request is a command whose options are all known to its descriptor.
+type Request struct {
+	Split   *descriptors.Split
+	Library *descriptors.Library
+	Site    gridlet.Site
+	Line    cmdline.Line
+	// Rename gives the neutral name under which commands find a file of Line.
+	Rename cmdline.Rename
+	// Env gives the variables of a piece that has so many threads.
+	Env func(threads int) ([]string, error)
+	// Stage prepares an output, given as typed.
+	Stage func(typed string) (Output, error)
+	// Outline is to be completed with the job's shape and files.
+	Outline gridlet.Outline
+}
+
+// Output is the way to one of the user's files.
+type Output struct {
+	// Folder is where to make it. It is beside its final place, and doesn't exist yet.
+	Folder string
+	// Commit moves the finished file to its final place.
+	Commit func(path string) error
+}

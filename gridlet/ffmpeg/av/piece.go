@@ -1,0 +1,158 @@
+package av
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+)
+
+// maxRuns keeps a piece's table well within the length of one argument of a command.
+const maxRuns = 2000
+
+// Piece is all that is needed to make some frames of a Grid, and nothing else.
+type Piece struct {
+	Cut Cut
+	// Start and End bound the decoded frames that go into the filters, in the stream's shifted ticks.
+	Start, End int64
+	// Seams are the times of two of those frames. The piece before decodes the first too, and
+	// the piece after the second, so each can vouch for the other.
+	Seams [2]int64
+	// KeepFrom and KeepUntil bound the frames that are kept after the filters, in seconds.
+	KeepFrom, KeepUntil float64
+	// Table gives each kept frame its tick, counted from the piece's first, or Dropped.
+	// Its last entry, for the frame after those, is the tick at which the piece ends.
+	Table []Run
+}
+
+// Dropped is the tick of a frame that is not shown.
+const Dropped = -1
+
+// Run says that from frame First on, frame n has the tick Base + Step*n.
+type Run struct {
+	First      int
+	Base, Step int64
+}
+
+// Len is the number of frames.
+func (g *Grid) Len() int { return len(g.PTS) }
+
+// Piece describes the frames from up to to.
+func (g *Grid) Piece(from, to int) Piece {
+	first, end := g.kept(from, to)
+	start, stop := g.sources(from, to)
+	frames := g.stream.Frames
+	return Piece{
+		Cut:   g.stream.Cut(start, stop),
+		Start: frames.At(start), End: frames.At(stop),
+		Seams:    [2]int64{frames.At(start), frames.At(g.seam(min(to, g.Len()-1)))},
+		KeepFrom: g.clip.justBefore(first), KeepUntil: g.clip.justBefore(end),
+		Table: g.table(from, to),
+	}
+}
+
+// Weigh counts the packets of a piece, and their bytes.
+func (g *Grid) Weigh(from, to int) (packets int, bytes int64) {
+	return g.stream.Weigh(g.sources(from, to))
+}
+
+// kept is the clip's frames that a piece shows, and those that it drops before the next piece's first.
+func (g *Grid) kept(from, to int) (first, end int) {
+	end = int(g.picks[to-1]) + 1
+	if to < g.Len() {
+		end = max(end, int(g.picks[to]))
+	}
+	return int(g.picks[from]), end
+}
+
+func (g *Grid) sources(from, to int) (int, int) {
+	return g.clip.sources(int(g.picks[from]), int(g.picks[min(to, g.Len()-1)])+1)
+}
+
+// seam is the first source frame of a piece that starts at the given frame.
+func (g *Grid) seam(frame int) int {
+	start, _ := g.sources(frame, frame)
+	return start
+}
+
+func (g *Grid) table(from, to int) []Run {
+	first, end := g.kept(from, to)
+	var runs []Run
+	add := func(n int, tick int64) {
+		if len(runs) > 0 {
+			last := &runs[len(runs)-1]
+			if last.First == n-1 {
+				last.Step = tick - last.Base
+				last.Base = tick - last.Step*int64(n)
+			}
+			if last.Base+last.Step*int64(n) == tick {
+				return
+			}
+		}
+		runs = append(runs, Run{First: n, Base: tick})
+	}
+	next := from
+	for frame := first; frame < end; frame++ {
+		tick := int64(Dropped)
+		if next < to && int(g.picks[next]) == frame {
+			tick = g.PTS[next] - g.PTS[from]
+		}
+		add(frame-first, tick)
+		for next < to && int(g.picks[next]) == frame {
+			next++
+		}
+	}
+	// A frame too many must make the piece too long, so that a check sees it.
+	over := g.PTS[to-1] - g.PTS[from] + 1
+	add(end-first, over)
+	add(end-first+1, over+1)
+	return runs
+}
+
+// MaxPiece is the most frames that any piece may have for its table to stay short, or 0 for any.
+func (g *Grid) MaxPiece() int {
+	runs, most := g.table(0, g.Len()), 0
+	frameOf := func(r Run) int {
+		frame, _ := slices.BinarySearch(g.picks, g.picks[0]+int32(r.First))
+		return frame
+	}
+	for i := maxRuns; i < len(runs); i++ {
+		if frames := max(1, frameOf(runs[i])-frameOf(runs[i-maxRuns])); most == 0 || frames < most {
+			most = frames
+		}
+	}
+	return most
+}
+
+// Expression writes a table for setpts, as a balanced tree so that looking a frame up stays quick.
+func Expression(table []Run) string {
+	if len(table) == 1 {
+		return fmt.Sprintf("%d+(%d)*N", table[0].Base, table[0].Step)
+	}
+	middle := len(table) / 2
+	return fmt.Sprintf("if(lt(N,%d),%s,%s)", table[middle].First, Expression(table[:middle]), Expression(table[middle:]))
+}
+
+// Snapper returns a function that finds the best frame to cut at, within slack of at:
+// a change of scene, where a cut costs no quality, or else a keyframe, where it costs no lead-in.
+func (g *Grid) Snapper() func(at, slack int) int {
+	keys, scenes := g.stream.entries()
+	return func(at, slack int) int {
+		if at <= 0 || at >= g.Len() {
+			return at
+		}
+		for _, entries := range [][]int{scenes, keys} {
+			best, distance := at, slack+1
+			after, _ := slices.BinarySearch(entries, g.seam(at))
+			for _, entry := range entries[max(after-1, 0):min(after+1, len(entries))] {
+				frame := sort.Search(g.Len(), func(i int) bool { return g.seam(i) >= entry })
+				if away := max(frame-at, at-frame); away < distance && frame > 0 && frame < g.Len() {
+					best, distance = frame, away
+				}
+			}
+			if distance <= slack {
+				return best
+			}
+		}
+		return at
+	}
+}

@@ -1,0 +1,224 @@
+package ffmpeg
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"zing/gridlet"
+	"zing/gridlet/driver"
+)
+
+// The groups of options that the driver treats in their own way, by their keys in the descriptor.
+// An option of any other group goes to the join alone.
+const (
+	keyInput     = "input"
+	keyTarget    = "target"
+	keyExcerpt   = "excerpt"
+	keyMapping   = "mapping"
+	keyCodec     = "codec"
+	keyFilters   = "filters"
+	keyFrameRate = "frameRate"
+	keySync      = "pacing"
+	keyPicture   = "picture"
+	keyTuning    = "tuning"
+	keyQuality   = "quality"
+	keyBitrate   = "bitrate"
+	keyThreads   = "threading"
+	keyLabels    = "labels"
+	keyMuxFlags  = "muxFlags"
+	keyPasses    = "passes"
+	keyPassLog   = "passLog"
+)
+
+// command is a command line, sorted by the file that each option belongs to.
+type command struct {
+	inputs []file
+	output file
+	// global has the options that only the user's own run needs.
+	global options
+}
+
+// file is an input or an output. Its Name is the neutral one.
+type file struct {
+	gridlet.Shared
+	typed string
+	// options end with -i for an input, and leave out the name of an output.
+	options       options
+	start, length optionalTime
+}
+
+// optionalTime is nil where the command sets no limit.
+type optionalTime = *time.Duration
+
+func orZero(t optionalTime) time.Duration {
+	if t == nil {
+		return 0
+	}
+	return *t
+}
+
+func readCommand(request driver.Request) (*command, error) {
+	c, next := &command{}, file{}
+	var graphs options
+	for _, arg := range request.Line.Args {
+		o := option{key: arg.Key, name: arg.Name, specifier: arg.Suffix, value: arg.Value(), words: arg.Words(request.Rename)}
+		switch {
+		case keyed("replace", "keep", "quiet", "logLevel", keyPassLog)(o):
+			c.global = append(c.global, o)
+		case o.isComplexGraph():
+			graphs = append(graphs, o)
+		case o.key == keyInput:
+			next.Shared = gridlet.Shared{Name: request.Rename(arg), Path: tools{request.Site}.absolute(o.value)}
+			next.typed, next.options = o.value, append(next.options.without(keyed(keyFilters, keyThreads)), o)
+			c.inputs, next = append(c.inputs, next), file{}
+		case o.key == keyTarget:
+			next.Name, next.typed = request.Rename(arg), o.value
+			c.output, next = next, file{}
+		default:
+			next.options = append(next.options, o)
+		}
+	}
+	if len(c.inputs) == 0 || c.output.typed == "" {
+		return nil, errors.New("a video splits only from files into one file")
+	}
+	c.output.options = append(graphs, c.output.options...)
+	err := c.output.readExcerpt()
+	for i := range c.inputs {
+		err = errors.Join(err, c.inputs[i].readExcerpt())
+	}
+	return c, err
+}
+
+func (f *file) readExcerpt() (err error) {
+	times := map[string]optionalTime{}
+	for _, o := range f.options.only(keyed(keyExcerpt)) {
+		if times[o.name], err = parseTime(o.value); err != nil {
+			return fmt.Errorf("%s %.40q is not a time", o.name, o.value)
+		}
+	}
+	if f.start, f.length = times["-ss"], times["-t"]; f.length == nil && times["-to"] != nil {
+		f.length = new(*times["-to"] - orZero(f.start))
+	}
+	return nil
+}
+
+// parseTime is av_parse_time for a duration: [[HH:]MM:]SS[.m], or a number of s, ms or us.
+func parseTime(text string) (optionalTime, error) {
+	parts := strings.Split(text, ":")
+	spelt := parts[len(parts)-1]
+	if !strings.HasSuffix(spelt, "s") {
+		spelt += "s"
+	}
+	for i, unit := range []string{"m", "h"} {
+		if at := len(parts) - 2 - i; at >= 0 {
+			spelt = parts[at] + unit + spelt
+		}
+	}
+	length, err := time.ParseDuration(spelt)
+	return new(length.Truncate(time.Microsecond)), err
+}
+
+func (c *command) inputFiles() (files []gridlet.Shared) {
+	for _, input := range c.inputs {
+		files = append(files, input.Shared)
+	}
+	return files
+}
+
+func (c *command) inputWords() (words []string) {
+	for _, input := range c.inputs {
+		words = append(words, input.options.words()...)
+	}
+	return words
+}
+
+func (c *command) seeks() bool { return c.inputs[0].start != nil }
+
+// video is the options that the output's first video stream gets.
+func (c *command) video() options {
+	return c.output.options.only(func(o option) bool {
+		return o.isVideoOnly() || o.specifier == "" && keyed(keyQuality, "coding", "flags")(o)
+	})
+}
+
+// graph is the option that gives the video's filters, or nil.
+func (c *command) graph() *option { return c.video().last(keyed(keyFilters)) }
+
+func (c *command) isComplex() bool { return c.graph() != nil && c.graph().isComplexGraph() }
+
+// pass is the value of -pass, or empty.
+func (c *command) pass() string { return c.output.options.last(keyed(keyPasses)).text() }
+
+// option is one option, with its value.
+type option struct {
+	key, name string
+	// specifier is the stream specifier, with its colon.
+	specifier string
+	value     string
+	words     []string
+}
+
+func (o option) isComplexGraph() bool { return o.name == "-filter_complex" || o.name == "-lavfi" }
+
+// isVideoOnly tells an option of the first video stream that no other kind of stream needs.
+func (o option) isVideoOnly() bool {
+	switch o.specifier {
+	case ":v", ":V", ":v:0", ":V:0":
+		return !keyed(keyCodec, keyLabels)(o)
+	case "":
+		return keyed(keyPicture, keyTuning, keyFrameRate, keySync, keyBitrate, keyPasses)(o) || named("-vf", "-filter", "-profile")(o) || o.isComplexGraph()
+	}
+	return false
+}
+
+// text is the value, or empty for an option that wasn't given.
+func (o *option) text() string {
+	if o == nil {
+		return ""
+	}
+	return o.value
+}
+
+func (o *option) integer() (int, bool) {
+	number, err := strconv.Atoi(o.text())
+	return number, err == nil
+}
+
+type options []option
+
+func keyed(keys ...string) func(option) bool {
+	return func(o option) bool { return slices.Contains(keys, o.key) }
+}
+
+func named(names ...string) func(option) bool {
+	return func(o option) bool { return slices.Contains(names, o.name) }
+}
+
+func (all options) without(matches func(option) bool) options {
+	return slices.DeleteFunc(slices.Clone(all), matches)
+}
+
+func (all options) only(matches func(option) bool) options {
+	return all.without(func(o option) bool { return !matches(o) })
+}
+
+// last is the match that ffmpeg goes by, or nil.
+func (all options) last(matches func(option) bool) *option {
+	for i, o := range slices.Backward(all) {
+		if matches(o) {
+			return &all[i]
+		}
+	}
+	return nil
+}
+
+func (all options) words() (words []string) {
+	for _, o := range all {
+		words = append(words, o.words...)
+	}
+	return words
+}

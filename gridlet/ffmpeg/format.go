@@ -1,0 +1,78 @@
+package ffmpeg
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"zing/descriptors/expression"
+	"zing/gridlet"
+	"zing/gridlet/ffmpeg/av"
+)
+
+// format is a container that can be cut.
+type format struct {
+	// signature matches a file's first bytes, in hexadecimal.
+	signature expression.Regex
+	// probeArgs and cutArgs come before the input of ffprobe and of the ffmpeg that cuts it.
+	probeArgs, cutArgs []string
+	// muxArgs say how a cut is written, where that doesn't depend on the file.
+	muxArgs []string
+	// bitstreamFilters are what a copied stream of each codec needs, to be as its encoder would have written it here.
+	bitstreamFilters map[string]string
+	// playable means that a file can be played while it is being written.
+	playable bool
+}
+
+var (
+	// Only some packets of MPEG's streams have a PTS, and genpts works out the rest.
+	genPTS       = []string{"-fflags", "+genpts"}
+	transportMux = []string{"-mpegts_copyts", "1", "-f", "mpegts"}
+
+	// A movie starts with ftyp, moov, mdat, wide, free or skip.
+	formatMOV      = &format{signature: `^.{8}(66747970|6d6f6f76|6d646174|77696465|66726565|736b6970)`}
+	formatMatroska = &format{signature: `^1a45dfa3`, muxArgs: []string{"-f", "matroska"}, playable: true}
+	formatAVI      = &format{
+		signature:        `^52494646.{8}41564920`,
+		bitstreamFilters: map[string]string{"h264": "h264_mp4toannexb", "hevc": "hevc_mp4toannexb", "mpeg4": "dump_extra"},
+	}
+	formatPS = &format{signature: `^000001ba`, probeArgs: genPTS, cutArgs: genPTS, muxArgs: transportMux}
+	// There is a sync byte every 188 or 192 bytes, and a recording may begin in the middle of a packet.
+	// ffprobe doesn't recognise a file of a few packets by itself.
+	formatTS = &format{
+		signature: `^(..){0,191}47(.{374}|.{382})47`, probeArgs: slices.Concat([]string{"-f", "mpegts"}, genPTS), cutArgs: genPTS, muxArgs: transportMux,
+		bitstreamFilters: map[string]string{"mpeg4": "dump_extra"}, playable: true,
+	}
+)
+
+// formatOf goes by a file's content, since a video's name says little.
+func formatOf(path string) (*format, error) {
+	const signatureSize = 512
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("can't be read: %w", err)
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, signatureSize))
+	if err != nil {
+		return nil, fmt.Errorf("can't be read: %w", err)
+	}
+	for _, f := range []*format{formatMOV, formatMatroska, formatAVI, formatPS, formatTS} {
+		if matches(f.signature, hex.EncodeToString(start)) {
+			return f, nil
+		}
+	}
+	return nil, errors.New("is in none of the formats that split (MP4, MOV, Matroska, WebM, AVI, MPEG-PS and MPEG-TS)")
+}
+
+// probe lists a file's video streams and their packets.
+func (f *format) probe(ctx context.Context, t tools, file gridlet.Shared) (*av.Probe, error) {
+	return t.probe(ctx, file, slices.Concat(f.probeArgs, []string{
+		"-select_streams", "V", "-show_streams",
+		"-show_entries", "packet=stream_index,pts,dts,duration,pos,size,flags:format=nb_streams,start_time:format_tags=major_brand",
+	})...)
+}

@@ -1,0 +1,161 @@
+package ffmpeg_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kballard/go-shellquote"
+
+	"zing/agent/sandbox"
+	"zing/descriptors"
+	"zing/gridlet"
+	"zing/gridlet/plan"
+	"zing/gridlet/plan/difftest"
+)
+
+func TestMain(m *testing.M) {
+	sandbox.Init()
+	os.Exit(m.Run())
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// environment is that of a user whose home is dir.
+func environment(dir string) []string { return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir} }
+
+// shell runs a script in dir, and returns what it printed.
+func shell(t testing.TB, dir, script string) string {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs ffmpeg")
+	}
+	command := exec.CommandContext(t.Context(), "sh", "-ec", script)
+	var stderr bytes.Buffer
+	command.Dir, command.Env, command.Stderr = dir, environment(dir), &stderr
+	out, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, tail(stderr.Bytes()))
+	}
+	return string(out)
+}
+
+func tail(text []byte) []byte { return text[max(0, len(text)-1500):] }
+
+func planned(t testing.TB, dir, command string) (gridlet.Job, error) {
+	t.Helper()
+	return decided(t, dir, command).SplitJob()
+}
+
+// decided plans a command in dir as --pieces would.
+func decided(t testing.TB, dir, command string) plan.Decision {
+	t.Helper()
+	argv, err := shellquote.Split(command)
+	must(t, err)
+	decision, err := plan.Decide(t.Context(), descriptors.NewLibrary(""), plan.Request{Argv: argv, Share: true}, gridlet.Site{
+		JobID: "test", Dir: dir, Env: environment(dir), Umask: 0o022, Scratch: t.TempDir(),
+		Stdout: t.Output(), Stderr: t.Output(), Runner: runner(),
+	})
+	must(t, err)
+	if decision.Job != nil {
+		t.Cleanup(func() { must(t, decision.Job.Close()) })
+	}
+	return decision
+}
+
+func ffmpeg(t testing.TB) *descriptors.App {
+	app, err := descriptors.NewLibrary("").App("ffmpeg")
+	must(t, err)
+	return app
+}
+
+// runInPieces cuts a job at the given shares of its length.
+func runInPieces(t testing.TB, job gridlet.Job, shares []float64) error {
+	units := job.Outline().Units
+	cuts := []int{0, units}
+	for _, share := range shares {
+		cuts = append(cuts, int(share*float64(units)))
+	}
+	slices.Sort(cuts)
+	cuts = slices.Compact(cuts)
+	var spans []gridlet.Span
+	for i := range cuts[1:] {
+		spans = append(spans, gridlet.Span{From: cuts[i], To: cuts[i+1]})
+	}
+	_, err := difftest.Drive(t.Context(), job, ffmpeg(t), spans, runner(), t.TempDir())
+	return err
+}
+
+func runner() gridlet.Runner { return sandbox.Runner{Env: os.Environ()} }
+
+// example is a command whose result in pieces must be the plain command's.
+type example struct {
+	prepare string
+	// command lacks its output, whose extension is given.
+	command, extension string
+	// lossy means that pictures need only be alike.
+	lossy bool
+	cuts  []float64
+}
+
+func (c example) run(t *testing.T) {
+	t.Helper()
+	dir := t.TempDir()
+	plain, ours := "plain."+c.extension, "ours."+c.extension
+	shell(t, dir, c.prepare+"\n"+c.command+" "+plain)
+	job, err := planned(t, dir, c.command+" "+ours)
+	if err != nil {
+		t.Fatalf("it runs whole: %v", err)
+	}
+	if c.cuts == nil {
+		c.cuts = []float64{0.27, 0.62}
+	}
+	must(t, runInPieces(t, job, c.cuts))
+	want, got := describe(t, dir, plain, c.lossy), describe(t, dir, ours, c.lossy)
+	for i := range max(len(want), len(got)) {
+		if line := func(lines []string) string { return strings.Join(lines[min(i, len(lines)):min(i+1, len(lines))], "") }; line(want) != line(got) {
+			t.Fatalf("line %d of %d and %d differs:\nplain %s\nours  %s", i, len(want), len(got), line(want), line(got))
+		}
+	}
+	if c.lossy {
+		var psnr float64
+		_, err := fmt.Sscan(shell(t, dir, "ffmpeg -i "+plain+" -i "+ours+` -lavfi '[0:v:0]settb=1,setpts=N[a];[1:v:0]settb=1,setpts=N[b];[a][b]psnr' -an -f null - 2>&1 |
+			sed -n 's/.*average:\([^ ]*\).*/\1/p'`), &psnr)
+		if err != nil || psnr < 30 {
+			t.Errorf("the pictures are %.1f dB from the plain command's, %v", psnr, err)
+		}
+	}
+}
+
+// describe lists a file's streams, tags and chapters, and then each stream's frames with their times.
+func describe(t testing.TB, dir, name string, lossy bool) []string {
+	t.Helper()
+	outline := shell(t, dir, `ffprobe -v error -of flat -show_chapters -show_entries format=format_name:format_tags:stream_tags:stream_disposition:stream_side_data:`+
+		`stream=codec_type,codec_name,codec_tag,width,height,pix_fmt,sample_aspect_ratio,color_range,color_space,color_transfer,color_primaries,field_order,time_base,sample_rate,channels `+name)
+	lines := slices.DeleteFunc(strings.Split(outline, "\n"), func(line string) bool {
+		// How long the last frame lasts is the muxer's guess.
+		return strings.Contains(line, "DURATION")
+	})
+	slices.Sort(lines)
+	frames := strings.Split(shell(t, dir, "ffmpeg -v error -copyts -i "+name+
+		" -map 0:v -map 0:a? -map 0:s? -c:s copy -fps_mode passthrough -enc_time_base:v 1:90000 -f framecrc - | grep -v '^#'"), "\n")
+	for i, frame := range frames {
+		if fields := strings.Split(frame, ","); len(fields) > 5 {
+			if lossy && fields[0] == "0" {
+				fields[5] = ""
+			}
+			frames[i] = fmt.Sprintf("stream %s at %12s: %s", fields[0], strings.TrimSpace(fields[2]), fields[5])
+		}
+	}
+	slices.Sort(frames)
+	return append(lines, frames...)
+}

@@ -1,0 +1,195 @@
+package ffmpeg
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"zing/gridlet"
+	"zing/gridlet/driver"
+	"zing/gridlet/ffmpeg/av"
+	"zing/gridlet/ffmpeg/container"
+	"zing/gridlet/wake"
+)
+
+// joiner makes one output of the pieces, as they arrive.
+type joiner struct {
+	*transcode
+	output driver.Output
+	// sample is the video of the trial's output, which the joined one must be like.
+	sample av.StreamInfo
+
+	mutex sync.Mutex
+	// early holds the merged pieces that the join hasn't reached, by their first frame.
+	early   map[int]*encoded
+	arrived chan struct{}
+	// done is closed when the join has ended, with err. It is nil before start.
+	done chan struct{}
+	err  error
+}
+
+func newJoiner(t *transcode, request driver.Request) (*joiner, error) {
+	output, err := request.Stage(t.command.output.typed)
+	return &joiner{transcode: t, output: output, early: map[int]*encoded{}, arrived: make(chan struct{}, 1)}, err
+}
+
+func (j *joiner) path() string { return filepath.Join(j.output.Folder, j.command.output.Name) }
+
+// preview is a file that can be played while it grows.
+func (j *joiner) preview() string {
+	if j.target.playable {
+		return j.path()
+	}
+	return filepath.Join(j.tools.Scratch, "preview.mkv")
+}
+
+func (j *joiner) start(ctx context.Context) error {
+	if err := os.RemoveAll(j.output.Folder); err != nil {
+		return err
+	}
+	if err := os.Mkdir(j.output.Folder, 0o700); err != nil {
+		return err
+	}
+	j.done = make(chan struct{})
+	go func() {
+		defer close(j.done)
+		j.err = j.run(ctx)
+	}()
+	return nil
+}
+
+func (j *joiner) run(ctx context.Context) (err error) {
+	if _, j.sample, err = j.probeOutput(ctx, j.trial.output); err != nil {
+		return err
+	}
+	// An operating system's pipe, since the command may end before it has read everything.
+	r, w, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	fed := make(chan struct{})
+	go func() {
+		defer close(fed)
+		defer w.Close()
+		if err := j.feed(ctx, w); err != nil && !errors.Is(err, errUnread) {
+			cancel(err)
+		}
+	}()
+	err = j.tools.runLogged(ctx, gridlet.Run{Argv: j.muxArgs(j.sample), Dir: j.output.Folder, Stdin: r}, j.command.inputFiles(), j.watch)
+	cancel(err)
+	r.Close()
+	<-fed
+	if cause := context.Cause(ctx); err != nil || !errors.Is(cause, context.Canceled) {
+		return fmt.Errorf("joining the pieces: %w", cause)
+	}
+	return nil
+}
+
+// watch reads the join's log. Where a broadcast's audio jumps, the plain command moves the video too.
+func (j *joiner) watch(line string) error {
+	if m := groups(discontinuity, line); m != nil {
+		return fmt.Errorf("it met a %.200q", m[0])
+	}
+	return nil
+}
+
+// errUnread means that the join's command stopped reading. How it ended says why.
+var errUnread = errors.New("the pieces were not read")
+
+type feedWriter struct{ io.Writer }
+
+func (f feedWriter) Write(data []byte) (int, error) {
+	n, err := f.Writer.Write(data)
+	if err != nil {
+		err = errUnread
+	}
+	return n, err
+}
+
+// feed splices the pieces in order, with one of them open at a time.
+func (j *joiner) feed(ctx context.Context, w io.Writer) error {
+	w = feedWriter{w}
+	if !j.target.playable {
+		preview, err := os.Create(j.preview())
+		if err != nil {
+			return err
+		}
+		defer preview.Close()
+		w = io.MultiWriter(preview, w)
+	}
+	buffer := bufio.NewWriterSize(w, 64<<10)
+	splice := container.NewSplice(buffer, j.grid)
+	for last := new(encoded); last.frames.To < j.grid.Len(); {
+		piece, err := j.await(ctx, last.frames.To)
+		if err != nil {
+			return err
+		}
+		if piece.frames.From > 0 && piece.seams[0] != last.seams[1] {
+			return fmt.Errorf("the source decodes to another picture when it is cut at frame %d", piece.frames.From)
+		}
+		if err := errors.Join(piece.withSegment(j.grid, splice.Add), buffer.Flush()); err != nil {
+			return err
+		}
+		last = piece
+	}
+	return nil
+}
+
+func (j *joiner) await(ctx context.Context, from int) (*encoded, error) {
+	for {
+		j.mutex.Lock()
+		piece := j.early[from]
+		delete(j.early, from)
+		j.mutex.Unlock()
+		if piece != nil {
+			return piece, nil
+		}
+		select {
+		case <-j.arrived:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (j *joiner) add(piece *encoded) error {
+	j.mutex.Lock()
+	j.early[piece.frames.From] = piece
+	j.mutex.Unlock()
+	wake.Nudge(j.arrived)
+	if wake.IsClosed(j.done) {
+		return j.err
+	}
+	return nil
+}
+
+// finish delivers the output, if it passes its checks.
+func (j *joiner) finish(ctx context.Context) error {
+	select {
+	case <-j.done:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if j.err != nil {
+		return j.err
+	}
+	if err := j.checkOutput(ctx, j.path(), j.sample); err != nil {
+		return fmt.Errorf("the joined file is not right: %w", err)
+	}
+	return j.output.Commit(j.path())
+}
+
+// close waits for a join whose context has ended.
+func (j *joiner) close() error {
+	if j.done == nil {
+		return nil
+	}
+	<-j.done
+	return os.RemoveAll(j.output.Folder)
+}

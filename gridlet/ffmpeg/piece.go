@@ -1,0 +1,73 @@
+package ffmpeg
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"zing/gridlet"
+	"zing/gridlet/ffmpeg/av"
+)
+
+// The files that a piece reads and writes.
+const (
+	cutName     = "cut"
+	segmentName = "piece.mkv"
+)
+
+// pieceArgs is the command that encodes some frames of the output.
+func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) []string {
+	count, c := strconv.Itoa(threads), t.command
+	argv := slices.Concat(
+		[]string{"ffmpeg", "-hide_banner", "-nostdin", "-nostats", "-progress", "pipe:2", "-stats_period", "0.25", "-copyts"},
+		// An excerpt adds a trim filter, which moves the place where pixel formats are converted. So does one that never ends.
+		when(c.seeks() || c.inputs[0].length != nil, "-t", "9999999"),
+		[]string{"-filter_threads", count, "-filter_complex_threads", count, "-threads", count},
+		when(t.trial.isBroadcast(), "-f", "mpegts"), []string{"-i", cutName},
+	)
+	// Inputs keep their numbers. A still picture stands in for any that the filters don't read.
+	for n, stills := 1, t.trial.stills; len(stills) > 0 && n <= slices.Max(stills); n++ {
+		argv = append(argv, "-i", c.inputs[stills[max(slices.Index(stills, n), 0)]].Name)
+	}
+	if c.isComplex() {
+		argv = append(argv, "-filter_complex", "[0:v:0]"+t.pieceGraph(piece))
+	} else {
+		argv = append(argv, "-vf", t.pieceGraph(piece))
+	}
+	argv = append(argv, "-an", "-sn", "-dn", "-map_metadata", "-1", "-map_chapters", "-1", "-fps_mode", "passthrough")
+	argv = append(argv, t.encoder.args(frames.Len(), threads)...)
+	if t.firstPass != nil {
+		argv = append(argv, t.firstPass.args(frames, t.grid.TimeBase, t.trial.x264Level)...)
+	}
+	return append(argv, "-disposition:v", t.disposition(), "-default_mode", "passthrough", "-fflags", "+bitexact", "-f", "matroska", segmentName)
+}
+
+// pieceGraph gives the user's filters the frames and times that they get in the plain command, and then syncs theirs by table.
+func (t *transcode) pieceGraph(piece av.Piece) string {
+	stream, rate := t.source.stream, t.grid.TimeBase.Inverse()
+	var graph strings.Builder
+	fmt.Fprintf(&graph, "settb=%s,setpts=PTS+(%d),", stream.TimeBase, t.source.cutter.origin(piece.Cut)+stream.Offset)
+	fmt.Fprintf(&graph, "trim=start_pts=%d:end_pts=%d,split=%d", piece.Start, piece.End, t.trial.uses+1)
+	for n := range t.trial.uses {
+		fmt.Fprintf(&graph, "[%s%d]", inputLabel, n)
+	}
+	fmt.Fprintf(&graph, "[zing_seam];[zing_seam]select='eq(pts,%d)+eq(pts,%d)',showinfo,nullsink;", piece.Seams[0], piece.Seams[1])
+	fmt.Fprintf(&graph, "%s;[%s]trim=start=%f:end=%f,", t.userGraph, outputLabel, piece.KeepFrom, piece.KeepUntil)
+	fmt.Fprintf(&graph, "settb=%s,setpts=N,fps=%s,setpts='%s',select='gte(pts,0)'", t.grid.TimeBase, rate, av.Expression(piece.Table))
+	if t.sync.Mode.Fills() {
+		fmt.Fprintf(&graph, ",fps=%s", rate)
+	}
+	return graph.String()
+}
+
+// disposition is the source's, which a complex graph doesn't pass on.
+func (t *transcode) disposition() string {
+	flags := t.source.video.Disposition
+	set := slices.DeleteFunc(slices.Sorted(maps.Keys(flags)), func(flag string) bool { return flags[flag] != 1 })
+	if len(set) == 0 || t.command.isComplex() {
+		return "0"
+	}
+	return strings.Join(set, "+")
+}

@@ -1,0 +1,137 @@
+package ffmpeg_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+var (
+	cases     = flag.Int("cases", 4, "how many random commands to compare with the plain ones")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first of them")
+)
+
+// Every case must split: running whole counts as a failure. The ffmpeg on the PATH is the one tested.
+func TestRandomCommands(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+uint64(*cases); seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			c := dice{rand.New(rand.NewPCG(seed, 0))}.example()
+			t.Logf("%s\n%s out.%s, cut at %.2f", c.prepare, c.command, c.extension, c.cuts)
+			c.run(t)
+		})
+	}
+}
+
+type dice struct{ *rand.Rand }
+
+func (d dice) of(choices ...string) string { return choices[d.IntN(len(choices))] }
+
+// rarely is one of the choices a quarter of the time.
+func (d dice) rarely(choices ...string) string {
+	if d.IntN(4) > 0 {
+		return ""
+	}
+	return " " + d.of(choices...)
+}
+
+func (d dice) seconds(from, to float64) string {
+	return fmt.Sprintf("%.*f", 1+d.IntN(3), from+d.Float64()*(to-from))
+}
+
+// source returns a script that makes a video of three seconds, and the video's name.
+func (d dice) source() (script, name string) {
+	container := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "ts", "mpg")
+	gop, reorder := d.of("1", "5", "12", "25", "999"), d.of("0", "1", "2", "3")
+	h264 := "libx264 -preset veryfast -bf " + reorder + " -x264-params scenecut=0:b-adapt=0:open-gop=" + d.of("0", "1")
+	hevc := "libx265 -preset ultrafast -x265-params log-level=0:pools=1:open-gop=" + d.of("0", "1") + ":bframes=" + reorder
+	mpeg4, mpeg2, vp9 := "mpeg4 -q:v 4 -bf "+reorder, "mpeg2video -q:v 4 -bf "+reorder, "libvpx-vp9 -cpu-used 8 -deadline realtime"
+	codec := d.of(map[string][]string{
+		"mp4": {h264, h264, hevc, mpeg4, vp9}, "mov": {h264, hevc, "prores", "mjpeg"}, "mkv": {h264, h264, hevc, vp9, mpeg2, "ffv1"},
+		"webm": {vp9, "libvpx -cpu-used 8"}, "avi": {mpeg4, mpeg4, h264, "mjpeg"}, "ts": {h264, hevc, mpeg2}, "mpg": {mpeg2},
+	}[container]...)
+
+	rate := d.of("24000/1001", "25", "30000/1001", "30", "50")
+	script = "ffmpeg -v error -f lavfi -i testsrc2=s=64x48:d=3:r=" + rate
+	if d.IntN(3) > 0 {
+		script += d.rarely("-itsoffset 0.3", "-itsoffset -0.21") + " -f lavfi -i sine=d=3:r=" + d.of("44100", "22050")
+		if container == "ts" || container == "mpg" {
+			script += " -ar 44100"
+		}
+	}
+	if container == "mpg" {
+		// With several tiny frames in a pack, the muxer gives some of them the same time.
+		script += " -vf scale=160:120,noise=alls=40:allf=t"
+	} else {
+		uneven := []string{`-vf "select='lt(t,1)+not(mod(n,3))'" -fps_mode vfr`, `-vf "select='gt(random(0),0.2)'" -fps_mode vfr`}
+		if container != "avi" && codec != mpeg2 && codec != mpeg4 {
+			uneven = append(uneven, `-vf "settb=1/600,setpts=PTS+random(0)*9" -fps_mode passthrough -enc_time_base:v 1/600`)
+		}
+		script += d.rarely(uneven...)
+	}
+	switch container {
+	case "mp4", "mov":
+		script += d.rarely("-movflags frag_keyframe+empty_moov", "-movflags negative_cts_offsets", "-video_track_timescale 90000")
+	case "ts", "mpg", "mkv":
+		script += d.rarely("-output_ts_offset 7.123", "-output_ts_offset 40000.5")
+	}
+	name = "in." + container
+	script += " -c:v " + codec + " -g " + gop + " " + name
+	if (container == "mp4" || container == "mov") && d.IntN(5) == 0 {
+		script += "\nffmpeg -v error -ss " + d.seconds(0.1, 0.6) + " -i " + name + " -c copy edited." + container
+		name = "edited." + container
+	}
+	return script, name
+}
+
+func (d dice) example() example {
+	script, name := d.source()
+	// Seeking in a broadcast lands after the keyframe that was wanted. It may find no other,
+	// and until it does, some releases decode HEVC to grey frames that Zing doesn't imitate.
+	// In a program stream, later releases take the seek for a jump, and the job runs whole.
+	seek := ""
+	if !strings.HasSuffix(name, ".mpg") && (!strings.HasSuffix(name, ".ts") || !strings.Contains(script, "-g 999") && !strings.Contains(script, "libx265")) {
+		// A seek of less than 0.15 s passes over the first keyframe of an AVI file, with the same grey frames.
+		seek = d.rarely("-ss " + d.seconds(0.15, 0.7))
+	}
+	limit := d.rarely("-t "+d.seconds(1.8, 2.4), "-to "+d.seconds(2.3, 2.9))
+	command := "ffmpeg" + seek + limit + " -i " + name +
+		d.rarely("-ss "+d.seconds(0, 0.4)) + d.rarely("-t "+d.seconds(1.2, 2), "-to "+d.seconds(1.5, 2.5))
+
+	var filters []string
+	for range d.IntN(3) {
+		filters = append(filters, d.of("scale=48:32", "hflip", "crop=iw-16:ih-8", "pad=iw+16:ih+8", "eq=gamma=1.3", "hue=h=t*90",
+			"yadif", "yadif=1", "bwdif", "bwdif=0", "fps=12", "fps=60000/1001", "fps=24", "fade=in:st=0.2:d=1", "fade=t=out:st=1:d=1.5"))
+	}
+	graph := strings.Join(filters, ",")
+	// In two cases the plain command of release 5.1 doesn't agree with itself. Deinterlacing 10 bits varies
+	// from run to run, and how often fps repeats the last frame of an excerpt depends on the audio beside it.
+	if strings.Contains(graph, "dif") && strings.Contains(script, "prores") {
+		graph = "format=yuv422p," + graph
+	}
+	if strings.Contains(graph, "fps") && limit != "" {
+		command += " -an"
+	}
+	if graph != "" {
+		command += " -vf " + graph
+	}
+	command += d.rarely("-r 12.5", "-r 30000/1001", "-r 60", "-r 24", "-fps_mode cfr", "-fps_mode vfr")
+
+	extension := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts")
+	encoders := []string{"libx264 -qp 0 -preset ultrafast", "libx264 -qp 0 -preset veryfast -g 7"}
+	switch extension {
+	case "webm":
+		encoders = []string{"libvpx-vp9 -lossless 1 -cpu-used 8 -deadline realtime -pix_fmt yuv420p"}
+	case "avi":
+		encoders = append(encoders, "ffv1")
+	default:
+		encoders = append(encoders, "libx265 -preset ultrafast -x265-params lossless=1:log-level=0")
+	}
+	c := example{prepare: script, command: command + " -c:v " + d.of(encoders...), extension: extension}
+	for range 1 + d.IntN(3) {
+		c.cuts = append(c.cuts, d.Float64())
+	}
+	return c
+}
