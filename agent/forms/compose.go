@@ -129,8 +129,10 @@ func (c *composer) compose(file string) (none api.Submission, err error) {
 	if len(argv) == 0 || !slices.Contains(c.app.Programs, argv[0]) {
 		return none, fmt.Errorf("the preset %q must run one of %s; mend its descriptor", c.preset.Name, strings.Join(c.app.Programs, ", "))
 	}
-	if replaced := plan.Outputs(c.Library, argv, gridlet.Site{Dir: dir, Env: c.Env}); len(replaced) > 0 {
-		return none, inTheWay(replaced[0])
+	for _, path := range plan.Outputs(c.Library, argv, gridlet.Site{Dir: dir, Env: c.Env}) {
+		if _, err := os.Lstat(path); err == nil {
+			return none, inTheWay(path)
+		}
 	}
 	origin := c.origin
 	origin.Order.Paths, origin.Output = []string{file}, filepath.Join(dir, output)
