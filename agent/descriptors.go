@@ -79,7 +79,7 @@ func (a *agent) searchDescriptors(ctx context.Context, query api.DescriptorQuery
 		}
 	}
 	if query.Ask {
-		problems = append(problems, a.exchange.Survey(ctx)...)
+		problems = append(problems, a.exchange.Refresh(ctx)...)
 	}
 	for _, problem := range problems {
 		found.Problems = append(found.Problems, problem.Error())
@@ -96,7 +96,7 @@ func (a *agent) reviewDescriptor(ctx context.Context, choice repository.Choice) 
 	}
 	var problems []error
 	if _, err := cid.Decode(choice.Name); err != nil {
-		problems = a.exchange.Survey(ctx)
+		problems = a.exchange.Refresh(ctx)
 	} else if err := a.exchange.Find(ctx, choice.Name); err != nil {
 		return review, err
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *agent) desktopRoutes(mux *http.ServeMux) {
-	desk := forms.Desk{Library: a.library, Env: os.Environ()}
+	desk := forms.Service{Library: a.library, Env: os.Environ()}
 	api.Apps.Handle(mux, func(_ context.Context, paths []string) ([]api.App, error) { return desk.Apps(paths) })
 	api.Compose.Handle(mux, func(_ context.Context, order api.Order) ([]api.Submission, error) {
 		return desk.Compose(order, a.jobs.Claimed())

@@ -16,7 +16,7 @@ func (l *Library) Check(source *Source) error {
 		return err
 	}
 	if !source.Shipped {
-		if err := l.checkRivals(source); err != nil {
+		if err := l.checkConflicts(source); err != nil {
 			return err
 		}
 	}
@@ -32,7 +32,7 @@ func (l *Library) Check(source *Source) error {
 	return nil
 }
 
-func (l *Library) checkRivals(source *Source) error {
+func (l *Library) checkConflicts(source *Source) error {
 	_, err := l.Find(source.Kind(), source.Name())
 	for _, handled := range source.Handles() {
 		if err == nil {
@@ -51,8 +51,8 @@ func findUnknownName(n *node, known []string) error {
 		}
 	}
 	for _, child := range n.children {
-		// A timeline has names of its own, which it checks as it goes. So has a form.
-		if child.key == "timeline" || child.key == "form" {
+		// A form has names of its own.
+		if child.key == "form" {
 			continue
 		}
 		if err := findUnknownName(child, known); err != nil {
@@ -93,7 +93,7 @@ func findFormats(n *node) (found []*node) {
 	for _, child := range n.children {
 		if child.key == "format" {
 			found = append(found, child)
-		} else if child.key != "timeline" && child.key != "env" {
+		} else if child.key != "env" {
 			found = append(found, findFormats(child)...)
 		}
 	}

@@ -16,29 +16,29 @@ import (
 )
 
 const (
-	// maxFiles bounds the jobs of one order.
+	// maxFiles bounds the jobs of one submitted form.
 	maxFiles = 200
-	// maxSeen bounds the search of the folders of one order.
+	// maxSeen bounds the search of the folders of one submitted form.
 	maxSeen = 100_000
 )
 
-// Desk serves forms from a library.
-type Desk struct {
+// Service serves forms from a library.
+type Service struct {
 	Library *descriptors.Library
 	// Env is the environment of the commands.
 	Env []string
 }
 
 // Apps describes each app, and counts the files among paths that it takes.
-func (d Desk) Apps(paths []string) ([]api.App, error) {
+func (s Service) Apps(paths []string) ([]api.App, error) {
 	files, err := filesIn(paths)
 	if err != nil {
 		return nil, err
 	}
 	var apps []api.App
-	for _, app := range d.Library.Apps() {
+	for _, app := range s.Library.Apps() {
 		form := app.Form
-		_, installed := d.program(app)
+		_, installed := s.program(app)
 		described := api.App{
 			Name: app.Name, Title: cmp.Or(form.Title, app.Name), About: cmp.Or(form.About, app.Summary), Icon: form.Icon,
 			Installed: installed, Install: cmp.Or(form.Install, "Install "+app.Programs[0]+" with your software manager."),
@@ -58,9 +58,9 @@ func (d Desk) Apps(paths []string) ([]api.App, error) {
 }
 
 // program is the first of an app's programs that is installed, or else its first.
-func (d Desk) program(app *descriptors.App) (name string, installed bool) {
+func (s Service) program(app *descriptors.App) (name string, installed bool) {
 	for _, name := range app.Programs {
-		if _, err := sandbox.LookPath(name, d.Env); err == nil {
+		if _, err := sandbox.LookPath(name, s.Env); err == nil {
 			return name, true
 		}
 	}

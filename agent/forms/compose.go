@@ -18,21 +18,21 @@ import (
 	"zing/gridlet/plan"
 )
 
-// composer makes the commands of one order.
+// composer makes the commands of one submitted form.
 type composer struct {
-	Desk
+	Service
 	app    *descriptors.App
 	preset descriptors.Preset
 	scope  descriptors.Scope
 	origin api.Origin
-	// claimed are the outputs that are spoken for, though they may not exist yet.
-	claimed []string
+	// reserved are the outputs that other jobs will write, though they may not exist yet.
+	reserved []string
 }
 
-// Compose makes a submission for each file of an order. No output is a file that exists, or is among claimed.
-func (d Desk) Compose(order api.Order, claimed []string) ([]api.Submission, error) {
-	d.Library = d.Library.Now()
-	c := &composer{Desk: d, claimed: slices.Clone(claimed), origin: api.Origin{Order: order, Batch: rand.Text()}}
+// Compose makes a submission for each file of a submitted form. No output is a file that exists, or is among reserved.
+func (s Service) Compose(order api.Order, reserved []string) ([]api.Submission, error) {
+	s.Library = s.Library.Now()
+	c := &composer{Service: s, reserved: slices.Clone(reserved), origin: api.Origin{Order: order, Batch: rand.Text()}}
 	if err := c.read(order); err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (d Desk) Compose(order api.Order, claimed []string) ([]api.Submission, erro
 	return submissions, nil
 }
 
-// read takes in all of an order but its files.
+// read checks the form's app, preset and values.
 func (c *composer) read(order api.Order) error {
 	source, err := c.Library.Find(descriptors.KindApp, order.App)
 	if err != nil {
@@ -117,7 +117,7 @@ func (c *composer) compose(file string) (none api.Submission, err error) {
 	if dir == home {
 		scope["file"] = asArgument(name)
 	}
-	output, err := c.claim(dir, scope)
+	output, err := c.reserveOutput(dir, scope)
 	if err != nil {
 		return none, err
 	}
@@ -127,11 +127,11 @@ func (c *composer) compose(file string) (none api.Submission, err error) {
 		return none, err
 	}
 	if len(argv) == 0 || !slices.Contains(c.app.Programs, argv[0]) {
-		return none, fmt.Errorf("the preset %q must run one of %s; mend its descriptor", c.preset.Name, strings.Join(c.app.Programs, ", "))
+		return none, fmt.Errorf("the preset %q must run one of %s; correct its descriptor", c.preset.Name, strings.Join(c.app.Programs, ", "))
 	}
 	for _, path := range plan.Outputs(c.Library, argv, gridlet.Site{Dir: dir, Env: c.Env}) {
 		if _, err := os.Lstat(path); err == nil {
-			return none, inTheWay(path)
+			return none, errExists(path)
 		}
 	}
 	origin := c.origin
@@ -139,8 +139,8 @@ func (c *composer) compose(file string) (none api.Submission, err error) {
 	return api.Submission{Argv: argv, Dir: dir, Env: c.Env, Umask: origin.Order.Umask, Detach: true, Origin: &origin}, nil
 }
 
-// claim picks a name for the output that nothing else has, by adding a number if need be.
-func (c *composer) claim(dir string, scope descriptors.Scope) (string, error) {
+// reserveOutput picks a name for the output that nothing else has, by adding a number if need be.
+func (c *composer) reserveOutput(dir string, scope descriptors.Scope) (string, error) {
 	wanted, err := c.preset.Output.Expand(scope)
 	if err != nil {
 		return "", err
@@ -150,18 +150,18 @@ func (c *composer) claim(dir string, scope descriptors.Scope) (string, error) {
 	}
 	for name, number := wanted, 2; ; number++ {
 		path := filepath.Join(dir, name)
-		if _, err := os.Lstat(path); err != nil && !slices.Contains(c.claimed, path) {
-			c.claimed = append(c.claimed, path)
+		if _, err := os.Lstat(path); err != nil && !slices.Contains(c.reserved, path) {
+			c.reserved = append(c.reserved, path)
 			return name, nil
 		}
 		if c.preset.Beside() {
-			return "", inTheWay(path)
+			return "", errExists(path)
 		}
 		name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(wanted, filepath.Ext(wanted)), number, filepath.Ext(wanted))
 	}
 }
 
-func inTheWay(path string) error {
+func errExists(path string) error {
 	return fmt.Errorf("%s is there already, and Zing won't replace it; move or rename it first", filepath.Base(path))
 }
 

@@ -12,7 +12,7 @@ import (
 	"zing/descriptors"
 )
 
-func shippedDesk() Desk { return Desk{Library: descriptors.NewLibrary(""), Env: os.Environ()} }
+func shippedDesk() Service { return Service{Library: descriptors.NewLibrary(""), Env: os.Environ()} }
 
 func touch(t *testing.T, dir string, names ...string) (paths []string) {
 	for _, name := range names {
@@ -57,8 +57,8 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("x.blend"))' && mv x.blend 
 		"hmmscan": `hmmbuild --amino -n a extra "$1" && hmmpress extra`,
 		"octave":  `echo 'imwrite(imread(argv(){1}), strrep(argv(){1}, ".png", "-out.png"))' > extra`,
 	}
-	desk := shippedDesk()
-	apps, err := desk.Apps(nil)
+	service := shippedDesk()
+	apps, err := service.Apps(nil)
 	if err != nil || len(apps) < 10 {
 		t.Fatalf("%d apps: %v", len(apps), err)
 	}
@@ -75,7 +75,7 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("x.blend"))' && mv x.blend 
 				if app.Name == "povray" {
 					order.Values["size"] = "Draft"
 				}
-				made, err := desk.Compose(order, nil)
+				made, err := service.Compose(order, nil)
 				if err != nil {
 					t.Fatal(preset.Name, err)
 				}

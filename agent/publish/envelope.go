@@ -20,14 +20,14 @@ const (
 	maxFiles = 16
 )
 
-// envelope is a publication as it travels. A machine's id holds its public key.
+// envelope is a publication on the wire. A machine's id holds its public key.
 type envelope struct {
 	Signer    peer.ID
 	Body      []byte
 	Signature []byte
 }
 
-func seal(key crypto.PrivKey, files []repository.File) ([]byte, error) {
+func sign(key crypto.PrivKey, files []repository.File) ([]byte, error) {
 	signer, errID := peer.IDFromPrivateKey(key)
 	body, errBody := wire.Marshal(files)
 	signature, errSign := key.Sign(append([]byte(domain), body...))
@@ -38,8 +38,8 @@ func seal(key crypto.PrivKey, files []repository.File) ([]byte, error) {
 	return signed, errors.Join(errID, errBody, errSign, err)
 }
 
-// unseal reads the body only once the signature holds.
-func unseal(signed []byte) (signer peer.ID, files []repository.File, err error) {
+// verify reads the body only once the signature holds.
+func verify(signed []byte) (signer peer.ID, files []repository.File, err error) {
 	e, err := wire.Unmarshal[envelope](signed)
 	var key crypto.PubKey
 	if err == nil {

@@ -30,7 +30,7 @@ const (
 
 type request struct{ CID string }
 
-// listing is a member's word on a publication. It only saves fetches, and proves nothing.
+// listing is what a member says of a publication. It only saves fetches, and proves nothing.
 type listing struct {
 	CID, Signer, Name string
 	Version           descriptors.Release
@@ -53,15 +53,15 @@ func (e *Exchange) Start(ctx context.Context) {
 
 func (e *Exchange) answer(ctx context.Context, stream network.Stream) error {
 	member := stream.Conn().RemotePeer()
-	_ = stream.SetDeadline(time.Now().Add(patience))
+	_ = stream.SetDeadline(time.Now().Add(timeout))
 	asked, err := wire.Read[request](stream, maxRequest)
-	if err != nil || !e.isFellow(member) {
+	if err != nil || !e.inPrivateCircle(member) {
 		return err
 	}
 	// What was published in one circle is not shown to another.
 	used := slices.DeleteFunc(e.inUse(), func(o repository.Origin) bool {
 		signer, err := peer.Decode(o.Signer)
-		return err != nil || !e.isFellow(signer, member) || asked.CID != "" && asked.CID != o.CID
+		return err != nil || !e.inPrivateCircle(signer, member) || asked.CID != "" && asked.CID != o.CID
 	})
 	var list []listing
 	for _, o := range used {
@@ -98,7 +98,7 @@ func (e *Exchange) ask(ctx context.Context, member peer.ID, cid string) ([]listi
 }
 
 func (e *Exchange) list(ctx context.Context, member peer.ID) ([]listing, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience/4)
+	ctx, cancel := context.WithTimeout(ctx, timeout/4)
 	defer cancel()
 	return e.ask(ctx, member, "")
 }
@@ -119,7 +119,7 @@ func (e *Exchange) accept(cid string, signed []byte) error {
 }
 
 func (e *Exchange) download(ctx context.Context, member peer.ID, cid string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if list, err := e.ask(ctx, member, cid); err != nil {
 		return nil, err

@@ -29,8 +29,8 @@ const (
 	// catalogueKey is advertised by every machine that has a publication, and with "/CID" for each one.
 	catalogueKey = "descriptors"
 	fileName     = "publication"
-	// patience bounds one talk with one machine, and one search of the circles.
-	patience = 20 * time.Second
+	// timeout bounds one exchange with one machine, and one search of the circles.
+	timeout = 20 * time.Second
 )
 
 // Exchange is this machine's part in sharing descriptors. It is safe for concurrent use.
@@ -53,10 +53,10 @@ func (e *Exchange) Publish(ctx context.Context, name string) (repository.Origin,
 	if err != nil {
 		return repository.Origin{}, err
 	}
-	if !e.isFellow(e.Membership.Self()) {
+	if !e.inPrivateCircle(e.Membership.Self()) {
 		return repository.Origin{}, errors.New("this machine is in no private circle to publish to; start one with `zing invite`")
 	}
-	signed, err := seal(e.Membership.Key(), files)
+	signed, err := sign(e.Membership.Key(), files)
 	if err != nil {
 		return repository.Origin{}, err
 	}
@@ -66,7 +66,7 @@ func (e *Exchange) Publish(ctx context.Context, name string) (repository.Origin,
 		return e.Store.Receive(repository.Publication{Signer: e.Membership.Self().String(), CID: cid, Files: files, Signed: signed})
 	})
 	e.Advertise()
-	published, _ := e.held(cid)
+	published, _ := e.lookUp(cid)
 	return published, err
 }
 
@@ -109,7 +109,7 @@ func (e *Exchange) inUse() []repository.Origin {
 	return used
 }
 
-func (e *Exchange) held(cid string) (repository.Origin, bool) {
+func (e *Exchange) lookUp(cid string) (repository.Origin, bool) {
 	all, _ := e.Store.Publications() // Whatever is done next meets the same error, and reports it.
 	for _, o := range all {
 		if o.CID == cid {
@@ -129,18 +129,18 @@ func (e *Exchange) CIDOf(hash string) string {
 	return ""
 }
 
-// isFellow says whether machines share a private circle with this one. Strangers in an open circle offer nothing.
-func (e *Exchange) isFellow(ids ...peer.ID) bool {
+// inPrivateCircle says whether machines share a private circle with this one. Strangers in an open circle offer nothing.
+func (e *Exchange) inPrivateCircle(ids ...peer.ID) bool {
 	return slices.ContainsFunc(e.Membership.Common(ids...), func(c circle.Info) bool { return !c.Open })
 }
 
 // Needed handles a member's job that names a publication. It returns what the member should
 // be told if its descriptor is then still missing here.
 func (e *Exchange) Needed(ctx context.Context, by peer.ID, cid string) string {
-	if !e.isFellow(by) {
+	if !e.inPrivateCircle(by) {
 		return "it takes descriptors only from members of a private circle"
 	}
-	if _, known := e.held(cid); !known {
+	if _, known := e.lookUp(cid); !known {
 		if _, busy := e.busy.LoadOrStore(by, true); busy {
 			return "it is still fetching a descriptor from this machine"
 		}
@@ -173,10 +173,10 @@ func (e *Exchange) Needed(ctx context.Context, by peer.ID, cid string) string {
 
 // Find fetches a publication from any member that has it.
 func (e *Exchange) Find(ctx context.Context, cid string) error {
-	if _, known := e.held(cid); known {
+	if _, known := e.lookUp(cid); known {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := fmt.Errorf("no member that is online has the descriptor %.80s", cid)
 	for id := range e.providers(ctx, catalogueKey+"/"+cid) {
@@ -187,9 +187,9 @@ func (e *Exchange) Find(ctx context.Context, cid string) error {
 	return err
 }
 
-// Survey fetches what the members that are online have published, and says what it refused.
-func (e *Exchange) Survey(ctx context.Context) (refused []error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// Refresh fetches what the members that are online have published, and says what it refused.
+func (e *Exchange) Refresh(ctx context.Context) (refused []error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for id := range e.providers(ctx, catalogueKey) {
 		// A provider record may outlast its machine.
@@ -228,11 +228,11 @@ func (e *Exchange) providers(ctx context.Context, key string) iter.Seq[peer.ID] 
 
 // receive checks a publication, and keeps it on offer.
 func (e *Exchange) receive(cid string, signed []byte) error {
-	signer, files, err := unseal(signed)
+	signer, files, err := verify(signed)
 	if err != nil {
 		return err
 	}
-	if !e.isFellow(signer) {
+	if !e.inPrivateCircle(signer) {
 		return errors.New("its signer is not a member of a private circle of this machine")
 	}
 	return e.Store.Receive(repository.Publication{Signer: signer.String(), CID: cid, Files: files, Signed: signed})

@@ -57,10 +57,10 @@ func TestAPublicationOutlivesItsAuthorsMachine(t *testing.T) {
 		t.Fatalf("the same descriptor is %s and then %s", cid, again)
 	}
 	networktest.Eventually(t, "offer", func() bool {
-		if refused := second.Survey(t.Context()); refused != nil {
+		if refused := second.Refresh(t.Context()); refused != nil {
 			t.Fatal(refused)
 		}
-		_, held := second.held(cid)
+		_, held := second.lookUp(cid)
 		return held
 	})
 	if _, err := second.Store.Library.App("rev"); err == nil || len(second.inUse()) > 0 {
@@ -74,7 +74,7 @@ func TestAPublicationOutlivesItsAuthorsMachine(t *testing.T) {
 
 	machines[1].Stop()
 	networktest.Eventually(t, "copy from the second machine", func() bool { return third.Find(t.Context(), cid) == nil })
-	if held, _ := third.held(cid); held.Signer != machines[1].ID.String() {
+	if held, _ := third.lookUp(cid); held.Signer != machines[1].ID.String() {
 		t.Errorf("it arrived as %+v", held)
 	}
 }
@@ -83,7 +83,7 @@ func TestForgeriesAndRollbacksAreRefused(t *testing.T) {
 	machines, _ := networktest.Circle(t, 3)
 	author, other, donor := machines[0], start(t, machines[1]), start(t, machines[2])
 	sealed := func(by *networktest.Machine, version string) []byte {
-		signed, err := seal(by.Membership.Key(), rev(version))
+		signed, err := sign(by.Membership.Key(), rev(version))
 		must(t, err)
 		return signed
 	}
@@ -130,11 +130,11 @@ func TestForgeriesAndRollbacksAreRefused(t *testing.T) {
 }
 
 func FuzzUnseal(f *testing.F) {
-	signed, err := seal(networktest.Start(f).Membership.Key(), rev("1"))
+	signed, err := sign(networktest.Start(f).Membership.Key(), rev("1"))
 	must(f, err)
 	f.Add(signed)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, files, err := unseal(data); err == nil && !bytes.Equal(files[0].Data, rev("1")[0].Data) {
+		if _, files, err := verify(data); err == nil && !bytes.Equal(files[0].Data, rev("1")[0].Data) {
 			t.Errorf("content that nobody signed was taken: %q", files[0].Data)
 		}
 	})

@@ -12,7 +12,7 @@ import (
 	"zing/descriptors"
 )
 
-// State is how a descriptor on offer stands to what is in use here.
+// State is how a descriptor on offer relates to the one in use.
 type State string
 
 // The states of an Entry.
@@ -29,7 +29,7 @@ const (
 	Refused State = "refused"
 )
 
-// Entry is a descriptor on offer. All its text is a stranger's.
+// Entry is a descriptor on offer. None of its text is trusted.
 type Entry struct {
 	Name    string           `json:"name"`
 	Kind    descriptors.Kind `json:"kind"`
@@ -76,15 +76,15 @@ type candidate struct {
 	source *descriptors.Source
 	// siblings are the other descriptors of its origin.
 	siblings []*descriptors.Source
-	// current is the user's descriptor of the same name, and rival a shipped one whose place it would take.
-	current, rival *descriptors.Source
+	// current is the user's descriptor of the same name, and shadowed a shipped one whose place it would take.
+	current, shadowed *descriptors.Source
 }
 
 // catalogue lists the descriptors of some origins that wanted lets through.
-func (x *session) catalogue(origins []Origin, wanted func(*descriptors.Source) bool) (all []*candidate, err error) {
-	own := x.own()
+func (tx *transaction) catalogue(origins []Origin, wanted func(*descriptors.Source) bool) (all []*candidate, err error) {
+	own := tx.own()
 	for _, o := range origins {
-		held, err := x.content(o)
+		held, err := tx.content(o)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -95,7 +95,7 @@ func (x *session) catalogue(origins []Origin, wanted func(*descriptors.Source) b
 		for _, source := range sources {
 			// The formats of a publication come only with its app.
 			if (o.Signer == "" || source.Hash() == o.Hash) && wanted(source) {
-				all = append(all, x.judge(o, source, sources, own))
+				all = append(all, tx.evaluate(o, source, sources, own))
 			}
 		}
 	}
@@ -105,15 +105,15 @@ func (x *session) catalogue(origins []Origin, wanted func(*descriptors.Source) b
 
 func everything(*descriptors.Source) bool { return true }
 
-func (x *session) origins(wanted func(Origin) bool) []Origin {
-	return slices.DeleteFunc(append([]Origin{}, x.Origins...), func(o Origin) bool { return !wanted(o) })
+func (tx *transaction) origins(wanted func(Origin) bool) []Origin {
+	return slices.DeleteFunc(append([]Origin{}, tx.Origins...), func(o Origin) bool { return !wanted(o) })
 }
 
-func (x *session) own() []*descriptors.Source {
-	return slices.DeleteFunc(x.Library.Sources(), func(s *descriptors.Source) bool { return s.Shipped })
+func (tx *transaction) own() []*descriptors.Source {
+	return slices.DeleteFunc(tx.Library.Sources(), func(s *descriptors.Source) bool { return s.Shipped })
 }
 
-func namesake(among []*descriptors.Source, kind descriptors.Kind, name string) *descriptors.Source {
+func findByName(among []*descriptors.Source, kind descriptors.Kind, name string) *descriptors.Source {
 	if i := slices.IndexFunc(among, func(s *descriptors.Source) bool { return s.Kind() == kind && s.Name() == name }); i >= 0 {
 		return among[i]
 	}
@@ -121,10 +121,10 @@ func namesake(among []*descriptors.Source, kind descriptors.Kind, name string) *
 }
 
 // pinOf returns nil for a file that the user wrote or has edited.
-func (x *session) pinOf(source *descriptors.Source) *pin {
-	for i, p := range x.Pins {
+func (tx *transaction) pinOf(source *descriptors.Source) *pin {
+	for i, p := range tx.Pins {
 		if source != nil && p.File == filepath.Base(source.File) && p.Hash == source.Hash() {
-			return &x.Pins[i]
+			return &tx.Pins[i]
 		}
 	}
 	return nil
@@ -139,25 +139,25 @@ func shareable(source *descriptors.Source) (*descriptors.Descriptor, error) {
 	return descriptor, err
 }
 
-func (x *session) judge(o Origin, source *descriptors.Source, siblings, own []*descriptors.Source) *candidate {
-	c := &candidate{origin: o, source: source, siblings: siblings, current: namesake(own, source.Kind(), source.Name())}
+func (tx *transaction) evaluate(o Origin, source *descriptors.Source, siblings, own []*descriptors.Source) *candidate {
+	c := &candidate{origin: o, source: source, siblings: siblings, current: findByName(own, source.Kind(), source.Name())}
 	c.Entry = Entry{
 		Name: source.Name(), Kind: source.Kind(), Handles: source.Handles(), Hash: source.Hash(),
-		From: x.label(o.key()), Signer: o.Signer, CID: o.CID,
+		From: tx.label(o.key()), Signer: o.Signer, CID: o.CID,
 	}
-	c.Pinned = c.current != nil && slices.ContainsFunc(x.Pins, func(p pin) bool { return p.Origin == o.key() && p.File == filepath.Base(c.current.File) })
+	c.Pinned = c.current != nil && slices.ContainsFunc(tx.Pins, func(p pin) bool { return p.Origin == o.key() && p.File == filepath.Base(c.current.File) })
 	descriptor, err := shareable(source)
 	if err == nil {
 		about := descriptor.About
 		c.Author, c.Licence, c.Version, c.Covers = about.Author, about.Licence, string(about.Version), about.Covers
 		c.Summary = cmp.Or(descriptor.App, &descriptors.App{}).Summary + cmp.Or(descriptor.Format, &descriptors.Format{}).Description
-		c.State, err = x.stateOf(c)
+		c.State, err = tx.stateOf(c)
 	}
 	if err != nil {
 		c.State, c.Problem = Refused, err.Error()
 	}
 	if o.WantedBy != "" && !o.Declined && c.isInstallable() {
-		c.State, c.WantedBy = Offered, x.NameOf(o.WantedBy)
+		c.State, c.WantedBy = Offered, tx.NameOf(o.WantedBy)
 	}
 	return c
 }
@@ -166,13 +166,13 @@ func (c *candidate) isInstallable() bool {
 	return c.State == Available || c.State == Offered || c.State == Update
 }
 
-func (x *session) stateOf(c *candidate) (State, error) {
-	c.rival, _ = c.source.Rival()
-	pinned := x.pinOf(c.current)
+func (tx *transaction) stateOf(c *candidate) (State, error) {
+	c.shadowed, _ = c.source.Rival()
+	pinned := tx.pinOf(c.current)
 	switch {
 	case c.current != nil && c.current.Hash() == c.Hash:
 		return Installed, nil
-	case c.current == nil && c.rival != nil && c.rival.Hash() == c.Hash:
+	case c.current == nil && c.shadowed != nil && c.shadowed.Hash() == c.Hash:
 		return Shipped, nil
 	case c.current != nil && pinned == nil:
 		return "", fmt.Errorf("%s is your own work, or was edited since it was installed; move it away first", c.current.File)
@@ -180,36 +180,36 @@ func (x *session) stateOf(c *candidate) (State, error) {
 		if descriptors.Release(c.Version).Compare(pinned.Version) < 0 {
 			return "", fmt.Errorf("version %s is older than the installed %s; to go back, remove %s first", c.Version, pinned.Version, c.Name)
 		}
-		if taken := newlyTaken(c.source, c.current); taken != "" {
+		if taken := newlyShadowed(c.source, c.current); taken != "" {
 			c.Replaces = "the shipped descriptor of " + taken
 		}
 		return Update, nil
-	case c.rival != nil:
-		c.Replaces = "the shipped descriptor of " + newlyTaken(c.source, nil)
+	case c.shadowed != nil:
+		c.Replaces = "the shipped descriptor of " + newlyShadowed(c.source, nil)
 	case pinned != nil:
-		c.Replaces = fmt.Sprintf("the %s from %s", c.Name, x.label(pinned.Origin))
+		c.Replaces = fmt.Sprintf("the %s from %s", c.Name, tx.label(pinned.Origin))
 	}
 	return Available, nil
 }
 
-// newlyTaken names what a descriptor claims of the shipped ones that its last version, if any, was not allowed to.
-func newlyTaken(source, last *descriptors.Source) string {
+// newlyShadowed lists the shipped names that a descriptor would take, and that its installed version doesn't.
+func newlyShadowed(source, last *descriptors.Source) string {
 	// Zing may have come to ship the app since.
 	if last != nil && !strings.HasSuffix(strings.TrimSuffix(last.File, filepath.Ext(last.File)), descriptors.OverrideSuffix) {
 		last = nil
 	}
 	var taken []string
 	for _, shipped := range descriptors.NewLibrary("").Sources() {
-		for _, claim := range claims(source) {
-			if shipped.Kind() == source.Kind() && slices.Contains(claims(shipped), claim) && !slices.Contains(claims(last), claim) {
-				taken = append(taken, claim)
+		for _, name := range providedNames(source) {
+			if shipped.Kind() == source.Kind() && slices.Contains(providedNames(shipped), name) && !slices.Contains(providedNames(last), name) {
+				taken = append(taken, name)
 			}
 		}
 	}
 	return strings.Join(slices.Compact(taken), ", ")
 }
 
-func claims(source *descriptors.Source) []string {
+func providedNames(source *descriptors.Source) []string {
 	if source == nil {
 		return nil
 	}
@@ -218,8 +218,8 @@ func claims(source *descriptors.Source) []string {
 
 // Search lists what is on offer and has all the words, in any letter case. It fetches nothing.
 func (s *Store) Search(words []string) ([]Entry, error) {
-	return with(s, func(x *session) ([]Entry, error) {
-		all, err := x.catalogue(x.Origins, everything)
+	return transact(s, func(tx *transaction) ([]Entry, error) {
+		all, err := tx.catalogue(tx.Origins, everything)
 		entries := []Entry{}
 		for _, c := range all {
 			text := strings.ToLower(strings.Join(append([]string{c.Name, c.Summary, c.Author, c.From}, c.Handles...), " "))
@@ -234,15 +234,15 @@ func (s *Store) Search(words []string) ([]Entry, error) {
 // ErrUnknown means that nothing on offer fits a Choice.
 var ErrUnknown = errors.New("is not on offer")
 
-func (x *session) choose(choice Choice) (*candidate, error) {
-	origins, wanted := x.origins(func(o Origin) bool { return o.CID != "" && o.CID == choice.Name }), everything
+func (tx *transaction) choose(choice Choice) (*candidate, error) {
+	origins, wanted := tx.origins(func(o Origin) bool { return o.CID != "" && o.CID == choice.Name }), everything
 	if len(origins) == 0 {
-		origins = x.origins(func(o Origin) bool {
-			return choice.From == "" || choice.From == o.Signer || strings.EqualFold(choice.From, x.label(o.key()))
+		origins = tx.origins(func(o Origin) bool {
+			return choice.From == "" || choice.From == o.Signer || strings.EqualFold(choice.From, tx.label(o.key()))
 		})
 		wanted = func(source *descriptors.Source) bool { return strings.EqualFold(source.Name(), choice.Name) }
 	}
-	found, err := x.catalogue(origins, wanted)
+	found, err := tx.catalogue(origins, wanted)
 	switch {
 	case err != nil:
 		return nil, err

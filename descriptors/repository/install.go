@@ -30,12 +30,12 @@ type Review struct {
 
 // Review shows what Install would do, and fails if that would.
 func (s *Store) Review(choice Choice) (Review, error) {
-	return with(s, func(x *session) (Review, error) {
-		c, err := x.choose(choice)
+	return transact(s, func(tx *transaction) (Review, error) {
+		c, err := tx.choose(choice)
 		if err != nil {
 			return Review{}, err
 		}
-		steps, err := x.steps(c)
+		steps, err := tx.steps(c)
 		if err != nil {
 			return Review{}, err
 		}
@@ -55,7 +55,7 @@ func (s *Store) Review(choice Choice) (Review, error) {
 // changes shows a new script in full, since it is code that will run here.
 func (c *candidate) changes() (text string) {
 	var inUse descriptors.Named[[]byte]
-	if old := cmp.Or(c.current, c.rival); old != nil {
+	if old := cmp.Or(c.current, c.shadowed); old != nil {
 		text, inUse = string(diff.Diff("in use: "+c.Name, old.Data(), "new: "+c.Name, c.source.Data())), old.Scripts()
 	}
 	for _, script := range c.source.Scripts() {
@@ -67,8 +67,8 @@ func (c *candidate) changes() (text string) {
 
 // Install puts a descriptor to use. The choice must have the whole hash that the user was shown.
 func (s *Store) Install(choice Choice) (Entry, error) {
-	return with(s, func(x *session) (Entry, error) {
-		c, err := x.choose(choice)
+	return transact(s, func(tx *transaction) (Entry, error) {
+		c, err := tx.choose(choice)
 		switch {
 		case err != nil:
 			return Entry{}, err
@@ -77,23 +77,23 @@ func (s *Store) Install(choice Choice) (Entry, error) {
 		case c.Replaces != "" && !choice.Replace:
 			return Entry{}, fmt.Errorf("%s would replace %s; add --replace if you want that", c.Name, c.Replaces)
 		}
-		err = x.install(c)
+		err = tx.install(c)
 		return c.Entry, err
 	})
 }
 
 // steps lists what must be written for a candidate, its formats first, and checks the library that would result.
-func (x *session) steps(c *candidate) (steps []*candidate, err error) {
+func (tx *transaction) steps(c *candidate) (steps []*candidate, err error) {
 	if c.State == Refused {
 		return nil, errors.New(c.Problem)
 	}
 	if !c.isInstallable() {
 		return nil, nil
 	}
-	own := x.own()
+	own := tx.own()
 	for _, name := range c.source.Formats() {
-		if source := namesake(c.siblings, descriptors.KindFormat, name); source != nil {
-			switch format := x.judge(c.origin, source, c.siblings, own); {
+		if source := findByName(c.siblings, descriptors.KindFormat, name); source != nil {
+			switch format := tx.evaluate(c.origin, source, c.siblings, own); {
 			case format.isInstallable() && format.Replaces == "":
 				steps = append(steps, format)
 			case format.State != Installed && format.State != Shipped:
@@ -102,29 +102,29 @@ func (x *session) steps(c *candidate) (steps []*candidate, err error) {
 		}
 	}
 	steps = append(steps, c)
-	library := x.Library
+	library := tx.Library
 	for _, step := range steps {
 		draft := fileOf(step.fileName(), step.source).source()
 		library = library.With(draft)
 		if err := library.Check(draft); err != nil {
 			return nil, err
 		}
-		path := filepath.Join(x.Descriptors, step.fileName())
+		path := filepath.Join(tx.Descriptors, step.fileName())
 		if _, err := os.Lstat(path); err == nil && (step.current == nil || step.current.File != path) {
 			return nil, fmt.Errorf("%s is in the way; move it first", path)
 		}
 	}
-	return steps, x.checkScripts(c)
+	return steps, tx.checkScripts(c)
 }
 
 // checkScripts refuses to overwrite a file that doesn't belong to the installed version alone.
-func (x *session) checkScripts(c *candidate) error {
+func (tx *transaction) checkScripts(c *candidate) error {
 	for _, script := range c.source.Scripts() {
-		path := filepath.Join(x.Descriptors, script.Name)
+		path := filepath.Join(tx.Descriptors, script.Name)
 		if data, err := os.ReadFile(path); errors.Is(err, fs.ErrNotExist) || err == nil && bytes.Equal(data, script.Value) {
 			continue
 		}
-		if users := x.usersOf(script.Name); len(users) != 1 || c.current == nil || users[0].File != c.current.File {
+		if users := tx.usersOf(script.Name); len(users) != 1 || c.current == nil || users[0].File != c.current.File {
 			return fmt.Errorf("%s is in the way; move it first", path)
 		}
 	}
@@ -132,15 +132,15 @@ func (x *session) checkScripts(c *candidate) error {
 }
 
 // usersOf lists the user's descriptors that name a script.
-func (x *session) usersOf(script string) []*descriptors.Source {
-	return slices.DeleteFunc(x.own(), func(s *descriptors.Source) bool { return !slices.Contains(s.Scripts().Keys(), script) })
+func (tx *transaction) usersOf(script string) []*descriptors.Source {
+	return slices.DeleteFunc(tx.own(), func(s *descriptors.Source) bool { return !slices.Contains(s.Scripts().Keys(), script) })
 }
 
 // removeScripts deletes the scripts of a replaced or removed descriptor that no other names.
-func (x *session) removeScripts(old *descriptors.Source) (err error) {
+func (tx *transaction) removeScripts(old *descriptors.Source) (err error) {
 	for _, script := range old.Scripts() {
-		if len(x.usersOf(script.Name)) == 0 {
-			err = errors.Join(err, os.Remove(filepath.Join(x.Descriptors, script.Name)))
+		if len(tx.usersOf(script.Name)) == 0 {
+			err = errors.Join(err, os.Remove(filepath.Join(tx.Descriptors, script.Name)))
 		}
 	}
 	return err
@@ -149,27 +149,27 @@ func (x *session) removeScripts(old *descriptors.Source) (err error) {
 // fileName is safe, since a descriptor that loads has a plain name.
 func (c *candidate) fileName() string {
 	name := c.Name + "." + string(c.Kind)
-	if c.rival != nil {
+	if c.shadowed != nil {
 		name += descriptors.OverrideSuffix
 	}
 	return name + strings.ToLower(filepath.Ext(c.source.File))
 }
 
 // install pins each file before it writes it, so that a crash leaves none that passes for the user's own.
-func (x *session) install(c *candidate) error {
-	steps, err := x.steps(c)
+func (tx *transaction) install(c *candidate) error {
+	steps, err := tx.steps(c)
 	if err != nil || len(steps) == 0 {
 		return err
 	}
 	for _, step := range steps {
 		fresh := pin{File: step.fileName(), Origin: c.origin.key(), Hash: step.Hash, Version: descriptors.Release(step.Version)}
-		x.Pins = append(slices.DeleteFunc(x.Pins, func(p pin) bool { return p.File == fresh.File && p.Hash == fresh.Hash }), fresh)
-		path := filepath.Join(x.Descriptors, fresh.File)
-		if err := x.save(); err != nil {
+		tx.Pins = append(slices.DeleteFunc(tx.Pins, func(p pin) bool { return p.File == fresh.File && p.Hash == fresh.Hash }), fresh)
+		path := filepath.Join(tx.Descriptors, fresh.File)
+		if err := tx.save(); err != nil {
 			return err
 		}
 		for _, script := range step.source.Scripts() {
-			if err := writeFile(filepath.Join(x.Descriptors, script.Name), script.Value); err != nil {
+			if err := writeFile(filepath.Join(tx.Descriptors, script.Name), script.Value); err != nil {
 				return err
 			}
 		}
@@ -177,53 +177,53 @@ func (x *session) install(c *candidate) error {
 			return err
 		}
 		if old := step.current; old != nil {
-			if x.unpin(old); old.File != path {
+			if tx.unpin(old); old.File != path {
 				if err := os.Remove(old.File); err != nil {
 					return err
 				}
 			}
-			if err := x.removeScripts(old); err != nil {
+			if err := tx.removeScripts(old); err != nil {
 				return err
 			}
 		}
 	}
-	o := x.origin(c.origin.key())
+	o := tx.origin(c.origin.key())
 	o.WantedBy, o.Declined = "", false
 	c.State, c.Pinned, c.WantedBy, c.Replaces = Installed, true, "", ""
-	return x.save()
+	return tx.save()
 }
 
-func (x *session) unpin(source *descriptors.Source) {
-	x.Pins = slices.DeleteFunc(x.Pins, func(p pin) bool { return p.File == filepath.Base(source.File) && p.Hash == source.Hash() })
+func (tx *transaction) unpin(source *descriptors.Source) {
+	tx.Pins = slices.DeleteFunc(tx.Pins, func(p pin) bool { return p.File == filepath.Base(source.File) && p.Hash == source.Hash() })
 }
 
 // Remove takes an installed descriptor out of use, and declines any offer of that name.
 func (s *Store) Remove(name string) error {
-	return s.change(func(x *session) error {
-		own, declined := x.own(), false
-		for i, o := range x.Origins {
+	return s.change(func(tx *transaction) error {
+		own, declined := tx.own(), false
+		for i, o := range tx.Origins {
 			if o.Signer != "" && o.Name == name {
-				x.Origins[i].Declined, declined = true, true
+				tx.Origins[i].Declined, declined = true, true
 			}
 		}
-		source := cmp.Or(namesake(own, descriptors.KindApp, name), namesake(own, descriptors.KindFormat, name))
+		source := cmp.Or(findByName(own, descriptors.KindApp, name), findByName(own, descriptors.KindFormat, name))
 		switch {
 		case source == nil && declined:
 			return nil
 		case source == nil:
 			return fmt.Errorf("no descriptor called %q was installed, and shipped ones can't be removed; see `zing descriptors list`", name)
-		case x.pinOf(source) == nil:
+		case tx.pinOf(source) == nil:
 			return fmt.Errorf("%s is your own work, or was edited since it was installed; delete it yourself", source.File)
 		}
-		if rival, _ := source.Rival(); source.Kind() == descriptors.KindFormat && rival == nil {
+		if shadowed, _ := source.Rival(); source.Kind() == descriptors.KindFormat && shadowed == nil {
 			if i := slices.IndexFunc(own, func(app *descriptors.Source) bool { return slices.Contains(app.Formats(), name) }); i >= 0 {
 				return fmt.Errorf("%s needs the format %s; remove that first", own[i].Name(), name)
 			}
 		}
-		x.unpin(source)
+		tx.unpin(source)
 		if err := os.Remove(source.File); err != nil {
 			return err
 		}
-		return x.removeScripts(source)
+		return tx.removeScripts(source)
 	})
 }

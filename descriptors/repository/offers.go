@@ -20,7 +20,7 @@ type Publication struct {
 	Signer, CID string
 	// Files has the descriptor first.
 	Files []File
-	// Signed is the whole as it travels.
+	// Signed is the signed envelope.
 	Signed []byte
 }
 
@@ -68,27 +68,27 @@ func (s *Store) Receive(p Publication) error {
 		return err
 	}
 	o := Origin{Name: source.Name(), Signer: p.Signer, CID: p.CID, Hash: source.Hash(), Version: descriptor.About.Version}
-	return s.change(func(x *session) error {
-		signed := x.origins(Origin.isSigned)
-		switch old := x.origin(o.key()); {
+	return s.change(func(tx *transaction) error {
+		signed := tx.origins(Origin.isSigned)
+		switch old := tx.origin(o.key()); {
 		case old != nil && old.CID == o.CID:
 			return nil
 		case old != nil && o.Version.Compare(old.Version) <= 0:
 			return fmt.Errorf("%s has already published version %s of %s, and a change needs a higher version than that, not %s",
-				x.NameOf(o.Signer), old.Version, o.Name, o.Version)
+				tx.NameOf(o.Signer), old.Version, o.Name, o.Version)
 		case old == nil && len(signed) >= maxOffers:
 			return fmt.Errorf("a machine keeps at most %d publications", maxOffers)
-		case old == nil && len(x.origins(func(other Origin) bool { return other.Signer == o.Signer })) >= maxOffersEach:
+		case old == nil && len(tx.origins(func(other Origin) bool { return other.Signer == o.Signer })) >= maxOffersEach:
 			return fmt.Errorf("a machine may publish at most %d descriptors", maxOffersEach)
 		}
-		return x.put(o, content{Files: p.Files, Signed: p.Signed})
+		return tx.put(o, content{Files: p.Files, Signed: p.Signed})
 	})
 }
 
 // Publications lists all that were received.
 func (s *Store) Publications() ([]Origin, error) {
-	return with(s, func(x *session) ([]Origin, error) {
-		return x.origins(Origin.isSigned), nil
+	return transact(s, func(tx *transaction) ([]Origin, error) {
+		return tx.origins(Origin.isSigned), nil
 	})
 }
 
@@ -105,29 +105,29 @@ func (s *Store) InUse() ([]Origin, error) {
 	return slices.DeleteFunc(all, func(o Origin) bool { return !hashes[o.Hash] }), nil
 }
 
-// Signed returns a publication as it travels.
+// Signed returns a publication's signed envelope.
 func (s *Store) Signed(o Origin) ([]byte, error) {
-	return with(s, func(x *session) ([]byte, error) {
-		held, err := x.content(o)
+	return transact(s, func(tx *transaction) ([]byte, error) {
+		held, err := tx.content(o)
 		return held.Signed, err
 	})
 }
 
 // Want notes that a machine's job needs a publication. One that replaces nothing is installed if its signer is trusted.
 func (s *Store) Want(cid, by string) (Entry, error) {
-	return with(s, func(x *session) (Entry, error) {
-		c, err := x.choose(Choice{Name: cid})
+	return transact(s, func(tx *transaction) (Entry, error) {
+		c, err := tx.choose(Choice{Name: cid})
 		if err != nil {
 			return Entry{}, err
 		}
-		o := x.origin(c.origin.key())
+		o := tx.origin(c.origin.key())
 		switch {
 		case !c.isInstallable() || o.Declined:
-		case c.Replaces == "" && slices.Contains(x.Signers, o.Signer):
-			err = x.install(c)
+		case c.Replaces == "" && slices.Contains(tx.Signers, o.Signer):
+			err = tx.install(c)
 		case o.WantedBy == "":
-			o.WantedBy, c.State, c.WantedBy = by, Offered, x.NameOf(by)
-			err = x.save()
+			o.WantedBy, c.State, c.WantedBy = by, Offered, tx.NameOf(by)
+			err = tx.save()
 		}
 		return c.Entry, err
 	})
@@ -135,8 +135,8 @@ func (s *Store) Want(cid, by string) (Entry, error) {
 
 // Offers lists the publications that jobs have needed, and that wait for the user's answer.
 func (s *Store) Offers() ([]Entry, error) {
-	return with(s, func(x *session) ([]Entry, error) {
-		all, err := x.catalogue(x.origins(func(o Origin) bool { return o.WantedBy != "" && !o.Declined }), everything)
+	return transact(s, func(tx *transaction) ([]Entry, error) {
+		all, err := tx.catalogue(tx.origins(func(o Origin) bool { return o.WantedBy != "" && !o.Declined }), everything)
 		entries := []Entry{}
 		for _, c := range all {
 			if c.State == Offered {
@@ -149,9 +149,9 @@ func (s *Store) Offers() ([]Entry, error) {
 
 // Trust says whether a machine's publications are installed without a question when a job needs them.
 func (s *Store) Trust(signer string, trusted bool) error {
-	return s.change(func(x *session) error {
-		if x.Signers = slices.DeleteFunc(x.Signers, func(id string) bool { return id == signer }); trusted {
-			x.Signers = append(x.Signers, signer)
+	return s.change(func(tx *transaction) error {
+		if tx.Signers = slices.DeleteFunc(tx.Signers, func(id string) bool { return id == signer }); trusted {
+			tx.Signers = append(tx.Signers, signer)
 		}
 		return nil
 	})
@@ -159,7 +159,7 @@ func (s *Store) Trust(signer string, trusted bool) error {
 
 // Trusted lists the ids of the trusted machines.
 func (s *Store) Trusted() ([]string, error) {
-	return with(s, func(x *session) ([]string, error) {
-		return x.Signers, nil
+	return transact(s, func(tx *transaction) ([]string, error) {
+		return tx.Signers, nil
 	})
 }

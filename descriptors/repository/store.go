@@ -79,7 +79,7 @@ type index struct {
 // content is the local copy of an origin.
 type content struct {
 	Files []File `json:"files"`
-	// Signed is a publication as it travels.
+	// Signed is a publication's signed envelope.
 	Signed []byte `json:"signed,omitempty"`
 }
 
@@ -94,75 +94,75 @@ type Store struct {
 	mutex sync.Mutex
 }
 
-// session is the index, for the length of one call.
-type session struct {
+// transaction is the index, for the length of one call.
+type transaction struct {
 	*Store
 	index
 }
 
-// with runs one call on the index as it is on disk.
-func with[T any](s *Store, call func(*session) (T, error)) (result T, err error) {
+// transact runs one call on the index as it is on disk.
+func transact[T any](s *Store, call func(*transaction) (T, error)) (result T, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	x := &session{Store: s, index: index{Version: formatVersion}}
-	err = readJSON(x.indexFile(), &x.index)
+	tx := &transaction{Store: s, index: index{Version: formatVersion}}
+	err = readJSON(tx.indexFile(), &tx.index)
 	switch {
-	case x.Version != formatVersion:
-		return result, fmt.Errorf("%s has format version %d, and this Zing reads version %d; update Zing", x.indexFile(), x.Version, formatVersion)
+	case tx.Version != formatVersion:
+		return result, fmt.Errorf("%s has format version %d, and this Zing reads version %d; update Zing", tx.indexFile(), tx.Version, formatVersion)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return result, fmt.Errorf("%w; mend or remove it, and the installed descriptors stay as your own", err)
+		return result, fmt.Errorf("%w; repair or remove it, and the installed descriptors stay as your own", err)
 	}
-	return call(x)
+	return call(tx)
 }
 
-// change is with for a call that alters the index.
-func (s *Store) change(call func(*session) error) error {
-	_, err := with(s, func(x *session) (struct{}, error) {
-		if err := call(x); err != nil {
+// change is transact for a call that alters the index.
+func (s *Store) change(call func(*transaction) error) error {
+	_, err := transact(s, func(tx *transaction) (struct{}, error) {
+		if err := call(tx); err != nil {
 			return struct{}{}, err
 		}
-		return struct{}{}, x.save()
+		return struct{}{}, tx.save()
 	})
 	return err
 }
 
-func (x *session) indexFile() string { return filepath.Join(x.Dir, "index.json") }
+func (tx *transaction) indexFile() string { return filepath.Join(tx.Dir, "index.json") }
 
-func (x *session) save() error { return writeJSON(x.indexFile(), x.index) }
+func (tx *transaction) save() error { return writeJSON(tx.indexFile(), tx.index) }
 
-func (x *session) contentFile(o Origin) string {
-	return filepath.Join(x.Dir, fmt.Sprintf("%x.json", sha256.Sum256([]byte(o.key()))))
+func (tx *transaction) contentFile(o Origin) string {
+	return filepath.Join(tx.Dir, fmt.Sprintf("%x.json", sha256.Sum256([]byte(o.key()))))
 }
 
-func (x *session) content(o Origin) (held content, err error) {
-	err = readJSON(x.contentFile(o), &held)
+func (tx *transaction) content(o Origin) (held content, err error) {
+	err = readJSON(tx.contentFile(o), &held)
 	return held, err
 }
 
-func (x *session) origin(key string) *Origin {
-	if i := slices.IndexFunc(x.Origins, func(o Origin) bool { return o.key() == key }); i >= 0 {
-		return &x.Origins[i]
+func (tx *transaction) origin(key string) *Origin {
+	if i := slices.IndexFunc(tx.Origins, func(o Origin) bool { return o.key() == key }); i >= 0 {
+		return &tx.Origins[i]
 	}
 	return nil
 }
 
 // put stores an origin's content before the index refers to it.
-func (x *session) put(o Origin, held content) error {
-	if err := writeJSON(x.contentFile(o), held); err != nil {
+func (tx *transaction) put(o Origin, held content) error {
+	if err := writeJSON(tx.contentFile(o), held); err != nil {
 		return err
 	}
-	if old := x.origin(o.key()); old != nil {
+	if old := tx.origin(o.key()); old != nil {
 		*old = o
 	} else {
-		x.Origins = append(x.Origins, o)
+		tx.Origins = append(tx.Origins, o)
 	}
 	return nil
 }
 
 // label is what the user calls the origin with that key.
-func (x *session) label(key string) string {
+func (tx *transaction) label(key string) string {
 	if signer, _, signed := strings.Cut(key, "/"); signed {
-		return x.NameOf(signer)
+		return tx.NameOf(signer)
 	}
 	return key
 }
@@ -195,8 +195,8 @@ func writeFile(file string, data []byte) error {
 
 // Repositories lists those that were added.
 func (s *Store) Repositories() ([]Origin, error) {
-	return with(s, func(x *session) ([]Origin, error) {
-		return x.origins(func(o Origin) bool { return !o.isSigned() }), nil
+	return transact(s, func(tx *transaction) ([]Origin, error) {
+		return tx.origins(func(o Origin) bool { return !o.isSigned() }), nil
 	})
 }
 
@@ -205,15 +205,15 @@ func (s *Store) Keep(o Origin, files []File) error {
 	if !descriptors.Regex(`[\pL\pN][\pL\pN_.+-]{0,63}`).Whole().Compiled().MatchString(o.Name) {
 		return fmt.Errorf("%.80q can't be a repository's name; give one of letters, digits and . _ + - with --name", o.Name)
 	}
-	files = slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.source().Kind() == "" && !f.claimsToDescribe() })
-	return s.change(func(x *session) error {
-		switch old := x.origin(o.key()); {
+	files = slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.source().Kind() == "" && !f.looksLikeDescriptor() })
+	return s.change(func(tx *transaction) error {
+		switch old := tx.origin(o.key()); {
 		case old != nil && Redact(old.Location) != Redact(o.Location):
 			return fmt.Errorf("the repository at %s is already called %s; give this one another name with --name", Redact(old.Location), o.Name)
 		case old == nil && len(files) == 0:
 			return fmt.Errorf("%s holds no descriptors", Redact(o.Location))
 		}
-		return x.put(o, content{Files: files})
+		return tx.put(o, content{Files: files})
 	})
 }
 
@@ -225,33 +225,33 @@ func fileOf(path string, source *descriptors.Source) File {
 	return File{Path: path, Data: source.Data(), Scripts: source.Scripts()}
 }
 
-// claimsToDescribe tells a descriptor too broken to parse from a repository's other YAML and XML.
-func (f File) claimsToDescribe() bool {
+// looksLikeDescriptor tells a descriptor too broken to parse from a repository's other YAML and XML.
+func (f File) looksLikeDescriptor() bool {
 	return descriptors.Regex(`(?m)^(app|format):|<descriptor\b`).Compiled().Match(f.Data)
 }
 
 // Forget removes a repository. What was installed from it stays, as the user's own.
 func (s *Store) Forget(name string) error {
-	return s.change(func(x *session) error {
-		o := x.origin(name)
+	return s.change(func(tx *transaction) error {
+		o := tx.origin(name)
 		if o == nil || o.Signer != "" {
 			return fmt.Errorf("no repository is called %q; `zing descriptors repositories` lists them", name)
 		}
-		if err := os.Remove(x.contentFile(*o)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Remove(tx.contentFile(*o)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		x.Origins = slices.DeleteFunc(x.Origins, func(o Origin) bool { return o.key() == name })
-		x.Pins = slices.DeleteFunc(x.Pins, func(p pin) bool { return p.Origin == name })
+		tx.Origins = slices.DeleteFunc(tx.Origins, func(o Origin) bool { return o.key() == name })
+		tx.Pins = slices.DeleteFunc(tx.Pins, func(p pin) bool { return p.Origin == name })
 		return nil
 	})
 }
 
 // Sources says where each installed descriptor came from, by its hash.
 func (s *Store) Sources() (map[string]Origin, error) {
-	return with(s, func(x *session) (map[string]Origin, error) {
+	return transact(s, func(tx *transaction) (map[string]Origin, error) {
 		origins := map[string]Origin{}
-		for _, p := range x.Pins {
-			if o := x.origin(p.Origin); o != nil {
+		for _, p := range tx.Pins {
+			if o := tx.origin(p.Origin); o != nil {
 				origins[p.Hash] = *o
 			}
 		}

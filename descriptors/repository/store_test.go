@@ -114,18 +114,18 @@ func TestAnInstallIsShownAndPinned(t *testing.T) {
 }
 
 func TestShippedDescriptorsAreReplacedOnlyOnRequest(t *testing.T) {
-	for name, rival := range map[string]File{
+	for name, shadowed := range map[string]File{
 		"by name":     app("xz", "9"),
 		"by program":  app("rev", "9", "  summary:", "  programs: [rev, xz]\n  summary:"),
 		"by override": app("xz", "9", "about:", "override: true\nabout:"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, name := newStore(t), rival.source().Name()
+			s, name := newStore(t), shadowed.source().Name()
 			if name == "rev" {
 				keep(t, s, "lab", app("rev", "1"))
 				must(t, install(s, Choice{Name: name}))
 			}
-			keep(t, s, "lab", rival)
+			keep(t, s, "lab", shadowed)
 			refused(t, install(s, Choice{Name: name}), "would replace the shipped descriptor of xz")
 			must(t, install(s, Choice{Name: name, Replace: true}))
 			if source, err := s.Library.SourceFor("xz"); err != nil || source.Shipped {
@@ -142,8 +142,8 @@ func TestShippedDescriptorsAreReplacedOnlyOnRequest(t *testing.T) {
 func TestAnUpdateDoesNotReplaceWhatZingHasComeToShip(t *testing.T) {
 	s, old := newStore(t), app("xz", "1")
 	must(t, writeFile(filepath.Join(s.Descriptors, "xz.app.yaml"), old.Data))
-	must(t, s.change(func(x *session) error {
-		x.Pins = []pin{{File: "xz.app.yaml", Origin: "lab", Hash: old.source().Hash(), Version: "1"}}
+	must(t, s.change(func(tx *transaction) error {
+		tx.Pins = []pin{{File: "xz.app.yaml", Origin: "lab", Hash: old.source().Hash(), Version: "1"}}
 		return nil
 	}))
 	keep(t, s, "lab", app("xz", "2"))
@@ -245,9 +245,9 @@ func TestOffersWaitForAnAnswerOrForTrust(t *testing.T) {
 
 func TestOneMemberCannotFillTheStore(t *testing.T) {
 	s := newStore(t)
-	must(t, s.change(func(x *session) error {
+	must(t, s.change(func(tx *transaction) error {
 		for i := range maxOffersEach {
-			x.Origins = append(x.Origins, Origin{Name: fmt.Sprint("app", i), Signer: "ann"})
+			tx.Origins = append(tx.Origins, Origin{Name: fmt.Sprint("app", i), Signer: "ann"})
 		}
 		return nil
 	}))

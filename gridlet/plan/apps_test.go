@@ -13,7 +13,7 @@ import (
 )
 
 // blender runs Python on the factory scene, set up for a tiny render, and saves that as s.blend.
-func (d *desk) blender(script string) {
+func (d *fixture) blender(script string) {
 	d.Helper()
 	if testing.Short() {
 		d.Skip("it needs Blender")
@@ -55,7 +55,7 @@ bpy.utils.refresh_script_paths(); bpy.ops.preferences.addon_enable(module="mover
 		{"start-up scripts", `open(bpy.utils.user_resource("SCRIPTS", path="startup", create=True) + "/a.py", "w")`, plan.RunHere},
 	} {
 		t.Run(c.why, func(t *testing.T) {
-			d := newDesk(t)
+			d := newFixture(t)
 			d.blender(c.script)
 			decision, err := plan.Decide(t.Context(), d.library, plan.Request{Argv: strings.Fields("blender -b s.blend -a"), Share: true}, d.site)
 			if err != nil || decision.Action != c.action || !strings.Contains(decision.Why, c.why) {
@@ -66,7 +66,7 @@ bpy.utils.refresh_script_paths(); bpy.ops.preferences.addon_enable(module="mover
 }
 
 func TestARenderSendsNumberedTexturesAndRecordsItsOwnPath(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	textures := []string{"v2_0001.jp2", "v2_0002.jp2", "wall.1001.4k.png", "wall.1002.4k.png"}
 	for _, name := range append([]string{"v3_0001.jp2"}, textures...) {
 		d.write(name, "")
@@ -93,7 +93,7 @@ texture("//v2_0001.jp2", "SEQUENCE", False); texture("//wall.<UDIM>.4k.png", "TI
 }
 
 func TestALongQueryKeepsASearchWhole(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.write("q.fa", ">a\nACGT\n>b\n"+strings.Repeat("ACGTACGTAC\n", 30_000))
 	if decision := d.whole("blastx -query q.fa -subject in -outfmt 6", plan.Request{Share: true}); !strings.Contains(decision.Why, "over 19400 letters") {
 		t.Error(decision.Why)
@@ -102,7 +102,7 @@ func TestALongQueryKeepsASearchWhole(t *testing.T) {
 }
 
 func TestAModelsOtherLanguagesAreSent(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	contents := "\x18\x00\x00\x00" + strings.Repeat("\xff", 24*8)
 	d.write("data/one.traineddata", contents+"tessedit_load_sublangs two+~three\n")
 	d.write("data/two.traineddata", contents+"tessedit_load_sublangs one\n")

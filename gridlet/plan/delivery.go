@@ -39,7 +39,7 @@ func (j *job) planDelivery() error {
 		}
 	}
 	consumes := slices.ContainsFunc(targets, func(t *target) bool { return t.consumes })
-	files, isBatch := j.way.(*byFiles)
+	files, isBatch := j.splitter.(*byFiles)
 	switch {
 	// A later piece may yet show that only the plain command is right, and a script might add to what it finds.
 	case j.split.Agree != "" || j.app.Scripted || len(d.unplaced) < 2:

@@ -49,8 +49,8 @@ type deliverer interface {
 	Remainder() []string
 }
 
-func newBatch(t *testing.T) *desk {
-	d := newDesk(t)
+func newBatch(t *testing.T) *fixture {
+	d := newFixture(t)
 	d.library = d.library.With(descriptors.NewSource("sed.yaml", []byte(inPlace))).With(descriptors.NewSource("touch.yaml", []byte(toucher)))
 	d.site.StateDir = t.TempDir() + "/state"
 	for _, name := range []string{"a1", "b1", "c1"} {
@@ -61,7 +61,7 @@ func newBatch(t *testing.T) *desk {
 
 func unit(n int) gridlet.Span { return gridlet.Span{From: n, To: n + 1} }
 
-func (d *desk) piece(job gridlet.Job, app *descriptors.App, span gridlet.Span) gridlet.Result {
+func (d *fixture) piece(job gridlet.Job, app *descriptors.App, span gridlet.Span) gridlet.Result {
 	d.Helper()
 	result, err := difftest.RunPiece(d.Context(), job, app, span, runner, d.TempDir())
 	d.must(err)
@@ -205,7 +205,7 @@ func TestMessagesComeInOrderWithTheUsersNames(t *testing.T) {
 	}
 }
 
-func (d *desk) runArgv(argv []string) error {
+func (d *fixture) runArgv(argv []string) error {
 	d.Helper()
 	job, err := d.make("", plan.Request{Argv: argv, Share: true})
 	d.must(err)

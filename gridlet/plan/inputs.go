@@ -14,7 +14,7 @@ import (
 	"zing/gridlet"
 )
 
-// maxShared bounds the files that travel with one job.
+// maxShared bounds the shared files of one job.
 const maxShared = 100_000
 
 func (p *planner) readFiles() []string {
@@ -102,7 +102,7 @@ type sharedSet struct {
 	paths map[string]string
 }
 
-// add takes a file, or all that is in a folder. The depth ends a ring of links.
+// add takes a file, or all that is in a folder. The depth limit ends a loop of links.
 func (s *sharedSet) add(name, source string, depth int) error {
 	const maxDepth = 16
 	real, err := filepath.EvalSymlinks(source)

@@ -23,12 +23,32 @@ const (
 	unhintedStartup = 0.02
 )
 
+// splitter divides a job by files or by a range. Its units fall into parts, each of which has its own copy of an output.
+type splitter interface {
+	// isForAll reports whether an output is one for the whole job.
+	isForAll(output *descriptors.Output) bool
+	// parts counts the copies of an output. It and describe read no input.
+	parts(output *descriptors.Output) int
+	// describe gives the names by which an output's keys tell a part.
+	describe(part int) descriptors.Scope
+	// open reads the inputs, and counts the units.
+	open(ctx context.Context) (units int, err error)
+	spanOf(output *descriptors.Output, part int) gridlet.Span
+	// share is the fraction of the job's work in a span.
+	share(span gridlet.Span) float64
+	inputBytes(span gridlet.Span) int64
+	// bounds gives the names by which a piece's command tells its span.
+	bounds(span gridlet.Span) descriptors.Scope
+	inputs(span gridlet.Span) []gridlet.Input
+	close() error
+}
+
 // job is a command that is split by files or by a range.
 type job struct {
 	*planner
-	split   *descriptors.Split
-	way     way
-	summary gridlet.Outline
+	split    *descriptors.Split
+	splitter splitter
+	summary  gridlet.Outline
 	// targets holds, for each of the descriptor's outputs, its copies in the order of their units.
 	targets [][]*target
 	// substitutes stand in for names on the command line that a piece can't have.
@@ -45,7 +65,7 @@ func (p *planner) splitJob(ctx context.Context, split *descriptors.Split) (gridl
 	if split.Driver != "" {
 		return p.driverJob(ctx, split)
 	}
-	j, err := p.draft(split)
+	j, err := p.newJob(split)
 	if err != nil {
 		return nil, err
 	}
@@ -62,13 +82,13 @@ func (p *planner) unsplitJob(ctx context.Context) (gridlet.Job, error) {
 	return p.splitJob(ctx, &descriptors.Split{Range: "1", Unit: "job", Piece: p.app.Unsplit.Piece})
 }
 
-// draft works out a job's parts and outputs, without reading its inputs.
-func (p *planner) draft(split *descriptors.Split) (j *job, err error) {
+// newJob works out a job's parts and outputs, without reading its inputs.
+func (p *planner) newJob(split *descriptors.Split) (j *job, err error) {
 	j = &job{planner: p, split: split, relay: newRelay(p), delivery: delivery{planner: p, journal: openJournal(p.site)}}
 	if split.Files != "" {
-		j.way, err = p.newFiles(split)
+		j.splitter, err = p.newFiles(split)
 	} else {
-		j.way, err = p.newRange(split)
+		j.splitter, err = p.newRange(split)
 	}
 	if err != nil {
 		return nil, err
@@ -93,7 +113,7 @@ func (j *job) open(ctx context.Context) error {
 	if err := j.placeTargets(); err != nil {
 		return err
 	}
-	units, err := j.way.open(ctx)
+	units, err := j.splitter.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -102,11 +122,11 @@ func (j *job) open(ctx context.Context) error {
 	}
 	for _, copies := range j.targets {
 		for _, t := range copies {
-			t.span = j.way.spanOf(t.output, t.part)
+			t.span = j.splitter.spanOf(t.output, t.part)
 		}
 	}
 	var cut []string
-	if files, ok := j.way.(*byFiles); ok {
+	if files, ok := j.splitter.(*byFiles); ok {
 		cut = files.names()
 	}
 	if j.summary, err = j.outline(cmp.Or(j.split.Unit, "unit"), cut, &j.relay.names); err != nil {
@@ -118,8 +138,8 @@ func (j *job) open(ctx context.Context) error {
 	j.summary.Shape = gridlet.Shape{
 		Units: units, Startup: startup, Idle: idle, Uneven: hint.Uneven, MinUnits: int(math.Ceil(least)), MaxUnits: int(most),
 		Cost: func(span gridlet.Span) gridlet.Cost {
-			share := j.way.share(span)
-			return gridlet.Cost{CPU: share * max(seconds, 1e-3), Up: j.way.inputBytes(span), Down: int64(share * down)}
+			share := j.splitter.share(span)
+			return gridlet.Cost{CPU: share * max(seconds, 1e-3), Up: j.splitter.inputBytes(span), Down: int64(share * down)}
 		},
 	}
 	// A fault in the piece's command shows now, while the plain command can still be chosen.
@@ -133,7 +153,9 @@ func (j *job) open(ctx context.Context) error {
 
 func (j *job) Outline() gridlet.Outline { return j.summary }
 
-func (j *job) spanScope(span gridlet.Span) descriptors.Scope { return j.scope.With(j.way.bounds(span)) }
+func (j *job) spanScope(span gridlet.Span) descriptors.Scope {
+	return j.scope.With(j.splitter.bounds(span))
+}
 
 func (j *job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gridlet, error) {
 	if span.From < 0 || span.Len() < 1 || span.To > j.summary.Units {
@@ -143,7 +165,7 @@ func (j *job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gr
 	scope["threads"] = max(threads, 1)
 	command, errCommand := invoke.Expand(j.app, &j.split.Command, scope)
 	goal, errGoal := number(j.split.Goal, scope, 0)
-	return gridlet.Gridlet{Command: command, Inputs: j.way.inputs(span), Goal: goal}, errors.Join(errCommand, errGoal)
+	return gridlet.Gridlet{Command: command, Inputs: j.splitter.inputs(span), Goal: goal}, errors.Join(errCommand, errGoal)
 }
 
 func (j *job) Check(ctx context.Context, span gridlet.Span, result gridlet.Result) error {
@@ -200,7 +222,7 @@ func (j *job) Close() error {
 	}
 	j.closed = true
 	j.relay.flush()
-	errs := []error{j.way.close()}
+	errs := []error{j.splitter.close()}
 	for _, copies := range j.targets {
 		for _, t := range copies {
 			if t.aggregator != nil {

@@ -62,18 +62,18 @@ app:
     outputs: {to: '-', merge: concatenate}
 `
 
-// desk is a user's folder, in which commands are planned.
-type desk struct {
+// fixture is a user's folder, in which commands are planned.
+type fixture struct {
 	*testing.T
 	library *descriptors.Library
 	site    gridlet.Site
 	stderr  bytes.Buffer
 }
 
-func newDesk(t *testing.T) *desk {
+func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	own := t.TempDir()
-	d := &desk{T: t, library: descriptors.NewLibrary(own)}
+	d := &fixture{T: t, library: descriptors.NewLibrary(own)}
 	d.site = gridlet.Site{JobID: "j1", Dir: t.TempDir(), Scratch: t.TempDir(), Umask: 0o027, Stdout: io.Discard, Stderr: &d.stderr, Runner: runner}
 	d.must(os.WriteFile(filepath.Join(own, "sed.yaml"), []byte(editor), 0o600))
 	d.must(os.WriteFile(filepath.Join(own, "seq.yaml"), []byte(counter), 0o600))
@@ -81,21 +81,21 @@ func newDesk(t *testing.T) *desk {
 	return d
 }
 
-func (d *desk) must(err error) {
+func (d *fixture) must(err error) {
 	d.Helper()
 	if err != nil {
 		d.Fatal(err)
 	}
 }
 
-func (d *desk) at(name string) string { return filepath.Join(d.site.Dir, name) }
+func (d *fixture) at(name string) string { return filepath.Join(d.site.Dir, name) }
 
-func (d *desk) write(name, text string) {
+func (d *fixture) write(name, text string) {
 	d.must(os.MkdirAll(filepath.Dir(d.at(name)), 0o755))
 	d.must(os.WriteFile(d.at(name), []byte(text), 0o600))
 }
 
-func (d *desk) expect(name, text string, mode fs.FileMode) {
+func (d *fixture) expect(name, text string, mode fs.FileMode) {
 	d.Helper()
 	content, err := os.ReadFile(d.at(name))
 	d.must(err)
@@ -106,7 +106,7 @@ func (d *desk) expect(name, text string, mode fs.FileMode) {
 	}
 }
 
-func (d *desk) expectOnly(names ...string) {
+func (d *fixture) expectOnly(names ...string) {
 	d.Helper()
 	entries, err := os.ReadDir(d.site.Dir)
 	d.must(err)
@@ -119,7 +119,7 @@ func (d *desk) expectOnly(names ...string) {
 	}
 }
 
-func (d *desk) decide(command string, request plan.Request) plan.Decision {
+func (d *fixture) decide(command string, request plan.Request) plan.Decision {
 	d.Helper()
 	if request.Argv == nil {
 		request.Argv = strings.Fields(command)
@@ -129,11 +129,11 @@ func (d *desk) decide(command string, request plan.Request) plan.Decision {
 	return decision
 }
 
-func (d *desk) make(command string, request plan.Request) (gridlet.Job, error) {
+func (d *fixture) make(command string, request plan.Request) (gridlet.Job, error) {
 	return d.decide(command, request).SplitJob()
 }
 
-func (d *desk) job(command string) (gridlet.Job, *descriptors.App) {
+func (d *fixture) job(command string) (gridlet.Job, *descriptors.App) {
 	d.Helper()
 	job, err := d.make(command, plan.Request{Share: true})
 	d.must(err)
@@ -143,14 +143,14 @@ func (d *desk) job(command string) (gridlet.Job, *descriptors.App) {
 	return job, app
 }
 
-func (d *desk) run(command string) error {
+func (d *fixture) run(command string) error {
 	d.Helper()
 	job, app := d.job(command)
 	_, err := difftest.Drive(d.Context(), job, app, difftest.Spans(job.Outline().Shape, 3), runner, d.TempDir())
 	return errors.Join(err, job.Close())
 }
 
-func (d *desk) whole(command string, request plan.Request) plan.Decision {
+func (d *fixture) whole(command string, request plan.Request) plan.Decision {
 	d.Helper()
 	whole := d.decide(command, request)
 	if whole.Action != plan.RunHere && whole.Action != plan.Move {
@@ -162,7 +162,7 @@ func (d *desk) whole(command string, request plan.Request) plan.Decision {
 const edited = "b1\nb2\nb3\nb4\n"
 
 func TestANewOutputFollowsTheUsersUmask(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.must(d.run("sed -e s/a/b/ in --to new/folder/out"))
 	d.expect("new/folder/out", edited, 0o640)
 	if info, err := os.Stat(d.at("new/folder")); err != nil || info.Mode().Perm() != 0o750 {
@@ -172,14 +172,14 @@ func TestANewOutputFollowsTheUsersUmask(t *testing.T) {
 }
 
 func TestAnOutputLikeAMissingFileIsAnOrdinaryNewOne(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.library = d.library.With(descriptors.NewSource("sed.yaml", []byte(strings.Replace(editor, "mkdir: true", "like: missing", 1))))
 	d.must(d.run("sed -e s/a/b/ in --to out"))
 	d.expect("out", edited, 0o640)
 }
 
 func TestAnOutputIsWrittenThroughItsLinkAndKeepsItsMode(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.write("far/real", "old")
 	d.must(os.Symlink("far/real", d.at("out")))
 	d.must(d.run("sed -e s/a/b/ in --to out"))
@@ -190,7 +190,7 @@ func TestAnOutputIsWrittenThroughItsLinkAndKeepsItsMode(t *testing.T) {
 }
 
 func TestAnUnfinishedJobLeavesTheEarlierOutputAndNothingElse(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.write("out", "old")
 	d.write(".zing-j1/left by a crash", "")
 	job, app := d.job("sed -e s/a/b/ in --to out")
@@ -203,7 +203,7 @@ func TestAnUnfinishedJobLeavesTheEarlierOutputAndNothingElse(t *testing.T) {
 }
 
 func TestPlanningAndCuttingWriteNothingBesideTheOutput(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.write("-secret name.txt", "a\nb\n")
 	job, err := d.make("", plan.Request{Argv: []string{"sed", "--to", "out", "-e", "s/a/b/", "--", "-secret name.txt"}})
 	d.must(err)
@@ -217,7 +217,7 @@ func TestPlanningAndCuttingWriteNothingBesideTheOutput(t *testing.T) {
 }
 
 func TestPiecesThatDisagreeAreNotDelivered(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.write("in", "even\nodd\neven\n")
 	if err := d.run("sed -e s/a/b/ in --to out"); err == nil || !strings.Contains(err.Error(), "don't fit together") {
 		t.Errorf("got %v", err)
@@ -230,7 +230,7 @@ func printing(stdout, stderr string) gridlet.Result {
 }
 
 func TestAPiecesMessagesAreRelayedOnceOrFailIt(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	job, _ := d.job("sed -e s/a/b/ in --to out")
 	long := strings.Repeat("x", 200_000)
 	if err := job.Check(t.Context(), gridlet.Span{To: 1}, printing("", long+"\nbroken pipe\n")); err == nil || !strings.Contains(err.Error(), "broken pipe") {
@@ -245,7 +245,7 @@ func TestAPiecesMessagesAreRelayedOnceOrFailIt(t *testing.T) {
 }
 
 func TestResultsAreComparedByTheirOutputsAlone(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	job, _ := d.job("sed -e s/a/b/ in --to out")
 	for other, want := range map[string]bool{"b1\n": true, "b2\n": false} {
 		same, err := job.(gridlet.Comparer).Same(t.Context(), gridlet.Span{To: 1}, printing("b1\n", "one"), printing(other, "two"))
@@ -256,7 +256,7 @@ func TestResultsAreComparedByTheirOutputsAlone(t *testing.T) {
 }
 
 func TestAResultWithoutItsFileIsRefused(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	job, _ := d.job("bzip2 in")
 	result := gridlet.Result{Dir: t.TempDir(), Files: []gridlet.File{{Name: "other.bz2"}}}
 	if err := job.Check(t.Context(), gridlet.Span{To: 1}, result); err == nil || !strings.Contains(err.Error(), "did not write") {
@@ -265,7 +265,7 @@ func TestAResultWithoutItsFileIsRefused(t *testing.T) {
 }
 
 func TestAnAppThatAsksBeforeOverwritingStillDoes(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.write("out", "old")
 	const command = "sed --ask -e s/a/b/ in --to out"
 	if got := d.decide(command, plan.Request{}); got.Action != plan.Ask || got.Exists != "out" {
@@ -277,7 +277,7 @@ func TestAnAppThatAsksBeforeOverwritingStillDoes(t *testing.T) {
 }
 
 func TestWhatIsInDoubtRunsWhole(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	for _, name := range []string{"out", "in.xz", "twice", "a.png"} {
 		d.write(name, "old")
 	}
@@ -323,7 +323,7 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 }
 
 func TestACommandThatCannotBeSplitMayStillTravel(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	whole := d.whole("sed --number in --to out", plan.Request{Share: true})
 	if whole.Job == nil {
 		t.Fatalf("%q comes with no job", whole.Why)
@@ -343,7 +343,7 @@ func (r noRunner) Run(_ context.Context, run gridlet.Run) (int, error) {
 }
 
 func TestSmallJobsAreToldWithoutStartingAProgram(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.site.Runner = noRunner{t}
 	for _, name := range []string{"a.png", "s.pov", "s.blend", "db.pin"} {
 		d.write(name, "")
@@ -367,7 +367,7 @@ func TestSmallJobsAreToldWithoutStartingAProgram(t *testing.T) {
 }
 
 func TestGzipStoresTheInputsNameAndDate(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	date := time.Unix(1_200_000_000, 0)
 	d.write("logs/day.log", strings.Repeat("line\n", 50_000))
 	d.must(os.Chtimes(d.at("logs/day.log"), date, date))
@@ -382,7 +382,7 @@ func TestGzipStoresTheInputsNameAndDate(t *testing.T) {
 }
 
 func TestARegionReachesAsFarAsItsOptionsNeedButNotPastItsEdges(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	job, _ := d.job("seq --reach 1 --reach 1 10")
 	for unit, want := range []string{"0 0 3 5", "1 3 6 8", "4 6 9 10", "7 9 10 10"} {
 		piece, err := job.Cut(t.Context(), gridlet.Span{From: unit, To: unit + 1}, 1)
@@ -394,7 +394,7 @@ func TestARegionReachesAsFarAsItsOptionsNeedButNotPastItsEdges(t *testing.T) {
 }
 
 func TestCostsAddUpAndGrowAcrossFiles(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.write("empty", "")
 	d.write("big", strings.Repeat("x", 300_000))
 	job, _ := d.job("xz big empty in")

@@ -44,6 +44,6 @@ func (p *planner) draftOutputs() bool {
 	if err != nil || split.Driver != "" {
 		return false
 	}
-	_, err = p.draft(split)
+	_, err = p.newJob(split)
 	return err == nil
 }

@@ -22,7 +22,7 @@ func (j *job) checkLeftovers(span gridlet.Span, result gridlet.Result) error {
 		removable = removable || t.output.Remove != ""
 	}
 	inputs := map[string]gridlet.Input{}
-	for _, input := range j.way.inputs(span) {
+	for _, input := range j.splitter.inputs(span) {
 		inputs[input.Name] = input
 		addKnown(path.Dir(input.Name))
 	}

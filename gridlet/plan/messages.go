@@ -165,7 +165,7 @@ func (j *job) printout(span gridlet.Span, result gridlet.Result) printout {
 		}
 		out.names.add(t.from, t.typed)
 	}
-	if files, ok := j.way.(*byFiles); ok {
+	if files, ok := j.splitter.(*byFiles); ok {
 		for _, file := range files.touched(span) {
 			out.names.add(file.staged, file.typed)
 		}

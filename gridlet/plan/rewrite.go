@@ -17,7 +17,7 @@ func (j *job) rewrite(t *target, file resultFile) (resultFile, error) {
 	if t.output.Prefix == "" && len(t.output.Rewrite) == 0 {
 		return file, nil
 	}
-	scope := file.scope.With(j.way.describe(t.part))
+	scope := file.scope.With(j.splitter.describe(t.part))
 	prefix, err := t.output.Prefix.Expand(scope)
 	if err != nil {
 		return file, err

@@ -15,7 +15,7 @@ import (
 	"zing/gridlet/plan/cmdline"
 )
 
-// maxRounds bounds a value that repeats until it settles, and so the depth of includes.
+// maxRounds bounds a value that repeats until it is stable, and so the depth of includes.
 const maxRounds = 64
 
 func (p *planner) fillScope(ctx context.Context) {
@@ -136,7 +136,7 @@ type letResult struct {
 	err   error
 }
 
-// bindLets puts the named values in scope. The chain lists those being worked out, which shows a ring.
+// bindLets puts the named values in scope. The chain lists those being worked out, which shows a cycle.
 func (p *planner) bindLets(scope descriptors.Scope, chain []string) {
 	for _, entry := range p.app.Let {
 		scope[entry.Name] = expression.Lazy(func() (any, error) {
@@ -151,7 +151,7 @@ func (p *planner) bindLets(scope descriptors.Scope, chain []string) {
 			if !ok {
 				inner := maps.Clone(p.scope)
 				p.bindLets(inner, append(slices.Clone(chain), entry.Name))
-				result.value, result.err = p.settle(entry.Name, &entry.Value, inner)
+				result.value, result.err = p.evaluateLet(entry.Name, &entry.Value, inner)
 				p.lets.known[entry.Name] = result
 			}
 			return result.value, result.err
@@ -159,7 +159,7 @@ func (p *planner) bindLets(scope descriptors.Scope, chain []string) {
 	}
 }
 
-func (p *planner) settle(name string, let *descriptors.Let, scope descriptors.Scope) (any, error) {
+func (p *planner) evaluateLet(name string, let *descriptors.Let, scope descriptors.Scope) (any, error) {
 	var previous any
 	var lastRun []string
 	for range maxRounds {

@@ -61,9 +61,9 @@ func (j *job) findTargets() error {
 			continue
 		}
 		var copies []*target
-		forAll := j.way.isForAll(output)
-		for part := range j.way.parts(output) {
-			maps.Copy(scope, j.way.describe(part))
+		forAll := j.splitter.isForAll(output)
+		for part := range j.splitter.parts(output) {
+			maps.Copy(scope, j.splitter.describe(part))
 			if holds, err := output.When.Holds(scope); err != nil {
 				return err
 			} else if !holds {
@@ -116,7 +116,7 @@ func (j *job) placeTargets() error {
 			j.relay.stdout = j.site.Stderr
 		}
 		taken[place], t.consumes = true, inputs[place] != "" || t.placing.remove != ""
-		if input := inputs[place]; input != "" && j.split.Files != "" && input != j.way.describe(t.part)["file"] {
+		if input := inputs[place]; input != "" && j.split.Files != "" && input != j.splitter.describe(t.part)["file"] {
 			return whole("the command both reads and writes %q", t.typed)
 		}
 	}
@@ -139,7 +139,7 @@ func (j *job) checkStagedNames(cut []string) error {
 			j.substitutes = append(j.substitutes, name)
 		}
 	}
-	files, ok := j.way.(*byFiles)
+	files, ok := j.splitter.(*byFiles)
 	if !ok || !files.batched && j.split.Stage != "" {
 		return nil
 	}
@@ -316,7 +316,7 @@ func (j *job) join(ctx context.Context, t *target) error {
 	if err := makeFolderFor(dir, result); err != nil {
 		return err
 	}
-	scope := j.scope.With(j.way.describe(t.part))
+	scope := j.scope.With(j.splitter.describe(t.part))
 	scope["pieces"], scope["result"], scope["threads"] = names, result, runtime.GOMAXPROCS(0)
 	command, err := invoke.Expand(j.app, &descriptors.Command{Run: t.output.Join}, scope)
 	if err != nil {

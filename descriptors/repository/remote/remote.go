@@ -35,7 +35,7 @@ const (
 	maxBytes    = 64 << 20
 	// maxFileSize is one more than a descriptor may have, so that reading it says why it is refused.
 	maxFileSize = 1<<20 + 1
-	patience    = 5 * time.Minute
+	timeout     = 5 * time.Minute
 )
 
 // library, if a repository has that folder, is the only one that is read.
@@ -52,26 +52,26 @@ func Name(location string) string {
 // Fetch returns the files that may be descriptors. A folder, given by its absolute path, is read
 // as it is. A URL or a bare repository gives its default branch, and that commit's id.
 func Fetch(ctx context.Context, location, scratch string) (files []repository.File, commit string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	g := &gatherer{ctx: ctx, others: map[string]opener{}}
+	c := &collector{ctx: ctx, others: map[string]opener{}}
 	endpoint, err := transport.NewEndpoint(location)
 	switch {
 	case filepath.IsAbs(location):
-		commit, err = g.readLocal(location, isBare(location))
+		commit, err = c.readLocal(location, isBare(location))
 	case err != nil:
 		err = errors.New("it is not a URL")
 	case endpoint.Protocol != "file":
-		commit, err = g.clone(location, scratch)
+		commit, err = c.clone(location, scratch)
 	case strings.HasPrefix(location, "file://"):
-		commit, err = g.readLocal(endpoint.Path, true)
+		commit, err = c.readLocal(endpoint.Path, true)
 	default:
 		err = errors.New("it is neither a folder nor the URL of a git repository")
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("can't read %s: %s", repository.Redact(location), repository.Scrub(err.Error(), location))
 	}
-	return g.files, commit, nil
+	return c.files, commit, nil
 }
 
 func isBare(dir string) bool {
@@ -80,15 +80,15 @@ func isBare(dir string) bool {
 	return errHead == nil && errObjects == nil
 }
 
-// gatherer collects files within the limits.
-type gatherer struct {
+// collector collects files within the limits.
+type collector struct {
 	ctx           context.Context
 	files         []repository.File
 	entries, size int
 	// others holds a way to open each regular file that is no descriptor, since it may be a script of one.
 	others map[string]opener
-	// reading grows once, so that each file costs only its own size.
-	reading bytes.Buffer
+	// buffer grows once, so that each file costs only its own size.
+	buffer bytes.Buffer
 }
 
 type opener func() (io.ReadCloser, error)
@@ -96,24 +96,24 @@ type opener func() (io.ReadCloser, error)
 var errTooLarge = fmt.Errorf("a repository may have %d files, of which %d with %d MiB may be YAML, XML or scripts", maxEntries, maxFiles, maxBytes>>20)
 
 // visit is called for every name, and opens only those of descriptors.
-func (g *gatherer) visit(name string, regular bool, open opener) error {
-	if g.entries++; g.entries > maxEntries || len(g.files) > maxFiles {
+func (c *collector) visit(name string, regular bool, open opener) error {
+	if c.entries++; c.entries > maxEntries || len(c.files) > maxFiles {
 		return errTooLarge
 	}
 	if !regular || slices.ContainsFunc(strings.Split(name, "/"), isSkipped) {
-		return g.ctx.Err()
+		return c.ctx.Err()
 	}
 	if !descriptors.IsFileName(path.Base(name)) {
-		g.others[name] = open
-		return g.ctx.Err()
+		c.others[name] = open
+		return c.ctx.Err()
 	}
-	data, err := g.read(open)
-	g.files = append(g.files, repository.File{Path: name, Data: data})
+	data, err := c.read(open)
+	c.files = append(c.files, repository.File{Path: name, Data: data})
 	return err
 }
 
-func (g *gatherer) read(open opener) ([]byte, error) {
-	if g.size > maxBytes {
+func (c *collector) read(open opener) ([]byte, error) {
+	if c.size > maxBytes {
 		return nil, errTooLarge
 	}
 	file, err := open()
@@ -121,42 +121,42 @@ func (g *gatherer) read(open opener) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	g.reading.Reset()
-	_, err = g.reading.ReadFrom(io.LimitReader(file, maxFileSize))
-	g.size += g.reading.Len()
-	return bytes.Clone(g.reading.Bytes()), err
+	c.buffer.Reset()
+	_, err = c.buffer.ReadFrom(io.LimitReader(file, maxFileSize))
+	c.size += c.buffer.Len()
+	return bytes.Clone(c.buffer.Bytes()), err
 }
 
 // addScripts runs once every name has been visited. A descriptor that lacks a script says so when it is loaded.
-func (g *gatherer) addScripts() error {
-	for i, file := range g.files {
+func (c *collector) addScripts() error {
+	for i, file := range c.files {
 		if !bytes.Contains(file.Data, []byte("scripts")) {
 			continue
 		}
-		g.files[i].Scripts = descriptors.NewSource(file.Path, file.Data).WithScripts(func(name string) ([]byte, error) {
-			if open := g.others[path.Join(path.Dir(file.Path), name)]; open != nil {
-				return g.read(open)
+		c.files[i].Scripts = descriptors.NewSource(file.Path, file.Data).WithScripts(func(name string) ([]byte, error) {
+			if open := c.others[path.Join(path.Dir(file.Path), name)]; open != nil {
+				return c.read(open)
 			}
 			return nil, fs.ErrNotExist
 		}).Scripts()
-		if g.size > maxBytes {
+		if c.size > maxBytes {
 			return errTooLarge
 		}
 	}
-	return g.ctx.Err()
+	return c.ctx.Err()
 }
 
 func isSkipped(name string) bool {
 	return name == "testdata" || name != "." && strings.HasPrefix(name, ".")
 }
 
-func (g *gatherer) readLocal(dir string, committed bool) (commit string, err error) {
+func (c *collector) readLocal(dir string, committed bool) (commit string, err error) {
 	if committed {
 		opened, err := git.PlainOpen(dir)
 		if err != nil {
 			return "", err
 		}
-		return g.readHead(opened)
+		return c.readHead(opened)
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -174,16 +174,16 @@ func (g *gatherer) readLocal(dir string, committed bool) (commit string, err err
 		if entry.IsDir() && name != top && isSkipped(entry.Name()) {
 			return fs.SkipDir
 		}
-		return g.visit(name, entry.Type().IsRegular(), func() (io.ReadCloser, error) { return root.Open(name) })
+		return c.visit(name, entry.Type().IsRegular(), func() (io.ReadCloser, error) { return root.Open(name) })
 	})
 	if err != nil {
 		return "", err
 	}
-	return "", g.addScripts()
+	return "", c.addScripts()
 }
 
 // clone keeps the download on disk, and checks out nothing.
-func (g *gatherer) clone(location, scratch string) (commit string, err error) {
+func (c *collector) clone(location, scratch string) (commit string, err error) {
 	dir, err := os.MkdirTemp(scratch, "clone")
 	if err != nil {
 		return "", err
@@ -191,14 +191,14 @@ func (g *gatherer) clone(location, scratch string) (commit string, err error) {
 	defer os.RemoveAll(dir)
 	storage := boundedStorage{filesystem.NewStorageWithOptions(osfs.New(dir), cache.NewObjectLRU(4*cache.MiByte), filesystem.Options{LargeObjectThreshold: maxFileSize})}
 	defer storage.Close()
-	cloned, err := git.CloneContext(g.ctx, storage, nil, &git.CloneOptions{URL: location, Depth: 1, SingleBranch: true, Tags: git.NoTags})
+	cloned, err := git.CloneContext(c.ctx, storage, nil, &git.CloneOptions{URL: location, Depth: 1, SingleBranch: true, Tags: git.NoTags})
 	if err != nil {
 		return "", err
 	}
-	return g.readHead(cloned)
+	return c.readHead(cloned)
 }
 
-func (g *gatherer) readHead(from *git.Repository) (string, error) {
+func (c *collector) readHead(from *git.Repository) (string, error) {
 	head, err := from.Head()
 	if err != nil {
 		return "", fmt.Errorf("it has no commit: %w", err)
@@ -220,10 +220,10 @@ func (g *gatherer) readHead(from *git.Repository) (string, error) {
 	for {
 		name, entry, err := walker.Next()
 		if errors.Is(err, io.EOF) {
-			return head.Hash().String(), g.addScripts()
+			return head.Hash().String(), c.addScripts()
 		}
 		if err == nil {
-			err = g.visit(path.Join(top, name), entry.Mode.IsFile() && entry.Mode != filemode.Symlink, func() (io.ReadCloser, error) {
+			err = c.visit(path.Join(top, name), entry.Mode.IsFile() && entry.Mode != filemode.Symlink, func() (io.ReadCloser, error) {
 				blob, err := from.BlobObject(entry.Hash)
 				if err != nil {
 					return nil, err

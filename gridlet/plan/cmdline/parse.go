@@ -9,7 +9,7 @@ import (
 	"zing/descriptors"
 )
 
-// maxExpansions bounds the files of options on one line, which may name each other in a ring.
+// maxExpansions bounds the files of options on one line, which may name each other in a loop.
 const maxExpansions = 32
 
 // Expander gives the words that stand in place of an argument whose option says "expand".
@@ -42,7 +42,7 @@ func (p *parser) take() string {
 	return word
 }
 
-func (p *parser) doubt(format string, args ...any) {
+func (p *parser) markUnknown(format string, args ...any) {
 	if p.line.Unknown == "" {
 		p.line.Unknown = fmt.Sprintf(format, args...)
 	}
@@ -50,7 +50,7 @@ func (p *parser) doubt(format string, args ...any) {
 
 // stop is for a word after which nothing can be placed, since it may or may not take values.
 func (p *parser) stop(format string, args ...any) {
-	p.doubt(format, args...)
+	p.markUnknown(format, args...)
 	p.line.Complete = false
 }
 
@@ -248,14 +248,14 @@ func (p *parser) placeOperands() {
 func (p *parser) check(arg *Arg) {
 	for i, pattern := range arg.Option.Values {
 		if i < len(arg.Values) && !matches(pattern, arg.Values[i]) {
-			p.doubt("%.80q is not known to be safe", strings.Join(arg.Words(nil), " "))
+			p.markUnknown("%.80q is not known to be safe", strings.Join(arg.Words(nil), " "))
 		}
 	}
 	if list := arg.Option.List; list != nil && len(arg.Values) > 0 {
 		for _, text := range splitList(arg.Value(), list.Separator) {
 			item, ok := p.readItem(list, strings.TrimSpace(text))
 			if !ok {
-				p.doubt("%.80q in %s is not known to be safe", text, arg.Name)
+				p.markUnknown("%.80q in %s is not known to be safe", text, arg.Name)
 				arg.Items = nil
 				return
 			}

@@ -18,18 +18,18 @@ import (
 	"zing/gridlet/vet"
 )
 
-// trialLimit ends a probe or an example that hangs.
-const trialLimit = 10 * time.Minute
+// testTimeout ends a probe or an example that hangs.
+const testTimeout = 10 * time.Minute
 
-// The outcomes of a trial.
+// The outcomes of a test.
 const (
-	trialPassed  = "passed"
-	trialFailed  = "failed"
-	trialSkipped = "skipped"
+	testPassed  = "passed"
+	testFailed  = "failed"
+	testSkipped = "skipped"
 )
 
-// trial is the outcome of one probe or example.
-type trial struct {
+// testResult is the outcome of one probe or example.
+type testResult struct {
 	Descriptor string `json:"descriptor"`
 	Test       string `json:"test"`
 	Result     string `json:"result"`
@@ -46,30 +46,30 @@ func (c *cli) testDescriptorsCommand() *cobra.Command {
 With no name, test every descriptor whose app is installed. All runs on this machine, in the sandbox.`,
 	}
 	var failed bool
-	return failingIf(&failed, showing(command, func(command *cobra.Command, args []string) ([]trial, error) {
+	return failingIf(&failed, showing(command, func(command *cobra.Command, args []string) ([]testResult, error) {
 		chosen, err := c.chooseDescriptors(args)
 		if err != nil {
 			return nil, err
 		}
 		ctx, stop := untilInterrupted(command.Context())
 		defer stop()
-		t := tester{runner: sandbox.Runner{Env: os.Environ(), Hide: c.home.Private()}, named: len(args) > 0, trials: []trial{}}
+		t := tester{runner: sandbox.Runner{Env: os.Environ(), Hide: c.home.Private()}, named: len(args) > 0, results: []testResult{}}
 		for _, d := range chosen {
 			if t.testDescriptor(ctx, d); ctx.Err() != nil {
 				return nil, errors.New("interrupted")
 			}
 		}
-		if t.named && len(t.trials) == 0 {
+		if t.named && len(t.results) == 0 {
 			return nil, errors.New("only apps have tests; try a format with `zing split` and `zing merge`")
 		}
-		failed = slices.ContainsFunc(t.trials, func(t trial) bool { return t.Result == trialFailed })
-		return t.trials, nil
-	}, printTrials))
+		failed = slices.ContainsFunc(t.results, func(t testResult) bool { return t.Result == testFailed })
+		return t.results, nil
+	}, printTestResults))
 }
 
-func printTrials(w io.Writer, trials []trial) {
+func printTestResults(w io.Writer, results []testResult) {
 	totals := map[string]int{}
-	for _, t := range trials {
+	for _, t := range results {
 		totals[t.Result]++
 		row(w, t.Result, t.Descriptor+": "+t.Test)
 		for line := range strings.Lines(t.Why) {
@@ -79,22 +79,22 @@ func printTrials(w io.Writer, trials []trial) {
 			row(w, "", "  Its files are in "+t.Kept)
 		}
 	}
-	fmt.Fprintf(w, "%d passed, %d failed, %d skipped\n", totals[trialPassed], totals[trialFailed], totals[trialSkipped])
+	fmt.Fprintf(w, "%d passed, %d failed, %d skipped\n", totals[testPassed], totals[testFailed], totals[testSkipped])
 }
 
 type tester struct {
 	runner sandbox.Runner
 	// named means that the user asked for these descriptors, so one that can't be tested has failed.
-	named  bool
-	trials []trial
+	named   bool
+	results []testResult
 }
 
 func (t *tester) fail(name, test string, why error) {
-	t.trials = append(t.trials, trial{Descriptor: name, Test: test, Result: trialFailed, Why: why.Error()})
+	t.results = append(t.results, testResult{Descriptor: name, Test: test, Result: testFailed, Why: why.Error()})
 }
 
 func (t *tester) skip(name, test, why string) {
-	t.trials = append(t.trials, trial{Descriptor: name, Test: test, Result: trialSkipped, Why: why})
+	t.results = append(t.results, testResult{Descriptor: name, Test: test, Result: testSkipped, Why: why})
 }
 
 func (t *tester) testDescriptor(ctx context.Context, d chosenDescriptor) {
@@ -125,7 +125,7 @@ func (t *tester) testDescriptor(ctx context.Context, d chosenDescriptor) {
 			t.fail(app.Name, example.Name, errors.New("it has no command"))
 			continue
 		}
-		t.try(ctx, trial{Descriptor: app.Name, Test: example.Name}, example.Run[0], func(ctx context.Context, dir string) error {
+		t.try(ctx, testResult{Descriptor: app.Name, Test: example.Name}, example.Run[0], func(ctx context.Context, dir string) error {
 			return difftest.Run(ctx, d.library, app, example, t.runner, dir)
 		})
 	}
@@ -137,20 +137,20 @@ func (t *tester) probe(ctx context.Context, app *descriptors.App) {
 		return
 	}
 	for _, program := range app.Programs {
-		t.try(ctx, trial{Descriptor: app.Name, Test: "probe of " + program}, program, func(ctx context.Context, dir string) error {
+		t.try(ctx, testResult{Descriptor: app.Name, Test: "probe of " + program}, program, func(ctx context.Context, dir string) error {
 			_, err := vet.Probe(ctx, app, program, t.runner, dir)
 			return err
 		})
 	}
 }
 
-func (t *tester) try(ctx context.Context, outcome trial, program string, run func(ctx context.Context, dir string) error) {
-	defer func() { t.trials = append(t.trials, outcome) }()
+func (t *tester) try(ctx context.Context, outcome testResult, program string, run func(ctx context.Context, dir string) error) {
+	defer func() { t.results = append(t.results, outcome) }()
 	if !isInstalled(program) {
-		outcome.Result, outcome.Why = trialSkipped, program+" is not installed"
+		outcome.Result, outcome.Why = testSkipped, program+" is not installed"
 		return
 	}
-	limited, cancel := context.WithTimeout(ctx, trialLimit)
+	limited, cancel := context.WithTimeout(ctx, testTimeout)
 	defer cancel()
 	dir, err := os.MkdirTemp("", "zing-test-")
 	if err == nil {
@@ -161,7 +161,7 @@ func (t *tester) try(ctx context.Context, outcome trial, program string, run fun
 			err = errors.Join(err, sandbox.RemoveAll(dir))
 		}
 	}
-	if outcome.Result = trialPassed; err != nil {
-		outcome.Result, outcome.Why = trialFailed, err.Error()
+	if outcome.Result = testPassed; err != nil {
+		outcome.Result, outcome.Why = testFailed, err.Error()
 	}
 }
