@@ -80,11 +80,14 @@ units: {size: 1}`)
 	equalBytes(t, b.load(b.merge([]string{b.save(file("ab")), b.save(file(long))})), file("ab"+long))
 }
 
-func TestMergeIsIncrementalAndLeavesNothingWhenItFails(t *testing.T) {
+func TestMergeIsIncrementalAndRemembersAFault(t *testing.T) {
 	b := newBench(t, shipped(t, "csv"))
-	out := b.save([]byte("earlier"))
+	out := b.newPath()
 	merge := func(pieces ...string) error {
-		merger, err := formats.NewMerger(b.format, out)
+		file, err := os.Create(out)
+		must(t, err)
+		defer file.Close()
+		merger, err := formats.NewMerger(b.format, file)
 		must(t, err)
 		for position, content := range pieces {
 			if content != "" {
@@ -99,7 +102,6 @@ func TestMergeIsIncrementalAndLeavesNothingWhenItFails(t *testing.T) {
 	wantError(t, merge("a,b\n1,2\n", "a,c\n3,4\n"), `its header is "a,c", but the first piece's is "a,b"`)
 	wantError(t, merge("a,b\n1,2\n", "", "a,b\n3,4\n"), "piece 1 of the merge is missing")
 	wantError(t, merge(), "piece 0 of the merge is missing")
-	equalBytes(t, b.load(out), []byte("earlier"))
 	must(t, merge("a,b\n1,2\n", "a,b\n3,4\n"))
 	equalBytes(t, b.load(out), []byte("a,b\n1,2\n3,4\n"))
 	if entries, _ := os.ReadDir(b.dir); len(entries) != 1 {

@@ -2,6 +2,7 @@ package formats_test
 
 import (
 	"bytes"
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -109,19 +110,31 @@ func (b *bench) split(file *formats.File, cuts []int) (paths []string) {
 	for range cuts[1:] {
 		paths = append(paths, b.newPath())
 	}
-	must(b.t, file.Split(b.tb.Context(), cuts, paths))
+	must(b.t, file.Split(b.tb.Context(), cuts, func(i int) (*os.File, error) { return os.Create(paths[i]) }))
 	return paths
+}
+
+func mergeTo(ctx context.Context, format *descriptors.Format, pieces []string, path string) error {
+	out, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	return formats.Merge(ctx, format, pieces, out)
 }
 
 // tryMerge adds the pieces in the given order, or else in their own.
 func (b *bench) tryMerge(pieces []string, order ...int) (string, error) {
 	out := b.newPath()
 	if order == nil {
-		return out, formats.Merge(b.tb.Context(), b.format, pieces, out)
+		return out, mergeTo(b.tb.Context(), b.format, pieces, out)
 	}
-	merger, err := formats.NewMerger(b.format, out)
+	file, err := os.Create(out)
 	must(b.t, err)
-	defer merger.Abort()
+	defer file.Close()
+	merger, err := formats.NewMerger(b.format, file)
+	must(b.t, err)
+	defer merger.Close()
 	for _, position := range order {
 		if err := merger.Add(b.tb.Context(), position, pieces[position]); err != nil {
 			return out, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -17,7 +18,7 @@ import (
 // Merger builds one file from pieces as they arrive. It is not safe for concurrent use.
 type Merger struct {
 	format *descriptors.Format
-	out    *draft
+	out    *os.File
 	// paths holds every piece given, and next is the first position not yet merged.
 	paths map[int]string
 	next  int
@@ -34,10 +35,10 @@ type Merger struct {
 	batch []*parsed
 }
 
-// NewMerger starts a merge. Nothing appears at outPath until Finish, which replaces any file there.
-// The caller must call Finish or Abort.
-func NewMerger(format *descriptors.Format, outPath string) (m *Merger, err error) {
-	m = &Merger{format: format, paths: map[int]string{}}
+// NewMerger starts a merge. It writes to out, an empty file that is open for reading too.
+// The caller must call Finish or Close, and closes out itself.
+func NewMerger(format *descriptors.Format, out *os.File) (m *Merger, err error) {
+	m = &Merger{format: format, out: out, paths: map[int]string{}}
 	if format.Operation != "" {
 		m.operation, err = operationFor(format)
 	} else {
@@ -46,11 +47,8 @@ func NewMerger(format *descriptors.Format, outPath string) (m *Merger, err error
 	if err != nil {
 		return nil, err
 	}
-	if m.out, err = newDraft(outPath); err != nil {
-		return nil, err
-	}
 	if m.grammar != nil && format.MergeFrom == descriptors.MergeFromEmpty {
-		m.merge = m.grammar.NewMerge(m.out.File, nil)
+		m.merge = m.grammar.NewMerge(m.out, nil)
 	}
 	return m, nil
 }
@@ -83,7 +81,7 @@ func (m *Merger) advance(ctx context.Context, arrived int) (err error) {
 		if m.base, err = m.read(ctx, arrived); err != nil {
 			return err
 		}
-		m.merge, m.basePosition = m.grammar.NewMerge(m.out.File, m.base.Document), arrived
+		m.merge, m.basePosition = m.grammar.NewMerge(m.out, m.base.Document), arrived
 	}
 	for m.paths[m.next] != "" {
 		if err := m.flush(); err != nil {
@@ -144,46 +142,39 @@ func (m *Merger) closeBatch() {
 	m.batch = nil
 }
 
-// Finish completes the file and gives it its name.
-func (m *Merger) Finish(ctx context.Context) (err error) {
-	defer m.Abort()
+// Finish completes the file.
+func (m *Merger) Finish(ctx context.Context) error {
+	defer m.Close()
 	switch {
 	case m.failure != nil:
 		return m.failure
 	case m.next < len(m.paths) || m.next == 0 && m.merge == nil:
 		return fmt.Errorf("piece %d of the merge is missing", m.next)
 	case m.grammar != nil:
-		err = m.merge.Finish(ctx)
-	default:
-		pieces := make([]string, m.next)
-		for position, path := range m.paths {
-			pieces[position] = path
-		}
-		err = m.operation.Join(ctx, pieces, m.out.File)
+		return m.merge.Finish(ctx)
 	}
-	if err != nil {
-		return err
+	pieces := make([]string, m.next)
+	for position, path := range m.paths {
+		pieces[position] = path
 	}
-	return m.out.publish()
+	return m.operation.Join(ctx, pieces, m.out)
 }
 
-// Abort removes the unfinished file. After Finish it does nothing.
-func (m *Merger) Abort() {
-	m.out.discard()
+// Close releases the pieces that are still open.
+func (m *Merger) Close() {
 	m.closeBatch()
 	if m.base != nil {
 		_ = m.base.Close()
 	}
 }
 
-// Merge joins pieces that are all at hand, in the order given.
-func Merge(ctx context.Context, format *descriptors.Format, pieces []string, outPath string) error {
-	m, err := NewMerger(format, outPath)
+// Merge joins pieces that are all at hand, in the order given. If ctx ends first, it closes out to stop the copying.
+func Merge(ctx context.Context, format *descriptors.Format, pieces []string, out *os.File) error {
+	m, err := NewMerger(format, out)
 	if err != nil {
 		return err
 	}
-	// Closing the output stops a long copy.
-	defer context.AfterFunc(ctx, m.out.discard)()
+	defer context.AfterFunc(ctx, func() { _ = out.Close() })()
 	maps.Insert(m.paths, slices.All(pieces))
 	m.failure = m.advance(ctx, 0)
 	return m.Finish(ctx)

@@ -50,7 +50,7 @@ func cutAndJoinBeside(t *testing.T, path string, cuts ...int) {
 			t.Fatal(err)
 		}
 	}
-	if err := formats.Merge(t.Context(), format, pieces, beside("merged")); err != nil {
+	if err := mergeTo(t.Context(), format, pieces, beside("merged")); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -121,7 +121,7 @@ func TestPDFIsCutBetweenPages(t *testing.T) {
 		t.Fatal(err)
 	}
 	many := strings.Fields(strings.Repeat(filepath.Join(dir, "piece0.pdf")+"\n", 150))
-	if err := formats.Merge(t.Context(), format, many, filepath.Join(dir, "long.pdf")); err != nil {
+	if err := mergeTo(t.Context(), format, many, filepath.Join(dir, "long.pdf")); err != nil {
 		t.Fatal(err)
 	}
 	if pages := strings.Count(shellIn(t, dir, "pdftotext long.pdf -"), "Page 1"); pages != 150 {

@@ -42,32 +42,23 @@ func (f *File) Cuts(n int) []int {
 	return append(cuts, units)
 }
 
-// Split writes the piece between each two cuts to its path, several at a time.
-// The pieces get their names only once all are whole.
-func (f *File) Split(ctx context.Context, cuts []int, paths []string) error {
+// Split writes the piece between each two cuts, several at a time, to the file that create gives for it.
+// It closes each file.
+func (f *File) Split(ctx context.Context, cuts []int, create func(piece int) (*os.File, error)) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(window.CopiesAtOnce())
-	drafts := make([]*draft, len(paths))
-	for i, path := range paths {
-		group.Go(func() (err error) {
+	for i := range cuts[1:] {
+		group.Go(func() error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			if drafts[i], err = newDraft(path); err != nil {
+			out, err := create(i)
+			if err != nil {
 				return err
 			}
-			defer context.AfterFunc(ctx, drafts[i].discard)()
-			return cmp.Or(f.WritePiece(drafts[i].File, cuts[i], cuts[i+1]), drafts[i].Close())
+			defer context.AfterFunc(ctx, func() { _ = out.Close() })()
+			return cmp.Or(f.WritePiece(out, cuts[i], cuts[i+1]), out.Close())
 		})
 	}
-	err := group.Wait()
-	for _, piece := range drafts {
-		if err == nil {
-			err = os.Rename(piece.Name(), piece.path)
-		}
-		if piece != nil {
-			piece.discard()
-		}
-	}
-	return err
+	return group.Wait()
 }

@@ -29,7 +29,7 @@ type Piece struct {
 
 // Target says where an output goes.
 type Target struct {
-	// Path is the file to create. It is whole only once Finish succeeds,
+	// Path is the staged file to create. It is whole only once Finish succeeds,
 	// and temporary files are made beside it.
 	Path string
 	// Stream, if set, gets the output instead, as early as it is known.
@@ -49,6 +49,7 @@ type rule interface {
 type Aggregator struct {
 	rule    rule
 	file    *os.File
+	streams bool
 	waiting map[int]Piece
 	next    int
 	// failure is the fault after which the output can no longer be right.
@@ -57,21 +58,21 @@ type Aggregator struct {
 
 // New starts a merge. The caller must call Close.
 func New(merge descriptors.Merge, library *descriptors.Library, target Target) (_ *Aggregator, err error) {
-	a := &Aggregator{waiting: map[int]Piece{}}
-	if merge.Rule == descriptors.MergeFormat {
-		if a.rule, err = newByFormat(merge.Format, library, target); err != nil {
-			return nil, err
-		}
-		return a, nil
-	}
-	out, dir := target.Stream, filepath.Dir(target.Path)
-	if out == nil {
+	a := &Aggregator{waiting: map[int]Piece{}, streams: target.Stream != nil}
+	if !a.streams || merge.Rule == descriptors.MergeFormat {
 		if a.file, err = os.Create(target.Path); err != nil {
 			return nil, err
 		}
+	}
+	out, dir := target.Stream, filepath.Dir(target.Path)
+	if !a.streams {
 		out = a.file
 	}
 	switch merge.Rule {
+	case descriptors.MergeFormat:
+		if a.rule, err = newByFormat(merge.Format, library, a.file, target.Stream); err != nil {
+			return nil, errors.Join(err, a.file.Close(), os.Remove(target.Path))
+		}
 	case descriptors.MergeStitch:
 		a.rule = &stitch{merge: merge, out: out, dir: dir, stitcher: raster.Stitcher{Strict: merge.Strict}}
 	case descriptors.MergeGzip:
@@ -116,7 +117,7 @@ func (a *Aggregator) Finish(ctx context.Context) error {
 	if len(a.waiting) > 0 {
 		return fmt.Errorf("the piece that starts at unit %d is missing", a.next)
 	}
-	if err := a.rule.finish(ctx); err != nil || a.file == nil {
+	if err := a.rule.finish(ctx); err != nil || a.streams {
 		return err
 	}
 	file := a.file

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"context"
 	"io"
+	"math"
 	"os"
 
 	"zing/descriptors"
@@ -12,17 +13,19 @@ import (
 // byFormat leaves the merging to a format descriptor.
 type byFormat struct {
 	merger *formats.Merger
-	target Target
+	file   *os.File
+	// stream, if set, gets a copy of file at the end.
+	stream io.Writer
 	taken  int
 }
 
-func newByFormat(name string, library *descriptors.Library, target Target) (*byFormat, error) {
+func newByFormat(name string, library *descriptors.Library, file *os.File, stream io.Writer) (*byFormat, error) {
 	format, err := library.Format(name)
 	if err != nil {
 		return nil, err
 	}
-	merger, err := formats.NewMerger(format, target.Path)
-	return &byFormat{merger: merger, target: target}, err
+	merger, err := formats.NewMerger(format, file)
+	return &byFormat{merger: merger, file: file, stream: stream}, err
 }
 
 func (*byFormat) arrive(context.Context, Piece) error { return nil }
@@ -34,17 +37,11 @@ func (f *byFormat) take(ctx context.Context, piece Piece) error {
 
 // finish can stream only now, because a format's header may depend on its last unit.
 func (f *byFormat) finish(ctx context.Context) error {
-	if err := f.merger.Finish(ctx); err != nil || f.target.Stream == nil {
+	if err := f.merger.Finish(ctx); err != nil || f.stream == nil {
 		return err
 	}
-	defer os.Remove(f.target.Path)
-	file, err := os.Open(f.target.Path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = io.Copy(f.target.Stream, file)
+	_, err := io.Copy(f.stream, io.NewSectionReader(f.file, 0, math.MaxInt64))
 	return err
 }
 
-func (f *byFormat) close() { f.merger.Abort() }
+func (f *byFormat) close() { f.merger.Close() }

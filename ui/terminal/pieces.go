@@ -16,6 +16,7 @@ import (
 
 	"zing/descriptors"
 	"zing/formats"
+	"zing/gridlet/outputs"
 )
 
 const maxSplitPieces = 100_000
@@ -86,13 +87,33 @@ func split(ctx context.Context, format *descriptors.Format, path string, wanted 
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	if err := file.Split(ctx, cuts, paths); err != nil {
+	if err := writePieces(ctx, file, cuts, paths); err != nil {
 		return nil, err
 	}
 	if len(saved) < wanted {
 		say("wrote %s, because %s has no more places where one can start", count(len(saved), "piece"), path)
 	}
 	return saved, nil
+}
+
+// writePieces gives the pieces their names only once all are whole.
+func writePieces(ctx context.Context, file *formats.File, cuts []int, paths []string) error {
+	pieces := make([]*outputs.AtomicFile, len(paths))
+	err := file.Split(ctx, cuts, func(i int) (_ *os.File, err error) {
+		if pieces[i], err = outputs.Create(paths[i]); err != nil {
+			return nil, err
+		}
+		return pieces[i].File, nil
+	})
+	for _, piece := range pieces {
+		if err == nil {
+			err = piece.Commit()
+		}
+		if piece != nil {
+			piece.Discard()
+		}
+	}
+	return err
 }
 
 // refuseEarlierPieces also refuses those that wouldn't be replaced, since a later `zing merge DIR/*` would take them in.
@@ -135,7 +156,15 @@ func (c *cli) mergeCommand() *cobra.Command {
 		}
 		ctx, stop := untilInterrupted(command.Context())
 		defer stop()
-		return explainInterrupt(ctx, formats.Merge(ctx, format, pieces, *out))
+		merged, err := outputs.Create(*out)
+		if err != nil {
+			return err
+		}
+		defer merged.Discard()
+		if err := formats.Merge(ctx, format, pieces, merged.File); err != nil {
+			return explainInterrupt(ctx, err)
+		}
+		return merged.Commit()
 	}
 	return command
 }
