@@ -15,7 +15,7 @@ import (
 	"zing/formats/grammar"
 )
 
-// Source is an open file, seen as a row of units. All but Close are safe for concurrent use.
+// Source is an open file, seen as a sequence of units. All but Close are safe for concurrent use.
 type Source interface {
 	Units() int
 	// Size is about how many bytes the units from up to to have. It is quick.

@@ -102,8 +102,8 @@ func (m *Merger) advance(ctx context.Context, arrived int) (err error) {
 
 // readBatch reads the next few pieces side by side.
 func (m *Merger) readBatch(ctx context.Context) error {
-	const mostOpen = 16
-	for len(m.batch) < mostOpen && m.paths[m.next+len(m.batch)] != "" {
+	const maxOpen = 16
+	for len(m.batch) < maxOpen && m.paths[m.next+len(m.batch)] != "" {
 		m.batch = append(m.batch, nil)
 	}
 	failures := make([]error, len(m.batch))

@@ -228,7 +228,7 @@ func (c *compiler) matches(n *ast.BinaryNode) evaluator {
 	if err != nil {
 		return c.fail("%w", err)
 	}
-	subject, stepsPerByte, match := c.typed(KindText, n.Left), PatternCost(pattern), remembering(pattern.MatchString)
+	subject, stepsPerByte, match := c.typed(KindText, n.Left), PatternCost(pattern), memoized(pattern.MatchString)
 	return func(s Scope) (Value, error) {
 		v, err := subject(s)
 		if err == nil {
@@ -238,8 +238,8 @@ func (c *compiler) matches(n *ast.BinaryNode) evaluator {
 	}
 }
 
-// remembering keeps the answers for the first few short texts, since records repeat a handful of tags.
-func remembering(test func(string) bool) func(string) bool {
+// memoized keeps the answers for the first few short texts, since records repeat a handful of tags.
+func memoized(test func(string) bool) func(string) bool {
 	const longest = 8
 	type answer struct {
 		text  string

@@ -70,7 +70,7 @@ func New(merge descriptors.Merge, library *descriptors.Library, target Target) (
 	}
 	switch merge.Rule {
 	case descriptors.MergeFormat:
-		if a.rule, err = newByFormat(merge.Format, library, a.file, target.Stream); err != nil {
+		if a.rule, err = newFormatRule(merge.Format, library, a.file, target.Stream); err != nil {
 			return nil, errors.Join(err, a.file.Close(), os.Remove(target.Path))
 		}
 	case descriptors.MergeStitch:
@@ -153,7 +153,7 @@ func Check(ctx context.Context, merge descriptors.Merge, library *descriptors.Li
 	case descriptors.MergeBzip2:
 		return checkMagic(piece, merge.Rule, splice.Bzip2Magic)
 	default:
-		_, err := dissect(merge, piece.Path)
+		_, err := splitMargins(merge, piece.Path)
 		return err
 	}
 }

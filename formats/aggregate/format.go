@@ -10,8 +10,8 @@ import (
 	"zing/formats"
 )
 
-// byFormat leaves the merging to a format descriptor.
-type byFormat struct {
+// formatRule leaves the merging to a format descriptor.
+type formatRule struct {
 	merger *formats.Merger
 	file   *os.File
 	// stream, if set, gets a copy of file at the end.
@@ -19,24 +19,24 @@ type byFormat struct {
 	taken  int
 }
 
-func newByFormat(name string, library *descriptors.Library, file *os.File, stream io.Writer) (*byFormat, error) {
+func newFormatRule(name string, library *descriptors.Library, file *os.File, stream io.Writer) (*formatRule, error) {
 	format, err := library.Format(name)
 	if err != nil {
 		return nil, err
 	}
 	merger, err := formats.NewMerger(format, file)
-	return &byFormat{merger: merger, file: file, stream: stream}, err
+	return &formatRule{merger: merger, file: file, stream: stream}, err
 }
 
-func (*byFormat) arrive(context.Context, Piece) error { return nil }
+func (*formatRule) arrive(context.Context, Piece) error { return nil }
 
-func (f *byFormat) take(ctx context.Context, piece Piece) error {
+func (f *formatRule) take(ctx context.Context, piece Piece) error {
 	f.taken++
 	return f.merger.Add(ctx, f.taken-1, piece.Path)
 }
 
 // finish can stream only now, because a format's header may depend on its last unit.
-func (f *byFormat) finish(ctx context.Context) error {
+func (f *formatRule) finish(ctx context.Context) error {
 	if err := f.merger.Finish(ctx); err != nil || f.stream == nil {
 		return err
 	}
@@ -44,4 +44,4 @@ func (f *byFormat) finish(ctx context.Context) error {
 	return err
 }
 
-func (f *byFormat) close() { f.merger.Close() }
+func (f *formatRule) close() { f.merger.Close() }

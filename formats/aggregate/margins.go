@@ -44,8 +44,8 @@ func (f footer) String() string {
 	return out.String()
 }
 
-// dissect returns nil for an empty piece: many apps print no header when they find nothing.
-func dissect(merge descriptors.Merge, path string) (*parts, error) {
+// splitMargins returns nil for an empty piece: many apps print no header when they find nothing.
+func splitMargins(merge descriptors.Merge, path string) (*parts, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -35,7 +35,7 @@ type text struct {
 func (*text) arrive(context.Context, Piece) error { return nil }
 
 func (t *text) take(ctx context.Context, piece Piece) error {
-	p, err := dissect(t.merge, piece.Path)
+	p, err := splitMargins(t.merge, piece.Path)
 	if err != nil || p == nil {
 		return err
 	}

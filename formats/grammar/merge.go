@@ -159,11 +159,11 @@ func (d *Document) agreements() (found []agreement, err error) {
 func (m *Merge) Finish(ctx context.Context) error {
 	var copying errgroup.Group
 	copying.Go(m.Flush)
-	err := m.surround(ctx, copying.Wait)
+	err := m.writeFields(ctx, copying.Wait)
 	return cmp.Or(copying.Wait(), err)
 }
 
-func (m *Merge) surround(ctx context.Context, awaitUnits func() error) error {
+func (m *Merge) writeFields(ctx context.Context, awaitUnits func() error) error {
 	t, starts, err := m.layOut(ctx, awaitUnits)
 	if err != nil {
 		return err

@@ -52,8 +52,8 @@ type reader struct {
 	// arena holds the nodes. Those of one record are used again for the next.
 	arena      []*node
 	used, held int
-	// passing is set inside a record or an entry, whose nodes don't stay in the tree.
-	passing bool
+	// transient is set inside a record or an entry, whose nodes don't stay in the tree.
+	transient bool
 	// facts and unverified gather nodes until their record, entry or file has been read.
 	facts, unverified []*node
 	// waiting holds the indexes that can be read only once all records are known.
@@ -162,7 +162,7 @@ func (r *reader) node(rule *rule, group *node) error {
 			return err
 		}
 		// Many writers leave out the padding at the very end.
-		if rule.kind == kindPadding && !r.passing {
+		if rule.kind == kindPadding && !r.transient {
 			size = min(size, r.end-r.here)
 		}
 		if err := r.need(rule, size); err != nil {
@@ -175,7 +175,7 @@ func (r *reader) node(rule *rule, group *node) error {
 		return err
 	}
 	group.children = append(group.children, n)
-	if !r.passing {
+	if !r.transient {
 		r.register(n)
 	}
 	if err := r.content(n); err != nil {
@@ -188,7 +188,7 @@ func (r *reader) node(rule *rule, group *node) error {
 	}
 	r.end = outerEnd
 	n.size, n.sourceSize = r.here-n.source, r.here-n.source
-	if rule.Fact && r.passing {
+	if rule.Fact && r.transient {
 		r.facts = append(r.facts, n)
 	}
 	if rule.Verify {

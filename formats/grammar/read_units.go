@@ -15,7 +15,7 @@ var errSecondUnits = errors.New("the file has a second run of data, and Zing can
 func (r *reader) units(n *node) (err error) {
 	d := r.document
 	switch {
-	case r.passing || n.virtual():
+	case r.transient || n.virtual():
 		return errors.New("units can't lie inside a record, or be looked at")
 	case r.body.node == nil:
 		r.body.node, d.start, d.end = n, r.here, r.end
@@ -24,7 +24,7 @@ func (r *reader) units(n *node) (err error) {
 	}
 	switch {
 	case r.grammar.record != nil:
-		return window.ReadRow(recordRow{r, n}, r.here, r.end)
+		return window.ReadParallel(recordSequence{r, n}, r.here, r.end)
 	case r.grammar.unitSize != nil:
 		err = r.fixedUnits(n)
 	case r.grammar.format.Units.Text != nil:
@@ -75,12 +75,12 @@ func (r *reader) textRecord() (value formula.Value, err error) {
 	return r.take(end - r.here)
 }
 
-// passThrough reads one record or entry, shows it to use, and takes its nodes back.
-func (r *reader) passThrough(rule *rule, parent *node, use func(n *node, facts []*node) error) error {
-	used, held, passing := r.used, r.held, r.passing
+// readTransient reads one record or entry, shows it to use, and takes its nodes back.
+func (r *reader) readTransient(rule *rule, parent *node, use func(n *node, facts []*node) error) error {
+	used, held, transient := r.used, r.held, r.transient
 	facts, unverified, waiting := len(r.facts), len(r.unverified), len(r.waiting)
 	start := r.here
-	r.passing = true
+	r.transient = true
 	n, err := r.newNode(rule, parent)
 	if err == nil {
 		err = r.fields(*rule.fields, n)
@@ -94,7 +94,7 @@ func (r *reader) passThrough(rule *rule, parent *node, use func(n *node, facts [
 	if err == nil {
 		err = use(n, r.facts[facts:])
 	}
-	r.passing, r.facts = passing, r.facts[:facts]
+	r.transient, r.facts = transient, r.facts[:facts]
 	// An index inside a record will need the fields around it.
 	if len(r.waiting) == waiting {
 		r.used, r.held = used, held
@@ -164,7 +164,7 @@ func (r *reader) entries(n *node, use func(entry *node, facts []*node) error) (e
 		}
 	}
 	for ; err == nil && (left > 0 || index.entries == nil && r.here < r.end); left-- {
-		err = r.passThrough(index.entry, n, func(entry *node, facts []*node) error {
+		err = r.readTransient(index.entry, n, func(entry *node, facts []*node) error {
 			if skipped, err := r.skipped(index.skip, entry); skipped || err != nil {
 				return err
 			}

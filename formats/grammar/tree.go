@@ -36,13 +36,13 @@ type node struct {
 	source, sourceSize int64
 	// offset and size say where it is written, once known says so.
 	offset, size int64
-	known        knowledge
+	known        nodeFlags
 }
 
-type knowledge uint8
+type nodeFlags uint8
 
 const (
-	knownValue knowledge = 1 << iota
+	knownValue nodeFlags = 1 << iota
 	knownSize
 	knownOffset
 	// asRead marks a node that still stands for the bytes from which it was read.

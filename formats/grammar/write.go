@@ -16,7 +16,7 @@ import (
 const maxPadding = 1 << 16
 
 // derive runs work for a node, unless that is what led here.
-func (t *tree) derive(n *node, busy knowledge, work func() error) error {
+func (t *tree) derive(n *node, busy nodeFlags, work func() error) error {
 	if n.known&busy != 0 {
 		return fmt.Errorf("%s depends on itself", n.rule.label())
 	}

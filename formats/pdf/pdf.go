@@ -32,8 +32,8 @@ func configuration() *model.Configuration {
 	return c
 }
 
-// survive turns a panic into an error: pieces come from other machines, and the agent must outlive them.
-func survive(err *error) {
+// recoverError turns a panic into an error: pieces come from other machines, and the agent must outlive them.
+func recoverError(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("the PDF is damaged: %v", cause)
 	}
@@ -54,7 +54,7 @@ func Open(ctx context.Context, path string) (*Document, error) {
 }
 
 func (d *Document) read(ctx context.Context) (err error) {
-	defer survive(&err)
+	defer recoverError(&err)
 	info, err := d.file.Stat()
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (d *Document) Fields() map[string]any { return map[string]any{"pages": d.Un
 
 // WritePiece writes a PDF of the pages from up to to, counted from 0.
 func (d *Document) WritePiece(w io.Writer, from, to int) (err error) {
-	defer survive(&err)
+	defer recoverError(&err)
 	var numbers []int
 	for page := from; page < to; page++ {
 		numbers = append(numbers, page+1)
@@ -101,6 +101,6 @@ func (d *Document) Close() error { return d.file.Close() }
 
 // Join writes one PDF with the pages of all, and the first one's title and other details.
 func Join(ctx context.Context, paths []string, w io.Writer) (err error) {
-	defer survive(&err)
+	defer recoverError(&err)
 	return api.Merge(ctx, "", paths, w, configuration(), false)
 }

@@ -26,13 +26,13 @@ type mark struct {
 // Index reads every record from offset on.
 func (s *Scanner) Index(ctx context.Context, offset int64) (*Index, error) {
 	x := &indexer{ctx: ctx, scanner: s, spacing: (s.Limit - offset) / maxMarks, next: mark{offset: offset}}
-	if err := window.ReadRow(x, offset, s.Limit); err != nil {
+	if err := window.ReadParallel(x, offset, s.Limit); err != nil {
 		return nil, s.numbered(err)
 	}
 	return &Index{scanner: s, marks: append(x.marks, x.next)}, nil
 }
 
-// indexer is a window.Row that leaves a mark every so many bytes.
+// indexer is a window.Sequence that leaves a mark every so many bytes.
 type indexer struct {
 	ctx          context.Context
 	scanner      *Scanner
@@ -74,7 +74,7 @@ func (x *indexer) Guess(offset int64) (int64, bool) {
 	return 0, false
 }
 
-func (x *indexer) Ahead(start int64) (window.Row, func() error) {
+func (x *indexer) Ahead(start int64) (window.Sequence, func() error) {
 	ahead := &indexer{ctx: x.ctx, scanner: x.scanner.clone(), spacing: x.spacing, next: mark{offset: start}}
 	return ahead, func() error {
 		for _, m := range ahead.marks {

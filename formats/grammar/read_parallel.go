@@ -8,15 +8,15 @@ import (
 
 var errNotInTurn = errors.New("a record depends on those before it")
 
-// recordRow is the window.Row of binary records in a field of type units.
-type recordRow struct {
+// recordSequence is the window.Sequence of binary records in a field of type units.
+type recordSequence struct {
 	*reader
 	units *node
 }
 
-func (r recordRow) ReadTo(limit int64) (int64, error) {
+func (r recordSequence) ReadTo(limit int64) (int64, error) {
 	for r.here < limit {
-		err := r.passThrough(r.grammar.record, r.units, func(record *node, facts []*node) error {
+		err := r.readTransient(r.grammar.record, r.units, func(record *node, facts []*node) error {
 			if skipped, err := r.skipped(r.grammar.skip, record); skipped || err != nil {
 				return err
 			}
@@ -30,7 +30,7 @@ func (r recordRow) ReadTo(limit int64) (int64, error) {
 }
 
 // Guess tries each offset until several records in a row can be read from there.
-func (r recordRow) Guess(offset int64) (int64, bool) {
+func (r recordSequence) Guess(offset int64) (int64, bool) {
 	// Records longer than the reach are few, and so quick to read anyway.
 	const reach, convincing = 32 << 10, 4
 	trial := r.fork(offset)
@@ -48,7 +48,7 @@ func (r recordRow) Guess(offset int64) (int64, bool) {
 	return 0, false
 }
 
-func (r recordRow) Ahead(start int64) (window.Row, func() error) {
+func (r recordSequence) Ahead(start int64) (window.Sequence, func() error) {
 	ahead, spent := r.fork(start), r.steps
 	return ahead, func() error {
 		r.here, r.waiting = ahead.here, append(r.waiting, ahead.waiting...)
@@ -58,9 +58,9 @@ func (r recordRow) Ahead(start int64) (window.Row, func() error) {
 }
 
 // fork shares the nodes read so far, which no record changes.
-func (r recordRow) fork(start int64) recordRow {
+func (r recordSequence) fork(start int64) recordSequence {
 	t := *r.tree
 	t.body, t.partial = body{node: r.body.node, records: newRecords(r.grammar)}, errNotInTurn
 	t.reader = &reader{tree: &t, document: r.document, w: window.New(r.source, r.document.size), here: start, end: r.end}
-	return recordRow{t.reader, r.units}
+	return recordSequence{t.reader, r.units}
 }
