@@ -3,9 +3,10 @@ LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 PREFIX ?= /usr/local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+CURRENT ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/zing-dev/current
 export GO PREFIX DESTDIR
 
-.PHONY: build desktop desktop-windows manual install install-desktop uninstall package demo test test-desktop \
+.PHONY: build desktop desktop-windows manual install install-desktop uninstall package demo test test-short test-current test-desktop \
 	test-package test-windows bench-desktop test-network soak fuzz lint cross bench clean
 
 build:
@@ -46,6 +47,18 @@ demo: build
 test:
 	.ci/install test
 	CGO_ENABLED=1 $(GO) test -race -tags ci -p 1 -timeout 12m ./...
+
+test-short:
+	CGO_ENABLED=0 $(GO) test -short -tags ci ./...
+
+# The same comparisons as in make test, on the latest releases. Remove $(CURRENT) to get newer ones.
+test-current: export PATH := $(CURRENT)/bin:$(PATH)
+test-current: export CGO_ENABLED = 0
+test-current:
+	.ci/install-current "$(CURRENT)"
+	$(GO) test -count 1 -run 'TestShippedApps.*/^(ffmpeg|imagemagick|mogrify|xz|zstd)$$' ./gridlet/plan
+	$(GO) test -count 1 ./gridlet/plan/difftest -images 100
+	$(GO) test -count 1 -timeout 20m ./gridlet/ffmpeg/...
 
 test-desktop: desktop
 	.ci/install test_desktop

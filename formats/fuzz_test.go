@@ -59,6 +59,7 @@ func compiled(t failer, format *descriptors.Format) *grammar.Grammar {
 }
 
 func TestEveryDamagedByteAndLengthIsSurvived(t *testing.T) {
+	skipIfShort(t, "takes seconds")
 	for _, s := range samples() {
 		g := compiled(t, shipped(t, s.format))
 		if document, _, _, err := exercise(t, g, s.data); document == nil || err != nil {

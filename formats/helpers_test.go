@@ -28,6 +28,7 @@ func TestMain(m *testing.M) {
 // failer is what *testing.T and *rapid.T share.
 type failer interface {
 	Helper()
+	Skip(args ...any)
 	Fatalf(format string, args ...any)
 }
 
@@ -187,10 +188,17 @@ func wantError(t failer, err error, words string) {
 	}
 }
 
+func skipIfShort(t failer, why string) {
+	if testing.Short() {
+		t.Skip(why)
+	}
+}
+
 // tool runs a command line without quotes, followed by more arguments, and fails on any complaint.
 func tool(t failer, line string, more ...string) []byte {
 	t.Helper()
 	argv := append(strings.Fields(line), more...)
+	skipIfShort(t, "needs "+argv[0])
 	command := exec.Command(argv[0], argv[1:]...)
 	var complaints bytes.Buffer
 	command.Stderr = &complaints

@@ -18,6 +18,7 @@ func onTwoCores(t *testing.T) {
 }
 
 func TestLargeTextIsReadAsIfInTurn(t *testing.T) {
+	skipIfShort(t, "takes seconds")
 	onTwoCores(t)
 	letters := strings.Repeat("ACGT", 500)
 	for _, c := range []struct{ name, format, header, record, fault, cause string }{
@@ -50,6 +51,7 @@ func TestLargeTextIsReadAsIfInTurn(t *testing.T) {
 }
 
 func TestLargeAVIIsReadAsIfInTurn(t *testing.T) {
+	skipIfShort(t, "takes seconds")
 	onTwoCores(t)
 	// A guess that lands in a picture made of chunks is misled, and its stretch is read again.
 	for name, picture := range map[string][]byte{

@@ -15,6 +15,9 @@ import (
 
 func shellIn(t *testing.T, dir, script string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs apps")
+	}
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
 	cmd.Dir, cmd.Stderr, cmd.Env = dir, &stderr, append(os.Environ(), "OMP_THREAD_LIMIT=1")

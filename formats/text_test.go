@@ -156,6 +156,7 @@ func TestMergeKeepsUnterminatedLinesApart(t *testing.T) {
 
 // In a large file only some records' offsets are kept, and one record may outgrow any buffer.
 func TestLargeTextIsCutExactly(t *testing.T) {
+	skipIfShort(t, "takes seconds")
 	records := []string{">long\n" + strings.Repeat("ACGT", 200_000) + "\n"}
 	for i := range 100_000 {
 		records = append(records, fmt.Sprintf(">%d\nA\n", i))

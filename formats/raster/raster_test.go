@@ -135,6 +135,9 @@ func TestAdlerSumsOfLongStripsCombine(t *testing.T) {
 }
 
 func convert(t testing.TB, dir, args string) string {
+	if testing.Short() {
+		t.Skip("needs ImageMagick")
+	}
 	words := strings.Fields(args)
 	cmd := exec.CommandContext(t.Context(), "convert", words...)
 	cmd.Dir = dir

@@ -71,6 +71,9 @@ func TestDamageIsNamed(t *testing.T) {
 }
 
 func FuzzPages(f *testing.F) {
+	if testing.Short() {
+		f.Skip("needs ImageMagick")
+	}
 	f.Add(handMade(0))
 	for _, args := range []string{"TIFF:-", "-define tiff:endian=msb TIFF64:-"} {
 		sample, err := exec.CommandContext(f.Context(), "convert", strings.Fields("-size 2x2 xc:red xc:blue -define tiff:rows-per-strip=1 "+args)...).Output()
