@@ -9,6 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pdfcpu/pdfcpu/pkg/api"
+	"github.com/pdfcpu/pdfcpu/pkg/pdfcpu"
+	"github.com/pdfcpu/pdfcpu/pkg/pdfcpu/model"
+
 	"zing/descriptors"
 	"zing/formats"
 )
@@ -149,5 +153,31 @@ func TestOperationsRefuseWhatIsNotTheirFormat(t *testing.T) {
 		if err := formats.Check(t.Context(), format, path); err == nil || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s gave %v", path, err)
 		}
+	}
+}
+
+func TestPDFKeepsItsBookmarksAndAttachments(t *testing.T) {
+	dir := t.TempDir()
+	shellIn(t, dir, `convert -size 60x60 xc:white xc:white xc:white -depth 8 scan.tif; tesseract scan.tif bare pdf
+		echo attached > note.txt; pdfattach bare.pdf note.txt noted.pdf`)
+	bookmarks := []pdfcpu.Bookmark{{Title: "One", PageFrom: 1, Kids: []pdfcpu.Bookmark{{Title: "Two", PageFrom: 2}}}, {Title: "Three", PageFrom: 3}}
+	at := func(name string) string { return filepath.Join(dir, name) }
+	must(t, api.AddBookmarksFile(t.Context(), at("noted.pdf"), at("in.pdf"), bookmarks, true, model.NewStatelessConfiguration()))
+	cutAndJoinBeside(t, at("in.pdf"), 1)
+	for name, want := range map[string]string{"piece0.pdf": "One 1, ", "piece1.pdf": "Two 1, Three 2, ", "merged.pdf": "One 1, Two 2, Three 3, "} {
+		data, err := os.ReadFile(at(name))
+		must(t, err)
+		found, err := api.Bookmarks(t.Context(), bytes.NewReader(data), model.NewStatelessConfiguration())
+		must(t, err)
+		got := ""
+		for _, bookmark := range found {
+			got += fmt.Sprintf("%s %d, ", bookmark.Title, bookmark.PageFrom)
+		}
+		if got != want {
+			t.Errorf("%s has the bookmarks %q, want %q", name, got, want)
+		}
+	}
+	if got := shellIn(t, dir, "pdfdetach -save 1 -o again.txt merged.pdf; cat again.txt"); got != "attached\n" {
+		t.Errorf("the attachment holds %q", got)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/pdfcpu/pdfcpu/pkg/api"
@@ -19,15 +20,16 @@ type Document struct {
 	file *os.File
 	size int64
 
-	mutex   sync.Mutex
-	content *model.Context
+	mutex     sync.Mutex
+	content   *model.Context
+	bookmarks []pdfcpu.Bookmark
 }
 
 // configuration keeps pdfcpu away from the network and from its folder of settings.
 func configuration() *model.Configuration {
 	c := model.NewStatelessConfiguration()
 	c.Offline = true
-	c.CreateBookmarks = false
+	c.CreateBookmarks, c.MergeBookmarkMode = true, model.MergeBookmarkModePreserve
 	c.PreserveInfoDict = true
 	return c
 }
@@ -66,7 +68,8 @@ func (d *Document) read(ctx context.Context) (err error) {
 	if d.content.Encrypt != nil {
 		return errors.New("it is encrypted, and its pieces would not be")
 	}
-	return nil
+	d.bookmarks, err = pdfcpu.Bookmarks(ctx, d.content)
+	return err
 }
 
 // Units is the number of pages.
@@ -80,7 +83,8 @@ func (d *Document) Size(from, to int) int64 {
 // Fields gives the number of pages, for expressions.
 func (d *Document) Fields() map[string]any { return map[string]any{"pages": d.Units()} }
 
-// WritePiece writes a PDF of the pages from up to to, counted from 0.
+// WritePiece writes a PDF of the pages from up to to, counted from 0, with their bookmarks.
+// The first piece gets the attachments.
 func (d *Document) WritePiece(w io.Writer, from, to int) (err error) {
 	defer recoverError(&err)
 	var numbers []int
@@ -89,17 +93,54 @@ func (d *Document) WritePiece(w io.Writer, from, to int) (err error) {
 	}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	piece, err := pdfcpu.ExtractPages(context.Background(), d.content, numbers, false)
+	ctx := context.Background()
+	piece, err := pdfcpu.ExtractPages(ctx, d.content, numbers, false)
 	if err != nil {
 		return err
 	}
-	return api.WriteContext(context.Background(), piece, w)
+	piece.PageCount = len(numbers)
+	if bookmarks := bookmarksOf(d.bookmarks, from, to); len(bookmarks) > 0 {
+		if err := pdfcpu.AddBookmarks(ctx, piece, bookmarks, true); err != nil {
+			return err
+		}
+	}
+	if from == 0 && d.content.Names["EmbeddedFiles"] != nil {
+		attachments, err := d.content.ExtractAttachments(ctx, nil)
+		for _, attachment := range attachments {
+			err = errors.Join(err, piece.AddAttachment(ctx, attachment, false))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return api.WriteContext(ctx, piece, w)
+}
+
+// bookmarksOf picks and renumbers those of the pages from up to to. One whose parent is in another piece moves up.
+// pdfcpu writes them only in the order of their pages, and none before its parent's.
+func bookmarksOf(all []pdfcpu.Bookmark, from, to int) (kept []pdfcpu.Bookmark) {
+	for _, bookmark := range all {
+		page := bookmark.PageFrom - from
+		if page < 1 || page > to-from {
+			kept = append(kept, bookmarksOf(bookmark.Kids, from, to)...)
+			continue
+		}
+		kids := bookmarksOf(bookmark.Kids, from, to)
+		early := 0
+		for early < len(kids) && kids[early].PageFrom < page {
+			early++
+		}
+		bookmark.PageFrom, bookmark.Kids, bookmark.Parent = page, kids[early:], nil
+		kept = append(append(kept, kids[:early]...), bookmark)
+	}
+	slices.SortStableFunc(kept, func(a, b pdfcpu.Bookmark) int { return a.PageFrom - b.PageFrom })
+	return kept
 }
 
 // Close closes the file.
 func (d *Document) Close() error { return d.file.Close() }
 
-// Join writes one PDF with the pages of all, and the first one's title and other details.
+// Join writes one PDF with the pages, bookmarks and attachments of all, and the first one's title and other details.
 func Join(ctx context.Context, paths []string, w io.Writer) (err error) {
 	defer recoverError(&err)
 	return api.Merge(ctx, "", paths, w, configuration(), false)
