@@ -11,15 +11,13 @@ import (
 	p2p "github.com/libp2p/go-libp2p/core/network"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"zing/agent/circle"
 )
 
 func relayed(addr ma.Multiaddr) bool { return has(addr, ma.P_CIRCUIT) }
 
 func direct(conn p2p.Conn) bool { return !relayed(conn.RemoteMultiaddr()) }
-
-func dialledDirectly(conn p2p.Conn) bool {
-	return direct(conn) && conn.Stat().Direction == p2p.DirOutbound
-}
 
 // public says whether an address lies outside the ranges kept for private networks.
 func public(addr ma.Multiaddr) bool { return addrPort(addr).IsValid() && !manet.IsPrivateAddr(addr) }
@@ -44,13 +42,13 @@ func addrPort(addr ma.Multiaddr) netip.AddrPort {
 // movedTo is the address of the same transport at another IP address and port.
 func movedTo(addr ma.Multiaddr, at netip.AddrPort) ma.Multiaddr {
 	if has(addr, ma.P_TCP) {
-		return overBoth(at)[0]
+		return tcpAndQUIC(at)[0]
 	}
-	return overBoth(at)[1]
+	return tcpAndQUIC(at)[1]
 }
 
-// overBoth returns the TCP and the QUIC address of one port.
-func overBoth(at netip.AddrPort) []ma.Multiaddr {
+// tcpAndQUIC returns the TCP and the QUIC address of one port.
+func tcpAndQUIC(at netip.AddrPort) []ma.Multiaddr {
 	family := "ip6"
 	if at.Addr().Is4() {
 		family = "ip4"
@@ -63,6 +61,15 @@ func overBoth(at netip.AddrPort) []ma.Multiaddr {
 		ma.StringCast(fmt.Sprintf("/%s/%s/tcp/%d", family, ip, at.Port())),
 		ma.StringCast(fmt.Sprintf("/%s/%s/udp/%d/quic-v1", family, ip, at.Port())),
 	}
+}
+
+func recordAddrs(record circle.PeerRecord) (addrs []ma.Multiaddr) {
+	for _, raw := range record.Addrs {
+		if addr, err := ma.NewMultiaddrBytes(raw); err == nil && addrPort(addr).IsValid() && !relayed(addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
 }
 
 // subnets holds this machine's addresses, each with the length of its network's prefix.
@@ -91,14 +98,12 @@ func (s subnets) own(ip netip.Addr) bool {
 
 // rankDials prefers TCP nearby, where it costs a third of QUIC's CPU; QUIC far away, where it
 // copes better with loss and NATs; and a relay only when neither answers.
-func (n *Node) rankDials(addrs []ma.Multiaddr) []p2p.AddrDelay {
+func (s subnets) rankDials(addrs []ma.Multiaddr) []p2p.AddrDelay {
 	const step = 150 * time.Millisecond
-	n.mu.Lock()
-	defer n.mu.Unlock()
 	ranked := make([]p2p.AddrDelay, len(addrs))
-	anyNear := slices.ContainsFunc(addrs, n.subnets.contain)
+	anyNear := slices.ContainsFunc(addrs, s.contain)
 	for i, addr := range addrs {
-		near, steps := n.subnets.contain(addr) || !public(addr), 0
+		near, steps := s.contain(addr) || !public(addr), 0
 		switch {
 		case relayed(addr):
 			steps = 3

@@ -12,12 +12,12 @@ import (
 func FuzzMessages(f *testing.F) {
 	records := list[circle.Signed]{{Body: []byte("body")}}
 	f.Add(encoded(f, hello{Circle: "c", Proof: records}))
-	f.Add(encoded(f, helloAnswer{Welcome: true, Farewell: records, Held: list[circle.Hash]{{}}}))
+	f.Add(encoded(f, helloAnswer{Welcome: true, Removal: records, Held: list[circle.Hash]{{}}}))
 	f.Add(encoded(f, batch{Records: records}))
-	f.Add(encoded(f, knock{}))
-	f.Add(encoded(f, knockAnswer{}))
+	f.Add(encoded(f, joinRequest{}))
+	f.Add(encoded(f, joinAnswer{}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, check := range []func(*testing.T, []byte){settles[hello], settles[helloAnswer], settles[batch], settles[knock], settles[knockAnswer]} {
+		for _, check := range []func(*testing.T, []byte){settles[hello], settles[helloAnswer], settles[batch], settles[joinRequest], settles[joinAnswer]} {
 			check(t, data)
 		}
 	})

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/control"
@@ -19,7 +20,7 @@ const (
 	strangerGrace = 30 * time.Second
 )
 
-type gater struct{ *Node }
+type gater struct{ links *links }
 
 func (gater) InterceptPeerDial(peer.ID) bool          { return true }
 func (gater) InterceptAccept(p2p.ConnMultiaddrs) bool { return true }
@@ -27,53 +28,50 @@ func (gater) InterceptAccept(p2p.ConnMultiaddrs) bool { return true }
 func (gater) InterceptUpgraded(p2p.Conn) (bool, control.DisconnectReason) { return true, 0 }
 
 func (g gater) InterceptAddrDial(id peer.ID, addr ma.Multiaddr) bool {
-	if g.local {
+	if g.links.host.loopback {
 		return manet.IsIPLoopback(addr)
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.link(id).dialled = time.Now()
+	g.links.with(id, func(l *link) { l.dialled = time.Now() })
 	return true
 }
 
 func (g gater) InterceptSecured(direction p2p.Direction, id peer.ID, _ p2p.ConnMultiaddrs) bool {
-	if direction == p2p.DirOutbound || g.membership.Knows(id) {
-		return true
-	}
-	strangers := 0
-	for _, other := range g.host.Network().Peers() {
-		if !g.membership.Knows(other) {
-			strangers++
-		}
-	}
-	return strangers < maxStrangers
+	host := g.links.host
+	return direction == p2p.DirOutbound || host.membership.Knows(id) || len(slices.DeleteFunc(host.Network().Peers(), host.membership.Knows)) < maxStrangers
 }
 
 // handleAnyone serves a protocol to members, and to a few strangers at a time.
-func (n *Node) handleAnyone(name protocol.ID, handler p2p.StreamHandler) {
-	turns := make(chan struct{}, maxStrangers)
-	n.host.SetStreamHandler(name, func(s Stream) {
-		if !n.membership.Knows(s.Conn().RemotePeer()) {
+func (s *stack) handleAnyone(name protocol.ID, handler p2p.StreamHandler) {
+	slots := make(chan struct{}, maxStrangers)
+	s.SetStreamHandler(name, func(stream Stream) {
+		if !s.membership.Knows(stream.Conn().RemotePeer()) {
 			select {
-			case turns <- struct{}{}:
-				defer func() { <-turns }()
+			case slots <- struct{}{}:
+				defer func() { <-slots }()
 			default:
-				_ = s.Reset()
+				_ = stream.Reset()
 				return
 			}
 		}
-		handler(s)
+		handler(stream)
 	})
 }
 
 // Host is the libp2p host for libraries that need one. Their handlers hear from members only.
-func (n *Node) Host() host.Host { return membersHost{n.host, n} }
+func (n *Node) Host() host.Host { return membersHost{n.host, n.links} }
 
 type membersHost struct {
 	host.Host
-	node *Node
+	links *links
 }
 
 func (h membersHost) SetStreamHandler(name protocol.ID, handler p2p.StreamHandler) {
-	h.node.Handle(string(name), handler)
+	h.Host.SetStreamHandler(name, func(s Stream) {
+		if !h.links.host.membership.Knows(s.Conn().RemotePeer()) {
+			_ = s.Reset()
+			return
+		}
+		h.links.with(s.Conn().RemotePeer(), func(l *link) { l.used = time.Now() })
+		handler(s)
+	})
 }

@@ -31,7 +31,8 @@ const (
 // lan answers mDNS questions, and asks its own only while members are missing. Every agent
 // answers each question, so asking all the time would make idle traffic grow with the circle.
 type lan struct {
-	node    *Node
+	host    *stack
+	links   *links
 	server  *zeroconf.Server
 	problem error
 
@@ -43,18 +44,18 @@ type lan struct {
 	gap      time.Duration
 }
 
-func (n *Node) startLAN(addrs []ma.Multiaddr) *lan {
-	l := &lan{node: n}
-	l.ctx, l.stop = context.WithCancel(n.ctx)
+func startLAN(host *stack, links *links, addrs []ma.Multiaddr) *lan {
+	l := &lan{host: host, links: links}
+	l.ctx, l.stop = context.WithCancel(host.tasks.ctx)
 	var ips, texts []string
 	for _, addr := range addrs[:min(len(addrs), maxLANAddrs)] {
 		ips = append(ips, addrPort(addr).Addr().String())
-		texts = append(texts, lanAddrPrefix+addr.String()+"/p2p/"+n.membership.Self().String())
+		texts = append(texts, lanAddrPrefix+addr.String()+"/p2p/"+host.ID().String())
 	}
 	name := strings.ToLower(rand.Text())
-	l.server, l.problem = zeroconf.RegisterProxy(name, lanService, lanDomain, int(n.port()), name, ips[:min(len(ips), 1)], texts, nil)
+	l.server, l.problem = zeroconf.RegisterProxy(name, lanService, lanDomain, int(host.port()), name, ips[:min(len(ips), 1)], texts, nil)
 	if l.problem != nil {
-		n.log.Info("no mDNS on this network", "error", l.problem)
+		l.host.log.Info("no mDNS on this network", "error", l.problem)
 	}
 	return l
 }
@@ -69,40 +70,35 @@ func (l *lan) close() {
 
 // missesMembers says whether anyone is missing from a small circle, or everyone from a large one.
 // There a dial must have failed too, because a question to a crowd that is merely slow slows it more.
-func (n *Node) missesMembers(circles map[string][]circle.Member) bool {
+func (l *lan) missesMembers(circles map[string][]circle.Member) bool {
+	failing := func(member circle.Member) bool { return l.links.get(member.ID).failures > 0 }
 	for id, members := range circles {
-		online := len(n.Connected(id))
-		if online < len(members) && (len(members) <= meshSize || (online == 0 && slices.ContainsFunc(members, n.unanswering))) {
+		online := len(l.links.online(id))
+		if online < len(members) && (len(members) <= meshSize || (online == 0 && slices.ContainsFunc(members, failing))) {
 			return true
 		}
 	}
 	return false
 }
 
-func (n *Node) unanswering(member circle.Member) bool {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	l := n.links[member.ID]
-	return l != nil && l.failures > 0
-}
-
-func (l *lan) searchIf(needed bool) {
+func (l *lan) update(circles map[string][]circle.Member) {
+	needed := l.missesMembers(circles)
 	if needed && !l.needed {
 		// Remembered addresses mostly work, and spare the whole network the answering.
 		l.gap, l.next = searchLength, time.Now().Add(searchDelay)
-		time.AfterFunc(searchDelay, func() { wake.Nudge(l.node.wake) })
+		time.AfterFunc(searchDelay, func() { wake.Nudge(l.host.wake) })
 	}
 	if l.needed = needed; !needed || l.problem != nil || time.Now().Before(l.next) {
 		return
 	}
 	l.gap = min(2*l.gap, maxSearchGap)
 	l.next = time.Now().Add(l.gap)
-	l.searches.Go(func() { l.node.searchLAN(l.ctx, l.node.foundOnLAN) })
+	l.searches.Go(l.search)
 }
 
-// searchLAN asks once who is there.
-func (n *Node) searchLAN(ctx context.Context, found func(peer.AddrInfo)) {
-	ctx, cancel := context.WithTimeout(ctx, searchLength)
+// search asks once who is there.
+func (l *lan) search() {
+	ctx, cancel := context.WithTimeout(l.ctx, searchLength)
 	defer cancel()
 	answers, over := make(chan *zeroconf.ServiceEntry, 64), make(chan error, 1)
 	go func() { over <- zeroconf.Browse(ctx, lanService, lanDomain, answers) }()
@@ -111,12 +107,12 @@ func (n *Node) searchLAN(ctx context.Context, found func(peer.AddrInfo)) {
 		case answer, open := <-answers:
 			if !open {
 				answers = nil
-			} else if other, ok := n.parseLANAnswer(answer.Text); ok {
-				found(other)
+			} else if other := parseLANAnswer(answer.Text, l.host.subnets()); len(other.Addrs) > 0 {
+				l.found(other)
 			}
 		case err := <-over:
 			if err != nil {
-				n.log.Debug("mDNS search failed", "error", err)
+				l.host.log.Debug("mDNS search failed", "error", err)
 			}
 			return
 		}
@@ -124,10 +120,7 @@ func (n *Node) searchLAN(ctx context.Context, found func(peer.AddrInfo)) {
 }
 
 // parseLANAnswer keeps only addresses on this machine's own networks, since anyone can answer.
-func (n *Node) parseLANAnswer(texts []string) (peer.AddrInfo, bool) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	var other peer.AddrInfo
+func parseLANAnswer(texts []string, own subnets) (other peer.AddrInfo) {
 	for _, text := range texts[:min(len(texts), maxLANAddrs)] {
 		info, err := peer.AddrInfoFromString(strings.TrimPrefix(text, lanAddrPrefix))
 		if err == nil && (other.ID == "" || other.ID == info.ID) {
@@ -136,20 +129,20 @@ func (n *Node) parseLANAnswer(texts []string) (peer.AddrInfo, bool) {
 		}
 	}
 	other.Addrs = slices.DeleteFunc(other.Addrs, func(addr ma.Multiaddr) bool {
-		return relayed(addr) || addrPort(addr).Addr().IsLoopback() || !n.subnets.contain(addr)
+		return relayed(addr) || addrPort(addr).Addr().IsLoopback() || !own.contain(addr)
 	})
-	return other, len(other.Addrs) > 0 && other.ID != n.membership.Self()
+	return other
 }
 
-func (n *Node) foundOnLAN(other peer.AddrInfo) {
-	if !n.membership.Knows(other.ID) {
+func (l *lan) found(other peer.AddrInfo) {
+	if other.ID == l.host.ID() || !l.host.membership.Knows(other.ID) {
 		return
 	}
-	n.expectAt(other.ID, other.Addrs)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	// Only a member that upkeep has tried is wanted. The rest of a large circle is left alone.
-	if l := n.links[other.ID]; l != nil && !l.online && (l.dials() > 0 || l.failures > 0) {
-		n.dial(other.ID, l)
-	}
+	l.host.addAddrs(other.ID, other.Addrs)
+	l.links.with(other.ID, func(link *link) {
+		// Only a member that upkeep has tried is wanted. The rest of a large circle is left alone.
+		if !link.online && (link.dials() > 0 || link.failures > 0) {
+			l.links.dial(other.ID, link)
+		}
+	})
 }

@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	p2p "github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/peerstore"
-	ma "github.com/multiformats/go-multiaddr"
 
 	"zing/agent/circle"
 	"zing/gridlet/wake"
@@ -22,28 +21,31 @@ const (
 	dialTimeout = 8 * time.Second
 	firstRetry  = 100 * time.Millisecond
 	lastRetry   = 30 * time.Second
+	// linger is how long a connection to a member that is no neighbour stays after its last use.
+	linger = 20 * time.Second
+	// punchTimeout is how long a new stream waits for a direct connection to replace a fresh relayed one.
+	punchTimeout = 2 * time.Second
 )
 
 var errOffline = errors.New("is offline or out of reach")
 
-// link is what the Node knows of its contact with one peer. n.mu guards it.
+// link is the state of this machine's contact with one peer.
 type link struct {
-	// online means connected, and greeted: each side has shown the other that it is a member.
+	// online means connected, and that each side has shown the other that it is a member.
 	online bool
-	// circles are those shared with the peer when it was last online.
+	// circles are those shared with the peer when it last came online, and arrival numbers that event.
 	circles []circle.Info
-	// agreed holds, for each circle, the digest of records that the peer is known to hold.
-	agreed map[string]circle.Digest
-	// telling holds the circles of which an exchange is under way, and whether another is due.
-	telling map[string]bool
+	arrival int
+	// synced holds, for each circle, the digest of the records that the peer is known to hold.
+	synced map[string]circle.Digest
 
 	// attempts counts the dials begun, and ended those that are over.
 	attempts, ended int
 	failures        int
 	problem         error
 	retry           time.Time
-	// tried sums up the cards behind the last dial. A new card is worth a dial at once.
-	tried uint64
+	// serial sums up the peer records behind the last dial. A new one is worth a dial at once.
+	serial uint64
 	// dialled is when any packet last went out to open a connection.
 	dialled time.Time
 	// used is when a stream was last asked for, by either side.
@@ -52,205 +54,293 @@ type link struct {
 
 func (l *link) dials() int { return l.attempts - l.ended }
 
-// link needs n.mu.
-func (n *Node) link(id peer.ID) *link {
-	if n.links[id] == nil {
-		n.links[id] = &link{agreed: map[string]circle.Digest{}, telling: map[string]bool{}}
-	}
-	return n.links[id]
+// links dials members, retries with backoff, and knows who is online.
+type links struct {
+	host *stack
+	// handshake has both sides prove membership of a circle, and calls verified if they do.
+	handshake func(ctx context.Context, id peer.ID, circleID string) error
+	// onChange is called, with mu held, when a member of these circles comes online or goes offline.
+	onChange func(id peer.ID, circles []circle.Info, online bool)
+	started  time.Time
+	// progress fires whenever a dial ends, a connection opens or a member comes online.
+	progress wake.Broadcast
+
+	mu       sync.Mutex
+	byPeer   map[peer.ID]*link
+	arrivals int
 }
 
-// Connect returns once a member is online, or a fresh attempt to reach it has failed.
-func (n *Node) Connect(ctx context.Context, id peer.ID) error {
-	if id == n.membership.Self() || !n.membership.Knows(id) {
-		return fmt.Errorf("%s is not another member of this machine's circles", n.membership.Name(id))
+// link needs ls.mu.
+func (ls *links) link(id peer.ID) *link {
+	if ls.byPeer[id] == nil {
+		ls.byPeer[id] = &link{synced: map[string]circle.Digest{}}
 	}
-	n.mu.Lock()
-	l := n.link(id)
-	l.used = time.Now()
-	if !l.online {
-		n.dial(id, l)
+	return ls.byPeer[id]
+}
+
+// with reads or changes one link.
+func (ls *links) with(id peer.ID, use func(*link)) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	use(ls.link(id))
+}
+
+// get returns a copy of a link, whose map must not be read.
+func (ls *links) get(id peer.ID) link {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return *cmp.Or(ls.byPeer[id], &link{})
+}
+
+// where lists the peers whose links match, by id.
+func (ls *links) where(matches func(peer.ID, *link) bool) (ids []peer.ID) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for id, l := range ls.byPeer {
+		if matches(id, l) {
+			ids = append(ids, id)
+		}
 	}
-	for attempt := l.attempts; !l.online; {
-		problem, progress, over := l.problem, n.progress.Next(), l.ended >= attempt
-		n.mu.Unlock()
-		if over {
-			return cmp.Or(problem, fmt.Errorf("%s %w", n.membership.Name(id), errOffline))
+	slices.Sort(ids)
+	return ids
+}
+
+func (ls *links) online(circleID string) []peer.ID {
+	return ls.where(func(id peer.ID, l *link) bool { return l.online && ls.host.membership.Shares(id, circleID) })
+}
+
+func (ls *links) connect(ctx context.Context, id peer.ID) error {
+	name := ls.host.membership.Name(id)
+	if id == ls.host.ID() || !ls.host.membership.Knows(id) {
+		return fmt.Errorf("%s is not another member of this machine's circles", name)
+	}
+	var attempt int
+	ls.with(id, func(l *link) {
+		if l.used = time.Now(); !l.online {
+			ls.dial(id, l)
+		}
+		attempt = l.attempts
+	})
+	for {
+		progress := ls.progress.Next()
+		if l := ls.get(id); l.online {
+			return nil
+		} else if l.ended >= attempt {
+			return cmp.Or(l.problem, fmt.Errorf("%s %w", name, errOffline))
 		}
 		select {
 		case <-progress:
 		case <-ctx.Done():
-			return fmt.Errorf("%s %w: %w", n.membership.Name(id), errOffline, ctx.Err())
+			return fmt.Errorf("%s %w: %w", name, errOffline, ctx.Err())
 		}
-		n.mu.Lock()
 	}
-	n.mu.Unlock()
-	return nil
 }
 
-// dial starts an attempt to bring a member online. Attempts may overlap: the swarm merges them. It needs n.mu.
-func (n *Node) dial(id peer.ID, l *link) {
-	if n.closed || l.dials() > 2 {
-		return
-	}
-	l.attempts++
-	n.spawnLocked(func() {
-		err := n.greet(id)
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		l.ended++
-		if err != nil && !l.online {
-			n.log.Debug("dial failed", "peer", id, "error", err)
+// dial starts an attempt to bring a member online. Attempts may overlap: the swarm merges them. It needs ls.mu.
+func (ls *links) dial(id peer.ID, l *link) {
+	if l.dials() <= 2 && ls.host.tasks.run(func(ctx context.Context) {
+		err := ls.bringOnline(ctx, id)
+		ls.mu.Lock()
+		defer ls.mu.Unlock()
+		if l.ended++; err != nil && !l.online {
+			ls.host.log.Debug("dial failed", "peer", id, "error", err)
 			l.problem = err
 			l.failures++
 			pause := min(firstRetry<<min(l.failures, 16), lastRetry)
 			l.retry = time.Now().Add(pause/2 + rand.N(pause/2))
 		}
-		n.noteProgress()
-	})
+		ls.noteProgress()
+	}) {
+		l.attempts++
+	}
 }
 
-func (n *Node) greet(id peer.ID) error {
-	ctx, cancel := context.WithTimeout(n.ctx, 2*dialTimeout)
+func (ls *links) bringOnline(ctx context.Context, id peer.ID) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
-	if err := n.dialAt(ctx, id, n.routesTo(id)); err != nil {
-		n.log.Debug("no connection", "peer", id, "error", err)
-		return fmt.Errorf("%s %w", n.membership.Name(id), errOffline)
+	if err := ls.host.dial(ctx, id, ls.host.routesTo(id)); err != nil {
+		ls.host.log.Debug("no connection", "peer", id, "error", err)
+		return fmt.Errorf("%s %w", ls.host.membership.Name(id), errOffline)
 	}
-	err := fmt.Errorf("%s is no longer a member", n.membership.Name(id))
-	for _, shared := range n.membership.Common(id) {
-		err = n.exchange(ctx, id, shared.ID)
+	err := fmt.Errorf("%s is no longer a member", ls.host.membership.Name(id))
+	for _, shared := range ls.host.membership.Common(id) {
+		err = ls.handshake(ctx, id, shared.ID)
 	}
 	return err
 }
 
-// dialAt opens a connection. The Node paces its own retries, so the swarm's pauses are lifted.
-func (n *Node) dialAt(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) error {
-	n.expectAt(id, addrs)
-	return n.host.Connect(ctx, peer.AddrInfo{ID: id})
+// verified records a handshake that found both sides to be members.
+func (ls *links) verified(id peer.ID, circleID string, held circle.Digest) {
+	ls.with(id, func(l *link) {
+		l.synced[circleID] = held
+		known := slices.ContainsFunc(l.circles, func(c circle.Info) bool { return c.ID == circleID })
+		if l.online && known || ls.host.Network().Connectedness(id) != p2p.Connected {
+			return
+		}
+		ls.arrivals++
+		l.online, l.circles, l.arrival, l.failures, l.problem = true, ls.host.membership.Common(id), ls.arrivals, 0, nil
+		ls.onChange(id, l.circles, true)
+		ls.noteProgress()
+	})
 }
 
-func (n *Node) expectAt(id peer.ID, addrs []ma.Multiaddr) {
-	n.host.Peerstore().AddAddrs(id, addrs, peerstore.TempAddrTTL)
-	n.host.swarm.Backoff().Clear(id)
+func (ls *links) noteProgress() {
+	ls.progress.Fire()
+	wake.Nudge(ls.host.wake)
 }
 
-// routesTo lists the addresses on a member's cards, and the ways through its relays.
-func (n *Node) routesTo(id peer.ID) []ma.Multiaddr {
-	var routes []ma.Multiaddr
-	for _, shared := range n.membership.Common(id) {
-		card := n.membership.PeerRecord(id, shared.ID)
-		routes = append(routes, cardAddrs(card)...)
-		for _, relay := range card.Relays {
-			route, err := ma.NewMultiaddr("/p2p/" + relay.String() + "/p2p-circuit")
-			if err == nil && relay != n.membership.Self() && n.membership.Shares(relay, shared.ID) {
-				n.expectAt(relay, cardAddrs(n.membership.PeerRecord(relay, shared.ID)))
-				routes = append(routes, route)
+func (ls *links) connClosed(_ p2p.Network, conn p2p.Conn) {
+	id := conn.RemotePeer()
+	ls.with(id, func(l *link) {
+		if l.online && ls.host.Network().Connectedness(id) != p2p.Connected {
+			l.online, l.retry = false, time.Now().Add(firstRetry/2+rand.N(firstRetry))
+			clear(l.synced)
+			ls.onChange(id, l.circles, false)
+		}
+	})
+	wake.Nudge(ls.host.wake)
+}
+
+// dropDeadConns closes the connections that a peer lost silently, by sleeping,
+// crashing or moving to another network. New streams would otherwise go down them.
+func (ls *links) dropDeadConns(live p2p.Conn) {
+	const simultaneous = 2 * time.Second
+	for _, conn := range ls.host.Network().ConnsToPeer(live.RemotePeer()) {
+		if live.Stat().Opened.Sub(conn.Stat().Opened) > simultaneous {
+			_ = conn.Close()
+			// It counts as arriving again, for the sake of those whose streams were just cut.
+			ls.with(live.RemotePeer(), func(l *link) { l.circles = nil })
+		}
+	}
+}
+
+func (ls *links) resetBackoff() {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for _, l := range ls.byPeer {
+		l.failures, l.retry = 0, time.Time{}
+	}
+}
+
+// dialNeighbours returns the members to stay connected to, and the time until the next retry.
+func (ls *links) dialNeighbours(circles map[string][]circle.Member, t *topology) (map[peer.ID]bool, time.Duration) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	serials := map[peer.ID]uint64{}
+	for _, members := range circles {
+		for _, member := range members {
+			serials[member.ID] += member.Serial
+		}
+	}
+	for id, l := range ls.byPeer {
+		if serial, member := serials[id]; member && serial != l.serial && !l.online {
+			l.failures, l.retry = 0, time.Time{}
+		}
+	}
+	wanted := t.neighbours(func(id peer.ID) bool { return ls.byPeer[id] != nil && ls.byPeer[id].failures > 0 })
+	pause := upkeepPeriod
+	for id := range wanted {
+		l := ls.link(id)
+		switch wait := time.Until(l.retry); {
+		case serials[id] == 0: // A newcomer with no peer record has no address, and is about to connect.
+		case l.online || (l.dials() > 0 && l.serial == serials[id]):
+		case wait > 0:
+			pause = min(pause, wait)
+		default:
+			ls.dial(id, l)
+		}
+	}
+	for id, l := range ls.byPeer {
+		l.serial = serials[id]
+	}
+	return wanted, pause
+}
+
+// prune closes the connections of removed members, those of strangers whose grace is over,
+// and those that this side opened and no longer needs.
+func (ls *links) prune(wanted func(peer.ID) bool) {
+	var closing []p2p.Conn
+	ls.mu.Lock()
+	for id, l := range ls.byPeer {
+		conns := ls.host.Network().ConnsToPeer(id)
+		if slices.ContainsFunc(l.circles, func(c circle.Info) bool { return !ls.host.membership.Shares(id, c.ID) }) {
+			l.online, l.circles = false, nil
+			closing = append(closing, conns...)
+			continue
+		}
+		known := ls.host.membership.Knows(id)
+		if !known && len(conns) == 0 && l.dials() == 0 && time.Since(l.dialled) > natTimeout {
+			delete(ls.byPeer, id)
+		}
+		needed := wanted(id) || time.Since(l.used) < linger
+		for _, conn := range conns {
+			age := time.Since(conn.Stat().Opened)
+			superseded := !direct(conn) && slices.ContainsFunc(conns, direct)
+			// The DHT leaves its streams open.
+			busy := slices.ContainsFunc(conn.GetStreams(), func(s Stream) bool { return s.Protocol() != lookupProtocol })
+			spare := conn.Stat().Direction == p2p.DirOutbound && age > linger && (!needed || superseded) && !busy
+			if spare || (!known && age > strangerGrace) {
+				closing = append(closing, conn)
 			}
 		}
 	}
-	return routes
-}
-
-func cardAddrs(card circle.PeerRecord) []ma.Multiaddr {
-	var addrs []ma.Multiaddr
-	for _, raw := range card.Addrs {
-		if addr, err := ma.NewMultiaddrBytes(raw); err == nil && addrPort(addr).IsValid() && !relayed(addr) {
-			addrs = append(addrs, addr)
-		}
-	}
-	return addrs
-}
-
-// greeted records an exchange that found both sides to be members.
-func (n *Node) greeted(id peer.ID, circleID string, held circle.Digest) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	l := n.link(id)
-	l.agreed[circleID] = held
-	if n.host.Network().Connectedness(id) != p2p.Connected {
-		return
-	}
-	if t := n.tables[circleID]; t != nil {
-		t.add(id)
-	}
-	known := slices.ContainsFunc(l.circles, func(c circle.Info) bool { return c.ID == circleID })
-	if l.online && known {
-		return
-	}
-	l.online, l.circles, l.failures, l.problem = true, n.membership.Common(id), 0, nil
-	n.reviewRecords(l)
-	for listener := range n.arrivals {
-		listener.add(id)
-	}
-	n.noteProgress()
-}
-
-func (n *Node) noteProgress() {
-	n.progress.Fire()
-	wake.Nudge(n.wake)
-}
-
-func (n *Node) connOpened(_ p2p.Network, conn p2p.Conn) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	// A dial of ours opens the NAT for the other side's, so only an unasked one proves anything.
-	unasked := conn.Stat().Direction == p2p.DirInbound && time.Since(n.link(conn.RemotePeer()).dialled) > natMemory
-	if unasked && !relayed(conn.RemoteMultiaddr()) && !n.subnets.contain(conn.RemoteMultiaddr()) {
-		n.reachable = true
-	}
-	n.noteProgress()
-}
-
-func (n *Node) connClosed(_ p2p.Network, conn p2p.Conn) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	id := conn.RemotePeer()
-	if l := n.links[id]; l != nil && l.online && n.host.Network().Connectedness(id) != p2p.Connected {
-		l.online = false
-		l.retry = time.Now().Add(firstRetry/2 + rand.N(firstRetry))
-		clear(l.agreed)
-		n.reviewRecords(l)
-	}
-	wake.Nudge(n.wake)
-}
-
-// reviewRecords follows a member's coming or going, which moves provider records in a small circle. It needs n.mu.
-func (n *Node) reviewRecords(l *link) {
-	for _, c := range l.circles {
-		if t := n.tables[c.ID]; t != nil {
-			wake.Nudge(t.stale)
-		}
+	ls.mu.Unlock()
+	for _, conn := range closing {
+		_ = conn.Close()
 	}
 }
 
-// Settled returns once the dials made at the start have ended, or ctx has. When one has
-// succeeded, it gives the rest as long again, since those of offline members take seconds.
-func (n *Node) Settled(ctx context.Context) {
-	const leastGrace = 50 * time.Millisecond
-	var grace <-chan time.Time
-	for {
-		var dialling, online bool
-		n.mu.Lock()
-		for _, l := range n.links {
-			dialling = dialling || (l.dials() > 0 && l.failures == 0 && !l.online)
-			online = online || l.online
-		}
-		progress := n.progress.Next()
-		n.mu.Unlock()
-		age := time.Since(n.started)
-		if !dialling || age > dialTimeout {
+// awaitDirect gives a hole punch a moment, because a stream stays on the connection that it starts on.
+func (ls *links) awaitDirect(ctx context.Context, id peer.ID) {
+	for ctx.Err() == nil {
+		progress := ls.progress.Next()
+		conns := ls.host.Network().ConnsToPeer(id)
+		if len(conns) == 0 || slices.ContainsFunc(conns, direct) {
 			return
 		}
-		if online && grace == nil {
+		select {
+		case <-progress:
+		case <-ctx.Done():
+		case <-time.After(punchTimeout - time.Since(conns[0].Stat().Opened)):
+			return
+		}
+	}
+}
+
+func (ls *links) settled(ctx context.Context) {
+	const leastGrace = 50 * time.Millisecond
+	var grace <-chan time.Time
+	for ctx.Err() == nil {
+		progress, age := ls.progress.Next(), time.Since(ls.started)
+		if age > dialTimeout || ls.where(func(_ peer.ID, l *link) bool { return l.dials() > 0 && l.failures == 0 && !l.online }) == nil {
+			return
+		}
+		if grace == nil && ls.where(func(_ peer.ID, l *link) bool { return l.online }) != nil {
 			grace = time.After(min(max(leastGrace, age), time.Second))
 		}
 		select {
 		case <-progress:
-		case <-grace:
-			return
 		case <-ctx.Done():
+		case <-grace:
 			return
 		}
 	}
+}
+
+func (ls *links) watchArrivals(ctx context.Context) <-chan peer.ID {
+	ls.mu.Lock()
+	seen := ls.arrivals
+	ls.mu.Unlock()
+	return ls.host.tasks.stream(ctx, func(ctx context.Context, emit func(peer.ID)) {
+		for ctx.Err() == nil {
+			progress, since := ls.progress.Next(), seen
+			for _, id := range ls.where(func(_ peer.ID, l *link) bool { seen = max(seen, l.arrival); return l.arrival > since }) {
+				emit(id)
+			}
+			select {
+			case <-progress:
+			case <-ctx.Done():
+			}
+		}
+	})
 }

@@ -165,6 +165,9 @@ func TestRestartOnANewPort(t *testing.T) {
 func TestFindsProviders(t *testing.T) {
 	t.Parallel()
 	for _, size := range []int{4, 24} {
+		if size > 4 && testing.Short() {
+			break
+		}
 		machines, id := nt.Circle(t, size)
 		var want []peer.ID
 		for _, m := range machines[1 : size/2+1] {

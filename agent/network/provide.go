@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ipfs/go-cid"
@@ -26,57 +25,57 @@ type placement struct {
 
 // provide keeps a circle's provider records published until ctx ends.
 //
-// Every member has the whole roster, so it needs no lookup to know who should hold a record.
+// Every member has the whole member list, so it needs no lookup to know who should hold a record.
 // When the holders change, only the new ones are sent it, and a join costs each donor one connection at most.
-func (n *Node) provide(ctx context.Context, t *table) {
+func (p *Providers) provide(ctx context.Context, t *table) {
 	republish := time.NewTicker(republishPeriod)
 	defer republish.Stop()
 	var placed map[placement]bool
 	var retry <-chan time.Time
 	for {
 		select {
-		case <-t.stale:
+		case <-t.dirty:
 		case <-retry:
 		case <-republish.C:
 			placed = nil
 		case <-ctx.Done():
 			return
 		}
-		wanted := n.placements(t)
+		wanted := p.placements(t)
 		due := map[peer.ID][]cid.Cid{}
-		for p := range wanted {
-			if !placed[p] {
-				due[p.holder] = append(due[p.holder], p.key)
+		for at := range wanted {
+			if !placed[at] {
+				due[at.holder] = append(due[at.holder], at.key)
 			}
 		}
-		failed := n.place(ctx, t, due)
+		failed := t.place(ctx, due)
 		placed = maps.Clone(wanted)
-		maps.DeleteFunc(placed, func(p placement, _ bool) bool { return failed[p.key] })
+		maps.DeleteFunc(placed, func(at placement, _ bool) bool { return failed[at.key] })
 		if len(placed) < len(wanted) {
 			retry = time.After(upkeepPeriod)
 		}
-		// A growing circle moves the holders again and again, so gather the moves.
-		size := len(n.membership.Members(t.circle.ID))
+		// A growing circle moves the holders again and again, so batch the moves.
+		size := len(p.host.membership.Members(t.circle.ID))
 		wake.Sleep(ctx, min(time.Duration(size*size)*200*time.Microsecond, 3*time.Second))
 	}
 }
 
 // placements says where this machine's records belong: with the members whose ids are nearest to each key.
-func (n *Node) placements(t *table) map[placement]bool {
-	n.mu.Lock()
-	keys := t.offered(n.offers)
-	n.mu.Unlock()
+func (p *Providers) placements(t *table) map[placement]bool {
+	p.mu.Lock()
+	keys := p.offered(t)
+	p.mu.Unlock()
 	if len(keys) == 0 || t.dht.RoutingTable().Size() == 0 {
 		return nil
 	}
-	members := n.membership.Members(t.circle.ID)
+	members := p.host.membership.Members(t.circle.ID)
 	serials := map[peer.ID]uint64{}
 	for _, member := range members {
 		serials[member.ID] = member.Serial
 	}
 	ids := memberIDs(members)
 	if len(ids) <= meshSize {
-		ids = n.Connected(t.circle.ID)
+		ids = p.links.online(t.circle.ID)
 	}
 	ids = slices.DeleteFunc(ids, func(id peer.ID) bool { return serials[id] == 0 })
 	wanted := map[placement]bool{}
@@ -92,33 +91,24 @@ func (n *Node) placements(t *table) map[placement]bool {
 
 // place sends records to their holders. For one whose holder is away, a lookup finds the nearest
 // members that are not. It returns the keys for which that failed too.
-func (n *Node) place(ctx context.Context, t *table, due map[peer.ID][]cid.Cid) map[cid.Cid]bool {
-	reached := eachAtOnce(slices.Collect(maps.Keys(due)), func(holder peer.ID) error { return t.hand(ctx, holder, due[holder]) })
-	astray := map[cid.Cid]bool{}
+func (t *table) place(ctx context.Context, due map[peer.ID][]cid.Cid) map[cid.Cid]bool {
+	reached := inParallel(slices.Collect(maps.Keys(due)), func(holder peer.ID) error { return t.send(ctx, holder, due[holder]) })
+	failed := map[cid.Cid]bool{}
 	for holder, keys := range due {
-		if !slices.Contains(reached, holder) {
-			for _, key := range keys {
-				astray[key] = true
-			}
+		for _, key := range keys {
+			failed[key] = failed[key] || !slices.Contains(reached, holder)
 		}
 	}
-	var lookups sync.WaitGroup
-	var mu sync.Mutex
-	for _, key := range slices.Collect(maps.Keys(astray)) {
-		lookups.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-			defer cancel()
-			err := t.dht.Provide(ctx, key, true)
-			mu.Lock()
-			defer mu.Unlock()
-			astray[key] = err != nil
-		})
+	maps.DeleteFunc(failed, func(_ cid.Cid, failed bool) bool { return !failed })
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	for _, key := range inParallel(slices.Collect(maps.Keys(failed)), func(key cid.Cid) error { return t.dht.Provide(ctx, key, true) }) {
+		delete(failed, key)
 	}
-	lookups.Wait()
-	return astray
+	return failed
 }
 
-func (t *table) hand(ctx context.Context, holder peer.ID, keys []cid.Cid) error {
+func (t *table) send(ctx context.Context, holder peer.ID, keys []cid.Cid) error {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	messenger, err := dhtpb.NewProtocolMessenger(t.dht.MessageSender())

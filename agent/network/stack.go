@@ -1,16 +1,23 @@
 package network
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	p2p "github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/core/sec"
-	"github.com/libp2p/go-libp2p/core/transport"
 	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
 	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
@@ -26,20 +33,38 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
 	"github.com/quic-go/quic-go"
+
+	"zing/agent/circle"
 )
 
-// stack is the libp2p host. It is put together by hand because libp2p.New links in
-// WebRTC, WebSocket and an injection framework, which every zing command would pay to start.
+// stack is the libp2p host, with what all of the Node's parts share. It is put together by hand because
+// libp2p.New links in WebRTC, WebSocket and an injection framework, which every zing command would pay to start.
 type stack struct {
 	*basichost.BasicHost
 	swarm *swarm.Swarm
 	udp   *quicreuse.ConnManager
+
+	membership *circle.Membership
+	log        *slog.Logger
+	tasks      taskGroup
+	// wake asks for a round of upkeep.
+	wake chan struct{}
+	// loopback means that no other address is listened on or dialled.
+	loopback   bool
+	interfaces atomic.Pointer[subnets]
 }
 
-func (s *stack) Close() error { return errors.Join(s.BasicHost.Close(), s.udp.Close()) }
+func (s *stack) subnets() subnets { return *cmp.Or(s.interfaces.Load(), new(subnets)) }
 
-func (n *Node) buildStack() (_ *stack, err error) {
+func (s *stack) close() error {
+	defer s.tasks.running.Wait()
+	return errors.Join(s.Close(), s.udp.Close())
+}
+
+func (s *stack) start(ctx context.Context, listen []ma.Multiaddr, gate gater) (err error) {
+	s.loopback = len(listen) > 0 && !slices.ContainsFunc(listen, func(addr ma.Multiaddr) bool { return !manet.IsIPLoopback(addr) })
 	var undo []func() error
 	defer func() {
 		if err != nil {
@@ -49,31 +74,31 @@ func (n *Node) buildStack() (_ *stack, err error) {
 			err = fmt.Errorf("set up the network: %w", err)
 		}
 	}()
-	self, key, gate, bus := n.membership.Self(), n.membership.Key(), gater{n}, eventbus.NewBus()
+	self, key, bus := s.membership.Self(), s.membership.Key(), eventbus.NewBus()
 
 	peers, err := pstoremem.NewPeerstore()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	undo = append(undo, peers.Close)
 	if err := errors.Join(peers.AddPrivKey(self, key), peers.AddPubKey(self, key.GetPublic())); err != nil {
-		return nil, err
+		return err
 	}
 	// Whole labs sit behind one address, so the limits are per peer and not per subnet.
 	resources, err := rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(resourceLimits()), rcmgr.WithMetricsDisabled(),
 		rcmgr.WithLimitPerSubnet([]rcmgr.ConnLimitPerSubnet{}, []rcmgr.ConnLimitPerSubnet{}),
 		rcmgr.WithConnRateLimiters(&rate.Limiter{}))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	undo = append(undo, resources.Close)
 
-	s := &stack{}
+	rank := func(addrs []ma.Multiaddr) []p2p.AddrDelay { return s.subnets().rankDials(addrs) }
 	s.swarm, err = swarm.NewSwarm(self, peers, bus, swarm.WithConnectionGater(gate), swarm.WithResourceManager(resources),
-		swarm.WithDialRanker(n.rankDials), swarm.WithDialTimeout(dialTimeout),
+		swarm.WithDialRanker(rank), swarm.WithDialTimeout(dialTimeout),
 		swarm.WithUDPBlackHoleSuccessCounter(nil), swarm.WithIPv6BlackHoleSuccessCounter(nil))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	undo = append(undo, s.swarm.Close)
 
@@ -81,58 +106,107 @@ func (n *Node) buildStack() (_ *stack, err error) {
 	// TLS is cheaper per byte, but over TCP its certificates would fail between machines whose clocks differ.
 	security, err := noise.New(noise.ID, key, muxers)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	upgrade, err := upgrader.New([]sec.SecureTransport{security}, muxers, nil, resources, gate)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var tcpOptions []tcp.Option
-	if n.local {
+	if s.loopback {
 		tcpOptions = append(tcpOptions, tcp.DisableReuseport())
 	}
 	overTCP, err := tcp.NewTCPTransport(upgrade, resources, nil, tcpOptions...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var resetKey quic.StatelessResetKey
 	var tokenKey quic.TokenGeneratorKey
 	rand.Read(resetKey[:])
 	rand.Read(tokenKey[:])
 	if s.udp, err = quicreuse.NewConnManager(resetKey, tokenKey); err != nil {
-		return nil, err
+		return err
 	}
 	undo = append(undo, s.udp.Close)
 	overQUIC, err := libp2pquic.NewTransport(key, s.udp, nil, gate, resources,
 		libp2pquic.WithTLSIdentityOption(libp2ptls.WithCertTemplate(timelessCertificate())))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	transports := []transport.Transport{overTCP}
+	err = s.swarm.AddTransport(overTCP)
 	// With no socket of its own to dial from, QUIC would open one on every interface.
-	if !n.local || slices.ContainsFunc(n.reach.asked, func(addr ma.Multiaddr) bool { return has(addr, ma.P_UDP) }) {
-		transports = append(transports, overQUIC)
+	if !s.loopback || slices.ContainsFunc(listen, func(addr ma.Multiaddr) bool { return has(addr, ma.P_UDP) }) {
+		err = errors.Join(err, s.swarm.AddTransport(overQUIC))
 	}
-	for _, t := range transports {
-		if err := s.swarm.AddTransport(t); err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return err
 	}
 
-	// Identify answers anyone, so it names no address. Members read those from cards.
+	// Identify answers anyone, so it names no address. Members read those from peer records.
 	s.BasicHost, err = basichost.NewHost(s.swarm, &basichost.HostOpts{
 		EventBus: bus, UserAgent: "zing", DisableSignedPeerRecord: true,
 		AddrsFactory: func([]ma.Multiaddr) []ma.Multiaddr { return nil },
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	undo = append(undo, s.BasicHost.Close)
 	if err := client.AddTransport(s, upgrade); err != nil {
-		return nil, err
+		return err
 	}
+	s.tasks.ctx, s.tasks.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.Start()
-	return s, nil
+	return nil
+}
+
+// dial opens a connection.
+func (s *stack) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) error {
+	s.addAddrs(id, addrs)
+	return s.Connect(ctx, peer.AddrInfo{ID: id})
+}
+
+// addAddrs also lifts the swarm's backoff, since links has its own.
+func (s *stack) addAddrs(id peer.ID, addrs []ma.Multiaddr) {
+	s.Peerstore().AddAddrs(id, addrs, peerstore.TempAddrTTL)
+	s.swarm.Backoff().Clear(id)
+}
+
+// routesTo lists the addresses in a member's peer records, and the ways through its relays.
+func (s *stack) routesTo(id peer.ID) (routes []ma.Multiaddr) {
+	for _, shared := range s.membership.Common(id) {
+		record := s.membership.PeerRecord(id, shared.ID)
+		routes = append(routes, recordAddrs(record)...)
+		for _, relay := range record.Relays {
+			route, err := ma.NewMultiaddr("/p2p/" + relay.String() + "/p2p-circuit")
+			if err == nil && relay != s.ID() && s.membership.Shares(relay, shared.ID) {
+				s.addAddrs(relay, recordAddrs(s.membership.PeerRecord(relay, shared.ID)))
+				routes = append(routes, route)
+			}
+		}
+	}
+	return routes
+}
+
+// openStream needs a connection, but not a member.
+func (s *stack) openStream(ctx context.Context, id peer.ID, name protocol.ID) (Stream, error) {
+	stream, err := s.NewStream(p2p.WithNoDial(ctx, "dialled already"), id, name)
+	if err != nil {
+		return nil, cmp.Or(s.compareVersions(id, name), fmt.Errorf("open %s on %s: %w", name, s.membership.Name(id), err))
+	}
+	return stream, nil
+}
+
+// converse runs one bounded conversation on a stream, then closes it.
+func converse(ctx context.Context, s Stream, talk func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = s.Reset() })()
+	if err := talk(); err != nil {
+		_ = s.Reset()
+		return err
+	}
+	_ = s.Close()
+	return nil
 }
 
 // timelessCertificate is valid by any clock. It only carries the machine's key, which the circle's records vouch for.

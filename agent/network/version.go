@@ -36,11 +36,11 @@ func (e *VersionError) predicate() string {
 
 // CheckVersion returns a *VersionError if the protocols that a member last announced show it to run another version.
 func (n *Node) CheckVersion(id peer.ID) error {
-	return n.compareVersions(id, slices.Concat(n.protocols, n.host.Mux().Protocols())...)
+	return n.host.compareVersions(id, slices.Concat(n.protocols, n.host.Mux().Protocols())...)
 }
 
-func (n *Node) compareVersions(id peer.ID, ours ...protocol.ID) error {
-	theirs, _ := n.host.Peerstore().GetProtocols(id)
+func (s *stack) compareVersions(id peer.ID, ours ...protocol.ID) error {
+	theirs, _ := s.Peerstore().GetProtocols(id)
 	for _, name := range ours {
 		if !strings.HasPrefix(string(name), "/zing/") || slices.Contains(theirs, name) {
 			continue
@@ -48,7 +48,7 @@ func (n *Node) compareVersions(id peer.ID, ours ...protocol.ID) error {
 		family, version := splitProtocol(name)
 		for _, other := range theirs {
 			if otherFamily, otherVersion := splitProtocol(other); otherFamily == family {
-				return &VersionError{Name: n.membership.Name(id), Older: otherVersion < version}
+				return &VersionError{Name: s.membership.Name(id), Older: otherVersion < version}
 			}
 		}
 	}

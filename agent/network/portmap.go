@@ -28,11 +28,11 @@ const (
 	routerSearchGap = pmpLifetime / 2
 )
 
-// mapper has the router open this machine's ports.
+// portMapper has the router open this machine's ports.
 //
 // libp2p does so by UPnP. Its NAT-PMP never finds the gateway on Linux, because it asks
 // for the route to 0.0.0.0, so that protocol is spoken here.
-type mapper struct {
+type portMapper struct {
 	upnp      basichost.NATManager
 	listeners []ma.Multiaddr
 	began     time.Time
@@ -43,22 +43,22 @@ type mapper struct {
 	asked context.Context
 }
 
-func (n *Node) startMapper() *mapper {
-	m := &mapper{upnp: basichost.NewNATManager(n.host.Network()), began: time.Now(), searched: time.Now()}
-	m.listeners = slices.DeleteFunc(n.listeners(), func(addr ma.Multiaddr) bool { return !addrPort(addr).Addr().Is4() || manet.IsIPLoopback(addr) })
+func startPortMapper(host *stack) *portMapper {
+	m := &portMapper{upnp: basichost.NewNATManager(host.Network()), began: time.Now(), searched: time.Now()}
+	m.listeners = slices.DeleteFunc(host.listeners(), func(addr ma.Multiaddr) bool { return !addrPort(addr).Addr().Is4() || manet.IsIPLoopback(addr) })
 	m.byPMP.Store(new([]ma.Multiaddr))
 	var ctx context.Context
 	var answered context.CancelFunc
-	ctx, m.stop = context.WithCancel(n.ctx)
+	ctx, m.stop = context.WithCancel(host.tasks.ctx)
 	m.asked, answered = context.WithTimeout(ctx, pmpTime)
 	// Close does not wait for this, since the client can't be interrupted. Its calls time out by themselves.
 	go func() {
 		for {
 			mapped, err := mapByPMP(m.listeners)
-			n.log.Debug("asked the router by NAT-PMP", "mapped", mapped, "error", err)
+			host.log.Debug("asked the router by NAT-PMP", "mapped", mapped, "error", err)
 			m.byPMP.Store(&mapped)
 			answered()
-			wake.Nudge(n.wake)
+			wake.Nudge(host.wake)
 			if !wake.Sleep(ctx, routerSearchGap) {
 				return
 			}
@@ -94,20 +94,20 @@ func mapByPMP(listeners []ma.Multiaddr) (mapped []ma.Multiaddr, err error) {
 }
 
 // searchAgain finds a router that was still starting, or has since had UPnP turned on. libp2p looks only once.
-func (m *mapper) searchAgain(network p2p.Network) {
+func (m *portMapper) searchAgain(network p2p.Network) {
 	if !m.upnp.HasDiscoveredNAT() && time.Since(m.searched) > routerSearchGap {
 		_ = m.upnp.Close()
 		m.upnp, m.searched = basichost.NewNATManager(network), time.Now()
 	}
 }
 
-func (m *mapper) close() {
+func (m *portMapper) close() {
 	m.stop()
 	_ = m.upnp.Close()
 }
 
-// addrs lists the outside addresses that lead here. A nil mapper has none.
-func (m *mapper) addrs() []ma.Multiaddr {
+// addrs lists the outside addresses that lead here. A nil portMapper has none.
+func (m *portMapper) addrs() []ma.Multiaddr {
 	if m == nil {
 		return nil
 	}
@@ -121,9 +121,9 @@ func (m *mapper) addrs() []ma.Multiaddr {
 // awaitMapping gives a quick router the moment that it needs, so that a first invite names the open port.
 func (n *Node) awaitMapping() {
 	n.upkeep()
-	n.turn.Lock()
-	m := n.reach.mapper
-	n.turn.Unlock()
+	n.mu.Lock()
+	m := n.nat.mapper
+	n.mu.Unlock()
 	if m != nil {
 		<-m.asked.Done()
 		n.upkeep()

@@ -33,94 +33,103 @@ type table struct {
 	dht    *dht.IpfsDHT
 	serve  atomic.Pointer[p2p.StreamHandler]
 	stop   context.CancelFunc
-	// stale asks for provider records to be looked over.
-	stale chan struct{}
-	// layout is upkeep's own.
-	layout layout
+	// dirty asks for the provider records to be placed again.
+	dirty chan struct{}
+	// digest is that of the circle's records at the last upkeep.
+	digest circle.Digest
 }
 
 func (t *table) add(id peer.ID) {
 	if added, _ := t.dht.RoutingTable().TryAddPeer(id, true, false); added {
-		wake.Nudge(t.stale)
+		wake.Nudge(t.dirty)
 	}
 }
 
-// tendTables gives each circle a table and its goroutines, and ends those of circles that are left.
-func (n *Node) tendTables(circles []circle.Info) {
+// update gives each circle a table, and ends those of circles that are left.
+func (p *Providers) update(circles []circle.Info) {
 	for _, c := range circles {
-		t := n.table(c.ID)
+		t := p.table(c.ID)
 		if t == nil {
 			var err error
-			if t, err = n.openTable(c); err != nil {
-				n.log.Error("start the circle's DHT", "circle", c.Name, "error", err)
+			if t, err = p.openTable(c); err != nil {
+				p.host.log.Error("start the circle's DHT", "circle", c.Name, "error", err)
 				continue
 			}
 		}
 		for _, id := range t.dht.RoutingTable().ListPeers() {
-			if !n.membership.Shares(id, c.ID) {
+			if !p.host.membership.Shares(id, c.ID) {
 				t.dht.RoutingTable().RemovePeer(id)
 			}
 		}
-		for _, id := range n.Connected(c.ID) {
+		for _, id := range p.links.online(c.ID) {
 			t.add(id)
 		}
-		if t.layout.digest != n.membership.Digest(c.ID) {
-			t.layout = n.layOut(c.ID)
-			wake.Nudge(t.stale)
+		if digest := p.host.membership.Digest(c.ID); t.digest != digest {
+			t.digest = digest
+			wake.Nudge(t.dirty)
 		}
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for id, t := range n.tables {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for id, t := range p.tables {
 		if !slices.Contains(circles, t.circle) {
 			t.stop()
-			delete(n.tables, id)
+			delete(p.tables, id)
 		}
 	}
 }
 
-func (n *Node) table(circleID string) *table {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.tables[circleID]
+func (p *Providers) table(circleID string) *table {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.tables[circleID]
 }
 
-func (n *Node) openTable(c circle.Info) (*table, error) {
-	t := &table{circle: c, stale: make(chan struct{}, 1)}
+func (p *Providers) openTable(c circle.Info) (*table, error) {
+	t := &table{circle: c, dirty: make(chan struct{}, 1)}
 	var err error
-	// Upkeep keeps the table full and its peers greeted, so the DHT's own refreshing and probing are off.
-	t.dht, err = dht.New(tableHost{n.host, n, t}, dht.Mode(dht.ModeServer),
+	// Upkeep keeps the table full and its peers verified, so the DHT's own refreshing and probing are off.
+	t.dht, err = dht.New(tableHost{p.host, p.links, t}, dht.Mode(dht.ModeServer),
 		dht.ProtocolPrefix("/zing"), dht.V1ProtocolOverride(lookupProtocol), dht.DisableValues(),
 		dht.BucketSize(replicas), dht.Concurrency(replicas/2), dht.DisableAutoRefresh(), dht.LookupCheckConcurrency(0),
-		dht.QueryFilter(func(_ any, other peer.AddrInfo) bool { return n.membership.Shares(other.ID, c.ID) }),
-		dht.RoutingTableFilter(func(_ any, id peer.ID) bool { return n.membership.Shares(id, c.ID) }))
+		dht.QueryFilter(func(_ any, other peer.AddrInfo) bool { return p.host.membership.Shares(other.ID, c.ID) }),
+		dht.RoutingTableFilter(func(_ any, id peer.ID) bool { return p.host.membership.Shares(id, c.ID) }))
 	if err != nil {
 		return nil, err
 	}
 	var ctx context.Context
-	ctx, t.stop = context.WithCancel(n.ctx)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.closed {
-		t.stop()
+	ctx, t.stop = context.WithCancel(p.host.tasks.ctx)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.host.tasks.run(func(context.Context) {
+		p.provide(ctx, t)
+		_ = t.dht.Close()
+	}) {
 		return t, t.dht.Close()
 	}
-	n.tables[c.ID] = t
-	t.offerLocally(ctx, n.offers)
-	n.spawnLocked(func() { n.gossip(ctx, c.ID) })
-	n.spawnLocked(func() {
-		n.provide(ctx, t)
-		_ = t.dht.Close()
-	})
+	p.tables[c.ID] = t
+	t.offerLocally(ctx, p.offered(t))
 	return t, nil
 }
 
-func (n *Node) answerLookup(s Stream) {
+// linkChanged follows a member's coming or going, which moves provider records in a small circle.
+func (p *Providers) linkChanged(id peer.ID, circles []circle.Info, online bool) {
+	for _, c := range circles {
+		if t := p.table(c.ID); t != nil {
+			if online {
+				t.add(id)
+			}
+			wake.Nudge(t.dirty)
+		}
+	}
+}
+
+func (p *Providers) answer(s Stream) {
 	const maxTagSize = 64
 	_ = s.SetReadDeadline(time.Now().Add(exchangeTimeout))
 	circleID, err := wire.Read[string](s, maxTagSize)
-	t := n.table(circleID)
-	if err != nil || t == nil || !n.membership.Shares(s.Conn().RemotePeer(), circleID) {
+	t := p.table(circleID)
+	if err != nil || t == nil || !p.host.membership.Shares(s.Conn().RemotePeer(), circleID) {
 		_ = s.Reset()
 		return
 	}
@@ -131,7 +140,7 @@ func (n *Node) answerLookup(s Stream) {
 // tableHost is the host as one circle's DHT sees it: other circles' members don't exist.
 type tableHost struct {
 	host.Host
-	node  *Node
+	links *links
 	table *table
 }
 
@@ -143,25 +152,22 @@ func (tableHost) RemoveStreamHandler(protocol.ID) {}
 
 func (h tableHost) Addrs() []ma.Multiaddr { return h.Peerstore().Addrs(h.ID()) }
 
-func (h tableHost) Peerstore() peerstore.Peerstore { return cardStore{h.Host.Peerstore(), h} }
+func (h tableHost) Peerstore() peerstore.Peerstore { return recordStore{h.Host.Peerstore(), h} }
 
 // Connect does not make a lookup wait for a member that has just failed to answer.
 func (h tableHost) Connect(ctx context.Context, other peer.AddrInfo) error {
-	h.node.mu.Lock()
-	l := h.node.links[other.ID]
-	silent := l != nil && l.failures > 0 && time.Until(l.retry) > 0
-	h.node.mu.Unlock()
-	if silent || !h.node.membership.Shares(other.ID, h.table.circle.ID) {
+	l := h.links.get(other.ID)
+	if l.failures > 0 && time.Until(l.retry) > 0 || !h.links.host.membership.Shares(other.ID, h.table.circle.ID) {
 		return fmt.Errorf("%s %w", other.ID, errOffline)
 	}
-	return h.node.Connect(ctx, other.ID)
+	return h.links.connect(ctx, other.ID)
 }
 
 func (h tableHost) NewStream(ctx context.Context, id peer.ID, _ ...protocol.ID) (Stream, error) {
 	if err := h.Connect(ctx, peer.AddrInfo{ID: id}); err != nil {
 		return nil, err
 	}
-	s, err := h.node.newStream(ctx, id, lookupProtocol)
+	s, err := h.links.host.openStream(ctx, id, lookupProtocol)
 	if err != nil {
 		return nil, err
 	}
@@ -172,20 +178,20 @@ func (h tableHost) NewStream(ctx context.Context, id peer.ID, _ ...protocol.ID) 
 	return s, nil
 }
 
-// cardStore takes addresses from the circle's signed cards, and from nowhere else.
-type cardStore struct {
+// recordStore takes addresses from the circle's signed peer records, and from nowhere else.
+type recordStore struct {
 	peerstore.Peerstore
 	host tableHost
 }
 
-func (cardStore) AddAddrs(peer.ID, []ma.Multiaddr, time.Duration) {}
+func (recordStore) AddAddrs(peer.ID, []ma.Multiaddr, time.Duration) {}
 
-func (s cardStore) Addrs(id peer.ID) []ma.Multiaddr {
-	// The DHT drops a peer that has no address. One will do, as everyone has the cards.
-	addrs := cardAddrs(s.host.node.membership.PeerRecord(id, s.host.table.circle.ID))
+func (s recordStore) Addrs(id peer.ID) []ma.Multiaddr {
+	// The DHT drops a peer that has no address. One will do, as everyone has the records.
+	addrs := recordAddrs(s.host.links.host.membership.PeerRecord(id, s.host.table.circle.ID))
 	return addrs[:min(len(addrs), 1)]
 }
 
-func (s cardStore) PeerInfo(id peer.ID) peer.AddrInfo {
+func (s recordStore) PeerInfo(id peer.ID) peer.AddrInfo {
 	return peer.AddrInfo{ID: id, Addrs: s.Addrs(id)}
 }

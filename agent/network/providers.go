@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ipfs/go-cid"
@@ -20,42 +21,44 @@ const (
 	appPrefix = "app/"
 )
 
-// Providers publishes and finds provider records.
-type Providers struct{ n *Node }
+// Providers publishes and finds provider records, in a DHT for each circle.
+type Providers struct {
+	host  *stack
+	links *links
+
+	mu sync.Mutex
+	// offers holds the advertised keys, by set.
+	offers map[string][]string
+	tables map[string]*table
+}
 
 // Advertise replaces the set of things that this machine offers, such as "app/NAME".
 // Provider records can't be withdrawn, so Find may name a machine that no longer offers one.
-func (p Providers) Advertise(keys []string) { p.AdvertiseSet("", keys) }
+func (p *Providers) Advertise(keys []string) { p.AdvertiseSet("", keys) }
 
 // AdvertiseSet is Advertise for a further set, which leaves the others as they are.
-func (p Providers) AdvertiseSet(set string, keys []string) {
-	n := p.n
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.offerSets == nil {
-		n.offerSets = map[string][]string{}
-	}
-	n.offerSets[set] = slices.Clone(keys)
-	n.offers = slices.Concat(slices.Collect(maps.Values(n.offerSets))...)
-	for _, t := range n.tables {
-		t.offerLocally(n.ctx, keys)
-		wake.Nudge(t.stale)
+func (p *Providers) AdvertiseSet(set string, keys []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.offers[set] = slices.Clone(keys)
+	for _, t := range p.tables {
+		t.offerLocally(p.host.tasks.ctx, p.offered(t))
+		wake.Nudge(t.dirty)
 	}
 }
 
 // Find streams the other members of a circle that offer something, each once, and closes when the lookup ends.
-func (p Providers) Find(ctx context.Context, circleID, key string) <-chan peer.ID {
-	n := p.n
-	return n.stream(ctx, func(ctx context.Context, emit func(peer.ID)) {
-		t := n.table(circleID)
+func (p *Providers) Find(ctx context.Context, circleID, key string) <-chan peer.ID {
+	return p.host.tasks.stream(ctx, func(ctx context.Context, emit func(peer.ID)) {
+		t := p.table(circleID)
 		if t == nil {
 			return
 		}
 		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 		defer cancel()
-		seen := map[peer.ID]bool{n.membership.Self(): true}
+		seen := map[peer.ID]bool{p.host.membership.Self(): true}
 		for provider := range t.dht.FindProvidersAsync(ctx, t.keyID(key), 0) {
-			if !seen[provider.ID] && n.membership.Shares(provider.ID, circleID) {
+			if !seen[provider.ID] && p.host.membership.Shares(provider.ID, circleID) {
 				seen[provider.ID] = true
 				emit(provider.ID)
 			}
@@ -68,13 +71,15 @@ func (t *table) keyID(key string) cid.Cid {
 	return cid.NewCidV1(cid.Raw, hash)
 }
 
-func (t *table) offered(keys []string) []string {
-	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return t.circle.Open && !strings.HasPrefix(key, appPrefix) })
+// offered needs p.mu.
+func (p *Providers) offered(t *table) []string {
+	keys := slices.Concat(slices.Collect(maps.Values(p.offers))...)
+	return slices.DeleteFunc(keys, func(key string) bool { return t.circle.Open && !strings.HasPrefix(key, appPrefix) })
 }
 
 // offerLocally lets a lookup that reaches this machine find it before its records have spread.
 func (t *table) offerLocally(ctx context.Context, keys []string) {
-	for _, key := range t.offered(keys) {
+	for _, key := range keys {
 		_ = t.dht.Provide(ctx, t.keyID(key), false)
 	}
 }
