@@ -150,8 +150,8 @@ func TestDonorsPassInputsOnAndKeepThem(t *testing.T) {
 func (m *machine) holds(b *Bundle) bool {
 	m.cache.mu.Lock()
 	defer m.cache.mu.Unlock()
-	s := m.cache.shelves()[b.layout.root]
-	return s != nil && len(s.filling) == 0 && s.verified != nil
+	s := m.cache.entries()[b.layout.root]
+	return s != nil && len(s.writer) == 0 && s.verified != nil
 }
 
 func TestOnlyLeaseHoldersGetBlocks(t *testing.T) {
@@ -166,7 +166,7 @@ func TestOnlyLeaseHoldersGetBlocks(t *testing.T) {
 	for _, from := range []*machine{submitter, holder} {
 		for _, id := range []cid.Cid{b.layout.root, b.layout.leaves[0].id} {
 			nt.Must(t, snoop.Connect(t.Context(), from.ID))
-			err := snoop.swap.get(t.Context(), from.ID, []cid.Cid{id}, time.Minute, func(blocks.Block) error { return nil })
+			err := snoop.exchange.get(t.Context(), from.ID, []cid.Cid{id}, time.Minute, func(blocks.Block) error { return nil })
 			if !errors.Is(err, errWithheld) {
 				t.Errorf("a bare want got %v", err)
 			}
@@ -177,7 +177,7 @@ func TestOnlyLeaseHoldersGetBlocks(t *testing.T) {
 	}
 }
 
-func TestResumesAndMendsAfterARestart(t *testing.T) {
+func TestResumesAndRepairsAfterARestart(t *testing.T) {
 	t.Parallel()
 	submitter, donors := pool(t, 1)
 	donor, contents := donors[0], map[string][]byte{"data": noise(1, 8*blockSize)}
@@ -294,7 +294,7 @@ func TestDamagedDigestIsIgnored(t *testing.T) {
 	stored, _ := filepath.Glob(filepath.Join(submitter.digests, "*"))
 	d, err := readRecord[digest](stored[0])
 	nt.Must(t, err)
-	d.Outline[0][9]++
+	d.DAG[0][9]++
 	nt.Must(t, writeRecord(stored[0], d))
 	if again := submitter.share(t, files).Root(); again != root {
 		t.Errorf("the root was %s, and is now %s", root, again)

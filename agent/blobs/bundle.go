@@ -18,33 +18,33 @@ import (
 	"zing/gridlet/wake"
 )
 
-// On a guide stream a donor names a bundle and gets a first guidance, then sends reports and gets more.
-const guideProtocol = "/zing/blobs/1"
+// On a tracker stream a donor names a bundle and gets a first instruction, then sends reports and gets more.
+const trackerProtocol = "/zing/blobs/1"
 
 const (
-	maxGuidanceSize = 256 << 10
-	maxHeldSize     = 2 << 20
-	openingTimeout  = 30 * time.Second
+	maxInstructionSize = 256 << 10
+	maxHeldSize        = 2 << 20
+	helloTimeout       = 30 * time.Second
 )
 
-type opening struct{ Root string }
+type hello struct{ Root string }
 
-type guidance struct {
+type instruction struct {
 	// Refusal, if set, ends the stream.
 	Refusal string `cbor:",omitempty"`
 	// Serve replaces the set of donors to serve when Arrival is not 0. The next report echoes Arrival.
-	Serve   []peer.ID `cbor:",omitempty"`
-	Arrival int       `cbor:",omitempty"`
-	Orders  []order   `cbor:",omitempty"`
+	Serve       []peer.ID    `cbor:",omitempty"`
+	Arrival     int          `cbor:",omitempty"`
+	Assignments []assignment `cbor:"Orders,omitempty"`
 }
 
 type report struct {
-	// Held, in the first report only, lists the parcels that the donor had already.
+	// Held, in the first report only, lists the chunks that the donor had already.
 	Held    []int `cbor:",omitempty"`
 	Arrival int   `cbor:",omitempty"`
-	// Done is an order that has been carried out, or that has Failed.
-	Done   *order `cbor:",omitempty"`
-	Failed bool   `cbor:",omitempty"`
+	// Done is an assignment that has been carried out, or that has Failed.
+	Done   *assignment `cbor:",omitempty"`
+	Failed bool        `cbor:",omitempty"`
 }
 
 // Bundle is a job's shared inputs, on offer from the submitter until Release.
@@ -60,8 +60,8 @@ type Bundle struct {
 	mu      sync.Mutex
 	allowed map[peer.ID]bool
 	tracker tracker
-	// news wakes the writer of each taker's stream.
-	news map[*taker]chan struct{}
+	// wakeups wakes the writer of each downloader's stream.
+	wakeups map[*downloader]chan struct{}
 }
 
 // Share offers files as they are now, without copying them. They must not change until Release.
@@ -71,8 +71,8 @@ func (s *Store) Share(ctx context.Context, files []gridlet.Shared) (*Bundle, err
 		return nil, err
 	}
 	b := &Bundle{
-		store: s, layout: l, sources: sources, allowed: map[peer.ID]bool{}, news: map[*taker]chan struct{}{},
-		tracker: tracker{parcels: len(l.parcels), acquainted: s.node.Acquainted},
+		store: s, layout: l, sources: sources, allowed: map[peer.ID]bool{}, wakeups: map[*downloader]chan struct{}{},
+		tracker: tracker{chunks: len(l.chunks), acquainted: s.node.Acquainted},
 	}
 	b.ctx, b.stop = context.WithCancelCause(s.ctx)
 	s.mu.Lock()
@@ -81,7 +81,7 @@ func (s *Store) Share(ctx context.Context, files []gridlet.Shared) (*Bundle, err
 		return nil, errClosed
 	}
 	s.bundles[b] = struct{}{}
-	s.swap.hold(b)
+	s.exchange.hold(b)
 	return b, nil
 }
 
@@ -101,7 +101,7 @@ func (b *Bundle) Allow(donor peer.ID) {
 // Release ends the offer, here and on the donors that pass the bundle on.
 func (b *Bundle) Release() {
 	b.stop(errWithheld)
-	b.store.swap.drop(b)
+	b.store.exchange.drop(b)
 	b.store.mu.Lock()
 	defer b.store.mu.Unlock()
 	delete(b.store.bundles, b)
@@ -116,7 +116,7 @@ func (b *Bundle) allows(donor peer.ID) bool {
 func (b *Bundle) serves(to peer.ID, id cid.Cid) bool { return b.sizeOf(id) >= 0 && b.allows(to) }
 
 func (b *Bundle) sizeOf(id cid.Cid) int {
-	if node := b.layout.outline[id]; node != nil {
+	if node := b.layout.dag[id]; node != nil {
 		return len(node.RawData())
 	}
 	if at, held := b.layout.leafAt[id]; held {
@@ -126,7 +126,7 @@ func (b *Bundle) sizeOf(id cid.Cid) int {
 }
 
 func (b *Bundle) read(id cid.Cid) (data []byte, err error) {
-	if node := b.layout.outline[id]; node != nil {
+	if node := b.layout.dag[id]; node != nil {
 		data = node.RawData()
 	} else if data, err = b.readLeaf(b.layout.leaves[b.layout.leafAt[id]]); err != nil {
 		b.stop(err)
@@ -150,20 +150,20 @@ func (b *Bundle) readLeaf(l leaf) ([]byte, error) {
 	return data, err
 }
 
-// guide leads one donor through its fetch, and then lets it serve the others.
-func (s *Store) guide(stream network.Stream) {
+// track directs one donor through its fetch, and then lets it serve the others.
+func (s *Store) track(stream network.Stream) {
 	defer stream.Close()
-	_ = stream.SetDeadline(time.Now().Add(openingTimeout))
-	request, err := wire.Read[opening](stream, 1<<10)
+	_ = stream.SetDeadline(time.Now().Add(helloTimeout))
+	request, err := wire.Read[hello](stream, 1<<10)
 	if err != nil {
 		return
 	}
 	b, err := s.offered(request.Root, stream.Conn().RemotePeer())
 	if err != nil {
-		_ = wire.Write(stream, guidance{Refusal: err.Error()})
+		_ = wire.Write(stream, instruction{Refusal: err.Error()})
 		return
 	}
-	if wire.Write(stream, guidance{}) != nil {
+	if wire.Write(stream, instruction{}) != nil {
 		return
 	}
 	_ = stream.SetDeadline(time.Time{})
@@ -175,15 +175,15 @@ func (s *Store) guide(stream network.Stream) {
 		_ = stream.SetWriteDeadline(time.Now().Add(time.Second))
 	})()
 	if first, err := wire.Read[report](stream, maxHeldSize); err == nil {
-		d, news := b.join(stream.Conn().RemotePeer(), first.Held)
+		d, wakeups := b.join(stream.Conn().RemotePeer(), first.Held)
 		var writer sync.WaitGroup
-		writer.Go(func() { b.instruct(ctx, stream, d, news) })
+		writer.Go(func() { b.instruct(ctx, stream, d, wakeups) })
 		b.listen(stream, d)
 		cancel()
 		writer.Wait()
 	}
 	if b.ctx.Err() != nil {
-		_ = wire.Write(stream, guidance{Refusal: context.Cause(b.ctx).Error()})
+		_ = wire.Write(stream, instruction{Refusal: context.Cause(b.ctx).Error()})
 	}
 }
 
@@ -204,13 +204,13 @@ func (s *Store) offered(root string, donor peer.ID) (*Bundle, error) {
 	return nil, refusal
 }
 
-func (b *Bundle) join(donor peer.ID, held []int) (d *taker, news chan struct{}) {
-	news = make(chan struct{}, 1)
+func (b *Bundle) join(donor peer.ID, held []int) (d *downloader, wakeups chan struct{}) {
+	wakeups = make(chan struct{}, 1)
 	b.update(true, func() {
 		d = b.tracker.join(donor, held)
-		b.news[d] = news
+		b.wakeups[d] = wakeups
 	})
-	return d, news
+	return d, wakeups
 }
 
 // update changes the tracker, and wakes the writers that then have something to send.
@@ -219,17 +219,17 @@ func (b *Bundle) update(wakeAll bool, change func()) {
 	defer b.mu.Unlock()
 	change()
 	b.tracker.assign(time.Now())
-	for d, news := range b.news {
+	for d, wakeups := range b.wakeups {
 		if wakeAll || len(d.unsent) > 0 {
-			wake.Nudge(news)
+			wake.Nudge(wakeups)
 		}
 	}
 }
 
-func (b *Bundle) listen(stream network.Stream, d *taker) {
+func (b *Bundle) listen(stream network.Stream, d *downloader) {
 	defer b.update(true, func() {
 		b.tracker.leave(d)
-		delete(b.news, d)
+		delete(b.wakeups, d)
 	})
 	for {
 		r, err := wire.Read[report](stream, 1<<10)
@@ -245,20 +245,20 @@ func (b *Bundle) listen(stream network.Stream, d *taker) {
 	}
 }
 
-func (b *Bundle) instruct(ctx context.Context, stream network.Stream, d *taker, news <-chan struct{}) {
+func (b *Bundle) instruct(ctx context.Context, stream network.Stream, d *downloader, wakeups <-chan struct{}) {
 	review := time.NewTicker(reviewPeriod)
 	defer review.Stop()
-	var told guidance
+	var told instruction
 	for {
 		select {
-		case <-news:
+		case <-wakeups:
 		case <-review.C:
 			b.update(false, func() { d.review(time.Now()) })
 		case <-ctx.Done():
 			return
 		}
 		b.mu.Lock()
-		next := guidance{Orders: d.unsent}
+		next := instruction{Assignments: d.unsent}
 		if partners := d.partners(); b.tracker.arrivals != told.Arrival || !slices.Equal(partners, told.Serve) {
 			next.Serve, next.Arrival = partners, b.tracker.arrivals
 			told = next
@@ -267,7 +267,7 @@ func (b *Bundle) instruct(ctx context.Context, stream network.Stream, d *taker, 
 			review.Stop()
 		}
 		b.mu.Unlock()
-		if (len(next.Orders) > 0 || next.Arrival != 0) && wire.Write(stream, next) != nil {
+		if (len(next.Assignments) > 0 || next.Arrival != 0) && wire.Write(stream, next) != nil {
 			return
 		}
 	}

@@ -26,17 +26,17 @@ const (
 
 // index is the stored description of a copy.
 type index struct {
-	Cost    int64
-	Outline [][]byte
+	Cost int64
+	DAG  [][]byte `cbor:"Outline"`
 }
 
-// shelf is one copy on disk, whole or not.
-type shelf struct {
+// entry is one copy on disk, whole or not.
+type entry struct {
 	root cid.Cid
 	dir  string
-	// filling is held by the one fetch that may write to it.
-	filling chan struct{}
-	// verified, which filling guards, stamps the files as they were when last hashed. It is never
+	// writer is held by the one fetch that may write to it.
+	writer chan struct{}
+	// verified, which writer guards, stamps the files as they were when last hashed. It is never
 	// stored, so a copy that a crash has damaged is repaired at its first use after a restart.
 	verified []outputs.Stamp
 
@@ -52,28 +52,28 @@ type cache struct {
 	quota func() int64
 
 	mu      sync.Mutex
-	shelves func() map[cid.Cid]*shelf
+	entries func() map[cid.Cid]*entry
 }
 
 func newCache(dir string, quota func() int64) *cache {
 	c := &cache{dir: dir, quota: quota}
-	c.shelves = sync.OnceValue(c.scan)
+	c.entries = sync.OnceValue(c.scan)
 	return c
 }
 
-func (c *cache) newShelf(root cid.Cid) *shelf {
-	return &shelf{root: root, dir: filepath.Join(c.dir, root.String()), filling: make(chan struct{}, 1)}
+func (c *cache) newEntry(root cid.Cid) *entry {
+	return &entry{root: root, dir: filepath.Join(c.dir, root.String()), writer: make(chan struct{}, 1)}
 }
 
-func (c *cache) scan() map[cid.Cid]*shelf {
-	shelves := map[cid.Cid]*shelf{}
-	entries, _ := os.ReadDir(c.dir)
-	for _, entry := range entries {
-		root, err := cid.Decode(entry.Name())
+func (c *cache) scan() map[cid.Cid]*entry {
+	entries := map[cid.Cid]*entry{}
+	folders, _ := os.ReadDir(c.dir)
+	for _, folder := range folders {
+		root, err := cid.Decode(folder.Name())
 		if err != nil {
 			continue
 		}
-		s := c.newShelf(root)
+		s := c.newEntry(root)
 		stored, unreadable := readRecord[index](filepath.Join(s.dir, indexFile))
 		info, err := os.Stat(filepath.Join(s.dir, indexFile))
 		if unreadable != nil || err != nil {
@@ -81,23 +81,23 @@ func (c *cache) scan() map[cid.Cid]*shelf {
 			continue
 		}
 		s.cost, s.used = stored.Cost, info.ModTime()
-		shelves[root] = s
+		entries[root] = s
 	}
-	return shelves
+	return entries
 }
 
-// take keeps a shelf from being dropped until put, and waits for the right to fill it.
-func (c *cache) take(ctx context.Context, root cid.Cid) (*shelf, error) {
+// take keeps an entry from being dropped until put, and waits for the right to fill it.
+func (c *cache) take(ctx context.Context, root cid.Cid) (*entry, error) {
 	c.mu.Lock()
-	s := c.shelves()[root]
+	s := c.entries()[root]
 	if s == nil {
-		s = c.newShelf(root)
-		c.shelves()[root] = s
+		s = c.newEntry(root)
+		c.entries()[root] = s
 	}
 	s.users++
 	c.mu.Unlock()
 	select {
-	case s.filling <- struct{}{}:
+	case s.writer <- struct{}{}:
 		return s, nil
 	case <-ctx.Done():
 		c.put(s)
@@ -105,35 +105,35 @@ func (c *cache) take(ctx context.Context, root cid.Cid) (*shelf, error) {
 	}
 }
 
-// takeNew is take for a shelf that isn't there yet. It never waits, and returns nil if the shelf is there.
-func (c *cache) takeNew(root cid.Cid) *shelf {
+// takeNew is take for an entry that isn't there yet. It never waits, and returns nil if the entry is there.
+func (c *cache) takeNew(root cid.Cid) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.shelves()[root] != nil {
+	if c.entries()[root] != nil {
 		return nil
 	}
-	s := c.newShelf(root)
-	s.users, s.used, c.shelves()[root] = 1, time.Now(), s
-	s.filling <- struct{}{}
+	s := c.newEntry(root)
+	s.users, s.used, c.entries()[root] = 1, time.Now(), s
+	s.writer <- struct{}{}
 	return s
 }
 
-func (c *cache) put(s *shelf) {
+func (c *cache) put(s *entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s.users--
 	s.used = time.Now()
 	_ = os.Chtimes(filepath.Join(s.dir, indexFile), time.Time{}, s.used)
 	if s.users == 0 && s.cost == 0 {
-		delete(c.shelves(), s.root)
+		delete(c.entries(), s.root)
 	}
 	c.makeRoom(0)
 }
 
-// reserve counts a shelf's full size against the quota, and stores its index.
-func (c *cache) reserve(s *shelf, l *layout) error {
-	stored := index{Cost: l.cost, Outline: l.outline.encode()}
-	for _, node := range stored.Outline {
+// reserve counts an entry's full size against the quota, and stores its index.
+func (c *cache) reserve(s *entry, l *layout) error {
+	stored := index{Cost: l.cost, DAG: l.dag.encode()}
+	for _, node := range stored.DAG {
 		stored.Cost += int64(len(node))
 	}
 	c.mu.Lock()
@@ -153,10 +153,10 @@ func (c *cache) reserve(s *shelf, l *layout) error {
 	return writeRecord(filepath.Join(s.dir, indexFile), stored)
 }
 
-// makeRoom drops unused copies until so many more bytes fit. It drops none in vain. It needs c.mu.
+// makeRoom drops unused copies until so many more bytes fit. It drops none if they can't fit anyway. It needs c.mu.
 func (c *cache) makeRoom(more int64) bool {
 	excess, spare := more-c.quota(), int64(0)
-	for _, s := range c.shelves() {
+	for _, s := range c.entries() {
 		if excess += s.cost; s.users == 0 {
 			spare += s.cost
 		}
@@ -167,33 +167,33 @@ func (c *cache) makeRoom(more int64) bool {
 	for _, s := range slices.Backward(c.byRecency()) {
 		if excess > 0 && s.users == 0 && os.RemoveAll(s.dir) == nil {
 			excess -= s.cost
-			delete(c.shelves(), s.root)
+			delete(c.entries(), s.root)
 		}
 	}
 	return excess <= 0
 }
 
-func (c *cache) byRecency() []*shelf {
-	return slices.SortedFunc(maps.Values(c.shelves()), func(a, b *shelf) int { return b.used.Compare(a.used) })
+func (c *cache) byRecency() []*entry {
+	return slices.SortedFunc(maps.Values(c.entries()), func(a, b *entry) int { return b.used.Compare(a.used) })
 }
 
 // recent lists the other copies that are likeliest to have blocks in common with a new one.
-func (c *cache) recent(except *shelf) []*shelf {
+func (c *cache) recent(except *entry) []*entry {
 	const most = 8
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	shelves := slices.DeleteFunc(c.byRecency(), func(s *shelf) bool { return s == except || s.cost == 0 })
-	return shelves[:min(len(shelves), most)]
+	entries := slices.DeleteFunc(c.byRecency(), func(s *entry) bool { return s == except || s.cost == 0 })
+	return entries[:min(len(entries), most)]
 }
 
 // layout reads back what reserve stored.
-func (s *shelf) layout() (*layout, error) {
+func (s *entry) layout() (*layout, error) {
 	stored, err := readRecord[index](filepath.Join(s.dir, indexFile))
 	if err != nil {
 		return nil, err
 	}
-	o := outline{}
-	if err := o.addAll(stored.Outline); err != nil {
+	o := dag{}
+	if err := o.addAll(stored.DAG); err != nil {
 		return nil, err
 	}
 	return newLayout(s.root, o)

@@ -22,8 +22,8 @@ import (
 
 // How long a source may send nothing. The submitter takes over from a donor, but nobody can from the submitter.
 const (
-	donorPatience     = 20 * time.Second
-	submitterPatience = 90 * time.Second
+	donorTimeout     = 20 * time.Second
+	submitterTimeout = 90 * time.Second
 )
 
 // ErrTooLarge means that what was wanted is larger than its MaxSize.
@@ -46,11 +46,11 @@ type Copy struct {
 	store  *Store
 	want   Want
 	stream network.Stream
-	shelf  *shelf
+	entry  *entry
 	files  *files
 	// stamps are those of the files when Fetch returned.
 	stamps []outputs.Stamp
-	// ctx ends with the guide stream, and its cause is why.
+	// ctx ends with the tracker stream, and its cause is why.
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	release sync.Once
@@ -83,7 +83,7 @@ func (s *Store) Fetch(ctx context.Context, want Want) (*Copy, error) {
 }
 
 // Dir holds the files under their shared names. Nothing may write to it.
-func (c *Copy) Dir() string { return filepath.Join(c.shelf.dir, filesFolder) }
+func (c *Copy) Dir() string { return filepath.Join(c.entry.dir, filesFolder) }
 
 // Check fails if a file has been changed or removed since Fetch, as by a cleaner of caches.
 // A result counts only if Check passes after its attempt has ended. The next Fetch repairs the copy.
@@ -100,43 +100,43 @@ func (c *Copy) Release() {
 		c.stop(errWithheld)
 		c.following.Wait()
 		if c.files != nil {
-			c.store.swap.drop(c)
+			c.store.exchange.drop(c)
 			_ = c.files.dir.Close()
 		}
-		if c.shelf != nil {
-			c.store.cache.put(c.shelf)
+		if c.entry != nil {
+			c.store.cache.put(c.entry)
 		}
 	})
 }
 
 func (c *Copy) fetch(root cid.Cid) (err error) {
-	if c.stream, err = c.store.node.Open(c.ctx, c.want.From, guideProtocol); err != nil {
+	if c.stream, err = c.store.node.Open(c.ctx, c.want.From, trackerProtocol); err != nil {
 		return err
 	}
 	context.AfterFunc(c.ctx, func() { _ = c.stream.Reset() })
-	if err := wire.Write(c.stream, opening{root.String()}); err != nil {
+	if err := wire.Write(c.stream, hello{root.String()}); err != nil {
 		return err
 	}
-	if _, err := c.readGuidance(); err != nil {
+	if _, err := c.readInstruction(); err != nil {
 		return err
 	}
-	if c.shelf, err = c.store.cache.take(c.ctx, root); err != nil {
+	if c.entry, err = c.store.cache.take(c.ctx, root); err != nil {
 		return err
 	}
-	defer func() { <-c.shelf.filling }()
+	defer func() { <-c.entry.writer }()
 	if err := c.prepare(); err != nil {
 		return err
 	}
-	held := c.files.heldParcels()
-	for parcel := range c.files.parcels {
-		if _, here := slices.BinarySearch(held, parcel); !here {
-			c.missing[parcel] = true
+	held := c.files.heldChunks()
+	for chunk := range c.files.chunks {
+		if _, here := slices.BinarySearch(held, chunk); !here {
+			c.missing[chunk] = true
 		}
 	}
 	if len(c.missing) == 0 {
 		close(c.whole)
 	}
-	c.store.swap.hold(c)
+	c.store.exchange.hold(c)
 	c.report(report{Held: held})
 	c.following.Add(1)
 	if !c.store.spawn(c.follow) {
@@ -151,7 +151,7 @@ func (c *Copy) fetch(root cid.Cid) (err error) {
 		if !slices.EqualFunc(c.stamps, c.files.files, func(s outputs.Stamp, f file) bool { return s.Exists() && s.Size == f.size }) {
 			return errChanged
 		}
-		c.shelf.verified = c.stamps
+		c.entry.verified = c.stamps
 		return nil
 	case <-c.ctx.Done():
 		c.following.Wait()
@@ -162,13 +162,13 @@ func (c *Copy) fetch(root cid.Cid) (err error) {
 // prepare lays out the files, and finds what of them is on this machine already.
 func (c *Copy) prepare() error {
 	cache := c.store.cache
-	l, err := c.shelf.layout()
+	l, err := c.entry.layout()
 	known := err == nil
 	if known {
-		// Knowing a root is not enough to be lent a cached copy: the submitter shows that it has the bundle.
-		err = c.store.swap.get(c.ctx, c.want.From, []cid.Cid{l.root}, submitterPatience, func(blocks.Block) error { return nil })
+		// Knowing a root is not enough to use a cached copy: the submitter shows that it has the bundle.
+		err = c.store.exchange.get(c.ctx, c.want.From, []cid.Cid{l.root}, submitterTimeout, func(blocks.Block) error { return nil })
 	} else if l, err = c.fetchLayout(); err == nil {
-		err = cache.reserve(c.shelf, l)
+		err = cache.reserve(c.entry, l)
 	}
 	if err == nil {
 		err = os.MkdirAll(c.Dir(), 0o755)
@@ -176,7 +176,7 @@ func (c *Copy) prepare() error {
 	if err != nil {
 		return err
 	}
-	opened, err := c.shelf.open(l)
+	opened, err := c.entry.open(l)
 	if err != nil {
 		return err
 	}
@@ -184,8 +184,8 @@ func (c *Copy) prepare() error {
 	if err := c.files.removeStrays(); err != nil {
 		return err
 	}
-	if c.shelf.verified != nil && slices.Equal(c.files.stamps(), c.shelf.verified) {
-		c.stamps = c.shelf.verified
+	if c.entry.verified != nil && slices.Equal(c.files.stamps(), c.entry.verified) {
+		c.stamps = c.entry.verified
 		for i := range c.files.have {
 			c.files.have[i].Store(true)
 		}
@@ -195,35 +195,35 @@ func (c *Copy) prepare() error {
 		return err
 	}
 	if known {
-		return c.files.salvage(c.ctx, c.files)
+		return c.files.reuse(c.ctx, c.files)
 	}
 	c.store.awaitKeeping()
-	for _, other := range cache.recent(c.shelf) {
-		if err := c.salvageFrom(other); err != nil {
+	for _, other := range cache.recent(c.entry) {
+		if err := c.reuseFrom(other); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// salvageFrom passes over a copy that can't be read, since it may have been dropped just now.
-func (c *Copy) salvageFrom(other *shelf) error {
+// reuseFrom passes over a copy that can't be read, since it may have been dropped just now.
+func (c *Copy) reuseFrom(other *entry) error {
 	if l, err := other.layout(); err == nil {
 		if from, err := other.open(l); err == nil {
 			defer from.dir.Close()
-			return c.files.salvage(c.ctx, from)
+			return c.files.reuse(c.ctx, from)
 		}
 	}
 	return nil
 }
 
 func (c *Copy) fetchLayout() (*layout, error) {
-	o, size := outline{}, 0
-	for level, depth := []cid.Cid{c.shelf.root}, 0; len(level) > 0; depth++ {
+	o, size := dag{}, 0
+	for level, depth := []cid.Cid{c.entry.root}, 0; len(level) > 0; depth++ {
 		next := map[cid.Cid]bool{}
-		for ids := range slices.Chunk(level, maxWindow*parcelBlocks) {
-			err := c.store.swap.get(c.ctx, c.want.From, ids, submitterPatience, func(block blocks.Block) error {
-				if size += len(block.RawData()); size > maxOutline || depth > maxDepth {
+		for ids := range slices.Chunk(level, maxWindow*chunkBlocks) {
+			err := c.store.exchange.get(c.ctx, c.want.From, ids, submitterTimeout, func(block blocks.Block) error {
+				if size += len(block.RawData()); size > maxDAGSize || depth > maxDepth {
 					return errTooLarge
 				}
 				node, err := o.add(block.RawData())
@@ -243,15 +243,15 @@ func (c *Copy) fetchLayout() (*layout, error) {
 		}
 		level = slices.Collect(maps.Keys(next))
 	}
-	l, err := newLayout(c.shelf.root, o)
+	l, err := newLayout(c.entry.root, o)
 	if err == nil && c.want.MaxSize > 0 && l.size > c.want.MaxSize {
 		return nil, fmt.Errorf("%d bytes are %w of %d", l.size, ErrTooLarge, c.want.MaxSize)
 	}
 	return l, err
 }
 
-func (c *Copy) readGuidance() (guidance, error) {
-	next, err := wire.Read[guidance](c.stream, maxGuidanceSize)
+func (c *Copy) readInstruction() (instruction, error) {
+	next, err := wire.Read[instruction](c.stream, maxInstructionSize)
 	switch {
 	case c.ctx.Err() != nil:
 		return next, context.Cause(c.ctx)
@@ -270,15 +270,15 @@ func (c *Copy) report(r report) {
 	_ = wire.Write(c.stream, r)
 }
 
-// follow carries out the submitter's guidance until the stream ends.
+// follow carries out the submitter's instructions until the stream ends.
 func (c *Copy) follow() {
 	defer c.following.Done()
-	var orders sync.WaitGroup
-	defer orders.Wait()
-	// Orders to donors that have left stay open for a while, on top of both windows.
+	var assignments sync.WaitGroup
+	defer assignments.Wait()
+	// Assignments to donors that have left stay open for a while, on top of both windows.
 	room := make(chan struct{}, 8*maxWindow)
 	for {
-		next, err := c.readGuidance()
+		next, err := c.readInstruction()
 		if err != nil {
 			c.stop(err)
 			return
@@ -289,24 +289,24 @@ func (c *Copy) follow() {
 			c.mu.Unlock()
 			c.report(report{Arrival: next.Arrival})
 		}
-		for _, o := range next.Orders {
-			if o.Parcel < 0 || o.Parcel >= len(c.files.parcels) {
+		for _, o := range next.Assignments {
+			if o.Chunk < 0 || o.Chunk >= len(c.files.chunks) {
 				c.stop(errMalformed)
 				return
 			}
 			room <- struct{}{}
-			orders.Go(func() {
-				c.carryOut(o)
+			assignments.Go(func() {
+				c.fetchChunk(o)
 				<-room
 			})
 		}
 	}
 }
 
-func (c *Copy) carryOut(o order) {
+func (c *Copy) fetchChunk(o assignment) {
 	var ids []cid.Cid
 	size := 0
-	for _, index := range c.files.lacking(o.Parcel) {
+	for _, index := range c.files.missingLeaves(o.Chunk) {
 		ids, size = append(ids, c.files.leaves[index].id), size+c.files.leaves[index].size
 	}
 	if c.want.Pace != nil {
@@ -324,7 +324,7 @@ func (c *Copy) carryOut(o order) {
 	}
 	var err error
 	if o.From == "" {
-		err = c.store.swap.get(c.ctx, c.want.From, ids, submitterPatience, keep)
+		err = c.store.exchange.get(c.ctx, c.want.From, ids, submitterTimeout, keep)
 		if errors.Is(err, errWithheld) {
 			c.awaitReason()
 		}
@@ -332,13 +332,13 @@ func (c *Copy) carryOut(o order) {
 			c.stop(err)
 		}
 	} else if err = c.store.node.Connect(c.ctx, o.From); err == nil {
-		err = c.store.swap.get(c.ctx, o.From, ids, donorPatience, keep)
+		err = c.store.exchange.get(c.ctx, o.From, ids, donorTimeout, keep)
 	}
 	c.report(report{Done: &o, Failed: err != nil})
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err == nil && c.missing[o.Parcel] {
-		if delete(c.missing, o.Parcel); len(c.missing) == 0 {
+	if err == nil && c.missing[o.Chunk] {
+		if delete(c.missing, o.Chunk); len(c.missing) == 0 {
 			close(c.whole)
 		}
 	}

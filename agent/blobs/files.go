@@ -26,7 +26,7 @@ type files struct {
 	have []atomic.Bool
 }
 
-func (s *shelf) open(l *layout) (*files, error) {
+func (s *entry) open(l *layout) (*files, error) {
 	dir, err := os.OpenRoot(filepath.Join(s.dir, filesFolder))
 	return &files{l, dir, make([]atomic.Bool, len(l.leaves))}, err
 }
@@ -117,9 +117,9 @@ func (f *files) write(index int, data []byte) error {
 	return nil
 }
 
-// salvage takes the missing leaves that another copy, or this one from an earlier attempt,
-// turns out to hold. It believes only what hashes right.
-func (f *files) salvage(ctx context.Context, from *files) error {
+// reuse takes the missing leaves that another copy, or this one from an earlier attempt,
+// turns out to hold. It takes only those whose hashes match.
+func (f *files) reuse(ctx context.Context, from *files) error {
 	buffer := make([]byte, blockSize)
 	for index, wanted := range f.leaves {
 		there, shared := from.leafAt[wanted.id]
@@ -145,10 +145,10 @@ func (f *files) salvage(ctx context.Context, from *files) error {
 	return nil
 }
 
-// lacking lists the leaves of a parcel that are not here yet.
-func (f *files) lacking(parcel int) []int {
+// missingLeaves lists the leaves of a chunk that are not here yet.
+func (f *files) missingLeaves(chunk int) []int {
 	var indexes []int
-	for index := f.parcels[parcel][0]; index < f.parcels[parcel][1]; index++ {
+	for index := f.chunks[chunk][0]; index < f.chunks[chunk][1]; index++ {
 		if !f.have[index].Load() {
 			indexes = append(indexes, index)
 		}
@@ -156,11 +156,11 @@ func (f *files) lacking(parcel int) []int {
 	return indexes
 }
 
-func (f *files) heldParcels() []int {
+func (f *files) heldChunks() []int {
 	var held []int
-	for parcel := range f.parcels {
-		if len(f.lacking(parcel)) == 0 {
-			held = append(held, parcel)
+	for chunk := range f.chunks {
+		if len(f.missingLeaves(chunk)) == 0 {
+			held = append(held, chunk)
 		}
 	}
 	return held

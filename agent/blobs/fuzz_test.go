@@ -9,7 +9,7 @@ import (
 	ipld "github.com/ipfs/go-ipld-format"
 )
 
-// An outline comes from a submitter. One that is accepted names only files in its folder, and blocks within them.
+// A DAG comes from a submitter. One that is accepted names only files in its folder, and blocks within them.
 func FuzzLayout(f *testing.F) {
 	leaf, err := leafPrefix().Sum([]byte("content"))
 	if err != nil {
@@ -24,8 +24,8 @@ func FuzzLayout(f *testing.F) {
 	}
 	f.Add(encode(nil, "a%2Fb*", ipld.Link{Cid: leaf, Size: 7}), encode(unixfs.FilePBData(nil, 7), "", ipld.Link{Cid: leaf}), "a")
 	f.Fuzz(func(t *testing.T, pageData, fileData []byte, name string) {
-		o := outline{}
-		page, errPage := outline{}.add(pageData)
+		o := dag{}
+		page, errPage := dag{}.add(pageData)
 		inner, errInner := o.add(fileData)
 		if errPage != nil || errInner != nil || page.AddRawLink(name, &ipld.Link{Cid: inner.Cid()}) != nil {
 			return

@@ -39,10 +39,10 @@ type source struct {
 
 // digest is what hashing a file gave.
 type digest struct {
-	Stamp   outputs.Stamp
-	Root    []byte
-	Size    uint64
-	Outline [][]byte
+	Stamp outputs.Stamp
+	Root  []byte
+	Size  uint64
+	DAG   [][]byte
 	// Checksum shows damage to a stored digest.
 	Checksum uint32
 }
@@ -59,7 +59,7 @@ func (s *Store) importFiles(ctx context.Context, files []gridlet.Shared) (*layou
 		return nil, nil, errTooLarge
 	}
 	files = slices.Compact(slices.SortedFunc(slices.Values(files), func(a, b gridlet.Shared) int { return cmp.Compare(a.Name, b.Name) }))
-	o, sources := outline{}, map[string]source{}
+	o, sources := dag{}, map[string]source{}
 	var pages [][]*ipld.Link
 	room := 0
 	for _, shared := range files {
@@ -99,7 +99,7 @@ func (s *Store) importFiles(ctx context.Context, files []gridlet.Shared) (*layou
 	return l, ordered, nil
 }
 
-func (o outline) addPages(pages [][]*ipld.Link) (cid.Cid, error) {
+func (o dag) addPages(pages [][]*ipld.Link) (cid.Cid, error) {
 	links := make([]*ipld.Link, len(pages))
 	for i, page := range pages {
 		var err error
@@ -115,7 +115,7 @@ func (o outline) addPages(pages [][]*ipld.Link) (cid.Cid, error) {
 	return root.Cid, nil
 }
 
-func (o outline) addDirectory(links []*ipld.Link) (*ipld.Link, error) {
+func (o dag) addDirectory(links []*ipld.Link) (*ipld.Link, error) {
 	directory := unixfs.EmptyDirNode()
 	if err := directory.SetLinks(links); err != nil {
 		return nil, err
@@ -128,7 +128,7 @@ func (o outline) addDirectory(links []*ipld.Link) (*ipld.Link, error) {
 }
 
 // importFile hashes a file, unless a stored digest shows that it has not changed.
-func (s *Store) importFile(ctx context.Context, from source, o outline) (*ipld.Link, error) {
+func (s *Store) importFile(ctx context.Context, from source, o dag) (*ipld.Link, error) {
 	name := sha256.Sum256([]byte(from.path))
 	stored := filepath.Join(s.digests, hex.EncodeToString(name[:]))
 	worthKeeping := from.stamp.Size > blockSize && from.stamp.Changed != 0
@@ -153,7 +153,7 @@ func (s *Store) importFile(ctx context.Context, from source, o outline) (*ipld.L
 	if err != nil {
 		return nil, err
 	}
-	return &ipld.Link{Cid: root, Size: d.Size}, o.addAll(d.Outline)
+	return &ipld.Link{Cid: root, Size: d.Size}, o.addAll(d.DAG)
 }
 
 func hashFile(ctx context.Context, from source) (digest, error) {
@@ -178,7 +178,7 @@ func hashFile(ctx context.Context, from source) (digest, error) {
 	if err != nil {
 		return digest{}, err
 	}
-	return digest{Stamp: from.stamp, Root: root.Cid().Bytes(), Size: size, Outline: inner.encoded}, from.unchanged(content)
+	return digest{Stamp: from.stamp, Root: root.Cid().Bytes(), Size: size, DAG: inner.encoded}, from.unchanged(content)
 }
 
 func (from source) unchanged(content fs.File) error {

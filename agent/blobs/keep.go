@@ -22,17 +22,17 @@ func (s *Store) Keep(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	shelf := s.cache.takeNew(l.root)
-	if shelf == nil {
+	entry := s.cache.takeNew(l.root)
+	if entry == nil {
 		return nil
 	}
-	defer s.cache.put(shelf)
-	defer func() { <-shelf.filling }()
-	if err := s.cache.reserve(shelf, l); err != nil {
+	defer s.cache.put(entry)
+	defer func() { <-entry.writer }()
+	if err := s.cache.reserve(entry, l); err != nil {
 		return err
 	}
 	for _, file := range files {
-		if err := os.Rename(file.Path, filepath.Join(shelf.dir, filesFolder, file.Name)); err != nil {
+		if err := os.Rename(file.Path, filepath.Join(entry.dir, filesFolder, file.Name)); err != nil {
 			return err
 		}
 	}

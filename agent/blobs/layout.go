@@ -29,22 +29,22 @@ const (
 	MaxFiles   = 100_000
 	MaxSize    = 256 << 30
 	maxName    = 4096
-	maxOutline = 32 << 20
+	maxDAGSize = 32 << 20
 	maxDepth   = 8
 )
 
-// parcelBlocks keeps the wants of all of a donor's parcels within what a Bitswap server queues.
-const parcelBlocks = 32
+// chunkBlocks keeps the wants of all of a donor's chunks within what a Bitswap server queues.
+const chunkBlocks = 32
 
 // diskBlock is what a file or folder is taken to cost on top of its content.
 const diskBlock = 4 << 10
 
 var errMalformed = errors.New("the shared inputs are not laid out as this Zing expects")
 
-// outline holds a bundle's directories and the inner nodes of its files.
-type outline map[cid.Cid]*merkledag.ProtoNode
+// dag holds a bundle's directories and the inner nodes of its files.
+type dag map[cid.Cid]*merkledag.ProtoNode
 
-func (o outline) add(data []byte) (*merkledag.ProtoNode, error) {
+func (o dag) add(data []byte) (*merkledag.ProtoNode, error) {
 	node, err := merkledag.DecodeProtobuf(data)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errMalformed, err)
@@ -56,7 +56,7 @@ func (o outline) add(data []byte) (*merkledag.ProtoNode, error) {
 	return node, nil
 }
 
-func (o outline) addAll(encoded [][]byte) error {
+func (o dag) addAll(encoded [][]byte) error {
 	for _, data := range encoded {
 		if _, err := o.add(data); err != nil {
 			return err
@@ -65,7 +65,7 @@ func (o outline) addAll(encoded [][]byte) error {
 	return nil
 }
 
-func (o outline) encode() [][]byte {
+func (o dag) encode() [][]byte {
 	encoded := make([][]byte, 0, len(o))
 	for _, node := range o {
 		encoded = append(encoded, node.RawData())
@@ -91,22 +91,22 @@ type leaf struct {
 	places []place
 }
 
-// layout is a checked outline. Every machine derives the same one, down to the numbering.
+// layout is a checked DAG. Every machine derives the same one, down to the numbering.
 type layout struct {
-	root    cid.Cid
-	outline outline
-	files   []file
-	leaves  []leaf
-	leafAt  map[cid.Cid]int
-	// parcels are runs of leaves, of about blockSize each. They are what donors are told to fetch.
-	parcels [][2]int
-	size    int64
+	root   cid.Cid
+	dag    dag
+	files  []file
+	leaves []leaf
+	leafAt map[cid.Cid]int
+	// chunks are runs of leaves, of about blockSize each. They are what donors are told to fetch.
+	chunks [][2]int
+	size   int64
 	// cost is the disk space that a copy takes.
 	cost int64
 }
 
-func newLayout(root cid.Cid, o outline) (*layout, error) {
-	l := &layout{root: root, outline: o, leafAt: map[cid.Cid]int{}}
+func newLayout(root cid.Cid, o dag) (*layout, error) {
+	l := &layout{root: root, dag: o, leafAt: map[cid.Cid]int{}}
 	if o[root] == nil {
 		return nil, errMalformed
 	}
@@ -134,7 +134,7 @@ func newLayout(root cid.Cid, o outline) (*layout, error) {
 		}
 	}
 	l.cost = l.size + int64(len(names)+1)*diskBlock
-	l.makeParcels()
+	l.makeChunks()
 	return l, nil
 }
 
@@ -166,7 +166,7 @@ func (l *layout) addFile(link *ipld.Link, names map[string]bool) error {
 	}
 	names[name] = true
 	size := link.Size
-	if node := l.outline[link.Cid]; node != nil {
+	if node := l.dag[link.Cid]; node != nil {
 		inner, err := unixfs.FSNodeFromBytes(node.Data())
 		if err != nil {
 			return errMalformed
@@ -206,7 +206,7 @@ func (l *layout) addLeaves(id cid.Cid, offset int64, depth int) (int64, error) {
 		l.leaves[at].places = append(l.leaves[at].places, place{last, offset})
 		return offset + int64(size), nil
 	}
-	node := l.outline[id]
+	node := l.dag[id]
 	if node == nil || depth == maxDepth {
 		return 0, errMalformed
 	}
@@ -229,13 +229,13 @@ func leafPrefix() cid.Prefix {
 	return prefix
 }
 
-func (l *layout) makeParcels() {
+func (l *layout) makeChunks() {
 	size := 0
 	for i, leaf := range l.leaves {
-		if last := len(l.parcels) - 1; last < 0 || size+leaf.size > blockSize || i-l.parcels[last][0] == parcelBlocks {
-			l.parcels, size = append(l.parcels, [2]int{i, i}), 0
+		if last := len(l.chunks) - 1; last < 0 || size+leaf.size > blockSize || i-l.chunks[last][0] == chunkBlocks {
+			l.chunks, size = append(l.chunks, [2]int{i, i}), 0
 		}
 		size += leaf.size
-		l.parcels[len(l.parcels)-1][1]++
+		l.chunks[len(l.chunks)-1][1]++
 	}
 }

@@ -31,11 +31,11 @@ type Config struct {
 
 // Store shares this machine's inputs and fetches those of others. It is safe for concurrent use.
 type Store struct {
-	keeping sync.Mutex
-	node    *network.Node
-	swap    *swap
-	cache   *cache
-	digests string
+	keeping  sync.Mutex
+	node     *network.Node
+	exchange *exchange
+	cache    *cache
+	digests  string
 
 	sweptDigests sync.Once
 
@@ -56,8 +56,8 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		return nil, err
 	}
 	s.ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	s.swap = newSwap(config.Node)
-	s.node.Handle(guideProtocol, s.guide)
+	s.exchange = newExchange(config.Node)
+	s.node.Handle(trackerProtocol, s.track)
 	return s, nil
 }
 
@@ -67,7 +67,7 @@ func (s *Store) Close() error {
 	s.stop()
 	s.mu.Unlock()
 	s.tasks.Wait()
-	s.swap.close()
+	s.exchange.close()
 	return nil
 }
 

@@ -8,140 +8,140 @@ import (
 )
 
 const (
-	// A lane starts narrow, so that a slow donor sits on few parcels, and widens while they arrive promptly.
+	// A route starts narrow, so that a slow donor sits on few chunks, and widens while they arrive promptly.
 	minWindow = 2
 	maxWindow = 16
 	prompt    = time.Second
-	// A donor that gets fewer than fairPace parcels from other donors in a reviewPeriod
+	// A donor that gets fewer than minChunkRate chunks from other donors in a reviewPeriod
 	// is also served by the submitter, once that has nothing new to hand out.
 	reviewPeriod = time.Second
-	fairPace     = 4
-	// A bundle of up to directParcels comes from the submitter alone: a detour would take longer.
-	directParcels = 2
-	// lookahead bounds the search for a donor's next parcel.
+	minChunkRate = 4
+	// A bundle of up to directChunks comes from the submitter alone: a detour would take longer.
+	directChunks = 2
+	// lookahead bounds the search for a donor's next chunk.
 	lookahead = 256
 )
 
-// order tells a donor to fetch a parcel. An empty From is the submitter.
-type order struct {
-	Parcel int
-	From   peer.ID `cbor:",omitempty"`
+// assignment tells a donor to fetch a chunk. An empty From is the submitter.
+type assignment struct {
+	Chunk int     `cbor:"Parcel"`
+	From  peer.ID `cbor:",omitempty"`
 }
 
-// lane is the flow from one source to one donor.
-type lane struct {
+// route is the flow from one source to one donor.
+type route struct {
 	window int
 	open   map[int]time.Time
-	// took is how long the last parcel took.
+	// took is how long the last chunk took.
 	took time.Duration
-	// A blocked lane has failed, or has fallen far behind the submitter's. A late parcel opens it again.
+	// A blocked route has failed, or has fallen far behind the submitter's. A late chunk opens it again.
 	blocked bool
 }
 
-func (l *lane) hasRoom() bool { return !l.blocked && len(l.open) < l.window }
+func (l *route) hasRoom() bool { return !l.blocked && len(l.open) < l.window }
 
-// taker is one donor's fetch of the bundle.
-type taker struct {
+// downloader is one donor's fetch of the bundle.
+type downloader struct {
 	id peer.ID
-	// arrival numbers the takers. knows is the last arrival that this one has agreed to serve.
+	// arrival numbers the downloaders. knows is the last arrival that this one has agreed to serve.
 	arrival, knows int
 	has            []bool
-	// first is the lowest parcel that it lacks.
+	// first is the lowest chunk that it lacks.
 	first  int
-	origin *lane
-	lanes  map[*taker]*lane
-	// asked counts its open orders to other donors by parcel, and load those of others to it.
+	origin *route
+	routes map[*downloader]*route
+	// asked counts its open assignments to other donors by chunk, and load those of others to it.
 	asked     map[int]int
 	load      int
 	delivered int
 	starved   bool
-	// unsent holds the orders that it has yet to hear.
-	unsent []order
+	// unsent holds the assignments that it has yet to hear.
+	unsent []assignment
 }
 
 // tracker decides who fetches what from whom. It does no I/O and has no clock.
 type tracker struct {
-	parcels    int
-	acquainted func(a, b peer.ID) bool
-	takers     []*taker
-	arrivals   int
+	chunks      int
+	acquainted  func(a, b peer.ID) bool
+	downloaders []*downloader
+	arrivals    int
 }
 
-func newLane() *lane { return &lane{window: minWindow, open: map[int]time.Time{}} }
+func newRoute() *route { return &route{window: minWindow, open: map[int]time.Time{}} }
 
-func (t *tracker) join(id peer.ID, held []int) *taker {
+func (t *tracker) join(id peer.ID, held []int) *downloader {
 	t.arrivals++
-	d := &taker{id: id, arrival: t.arrivals, has: make([]bool, t.parcels), origin: newLane(), lanes: map[*taker]*lane{}, asked: map[int]int{}}
-	for _, parcel := range held {
-		if parcel >= 0 && parcel < t.parcels {
-			d.has[parcel] = true
+	d := &downloader{id: id, arrival: t.arrivals, has: make([]bool, t.chunks), origin: newRoute(), routes: map[*downloader]*route{}, asked: map[int]int{}}
+	for _, chunk := range held {
+		if chunk >= 0 && chunk < t.chunks {
+			d.has[chunk] = true
 		}
 	}
-	for _, other := range t.takers {
-		if t.parcels > directParcels && other.id != id && t.acquainted(other.id, id) {
-			d.lanes[other], other.lanes[d] = newLane(), newLane()
+	for _, other := range t.downloaders {
+		if t.chunks > directChunks && other.id != id && t.acquainted(other.id, id) {
+			d.routes[other], other.routes[d] = newRoute(), newRoute()
 		}
 	}
-	t.takers = append(t.takers, d)
+	t.downloaders = append(t.downloaders, d)
 	return d
 }
 
-func (t *tracker) leave(d *taker) {
-	t.takers = slices.DeleteFunc(t.takers, func(other *taker) bool { return other == d })
-	for other := range d.lanes {
+func (t *tracker) leave(d *downloader) {
+	t.downloaders = slices.DeleteFunc(t.downloaders, func(other *downloader) bool { return other == d })
+	for other := range d.routes {
 		d.abandon(other)
 		other.abandon(d)
-		delete(other.lanes, d)
+		delete(other.routes, d)
 	}
 }
 
-// abandon stops counting on the open orders to a source.
-func (d *taker) abandon(source *taker) {
-	l := d.lanes[source]
+// abandon stops counting on the open assignments to a source.
+func (d *downloader) abandon(source *downloader) {
+	l := d.routes[source]
 	source.load -= len(l.open)
-	for parcel := range l.open {
-		d.unask(parcel)
+	for chunk := range l.open {
+		d.unask(chunk)
 	}
 	clear(l.open)
 }
 
-func (d *taker) unask(parcel int) {
-	if d.asked[parcel]--; d.asked[parcel] == 0 {
-		delete(d.asked, parcel)
+func (d *downloader) unask(chunk int) {
+	if d.asked[chunk]--; d.asked[chunk] == 0 {
+		delete(d.asked, chunk)
 	}
 }
 
 // partners lists the donors that d should serve.
-func (d *taker) partners() []peer.ID {
+func (d *downloader) partners() []peer.ID {
 	var ids []peer.ID
-	for other := range d.lanes {
+	for other := range d.routes {
 		ids = append(ids, other.id)
 	}
 	slices.Sort(ids)
 	return ids
 }
 
-// settle takes a donor's word on how an order went.
-func (t *tracker) settle(d *taker, done order, arrived bool, now time.Time) {
-	if done.Parcel < 0 || done.Parcel >= t.parcels {
+// settle records a donor's report on an assignment.
+func (t *tracker) settle(d *downloader, done assignment, arrived bool, now time.Time) {
+	if done.Chunk < 0 || done.Chunk >= t.chunks {
 		return
 	}
-	d.has[done.Parcel] = d.has[done.Parcel] || arrived
+	d.has[done.Chunk] = d.has[done.Chunk] || arrived
 	if done.From == "" {
-		d.origin.settle(done.Parcel, arrived, now)
+		d.origin.settle(done.Chunk, arrived, now)
 	}
-	for source, l := range d.lanes {
-		if source.id == done.From && l.settle(done.Parcel, arrived, now) {
+	for source, l := range d.routes {
+		if source.id == done.From && l.settle(done.Chunk, arrived, now) {
 			source.load--
-			d.unask(done.Parcel)
+			d.unask(done.Chunk)
 			d.delivered++
 		}
 	}
 }
 
-func (l *lane) settle(parcel int, arrived bool, now time.Time) bool {
-	ordered, open := l.open[parcel]
-	delete(l.open, parcel)
+func (l *route) settle(chunk int, arrived bool, now time.Time) bool {
+	ordered, open := l.open[chunk]
+	delete(l.open, chunk)
 	if l.blocked = !arrived; !open {
 		return false
 	}
@@ -154,9 +154,9 @@ func (l *lane) settle(parcel int, arrived bool, now time.Time) bool {
 }
 
 // review is called every reviewPeriod for each donor that is still fetching.
-func (d *taker) review(now time.Time) {
-	d.starved, d.delivered = d.delivered < fairPace, 0
-	for source, l := range d.lanes {
+func (d *downloader) review(now time.Time) {
+	d.starved, d.delivered = d.delivered < minChunkRate, 0
+	for source, l := range d.routes {
 		if len(l.open) > 0 && d.origin.took > 0 && l.delay(now) > max(prompt/2, 4*d.origin.delay(now)) {
 			d.abandon(source)
 			l.blocked, l.window = true, minWindow
@@ -164,7 +164,7 @@ func (d *taker) review(now time.Time) {
 	}
 }
 
-func (l *lane) delay(now time.Time) time.Duration {
+func (l *route) delay(now time.Time) time.Duration {
 	delay := l.took
 	for _, ordered := range l.open {
 		delay = max(delay, now.Sub(ordered))
@@ -172,63 +172,63 @@ func (l *lane) delay(now time.Time) time.Duration {
 	return delay
 }
 
-func (d *taker) done() bool {
+func (d *downloader) done() bool {
 	for d.first < len(d.has) && d.has[d.first] {
 		d.first++
 	}
 	return d.first == len(d.has)
 }
 
-// assign gives every donor the orders that it has room for.
+// assign gives every donor the assignments that it has room for.
 func (t *tracker) assign(now time.Time) {
-	for _, d := range t.takers {
+	for _, d := range t.downloaders {
 		if !d.done() {
 			t.assignTo(d, now)
 		}
 	}
 }
 
-func (t *tracker) assignTo(d *taker, now time.Time) {
-	give := func(parcel int, l *lane, from peer.ID) {
-		l.open[parcel] = now
-		d.unsent = append(d.unsent, order{parcel, from})
+func (t *tracker) assignTo(d *downloader, now time.Time) {
+	give := func(chunk int, l *route, from peer.ID) {
+		l.open[chunk] = now
+		d.unsent = append(d.unsent, assignment{chunk, from})
 	}
 	var waiting, late []int
-	for parcel := d.first; parcel < t.parcels && len(waiting) < lookahead; parcel++ {
-		if !d.origin.hasRoom() && (len(d.asked) >= maxWindow || len(d.lanes) == 0) {
+	for chunk := d.first; chunk < t.chunks && len(waiting) < lookahead; chunk++ {
+		if !d.origin.hasRoom() && (len(d.asked) >= maxWindow || len(d.routes) == 0) {
 			return
 		}
-		if _, coming := d.origin.open[parcel]; coming || d.has[parcel] {
+		if _, coming := d.origin.open[chunk]; coming || d.has[chunk] {
 			continue
 		}
-		if d.asked[parcel] > 0 {
-			late = append(late, parcel)
+		if d.asked[chunk] > 0 {
+			late = append(late, chunk)
 			continue
 		}
-		switch source, covered := d.sourceOf(parcel); {
+		switch source, covered := d.sourceOf(chunk); {
 		case source != nil && len(d.asked) < maxWindow:
-			give(parcel, d.lanes[source], source.id)
-			d.asked[parcel]++
+			give(chunk, d.routes[source], source.id)
+			d.asked[chunk]++
 			source.load++
 		case !covered && d.origin.hasRoom():
-			give(parcel, d.origin, "")
+			give(chunk, d.origin, "")
 		default:
-			waiting = append(waiting, parcel)
+			waiting = append(waiting, chunk)
 		}
 	}
-	for _, parcel := range append(waiting, late...) {
+	for _, chunk := range append(waiting, late...) {
 		if d.starved && d.origin.hasRoom() {
-			give(parcel, d.origin, "")
+			give(chunk, d.origin, "")
 		}
 	}
 }
 
-// sourceOf picks the least busy donor that can send a parcel now, and says whether any has it or soon will.
-func (d *taker) sourceOf(parcel int) (best *taker, covered bool) {
-	for other, l := range d.lanes {
-		_, coming := other.origin.open[parcel]
-		covered = covered || (!l.blocked && (coming || other.has[parcel]))
-		if other.has[parcel] && other.knows >= d.arrival && l.hasRoom() && (best == nil || other.load < best.load) {
+// sourceOf picks the least busy donor that can send a chunk now, and says whether any has it or soon will.
+func (d *downloader) sourceOf(chunk int) (best *downloader, covered bool) {
+	for other, l := range d.routes {
+		_, coming := other.origin.open[chunk]
+		covered = covered || (!l.blocked && (coming || other.has[chunk]))
+		if other.has[chunk] && other.knows >= d.arrival && l.hasRoom() && (best == nil || other.load < best.load) {
 			best = other
 		}
 	}

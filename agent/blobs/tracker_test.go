@@ -16,10 +16,10 @@ import (
 	nt "zing/agent/network/networktest"
 )
 
-// swarm plays a tracker against donors whose uplinks send one parcel at a time.
+// swarm plays a tracker against donors whose uplinks send one chunk at a time.
 type swarm struct {
 	tracker
-	// pace is how long each machine takes to send a parcel, 8 ms unless given. The submitter is "".
+	// pace is how long each machine takes to send a chunk, 8 ms unless given. The submitter is "".
 	pace    map[peer.ID]time.Duration
 	free    map[peer.ID]time.Time
 	flights []flight
@@ -28,13 +28,13 @@ type swarm struct {
 }
 
 type flight struct {
-	to    *taker
-	order order
-	lands time.Time
+	to         *downloader
+	assignment assignment
+	lands      time.Time
 }
 
-func newSwarm(parcels, donors int, pace map[peer.ID]time.Duration) *swarm {
-	s := &swarm{tracker: tracker{parcels: parcels, acquainted: func(_, _ peer.ID) bool { return true }}, pace: pace, free: map[peer.ID]time.Time{}}
+func newSwarm(chunks, donors int, pace map[peer.ID]time.Duration) *swarm {
+	s := &swarm{tracker: tracker{chunks: chunks, acquainted: func(_, _ peer.ID) bool { return true }}, pace: pace, free: map[peer.ID]time.Time{}}
 	for i := range donors {
 		s.join(peer.ID(fmt.Sprint(i)), nil).knows = donors
 	}
@@ -42,21 +42,21 @@ func newSwarm(parcels, donors int, pace map[peer.ID]time.Duration) *swarm {
 }
 
 // play runs until the given donors are done, and returns how long that took.
-func (s *swarm) play(t rapid.TB, waitFor []*taker, fails func() bool) time.Duration {
+func (s *swarm) play(t rapid.TB, waitFor []*downloader, fails func() bool) time.Duration {
 	const step = 2 * time.Millisecond
 	var took time.Duration
-	for ; slices.ContainsFunc(waitFor, func(d *taker) bool { return !d.done() }); took += step {
+	for ; slices.ContainsFunc(waitFor, func(d *downloader) bool { return !d.done() }); took += step {
 		if s.now = s.now.Add(step); took > time.Minute {
 			t.Fatal("the transfer stalled")
 		}
 		s.flights = slices.DeleteFunc(s.flights, func(f flight) bool {
 			if !f.lands.After(s.now) {
-				s.settle(f.to, f.order, f.order.From == "" || !fails(), s.now)
+				s.settle(f.to, f.assignment, f.assignment.From == "" || !fails(), s.now)
 			}
 			return !f.lands.After(s.now)
 		})
 		s.assign(s.now)
-		for _, d := range s.takers {
+		for _, d := range s.downloaders {
 			if took > 0 && took%reviewPeriod == 0 {
 				d.review(s.now)
 			}
@@ -69,11 +69,11 @@ func (s *swarm) play(t rapid.TB, waitFor []*taker, fails func() bool) time.Durat
 	return took
 }
 
-func (s *swarm) launch(t rapid.TB, to *taker, o order) {
+func (s *swarm) launch(t rapid.TB, to *downloader, o assignment) {
 	if o.From == "" {
 		s.sent++
-	} else if !slices.ContainsFunc(s.takers, func(d *taker) bool { return d.id == o.From && d.has[o.Parcel] }) {
-		t.Fatalf("%+v names a donor that lacks the parcel", o)
+	} else if !slices.ContainsFunc(s.downloaders, func(d *downloader) bool { return d.id == o.From && d.has[o.Chunk] }) {
+		t.Fatalf("%+v names a donor that lacks the chunk", o)
 	}
 	if s.free[o.From].Before(s.now) {
 		s.free[o.From] = s.now
@@ -87,34 +87,34 @@ func never() bool { return false }
 func TestSubmitterSendsOneCopy(t *testing.T) {
 	s := newSwarm(200, 8, nil)
 	const oneCopy = 200 * 8 * time.Millisecond
-	if took := s.play(t, s.takers, never); s.sent > 200 || took > oneCopy*3/2 {
-		t.Errorf("sent %d parcels of 200 in %s", s.sent, took)
+	if took := s.play(t, s.downloaders, never); s.sent > 200 || took > oneCopy*3/2 {
+		t.Errorf("sent %d chunks of 200 in %s", s.sent, took)
 	}
 }
 
 func TestSlowDonorHoldsNobodyUp(t *testing.T) {
 	s := newSwarm(200, 3, map[peer.ID]time.Duration{"0": time.Hour})
-	if took := s.play(t, s.takers[1:], never); took > 3*time.Second {
-		t.Errorf("took %s and %d parcels", took, s.sent)
+	if took := s.play(t, s.downloaders[1:], never); took > 3*time.Second {
+		t.Errorf("took %s and %d chunks", took, s.sent)
 	}
 }
 
 func TestEveryDonorFinishes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := newSwarm(rapid.IntRange(0, 40).Draw(t, "parcels"), rapid.IntRange(2, 5).Draw(t, "donors"), nil)
+		s := newSwarm(rapid.IntRange(0, 40).Draw(t, "chunks"), rapid.IntRange(2, 5).Draw(t, "donors"), nil)
 		fails := func() bool { return rapid.IntRange(0, 9).Draw(t, "luck") == 9 }
-		leaver := s.takers[0]
-		s.play(t, s.takers[:1], fails)
+		leaver := s.downloaders[0]
+		s.play(t, s.downloaders[:1], fails)
 		s.leave(leaver)
-		s.flights = slices.DeleteFunc(s.flights, func(f flight) bool { return f.to == leaver || f.order.From == leaver.id })
-		s.play(t, s.takers, fails)
+		s.flights = slices.DeleteFunc(s.flights, func(f flight) bool { return f.to == leaver || f.assignment.From == leaver.id })
+		s.play(t, s.downloaders, fails)
 	})
 }
 
-func TestHostileOutlinesAreRefused(t *testing.T) {
+func TestHostileDAGsAreRefused(t *testing.T) {
 	block, err := leafPrefix().Sum([]byte("x"))
 	nt.Must(t, err)
-	o := outline{}
+	o := dag{}
 	inner := func(size uint64, child cid.Cid, times int) cid.Cid {
 		node := merkledag.NodeWithData(unixfs.FilePBData(nil, size))
 		nt.Must(t, node.SetLinks(slices.Repeat([]*ipld.Link{{Cid: child}}, times)))
@@ -135,7 +135,7 @@ func TestHostileOutlinesAreRefused(t *testing.T) {
 		root, err := o.addPages([][]*ipld.Link{{link}})
 		nt.Must(t, err)
 		if _, err := newLayout(root, o); err == nil {
-			t.Errorf("took an outline with: %s", name)
+			t.Errorf("took a DAG with: %s", name)
 		}
 	}
 }

@@ -36,25 +36,25 @@ func openAt(t *testing.T, path string) (*Membership, *store.DB) {
 	return b, db
 }
 
-func newBook(t *testing.T) *Membership {
+func newMembership(t *testing.T) *Membership {
 	b, _ := openAt(t, filepath.Join(t.TempDir(), "state"))
 	return b
 }
 
-func present(door, newcomer *Membership, secret Secret) error {
-	records, err := door.Admit(secret, newcomer.Self())
+func present(inviter, newcomer *Membership, secret Secret) error {
+	records, err := inviter.Admit(secret, newcomer.Self())
 	if err == nil {
 		_, err = newcomer.Adopt(records)
 	}
 	return err
 }
 
-func admit(t *testing.T, id string, door *Membership) *Membership {
+func admit(t *testing.T, id string, inviter *Membership) *Membership {
 	t.Helper()
-	secret, err := door.Invite(id, time.Hour)
+	secret, err := inviter.Invite(id, time.Hour)
 	must(t, err)
-	newcomer := newBook(t)
-	must(t, present(door, newcomer, secret))
+	newcomer := newMembership(t)
+	must(t, present(inviter, newcomer, secret))
 	return newcomer
 }
 
@@ -67,7 +67,7 @@ func tell(t *testing.T, id string, from *Membership, to ...*Membership) {
 }
 
 func found(t *testing.T, open bool, size int) (string, []*Membership) {
-	books := []*Membership{newBook(t)}
+	books := []*Membership{newMembership(t)}
 	info, err := books[0].Create("home", open)
 	must(t, err)
 	for range size - 1 {
@@ -100,23 +100,23 @@ func TestEverythingSurvivesARestart(t *testing.T) {
 
 func TestInvites(t *testing.T) {
 	id, books := found(t, false, 3)
-	maker, door := books[1], books[0]
+	maker, inviter := books[1], books[0]
 	invite := func(lifetime time.Duration) Secret {
 		secret, err := maker.Invite(id, lifetime)
 		must(t, err)
-		tell(t, id, maker, door)
+		tell(t, id, maker, inviter)
 		return secret
 	}
-	used, expired, orphaned, newcomer := invite(time.Hour), invite(-time.Second), invite(time.Hour), newBook(t)
-	must(t, present(door, newcomer, used))
-	must(t, present(door, newcomer, used))
+	used, expired, orphaned, newcomer := invite(time.Hour), invite(-time.Second), invite(time.Hour), newMembership(t)
+	must(t, present(inviter, newcomer, used))
+	must(t, present(inviter, newcomer, used))
 	for secret, want := range map[Secret]error{used: ErrUsedInvite, expired: ErrExpiredInvite, {}: ErrUnknownInvite} {
-		if err := present(door, newBook(t), secret); !errors.Is(err, want) {
+		if err := present(inviter, newMembership(t), secret); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
-	must(t, door.Remove(id, maker.Self()))
-	if err := present(door, newBook(t), orphaned); !errors.Is(err, ErrUnknownInvite) {
+	must(t, inviter.Remove(id, maker.Self()))
+	if err := present(inviter, newMembership(t), orphaned); !errors.Is(err, ErrUnknownInvite) {
 		t.Errorf("a removed member's invite: %v", err)
 	}
 }
@@ -126,7 +126,7 @@ func TestInviteUsedAtTwoDoorsSeatsOnlyTheFirst(t *testing.T) {
 	secret, err := books[0].Invite(id, time.Hour)
 	must(t, err)
 	tell(t, id, books[0], books[1])
-	first, second := newBook(t), newBook(t)
+	first, second := newMembership(t), newMembership(t)
 	must(t, present(books[1], first, secret))
 	must(t, present(books[0], second, secret))
 	tell(t, id, books[1], books[0])
@@ -167,15 +167,15 @@ func TestOpenCircle(t *testing.T) {
 	founder, stranger := books[0], books[1]
 	secret, err := stranger.Invite(id, -time.Hour)
 	must(t, err)
-	one, two := newBook(t), newBook(t)
+	one, two := newMembership(t), newMembership(t)
 	must(t, present(stranger, one, secret))
 	must(t, present(stranger, two, secret))
 	if stranger.Remove(id, one.Self()) == nil {
 		t.Error("a stranger removed another")
 	}
 	tell(t, id, stranger, founder)
-	seats := stranger.roster(id).seats
-	forged, err := sign(stranger.key, record{Circle: id, Author: stranger.self, Seat: seats[stranger.self][0].hash, Removal: &removal{Seat: seats[two.self][0].hash}})
+	grants := stranger.roster(id).grants
+	forged, err := sign(stranger.key, record{Circle: id, Author: stranger.self, Grant: grants[stranger.self][0].hash, Removal: &removal{Grant: grants[two.self][0].hash}})
 	must(t, err)
 	must(t, founder.Merge(id, stranger.Self(), []Signed{forged.signed}))
 	must(t, founder.Remove(id, one.Self()))
@@ -191,9 +191,9 @@ func TestOpenCircle(t *testing.T) {
 
 func TestForgedRecordsAreRefused(t *testing.T) {
 	id, books := found(t, false, 2)
-	forger, seat := newBook(t), books[1].roster(id).seats[books[1].Self()][0].hash
+	forger, grant := newMembership(t), books[1].roster(id).grants[books[1].Self()][0].hash
 	for _, author := range []peer.ID{books[1].Self(), forger.Self()} {
-		e, err := sign(forger.key, record{Circle: id, Author: author, Seat: seat, Admission: &admission{Member: forger.Self()}})
+		e, err := sign(forger.key, record{Circle: id, Author: author, Grant: grant, Admission: &admission{Member: forger.Self()}})
 		must(t, err)
 		_ = books[0].Merge(id, books[1].Self(), []Signed{e.signed})
 		if books[0].Knows(forger.Self()) {
@@ -206,7 +206,7 @@ func TestForgedRecordsAreRefused(t *testing.T) {
 func TestOrderOfRecordsDoesNotMatter(t *testing.T) {
 	var books []*Membership
 	for range 5 {
-		books = append(books, newBook(t))
+		books = append(books, newMembership(t))
 	}
 	keyOf := func(id peer.ID) *Membership {
 		return books[slices.IndexFunc(books, func(b *Membership) bool { return b.self == id })]
@@ -214,14 +214,14 @@ func TestOrderOfRecordsDoesNotMatter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		first, err := sign(books[0].key, record{Author: books[0].self, Founding: &founding{Open: rapid.Bool().Draw(t, "open")}})
 		must(t, err)
-		seats, all := []*entry{first}, []*entry{}
+		grants, all := []*entry{first}, []*entry{}
 		for range rapid.IntRange(1, 14).Draw(t, "records") {
-			seat := rapid.SampledFrom(seats).Draw(t, "seat")
-			r := record{Circle: first.Circle, Author: seat.holder(), Seat: seat.hash, Time: rapid.Int64Range(0, 5).Draw(t, "time")}
+			grant := rapid.SampledFrom(grants).Draw(t, "grant")
+			r := record{Circle: first.Circle, Author: grant.grantee(), Grant: grant.hash, Time: rapid.Int64Range(0, 5).Draw(t, "time")}
 			if rapid.Bool().Draw(t, "admits") {
 				r.Admission = &admission{books[rapid.IntRange(0, 4).Draw(t, "member")].self, Hash{rapid.ByteMax(6).Draw(t, "token")}}
 			} else {
-				r.Removal = &removal{Seat: rapid.SampledFrom(seats).Draw(t, "target").hash}
+				r.Removal = &removal{Grant: rapid.SampledFrom(grants).Draw(t, "target").hash}
 				for _, known := range all[:rapid.IntRange(0, len(all)).Draw(t, "seen")] {
 					r.Removal.Keep = append(r.Removal.Keep, known.hash)
 				}
@@ -229,7 +229,7 @@ func TestOrderOfRecordsDoesNotMatter(t *testing.T) {
 			e, err := sign(keyOf(r.Author).key, r)
 			must(t, err)
 			if all = append(all, e); r.Admission != nil {
-				seats = append(seats, e)
+				grants = append(grants, e)
 			}
 		}
 		stepwise := newRoster(first)
@@ -237,7 +237,7 @@ func TestOrderOfRecordsDoesNotMatter(t *testing.T) {
 			stepwise, _ = stepwise.with([]*entry{e})
 		}
 		shuffled, _ := newRoster(first).with(rapid.Permutation(all).Draw(t, "order"))
-		if stepwise.digest() != shuffled.digest() || !slices.Equal(slices.Sorted(maps.Keys(stepwise.seats)), slices.Sorted(maps.Keys(shuffled.seats))) {
+		if stepwise.digest() != shuffled.digest() || !slices.Equal(slices.Sorted(maps.Keys(stepwise.grants)), slices.Sorted(maps.Keys(shuffled.grants))) {
 			t.Fatal("the order decided who is a member")
 		}
 	})
@@ -246,7 +246,7 @@ func TestOrderOfRecordsDoesNotMatter(t *testing.T) {
 func TestNames(t *testing.T) {
 	id, books := found(t, false, 3)
 	for _, b := range books[1:] {
-		must(t, b.declare(b.roster(id), record{Presence: &presence{1, PeerRecord{Name: "ev\x1b[2Jil\u202e\n" + strings.Repeat("!", 99)}}}))
+		must(t, b.signAndCommit(b.roster(id), record{Presence: &presence{1, PeerRecord{Name: "ev\x1b[2Jil\u202e\n" + strings.Repeat("!", 99)}}}))
 		tell(t, id, b, books[0])
 	}
 	one, two := books[0].Name(books[1].Self()), books[0].Name(books[2].Self())
@@ -301,8 +301,8 @@ func FuzzRecord(f *testing.F) {
 	must(f, err)
 	first, err := sign(key, record{Author: self, Founding: &founding{}})
 	must(f, err)
-	for _, r := range []record{{Admission: &admission{Member: self}}, {Removal: &removal{Seat: first.hash}}, {Presence: &presence{}}} {
-		r.Circle, r.Author, r.Seat = first.Circle, self, first.hash
+	for _, r := range []record{{Admission: &admission{Member: self}}, {Removal: &removal{Grant: first.hash}}, {Presence: &presence{}}} {
+		r.Circle, r.Author, r.Grant = first.Circle, self, first.hash
 		e, err := sign(key, r)
 		must(f, err)
 		f.Add(e.signed.Body)
@@ -310,7 +310,7 @@ func FuzzRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		if e, err := decode(Signed{Body: body}); err == nil {
 			if r, _ := newRoster(first).with([]*entry{e}); e.Removal == nil && !r.has(self) {
-				t.Error("the founder lost its seat without a removal")
+				t.Error("the founder lost its grant without a removal")
 			}
 		}
 	})
@@ -321,7 +321,7 @@ func FuzzParseCode(f *testing.F) {
 	f.Add(text)
 	f.Fuzz(func(t *testing.T, text string) {
 		if code, err := ParseCode(text); err == nil && len(code.Contacts) == 0 {
-			t.Error("a code with no door")
+			t.Error("a code with no contact")
 		}
 	})
 }

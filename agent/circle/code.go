@@ -85,8 +85,8 @@ func ParseCode(text string) (Code, error) {
 	if err != nil || len(code.Contacts) == 0 || len(code.Contacts) > MaxContacts {
 		return Code{}, errDamagedCode
 	}
-	for _, door := range code.Contacts {
-		if door.ID == "" || len(door.Addrs) > MaxContactAddrs {
+	for _, inviter := range code.Contacts {
+		if inviter.ID == "" || len(inviter.Addrs) > MaxContactAddrs {
 			return Code{}, errDamagedCode
 		}
 	}

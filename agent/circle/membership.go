@@ -32,7 +32,7 @@ type Info struct {
 type Member struct {
 	ID         peer.ID
 	PeerRecord PeerRecord
-	// Serial changes whenever the card does, and whenever the member's agent starts.
+	// Serial changes whenever the peer record does, and whenever the member's agent starts.
 	Serial uint64
 }
 
@@ -89,41 +89,41 @@ type Membership struct {
 	identities store.Table[identity]
 	records    store.Table[Signed]
 
-	writing sync.Mutex
+	mu sync.Mutex
 	// unsaved holds others' records that are in force although the disk refused them.
 	unsaved []*entry
-	current atomic.Pointer[edition]
+	current atomic.Pointer[snapshot]
 }
 
-// edition is the Membership at one moment.
-type edition struct {
+// snapshot is the Membership at one moment.
+type snapshot struct {
 	identity identity
 	// rosters includes circles that this machine is no longer in.
 	rosters map[string]*roster
-	// outdated is closed when the next edition takes over.
+	// outdated is closed when the next snapshot takes over.
 	outdated chan struct{}
 	names    func() map[peer.ID]string
 }
 
 // Open loads the Membership, and creates the identity on first use.
 func Open(db *store.DB) (*Membership, error) {
-	b := &Membership{identities: store.NewTable[identity](db, identityTable), records: store.NewTable[Signed](db, recordTable)}
+	m := &Membership{identities: store.NewTable[identity](db, identityTable), records: store.NewTable[Signed](db, recordTable)}
 	hostname, _ := os.Hostname()
-	b.hostname, _, _ = strings.Cut(hostname, ".")
-	me, err := b.loadIdentity()
+	m.hostname, _, _ = strings.Cut(hostname, ".")
+	me, err := m.loadIdentity()
 	if err != nil {
 		return nil, fmt.Errorf("load this machine's identity: %w", err)
 	}
-	rosters, err := b.loadRosters()
+	rosters, err := m.loadRosters()
 	if err != nil {
 		return nil, fmt.Errorf("load circles: %w", err)
 	}
-	b.issue(me, rosters)
-	return b, nil
+	m.setCurrent(me, rosters)
+	return m, nil
 }
 
-func (b *Membership) loadIdentity() (identity, error) {
-	me, found, err := b.identities.Get(identityKey)
+func (m *Membership) loadIdentity() (identity, error) {
+	me, found, err := m.identities.Get(identityKey)
 	if err != nil {
 		return me, err
 	}
@@ -135,21 +135,21 @@ func (b *Membership) loadIdentity() (identity, error) {
 		if me.Key, err = crypto.MarshalPrivateKey(key); err != nil {
 			return me, err
 		}
-		if err := b.identities.Put(identityKey, me); err != nil {
+		if err := m.identities.Put(identityKey, me); err != nil {
 			return me, err
 		}
 	}
-	if b.key, err = crypto.UnmarshalPrivateKey(me.Key); err != nil {
+	if m.key, err = crypto.UnmarshalPrivateKey(me.Key); err != nil {
 		return me, err
 	}
-	b.self, err = peer.IDFromPrivateKey(b.key)
+	m.self, err = peer.IDFromPrivateKey(m.key)
 	return me, err
 }
 
-func (b *Membership) loadRosters() (map[string]*roster, error) {
+func (m *Membership) loadRosters() (map[string]*roster, error) {
 	rosters := map[string]*roster{}
 	entries := map[string][]*entry{}
-	err := b.records.Each("", func(_ string, signed Signed) error {
+	err := m.records.Each("", func(_ string, signed Signed) error {
 		e, err := decode(signed)
 		if err != nil {
 			return err
@@ -167,96 +167,96 @@ func (b *Membership) loadRosters() (map[string]*roster, error) {
 	return rosters, err
 }
 
-func (b *Membership) issue(me identity, rosters map[string]*roster) {
-	next := &edition{identity: me, rosters: rosters, outdated: make(chan struct{})}
-	next.names = sync.OnceValue(func() map[peer.ID]string { return b.distinctNames(next) })
-	if last := b.current.Swap(next); last != nil {
+func (m *Membership) setCurrent(me identity, rosters map[string]*roster) {
+	next := &snapshot{identity: me, rosters: rosters, outdated: make(chan struct{})}
+	next.names = sync.OnceValue(func() map[peer.ID]string { return m.distinctNames(next) })
+	if last := m.current.Swap(next); last != nil {
 		close(last.outdated)
 	}
 }
 
-// commit stores the records that made a roster, then puts it in force. The caller holds b.writing.
-func (b *Membership) commit(r *roster, added []*entry) error {
+// commit stores the records that made a roster, then puts it in force. The caller holds m.mu.
+func (m *Membership) commit(r *roster, added []*entry) error {
 	if len(added) == 0 {
 		return nil
 	}
-	if err := b.save(added); err != nil {
+	if err := m.save(added); err != nil {
 		return err
 	}
-	b.enforce(r)
+	m.apply(r)
 	return nil
 }
 
 // save stores records, after any that an earlier save left over.
-func (b *Membership) save(added []*entry) error {
+func (m *Membership) save(added []*entry) error {
 	records := map[string]Signed{}
-	for _, e := range slices.Concat(b.unsaved, added) {
+	for _, e := range slices.Concat(m.unsaved, added) {
 		records[e.storeKey()] = e.signed
 	}
-	if err := b.records.PutAll(records); err != nil {
+	if err := m.records.PutAll(records); err != nil {
 		return fmt.Errorf("store circle records: %w", err)
 	}
-	b.unsaved = nil
+	m.unsaved = nil
 	return nil
 }
 
-func (b *Membership) enforce(r *roster) {
-	now := b.current.Load()
+func (m *Membership) apply(r *roster) {
+	now := m.current.Load()
 	rosters := maps.Clone(now.rosters)
 	rosters[r.founding.Circle] = r
-	b.issue(now.identity, rosters)
+	m.setCurrent(now.identity, rosters)
 }
 
-func (b *Membership) editIdentity(edit func(*identity)) error {
-	b.writing.Lock()
-	defer b.writing.Unlock()
-	now := b.current.Load()
+func (m *Membership) editIdentity(edit func(*identity)) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := m.current.Load()
 	me := now.identity
 	edit(&me)
-	if err := b.identities.Put(identityKey, me); err != nil {
+	if err := m.identities.Put(identityKey, me); err != nil {
 		return err
 	}
-	b.issue(me, now.rosters)
+	m.setCurrent(me, now.rosters)
 	return nil
 }
 
 // Self is this machine's lasting id.
-func (b *Membership) Self() peer.ID { return b.self }
+func (m *Membership) Self() peer.ID { return m.self }
 
 // Key is the private key behind Self.
-func (b *Membership) Key() crypto.PrivKey { return b.key }
+func (m *Membership) Key() crypto.PrivKey { return m.key }
 
 // Endpoint returns what SetEndpoint last stored.
-func (b *Membership) Endpoint() Endpoint { return b.current.Load().identity.Endpoint }
+func (m *Membership) Endpoint() Endpoint { return m.current.Load().identity.Endpoint }
 
 // SetEndpoint stores where this machine listens.
-func (b *Membership) SetEndpoint(endpoint Endpoint) error {
-	return b.editIdentity(func(me *identity) { me.Endpoint = endpoint })
+func (m *Membership) SetEndpoint(endpoint Endpoint) error {
+	return m.editIdentity(func(me *identity) { me.Endpoint = endpoint })
 }
 
 // Changed returns a channel that is closed at the next change to the Membership.
-func (b *Membership) Changed() <-chan struct{} { return b.current.Load().outdated }
+func (m *Membership) Changed() <-chan struct{} { return m.current.Load().outdated }
 
 // Circles lists the circles that this machine is in, by name.
-func (b *Membership) Circles() []Info {
-	return b.list(func(r *roster) bool { return r.has(b.self) })
+func (m *Membership) Circles() []Info {
+	return m.list(func(r *roster) bool { return r.has(m.self) })
 }
 
 // RemovedFrom lists the circles from which another member has removed this machine.
-func (b *Membership) RemovedFrom() []Info {
-	return b.list(func(r *roster) bool { return !r.has(b.self) && r.expelled(b.self) })
+func (m *Membership) RemovedFrom() []Info {
+	return m.list(func(r *roster) bool { return !r.has(m.self) && r.wasRemoved(m.self) })
 }
 
 // Common lists the circles that this machine and all the given ones are in together.
-func (b *Membership) Common(members ...peer.ID) []Info {
-	return b.list(func(r *roster) bool {
-		return r.has(b.self) && !slices.ContainsFunc(members, func(member peer.ID) bool { return !r.has(member) })
+func (m *Membership) Common(members ...peer.ID) []Info {
+	return m.list(func(r *roster) bool {
+		return r.has(m.self) && !slices.ContainsFunc(members, func(member peer.ID) bool { return !r.has(member) })
 	})
 }
 
-func (b *Membership) list(wanted func(*roster) bool) []Info {
+func (m *Membership) list(wanted func(*roster) bool) []Info {
 	infos := []Info{}
-	for _, r := range b.current.Load().rosters {
+	for _, r := range m.current.Load().rosters {
 		if wanted(r) {
 			infos = append(infos, r.info())
 		}
@@ -266,15 +266,15 @@ func (b *Membership) list(wanted func(*roster) bool) []Info {
 }
 
 // Shares says whether this machine and the other are both in the circle.
-func (b *Membership) Shares(other peer.ID, circleID string) bool {
-	r := b.roster(circleID)
-	return r.has(b.self) && r.has(other)
+func (m *Membership) Shares(other peer.ID, circleID string) bool {
+	r := m.roster(circleID)
+	return r.has(m.self) && r.has(other)
 }
 
 // Knows says whether this machine and the other are in any circle together.
-func (b *Membership) Knows(other peer.ID) bool {
-	for _, r := range b.current.Load().rosters {
-		if r.has(b.self) && r.has(other) {
+func (m *Membership) Knows(other peer.ID) bool {
+	for _, r := range m.current.Load().rosters {
+		if r.has(m.self) && r.has(other) {
 			return true
 		}
 	}
@@ -282,40 +282,40 @@ func (b *Membership) Knows(other peer.ID) bool {
 }
 
 // Members lists the other members of a circle that this machine is in, in no order.
-func (b *Membership) Members(circleID string) []Member {
-	r := b.roster(circleID)
-	if !r.has(b.self) {
+func (m *Membership) Members(circleID string) []Member {
+	r := m.roster(circleID)
+	if !r.has(m.self) {
 		return nil
 	}
-	members := make([]Member, 0, len(r.seats))
-	for id := range r.seats {
-		if id != b.self {
+	members := make([]Member, 0, len(r.grants))
+	for id := range r.grants {
+		if id != m.self {
 			members = append(members, r.member(id))
 		}
 	}
 	return members
 }
 
-// PeerRecord is a member's latest card in a circle. It is empty if there is none.
-func (b *Membership) PeerRecord(member peer.ID, circleID string) PeerRecord {
-	if r := b.roster(circleID); r != nil {
+// PeerRecord is a member's latest peer record in a circle. It is empty if there is none.
+func (m *Membership) PeerRecord(member peer.ID, circleID string) PeerRecord {
+	if r := m.roster(circleID); r != nil {
 		return r.member(member).PeerRecord
 	}
 	return PeerRecord{}
 }
 
-func (b *Membership) roster(circleID string) *roster { return b.current.Load().rosters[circleID] }
+func (m *Membership) roster(circleID string) *roster { return m.current.Load().rosters[circleID] }
 
 func (r *roster) member(id peer.ID) Member {
-	if card := r.cards[id]; card != nil {
-		return Member{id, card.Presence.PeerRecord, card.Presence.Serial}
+	if peerRecord := r.peerRecords[id]; peerRecord != nil {
+		return Member{id, peerRecord.Presence.PeerRecord, peerRecord.Presence.Serial}
 	}
 	return Member{ID: id}
 }
 
-func (r *roster) expelled(member peer.ID) bool {
-	for seat, removal := range r.ended {
-		if taken := r.entries[seat]; taken != nil && taken.holder() == member && removal.Author != member {
+func (r *roster) wasRemoved(member peer.ID) bool {
+	for grant, removal := range r.ended {
+		if taken := r.entries[grant]; taken != nil && taken.grantee() == member && removal.Author != member {
 			return true
 		}
 	}

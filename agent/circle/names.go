@@ -42,33 +42,33 @@ func shortID(id peer.ID) string {
 }
 
 // Name is a machine's friendly name, safe to print. Namesakes get the end of their ids added.
-func (b *Membership) Name(id peer.ID) string {
-	if name, known := b.current.Load().names()[id]; known {
+func (m *Membership) Name(id peer.ID) string {
+	if name, known := m.current.Load().names()[id]; known {
 		return name
 	}
 	return shortID(id)
 }
 
 // SetName renames this machine.
-func (b *Membership) SetName(name string) error {
+func (m *Membership) SetName(name string) error {
 	name, err := checkName(name)
 	if err != nil {
 		return err
 	}
-	return b.editIdentity(func(me *identity) { me.Name = name })
+	return m.editIdentity(func(me *identity) { me.Name = name })
 }
 
 // SetNickname gives another machine a name that only this one uses. With none, it goes by its own again.
-func (b *Membership) SetNickname(member peer.ID, name string) (err error) {
+func (m *Membership) SetNickname(member peer.ID, name string) (err error) {
 	if name = strings.TrimSpace(name); name != "" {
 		if name, err = checkName(name); err != nil {
 			return err
 		}
-		if bearer, err := b.FindMember(name); err == nil && bearer != member {
-			return fmt.Errorf("another machine is called %s; choose a different name", b.Name(bearer))
+		if bearer, err := m.FindMember(name); err == nil && bearer != member {
+			return fmt.Errorf("another machine is called %s; choose a different name", m.Name(bearer))
 		}
 	}
-	return b.editIdentity(func(me *identity) {
+	return m.editIdentity(func(me *identity) {
 		nicknames := map[string]string{} // Readers still have the old map.
 		maps.Copy(nicknames, me.Nicknames)
 		if nicknames[member.String()] = name; name == "" {
@@ -78,53 +78,53 @@ func (b *Membership) SetNickname(member peer.ID, name string) (err error) {
 	})
 }
 
-func (b *Membership) ownName(now *edition) string {
-	return cmp.Or(now.identity.Name, printable(b.hostname), shortID(b.self))
+func (m *Membership) ownName(now *snapshot) string {
+	return cmp.Or(now.identity.Name, printable(m.hostname), shortID(m.self))
 }
 
-func (b *Membership) distinctNames(now *edition) map[peer.ID]string {
+func (m *Membership) distinctNames(now *snapshot) map[peer.ID]string {
 	names := map[peer.ID]string{}
 	for _, id := range slices.Sorted(maps.Keys(now.rosters)) {
-		if r := now.rosters[id]; r.has(b.self) {
-			for member := range r.seats {
+		if r := now.rosters[id]; r.has(m.self) {
+			for member := range r.grants {
 				names[member] = cmp.Or(printable(r.member(member).PeerRecord.Name), names[member], shortID(member))
 			}
 		}
 	}
-	names[b.self] = b.ownName(now)
-	tellApart(names, func(peer.ID) bool { return false })
+	names[m.self] = m.ownName(now)
+	disambiguate(names, func(peer.ID) bool { return false })
 	// This machine's name goes to others, so nicknames must not change it.
 	nicknames := now.identity.Nicknames
 	for id, name := range names {
 		names[id] = cmp.Or(nicknames[id.String()], name)
 	}
-	tellApart(names, func(id peer.ID) bool {
-		return id == b.self || nicknames[id.String()] != "" && !strings.EqualFold(names[id], names[b.self])
+	disambiguate(names, func(id peer.ID) bool {
+		return id == m.self || nicknames[id.String()] != "" && !strings.EqualFold(names[id], names[m.self])
 	})
 	return names
 }
 
-// tellApart adds the end of their ids to namesakes, but for those that keep their names.
-func tellApart(names map[peer.ID]string, keeps func(peer.ID) bool) {
-	bearers := map[string]int{}
+// disambiguate adds the end of their ids to namesakes, but for those that keep their names.
+func disambiguate(names map[peer.ID]string, keeps func(peer.ID) bool) {
+	counts := map[string]int{}
 	for _, name := range names {
-		bearers[strings.ToLower(name)]++
+		counts[strings.ToLower(name)]++
 	}
 	for id, name := range names {
-		if bearers[strings.ToLower(name)] > 1 && !keeps(id) {
+		if counts[strings.ToLower(name)] > 1 && !keeps(id) {
 			names[id] = name + "-" + shortID(id)
 		}
 	}
 }
 
 // FindMember takes what a user typed: a member's id, or its name in any case.
-func (b *Membership) FindMember(text string) (peer.ID, error) {
+func (m *Membership) FindMember(text string) (peer.ID, error) {
 	text = strings.TrimSpace(text)
-	if id, err := peer.Decode(text); err == nil && b.Knows(id) {
+	if id, err := peer.Decode(text); err == nil && m.Knows(id) {
 		return id, nil
 	}
 	var found []peer.ID
-	for id, name := range b.current.Load().names() {
+	for id, name := range m.current.Load().names() {
 		if strings.EqualFold(name, text) {
 			found = append(found, id)
 		}
@@ -136,8 +136,8 @@ func (b *Membership) FindMember(text string) (peer.ID, error) {
 }
 
 // FindCircle takes what a user typed: a circle's id, its name in any case, or nothing if there is only one.
-func (b *Membership) FindCircle(text string) (Info, error) {
-	circles := b.Circles()
+func (m *Membership) FindCircle(text string) (Info, error) {
+	circles := m.Circles()
 	if len(circles) == 0 {
 		return Info{}, ErrNoCircle
 	}

@@ -36,7 +36,7 @@ type Signed struct {
 	Signature []byte
 }
 
-// PeerRecord is what a member says of itself to one circle.
+// PeerRecord is the name and addresses that a member publishes to one circle.
 type PeerRecord struct {
 	Name string
 	// Addrs are multiaddrs in binary form.
@@ -55,12 +55,12 @@ func (c PeerRecord) equal(other PeerRecord) bool {
 
 // record is one signed statement. Exactly one of its pointers is set.
 //
-// A founding or an admission gives a seat, named by that record's hash. Every other record
-// is made from a seat, so a member that is removed and invited again starts afresh.
+// A founding or an admission is a grant of membership, named by that record's hash. Every other
+// record cites its author's grant, so a member that is removed and invited again starts afresh.
 type record struct {
 	Circle string `cbor:",omitempty"`
 	Author peer.ID
-	Seat   Hash `cbor:",omitzero"`
+	Grant  Hash `cbor:"Seat,omitzero"`
 	// Time, in Unix nanoseconds, only breaks ties: clocks can be wrong.
 	Time int64
 
@@ -90,14 +90,14 @@ type admission struct {
 }
 
 type removal struct {
-	Seat Hash
-	// Keep lists the admissions and removals made from that seat that still stand.
+	Grant Hash `cbor:"Seat"`
+	// Keep lists the admissions and removals made under that grant that stay valid.
 	// Whatever else it signs is void, whichever date it bears.
 	Keep []Hash
 }
 
 type presence struct {
-	// Serial rises with each card of one member, and only the highest is kept.
+	// Serial rises with each peer record of one member, and only the highest is kept.
 	Serial     uint64
 	PeerRecord PeerRecord `cbor:"Card"`
 }
@@ -170,8 +170,8 @@ func (e *entry) verify() error {
 	return nil
 }
 
-// holder is the machine that this record seats, if it seats one.
-func (e *entry) holder() peer.ID {
+// grantee is the machine that this record makes a member, if any.
+func (e *entry) grantee() peer.ID {
 	switch {
 	case e.Founding != nil:
 		return e.Author
@@ -181,7 +181,7 @@ func (e *entry) holder() peer.ID {
 	return ""
 }
 
-// storeKey makes a member's new card replace its last one.
+// storeKey makes a member's new peer record replace its last one.
 func (e *entry) storeKey() string {
 	if e.Presence != nil {
 		return e.Circle + "/card/" + e.Author.String()

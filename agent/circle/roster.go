@@ -12,19 +12,19 @@ import (
 // roster is one circle's records and what follows from them. It never changes once built,
 // and depends only on the set of records, so members that hold the same set agree.
 type roster struct {
-	founding *entry
-	entries  map[Hash]*entry
-	cards    map[peer.ID]*entry
-	// seats holds each present member's seats.
-	seats map[peer.ID][]*entry
-	// ended holds, for each seat that was taken away or given up, a removal that stands.
+	founding    *entry
+	entries     map[Hash]*entry
+	peerRecords map[peer.ID]*entry
+	// grants holds each present member's grants.
+	grants map[peer.ID][]*entry
+	// ended holds, for each grant that was taken away or given up, a valid removal.
 	ended  map[Hash]*entry
 	digest func() Digest
 }
 
 func newRoster(founding *entry) *roster {
-	r := &roster{founding: founding, entries: map[Hash]*entry{founding.hash: founding}, cards: map[peer.ID]*entry{}}
-	r.settle()
+	r := &roster{founding: founding, entries: map[Hash]*entry{founding.hash: founding}, peerRecords: map[peer.ID]*entry{}}
+	r.resolve()
 	return r
 }
 
@@ -32,19 +32,19 @@ func (r *roster) info() Info {
 	return Info{ID: r.founding.Circle, Name: printable(r.founding.Founding.Name), Open: r.founding.Founding.Open}
 }
 
-func (r *roster) has(member peer.ID) bool { return r != nil && len(r.seats[member]) > 0 }
+func (r *roster) has(member peer.ID) bool { return r != nil && len(r.grants[member]) > 0 }
 
 // with returns the roster that also holds the offered records, and those of them that it took.
-// It passes over a record whose seat it does not know.
+// It passes over a record whose grant it does not know.
 func (r *roster) with(offered []*entry) (*roster, []*entry) {
-	next := &roster{founding: r.founding, entries: maps.Clone(r.entries), cards: maps.Clone(r.cards)}
+	next := &roster{founding: r.founding, entries: maps.Clone(r.entries), peerRecords: maps.Clone(r.peerRecords)}
 	waiting := map[Hash][]*entry{}
 	var taken []*entry
 	for queue := slices.Clone(offered); len(queue) > 0; queue = queue[1:] {
 		e := queue[0]
-		if seat := next.entries[e.Seat]; seat == nil {
-			waiting[e.Seat] = append(waiting[e.Seat], e)
-		} else if next.take(e, seat) {
+		if grant := next.entries[e.Grant]; grant == nil {
+			waiting[e.Grant] = append(waiting[e.Grant], e)
+		} else if next.take(e, grant) {
 			taken = append(taken, e)
 			queue = append(queue, waiting[e.hash]...)
 		}
@@ -52,19 +52,19 @@ func (r *roster) with(offered []*entry) (*roster, []*entry) {
 	if len(taken) == 0 {
 		return r, nil
 	}
-	next.settle()
+	next.resolve()
 	return next, slices.DeleteFunc(taken, func(e *entry) bool { return next.entries[e.hash] == nil })
 }
 
-func (r *roster) take(e, seat *entry) bool {
-	if r.entries[e.hash] != nil || e.Founding != nil || e.Circle != r.founding.Circle || seat.holder() != e.Author {
+func (r *roster) take(e, grant *entry) bool {
+	if r.entries[e.hash] != nil || e.Founding != nil || e.Circle != r.founding.Circle || grant.grantee() != e.Author {
 		return false
 	}
-	// A stranger may leave, and that takes no list: those whom it let in stay.
-	if e.Removal != nil && !r.mayRemove(e.Author) && (e.Removal.Seat != e.Seat || len(e.signed.Body) > maxRecordSize) {
+	// In an open circle any member may leave. That needs no Keep list, as those whom it admitted stay.
+	if e.Removal != nil && !r.mayRemove(e.Author) && (e.Removal.Grant != e.Grant || len(e.signed.Body) > maxRecordSize) {
 		return false
 	}
-	switch old := r.cards[e.Author]; {
+	switch old := r.peerRecords[e.Author]; {
 	case e.Presence != nil && old != nil:
 		if cmp.Or(cmp.Compare(e.Presence.Serial, old.Presence.Serial), e.hash.compare(old.hash)) < 0 {
 			return false
@@ -74,32 +74,32 @@ func (r *roster) take(e, seat *entry) bool {
 		return false
 	}
 	if e.Presence != nil {
-		r.cards[e.Author] = e
+		r.peerRecords[e.Author] = e
 	}
-	e.depth = seat.depth + 1
+	e.depth = grant.depth + 1
 	r.entries[e.hash] = e
 	return true
 }
 
-// settle works out who is a member, and drops the cards of those who are not.
-func (r *roster) settle() {
-	standing := r.standing()
+// resolve works out who is a member, and drops the peer records of those who are not.
+func (r *roster) resolve() {
+	effective := r.effective()
 	r.ended = map[Hash]*entry{}
-	for _, e := range standing {
+	for _, e := range effective {
 		if e.Removal != nil {
-			r.ended[e.Removal.Seat] = e
+			r.ended[e.Removal.Grant] = e
 		}
 	}
-	r.seats = map[peer.ID][]*entry{}
-	for _, e := range standing {
-		if member := e.holder(); member != "" && r.ended[e.hash] == nil {
-			r.seats[member] = append(r.seats[member], e)
+	r.grants = map[peer.ID][]*entry{}
+	for _, e := range effective {
+		if member := e.grantee(); member != "" && r.ended[e.hash] == nil {
+			r.grants[member] = append(r.grants[member], e)
 		}
 	}
-	for member, card := range r.cards {
+	for member, peerRecord := range r.peerRecords {
 		if !r.has(member) {
-			delete(r.cards, member)
-			delete(r.entries, card.hash)
+			delete(r.peerRecords, member)
+			delete(r.entries, peerRecord.hash)
 		}
 	}
 	r.digest = sync.OnceValue(r.summarise)

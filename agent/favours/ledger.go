@@ -1,5 +1,5 @@
-// Package favours is the Network of Favours: each agent keeps its own books on who has worked
-// for whom, believes nobody else's, and prefers those who have worked for it.
+// Package favours is the Network of Favours: each agent keeps its own ledger of who has worked
+// for whom, trusts nobody else's, and prefers those who have worked for it.
 package favours
 
 import (
@@ -45,7 +45,7 @@ func (a *Account) receive(work float64) {
 // Ledger holds the accounts. It is safe for concurrent use.
 type Ledger struct {
 	table store.Table[Account]
-	// days is a second book, with an account for each date in place of each peer.
+	// days is a second ledger, with an account for each date in place of each peer.
 	days   *Ledger
 	saving sync.Mutex // Keeps an older state from being written over a newer one.
 
@@ -57,14 +57,14 @@ type Ledger struct {
 
 // Open reads the ledger. Close it before db.
 func Open(db *store.DB) (*Ledger, error) {
-	l, err := openBook(db, "favours")
+	l, err := openTable(db, "favours")
 	if err == nil {
-		l.days, err = openBook(db, "favour-days")
+		l.days, err = openTable(db, "favour-days")
 	}
 	return l, err
 }
 
-func openBook(db *store.DB, name string) (*Ledger, error) {
+func openTable(db *store.DB, name string) (*Ledger, error) {
 	l := &Ledger{table: store.NewTable[Account](db, name), accounts: map[string]Account{}, unsaved: map[string]Account{}}
 	err := l.table.Each("", func(peer string, account Account) error {
 		l.accounts[peer] = account

@@ -11,22 +11,22 @@ import (
 // A peer that rank leaves with nothing gets a turn on one slot. Turns come from one budget
 // for all such peers, so more identities win no more of them.
 const (
-	// Patience is how long a peer waits before it is due a turn.
-	Patience = time.Minute
+	// turnWait is how long a peer waits before it is due a turn.
+	turnWait = time.Minute
 	// TurnLength is how long a turn lasts.
 	TurnLength = 30 * time.Second
-	// TurnEvery is the least time from the start of one turn to the next.
-	TurnEvery = 15 * time.Minute
+	// turnInterval is the least time from the start of one turn to the next.
+	turnInterval = 15 * time.Minute
 )
 
-// drawEvery is how often equals draw new lots. If the holder kept its slot instead, a free rider
+// drawInterval is how often equals draw new lots. If the holder kept its slot instead, a free rider
 // that never stops asking would keep strangers from ever earning each other's favour.
-const drawEvery = time.Minute
+const drawInterval = time.Minute
 
 // holderBonus keeps a slot from changing hands, and losing its work, over a small change in rank.
 const holderBonus = 1.25
 
-// Demand is one peer's wish for slots.
+// Demand is one peer's request for slots.
 type Demand struct {
 	Peer       string
 	Rank       float64
@@ -51,42 +51,42 @@ func (s *FairShare) OnTurn(peer string, now time.Time) bool {
 	return s.turnOf == peer && now.Sub(s.turnBegan) < TurnLength
 }
 
-// Share divides slots among claims in proportion to rank, and returns each claim's number.
+// Share divides slots among demands in proportion to rank, and returns each demand's number.
 // Slots that the ranked don't want go evenly to the rest, and by lot where they can't.
-// Of n peers left with nothing, each gets a turn within Patience + n × TurnEvery.
-func (s *FairShare) Share(slots int, claims []Demand, now time.Time) []int {
-	lots := make([]uint64, len(claims))
-	for i, claim := range claims {
-		round := uint64(now.UnixNano() / int64(drawEvery))
-		lots[i] = rand.NewPCG(s.Seed+round, uint64(crc32.ChecksumIEEE([]byte(claim.Peer)))).Uint64()
+// Of n peers left with nothing, each gets a turn within turnWait + n × turnInterval.
+func (s *FairShare) Share(slots int, demands []Demand, now time.Time) []int {
+	lots := make([]uint64, len(demands))
+	for i, demand := range demands {
+		round := uint64(now.UnixNano() / int64(drawInterval))
+		lots[i] = rand.NewPCG(s.Seed+round, uint64(crc32.ChecksumIEEE([]byte(demand.Peer)))).Uint64()
 	}
-	granted := make([]int, len(claims))
-	apportion(slots, claims, lots, granted)
-	if slots > 0 && now.Sub(s.turnBegan) >= TurnEvery {
-		due := now.Add(-Patience)
-		for i, claim := range claims {
-			if granted[i] == 0 && claim.Want > 0 && !claim.Since.After(due) {
-				s.turnOf, s.turnBegan, s.turnTaken, due = claim.Peer, now, false, claim.Since
+	granted := make([]int, len(demands))
+	apportion(slots, demands, lots, granted)
+	if slots > 0 && now.Sub(s.turnBegan) >= turnInterval {
+		due := now.Add(-turnWait)
+		for i, demand := range demands {
+			if granted[i] == 0 && demand.Want > 0 && !demand.Since.After(due) {
+				s.turnOf, s.turnBegan, s.turnTaken, due = demand.Peer, now, false, demand.Since
 			}
 		}
 	}
-	served := slices.IndexFunc(claims, func(c Demand) bool { return c.Want > 0 && s.OnTurn(c.Peer, now) })
+	served := slices.IndexFunc(demands, func(c Demand) bool { return c.Want > 0 && s.OnTurn(c.Peer, now) })
 	if served >= 0 && !s.turnTaken {
-		s.turnBegan, s.turnTaken = now, claims[served].Held > 0
+		s.turnBegan, s.turnTaken = now, demands[served].Held > 0
 	}
 	if slots > 0 && served >= 0 && granted[served] == 0 {
 		clear(granted)
 		granted[served] = 1
-		apportion(slots-1, claims, lots, granted)
+		apportion(slots-1, demands, lots, granted)
 	}
 	return granted
 }
 
 // apportion hands out slots one by one, by Sainte-Laguë's method.
-func apportion(slots int, claims []Demand, lots []uint64, granted []int) {
+func apportion(slots int, demands []Demand, lots []uint64, granted []int) {
 	quotient := func(i int) float64 {
-		q := claims[i].Rank / float64(2*granted[i]+1)
-		if granted[i] < claims[i].Held {
+		q := demands[i].Rank / float64(2*granted[i]+1)
+		if granted[i] < demands[i].Held {
 			q *= holderBonus
 		}
 		return q
@@ -99,8 +99,8 @@ func apportion(slots int, claims []Demand, lots []uint64, granted []int) {
 	}
 	for range slots {
 		best := -1
-		for i, claim := range claims {
-			if granted[i] < claim.Want && (best < 0 || ahead(i, best)) {
+		for i, demand := range demands {
+			if granted[i] < demand.Want && (best < 0 || ahead(i, best)) {
 				best = i
 			}
 		}

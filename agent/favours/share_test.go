@@ -15,15 +15,15 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func TestShareFollowsRank(t *testing.T) {
 	for name, c := range map[string]struct {
-		slots  int
-		claims []Demand
-		want   []int
+		slots   int
+		demands []Demand
+		want    []int
 	}{
 		"in proportion":            {8, []Demand{{Rank: 300, Want: 8}, {Rank: 100, Want: 8}, {Want: 8, Held: 8}}, []int{6, 2, 0}},
 		"spare slots go to anyone": {8, []Demand{{Rank: 300, Want: 2}, {Want: 8}, {Want: 8}}, []int{2, 3, 3}},
 		"a near tie moves nothing": {1, []Demand{{Rank: 110, Want: 1}, {Rank: 100, Want: 1, Held: 1}}, []int{0, 1}},
 	} {
-		if got := (&FairShare{turnOf: "other", turnBegan: epoch}).Share(c.slots, c.claims, epoch); !slices.Equal(got, c.want) {
+		if got := (&FairShare{turnOf: "other", turnBegan: epoch}).Share(c.slots, c.demands, epoch); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
@@ -33,16 +33,16 @@ func TestShareWastesAndInventsNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		small := rapid.IntRange(0, 9)
 		slots, wanted, given := small.Draw(t, "slots"), 0, 0
-		claims := make([]Demand, small.Draw(t, "claims"))
-		for i := range claims {
-			claims[i] = Demand{fmt.Sprint(i), float64(small.Draw(t, "rank")), small.Draw(t, "want"), small.Draw(t, "held"),
+		demands := make([]Demand, small.Draw(t, "demands"))
+		for i := range demands {
+			demands[i] = Demand{fmt.Sprint(i), float64(small.Draw(t, "rank")), small.Draw(t, "want"), small.Draw(t, "held"),
 				epoch.Add(-time.Duration(small.Draw(t, "wait")) * time.Minute)}
-			wanted += claims[i].Want
+			wanted += demands[i].Want
 		}
-		granted := new(FairShare).Share(slots, claims, epoch)
+		granted := new(FairShare).Share(slots, demands, epoch)
 		for i, n := range granted {
-			if given += n; n > claims[i].Want {
-				t.Fatalf("claim %d got %d", i, n)
+			if given += n; n > demands[i].Want {
+				t.Fatalf("demand %d got %d", i, n)
 			}
 		}
 		if given != min(slots, wanted) {
@@ -52,16 +52,16 @@ func TestShareWastesAndInventsNothing(t *testing.T) {
 }
 
 func TestEveryNewcomerGetsATurn(t *testing.T) {
-	claims := []Demand{{Peer: "friend", Rank: 1e6, Want: 1}, {Peer: "a", Want: 1, Since: epoch}, {Peer: "b", Want: 1, Since: epoch}}
-	held := make([]time.Duration, len(claims))
+	demands := []Demand{{Peer: "friend", Rank: 1e6, Want: 1}, {Peer: "a", Want: 1, Since: epoch}, {Peer: "b", Want: 1, Since: epoch}}
+	held := make([]time.Duration, len(demands))
 	var sharer FairShare
-	for now := epoch; now.Sub(epoch) < Patience+2*TurnEvery; now = now.Add(time.Second) {
-		granted := sharer.Share(1, claims, now)
+	for now := epoch; now.Sub(epoch) < turnWait+2*turnInterval; now = now.Add(time.Second) {
+		granted := sharer.Share(1, demands, now)
 		winner := slices.Index(granted, 1)
-		for i := range claims {
-			claims[i].Held = granted[i]
+		for i := range demands {
+			demands[i].Held = granted[i]
 		}
-		claims[winner].Since = now
+		demands[winner].Since = now
 		held[winner] += time.Second
 	}
 	if held[1] != held[2] || held[1] < TurnLength || held[1] > TurnLength+time.Second {
@@ -92,17 +92,17 @@ func (m *member) account(peer string) *Account {
 }
 
 func (m *member) donate(askers []*member, now time.Time) {
-	claims := make([]Demand, len(askers))
+	demands := make([]Demand, len(askers))
 	before := m.waiting
 	m.waiting = make(map[string]time.Time, len(askers))
 	for i, asker := range askers {
 		m.waiting[asker.id] = cmp.Or(before[asker.id], now)
-		claims[i] = Demand{Peer: asker.id, Rank: m.account(asker.id).Rank(), Want: 1, Since: m.waiting[asker.id]}
+		demands[i] = Demand{Peer: asker.id, Rank: m.account(asker.id).Rank(), Want: 1, Since: m.waiting[asker.id]}
 		if asker.id == m.holder {
-			claims[i].Held = 1
+			demands[i].Held = 1
 		}
 	}
-	granted := m.sharer.Share(1, claims, now)
+	granted := m.sharer.Share(1, demands, now)
 	winner, work := askers[slices.Index(granted, 1)], TurnLength.Seconds()
 	m.holder, m.waiting[winner.id] = winner.id, now
 	m.account(winner.id).give(work)
@@ -157,6 +157,9 @@ func simulate(freshIdentities bool) (riderShare, newcomerShare float64) {
 }
 
 func TestFreeRidersGetLittle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("simulates 100 peers")
+	}
 	riders, newcomer := simulate(false)
 	disguised, _ := simulate(true)
 	t.Logf("free riders get %.1f%%, or %.1f%% with fresh identities; a newcomer gets back %.0f%% of what it gives",

@@ -20,14 +20,14 @@ type Admission struct {
 func (o *Owner) Admit(guest Guest) (*Admission, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.seen.now = time.Now()
-	if why := o.seen.settings.bars(guest); why != "" && o.fault == nil {
+	o.current.now = time.Now()
+	if why := o.current.settings.refusal(guest); why != "" && o.fault == nil {
 		return nil, &lease.Refusal{Why: why}
 	}
 	if o.state.Phase != Opened {
 		return nil, &lease.Refusal{Why: "it is not donating just now (`zing status` there says why)", Passing: true}
 	}
-	state, _ := o.seen.judgeGuest(guest, o.state, &history{})
+	state, _ := o.current.guestState(guest, o.state, &history{})
 	if state.Phase != Opened {
 		why := "its owner's rules turn this job away"
 		if left := o.residual(guest); left != "true" && left != "false" {
@@ -35,19 +35,19 @@ func (o *Owner) Admit(guest Guest) (*Admission, error) {
 		}
 		return nil, &lease.Refusal{Why: why, Passing: true}
 	}
-	guest.Since = o.seen.now
-	stay := &Admission{owner: o, guest: guest, state: state}
-	if o.stays[stay] = true; len(o.stays) == 1 {
+	guest.Since = o.current.now
+	admission := &Admission{owner: o, guest: guest, state: state}
+	if o.admissions[admission] = true; len(o.admissions) == 1 {
 		wake.Nudge(o.wake)
 	}
-	return stay, nil
+	return admission, nil
 }
 
 // residual is what the rules ask of a job's program, with all else filled in, the asking peer too.
 func (o *Owner) residual(guest Guest) expression.Expr {
-	private := o.seen.scope().With(guest.scope(o.seen.now))
+	private := o.current.scope().With(guest.scope(o.current.now))
 	delete(private, "program")
-	return residual(o.seen.settings.Rules, private, expression.Scope{"program": ""})
+	return residual(o.current.settings.Rules, private, expression.Scope{"program": ""})
 }
 
 // Offers reports whether a program is worth advertising: whether the settings, and what is left
@@ -55,12 +55,12 @@ func (o *Owner) residual(guest Guest) expression.Expr {
 func (o *Owner) Offers(app, program string) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	guest, settings := Guest{App: app, Program: program}, o.seen.settings
+	guest, settings := Guest{App: app, Program: program}, o.current.settings
 	settings.Peers, settings.DenyPeers = nil, nil
-	open := guest.scope(o.seen.now)
+	open := guest.scope(o.current.now)
 	delete(open, "program")
-	private := o.seen.scope().With(expression.Scope{"program": program})
-	return o.fault == nil && settings.bars(guest) == "" && residual(settings.Rules, private, open) != "false"
+	private := o.current.scope().With(expression.Scope{"program": program})
+	return o.fault == nil && settings.refusal(guest) == "" && residual(settings.Rules, private, open) != "false"
 }
 
 // State is the stricter of the machine's state and what the settings and rules say of this guest.
@@ -80,5 +80,5 @@ func (s *Admission) Grant() time.Duration {
 func (s *Admission) Leave() {
 	s.owner.mu.Lock()
 	defer s.owner.mu.Unlock()
-	delete(s.owner.stays, s)
+	delete(s.owner.admissions, s)
 }

@@ -18,6 +18,9 @@ import (
 
 // serve starts a server and returns the first line that it prints.
 func serve(t testing.TB, argv ...string) (string, *os.Process) {
+	if testing.Short() {
+		t.Skip("needs a display or a bus")
+	}
 	server := exec.Command(argv[0], argv[1:]...)
 	printed, err := server.StdoutPipe()
 	must(t, err)
@@ -72,6 +75,7 @@ func TestInputOnX11FreezesGuests(t *testing.T) {
 	await(t, o, Frozen, "input")
 	must(t, typist.Process.Kill())
 	_ = typist.Wait()
+	must(t, exec.Command("xdotool", "keyup", "a").Run()) // A key that it left down would repeat for ever.
 	await(t, o, Opened, "idle")
 
 	must(t, server.Signal(syscall.SIGSTOP))

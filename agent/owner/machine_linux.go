@@ -13,8 +13,8 @@ import (
 // ticksPerSecond is the unit of /proc/stat on every Linux.
 const ticksPerSecond = 100
 
-// gauges read the machine from /proc and /sys under root.
-type gauges struct {
+// sensors read the machine from /proc and /sys under root.
+type sensors struct {
 	root fs.FS
 	disk string
 
@@ -22,10 +22,10 @@ type gauges struct {
 	meter        loadMeter
 }
 
-func systemGauges(disk string) *gauges { return newGauges(os.DirFS("/"), disk) }
+func systemSensors(disk string) *sensors { return newSensors(os.DirFS("/"), disk) }
 
-func newGauges(root fs.FS, disk string) *gauges {
-	g := &gauges{root: root, disk: disk}
+func newSensors(root fs.FS, disk string) *sensors {
+	g := &sensors{root: root, disk: disk}
 	// Only the processor's sensors: asking a disk for its temperature can keep it spinning.
 	for _, sensor := range []struct{ names, reading string }{
 		{"sys/class/hwmon/*/name", "temp1_input"}, {"sys/class/thermal/*/type", "temp"},
@@ -42,7 +42,7 @@ func newGauges(root fs.FS, disk string) *gauges {
 }
 
 // text is empty for a file that can't be read.
-func (g *gauges) text(name string) string {
+func (g *sensors) text(name string) string {
 	text, _ := fs.ReadFile(g.root, name)
 	return strings.TrimSpace(string(text))
 }
@@ -58,19 +58,19 @@ func numberAfter(text, label string, n int) (float64, bool) {
 	return 0, false
 }
 
-func (g *gauges) memory(label string) int64 {
+func (g *sensors) memory(label string) int64 {
 	kilobytes, _ := numberAfter(g.text("proc/meminfo"), label, 0)
 	return int64(kilobytes) << 10
 }
 
 func totalMemory() int64 {
-	if total := (&gauges{root: os.DirFS("/")}).memory("MemTotal:"); total > 0 {
+	if total := (&sensors{root: os.DirFS("/")}).memory("MemTotal:"); total > 0 {
 		return total
 	}
 	return assumedMemory
 }
 
-func (g *gauges) read(now time.Time) machine {
+func (g *sensors) read(now time.Time) machine {
 	m := machine{onBattery: g.onBattery(), freeMemory: g.memory("MemAvailable:")}
 	m.load, m.loadKnown = g.load(now)
 	for _, thermometer := range g.thermometers {
@@ -83,7 +83,7 @@ func (g *gauges) read(now time.Time) machine {
 
 // load counts user time at normal priority since the last call. Guests are at the lowest,
 // which the kernel counts apart; time in the kernel is not split so, and is left out.
-func (g *gauges) load(now time.Time) (cores float64, known bool) {
+func (g *sensors) load(now time.Time) (cores float64, known bool) {
 	const userTimeField = 11 // After the process's name.
 	all, allKnown := numberAfter(g.text("proc/stat"), "cpu ", 0)
 	self := g.text("proc/self/stat")
@@ -92,7 +92,7 @@ func (g *gauges) load(now time.Time) (cores float64, known bool) {
 	return cores, known && allKnown
 }
 
-func (g *gauges) onBattery() bool {
+func (g *sensors) onBattery() bool {
 	const folder = "sys/class/power_supply"
 	supplies, _ := fs.ReadDir(g.root, folder) // A desktop may have none.
 	discharging := false

@@ -19,7 +19,7 @@ func TestGauges(t *testing.T) {
 		sensors+"0/name", "k10temp", sensors+"0/temp1_input", "61500", sensors+"1/name", "nvme", sensors+"1/temp1_input", "99000",
 		power+"AC/type", "Mains", power+"AC/online", "1",
 		power+"mouse/type", "Battery", power+"mouse/scope", "Device", power+"mouse/status", "Discharging")
-	g := newGauges(root, os.TempDir())
+	g := newSensors(root, os.TempDir())
 	if m := g.read(mondayNoon); m.loadKnown || m.onBattery || m.temperature != 61.5 || m.freeMemory != 2048 || m.freeDisk == 0 {
 		t.Errorf("at first: %+v", m)
 	}

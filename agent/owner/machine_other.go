@@ -13,13 +13,13 @@ import (
 	"zing/agent/sandbox"
 )
 
-// gauges read the machine, but for its temperature, which these systems don't give to ordinary programs.
-type gauges struct {
+// sensors read the machine, but for its temperature, which these systems don't give to ordinary programs.
+type sensors struct {
 	disk  string
 	meter loadMeter
 }
 
-func systemGauges(disk string) *gauges { return &gauges{disk: disk} }
+func systemSensors(disk string) *sensors { return &sensors{disk: disk} }
 
 func totalMemory() int64 {
 	if memory, err := mem.VirtualMemory(); err == nil {
@@ -28,7 +28,7 @@ func totalMemory() int64 {
 	return assumedMemory
 }
 
-func (g *gauges) read(now time.Time) machine {
+func (g *sensors) read(now time.Time) machine {
 	m := machine{onBattery: onBattery(), freeDisk: FreeSpace(g.disk)}
 	if memory, err := mem.VirtualMemory(); err == nil {
 		m.freeMemory = int64(memory.Available)

@@ -22,10 +22,10 @@ const (
 	slowInterval = 2 * time.Second
 	// fastInterval is how often the display is asked for input while guests run.
 	fastInterval = 80 * time.Millisecond
-	// desktopPatience is the wait for the desktop's answer, after which it counts as in use.
-	desktopPatience = time.Second
-	// commandPatience ends a rule's command.
-	commandPatience = time.Minute
+	// desktopTimeout is the wait for the desktop's answer, after which it counts as in use.
+	desktopTimeout = time.Second
+	// commandTimeout ends a rule's command.
+	commandTimeout = time.Minute
 )
 
 // Overrides come from the agent's command line. Each holds until the owner sets that setting anew.
@@ -36,31 +36,31 @@ type Overrides struct {
 
 // Owner stands for the machine's owner. It is safe for concurrent use.
 type Owner struct {
-	file   File
-	gauges *gauges
-	// alarms are the rules that have just broken. When it is full, more are dropped.
-	alarms chan Rule
-	wake   chan struct{}
+	file    File
+	sensors *sensors
+	// brokenRules are the rules that have just broken. When it is full, more are dropped.
+	brokenRules chan Rule
+	wake        chan struct{}
 
-	mu        sync.Mutex
-	overrides Overrides
-	written   Settings      // As in the file, without overrides.
-	stamp     outputs.Stamp // Of the file when it was last read.
-	fault     error         // Why the file can't be used as it is now.
-	seen      situation
-	history   history
-	state     State
-	stays     map[*Admission]bool
-	changed   wake.Broadcast
+	mu         sync.Mutex
+	overrides  Overrides
+	written    Settings      // As in the file, without overrides.
+	stamp      outputs.Stamp // Of the file when it was last read.
+	fault      error         // Why the file can't be used as it is now.
+	current    conditions
+	history    history
+	state      State
+	admissions map[*Admission]bool
+	changed    wake.Broadcast
 }
 
 // Open reads the settings file at path, and writes a commented one if there is none.
 // A broken file is no error: the owner's own jobs run, and no guest does.
 func Open(path string, overrides Overrides) (*Owner, error) {
 	o := &Owner{
-		file: File(path), gauges: systemGauges(filepath.Dir(path)), overrides: overrides,
-		alarms: make(chan Rule, 16), wake: make(chan struct{}, 1),
-		history: history{phase: Closed}, stays: map[*Admission]bool{},
+		file: File(path), sensors: systemSensors(filepath.Dir(path)), overrides: overrides,
+		brokenRules: make(chan Rule, 16), wake: make(chan struct{}, 1),
+		history: history{phase: Closed}, admissions: map[*Admission]bool{},
 	}
 	if overrides.Donate != "" {
 		if err := o.overrides.Donate.UnmarshalText([]byte(overrides.Donate)); err != nil {
@@ -70,7 +70,7 @@ func Open(path string, overrides Overrides) (*Owner, error) {
 	if err := o.file.Create(); err != nil {
 		slog.Warn("could not write the default settings", "cause", err)
 	}
-	o.seen.machine, o.seen.presence = o.gauges.read(time.Now()), presence{unknown: true}
+	o.current.machine, o.current.presence = o.sensors.read(time.Now()), presence{unknown: true}
 	_ = o.Reload("") // The state gives the reason.
 	return o, nil
 }
@@ -97,11 +97,11 @@ func (o *Owner) Reload(key string) error {
 	if o.fault == nil || first {
 		settings.Slots = cmp.Or(o.overrides.Slots, settings.Slots, runtime.NumCPU())
 		settings.Donate = cmp.Or(o.overrides.Donate, settings.Donate)
-		o.seen.settings = settings
+		o.current.settings = settings
 	}
-	o.history.faults = nil
-	for stay := range o.stays {
-		stay.history.faults = nil
+	o.history.causes = nil
+	for admission := range o.admissions {
+		admission.history.causes = nil
 	}
 	o.decide()
 	o.changed.Fire()
@@ -113,7 +113,7 @@ func (o *Owner) Reload(key string) error {
 func (o *Owner) Settings() Settings {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.seen.settings
+	return o.current.settings
 }
 
 // State is the machine's. A guest's own may be stricter.
@@ -128,21 +128,21 @@ func (o *Owner) State() State {
 func (o *Owner) Changed() <-chan struct{} { return o.changed.Next() }
 
 func (o *Owner) decide() {
-	o.seen.now = time.Now()
-	state, broken := o.seen.judgeMachine(&o.history)
+	o.current.now = time.Now()
+	state, broken := o.current.machineState(&o.history)
 	if o.fault != nil {
 		state = State{Closed, o.fault.Error()}
 	}
 	changed := state != o.state
 	o.state = state
-	for stay := range o.stays {
-		own, alsoBroken := o.seen.judgeGuest(stay.guest, state, &stay.history)
-		changed, broken = changed || own != stay.state, append(broken, alsoBroken...)
-		stay.state = own
+	for admission := range o.admissions {
+		own, alsoBroken := o.current.guestState(admission.guest, state, &admission.history)
+		changed, broken = changed || own != admission.state, append(broken, alsoBroken...)
+		admission.state = own
 	}
 	for _, rule := range broken {
 		select {
-		case o.alarms <- rule:
+		case o.brokenRules <- rule:
 		default:
 		}
 	}
@@ -157,24 +157,24 @@ func (o *Owner) Run(ctx context.Context) {
 	var acting sync.WaitGroup
 	defer acting.Wait()
 	acting.Go(func() { o.act(ctx) })
-	desk := newDeskWatch(ctx)
+	watcher := newDesktopWatcher(ctx)
 	measured := time.Now().Add(slowInterval/4 - slowInterval) // The load needs two readings, so take the second soon.
 	for {
-		watchDesk, hosting := o.needs()
+		watchDesktop, hosting := o.needs()
 		present := presence{unknown: true}
-		if watchDesk {
-			present = desk.read(ctx)
+		if watchDesktop {
+			present = watcher.read(ctx)
 		}
 		if now := time.Now(); now.Sub(measured) >= slowInterval {
 			measured = now
 			o.measure(now)
 		}
 		o.mu.Lock()
-		o.seen.presence = present
+		o.current.presence = present
 		o.decide()
 		o.mu.Unlock()
 		pause := time.Until(measured.Add(slowInterval))
-		if watchDesk && hosting && present.idle != forever {
+		if watchDesktop && hosting && present.idle != forever {
 			pause = min(pause, fastInterval)
 		}
 		select {
@@ -187,18 +187,18 @@ func (o *Owner) Run(ctx context.Context) {
 }
 
 // needs says whether input matters, and whether there are guests to freeze.
-func (o *Owner) needs() (watchDesk, hosting bool) {
+func (o *Owner) needs() (watchDesktop, hosting bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	settings := o.seen.settings
+	settings := o.current.settings
 	asksIdle := func(rule Rule) bool { return slices.Contains(rule.Require.Names(), "idle_minutes") }
-	return settings.Donate == Idle || slices.ContainsFunc(settings.Rules, asksIdle), len(o.stays) > 0
+	return settings.Donate == Idle || slices.ContainsFunc(settings.Rules, asksIdle), len(o.admissions) > 0
 }
 
 func (o *Owner) measure(now time.Time) {
-	reading := o.gauges.read(now)
+	reading := o.sensors.read(now)
 	o.mu.Lock()
-	o.seen.machine = reading
+	o.current.machine = reading
 	before := o.stamp
 	o.mu.Unlock()
 	if outputs.Stat(string(o.file)) != before {
@@ -221,7 +221,7 @@ func (o *Owner) act(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case rule := <-o.alarms:
+		case rule := <-o.brokenRules:
 			slog.Info("a rule broke", "rule", rule.Require)
 			if err := rule.act(ctx); err != nil {
 				slog.Warn("a rule's action failed", "rule", rule.Require, "cause", err)
@@ -231,7 +231,7 @@ func (o *Owner) act(ctx context.Context) {
 }
 
 func (r Rule) act(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, commandPatience)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	var err error
 	if r.Action == Notify {

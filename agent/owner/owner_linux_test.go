@@ -33,8 +33,8 @@ func TestMain(m *testing.M) {
 func running(t testing.TB, settings string, overrides Overrides) *Owner {
 	o, err := Open(string(fileWith(t, settings)), overrides)
 	must(t, err)
-	o.gauges = newGauges(fstest.MapFS{"proc/stat": {Data: []byte("cpu 0")}}, os.TempDir())
-	o.gauges.read(time.Now())
+	o.sensors = newSensors(fstest.MapFS{"proc/stat": {Data: []byte("cpu 0")}}, os.TempDir())
+	o.sensors.read(time.Now())
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() { defer close(done); o.Run(ctx) }()
@@ -68,12 +68,12 @@ func eventually(t testing.TB, what string, holds func() bool) {
 
 func admit(t testing.TB, o *Owner) *Admission {
 	t.Helper()
-	stay, err := o.Admit(visitor)
+	admission, err := o.Admit(visitor)
 	must(t, err)
-	return stay
+	return admission
 }
 
-func TestNoDisplayGoesByLoad(t *testing.T) { await(t, running(t, "", Overrides{}), Opened, "idle") }
+func TestNoDisplayGoesByLoad(t *testing.T) { await(t, running(t, "\n", Overrides{}), Opened, "idle") }
 
 func TestOverridesHoldUntilTheOwnerSetsAnew(t *testing.T) {
 	o := running(t, "slots: 5", Overrides{Slots: 3, Donate: Always})
@@ -90,12 +90,15 @@ func TestOverridesHoldUntilTheOwnerSetsAnew(t *testing.T) {
 }
 
 func TestAFaultyEditStopsGuests(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for the file to be polled")
+	}
 	t.Parallel()
 	o := running(t, "donate: always", Overrides{})
-	stay := admit(t, o)
+	admission := admit(t, o)
 	must(t, os.WriteFile(string(o.file), []byte("donate: nevr"), 0o600))
-	if await(t, o, Closed, "nevr"); stay.State().Phase != Closed {
-		t.Errorf("the guest is %v", stay.State())
+	if await(t, o, Closed, "nevr"); admission.State().Phase != Closed {
+		t.Errorf("the guest is %v", admission.State())
 	}
 	must(t, o.file.Set("donate", "always"))
 	await(t, o, Opened, "always")
@@ -133,9 +136,9 @@ func TestARuleIsRecheckedAndRunsItsCommand(t *testing.T) {
 	t.Parallel()
 	mark := filepath.Join(t.TempDir(), "mark")
 	o := running(t, "donate: always\nrules: [{require: job_minutes < 0.001, action: evict, command: [touch, "+mark+"]}]", Overrides{})
-	stay := admit(t, o)
+	admission := admit(t, o)
 	eventually(t, "eviction and command", func() bool {
 		_, err := os.Stat(mark)
-		return err == nil && stay.State().Phase == Closed
+		return err == nil && admission.State().Phase == Closed
 	})
 }

@@ -11,8 +11,8 @@ import (
 	"zing/descriptors/expression"
 )
 
-// calmDelay is how long load, heat or a broken rule must have been gone before guests go on.
-const calmDelay = 30 * time.Second
+// cooldown is how long load, heat or a broken rule must have been gone before guests go on.
+const cooldown = 30 * time.Second
 
 // Phase is what guests may do. Each is stricter than the one before.
 type Phase int
@@ -47,19 +47,19 @@ func (s *State) tighten(applies bool, phase Phase, reason string) {
 type history struct {
 	phase    Phase
 	frozenAt time.Time
-	// faults holds when each lingering cause was last seen.
-	faults map[string]time.Time
+	// causes holds when each recent cause was last seen.
+	causes map[string]time.Time
 }
 
-// lingers reports whether a cause applies or did so lately, and whether it has just begun.
-func (h *history) lingers(cause string, applies bool, now time.Time) (lingers, began bool) {
-	maps.DeleteFunc(h.faults, func(_ string, seen time.Time) bool { return now.Sub(seen) >= calmDelay })
-	_, known := h.faults[cause]
+// active reports whether a cause applies or did so lately, and whether it has just begun.
+func (h *history) active(cause string, applies bool, now time.Time) (active, began bool) {
+	maps.DeleteFunc(h.causes, func(_ string, seen time.Time) bool { return now.Sub(seen) >= cooldown })
+	_, known := h.causes[cause]
 	if applies {
-		if h.faults == nil {
-			h.faults = map[string]time.Time{}
+		if h.causes == nil {
+			h.causes = map[string]time.Time{}
 		}
-		h.faults[cause] = now
+		h.causes[cause] = now
 	}
 	return applies || known, applies && !known
 }
@@ -76,18 +76,18 @@ func (h *history) settle(state State, keepFrozen time.Duration, now time.Time) S
 	return state
 }
 
-// situation is all that a decision depends on.
-type situation struct {
+// conditions is all that a decision depends on.
+type conditions struct {
 	settings Settings
 	machine  machine
 	presence presence
 	now      time.Time
 }
 
-func (s situation) scope() expression.Scope { return machineScope(s.machine, s.presence, s.now) }
+func (s conditions) scope() expression.Scope { return machineScope(s.machine, s.presence, s.now) }
 
-// judgeMachine applies all that concerns every guest alike. It also returns the rules that have just broken.
-func (s situation) judgeMachine(h *history) (State, []Rule) {
+// machineState applies all that concerns every guest alike. It also returns the rules that have just broken.
+func (s conditions) machineState(h *history) (State, []Rule) {
 	set, state := s.settings, State{Opened, "the machine is idle"}
 	if set.Donate == Always {
 		state.Reason = "donate is set to always"
@@ -99,10 +99,10 @@ func (s situation) judgeMachine(h *history) (State, []Rule) {
 	state.tighten(set.Hold == Drain, Draining, "taking no new work until `zing resume`")
 	state.tighten(!set.Hours.contain(s.now), Frozen, "outside the hours that are set")
 	state.tighten(s.machine.onBattery && !set.OnBattery, Frozen, "on battery power")
-	hot, _ := h.lingers("heat", s.machine.temperature > set.MaxTemperature, s.now)
+	hot, _ := h.active("heat", s.machine.temperature > set.MaxTemperature, s.now)
 	state.tighten(hot, Frozen, "the processor is hot")
 	if set.Donate == Idle {
-		busy, _ := h.lingers("load", s.machine.load > max(0.5, set.MaxLoad/100*float64(runtime.NumCPU())), s.now)
+		busy, _ := h.active("load", s.machine.load > max(0.5, set.MaxLoad/100*float64(runtime.NumCPU())), s.now)
 		state.tighten(s.presence.unknown, Frozen, "the desktop doesn't say whether it is in use; `zing config donate always` ignores it")
 		state.tighten(s.presence.inhibited, Frozen, "a program, such as a film, keeps the screen awake")
 		state.tighten(s.presence.idle < set.IdleAfter.Duration, Frozen, fmt.Sprintf("there was input in the last %v", set.IdleAfter))
@@ -113,33 +113,33 @@ func (s situation) judgeMachine(h *history) (State, []Rule) {
 	return h.settle(state, set.KeepFrozen.Duration, s.now), broken
 }
 
-// judgeGuest applies what concerns one guest, on top of the machine's state.
-func (s situation) judgeGuest(guest Guest, state State, h *history) (State, []Rule) {
-	barred := s.settings.bars(guest)
-	state.tighten(barred != "", Closed, barred)
+// guestState applies what concerns one guest, on top of the machine's state.
+func (s conditions) guestState(guest Guest, state State, h *history) (State, []Rule) {
+	refused := s.settings.refusal(guest)
+	state.tighten(refused != "", Closed, refused)
 	broken := s.applyRules(&state, h, true, s.scope().With(guest.scope(s.now)))
 	return h.settle(state, s.settings.KeepFrozen.Duration, s.now), broken
 }
 
-func (s situation) applyRules(state *State, h *history, aboutGuest bool, scope expression.Scope) (broken []Rule) {
+func (s conditions) applyRules(state *State, h *history, aboutGuest bool, scope expression.Scope) (broken []Rule) {
 	for i, rule := range s.settings.Rules {
 		if rule.aboutGuest() != aboutGuest {
 			continue
 		}
 		holds, err := rule.Require.Bool(scope)
-		lingers, began := h.lingers(fmt.Sprint(i), !holds || err != nil, s.now)
+		active, began := h.active(fmt.Sprint(i), !holds || err != nil, s.now)
 		if began {
 			broken = append(broken, rule)
 		}
 		reason := fmt.Sprintf("the rule `%s` doesn't hold", rule.Require)
-		state.tighten(lingers && rule.Action == Evict, Closed, reason)
-		state.tighten(lingers && rule.stopsGuests(), Frozen, reason)
+		state.tighten(active && rule.Action == Evict, Closed, reason)
+		state.tighten(active && rule.stopsGuests(), Frozen, reason)
 	}
 	return broken
 }
 
-// bars says why the settings turn a guest away at any time, in words fit for its submitter.
-func (s Settings) bars(guest Guest) string {
+// refusal says why the settings turn a guest away at any time, in words fit for its submitter.
+func (s Settings) refusal(guest Guest) string {
 	listed := func(name string, only, never []string) bool {
 		return (len(only) == 0 || slices.Contains(only, name)) && !slices.Contains(never, name)
 	}

@@ -13,15 +13,15 @@ import (
 
 var mondayNoon = time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
 
-func quiet(t testing.TB, settings string) situation {
-	return situation{settingsFrom(t, settings), machine{loadKnown: true, freeMemory: 8e9}, presence{idle: time.Hour}, mondayNoon}
+func quiet(t testing.TB, settings string) conditions {
+	return conditions{settingsFrom(t, settings+"\n"), machine{loadKnown: true, freeMemory: 8e9}, presence{idle: time.Hour}, mondayNoon}
 }
 
 func TestWhatStopsGuests(t *testing.T) {
-	typing := func(s *situation) { s.presence.idle, s.machine.load = 0, 1e4 }
+	typing := func(s *conditions) { s.presence.idle, s.machine.load = 0, 1e4 }
 	for _, c := range []struct {
 		settings string
-		change   func(*situation)
+		change   func(*conditions)
 		phase    Phase
 		reason   string
 	}{
@@ -29,13 +29,13 @@ func TestWhatStopsGuests(t *testing.T) {
 		{"", typing, Frozen, "input in the last 3m"},
 		{"donate: always", typing, Opened, "always"},
 		{"donate: never", nil, Closed, "never"},
-		{"", func(s *situation) { s.presence = presence{unknown: true} }, Frozen, "doesn't say"},
-		{"", func(s *situation) { s.presence.inhibited = true }, Frozen, "film"},
-		{"", func(s *situation) { s.machine.load = 1e4 }, Frozen, "busy"},
-		{"", func(s *situation) { s.machine.loadKnown = false }, Frozen, "not known"},
-		{"donate: always", func(s *situation) { s.machine.temperature = 91 }, Frozen, "hot"},
-		{"donate: always", func(s *situation) { s.machine.onBattery = true }, Frozen, "battery"},
-		{"on_battery: true", func(s *situation) { s.machine.onBattery = true }, Opened, "idle"},
+		{"", func(s *conditions) { s.presence = presence{unknown: true} }, Frozen, "doesn't say"},
+		{"", func(s *conditions) { s.presence.inhibited = true }, Frozen, "film"},
+		{"", func(s *conditions) { s.machine.load = 1e4 }, Frozen, "busy"},
+		{"", func(s *conditions) { s.machine.loadKnown = false }, Frozen, "not known"},
+		{"donate: always", func(s *conditions) { s.machine.temperature = 91 }, Frozen, "hot"},
+		{"donate: always", func(s *conditions) { s.machine.onBattery = true }, Frozen, "battery"},
+		{"on_battery: true", func(s *conditions) { s.machine.onBattery = true }, Opened, "idle"},
 		{"hours: [sat]", nil, Frozen, "hours"},
 		{"hold: pause", nil, Frozen, "zing resume"},
 		{"hold: drain", nil, Draining, "zing resume"},
@@ -51,7 +51,7 @@ func TestWhatStopsGuests(t *testing.T) {
 		if c.change != nil {
 			c.change(&s)
 		}
-		if state, _ := s.judgeMachine(&history{}); state.Phase != c.phase || !strings.Contains(state.Reason, c.reason) {
+		if state, _ := s.machineState(&history{}); state.Phase != c.phase || !strings.Contains(state.Reason, c.reason) {
 			t.Errorf("%q gave %v, want %v and %q", c.settings, state, c.phase, c.reason)
 		}
 	}
@@ -64,12 +64,12 @@ func TestGuestsThawSoonOrAreDropped(t *testing.T) {
 		load  float64
 		want  Phase
 	}{
-		{0, 1e4, Frozen}, {calmDelay - time.Second, 0, Frozen}, {time.Second, 0, Opened},
+		{0, 1e4, Frozen}, {cooldown - time.Second, 0, Frozen}, {time.Second, 0, Opened},
 		{time.Hour, 1e4, Frozen}, {9 * time.Minute, 1e4, Frozen}, {time.Minute, 1e4, Closed},
-		{time.Second, 0, Closed}, {calmDelay, 0, Opened},
+		{time.Second, 0, Closed}, {cooldown, 0, Opened},
 	} {
 		s.now, s.machine.load = s.now.Add(step.after), step.load
-		if state, _ := s.judgeMachine(h); state.Phase != step.want {
+		if state, _ := s.machineState(h); state.Phase != step.want {
 			t.Fatalf("step %d gave %v, want %v", i, state, step.want)
 		}
 	}
@@ -77,11 +77,11 @@ func TestGuestsThawSoonOrAreDropped(t *testing.T) {
 
 func TestARuleAboutAGuestConcernsItAlone(t *testing.T) {
 	s := quiet(t, "rules: [{require: peer == 'friend' or job_minutes < 5, action: evict}]")
-	machine, _ := s.judgeMachine(&history{})
+	machine, _ := s.machineState(&history{})
 	for peer, want := range map[string]Phase{"friend": Opened, "other": Closed} {
 		guest, h := Guest{Peer: peer, App: "app", Since: s.now.Add(-time.Hour)}, &history{}
-		state, broken := s.judgeGuest(guest, machine, h)
-		_, again := s.judgeGuest(guest, machine, h)
+		state, broken := s.guestState(guest, machine, h)
+		_, again := s.guestState(guest, machine, h)
 		if state.Phase != want || (len(broken) == 1) != (want == Closed) || len(again) > 0 {
 			t.Errorf("%s: %v, broke %v and then %v", peer, state, broken, again)
 		}

@@ -21,15 +21,15 @@ type presence struct {
 	display string
 }
 
-// deskWatch reads the desktop on a goroutine of its own, because a display that hangs
+// desktopWatcher reads the desktop on a goroutine of its own, because a display that hangs
 // blocks its clients for as long as it likes.
-type deskWatch struct {
+type desktopWatcher struct {
 	requests chan struct{}
 	readings chan presence
 }
 
-func newDeskWatch(ctx context.Context) deskWatch {
-	w := deskWatch{make(chan struct{}), make(chan presence)}
+func newDesktopWatcher(ctx context.Context) desktopWatcher {
+	w := desktopWatcher{make(chan struct{}), make(chan presence)}
 	go func() {
 		var d desktop
 		defer d.close()
@@ -38,7 +38,7 @@ func newDeskWatch(ctx context.Context) deskWatch {
 			case <-ctx.Done():
 				return
 			case <-w.requests:
-				asking, cancel := context.WithTimeout(ctx, desktopPatience)
+				asking, cancel := context.WithTimeout(ctx, desktopTimeout)
 				reading := d.read(asking)
 				cancel()
 				select {
@@ -51,8 +51,8 @@ func newDeskWatch(ctx context.Context) deskWatch {
 	return w
 }
 
-func (w deskWatch) read(ctx context.Context) presence {
-	ctx, cancel := context.WithTimeout(ctx, desktopPatience)
+func (w desktopWatcher) read(ctx context.Context) presence {
+	ctx, cancel := context.WithTimeout(ctx, desktopTimeout)
 	defer cancel()
 	for asked := false; ; {
 		requests := w.requests
@@ -76,7 +76,7 @@ func (w deskWatch) read(ctx context.Context) presence {
 func (*Owner) IdleDetection(ctx context.Context) (how string, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	switch p := newDeskWatch(ctx).read(ctx); {
+	switch p := newDesktopWatcher(ctx).read(ctx); {
 	case p.unknown:
 		return "", errors.New("there is a display, but the system doesn't say whether it is in use")
 	case p.display != "":

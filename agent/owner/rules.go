@@ -105,16 +105,16 @@ func residual(rules []Rule, private, open expression.Scope) expression.Expr {
 }
 
 // reduce folds the parts that private facts decide. A part that mixes both kinds
-// can't be shown without a private value, so it becomes doubt.
-func reduce(node ast.Node, private, open expression.Scope, doubt bool) string {
+// can't be shown without a private value, so it counts as fallback.
+func reduce(node ast.Node, private, open expression.Scope, fallback bool) string {
 	switch n := node.(type) {
 	case *ast.BinaryNode:
 		if operator := map[string]string{"and": "and", "&&": "and", "or": "or", "||": "or"}[n.Operator]; operator != "" {
-			return connect(reduce(n.Left, private, open, doubt), operator, reduce(n.Right, private, open, doubt))
+			return connect(reduce(n.Left, private, open, fallback), operator, reduce(n.Right, private, open, fallback))
 		}
 	case *ast.UnaryNode:
 		if n.Operator == "not" || n.Operator == "!" {
-			inner := reduce(n.Node, private, open, !doubt)
+			inner := reduce(n.Node, private, open, !fallback)
 			if inner == "true" || inner == "false" {
 				return fmt.Sprint(inner == "false")
 			}
@@ -127,7 +127,7 @@ func reduce(node ast.Node, private, open expression.Scope, doubt bool) string {
 		holds, err := part.Bool(private)
 		return fmt.Sprint(holds && err == nil)
 	case mentions(part, private):
-		return fmt.Sprint(doubt)
+		return fmt.Sprint(fallback)
 	}
 	return string(part)
 }

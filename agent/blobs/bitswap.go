@@ -24,17 +24,17 @@ import (
 	"zing/agent/network"
 )
 
-// holding is a bundle, or a copy of one, as far as it can be served.
-type holding interface {
+// blockSource is a bundle, or a copy of one, as far as it can be served.
+type blockSource interface {
 	serves(to peer.ID, id cid.Cid) bool
 	// sizeOf is negative for a block that is not held.
 	sizeOf(id cid.Cid) int
 	read(id cid.Cid) ([]byte, error)
 }
 
-// swap speaks Bitswap. It answers through boxo's server, but asks by itself, since
+// exchange speaks Bitswap. It answers through boxo's server, but asks by itself, since
 // boxo's client would broadcast its wants to every connected peer of every circle.
-type swap struct {
+type exchange struct {
 	net bitswap.BitSwapNetwork
 
 	// running guards server, which exists only while something is held: idle, it polls.
@@ -42,7 +42,7 @@ type swap struct {
 	server  *server.Server
 
 	mu       sync.Mutex
-	holdings map[holding]struct{}
+	sources  map[blockSource]struct{}
 	requests map[*request]struct{}
 	heard    map[peer.ID]time.Time
 }
@@ -55,39 +55,39 @@ type request struct {
 	arrived chan blocks.Block
 }
 
-func newSwap(node *network.Node) *swap {
-	s := &swap{holdings: map[holding]struct{}{}, requests: map[*request]struct{}{}, heard: map[peer.ID]time.Time{}}
+func newExchange(node *network.Node) *exchange {
+	s := &exchange{sources: map[blockSource]struct{}{}, requests: map[*request]struct{}{}, heard: map[peer.ID]time.Time{}}
 	s.net = bsnet.NewFromIpfsHost(node.Host(), bsnet.Prefix("/zing"), bsnet.SupportedProtocols([]protocol.ID{bsnet.ProtocolBitswap}))
 	s.net.Start(s)
 	return s
 }
 
-func (s *swap) close() {
+func (s *exchange) close() {
 	s.net.Stop()
 	for _, h := range s.held() {
 		s.drop(h)
 	}
 }
 
-func (s *swap) hold(h holding) {
+func (s *exchange) hold(h blockSource) {
 	s.running.Lock()
 	defer s.running.Unlock()
 	s.mu.Lock()
-	s.holdings[h] = struct{}{}
+	s.sources[h] = struct{}{}
 	s.mu.Unlock()
 	if s.server == nil {
-		s.server = server.New(context.Background(), s.net, heldBlocks{swap: s}, server.WithPeerBlockRequestFilter(s.serves),
+		s.server = server.New(context.Background(), s.net, heldBlocks{exchange: s}, server.WithPeerBlockRequestFilter(s.serves),
 			server.TaskWorkerCount(maxWindow), server.EngineTaskWorkerCount(2), server.EngineBlockstoreWorkerCount(2*maxWindow),
 			server.MaxOutstandingBytesPerPeer(maxWindow/2*blockSize), server.WithTargetMessageSize(blockSize/2))
 	}
 }
 
-func (s *swap) drop(h holding) {
+func (s *exchange) drop(h blockSource) {
 	s.running.Lock()
 	defer s.running.Unlock()
 	s.mu.Lock()
-	delete(s.holdings, h)
-	idle := len(s.holdings) == 0
+	delete(s.sources, h)
+	idle := len(s.sources) == 0
 	s.mu.Unlock()
 	if idle && s.server != nil {
 		// A send to a peer that has stalled holds Close up until its deadline.
@@ -96,13 +96,13 @@ func (s *swap) drop(h holding) {
 	}
 }
 
-func (s *swap) held() []holding {
+func (s *exchange) held() []blockSource {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.holdings))
+	return slices.Collect(maps.Keys(s.sources))
 }
 
-func (s *swap) serves(to peer.ID, id cid.Cid) bool {
+func (s *exchange) serves(to peer.ID, id cid.Cid) bool {
 	for _, h := range s.held() {
 		if h.serves(to, id) {
 			return true
@@ -112,7 +112,7 @@ func (s *swap) serves(to peer.ID, id cid.Cid) bool {
 }
 
 // get asks one peer for blocks, and gives up when nothing at all has come from it for so long.
-func (s *swap) get(ctx context.Context, from peer.ID, ids []cid.Cid, patience time.Duration, take func(blocks.Block) error) error {
+func (s *exchange) get(ctx context.Context, from peer.ID, ids []cid.Cid, timeout time.Duration, take func(blocks.Block) error) error {
 	r := &request{from, map[cid.Cid]bool{}, make(chan blocks.Block, len(ids))}
 	wants := message.New(false)
 	// The server starts with the highest priority, and the oldest request should come first.
@@ -136,7 +136,7 @@ func (s *swap) get(ctx context.Context, from peer.ID, ids []cid.Cid, patience ti
 	if err := s.net.SendMessage(ctx, from, wants); err != nil {
 		return err
 	}
-	silence := time.NewTimer(patience)
+	silence := time.NewTimer(timeout)
 	defer silence.Stop()
 	for left > 0 {
 		select {
@@ -152,10 +152,10 @@ func (s *swap) get(ctx context.Context, from peer.ID, ids []cid.Cid, patience ti
 			s.mu.Lock()
 			quiet := time.Since(s.heard[from])
 			s.mu.Unlock()
-			if quiet >= patience {
-				return fmt.Errorf("no data came for %s", patience)
+			if quiet >= timeout {
+				return fmt.Errorf("no data came for %s", timeout)
 			}
-			silence.Reset(patience - quiet)
+			silence.Reset(timeout - quiet)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -166,7 +166,7 @@ func (s *swap) get(ctx context.Context, from peer.ID, ids []cid.Cid, patience ti
 var errWithheld = errors.New("the sender no longer offers the shared inputs")
 
 // ReceiveMessage takes blocks, whose ids Bitswap has worked out from their content, and wants.
-func (s *swap) ReceiveMessage(ctx context.Context, from peer.ID, incoming message.BitSwapMessage) {
+func (s *exchange) ReceiveMessage(ctx context.Context, from peer.ID, incoming message.BitSwapMessage) {
 	s.mu.Lock()
 	for _, block := range incoming.Blocks() {
 		s.deliver(from, block.Cid(), block)
@@ -175,12 +175,12 @@ func (s *swap) ReceiveMessage(ctx context.Context, from peer.ID, incoming messag
 		s.deliver(from, id, nil)
 	}
 	s.mu.Unlock()
-	if answerer := s.currentServer(); answerer != nil && len(incoming.Wantlist()) > 0 {
-		answerer.ReceiveMessage(ctx, from, incoming)
+	if running := s.currentServer(); running != nil && len(incoming.Wantlist()) > 0 {
+		running.ReceiveMessage(ctx, from, incoming)
 	}
 }
 
-func (s *swap) deliver(from peer.ID, id cid.Cid, block blocks.Block) {
+func (s *exchange) deliver(from peer.ID, id cid.Cid, block blocks.Block) {
 	for r := range s.requests {
 		if r.from == from && r.pending[id] {
 			delete(r.pending, id)
@@ -190,29 +190,29 @@ func (s *swap) deliver(from peer.ID, id cid.Cid, block blocks.Block) {
 	}
 }
 
-func (s *swap) currentServer() *server.Server {
+func (s *exchange) currentServer() *server.Server {
 	s.running.Lock()
 	defer s.running.Unlock()
 	return s.server
 }
 
-func (*swap) ReceiveError(error)    {}
-func (*swap) PeerConnected(peer.ID) {}
+func (*exchange) ReceiveError(error)    {}
+func (*exchange) PeerConnected(peer.ID) {}
 
-func (s *swap) PeerDisconnected(id peer.ID) {
-	if answerer := s.currentServer(); answerer != nil {
-		answerer.PeerDisconnected(id)
+func (s *exchange) PeerDisconnected(id peer.ID) {
+	if running := s.currentServer(); running != nil {
+		running.PeerDisconnected(id)
 	}
 }
 
 // heldBlocks is the blockstore over the files on disk. The server only reads from it.
 type heldBlocks struct {
 	blockstore.Blockstore
-	swap *swap
+	exchange *exchange
 }
 
 func (b heldBlocks) GetSize(_ context.Context, id cid.Cid) (int, error) {
-	for _, h := range b.swap.held() {
+	for _, h := range b.exchange.held() {
 		if size := h.sizeOf(id); size >= 0 {
 			return size, nil
 		}
@@ -226,7 +226,7 @@ func (b heldBlocks) Has(ctx context.Context, id cid.Cid) (bool, error) {
 }
 
 func (b heldBlocks) Get(_ context.Context, id cid.Cid) (blocks.Block, error) {
-	for _, h := range b.swap.held() {
+	for _, h := range b.exchange.held() {
 		if h.sizeOf(id) < 0 {
 			continue
 		}
