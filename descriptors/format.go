@@ -15,8 +15,8 @@ type Format struct {
 	Types       Named[[]Field] `yaml:"types" doc:"Named lists of fields, for use as a field's type."`
 	Units       Units          `yaml:"units" doc:"What the field of type units holds, and so where a file may be cut."`
 	Edits       []Edit         `yaml:"edits" doc:"Changes to the tree before a piece or a merged file is written."`
-	Timeline    *Container     `yaml:"timeline" doc:"How an app that splits along a timeline indexes, cuts and writes it."`
-	MergeFrom   string         `yaml:"mergeFrom" enum:"first,arrival,empty" doc:"Where a merged file gets all but its units: the first piece (the default), the first to arrive, or the grammar alone."`
+
+	MergeFrom string `yaml:"mergeFrom" enum:"first,arrival,empty" doc:"Where a merged file gets all but its units: the first piece (the default), the first to arrive, or the grammar alone."`
 }
 
 // The ways to start a merge.

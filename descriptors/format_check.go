@@ -101,11 +101,8 @@ func (e *Edit) Validate() error {
 
 // Validate checks that there is one way to cut the format, and that all it names exists.
 func (f *Format) Validate() error {
-	if ways := countTrue(f.Grammar != nil, f.Operation != ""); ways > 1 || ways == 0 && f.Timeline == nil {
+	if countTrue(f.Grammar != nil, f.Operation != "") != 1 {
 		return errors.New(`a format needs either "grammar" or "operation"`)
-	}
-	if f.Timeline != nil && f.Timeline.Unit != "" && f.Grammar == nil {
-		return errors.New(`a timeline's "unit" needs a grammar`)
 	}
 	if f.Grammar == nil {
 		return nil

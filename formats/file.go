@@ -47,7 +47,7 @@ func Open(ctx context.Context, format *descriptors.Format, path string) (*File, 
 		}
 		return &File{Source: source}, nil
 	}
-	g, err := compile(format)
+	g, err := grammar.Compile(format)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func Check(ctx context.Context, format *descriptors.Format, path string) error {
 func Validate(format *descriptors.Format) (err error) {
 	if format.Operation != "" {
 		_, err = operationFor(format)
-	} else if format.Grammar != nil {
+	} else {
 		_, err = grammar.Compile(format)
 	}
 	return err
@@ -96,13 +96,6 @@ func operationFor(format *descriptors.Format) (Operation, error) {
 			format.Name, format.Operation, expression.Suggest(format.Operation, slices.Sorted(maps.Keys(all))))
 	}
 	return operation, nil
-}
-
-func compile(format *descriptors.Format) (*grammar.Grammar, error) {
-	if format.Grammar == nil {
-		return nil, fmt.Errorf("the format %s has no grammar, so only the apps that use it can cut it", format.Name)
-	}
-	return grammar.Compile(format)
 }
 
 // parsed is the Source for a format with a grammar.

@@ -42,7 +42,7 @@ func NewMerger(format *descriptors.Format, out *os.File) (m *Merger, err error) 
 	if format.Operation != "" {
 		m.operation, err = operationFor(format)
 	} else {
-		m.grammar, err = compile(format)
+		m.grammar, err = grammar.Compile(format)
 	}
 	if err != nil {
 		return nil, err
