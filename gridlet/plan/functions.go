@@ -15,7 +15,7 @@ import (
 // maxRead bounds the text that an expression may read from one file.
 const maxRead = 256 << 20
 
-// fileFunctions are what an expression can learn of the user's files and environment.
+// fileFunctions are what an expression can learn of the user's files, environment and flags.
 func (p *planner) fileFunctions() descriptors.Scope {
 	return descriptors.Scope{
 		"env":      p.getenv,
@@ -34,6 +34,8 @@ func (p *planner) fileFunctions() descriptors.Scope {
 		"stat": p.describe,
 		"read": p.read,
 		"glob": p.glob,
+
+		"zingFlags": map[string]any{"pieces": p.request.Pieces, "share": p.request.Share},
 	}
 }
 

@@ -35,7 +35,6 @@ app:
     - when: '!print && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
       why: an input is a link, or has a special mode
   overwrite: 'force ? "replace" : "refuse"'
-  relay: '^bzip2: '
   split:
     - files: sources
       format: bytes

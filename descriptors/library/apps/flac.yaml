@@ -1,5 +1,5 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: FLAC 1.4}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: FLAC 1.4}
 app:
   name: flac
   summary: Encodes a batch of WAV or AIFF files by file.
@@ -46,7 +46,8 @@ app:
     - {when: '!force && any(sounds, stat(prefix + noext(#) + ".flac").kind != "none")', why: an output exists already}
     - {when: 'any(sounds, let old = stat(prefix + noext(#) + ".flac"); old.kind == "link" || old.links > 1)', why: an output is a link}
   overwrite: 'force ? "replace" : "refuse"'
-  relay: 'WARNING'
+  # The banner, and each file's line of progress unless a message follows on it.
+  ignore: '^(flac \d|Copyright |flac comes with|welcome to redistribute|$)|: (\d+% complete, ratio=[\d.]+[\x08 ]*|(Verify OK, )?wrote \d+ bytes, ratio=[\w./]+ *)+$'
   split:
     - files: sounds
       unit: file
@@ -80,6 +81,10 @@ app:
     - name: into a folder, in place of the inputs
       prepare: *album
       run: [flac, --best, -f, --output-prefix=out/, --delete-input-file, --no-padding, 01 it's.wav, 03.aiff]
+    - name: a warning names its file
+      files: {cut.wav: "RIFF\x2c\0\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x40\x1f\0\0\x40\x1f\0\0\x01\0\x08\0note\0\0\0\0data\x02\0\0\0ab"}
+      prepare: *album
+      run: [flac, cut.wav, 03.aiff]
     - name: the loudness of the whole album
       prepare: *album
       run: [flac, --replay-gain, 01 it's.wav, 03.aiff]

@@ -39,7 +39,6 @@ app:
     - when: '!print && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
       why: an input is a link, or has a special mode
   overwrite: 'force ? "replace" : "ask"'
-  relay: '^gzip: '
   split:
     - files: sources
       format: bytes

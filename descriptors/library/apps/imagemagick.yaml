@@ -166,9 +166,9 @@ app:
     header: {run: ['{program}', -ping, '{staged(source)}', -format, '%w %h;', 'info:']}
     stored: 'int(capture(header, `^\d+`)) * int(capture(header, ` (\d+)`)) / 1e6'
     guessed: >-
-      reduce(filter(head, .name in ["-resize", "-scale", "-sample", "-thumbnail", "-adaptive-resize", "-crop"] && .value matches `^x?\d`),
-        let sides = map(findAll(capture(#.value, `^[\d.x%]+`), `\d+(?:\.\d+)?`), float(#));
-        sides[0] * sides[-1] * (#.value contains "%" ? #acc / 1e4 : 1e-6), stored)
+      let geometry = findLast(head, .name in ["-resize", "-scale", "-sample", "-thumbnail", "-adaptive-resize", "-crop"] && .value matches `^x?\d`)?.value ?? "100%";
+      let sides = map(findAll(capture(geometry, `^[\d.x%]+`), `\d+(?:\.\d+)?`), float(#));
+      sides[0] * sides[-1] * (geometry contains "%" ? stored / 1e4 : 1e-6)
   # No usual file holds more than 30 pixels in a byte. What every piece repeats must be small beside what they share.
   # A few changes of tone take less time than carrying the pixels, unless the pieces also encode them.
   small: >-
@@ -190,7 +190,6 @@ app:
       why: -channel would put colour in a grey image
   threaded: 'true'
   env: {MAGICK_THREAD_LIMIT: '{threads}', OMP_NUM_THREADS: '{threads}'}
-  relay: '^(convert|magick|WARNING)'
   split:
     - when: >-
         any(middle, .key in localKeys) && any(head, .key == "source") && image[5] in ["8", "16"]

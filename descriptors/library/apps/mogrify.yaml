@@ -65,7 +65,6 @@ app:
     - {when: 'env("MAGICK_CONFIGURE_PATH") + env("SOURCE_DATE_EPOCH") != ""', why: the environment holds further settings}
     - {when: 'inPlace && any(images, stat(#).kind != "file")', why: an image is a link}
   env: {MAGICK_THREAD_LIMIT: '{threads}', OMP_NUM_THREADS: '{threads}'}
-  relay: '^mogrify'
   split:
     - files: images
       unit: image

@@ -1,5 +1,5 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: Poppler 22}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: Poppler 22}
 app:
   name: pdftoppm
   summary: Draws a PDF by pages, each to an image of its own.
@@ -56,7 +56,6 @@ app:
     - {when: firstPage > lastPage, why: there is no such page}
     - when: 'fonts matches `(?m) no +(yes|no) +(yes|no) +(\d+ +\d+|\[none\])$` || facts matches `(?m)^Form: +[^n ]`'
       why: the document needs fonts that it doesn't hold, and each machine would draw its own
-  relay: '^(Syntax|Internal|I/O|Config) (Error|Warning)'
   split:
     - range: lastPage - firstPage + 1
       unit: page

@@ -1,5 +1,5 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0', covers: POV-Ray 3.7}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: POV-Ray 3.7}
 app:
   name: povray
   summary: Renders a still by strips and an animation by frames.
@@ -129,11 +129,15 @@ app:
     # This makes the folder from which names such as ../maps/wood.png are looked up.
     - {files: scene, as: zing/_/_/_/zing-scene}
   progress: 'Rendered \d+ of \d+ pixels \((\d+)%\)'
+  # The banner. Pieces turn off the lists of options and statistics, which would describe a piece.
+  ignore: "^(povray: cannot open the user configuration|Persistence of Vision|This is an unofficial| The POV-Ray Team|POV-Ray (is based|finished)\
+    |Copyright 1991|Primary POV-Ray|With Assistance|Past Contributors|Other contributors|Support libraries| Project[.]$|==== |Rendering frame |$\
+    |  ([A-Z][a-z]+ [A-Za-z. ]{4,16} +)+$|  (ZLib|LibPNG|LibJPEG|LibTIFF|Boost|OpenEXR) | [a-z0-9_]+-[a-z]+-[a-z-]+[)]$| .* <[^ ]*@|[^ ]*> for Debian)"
   split:
     - when: final != ""
       range: closing - opening + 1
       unit: frame
-      run: [povray, '{args}', '+W{columns}', '+H{lines}', '+SF{opening + from}', '+EF{opening + to - 1}', -D, '+WT{threads}', +Lzing/_/_/_, +Ozing-piece]
+      run: [povray, '{args}', '+W{columns}', '+H{lines}', '+SF{opening + from}', '+EF{opening + to - 1}', -D, -GR, -GS, '+WT{threads}', +Lzing/_/_/_, +Ozing-piece]
       cost: {seconds: (closing - opening + 1) * (seconds + 0.03), startup: 0.05, idle: 0.65, bytes: (closing - opening + 1) * columns * lines}
       outputs:
         - from: 'zing-piece{pad(opening + n, len(string(int(final))))}{suffix}'
@@ -155,6 +159,8 @@ app:
         - '{from < block ? [] : "+SR" + string(from - from % block + 1)}'
         - '{total - to < 1 ? [] : "+ER" + string(min(div(to + block - 1, block) * block, total))}'
         - -D
+        - -GR
+        - -GS
         - '+WT{threads}'
         - +Lzing/_/_/_
         - +Ozing-piece
@@ -166,7 +172,7 @@ app:
           to: '{stem}{suffix}'
           merge: {rule: stitch, skip: from, rows: to - from}
   unsplit:
-    run: [povray, '{args}', '+W{columns}', '+H{lines}', -D, '+WT{threads}', +Lzing/_/_/_, +Ozing-piece]
+    run: [povray, '{args}', '+W{columns}', '+H{lines}', -D, -GR, -GS, '+WT{threads}', +Lzing/_/_/_, +Ozing-piece]
     goal: 100
     cost: {seconds: seconds, idle: 0.65, bytes: columns * lines * 2}
     outputs: [{from: 'zing-piece{suffix}', to: '{stem}{suffix}'}]
@@ -190,6 +196,7 @@ app:
         scenes/ball.pov: |
           #include "colors.inc"
           #include "parts/ball"
+          #debug "a message of the scene's own\n"
           camera { location <0, 1, -4> look_at 0 }
           light_source { <3, 5, -5> White }
           plane { y, -1 pigment { checker White Black } }
@@ -198,16 +205,16 @@ app:
           #declare Ball = sphere { 0, 1 pigment { image_map { ppm "../maps/skin.ppm" } } finish { reflection 0.3 } }
         maps/skin.ppm: "P3\n2 2\n255\n255 0 0\n0 255 0\n0 0 255\n255 255 0\n"
         turn.ini: "; a short turn\r\nInput_File_Name = \"scenes/ball.pov\"\r\nLibrary_Path=parts\r\n+W16 +h12 -D\r\nFinal_Frame=12 ; of which\r\n+SF9\r\n[other]\r\n+W99\r\n"
-      run: [povray, +Iscenes/ball.pov, +Lparts, +W60, +H100, +A0.3, -D]
+      run: [povray, +Iscenes/ball.pov, +Lparts, +W60, +H100, +A0.3, -D, -GR, -GS]
     - name: without antialiasing, strips need not be whole blocks
       files: *scene
-      run: [povray, +Iscenes/ball.pov, +Lparts, +W20, +H270, +FP, -D]
+      run: [povray, +Iscenes/ball.pov, +Lparts, +W20, +H270, +FP, -D, -GR, -GS]
     - name: a TGA has a footer with its gamma
       files: *scene
-      run: [povray, +Iscenes/ball.pov, +Lparts, +W20, +H16, +FC, +UA, -D]
+      run: [povray, +Iscenes/ball.pov, +Lparts, +W20, +H16, +FC, +UA, -D, -GR, -GS]
     - name: an animation from an INI file
       files: *scene
-      run: [povray, turn.ini, +Oturn.tga, +FT]
+      run: [povray, turn.ini, +Oturn.tga, +FT, -GR, -GS]
     - name: a name that POV-Ray spoils
       files: {room.pov: 'sphere { z, 0.1 }', café.ini: "Output_File_Name=café.png\n"}
       run: [povray, room.pov, café.ini]

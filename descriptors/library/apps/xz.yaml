@@ -28,7 +28,7 @@ app:
     blockSize: {names: [--block-size], value: &size '\d+([kKMG](i?B)?)?'}
     # A limit in percent would differ from one machine to the next.
     limit: {names: [-M, --memlimit, --memory, --memlimit-compress], value: *size}
-    lzma: {pattern: '--lzma2(|=[\w,=]+)'}
+    lzma: {pattern: '--lzma2(|=[\w,=]+)', default: none}
     filter: {pattern: '--(?:delta|x86|arm|armthumb|arm64|powerpc|ia64|sparc|riscv)(?:=[\w,=]+)?'}
     switch: [-z, --compress, -q, --quiet, -Q, --no-warn, --no-adjust, --no-sparse]
     verbose: {names: [-v, --verbose], only: user}
@@ -38,7 +38,7 @@ app:
     sources: {role: input, repeat: true}
   let:
     bytes: sum(sources, size(#))
-    preset: 'int(lzma contains "preset=" ? capture(lzma, `preset=(\d)`) : lzma != "" ? 6 : level == "best" ? 9 : level == "fast" ? 0 : level)'
+    preset: 'int(lzma contains "preset=" ? capture(lzma, `preset=(\d)`) : lzma != "none" ? 6 : level == "best" ? 9 : level == "fast" ? 0 : level)'
     dictionary: >-
       lzma contains "dict=" ? int(capture(lzma, `dict=(\d+)`)) * 1024 ** indexOf(" KMG", upper(capture(lzma, `dict=\d+([kKMG]?)`)))
       : [0.25, 1, 2, 4, 4, 8, 8, 16, 32, 64][preset] * 1048576
@@ -55,7 +55,6 @@ app:
   small: seconds < 1.5
   # From 5.6 on, threads are the default. They share out the blocks of one file, each three dictionaries long.
   threaded: 'cores != "1" && bytes / len(sources) > 3 * dictionary && (cores != "" || seconds >= 1.5 && int(release) >= 50050000)'
-  relay: '^xz: '
   overwrite: 'force ? "replace" : "refuse"'
   split:
     - files: sources

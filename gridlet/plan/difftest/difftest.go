@@ -62,9 +62,9 @@ func Run(ctx context.Context, library *descriptors.Library, app *descriptors.App
 	if err := t.runSplit(ctx); err != nil {
 		return err
 	}
-	errStderr := compareStderr(t.plainStderr.String(), t.zingStderr.String(), app.Relay)
+	errStderr := compareStderr(t.plainStderr.String(), t.zingStderr.String(), app)
 	if errStderr != nil {
-		errStderr = fmt.Errorf(`standard error differs from the plain command's (see the key "relay"): %w`, errStderr)
+		errStderr = fmt.Errorf("standard error differs from the plain command's: %w", errStderr)
 	}
 	return errors.Join(t.compareFolders(ctx), t.compareStdout(ctx), errStderr)
 }
@@ -146,7 +146,7 @@ func (t *testCase) plan(ctx context.Context, stdout io.Writer) (plan.Decision, e
 		JobID: "example", Dir: t.at("zing"), Env: []string{"HOME=" + t.at("scratch")}, Umask: fs.ModePerm &^ info.Mode(),
 		Scratch: t.at("scratch"), Stdout: stdout, Stderr: &t.zingStderr, Runner: t.runner,
 	}
-	return plan.Decide(ctx, t.library, plan.Request{Argv: t.example.Run, Share: true}, site)
+	return plan.Decide(ctx, t.library, plan.Request{Argv: t.example.Run, Share: true, Pieces: pieces}, site)
 }
 
 func (t *testCase) expectWhole(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/invoke"
+	"zing/gridlet/outputs"
 	"zing/gridlet/vet"
 )
 
@@ -83,6 +85,10 @@ func RunPiece(ctx context.Context, job gridlet.Job, app *descriptors.App, span g
 	if run.Read, err = stageInputs(run.Dir, piece.Inputs, job.Outline().Shared); err != nil {
 		return gridlet.Result{}, err
 	}
+	before, err := list(run.Dir)
+	if err != nil {
+		return gridlet.Result{}, err
+	}
 	exit, err := invoke.Execute(ctx, runner, piece.Command, run)
 	if err == nil && exit != 0 {
 		err = failure(piece.Command.Argv, exit, stderr.Bytes())
@@ -93,8 +99,13 @@ func RunPiece(ctx context.Context, job gridlet.Job, app *descriptors.App, span g
 	result := gridlet.Result{Dir: run.Dir, Stdout: inline(stdout.Bytes()), Stderr: inline(stderr.Bytes())}
 	files, err := list(run.Dir)
 	for name, info := range files {
-		if info.Mode().IsRegular() {
+		if old := before[name]; info.Mode().IsRegular() && (old == nil || outputs.StampOf(old) != outputs.StampOf(info)) {
 			result.Files = append(result.Files, gridlet.File{Name: name, Mode: info.Mode(), ModTime: info.ModTime(), Size: info.Size()})
+		}
+	}
+	for _, input := range piece.Inputs {
+		if input.Write != nil && files[path.Clean(input.Name)] == nil {
+			result.Removed = append(result.Removed, input.Name)
 		}
 	}
 	slices.SortFunc(result.Files, func(a, b gridlet.File) int { return strings.Compare(a.Name, b.Name) })

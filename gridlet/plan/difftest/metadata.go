@@ -13,7 +13,7 @@ import (
 const (
 	// volatile matches what differs between two plain runs: dates, times, durations, addresses and PNG's time chunk.
 	volatile descriptors.Regex = `(?s)^tIME: .*|\d{4}[-/:]\d\d[-/:]\d\d|\d\d(:\d\d)+(\.\d+)?|0x[0-9a-f]{6,}`
-	// complaint matches a line that the user must see, whatever the descriptor relays.
+	// complaint matches a line that the user must see, whatever the descriptor hides.
 	complaint descriptors.Regex = `(?i)\b(warning|error)( \(\d+\))? ?:`
 )
 
@@ -39,12 +39,15 @@ func compareMetadata(plain, ours string) error {
 }
 
 // compareStderr checks that Zing shows every message of the plain command, and none of its own making.
-// Progress and banners may be left out.
-func compareStderr(plain, ours string, relay descriptors.Regex) error {
+// What the descriptor hides may be left out, unless it is a complaint.
+func compareStderr(plain, ours string, app *descriptors.App) error {
 	split := regexp.MustCompile(`[^\r\n]+`)
+	// A driver decides by its own code what to show.
+	driven := slices.ContainsFunc(app.Splits, func(s descriptors.Split) bool { return s.Driver != "" })
 	printed := split.FindAllString(plain, -1)
 	messages := slices.DeleteFunc(slices.Clone(printed), func(line string) bool {
-		return !complaint.Compiled().MatchString(line) && (relay == "" || !relay.Compiled().MatchString(line))
+		matches := func(pattern descriptors.Regex) bool { return pattern != "" && pattern.Compiled().MatchString(line) }
+		return !matches(complaint) && (driven || matches(app.Progress) || matches(app.Ignore) || app.Relay != "" && !matches(app.Relay))
 	})
 	return compareSets(messages, split.FindAllString(ours, -1), printed)
 }

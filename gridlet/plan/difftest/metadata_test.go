@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"zing/descriptors"
 )
 
 func TestStderrMustHoldThePlainMessages(t *testing.T) {
@@ -15,7 +17,7 @@ func TestStderrMustHoldThePlainMessages(t *testing.T) {
 		"Warning: a.png is odd\n":                              `it lacks "note: at 0x55d0c8a1b2c0"`,
 		plain + "wrote strip.png\n":                            `it adds "wrote strip.png"`,
 	} {
-		if got := fmt.Sprint(compareStderr(plain, ours, "^note")); got != want {
+		if got := fmt.Sprint(compareStderr(plain, ours, &descriptors.App{Ignore: "(?i)^app|^warn", Progress: "%"})); got != want {
 			t.Errorf("for %q: %s, want %s", ours, got, want)
 		}
 	}
