@@ -223,3 +223,26 @@ func FuzzPages(f *testing.F) {
 		}
 	})
 }
+
+func TestSoundFilesAreNeverTakenForDamaged(t *testing.T) {
+	path, random := filepath.Join(t.TempDir(), "state.db"), rand.New(rand.NewPCG(3, 4))
+	for round := range 20 {
+		db := mustOpen(t, path)
+		db.main.bolt.NoSync, db.backup.bolt.NoSync = true, true
+		for range 20 {
+			table := NewTable[string](db, []string{"circles", "jobs", "job-pieces"}[random.IntN(3)])
+			records := map[string]string{}
+			for range random.IntN(1 << random.IntN(11)) {
+				records[fmt.Sprint(random.IntN(5000))] = strings.Repeat("x", random.IntN(1<<random.IntN(14)))
+			}
+			must(t, table.PutAll(records))
+			must(t, table.DeleteAll(fmt.Sprint(random.IntN(1<<random.IntN(9)))))
+		}
+		must(t, db.Close())
+		for _, suffix := range []string{"", backupSuffix} {
+			if s, err := readSnapshot(path+suffix, nil); err != nil || s.damage != nil || !s.checksummed {
+				t.Fatalf("round %d: state.db%s is %v, %v", round, suffix, s.damage, err)
+			}
+		}
+	}
+}
