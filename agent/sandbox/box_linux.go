@@ -229,7 +229,10 @@ func (b *Box) awaitThaw(ctx context.Context) error {
 
 func (b *Box) send(command Command) error {
 	dir := cmp.Or(command.Dir, b.setup.Layout.Work)
-	message := request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: commandEnv(b.env, dir, command.Env)}
+	message := request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: commandEnv(b.env, dir, command.Env), Umask: defaultUmask}
+	if command.Umask != nil {
+		message.Umask = int(command.Umask.Perm())
+	}
 	return sendWithFiles(b.control, message, command.Stdin, command.Stdout, command.Stderr)
 }
 

@@ -40,6 +40,9 @@ func startGroup(command Command, config Config, confined *confinement) (*process
 	if size := config.Limits.FileSize; size > 0 {
 		script = fmt.Sprintf("ulimit -f %d; %s", size/512+1, script)
 	}
+	if command.Umask != nil {
+		script = fmt.Sprintf("umask %o; %s", command.Umask.Perm(), script)
+	}
 	if confined != nil {
 		words = slices.Concat(confined.words, words)
 	}

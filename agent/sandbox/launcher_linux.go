@@ -168,6 +168,7 @@ func (l *launcher) spawn(command request, streams []uintptr) (pid int, err error
 	done := make(chan struct{})
 	l.confined <- func() {
 		defer close(done)
+		defer unix.Umask(unix.Umask(command.Umask))
 		pid, err = syscall.ForkExec(command.Path, command.Argv, attributes)
 		if errors.Is(err, unix.ENOEXEC) { // As in a shell, a script needs no #! line.
 			argv := append([]string{"sh", command.Path}, command.Argv[min(1, len(command.Argv)):]...)

@@ -9,7 +9,8 @@ const (
 	// lifelineFD is a pipe that closes when the agent ends, however it ends.
 	lifelineFD = 4
 	// maxMessage is above the kernel's limit on a command line.
-	maxMessage = 16 << 20
+	maxMessage   = 16 << 20
+	defaultUmask = 0o022
 )
 
 // kind is what must be known of a box before its launcher starts.
@@ -35,6 +36,7 @@ type setup struct {
 type request struct {
 	Path, Dir string
 	Argv, Env []string
+	Umask     int
 }
 
 type reply struct {

@@ -31,7 +31,7 @@ var publicProcFiles = []string{"/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "
 
 // restrictProcess sets what the launcher shares with its commands.
 func restrictProcess(s setup) error {
-	unix.Umask(0o022)
+	unix.Umask(defaultUmask)
 	limits := map[int]uint64{unix.RLIMIT_CORE: 0, unix.RLIMIT_RTPRIO: 0, unix.RLIMIT_NICE: 0}
 	if sizes := slices.DeleteFunc([]int64{s.Limits.FileSize, s.Limits.Scratch}, func(n int64) bool { return n <= 0 }); len(sizes) > 0 {
 		limits[unix.RLIMIT_FSIZE] = uint64(slices.Min(sizes))

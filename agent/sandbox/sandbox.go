@@ -8,6 +8,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"time"
 )
@@ -83,6 +84,8 @@ type Command struct {
 	Argv, Env []string
 	// Dir is Work if empty.
 	Dir string
+	// Umask, if set, replaces 022.
+	Umask *fs.FileMode
 	// A nil file is the null device. Only a pipe or a file in Work can be opened again as /dev/stdout.
 	Stdin, Stdout, Stderr *os.File
 }
