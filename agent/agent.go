@@ -11,15 +11,18 @@ import (
 	"zing/agent/api"
 	"zing/agent/blobs"
 	"zing/agent/circle"
+	"zing/agent/dispatch"
 	"zing/agent/donate"
+	"zing/agent/execute"
 	"zing/agent/favours"
 	"zing/agent/home"
+	"zing/agent/jobs"
 	"zing/agent/lease"
 	"zing/agent/network"
 	"zing/agent/owner"
+	"zing/agent/pool"
 	"zing/agent/publish"
 	"zing/agent/store"
-	"zing/agent/submit"
 	"zing/descriptors"
 	"zing/descriptors/repository"
 )
@@ -36,7 +39,7 @@ type agent struct {
 	node       *network.Node
 	blobs      *blobs.Store
 	donor      *donate.Donor
-	jobs       *submit.Manager
+	jobs       *jobs.Manager
 	// catalogue holds the descriptors on offer, and exchange shares them with the circles.
 	catalogue *repository.Store
 	exchange  *publish.Exchange
@@ -97,10 +100,14 @@ func (a *agent) openWork(ctx context.Context) (err error) {
 		a.background(a.owner.Run)
 		a.donor.Welcome()
 	}
-	a.jobs, err = submit.Open(submit.Config{
-		Home: a.home, DB: a.db, Library: a.library, Membership: a.membership, Node: a.node, Blobs: a.blobs,
-		Favours: a.favours, Donor: a.donor, Log: a.log, Embedded: a.embedded, Published: a.exchange.CIDOf,
+	machines := pool.New(pool.Config{
+		DB: a.db, Membership: a.membership, Node: a.node, Blobs: a.blobs, Favours: a.favours, Donor: a.donor, Log: a.log,
 	})
+	a.onClose(func() error { machines.Close(); return nil })
+	a.jobs, err = jobs.Open(a.db, &dispatch.Dispatcher{
+		Home: a.home, Library: a.library, Membership: a.membership, Pool: machines, Donor: a.donor,
+		Checkpoints: execute.NewCheckpoints(a.db), Log: a.log, Published: a.exchange.CIDOf,
+	}, a.embedded)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (a *agent) desktopRoutes(mux *http.ServeMux) {
 	})
 	api.Result.Handle(mux, a.jobs.Result)
 	api.Gridlets.Handle(mux, func(_ context.Context, mark api.TrailMark) (api.Trail, error) { return a.jobs.Trail(mark) })
-	api.Sketch.Handle(mux, a.jobs.Sketch)
+	api.Thumbnail.Handle(mux, a.jobs.Thumbnail)
 	api.Guests.Handle(mux, func(context.Context, api.Nothing) ([]api.Guest, error) { return a.donor.Guests(), nil })
 	api.FavourDays.Handle(mux, a.favourDays)
 	api.Abilities.Handle(mux, a.abilities)

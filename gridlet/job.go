@@ -60,6 +60,12 @@ type Starter interface {
 	Start(ctx context.Context) error
 }
 
+// Deliverer is a Job that places some outputs before Finish.
+type Deliverer interface {
+	// Remainder is the plain command that does what the job has not yet delivered, or nil if there is no such command.
+	Remainder() []string
+}
+
 // Comparer is a Job whose right results may differ in their bytes.
 type Comparer interface {
 	// Same reports whether two checked results of one span agree, within the descriptor's tolerance.
@@ -128,8 +134,8 @@ type Run struct {
 	Stdout, Stderr io.Writer
 }
 
-// Sketcher is a Job that can show its output while it runs.
-type Sketcher interface {
-	// Sketch is a small PNG of what is merged so far, or empty. It may be called at any time.
-	Sketch() []byte
+// Thumbnailer is a Job that can show its output while it runs.
+type Thumbnailer interface {
+	// Thumbnail is a small PNG of what is merged so far, or empty. It may be called at any time.
+	Thumbnail() []byte
 }

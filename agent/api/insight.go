@@ -10,8 +10,8 @@ import (
 var (
 	// Gridlets returns a job's gridlets. They are kept in memory, and for recent jobs only.
 	Gridlets = Endpoint[TrailMark, Trail]{"/v1/jobs/gridlets"}
-	// Sketch is a small PNG of the image that a job is making or has made, or empty if there is none.
-	Sketch = Endpoint[string, []byte]{"/v1/jobs/sketch"}
+	// Thumbnail is a small PNG of the image that a job is making or has made, or empty if there is none.
+	Thumbnail = Endpoint[string, []byte]{"/v1/jobs/thumbnail"}
 	// Guests lists the peers' jobs that hold a lease here.
 	Guests = Endpoint[Nothing, []Guest]{"/v1/guests"}
 	// FavourDays returns the work exchanged on each of so many days, today last.

@@ -13,7 +13,7 @@ import (
 
 // The endpoints for the owner's jobs. Those that take a job's id also take a unique start of one.
 var (
-	// Submit starts a job and follows it. Unless it is detached, the job is cancelled if the client goes away.
+	// Submit starts a job and follows it. Unless it is detached, the job is interrupted if the client goes away.
 	Submit = Stream[Submission, Event]{"/v1/jobs/submit"}
 	// Follow sends a job's events from the given offsets until the job ends.
 	Follow = Stream[Following, Event]{"/v1/jobs/follow"}
@@ -31,6 +31,8 @@ var (
 	Resume = Endpoint[string, Nothing]{"/v1/jobs/resume"}
 	// Cancel returns once the job has stopped everywhere and its files are gone.
 	Cancel = Endpoint[string, Nothing]{"/v1/jobs/cancel"}
+	// Interrupt stops a job whose client is going away. One that has finished pieces is paused, and any other cancelled.
+	Interrupt = Endpoint[string, Job]{"/v1/jobs/interrupt"}
 	// Retry starts a failed or cancelled job anew, detached.
 	Retry = Endpoint[Repeat, Repeated]{"/v1/jobs/retry"}
 	// Result says where to find what a job has made.
@@ -137,7 +139,9 @@ type Event struct {
 
 // Plain is a job that runs whole, as the user typed it.
 type Plain struct {
-	Why string
+	// Argv leaves out the files that the job has already finished.
+	Argv []string
+	Why  string
 	// Protect are existing files that the command replaces. They are put back if it fails.
 	Protect []string
 	// Exists is an output that the app would ask about. If the user agrees, submit again with Overwrite.
@@ -220,6 +224,19 @@ type JobPeer struct {
 	BytesReceived int64   `json:"bytes_received"`
 	// Why says why it is or isn't used.
 	Why string `json:"why"`
+}
+
+// ReportEntry is one accepted result, as --report lists it.
+type ReportEntry struct {
+	gridlet.Span
+	// Step names the flow's step, and Fallback marks the work of the cheaper command.
+	Step     string `json:"step,omitempty"`
+	Fallback bool   `json:"fallback,omitempty"`
+	Peer     string `json:"peer"`
+	Exit     int    `json:"exit"`
+	// Start is in seconds from the start of the job.
+	Start   float64 `json:"start"`
+	Seconds float64 `json:"seconds"`
 }
 
 // Forecast is what a submission would do.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"math"
-	"reflect"
 	"runtime"
 	"sync"
 	"time"
@@ -31,19 +30,6 @@ func (d *Donor) advert(version string) *placement.Advert {
 		Name: d.Membership.Name(d.Membership.Self()), OS: runtime.GOOS, Arch: runtime.GOARCH,
 		Cores: runtime.NumCPU(), Slots: settings.Slots, Memory: int64(settings.Memory), Speed: coreSpeed(),
 		Version: version, AlwaysOn: settings.AlwaysOn, Tags: settings.Tags,
-	}
-}
-
-// describe tells a submitter that asked for the advert when it changes, and any submitter when its pool does.
-func (s *session) describe(pool int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	terms := s.terms
-	if terms.Pool = pool; terms.Advert != nil {
-		terms.Advert = s.donor.advert(terms.Advert.Version)
-	}
-	if changed := !reflect.DeepEqual(terms, s.terms); changed {
-		s.terms, s.told = terms, false
 	}
 }
 

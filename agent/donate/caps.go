@@ -3,6 +3,7 @@ package donate
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -111,9 +112,21 @@ func (s *session) shed() {
 	s.setTerms(min(s.terms.Slots, s.fitting), s.terms.Grant)
 }
 
+// diskUse stops counting soon after limit.
+func (s *session) diskUse(limit int64) int64 {
+	s.mu.Lock()
+	lanes := slices.Clone(s.lanes)
+	s.mu.Unlock()
+	size := sandbox.DiskUse(s.dir, limit)
+	for _, l := range lanes {
+		size += sandbox.DiskUse(l.dir, limit)
+	}
+	return size
+}
+
 func (d *Donor) auditScratch(guests []*session) {
 	room := int64(d.Owner.Settings().Scratch)
-	worst, total := heaviest(guests, func(s *session) int64 { return sandbox.DiskUse(s.dir, room) })
+	worst, total := heaviest(guests, func(s *session) int64 { return s.diskUse(room) })
 	if room = min(room, max(leastScratch, total+owner.FreeSpace(d.Home.Scratch())-diskReserve)); total > room {
 		worst.end(&lease.Refusal{Why: pastLimit(humanize.Bytes(uint64(room)) + " of scratch space").Error()})
 	}

@@ -3,12 +3,10 @@ package donate
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	randv2 "math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -27,16 +25,10 @@ import (
 	"zing/agent/store"
 	"zing/descriptors"
 	"zing/gridlet"
-	"zing/gridlet/wake"
 )
 
-const (
-	// maxSessions bounds the leases that guests hold or ask for.
-	maxSessions = 256
-	requestWait = 10 * time.Second
-	// farewellWait is how long a refusal may take to reach the submitter.
-	farewellWait = 2 * time.Second
-)
+// maxLeases bounds the leases that guests hold, and maxJobs the jobs of one lease.
+const maxLeases, maxJobs = 256, 1024
 
 // Config is what a donor needs of the rest of the agent.
 type Config struct {
@@ -61,6 +53,8 @@ type Own struct {
 	Library *descriptors.Library
 	// Shared is called after Setup. The files are read where they are.
 	Shared func() []gridlet.Shared
+	// InPlace, if set, counts the slots that the job fills with plain commands, which pass the lease by.
+	InPlace func() int
 }
 
 // Donor serves leases.
@@ -80,10 +74,9 @@ type Donor struct {
 	// wake asks for the slots to be divided anew, and arrivals for guests to be audited.
 	wake, arrivals chan struct{}
 
-	mu       sync.Mutex
-	guests   int
-	sessions []*session
-	sharer   favours.FairShare
+	mu      sync.Mutex
+	lessees []*lessee
+	sharer  favours.FairShare
 	// served holds when each waiting peer last had a slot, or else when it asked.
 	served map[string]time.Time
 }
@@ -111,31 +104,8 @@ func (d *Donor) Welcome() {
 	d.helpers.Go(d.keepSpares)
 	d.Node.Handle(lease.Protocol, func(stream network.Stream) {
 		conn := lease.NewConn(paced{d.bandwidth, d.ctx, stream}, func() { _ = stream.Reset() })
-		defer conn.Close()
-		if d.enter() {
-			defer d.leave()
-			d.serve(d.ctx, conn, nil, stream.Conn().RemotePeer())
-		}
+		d.serve(&lessee{conn: conn, peer: stream.Conn().RemotePeer()})
 	})
-}
-
-func (d *Donor) enter() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.ctx.Err() != nil || d.guests >= maxSessions {
-		return false
-	}
-	d.guests++
-	d.helpers.Add(1)
-	return true
-}
-
-func (d *Donor) leave() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.guests--
-	wake.Nudge(d.guestLeft)
-	d.helpers.Done()
 }
 
 // Close drops every guest and waits until their processes and files are gone.
@@ -146,129 +116,27 @@ func (d *Donor) Close() {
 	d.helpers.Wait()
 }
 
-// ServeOwn serves a lease for one of the owner's own jobs, until ctx or the lease ends.
-func (d *Donor) ServeOwn(ctx context.Context, conn *lease.Conn, own Own) {
-	d.serve(ctx, conn, &own, d.Membership.Self())
+// ServeOwn serves the lease of the owner's own jobs until it ends. jobs describes each by its number.
+func (d *Donor) ServeOwn(conn *lease.Conn, jobs func(number int) *Own) {
+	d.serve(&lessee{conn: conn, peer: d.Membership.Self(), own: jobs})
 }
 
-func (d *Donor) serve(ctx context.Context, conn *lease.Conn, own *Own, from peer.ID) {
-	s := &session{
-		donor: d, conn: conn, own: own, peer: from, dir: filepath.Join(d.Home.Scratch(), rand.Text()[:12]),
-		finished: lease.NewQueue[*task](), changes: lease.NewQueue[lease.Terms](), tasks: map[int]*task{},
+func (d *Donor) serve(l *lessee) {
+	defer l.conn.Close()
+	l.donor, l.sessions = d, map[int]*session{}
+	d.mu.Lock()
+	full := d.ctx.Err() != nil || l.own == nil && len(d.lessees) >= maxLeases
+	if !full {
+		d.lessees = append(d.lessees, l)
+		d.helpers.Add(1)
 	}
-	s.ctx, s.end = context.WithCancelCause(ctx)
-	defer func() { d.warn("remove a lease's files", s.close()) }()
-	s.helpers.Go(s.keepAlive)
-
-	leave, err := d.admit(s)
-	if err != nil {
-		s.end(err)
+	d.mu.Unlock()
+	if full {
 		return
 	}
-	defer leave()
-	d.reshare(func() { d.sessions = append(d.sessions, s) })
-	wake.Nudge(d.wake)
-	wake.Nudge(d.arrivals)
-	defer d.reshare(func() { d.sessions = slices.DeleteFunc(d.sessions, func(other *session) bool { return other == s }) })
-	s.serve()
-}
-
-// keepAlive holds the lease open until the session ends, and then says why if it can.
-func (s *session) keepAlive() {
-	alive, hangUp := context.WithCancel(context.Background())
-	defer context.AfterFunc(s.ctx, func() {
-		var refusal *lease.Refusal
-		if !errors.As(context.Cause(s.ctx), &refusal) {
-			hangUp()
-			return
-		}
-		// Hanging up at once would overtake the message.
-		time.AfterFunc(farewellWait, hangUp)
-		s.send(lease.Message{Refusal: refusal})
-		if s.own != nil {
-			hangUp() // A pipe holds nothing back, so the message has been read.
-		}
-	})()
-	s.conn.KeepAlive(alive)
-	hangUp()
-	s.end(errors.New("the lease was lost"))
-}
-
-// admit reads the request and decides on it.
-func (d *Donor) admit(s *session) (leave func(), err error) {
-	request, err := readRequest(s.conn)
-	if err != nil {
-		return nil, err
-	}
-	leave = func() {}
-	env, library := os.Environ(), d.Library
-	if s.own != nil {
-		env, library = s.own.Env, s.own.Library
-	} else {
-		// The offer is made even if the owner is busy, which is when they can answer it.
-		if err := d.offerDescriptor(s, request); err != nil {
-			return nil, err
-		}
-		stay, err := d.admitGuest(s.peer, request)
-		if err != nil {
-			return nil, err
-		}
-		s.stay, leave = stay, stay.Leave
-		library = d.versions.libraryFor(library, s.peer, request)
-	}
-	if s.program, err = d.resolve(library, request, env, s.own != nil); err == nil && !s.unconfined() {
-		s.terms.Fingerprint, err = d.prove(s.ctx, s.program, env)
-	}
-	if err != nil {
-		leave()
-		return nil, &lease.Refusal{Why: err.Error()}
-	}
-	if request.Describe {
-		s.terms.Advert = d.advert(d.probes.version(s.program))
-	}
-	if s.program.app != nil {
-		s.terms.Overlap = s.program.app.Overlap
-	}
-	return leave, nil
-}
-
-// offerDescriptor refuses a guest whose published descriptor has not been accepted here in any version.
-func (d *Donor) offerDescriptor(s *session, request lease.Request) error {
-	if request.Published == "" || d.Owner.Settings().Donate == owner.Never {
-		return nil
-	}
-	why := d.Needed(s.ctx, s.peer, request.Published)
-	if _, err := d.Library.App(request.App); err != nil {
-		return &lease.Refusal{Why: why}
-	}
-	return nil
-}
-
-func readRequest(conn *lease.Conn) (lease.Request, error) {
-	defer time.AfterFunc(requestWait, conn.Close).Stop()
-	for {
-		message, _, err := conn.Receive()
-		if err != nil {
-			return lease.Request{}, err
-		}
-		if message.Request != nil {
-			return *message.Request, nil
-		}
-	}
-}
-
-func (d *Donor) admitGuest(from peer.ID, request lease.Request) (*owner.Admission, error) {
-	in, err := d.Membership.FindCircle(request.Circle)
-	if err != nil || !d.Membership.Shares(from, in.ID) {
-		return nil, &lease.Refusal{Why: "it doesn't know this machine as a member of the circle yet", Passing: true}
-	}
-	if in.Open && request.App == "" {
-		return nil, &lease.Refusal{Why: "an open circle runs described apps only"}
-	}
-	return d.Owner.Admit(owner.Guest{
-		Peer: from.String(), Circle: in.Name, Job: request.Job, App: request.App, Program: request.Program,
-		Rank: d.Favours.Rank(from.String()),
-	})
+	defer d.helpers.Done()
+	l.serve()
+	d.reshare(func() { d.lessees = slices.DeleteFunc(d.lessees, func(other *lessee) bool { return other == l }) })
 }
 
 // Status says what this machine does for others.
@@ -281,13 +149,8 @@ func (d *Donor) Status() api.Donating {
 			status.State, status.Reason = owner.Closed.String(), err.Error()
 		}
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, s := range d.sessions {
-		if s.mu.Lock(); s.own == nil {
-			status.Guests += len(s.running)
-		}
-		s.mu.Unlock()
+	for _, guest := range d.Guests() {
+		status.Guests += guest.Running
 	}
 	return status
 }

@@ -130,6 +130,52 @@ func TestUnusedSlotsAreLent(t *testing.T) {
 	}
 }
 
+func TestASecondJobGetsTheSandboxOfTheFirst(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "slots: 1")
+	c := h.lease(0)
+	folderOf := func(id int, script string) string {
+		c.send(id, bash(script+"; pwd"), "")
+		_, printed := c.result(id)
+		c.job.Send(lease.Message{Close: true})
+		eventually(t, "end of the job", func() bool { return !h.hasGuests() })
+		c.next(id+1, lease.Request{Circle: h.circle, Program: "bash"})
+		return printed
+	}
+	first, second, third := folderOf(1, "true"), folderOf(2, "touch ../left"), folderOf(3, "! test -e ../left || exit 1")
+	if second != first || third == first {
+		t.Errorf("jobs ran in %q, %q and %q; want a new sandbox only after one that left a file", first, second, third)
+	}
+}
+
+func TestARefusedJobRunsNothingThatWasSentAhead(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "")
+	c := h.lease(0)
+	c.next(2, lease.Request{Circle: h.circle, Program: "sh"})
+	c.send(1, lease.Task{Command: gridlet.Command{Argv: []string{"sh"}}}, "input")
+	c.awaitRefusal("zing allow sh")
+	c.job = c.conn.Channel(1)
+	c.send(2, bash("true"), "")
+	if c.result(2); c.hasEnded(1) {
+		t.Error("the refused job's task was taken")
+	}
+}
+
+func TestJobsOfOneLeaseShareItsSlots(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "slots: 2")
+	other, greedy := h.lease(0), h.lease(1)
+	other.awaitSlots(1)
+	greedy.start(1, bash("sleep 600"))
+	greedy.next(2, lease.Request{Circle: h.circle, Program: "bash"})
+	greedy.send(2, bash("sleep 600"), "")
+	other.send(1, bash("true"), "")
+	if other.result(1); greedy.hasEnded(1) {
+		t.Error("a gridlet within its lease's slots was dropped")
+	}
+}
+
 func TestCapsOnOneGridlet(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ setting, script, input, fault string }{
@@ -241,7 +287,7 @@ func TestSharedInputsAreRegularFilesAndStayUnchanged(t *testing.T) {
 	t.Cleanup(serving.Wait)
 	serving.Go(func() {
 		shared := func() []gridlet.Shared { return []gridlet.Shared{{Name: "docs/a", Path: original}} }
-		h.ServeOwn(t.Context(), lease.NewConn(far, abort), Own{Library: h.Library, Shared: shared})
+		h.ServeOwn(lease.NewConn(far, abort), func(int) *Own { return &Own{Library: h.Library, Shared: shared} })
 	})
 	c := newClient(t, lease.NewConn(near, abort), lease.Request{Program: "bash"})
 	for id := 1; id <= 2; id++ {

@@ -88,11 +88,11 @@ func (h *host) set(key, value string) {
 
 // release lets the gridlets that run waitForRelease end.
 func (h *host) release() {
-	folders, err := filepath.Glob(filepath.Join(h.Home.Scratch(), "*", "lane*"))
+	folders, err := filepath.Glob(filepath.Join(h.Home.Scratch(), "*", folderName))
 	must(h.t, err)
 	for _, folder := range folders {
 		// The folder of a lease that has just ended may go meanwhile.
-		if err := os.WriteFile(filepath.Join(folder, "released"), nil, 0o600); !errors.Is(err, fs.ErrNotExist) {
+		if err := os.WriteFile(filepath.Join(filepath.Dir(folder), "released"), nil, 0o600); !errors.Is(err, fs.ErrNotExist) {
 			must(h.t, err)
 		}
 	}
@@ -104,6 +104,7 @@ const waitForRelease = `until test -e ../released; do sleep 0.05; done; rm ../re
 type client struct {
 	t    testing.TB
 	conn *lease.Conn
+	job  lease.Channel
 
 	mu      sync.Mutex
 	terms   *lease.Terms
@@ -123,15 +124,15 @@ func (h *host) ask(peer int, request lease.Request) *client {
 func (h *host) lease(peer int) *client { return h.ask(peer, lease.Request{Program: "bash"}) }
 
 func newClient(t testing.TB, conn *lease.Conn, request lease.Request) *client {
-	c := &client{t: t, conn: conn, started: map[int]bool{}, parcels: map[int]*lease.Parcel{}, ended: map[int]lease.Outcome{}}
+	c := &client{t: t, conn: conn, job: conn.Channel(1), started: map[int]bool{}, parcels: map[int]*lease.Parcel{}, ended: map[int]lease.Outcome{}}
 	var helpers sync.WaitGroup
 	folder := t.TempDir()
 	t.Cleanup(helpers.Wait)
 	helpers.Go(func() { conn.KeepAlive(t.Context()) })
 	helpers.Go(func() { c.listen(folder) })
-	must(t, conn.Send(lease.Message{Request: &request}))
+	c.job.Send(lease.Message{Request: &request})
 	c.await("answer", func() bool { return c.terms != nil || c.refusal != nil })
-	_ = conn.Send(lease.Message{Setup: &lease.Setup{Width: 1}}) // A refused lease may be closed.
+	c.job.Send(lease.Message{Setup: &lease.Setup{Width: 1}})
 	return c
 }
 
@@ -173,21 +174,28 @@ func (c *client) await(what string, holds func() bool) {
 	})
 }
 
+// next opens another job on the same lease, and doesn't wait for the answer.
+func (c *client) next(job int, request lease.Request) {
+	c.job = c.conn.Channel(job)
+	c.job.Send(lease.Message{Request: &request})
+	c.job.Send(lease.Message{Setup: &lease.Setup{Width: 1}})
+}
+
 func bash(script string) lease.Task {
 	return lease.Task{Command: gridlet.Command{Argv: []string{"bash", "-c", script}}}
 }
 
 // send offers a task with, unless input is empty, one file called "in".
 func (c *client) send(id int, task lease.Task, input string) {
-	must(c.t, c.conn.Send(lease.Message{Attempt: id, Task: &task}))
+	c.job.Send(lease.Message{Attempt: id, Task: &task})
 	if input != "" {
-		_, err := c.conn.PostFile(c.t.Context(), id, lease.File{Name: "in"}, func(w io.Writer) error {
+		_, err := c.job.PostFile(c.t.Context(), id, lease.File{Name: "in"}, func(w io.Writer) error {
 			_, err := io.WriteString(w, input)
 			return err
 		})
 		must(c.t, err)
 	}
-	must(c.t, c.conn.Send(lease.Message{Attempt: id, End: true}))
+	c.job.Send(lease.Message{Attempt: id, End: true})
 }
 
 func (c *client) start(id int, task lease.Task) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,16 +19,20 @@ import (
 // exitKilled is the code of a command that was ended by SIGKILL.
 const exitKilled = 128 + 9
 
-// lane is one sandbox, which runs a lease's gridlets one after another, each in a fresh folder.
+// lane is one sandbox, which runs gridlets one after another, each in a fresh folder.
 type lane struct {
 	session *session
 	dir     string
 	root    *os.Root
-	limits  sandbox.Limits
+	// config is what its sandbox was built with, and fresh the names that dir held then.
+	config sandbox.Config
+	fresh  []string
+	// interrupted means that its last gridlet was revoked.
+	interrupted bool
 
 	// mu guards changes of these. Only the lane's own goroutine changes box.
 	mu     sync.Mutex
-	box    sandbox.Place
+	box    *sandbox.Box
 	frozen bool
 }
 
@@ -38,11 +43,17 @@ const folderMode = 0o700
 
 func (l *lane) folder() string { return filepath.Join(l.dir, folderName) }
 
-// open builds the sandbox, anew if the owner has changed the caps.
+// open builds the sandbox, anew if the job or the owner's caps need another.
 func (l *lane) open() (err error) {
 	s := l.session
-	limits := s.limits()
-	if l.box != nil && limits == l.limits {
+	config := sandbox.Config{
+		Work: l.dir, Programs: []string{s.program.path}, Hide: s.donor.Home.Private(),
+		Guest: s.own == nil, Limits: s.limits(), Sockets: s.program.app == nil && s.width > 1,
+	}
+	if s.program.app != nil {
+		config.Read = s.readable // Other programs get copies.
+	}
+	if l.box != nil && config.Limits == l.config.Limits && config.Sockets == l.config.Sockets && slices.Equal(config.Read, l.config.Read) {
 		return nil
 	}
 	l.close()
@@ -52,38 +63,37 @@ func (l *lane) open() (err error) {
 	if l.root, err = os.OpenRoot(l.dir); err != nil {
 		return err
 	}
-	readable := s.readable
-	if s.program.app == nil {
-		readable = nil // It gets copies.
-	}
-	box, err := s.startBox(sandbox.Config{
-		Work: l.dir, Read: readable, Programs: []string{s.program.path},
-		Hide: s.donor.Home.Private(), Guest: s.own == nil, Limits: limits,
-		Sockets: s.program.app == nil && s.width > 1,
-	})
+	box, err := sandbox.Start(s.donor.ctx, config)
 	if err != nil {
 		return err
 	}
+	l.config, l.fresh = config, l.names()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.box, l.limits = box, limits; l.frozen {
+	if l.box = box; l.frozen {
 		box.Freeze()
 	}
 	return nil
 }
 
-func (s *session) startBox(config sandbox.Config) (sandbox.Place, error) {
-	if s.unconfined() {
-		return sandbox.Unconfined(config)
+func (l *lane) names() (names []string) {
+	entries, _ := os.ReadDir(l.dir) // One that can't be listed differs from how it began.
+	for _, entry := range entries {
+		if entry.Name() != folderName {
+			names = append(names, entry.Name())
+		}
 	}
-	return sandbox.Start(s.ctx, config)
+	return names
 }
 
-// unconfined holds for the owner's own tasks where no sandbox works. They are the
-// words that the owner typed, so they may run as they would without Zing.
-func (s *session) unconfined() bool {
-	_, err := s.donor.Confinement()
-	return err != nil && s.own != nil && s.program.app == nil
+// isClean reports whether the sandbox could serve another job: it ran to an end, and shows no file of this one.
+func (l *lane) isClean() bool {
+	return l.box != nil && !l.frozen && !l.interrupted && len(l.config.Read) == 0 && slices.Equal(l.names(), l.fresh)
+}
+
+func (l *lane) remove() {
+	l.close()
+	l.session.donor.warn("remove a sandbox's files", sandbox.RemoveAll(l.dir))
 }
 
 func (l *lane) close() {
@@ -125,7 +135,7 @@ func (l *lane) run(t *task) error {
 	if err == nil {
 		err = l.runInFolder(t)
 	}
-	if err != nil {
+	if l.interrupted = t.ctx.Err() != nil; err != nil {
 		// Whatever went wrong, the next task starts from nothing.
 		l.close()
 		return errors.Join(err, sandbox.RemoveAll(l.dir))
@@ -142,7 +152,7 @@ func (l *lane) runInFolder(t *task) error {
 	if err != nil {
 		return err
 	}
-	l.session.post(lease.Message{Attempt: t.id, Started: true})
+	l.session.conn.Post(lease.Message{Attempt: t.id, Started: true})
 	err = l.execute(t, streams)
 	if err == nil {
 		var left []string

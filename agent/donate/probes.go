@@ -52,20 +52,9 @@ func newProbes(d *Donor) *probes {
 	return &probes{donor: d, passed: store.NewTable[proof](d.DB, "probes"), latest: map[string]*probe{}}
 }
 
-func (p *probes) subject(target program) (string, error) {
-	info, err := os.Stat(target.path)
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), target.source.Hash()), nil
-}
-
 // fingerprint waits for the program's probe. The probe goes on if ctx ends, so the next job finds it done.
 func (p *probes) fingerprint(ctx context.Context, target program, env []string) (string, error) {
-	subject, err := p.subject(target)
-	if err != nil {
-		return "", err
-	}
+	subject := fmt.Sprint(target.stamp, target.source.Hash())
 	p.mu.Lock()
 	current := p.latest[target.path]
 	if current == nil || current.subject != subject || current.stale() {

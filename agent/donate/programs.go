@@ -15,6 +15,8 @@ import (
 	"zing/agent/sandbox"
 	"zing/descriptors"
 	"zing/gridlet"
+	"zing/gridlet/each"
+	"zing/gridlet/outputs"
 	"zing/gridlet/vet"
 	"zing/gridlet/wake"
 )
@@ -22,9 +24,10 @@ import (
 // surveyEvery is how often a donor looks for apps that were installed or removed.
 const surveyEvery = time.Minute
 
-// program is what a lease runs.
+// program is what a job runs.
 type program struct {
 	name, path string
+	stamp      outputs.Stamp
 	// app is nil for a program that has no descriptor.
 	app    *descriptors.App
 	source *descriptors.Source
@@ -57,13 +60,16 @@ func (d *Donor) resolve(library *descriptors.Library, request lease.Request, env
 	if p.path, err = sandbox.LookPath(file, env); err != nil {
 		return p, fmt.Errorf("%s is not installed there", p.name)
 	}
+	p.stamp = outputs.Stat(p.path)
 	return p, nil
 }
 
-// permit checks a gridlet's command against what the lease was granted for.
+func (p program) sameFile(other program) bool { return p.path == other.path && p.stamp == other.stamp }
+
+// permit checks a gridlet's command against what the job was admitted for.
 func (p program) permit(command gridlet.Command) error {
 	if len(command.Argv) == 0 || command.Argv[0] != p.name {
-		return fmt.Errorf("the lease is for %s only", p.name)
+		return fmt.Errorf("the job is for %s only", p.name)
 	}
 	for _, name := range []string{command.Stdin, command.Stdout} {
 		if name != "" && !lease.LocalName(name) {
@@ -93,9 +99,6 @@ func permitEnv(env []string) error {
 
 // Fingerprint proves the app that the owner's command would run, and returns what its pieces may be mixed with.
 func (d *Donor) Fingerprint(ctx context.Context, request lease.Request, own Own) (string, error) {
-	if request.App == "" {
-		return "", nil
-	}
 	p, err := d.resolve(own.Library, request, own.Env, true)
 	if err != nil {
 		return "", err
@@ -109,7 +112,7 @@ func (d *Donor) prove(ctx context.Context, p program, env []string) (string, err
 		return "", fmt.Errorf("no sandbox works on %s: %w", d.Membership.Name(d.Membership.Self()), err)
 	}
 	if p.app == nil {
-		return "", nil
+		return each.Fingerprint(p.path)
 	}
 	return d.probes.fingerprint(ctx, p, env)
 }

@@ -13,13 +13,27 @@ import (
 // sendResults returns finished tasks while the lanes go on with others.
 func (s *session) sendResults() {
 	for tasks := s.finished.Take(s.ctx); len(tasks) > 0; tasks = s.finished.Take(s.ctx) {
+		if err := s.checkInputs(); err != nil {
+			s.end(&lease.Refusal{Why: err.Error(), Passing: true})
+			return
+		}
 		for _, t := range tasks {
 			s.sendResult(t)
 		}
 		if !s.wellFed() {
-			s.send()
+			s.conn.Flush()
 		}
 	}
+}
+
+func (s *session) checkInputs() error {
+	s.mu.Lock()
+	ready := s.ready
+	s.mu.Unlock()
+	if !ready || s.checkShared == nil {
+		return nil
+	}
+	return s.checkShared()
 }
 
 // wellFed reports whether so much is queued that results may wait a moment, to share a packet.
@@ -39,14 +53,15 @@ func (s *session) sendResult(t *task) {
 	if t.ctx.Err() != nil {
 		t.outcome = lease.Outcome{Dropped: true}
 	}
-	s.post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
+	_ = s.conn.AwaitRoom(s.ctx) // If the job has ended, the outcome is ignored.
+	s.conn.Post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
 	s.keep(t)
 	s.mu.Lock()
 	delete(s.tasks, t.id)
 	s.mu.Unlock()
 	t.revoke()
 	if _, err := os.Lstat(t.dir); err == nil {
-		s.send() // Removing large files takes a while.
+		s.conn.Flush() // Removing large files takes a while.
 		s.donor.warn("remove a gridlet's files", sandbox.RemoveAll(t.dir))
 	}
 }

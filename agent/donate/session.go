@@ -19,40 +19,45 @@ import (
 	"zing/gridlet/wake"
 )
 
-// maxHeld bounds the gridlets that one lease may have here, running, queued or on their way.
+// maxHeld bounds the gridlets that one job may have here, running, queued or on their way.
 const maxHeld = 4096
 
-// session is the donor's end of one lease.
+// session is one job of a lease.
 type session struct {
-	donor *Donor
-	ctx   context.Context
+	donor  *Donor
+	lessee *lessee
+	ctx    context.Context
 	// end stops the session. A *lease.Refusal as its cause is told to the submitter.
 	end     context.CancelCauseFunc
 	helpers sync.WaitGroup
-	conn    *lease.Conn
-	// own is set for the owner's own job, and stay for a guest's.
-	own     *Own
-	peer    peer.ID
-	stay    *owner.Admission
-	program program
-	dir     string
+	conn    lease.Channel
+	// decided is closed once the job is admitted or refused, and receiving held while it takes a message.
+	decided   chan struct{}
+	receiving sync.Mutex
+	// own is set for the owner's own job, and admission for a guest's.
+	own       *Own
+	peer      peer.ID
+	admission *owner.Admission
+	program   program
+	dir       string
 	// finished are results on their way back.
 	finished *lease.Queue[*task]
-	changes  *lease.Queue[lease.Terms]
 
 	// shared is set before the first gridlet runs.
 	shared []gridlet.Shared
 	// readable holds the shared inputs.
 	readable []string
-	copies   copies
-	kept     kept
+	// checkShared, if they come from the cache, fails once they have been changed there.
+	checkShared func() error
+	copies      copies
+	kept        kept
 
 	mu    sync.Mutex
 	terms lease.Terms
 	// told is false until the first terms are on their way.
 	told bool
-	// portion, once the submitter has given one, is the most slots that it wants this lease to have.
-	portion *int
+	// allocation, once the submitter has given one, is the job's part of the lease's slots.
+	allocation *int
 	// width is 0 until Setup.
 	width     int
 	staggered bool
@@ -93,25 +98,30 @@ type task struct {
 
 func (t *task) filesDir() string { return filepath.Join(t.dir, "files") }
 
-// serve runs a granted lease until either side ends it.
-func (s *session) serve() {
-	s.helpers.Go(s.sendTerms)
-	s.helpers.Go(s.sendResults)
-	for {
-		message, data, err := s.conn.Receive()
-		if err == nil {
-			err = s.handle(message, data)
-		}
-		if err != nil {
-			s.end(err)
-			return
-		}
+// receive takes a message. One that was sent ahead of the answer waits for it, so a refused job stores nothing.
+func (s *session) receive(message lease.Message, data []byte) {
+	<-s.decided
+	s.receiving.Lock()
+	defer s.receiving.Unlock()
+	if s.ctx.Err() != nil {
+		return
+	}
+	if err := s.handle(message, data); err != nil {
+		s.end(err)
 	}
 }
 
-// close waits for all that the session started, and removes its files.
+// inPlace reports whether this is a job of the owner's that runs plain commands.
+func (s *session) inPlace() bool { return s.own != nil && s.own.InPlace != nil }
+
+// close waits for all that an ended session started, and removes its files.
 func (s *session) close() error {
-	s.end(nil)
+	s.receiving.Lock()
+	defer s.receiving.Unlock()
+	// Whatever is about to start a task holds the lock, and starts none after this.
+	s.mu.Lock()
+	s.queue = nil
+	s.mu.Unlock()
 	s.helpers.Wait()
 	s.shelve()
 	for _, t := range s.tasks {
@@ -120,7 +130,7 @@ func (s *session) close() error {
 		}
 	}
 	for _, l := range s.lanes {
-		l.close()
+		s.lessee.lanes.put(l, s.terms.Slots)
 	}
 	return sandbox.RemoveAll(s.dir)
 }
@@ -129,12 +139,11 @@ func (s *session) handle(message lease.Message, data []byte) error {
 	if message.Setup != nil {
 		return s.setUp(*message.Setup)
 	}
-	if message.Portion != nil {
-		s.donor.reshare(func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.portion = new(max(*message.Portion, 0))
-		})
+	if message.Allocation != nil {
+		s.mu.Lock()
+		s.allocation = message.Allocation
+		s.dispatch()
+		s.mu.Unlock()
 	}
 	if message.Task != nil {
 		if err := s.open(message.Attempt, *message.Task); err != nil {
@@ -169,7 +178,7 @@ func (s *session) setUp(setup lease.Setup) error {
 	}
 	s.width, s.staggered = max(1, setup.Width), setup.Staggered
 	if settings := s.donor.Owner.Settings(); setup.Keep && s.own == nil {
-		// One lease may not push all else out of the cache.
+		// One job may not push all else out of the cache.
 		s.kept.room = int64(min(settings.Cache, settings.Scratch)) / 4
 	}
 	if s.own == nil && setup.Shared != "" {
@@ -211,7 +220,7 @@ func (s *session) enqueue(t *task) {
 		return
 	}
 	if len(t.inputs) > 0 {
-		s.post(lease.Message{Attempt: t.id, Received: true})
+		s.conn.Post(lease.Message{Attempt: t.id, Received: true})
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -239,13 +248,6 @@ func (s *session) drop(t *task) {
 	}
 }
 
-// sendTerms tells the submitter of each change in its terms. Waiting for a slow one holds up nobody else.
-func (s *session) sendTerms() {
-	for changes := s.changes.Take(s.ctx); len(changes) > 0; changes = s.changes.Take(s.ctx) {
-		s.send(lease.Message{Terms: &changes[len(changes)-1]})
-	}
-}
-
 // dispatch starts queued tasks on free lanes. The caller holds the lock.
 func (s *session) dispatch() {
 	for {
@@ -254,7 +256,7 @@ func (s *session) dispatch() {
 			return
 		}
 		if len(s.idle) == 0 {
-			l := &lane{session: s, dir: filepath.Join(s.dir, "lane"+strconv.Itoa(len(s.lanes)))}
+			l := s.lessee.lanes.take(s)
 			s.lanes, s.idle = append(s.lanes, l), append(s.idle, l)
 		}
 		l := s.idle[len(s.idle)-1]
@@ -266,7 +268,7 @@ func (s *session) dispatch() {
 // next takes the first queued task if it may run now. The caller holds the lock.
 func (s *session) next() *task {
 	s.noteFull()
-	lanes, threads := s.terms.Lanes(s.width)
+	lanes, threads := s.capacity()
 	if !s.ready || s.terms.Frozen || len(s.queue) == 0 || len(s.running) >= lanes || s.ctx.Err() != nil {
 		s.starvedAt = time.Time{}
 		return nil
@@ -276,7 +278,11 @@ func (s *session) next() *task {
 	if t.filled = t.slots; s.staggered {
 		t.filled = float64(threads)
 	}
+	if s.own == nil && !s.lessee.gate.take(t.slots) {
+		return nil
+	}
 	if s.own == nil && !s.donor.gate.take(t.slots) {
+		s.lessee.gate.release(t.slots)
 		if s.starvedAt.IsZero() {
 			s.starvedAt = time.Now()
 		}
@@ -299,7 +305,8 @@ func (s *session) work(l *lane, t *task) {
 		s.finished.Push(t)
 		s.mu.Lock()
 		if s.own == nil {
-			awaited = s.donor.gate.release(t.slots)
+			awaited = s.lessee.gate.release(t.slots)
+			awaited = s.donor.gate.release(t.slots) || awaited
 		}
 		s.running = slices.DeleteFunc(s.running, func(other *task) bool { return other == t })
 		if t = s.next(); t == nil {
@@ -309,18 +316,5 @@ func (s *session) work(l *lane, t *task) {
 		if awaited && t == nil {
 			wake.Nudge(s.donor.wake)
 		}
-	}
-}
-
-// send and post end the session if the lease is broken.
-func (s *session) send(messages ...lease.Message) {
-	if err := s.conn.Send(messages...); err != nil {
-		s.end(err)
-	}
-}
-
-func (s *session) post(message lease.Message) {
-	if err := s.conn.Post(message); err != nil {
-		s.end(err)
 	}
 }

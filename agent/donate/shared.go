@@ -17,7 +17,7 @@ func (s *session) fetch(root string) {
 	held, err := s.donor.Blobs.Fetch(s.ctx, blobs.Want{Root: root, From: s.peer, Pace: s.donor.bandwidth.paceIn, PaceOut: s.donor.bandwidth.paceOut})
 	if err == nil {
 		defer held.Release()
-		s.readable = []string{held.Dir()}
+		s.readable, s.checkShared = []string{held.Dir()}, held.Check
 		s.shared, err = listShared(held.Dir())
 	}
 	if err != nil {
@@ -28,7 +28,7 @@ func (s *session) fetch(root string) {
 	s.ready = true
 	s.dispatch()
 	s.mu.Unlock()
-	s.send(lease.Message{Ready: true})
+	s.conn.Send(lease.Message{Ready: true})
 	<-s.ctx.Done()
 }
 

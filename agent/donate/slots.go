@@ -3,12 +3,9 @@ package donate
 import (
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"zing/agent/favours"
-	"zing/agent/lease"
-	"zing/agent/owner"
 )
 
 const (
@@ -20,52 +17,21 @@ const (
 	handOverWait = 2 * time.Second
 	// clearLead is how much higher a peer's rank must be for another's work to be thrown away for it.
 	clearLead = 1.25
-	// tolerance absorbs the rounding in sums of fractions of slots.
-	tolerance = 1e-6
 )
-
-// gate keeps the gridlets of all guests together within the owner's slots, whatever each lease's terms say.
-type gate struct {
-	mu          sync.Mutex
-	slots, busy float64
-	// refused says that somebody waits for slots to come free.
-	refused bool
-}
-
-func (g *gate) take(slots float64) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.busy+slots > g.slots+tolerance {
-		g.refused = true
-		return false
-	}
-	g.busy += slots
-	return true
-}
-
-func (g *gate) release(slots float64) (awaited bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.busy -= slots
-	return g.refused
-}
-
-func (g *gate) reset(slots int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.slots, g.refused = float64(slots), false
-}
 
 // govern keeps the leases in step with the owner and with each other.
 func (d *Donor) govern() {
-	for {
-		changed := d.Owner.Changed()
+	for changed := d.Owner.Changed(); ; {
 		var later <-chan time.Time
-		if d.reshare(func() {}); d.leased() {
+		if d.reshare(func() {}) {
 			later = time.After(reshareEvery)
 		}
 		select {
 		case <-changed:
+			changed = d.Owner.Changed()
+			for _, l := range d.leases() {
+				l.endIfIdle()
+			}
 		case <-d.wake:
 		case <-later:
 		case <-d.ctx.Done():
@@ -74,251 +40,132 @@ func (d *Donor) govern() {
 	}
 }
 
-func (d *Donor) leased() bool {
+func (d *Donor) leases() []*lessee {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return len(d.sessions) > 0
+	return slices.Clone(d.lessees)
 }
 
-func (d *Donor) guestSessions() []*session {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(d.sessions), func(s *session) bool { return s.own != nil })
-}
-
-// reshare changes the sessions and divides the slots anew. The owner's jobs come first.
-func (d *Donor) reshare(change func()) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	change()
-	settings := d.Owner.Settings()
-	d.bandwidth.set(int64(settings.Bandwidth))
-	var own, guests []*session
-	for _, s := range d.sessions {
-		if s.own != nil {
-			own = append(own, s)
-		} else if s.obey(s.stay.State().Phase) {
-			guests = append(guests, s)
+func (d *Donor) guestSessions() (sessions []*session) {
+	for _, l := range d.leases() {
+		if l.own == nil {
+			sessions = append(sessions, l.jobs()...)
 		}
 	}
-	slots, now := settings.Slots, time.Now()
-	for i, s := range own {
-		granted := max(1, evenShare(settings.Slots, len(own), i))
-		if portion := s.use(now).portion; portion != nil {
-			granted = min(*portion, settings.Slots)
-		}
-		s.describe(settings.Slots)
-		s.grant(granted, 0)
-		// A job that is down to its last pieces, or waits for input, leaves the rest to guests.
-		if use := s.use(now); use.hungry {
-			slots = 0
-		} else {
-			slots = max(0, slots-use.busy)
-		}
-	}
-	d.gate.reset(slots)
-	d.shareAmong(guests, slots, now)
+	return sessions
 }
 
-func evenShare(total, among, position int) int { return (total + among - 1 - position) / among }
-
-// use is what a lease makes of its slots.
-type use struct {
-	session       *session
-	granted, busy int
-	portion       *int
+// usage is what a lease makes of its slots.
+type usage struct {
+	lessee   *lessee
+	sessions []*session
+	busy     float64
 	// hungry means that it would use more, as far as can be told.
 	hungry bool
 	// starved is how long a gridlet of its has waited for a slot that it was granted.
 	starved time.Duration
 }
 
-func (s *session) use(now time.Time) use {
+func (u *usage) add(s *session, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.noteFull()
-	u := use{session: s, portion: s.portion, granted: s.terms.Slots, busy: int(math.Ceil(s.busy() - tolerance)), hungry: now.Sub(s.fullAt) < slackAfter}
+	u.sessions, u.busy, u.hungry = append(u.sessions, s), u.busy+s.busy(), u.hungry || now.Sub(s.fullAt) < slackAfter
 	if !s.starvedAt.IsZero() {
-		u.starved = now.Sub(s.starvedAt)
+		u.starved = max(u.starved, now.Sub(s.starvedAt))
 	}
-	return u
 }
 
-// shareAmong gives slots to peers by rank, and each peer's evenly to its leases.
-func (d *Donor) shareAmong(guests []*session, slots int, now time.Time) {
-	var claims []favours.Demand
-	var uses [][]use
-	served := map[string]time.Time{}
-	for _, s := range guests {
-		peer, use := s.peer.String(), s.use(now)
-		at := slices.IndexFunc(claims, func(c favours.Demand) bool { return c.Peer == peer })
-		if at < 0 {
-			at, uses = len(claims), append(uses, nil)
-			claims = append(claims, favours.Demand{Peer: peer, Rank: d.Favours.Rank(peer), Since: d.served[peer]})
+func (u *usage) held() int { return int(math.Ceil(u.busy - tolerance)) }
+
+// reshare changes the leases and divides the slots anew, the owner's jobs first. It reports whether there is any job.
+func (d *Donor) reshare(change func()) (active bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	change()
+	settings := d.Owner.Settings()
+	d.bandwidth.set(int64(settings.Bandwidth))
+	slots, now := settings.Slots, time.Now()
+	var guests []usage
+	for _, l := range d.lessees {
+		u := usage{lessee: l}
+		for _, s := range l.jobs() {
+			if active = true; l.own != nil {
+				s.grant(settings.Slots, 0)
+			} else if !s.obey(s.admission.State().Phase) {
+				continue
+			}
+			u.add(s, now)
 		}
-		claim := &claims[at]
-		uses[at], claim.Held, claim.Want = append(uses[at], use), claim.Held+use.busy, claim.Want+use.busy
-		if use.hungry {
-			claim.Want += slots
+		switch {
+		case len(u.sessions) == 0:
+		case l.own == nil:
+			guests = append(guests, u)
+		case u.hungry:
+			slots = 0
+		default:
+			// Jobs that are down to their last pieces, or wait for input, leave the rest to guests.
+			slots = max(0, slots-u.held())
 		}
-		if claim.Held > 0 || claim.Since.IsZero() {
-			claim.Since = now
-		}
-		served[peer] = claim.Since
 	}
-	d.served = served
+	d.gate.reset(slots)
+	d.shareAmong(guests, slots, now)
+	return active
+}
+
+// shareAmong gives slots to leases by their peers' rank.
+func (d *Donor) shareAmong(guests []usage, slots int, now time.Time) {
+	// A peer that has restarted may have two leases for a while.
+	var demands []favours.Demand
+	for _, u := range guests {
+		peer := u.lessee.peer.String()
+		at := slices.IndexFunc(demands, func(other favours.Demand) bool { return other.Peer == peer })
+		if at < 0 {
+			at, demands = len(demands), append(demands, favours.Demand{Peer: peer, Rank: d.Favours.Rank(peer), Since: d.served[peer]})
+		}
+		demand := &demands[at]
+		if demand.Held, demand.Want = demand.Held+u.held(), demand.Want+u.held(); u.hungry {
+			demand.Want += slots
+		}
+		if demand.Held > 0 || demand.Since.IsZero() {
+			demand.Since = now
+		}
+	}
+	d.served = map[string]time.Time{}
+	shares, ranks := map[string]int{}, map[string]float64{}
+	for i, share := range d.sharer.Share(slots, demands, now) {
+		peer := demands[i].Peer
+		d.served[peer], shares[peer], ranks[peer] = demands[i].Since, share, demands[i].Rank
+	}
 
 	var strongestStarved float64
-	for i, share := range d.sharer.Share(slots, claims, now) {
+	for _, u := range slices.Backward(guests) {
+		l, peer := u.lessee, u.lessee.peer.String()
+		if u.hungry {
+			l.slots, shares[peer] = shares[peer], 0
+		} else {
+			// A slack lease keeps nominal slots, since sending gridlets is its only way to show that it wants them again.
+			l.slots = min(slots, max(1, l.slots, slots/len(guests)))
+		}
 		longest := time.Duration(math.MaxInt64)
-		if d.sharer.OnTurn(claims[i].Peer, now) {
+		if d.sharer.OnTurn(peer, now) {
 			longest = favours.TurnLength
 		}
-		standing, pool := min(slots, max(1, slots/len(guests))), share
-		if !slices.ContainsFunc(uses[i], func(u use) bool { return u.hungry }) {
-			pool = max(share, standing)
+		l.gate.reset(l.slots)
+		for _, s := range u.sessions {
+			s.grant(l.slots, min(longest, s.admission.Grant()))
 		}
-		for j, granted := range divide(share, pool, uses[i], standing) {
-			u := uses[i][j]
-			u.session.describe(pool)
-			u.session.grant(min(granted, slots), min(longest, u.session.stay.Grant()))
-			if granted > 0 && u.starved >= handOverWait {
-				strongestStarved = max(strongestStarved, claims[i].Rank)
-			}
+		if l.slots > 0 && u.starved >= handOverWait {
+			strongestStarved = max(strongestStarved, ranks[peer])
 		}
 	}
 	// Between near equals, and for a newcomer's turn, slots change hands only as gridlets end.
-	for i, claim := range claims {
-		for _, u := range uses[i] {
-			if claim.Rank*clearLead < strongestStarved {
-				u.session.takeBack()
+	for _, u := range guests {
+		if ranks[u.lessee.peer.String()]*clearLead < strongestStarved {
+			room := float64(u.lessee.slots)
+			for _, s := range u.sessions {
+				room = s.takeBack(room)
 			}
 		}
-	}
-}
-
-// divide splits a peer's share among its leases. A slack one keeps nominal slots, at least
-// standing, since sending gridlets for them is its only way to show that it wants them again.
-// The portions that the peer has asked for come first, out of its pool.
-func divide(share, pool int, uses []use, standing int) []int {
-	granted, hungry := make([]int, len(uses)), 0
-	for i, u := range uses {
-		switch {
-		case u.portion != nil:
-			granted[i] = min(*u.portion, pool)
-			share, pool = max(0, share-granted[i]), pool-granted[i]
-		case u.hungry:
-			hungry++
-		default:
-			granted[i], share = max(u.granted, standing), max(0, share-u.busy)
-		}
-	}
-	position := 0
-	for i, u := range uses {
-		if u.hungry && u.portion == nil {
-			granted[i] = evenShare(share, hungry, position)
-			position++
-		}
-	}
-	return granted
-}
-
-// obey applies the owner's word to a guest's lease, and reports whether it may have slots.
-func (s *session) obey(phase owner.Phase) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.setFrozen(phase >= owner.Frozen)
-	if phase == owner.Draining {
-		s.setTerms(0, s.terms.Grant)
-	}
-	if phase == owner.Closed || phase == owner.Draining && len(s.tasks) == 0 {
-		s.end(&lease.Refusal{Why: "its owner has taken it back", Passing: true})
-	}
-	return phase == owner.Opened && s.ctx.Err() == nil
-}
-
-// setFrozen tells the submitter and stops or restarts the guests. The caller holds the lock.
-func (s *session) setFrozen(frozen bool) {
-	if frozen == s.terms.Frozen {
-		return
-	}
-	s.terms.Frozen = frozen
-	s.changes.Push(s.terms)
-	if frozen {
-		s.frozenAt = time.Now()
-	} else {
-		s.frozenFor += time.Since(s.frozenAt)
-		s.fullAt = time.Now()
-	}
-	for _, l := range s.lanes {
-		l.setFrozen(frozen)
-	}
-}
-
-// clock tells a time that stands still while the lease is frozen.
-func (s *session) clock() time.Time {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.terms.Frozen {
-		return s.frozenAt.Add(-s.frozenFor)
-	}
-	return time.Now().Add(-s.frozenFor)
-}
-
-// grant changes the lease's slots and its longest time. Gridlets beyond the slots go on.
-func (s *session) grant(slots int, longest time.Duration) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.fitting > 0 {
-		slots = min(slots, s.fitting)
-	}
-	s.setTerms(slots, longest)
-	s.dispatch()
-}
-
-// setTerms tells the submitter of a change that matters. The caller holds the lock.
-func (s *session) setTerms(slots int, longest time.Duration) {
-	if !s.told || slots != s.terms.Slots || (longest-s.terms.Grant).Abs() > longest/10 {
-		s.told, s.terms.Slots, s.terms.Grant = true, slots, longest
-		s.changes.Push(s.terms)
-	}
-	if slots == 0 {
-		// The submitter may as well run these elsewhere.
-		for _, t := range s.queue {
-			t.revoke()
-			s.finished.Push(t)
-		}
-		s.queue, s.starvedAt = nil, time.Time{}
-	}
-}
-
-// takeBack drops the gridlets that run beyond the lease's slots, newest first, as those have least to lose.
-func (s *session) takeBack() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	kept := 0.0
-	for _, t := range s.running {
-		if kept += t.filled; kept > float64(s.terms.Slots)+tolerance {
-			t.revoke()
-		}
-	}
-}
-
-// busy is the slots that the running gridlets take. The caller holds the lock.
-func (s *session) busy() (slots float64) {
-	for _, t := range s.running {
-		slots += t.filled
-	}
-	return slots
-}
-
-// noteFull records when the lease last had a gridlet for every lane. The caller holds the lock.
-func (s *session) noteFull() {
-	lanes, _ := s.terms.Lanes(s.width)
-	if s.staggered {
-		lanes /= max(1, s.terms.Overlap)
-	}
-	if len(s.running)+len(s.queue) >= lanes {
-		s.fullAt = time.Now()
 	}
 }

@@ -35,8 +35,4 @@ func (d *Donor) keepSpares() {
 	}
 }
 
-func (d *Donor) hasGuests() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.guests > 0
-}
+func (d *Donor) hasGuests() bool { return len(d.guestSessions()) > 0 }

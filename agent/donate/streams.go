@@ -146,7 +146,7 @@ func (f *progressFilter) isProgress(line []byte) bool {
 	figure, ok := vet.Progress(f.session.program.app, line)
 	if ok && time.Since(f.reported) >= progressEvery {
 		f.reported = time.Now()
-		f.session.post(lease.Message{Attempt: f.task.id, Progress: figure / f.task.Goal})
+		f.session.conn.Post(lease.Message{Attempt: f.task.id, Progress: figure / f.task.Goal})
 	}
 	return ok
 }

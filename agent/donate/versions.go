@@ -37,6 +37,6 @@ func (v *versions) libraryFor(now *descriptors.Library, guest peer.ID, request l
 			return now.With(began.source)
 		}
 	}
-	v.recent = append(slices.Delete(v.recent, 0, max(0, len(v.recent)-maxSessions)), jobVersion{guest, job, request.Program, source})
+	v.recent = append(slices.Delete(v.recent, 0, max(0, len(v.recent)-maxLeases)), jobVersion{guest, job, request.Program, source})
 	return now
 }

@@ -74,6 +74,9 @@ func (h Home) Repositories() string { return filepath.Join(h.Data, "repositories
 // Jobs holds the finished pieces and the logs of the owner's jobs.
 func (h Home) Jobs() string { return filepath.Join(h.Cache, "jobs") }
 
+// Journals holds each unfinished job's record of the files that it has placed, which an emptied cache must not take.
+func (h Home) Journals() string { return filepath.Join(h.stateDir(), "journals") }
+
 // Blobs holds shared inputs, by content.
 func (h Home) Blobs() string { return filepath.Join(h.Cache, "blobs") }
 

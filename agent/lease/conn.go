@@ -2,7 +2,9 @@ package lease
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"zing/agent/wire"
+	"zing/gridlet/wake"
 )
 
 const (
@@ -17,34 +20,44 @@ const (
 	maxMessage = 4 << 20
 	chunkSize  = 128 << 10
 	bufferSize = 32 << 10
+	// maxBacklog is the unsent bytes that end a lease. Only a peer that doesn't read causes so many.
+	maxBacklog = 4 * maxMessage
 	// lazyFlush is how long a posted message waits for another to share its packet.
 	lazyFlush = 3 * time.Millisecond
 )
 
-// Conn is one end of a lease. Any goroutine may send; one receives.
+// ErrClosed means that this side ended the lease.
+var ErrClosed = errors.New("the lease is closed")
+
+// Conn is one end of a lease. One goroutine receives. Any may send, and none waits for the
+// network unless it asks to, so a job can end while a frozen peer holds the stream up.
 type Conn struct {
+	stream io.Writer
 	abort  func()
 	opened time.Time
 	heard  atomic.Int64
 	reader *bufio.Reader
 	chunk  []byte
+	// drained fires when the backlog has shrunk, or the lease has broken.
+	drained wake.Broadcast
 
-	mu      sync.Mutex
-	writer  *bufio.Writer
-	flusher *time.Timer
-	posted  bool
+	mu sync.Mutex
+	// backlog is being filled while spare is being written.
+	backlog, spare  *bytes.Buffer
+	flusher         *time.Timer
+	posted, writing bool
+	err             error
 }
 
 // NewConn speaks the protocol on a stream. abort must break the stream in both directions.
 func NewConn(stream io.ReadWriter, abort func()) *Conn {
-	c := &Conn{abort: abort, opened: time.Now(), writer: bufio.NewWriterSize(stream, bufferSize)}
+	c := &Conn{stream: stream, abort: abort, opened: time.Now(), backlog: &bytes.Buffer{}, spare: &bytes.Buffer{}}
 	c.reader = bufio.NewReaderSize(readerFunc(func(p []byte) (int, error) {
 		n, err := stream.Read(p)
 		c.heard.Store(int64(time.Since(c.opened)))
 		return n, err
 	}), bufferSize)
-	// A failed flush shows in the next Send or Receive.
-	c.flusher = time.AfterFunc(lazyFlush, func() { _ = c.Send() })
+	c.flusher = time.AfterFunc(lazyFlush, c.Flush)
 	c.flusher.Stop()
 	return c
 }
@@ -54,7 +67,20 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 // Close ends the lease at once, and fails every call that is under way.
-func (c *Conn) Close() { c.abort() }
+func (c *Conn) Close() { c.fail(ErrClosed) }
+
+func (c *Conn) fail(err error) {
+	c.mu.Lock()
+	first := c.err == nil
+	if first {
+		c.err = err
+	}
+	c.mu.Unlock()
+	if first {
+		c.abort()
+		c.drained.Fire()
+	}
+}
 
 // Silence is the time since the other side last sent a byte.
 func (c *Conn) Silence() time.Duration {
@@ -62,6 +88,7 @@ func (c *Conn) Silence() time.Duration {
 }
 
 // Receive returns the next message and its data, which is valid until the next call.
+// It is also where a failure to send shows, as that breaks the stream.
 func (c *Conn) Receive() (Message, []byte, error) {
 	message, err := wire.Read[Message](c.reader, maxMessage)
 	if err != nil || message.Data == 0 {
@@ -77,105 +104,95 @@ func (c *Conn) Receive() (Message, []byte, error) {
 	return message, c.chunk[:message.Data], err
 }
 
-// Send writes messages now, after all that were posted.
-func (c *Conn) Send(messages ...Message) error {
+// post adds a message to the backlog, which goes out in a moment or as soon as it fills a packet.
+func (c *Conn) post(message Message, data []byte) {
+	c.mu.Lock()
+	err := c.err
+	if err == nil {
+		err = wire.Write(c.backlog, message)
+		c.backlog.Write(data)
+	}
+	switch size := c.backlog.Len(); {
+	case err != nil:
+	case size > maxBacklog:
+		err = errors.New("the other side has stopped reading")
+	case size >= bufferSize:
+		c.startWriting()
+	case !c.posted && !c.writing:
+		c.posted = true
+		c.flusher.Reset(lazyFlush)
+	}
+	c.mu.Unlock()
+	if err != nil {
+		c.fail(err)
+	}
+}
+
+// Flush starts to send all that was posted.
+func (c *Conn) Flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, message := range messages {
-		if err := wire.Write(c.writer, message); err != nil {
-			return err
-		}
-	}
+	c.startWriting()
+}
+
+// startWriting needs the lock.
+func (c *Conn) startWriting() {
 	if c.posted {
 		c.posted = false
 		c.flusher.Stop()
 	}
-	return c.writer.Flush()
+	if !c.writing && c.backlog.Len() > 0 {
+		c.writing = true
+		go c.write()
+	}
 }
 
-// Post writes a message that can wait a moment. A packet costs as much as a small task does.
-func (c *Conn) Post(message Message) error { return c.post(message, nil) }
-
-func (c *Conn) post(message Message, data []byte) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.posted {
-		c.posted = true
-		c.flusher.Reset(lazyFlush)
-	}
-	if err := wire.Write(c.writer, message); err != nil {
-		return err
-	}
-	_, err := c.writer.Write(data)
-	return err
-}
-
-// PostFile writes one file of an attempt, stopping early if ctx ends, and returns its size.
-// write is nil for a folder.
-func (c *Conn) PostFile(ctx context.Context, attempt int, file File, write func(io.Writer) error) (int64, error) {
-	if err := c.Post(Message{Attempt: attempt, File: &file}); err != nil || write == nil {
-		return 0, err
-	}
-	chunks := &chunkWriter{ctx: ctx, conn: c, attempt: attempt}
-	buffer := chunkBuffers.Get().(*bufio.Writer)
-	defer chunkBuffers.Put(buffer)
-	buffer.Reset(chunks)
-	err := write(buffer)
-	if err == nil {
-		err = buffer.Flush()
-	}
-	return chunks.size, err
-}
-
-var chunkBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, chunkSize) }}
-
-type chunkWriter struct {
-	ctx     context.Context
-	conn    *Conn
-	attempt int
-	size    int64
-}
-
-func (w *chunkWriter) Write(p []byte) (int, error) {
-	for done := 0; done < len(p); {
-		if err := w.ctx.Err(); err != nil {
-			return done, err
+// write ends when the backlog is empty or the stream is broken.
+func (c *Conn) write() {
+	for {
+		c.mu.Lock()
+		c.spare.Reset()
+		c.backlog, c.spare = c.spare, c.backlog
+		c.writing = c.spare.Len() > 0 && c.err == nil
+		data, writing := c.spare.Bytes(), c.writing
+		c.mu.Unlock()
+		if c.drained.Fire(); !writing {
+			return
 		}
-		n := min(len(p)-done, chunkSize)
-		if err := w.conn.post(Message{Attempt: w.attempt, Data: n}, p[done:done+n]); err != nil {
-			return done, err
+		if _, err := c.stream.Write(data); err != nil {
+			c.fail(err)
 		}
-		done += n
-		w.size += int64(n)
 	}
-	return len(p), nil
+}
+
+// await waits until holds does, under the lock.
+func (c *Conn) await(ctx context.Context, holds func() bool) error {
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		if err := c.err; err != nil || holds() {
+			c.mu.Unlock()
+			return err
+		}
+		drained := c.drained.Next()
+		c.mu.Unlock()
+		select {
+		case <-drained:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// Drain waits until the stream has taken all that was posted.
+func (c *Conn) Drain(ctx context.Context) error {
+	c.Flush()
+	return c.await(ctx, func() bool { return !c.writing })
 }
 
 // KeepAlive sends heartbeats until ctx ends, and closes the lease then or when the other side is lost.
 func (c *Conn) KeepAlive(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
-	var beating sync.WaitGroup
-	defer beating.Wait()
 	defer c.Close()
-	defer cancel()
-	// Beats have their own goroutine because a write to a frozen peer blocks.
-	beating.Go(func() {
-		every(ctx, BeatEvery, func() bool { return c.Send(Message{}) == nil })
-	})
-	every(ctx, time.Second, func() bool { return c.Silence() < LostAfter })
-}
-
-func every(ctx context.Context, period time.Duration, goOn func() bool) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			if !goOn() {
-				return
-			}
-		}
+	for wake.Sleep(ctx, BeatEvery) && c.Silence() < LostAfter {
+		c.Channel(0).Send(Message{})
 	}
 }

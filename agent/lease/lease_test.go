@@ -7,10 +7,12 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -46,12 +48,12 @@ func pack(entries ...entry) *bytes.Buffer {
 	var stream bytes.Buffer
 	conn := NewConn(&stream, func() {})
 	for _, e := range entries {
-		_, _ = conn.PostFile(context.Background(), 1, e.File, func(w io.Writer) error {
+		_, _ = conn.Channel(1).PostFile(context.Background(), 1, e.File, func(w io.Writer) error {
 			_, err := w.Write(e.content)
 			return err
 		})
 	}
-	_ = conn.Send() // A buffer takes every write.
+	_ = conn.Drain(context.Background()) // A buffer takes every write.
 	return &stream
 }
 
@@ -141,10 +143,32 @@ func TestLanes(t *testing.T) {
 	for _, c := range []struct{ slots, overlap, width, lanes, threads int }{
 		{0, 0, 1, 0, 1}, {4, 0, 1, 4, 1}, {8, 1, 3, 2, 4}, {2, 1, 16, 1, 2}, {2, 2, 1, 4, 1},
 	} {
-		if lanes, threads := (Terms{Slots: c.slots, Overlap: c.overlap}).Lanes(c.width); lanes != c.lanes || threads != c.threads {
+		if lanes, threads := Lanes(c.slots, c.width, c.overlap); lanes != c.lanes || threads != c.threads {
 			t.Errorf("%+v: got %d lanes of %d threads", c, lanes, threads)
 		}
 	}
+}
+
+func TestAStalledPeerHoldsNoSenderUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		conn := NewConn(near, func() { near.Close(); far.Close() })
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		sent, err := conn.Channel(1).PostFile(ctx, 1, File{Name: "a"}, func(w io.Writer) error {
+			_, err := w.Write(make([]byte, 100*chunkSize))
+			return err
+		})
+		if !errors.Is(err, context.DeadlineExceeded) || sent > 2*chunkSize {
+			t.Errorf("queued %d bytes for a peer that reads none, and ended with %v", sent, err)
+		}
+		for range maxBacklog / chunkSize {
+			conn.Channel(2).Send(Message{Refusal: &Refusal{Why: strings.Repeat("x", chunkSize)}})
+		}
+		if err := conn.Drain(t.Context()); err == nil || !strings.Contains(err.Error(), "stopped reading") {
+			t.Errorf("an endless backlog gave %v", err)
+		}
+	})
 }
 
 func FuzzReceive(f *testing.F) {

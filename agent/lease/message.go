@@ -1,9 +1,12 @@
 // Package lease is the protocol between a submitter and one donor.
 //
-// The submitter sends a Request and the donor answers with Terms or a Refusal.
-// After one Setup, any number of gridlets stream through: a Task, its files and
-// an End one way; the result's files and an Outcome the other way. Files move in
-// short chunks, so a small message never waits behind a large file.
+// A lease is one stream, which carries all of the submitter's jobs and outlives them. The
+// submitter opens a job with a Request, and the donor answers with Terms or a Refusal. After one
+// Setup, any number of gridlets stream through: a Task, its files and an End one way; the result's
+// files and an Outcome the other way. A submitter that knows the answer need not wait for it.
+//
+// Every message is addressed to a job, and to one of its attempts if it concerns one. Files move
+// in short chunks, which wait for room, so no other message queues behind much of a large file.
 package lease
 
 import (
@@ -16,7 +19,7 @@ import (
 )
 
 // Protocol names this version of the conversation.
-const Protocol = "/zing/lease/1"
+const Protocol = "/zing/lease/2"
 
 const (
 	// BeatEvery is how often each side shows that it is alive.
@@ -25,9 +28,10 @@ const (
 	LostAfter = 30 * time.Second
 )
 
-// Message has one of its fields set, beside Attempt, or a Task with its End. With none, it is a heartbeat.
+// Message has one of its fields set, beside its address, or a Task with its End. With none, it is a heartbeat.
 type Message struct {
-	// Attempt numbers one run of one gridlet.
+	// Job numbers a job within the lease, and Attempt one run of one gridlet within the job.
+	Job     int `cbor:"16,keyasint,omitempty"`
 	Attempt int `cbor:"1,keyasint,omitempty"`
 
 	// From the submitter.
@@ -36,14 +40,16 @@ type Message struct {
 	Task    *Task    `cbor:"4,keyasint,omitempty"`
 	End     bool     `cbor:"5,keyasint,omitempty"`
 	Revoke  bool     `cbor:"6,keyasint,omitempty"`
-	// Portion is how many slots of its Pool the submitter wants this lease to have.
-	Portion *int `cbor:"20,keyasint,omitempty"`
+	// Allocation is how many of the lease's slots the job may fill. Until there is one, it may fill all.
+	Allocation *int `cbor:"17,keyasint,omitempty"`
+	// Close ends the job.
+	Close bool `cbor:"18,keyasint,omitempty"`
 
 	// From either side. Data counts the raw bytes that follow, which belong to the last File.
 	File *File `cbor:"7,keyasint,omitempty"`
 	Data int   `cbor:"8,keyasint,omitempty"`
 
-	// From the donor. Terms may come again when they change; a Refusal may end a lease at any time.
+	// From the donor. Terms may come again when they change; a Refusal may end a job at any time.
 	Terms    *Terms   `cbor:"9,keyasint,omitempty"`
 	Refusal  *Refusal `cbor:"10,keyasint,omitempty"`
 	Ready    bool     `cbor:"11,keyasint,omitempty"`
@@ -53,7 +59,7 @@ type Message struct {
 	Outcome  *Outcome `cbor:"15,keyasint,omitempty"`
 }
 
-// Request asks for slots to run one program for one job.
+// Request opens a job, which runs one program.
 type Request struct {
 	Job    string
 	Circle string
@@ -76,9 +82,8 @@ func (r Request) Key() string {
 
 // Terms are what a donor grants.
 type Terms struct {
-	Slots int
-	// Pool is the slots for all of this submitter's leases together.
-	Pool   int
+	// Slots are the lease's, for all of the submitter's jobs together.
+	Slots  int
 	Advert *placement.Advert `cbor:",omitempty"`
 	// Overlap is how many gridlets share a slot, for apps that idle as they start.
 	Overlap int
@@ -94,17 +99,16 @@ type Terms struct {
 func (t Terms) Bounded() Terms {
 	const maxSlots, maxOverlap = 1024, 4
 	t.Slots, t.Overlap, t.Grant = min(max(t.Slots, 0), maxSlots), min(t.Overlap, maxOverlap), max(t.Grant, 0)
-	t.Pool = min(max(t.Pool, t.Slots), maxSlots)
 	return t
 }
 
-// Lanes says how many gridlets run at once, and on how many threads each, if each wants width slots.
-func (t Terms) Lanes(width int) (lanes, threads int) {
-	if t.Slots <= 0 {
+// Lanes says how many gridlets run at once in so many slots, and on how many threads each, if each wants width slots.
+func Lanes(slots, width, overlap int) (lanes, threads int) {
+	if slots <= 0 {
 		return 0, 1
 	}
-	lanes = max(1, t.Slots/max(1, width))
-	return lanes * max(1, t.Overlap), t.Slots / lanes
+	lanes = max(1, slots/max(1, width))
+	return lanes * max(1, overlap), slots / lanes
 }
 
 // Refusal says why a donor won't work, or won't go on, and what would change that.
@@ -125,7 +129,7 @@ func (r Refusal) Bounded() *Refusal {
 // Clip shortens a peer's explanation.
 func Clip(text string) string { return fmt.Sprintf("%.400s", text) }
 
-// Setup follows the first Terms, once the job is planned. If it names shared inputs, the donor answers Ready when it has them.
+// Setup is sent once the job is planned. If it names shared inputs, the donor answers Ready when it has them.
 type Setup struct {
 	// Width is the slots that each gridlet should have.
 	Width int

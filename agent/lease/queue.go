@@ -29,11 +29,15 @@ func (q *Queue[T]) Push(item T) {
 	wake.Nudge(q.ready)
 }
 
+// Len counts the items that wait.
+func (q *Queue[T]) Len() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.items)
+}
+
 // Close says that nothing more will be pushed.
 func (q *Queue[T]) Close() { q.closing.Do(func() { close(q.closed) }) }
-
-// Closed is closed by Close.
-func (q *Queue[T]) Closed() <-chan struct{} { return q.closed }
 
 // Take waits for items and returns all that there are. It returns none once the queue is closed and empty, or ctx has ended.
 func (q *Queue[T]) Take(ctx context.Context) []T {

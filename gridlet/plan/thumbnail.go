@@ -7,8 +7,8 @@ import (
 	"zing/formats/thumbnail"
 )
 
-// Sketch is a small PNG of the image that is being merged, or empty if the outputs are no images.
-func (j *job) Sketch() []byte { return j.thumbnail.PNG() }
+// Thumbnail is a small PNG of the image that is being merged, or empty if the outputs are no images.
+func (j *job) Thumbnail() []byte { return j.thumbnail.PNG() }
 
 // addToThumbnail notes a piece that is a strip of an image, or a whole output.
 func (j *job) addToThumbnail(t *target, file resultFile) {

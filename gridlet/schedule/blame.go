@@ -28,6 +28,10 @@ type failure struct {
 // judge deals with a failed attempt that its donor no longer holds.
 func (s *Scheduler) judge(a *attempt, kind Failure) {
 	d, p := a.donor, a.piece
+	if kind == NeedsHere {
+		s.keepHere(p, d)
+		return
+	}
 	if kind == Interrupted {
 		if a.started {
 			s.countLoss(d)
@@ -49,9 +53,19 @@ func (s *Scheduler) judge(a *attempt, kind Failure) {
 	if !p.verify {
 		p.due = s.now + reservePatience
 	}
-	if kind == Exited && d.Local || p.failedDonors() >= witnesses && s.convincing(p) {
+	if kind == Final || kind == Exited && d.Local || p.failedDonors() >= witnesses && s.convincing(p) {
 		s.giveUp(p)
 		return
+	}
+	s.requeue(p)
+}
+
+// keepHere holds a piece to the submitter. Until it is done there, the donor that it came back from,
+// if any, gets less work, or that one could turn the whole pool into such pieces.
+func (s *Scheduler) keepHere(p *piece, from *donor) {
+	if p.here = true; from != nil && !from.Local {
+		from.doubts++
+		p.failures = append(p.failures, failure{&attempt{donor: from}, NeedsHere})
 	}
 	s.requeue(p)
 }
@@ -83,9 +97,9 @@ func (s *Scheduler) giveUp(p *piece) {
 	decision := Decision{Kind: GiveUp, Span: p.span, Verify: p.verify}
 	exited := false
 	for _, f := range p.failures {
-		if f.kind == Exited || !exited {
+		if f.kind >= Exited || !exited {
 			decision.Attempt, decision.Donor = f.attempt.id, f.attempt.donor.ID
-			exited = f.kind == Exited
+			exited = f.kind >= Exited
 		}
 	}
 	s.settle(p)
@@ -126,7 +140,13 @@ func (p *piece) tries(d *donor) int {
 }
 
 func (p *piece) allows(d *donor) bool {
-	return p.tries(d) < 2 && !p.runsOn(d) && !slices.Contains(p.notOn, d.ID)
+	return p.tries(d) < 2 && !p.runsOn(d) && !slices.Contains(p.notOn, d.ID) &&
+		!p.committed && (d.Local || !p.here) && (!d.InPlace || p.verify || p.mayTakeOver(d))
+}
+
+// mayTakeOver reports whether the runs of a piece are worth less than a fresh start on d, which would end them.
+func (p *piece) mayTakeOver(d *donor) bool {
+	return !slices.ContainsFunc(p.live, func(a *attempt) bool { return a.started && !a.donor.frozen && d.speed <= 2*a.donor.speed })
 }
 
 // placeWaiting gives each waiting piece to the best donor for it. Such a piece doesn't wait for

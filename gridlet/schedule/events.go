@@ -38,7 +38,7 @@ func (s *Scheduler) Join(now time.Duration, terms Donor) {
 	}
 	shrunk := terms.Slots < d.Slots
 	d.Donor = terms
-	d.ready = d.ready || terms.HasShared || terms.Local || s.sharedBytes == 0
+	d.ready = d.ready || terms.Local || s.sharedBytes == 0
 	d.lanes = d.Slots
 	s.gauge(d)
 	if shrunk {
@@ -66,8 +66,10 @@ func (s *Scheduler) Leave(now time.Duration, id string) {
 		}
 		d.present, d.frozen = false, false
 		for _, a := range slices.Clone(d.queue) {
-			s.release(a)
-			s.requeue(a.piece)
+			if !a.piece.committed {
+				s.release(a)
+				s.requeue(a.piece)
+			}
 		}
 	})
 }
@@ -148,8 +150,18 @@ func (s *Scheduler) Sent(now time.Duration, attempt int, bytes int64) {
 // Started says that an attempt has a slot.
 func (s *Scheduler) Started(now time.Duration, attempt int) {
 	s.event(now)
-	if a := s.attempts[attempt]; a != nil && !a.started {
-		a.sent, a.started, a.startedAt = true, true, s.now
+	a := s.attempts[attempt]
+	if a == nil || a.started {
+		return
+	}
+	a.sent, a.started, a.startedAt = true, true, s.now
+	if p := a.piece; a.donor.InPlace && !p.verify {
+		for _, other := range without(slices.Clone(p.live), a) {
+			s.revoke(other)
+		}
+		s.forget(p)
+		s.stopWaiting(p)
+		p.committed = true
 	}
 }
 
@@ -200,7 +212,7 @@ func (s *Scheduler) Failed(now time.Duration, attempt int, kind Failure) {
 		return
 	}
 	s.release(a)
-	a.piece.former = without(a.piece.former, a)
+	a.piece.former, a.piece.committed = without(a.piece.former, a), a.piece.committed && !a.donor.InPlace
 	delete(s.attempts, a.id)
 	s.judge(a, kind)
 	s.touch(a.donor)
@@ -221,6 +233,15 @@ func (s *Scheduler) Redo(now time.Duration, span gridlet.Span) {
 	s.totalWork -= work
 	s.made--
 	s.addUnits(span)
+}
+
+// RedoHere is Redo on the submitter alone. donor made the result that was void.
+func (s *Scheduler) RedoHere(now time.Duration, span gridlet.Span, donor string) {
+	s.event(now)
+	p := s.newPiece(span)
+	s.doneWork -= p.cost.CPU
+	s.unsettled += span.Len()
+	s.keepHere(p, s.donors[donor])
 }
 
 // Verify asks for an accepted span to be run once more, on any donor but those in notOn.

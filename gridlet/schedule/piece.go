@@ -16,17 +16,19 @@ type piece struct {
 	live, former []*attempt
 	failures     []failure
 	verify       bool
-	notOn        []string
-	due          float64 // when it stops waiting for a machine in reserve
-	waiting      bool
-	rank         int
+	// here keeps it on the submitter, and committed marks one that runs in place.
+	here, committed bool
+	notOn           []string
+	due             float64 // when it stops waiting for a machine in reserve
+	waiting         bool
+	rank            int
 }
 
 func (p *piece) before(q *piece) bool { return p.span.From < q.span.From }
 func (p *piece) place() *int          { return &p.rank }
 
 // pinned pieces keep their span, because what is known of them holds for that span alone.
-func (p *piece) pinned() bool { return p.verify || len(p.failures) > 0 }
+func (p *piece) pinned() bool { return p.verify || p.here || len(p.failures) > 0 }
 
 func (p *piece) runsOn(d *donor) bool {
 	return slices.ContainsFunc(p.live, func(a *attempt) bool { return a.donor == d })

@@ -56,7 +56,7 @@ func TestWorkStaysHereWhenThatIsSooner(t *testing.T) {
 
 func TestNobodyWaitsForADonorThatLacksTheInputs(t *testing.T) {
 	w := film(t, seeded(1), 20, 8).add(1, 1, 1)
-	w.config.SharedBytes, w.hosts[0].HasShared, w.hosts[1].trueBandwidth = 100e6, true, 1e6
+	w.config.SharedBytes, w.hosts[0].hasInputs, w.hosts[1].trueBandwidth = 100e6, true, 1e6
 	if took, alone := w.play(), w.work[len(w.work)-1]; took > 1.07*alone {
 		t.Errorf("took %.1f s, and %.1f s alone", took, alone)
 	}

@@ -89,10 +89,13 @@ func (m *model) donorEvent(t *rapid.T) {
 	default:
 		m.absent[id] = false
 		m.Join(m.clock, Donor{
-			ID: id, Slots: rapid.IntRange(0, 3).Draw(t, "slots"), Local: id == "a", HasShared: id == "b",
+			ID: id, Slots: rapid.IntRange(0, 3).Draw(t, "slots"), Local: id == "a",
 			Speed: rapid.SampledFrom([]float64{0, 0.01, 50}).Draw(t, "speed"),
 			Grant: rapid.SampledFrom([]time.Duration{0, time.Millisecond, time.Minute}).Draw(t, "grant"),
 		})
+		if id == "b" {
+			m.Ready(m.clock, id)
+		}
 	}
 }
 
@@ -103,9 +106,9 @@ func (m *model) attemptEvent(t *rapid.T) {
 	}
 	d := m.all[len(m.all)-1-rapid.IntRange(0, len(m.all)-1).Draw(t, "age")]
 	switch event := rapid.IntRange(0, 7).Draw(t, "event"); event {
-	case int(Interrupted), int(HostFault), int(Exited):
+	case 0, 1, 2:
 		delete(m.held, d.Attempt)
-		m.Failed(m.clock, d.Attempt, Failure(event))
+		m.Failed(m.clock, d.Attempt, rapid.SampledFrom([]Failure{Interrupted, HostFault, Exited, Final}).Draw(t, "failure"))
 	case 3:
 		m.Sent(m.clock, d.Attempt, rapid.Int64Range(0, 1e9).Draw(t, "bytes"))
 	case 4:
@@ -163,7 +166,8 @@ func TestEveryUnitIsSettledOnce(t *testing.T) {
 		}
 		m.Expect(m.clock, 0)
 		m.Grow(m.clock, len(m.settled), false)
-		m.Join(m.clock, Donor{ID: "last", Slots: 1, HasShared: true})
+		m.Join(m.clock, Donor{ID: "last", Slots: 1})
+		m.Ready(m.clock, "last")
 		for round := 0; !m.Done(); round++ {
 			if round > 500 {
 				t.Fatalf("no progress: %+v", m.Status(m.clock))

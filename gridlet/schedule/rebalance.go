@@ -42,7 +42,7 @@ func (s *Scheduler) rebalance() {
 	for _, l := range laggards {
 		a := l.attempt
 		switch {
-		case !a.held || s.spared(a):
+		case !a.held || a.piece.committed || s.spared(a):
 		case s.worthRecutting(l):
 			s.history.recuts++
 			s.revoke(a)

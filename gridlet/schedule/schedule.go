@@ -39,8 +39,9 @@ type Donor struct {
 	Speed, Bandwidth float64
 	// Attendance is remembered likewise.
 	Attendance Attendance
-	// HasShared means that it need not fetch anything, so no Ready will follow.
-	HasShared bool
+	// InPlace means that its attempts have their effects as they run, so one that has started is
+	// the only one at its piece, and is never withdrawn. Checks of other results have no effects.
+	InPlace bool
 	// Engaged means that it has slots for this user, though other jobs may hold them for now.
 	Engaged bool
 }
@@ -59,10 +60,14 @@ type Failure int
 const (
 	// Interrupted is nobody's fault.
 	Interrupted Failure = iota
+	// NeedsHere is nobody's fault either: the piece can run only on the submitter.
+	NeedsHere
 	// HostFault means that the donor could not run it, or that its result failed the check.
 	HostFault
 	// Exited is a non-zero exit, which may be the task's fault or the donor's.
 	Exited
+	// Final would happen on any donor.
+	Final
 )
 
 // Kind is what a Decision asks for.

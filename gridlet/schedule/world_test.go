@@ -46,6 +46,7 @@ const (
 )
 
 type host struct {
+	hasInputs bool
 	Donor
 	truePace, trueBandwidth float64
 	joins                   float64
@@ -177,7 +178,9 @@ func tiles(spans []gridlet.Span, units int) error {
 
 func (w *world) arrive(h *host) {
 	w.Join(w.clock, h.Donor)
-	if w.config.SharedBytes > 0 && !h.HasShared {
+	if h.hasInputs {
+		w.Ready(w.clock, h.ID)
+	} else if w.config.SharedBytes > 0 {
 		w.after(float64(w.config.SharedBytes)/h.trueBandwidth, func() { w.Ready(w.clock, h.ID) })
 	}
 }

@@ -166,7 +166,7 @@ func fetchDetails(ctx context.Context, client *api.Client, job api.Job, mark api
 		return got, err
 	}
 	if job.State != api.Failed {
-		got.sketch, err = api.Sketch.Call(ctx, client, job.ID)
+		got.sketch, err = api.Thumbnail.Call(ctx, client, job.ID)
 		return got, err
 	}
 	const kept = 2048

@@ -27,7 +27,7 @@ func (o *owner) runPlain(ctx context.Context, whole api.Plain) int {
 	o.inPlain.Store(true)
 	defer o.inPlain.Store(false)
 	exit, err := plain.Command{
-		Argv: o.submission.Argv, Dir: o.submission.Dir, Env: o.submission.Env,
+		Argv: whole.Argv, Dir: o.submission.Dir, Env: o.submission.Env,
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Protect: whole.Protect,
 	}.Run(ctx)
 	if err != nil {

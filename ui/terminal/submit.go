@@ -59,15 +59,23 @@ func (c *cli) submit(ctx context.Context, submission api.Submission, quiet bool,
 		err = o.follow(ctx)
 	}
 	o.display.clear()
-	if ctx.Err() != nil && o.at.ID != "" {
-		// The job is cancelled anyway when its owner goes; asking waits until its files are gone.
-		_, _ = api.Cancel.Call(context.WithoutCancel(ctx), client, o.at.ID)
+	stopped, signalled := errors.AsType[interrupted](context.Cause(ctx))
+	var left api.Job
+	// The job stops anyway when its owner goes; asking waits until it has cleared up.
+	switch afterwards := context.WithoutCancel(ctx); {
+	case ctx.Err() == nil || o.at.ID == "":
+	case signalled && stopped.signal != syscall.SIGINT:
+		left, _ = api.Interrupt.Call(afterwards, client, o.at.ID)
+	default:
+		_, _ = api.Cancel.Call(afterwards, client, o.at.ID)
 	}
-	var stopped interrupted
 	switch {
 	case o.plainExit != nil && *o.plainExit > 0:
 		return exitCode(*o.plainExit)
-	case errors.As(context.Cause(ctx), &stopped):
+	case left.State == api.Paused:
+		say("stopped; `zing job resume %s` goes on from the finished pieces", left.ID)
+		return exitCode(128 + int(stopped.signal))
+	case signalled:
 		say("cancelled")
 		return exitCode(128 + int(stopped.signal))
 	case err != nil && o.plainExit != nil:

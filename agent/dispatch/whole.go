@@ -1,0 +1,117 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"zing/agent/api"
+	"zing/agent/sandbox"
+	"zing/gridlet"
+	"zing/gridlet/outputs"
+	"zing/gridlet/plain"
+	"zing/gridlet/plan"
+)
+
+type notInstalled struct{ error }
+
+// programPath is the file that the plain command would run.
+func (c *command) programPath() (string, error) {
+	s := &c.request.Submission
+	name := s.Argv[0]
+	if filepath.Base(name) != name && !filepath.IsAbs(name) {
+		name = filepath.Join(s.Dir, name)
+	}
+	path, err := sandbox.LookPath(name, s.Env)
+	if err != nil {
+		return "", notInstalled{plain.NotInstalled(s.Argv[0])}
+	}
+	return path, nil
+}
+
+// runWhole is the one way in which a command runs as it was typed.
+func (c *command) runWhole(ctx context.Context, decision plan.Decision) (outcome Outcome) {
+	tracker := c.request.Tracker
+	if c.request.Stored || c.checkpoint.Saved() {
+		if err := c.checkpoint.MarkChanging(); err != nil {
+			return Outcome{Err: err}
+		}
+	}
+	tracker.Update(func(info *api.Job) {
+		info.Whole, info.Preview, info.Peers = decision.Why, "", nil
+		info.Fraction, info.SecondsLeft, info.Gridlets, info.PlainSeconds = 0, 0, 0, 0
+	})
+	tracker.ClearTrail()
+	whole := api.Plain{Argv: c.request.Submission.Argv, Why: decision.Why, Protect: decision.Outputs, Exists: decision.Exists}
+	began := time.Now()
+	outcome.Exit, outcome.Err = c.request.RunWhole(whole, func() (int, error) {
+		tracker.Note("running whole: %s", whole.Why)
+		began = time.Now()
+		exit, err := c.runPlain(ctx, whole)
+		return exit, errors.Join(err, ctx.Err())
+	})
+	outcome.WorkTime = time.Since(began)
+	outcome.Gridlets = []api.ReportEntry{{
+		Span: gridlet.Span{To: 1}, Peer: c.dispatcher.Membership.Self().String(), Exit: outcome.Exit, Seconds: tracker.Snapshot().Seconds,
+	}}
+	return outcome
+}
+
+// runPlain runs the command under the agent. Nobody watches it, so it leaves no half of a file.
+func (c *command) runPlain(ctx context.Context, whole api.Plain) (int, error) {
+	s := &c.request.Submission
+	path, err := c.programPath()
+	switch {
+	case err != nil:
+		return 0, err
+	case s.Origin != nil && s.Origin.Confined:
+		return c.runConfined(ctx, s.Origin)
+	case s.Origin != nil:
+		whole.Protect = append(whole.Protect, s.Origin.Output)
+	}
+	return plain.Command{
+		Path: path, Argv: s.Argv, Dir: s.Dir, Env: s.Env, Stdout: c.site.Stdout, Stderr: c.site.Stderr,
+		Protect: whole.Protect, ProtectNew: s.Origin != nil, Journal: c.site.Scratch,
+	}.Run(ctx)
+}
+
+// runConfined runs a form's command in the sandbox, in an empty folder. Only its output comes out.
+func (c *command) runConfined(ctx context.Context, origin *api.Origin) (exit int, err error) {
+	staging := outputs.Staging{JobID: c.site.JobID, Journal: c.site.Scratch}
+	work, err := staging.Folder(c.site.Dir)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, sandbox.RemoveAll(work), staging.Close()) }()
+	argv, input, name := c.request.Submission.Argv, origin.Order.Paths[0], filepath.Base(origin.Output)
+	// An input beside the output is named without its folder. Some apps refuse a link.
+	if filepath.Dir(input) == c.site.Dir {
+		if err := gridlet.Duplicate(input, filepath.Join(work, filepath.Base(input))); err != nil {
+			return 0, err
+		}
+	}
+	exit, err = c.site.Runner.Run(ctx, gridlet.Run{
+		Argv: argv, Dir: work, Read: append([]string{input}, origin.Reads...), Stdout: c.site.Stdout, Stderr: c.site.Stderr,
+	})
+	if exit != 0 || err != nil {
+		return exit, err
+	}
+	if info, err := os.Lstat(filepath.Join(work, name)); err != nil || !info.Mode().IsRegular() && !info.IsDir() {
+		return 0, fmt.Errorf("%s ended without making %s; check its arguments", argv[0], name)
+	}
+	if err := CheckVacant(origin.Output); err != nil {
+		return 0, err
+	}
+	return 0, os.Rename(filepath.Join(work, name), origin.Output)
+}
+
+// CheckVacant fails if the name chosen for a form's output has been taken since.
+func CheckVacant(output string) error {
+	if outputs.Lstat(output).Exists() {
+		return fmt.Errorf("%s has appeared meanwhile, and Zing won't replace it; try again for a new name", filepath.Base(output))
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package donate
+
+import (
+	"os"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"zing/agent/lease"
+	"zing/agent/owner"
+)
+
+// admit decides on a job's request.
+func (d *Donor) admit(s *session, request lease.Request) (leave func(), err error) {
+	leave = func() {}
+	env, library := os.Environ(), d.Library
+	if s.own != nil {
+		env, library = s.own.Env, s.own.Library
+	} else {
+		// The offer is made even if the owner is busy, which is when they can answer it.
+		if err := d.offerDescriptor(s, request); err != nil {
+			return nil, err
+		}
+		admission, err := d.admitGuest(s.peer, request)
+		if err != nil {
+			return nil, err
+		}
+		s.admission, leave = admission, admission.Leave
+		library = d.versions.libraryFor(library, s.peer, request)
+	}
+	if s.program, err = d.resolve(library, request, env, s.own != nil); err == nil && !s.inPlace() {
+		s.terms.Fingerprint, err = d.prove(s.ctx, s.program, env)
+	}
+	if err != nil && !s.inPlace() {
+		leave()
+		return nil, &lease.Refusal{Why: err.Error()}
+	}
+	if request.Describe {
+		s.terms.Advert = d.advert(d.probes.version(s.program))
+	}
+	if s.program.app != nil {
+		s.terms.Overlap = s.program.app.Overlap
+	}
+	return leave, nil
+}
+
+// offerDescriptor refuses a guest whose published descriptor has not been accepted here in any version.
+func (d *Donor) offerDescriptor(s *session, request lease.Request) error {
+	if request.Published == "" || d.Owner.Settings().Donate == owner.Never {
+		return nil
+	}
+	why := d.Needed(s.ctx, s.peer, request.Published)
+	if _, err := d.Library.App(request.App); err != nil {
+		return &lease.Refusal{Why: why}
+	}
+	return nil
+}
+
+func (d *Donor) admitGuest(from peer.ID, request lease.Request) (*owner.Admission, error) {
+	in, err := d.Membership.FindCircle(request.Circle)
+	if err != nil || !d.Membership.Shares(from, in.ID) {
+		return nil, &lease.Refusal{Why: "it doesn't know this machine as a member of the circle yet", Passing: true}
+	}
+	if in.Open && request.App == "" {
+		return nil, &lease.Refusal{Why: "an open circle runs described apps only"}
+	}
+	return d.Owner.Admit(owner.Guest{
+		Peer: from.String(), Circle: in.Name, Job: request.Job, App: request.App, Program: request.Program,
+		Rank: d.Favours.Rank(from.String()),
+	})
+}

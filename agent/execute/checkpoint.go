@@ -1,0 +1,162 @@
+package execute
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"path/filepath"
+	"slices"
+
+	"zing/agent/lease"
+	"zing/agent/store"
+	"zing/gridlet"
+	"zing/gridlet/outputs"
+)
+
+// piece is an accepted result.
+type piece struct {
+	Span   gridlet.Span
+	Result gridlet.Result
+	// Failed marks the last try of a task that never succeeded.
+	Failed bool
+	// Fallback marks the work of the cheaper command, and Slots is how much of its machine it took.
+	Fallback bool    `cbor:",omitempty"`
+	Slots    float64 `cbor:",omitempty"`
+	// Merged marks one whose changes have reached the user's files.
+	Merged bool `cbor:",omitempty"`
+}
+
+func (p *piece) changesFiles() bool { return len(p.Result.Files)+len(p.Result.Removed) > 0 }
+
+// basis is what a job's stored pieces depend on.
+type basis struct {
+	// Sources sums up the input files, Program the app, and Plan the app and the way in which it was cut.
+	Sources, Plan string
+	Program       string `cbor:",omitempty"`
+	// Changing is set before the user's files are touched in a way that must not happen twice.
+	Changing bool
+}
+
+func newBasis(outline gridlet.Outline, fingerprint string) basis {
+	return basis{Sources: outputs.StampFiles(outline.Sources), Program: fingerprint, Plan: fmt.Sprint(fingerprint, outline.Unit, outline.Units)}
+}
+
+// Checkpoints holds what every job needs in order to go on after a restart.
+type Checkpoints struct {
+	bases  store.Table[basis]
+	pieces store.Table[piece]
+}
+
+// NewCheckpoints names the tables.
+func NewCheckpoints(db *store.DB) Checkpoints {
+	return Checkpoints{bases: store.NewTable[basis](db, "job-bases"), pieces: store.NewTable[piece](db, "job-pieces")}
+}
+
+// Open returns a job's checkpoint. persist, if set, stores the job itself, which a small one is spared until it has pieces.
+func (c Checkpoints) Open(job string, persist func() error) (*Checkpoint, error) {
+	checkpoint := &Checkpoint{tables: c, job: job, persist: persist}
+	earlier, found, err := c.bases.Get(job)
+	if found {
+		checkpoint.basis = &earlier
+	}
+	return checkpoint, err
+}
+
+// HasPieces reports whether a job, or a step of it, has finished any.
+func (c Checkpoints) HasPieces(job string) bool {
+	found := errors.New("found")
+	return errors.Is(c.pieces.Each(job, func(string, piece) error { return found }), found)
+}
+
+// Drop removes a job's checkpoint, and those of its steps, whose ids start with its own.
+func (c Checkpoints) Drop(job string) error {
+	return errors.Join(c.pieces.DeleteAll(job), c.bases.DeleteAll(job))
+}
+
+// Checkpoint is the stored pieces of one job.
+type Checkpoint struct {
+	tables  Checkpoints
+	job     string
+	persist func() error
+	// basis is that of an earlier run, if there was one.
+	basis *basis
+	saved bool
+}
+
+// Resumed reports whether an earlier run left anything.
+func (c *Checkpoint) Resumed() bool { return c.basis != nil }
+
+// Saved reports whether this run has stored anything. Ask once it has ended.
+func (c *Checkpoint) Saved() bool { return c.saved }
+
+// Changing reports whether an earlier run stopped while it was changing the user's files.
+func (c *Checkpoint) Changing() bool { return c.basis != nil && c.basis.Changing }
+
+// MarkChanging comes before a change that must not be made twice.
+func (c *Checkpoint) MarkChanging() error { return c.tables.bases.Put(c.job, basis{Changing: true}) }
+
+// Reset forgets the earlier run.
+func (c *Checkpoint) Reset() error {
+	c.basis = nil
+	return c.tables.pieces.DeleteAll(c.job + "/")
+}
+
+// save stores the basis first, so that a stored job always has one to compare its pieces with.
+func (c *Checkpoint) save(b basis) error {
+	c.saved = true
+	if err := c.tables.bases.Put(c.job, b); err != nil || c.persist == nil {
+		return err
+	}
+	return c.persist()
+}
+
+func (c *Checkpoint) key(span gridlet.Span) string { return fmt.Sprintf("%s/%012d", c.job, span.From) }
+
+func (c *Checkpoint) put(pieces []piece) error {
+	if len(pieces) == 0 {
+		return nil
+	}
+	records := make(map[string]piece, len(pieces))
+	for _, p := range pieces {
+		records[c.key(p.Span)] = p
+	}
+	return c.tables.pieces.PutAll(records)
+}
+
+func (c *Checkpoint) remove(span gridlet.Span) error { return c.tables.pieces.Delete(c.key(span)) }
+
+// pieces returns the stored pieces that keep accepts, in order, and forgets the others.
+func (c *Checkpoint) pieces(keep func(*piece) bool) ([]piece, error) {
+	var stored, kept []piece
+	err := c.tables.pieces.Each(c.job+"/", func(_ string, p piece) error {
+		stored = append(stored, p)
+		return nil
+	})
+	end := 0
+	for _, p := range stored {
+		if p.Span.From >= end && keep(&p) {
+			kept, end = append(kept, p), p.Span.To
+		} else {
+			err = errors.Join(err, c.remove(p.Span))
+		}
+	}
+	return kept, err
+}
+
+// intact rereads a result. Its files are not synced as they arrive, so a power cut may have torn one.
+func intact(result gridlet.Result) bool {
+	for _, stream := range []gridlet.Output{result.Stdout, result.Stderr} {
+		if stream.Path != "" && !hasSum(stream.Path, stream.Size, stream.Sum) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(result.Files, func(file gridlet.File) bool {
+		return file.Mode.IsRegular() && !hasSum(filepath.Join(result.Dir, file.Name), file.Size, file.Sum)
+	})
+}
+
+func hasSum(path string, size int64, sum uint32) bool {
+	hash := crc32.New(lease.SumTable())
+	read, err := gridlet.Output{Path: path}.WriteTo(hash)
+	return err == nil && read == size && hash.Sum32() == sum
+}

@@ -1,0 +1,296 @@
+package flows
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"zing/agent/api"
+	"zing/agent/dispatch"
+	"zing/agent/lease"
+	"zing/agent/pool"
+	"zing/agent/progress"
+	"zing/agent/sandbox"
+	"zing/gridlet"
+	"zing/gridlet/each"
+	"zing/gridlet/flow"
+	"zing/gridlet/plan"
+)
+
+// memo is a step's last run in a folder. It lets a later flow pass over the step, and its own flow resume.
+type memo struct {
+	flow.Memo
+	Job   string
+	Exit  int
+	Error string
+	// Printed is the size of its standard output.
+	Printed int64 `cbor:",omitempty"`
+}
+
+// step is one step of a flow's pass.
+type step struct {
+	flow.Step
+	flow    *flowRun
+	index   int
+	earlier memo
+	// These are set when it is launched.
+	id, dir    string
+	tracker    *progress.Tracker
+	allocation *pool.Allocation
+
+	// These are the flow's goroutine's.
+	view        api.Step
+	notesPassed int
+	printable   bool
+
+	// These are set before the step is sent on ended, and never again.
+	result             memo
+	unchanged, stopped bool
+	reported           []api.ReportEntry
+}
+
+// prepared is a step as it would be submitted now.
+type prepared struct {
+	api.Submission
+	command string
+	// given are the outputs of the steps that it needs, and inputs all that it reads, those included.
+	given, inputs flow.Stamps
+}
+
+func (s *step) key() string {
+	return strings.Join([]string{s.flow.site.Dir, filepath.Clean(s.File), s.Name}, "\x00")
+}
+
+// described reports whether a step is one command whose app has a descriptor.
+func (f *flowRun) described(step flow.Step) bool {
+	_, err := f.library.AppFor(filepath.Base(step.Run[0]))
+	return err == nil && each.ValuesAt(step.Run) == len(step.Run)
+}
+
+// open gives the step its own place in the flow's folder, with the output of a run before a restart.
+func (s *step) open() {
+	request := &s.flow.request
+	s.id = fmt.Sprintf("%s-%05d", request.ID, s.index)
+	s.dir = filepath.Join(request.Dir, s.id)
+	s.tracker = progress.NewTracker(api.Job{State: api.Running, Started: request.Tracker.Snapshot().Started}, s.dir, nil)
+	if s.earlier.Job == request.ID {
+		s.tracker.Stdout.Recall(s.earlier.Printed)
+		s.tracker.Stderr.Recall(0)
+	}
+}
+
+func (s *step) workDir() string { return filepath.Join(s.dir, "work") }
+
+func (s *step) passNotes() {
+	for _, note := range s.tracker.Notes(s.notesPassed) {
+		s.flow.request.Tracker.Note("step %s: %s", s.Name, note)
+		s.notesPassed++
+	}
+}
+
+// settle settles a step: by its run before a restart, by an earlier flow's, or by running it.
+func (s *step) settle(ctx context.Context, after time.Duration) {
+	f := s.flow
+	defer func() { f.stored <- s }()
+	if s.result = s.earlier; s.earlier.Job == f.request.ID {
+		f.ended <- s
+		return
+	}
+	shelf := f.folder.Shelf(s.key())
+	err := shelf.Restore(true)
+	if o, stands := s.stands(ctx); stands && err == nil {
+		s.unchanged = true
+		f.ended <- s
+		return
+	} else if err == nil {
+		err = s.run(ctx, shelf, o, after)
+	}
+	s.result.Job, s.result.Printed = f.request.ID, s.tracker.Stdout.Size()
+	if err != nil {
+		s.result.Command, s.result.Exit, s.result.Error = "", max(1, s.result.Exit), dispatch.Explain(err)
+	}
+	f.ended <- s
+	if !s.stopped {
+		f.runner.warn("store a step's end", errors.Join(f.runner.memos.Put(s.key(), s.result), sandbox.RemoveAll(s.workDir())))
+	}
+}
+
+// stands reports whether the step's earlier run is as good as a new one. If the step can't be prepared, it isn't.
+func (s *step) stands(ctx context.Context) (*prepared, bool) {
+	o, err := s.prepare(ctx)
+	if err != nil {
+		return nil, false
+	}
+	// What a step with no known outputs did is unknown, so those after it run too.
+	certain := !slices.ContainsFunc(s.Needs, func(i int) bool { return s.flow.steps[i].result.Command == "" })
+	return o, certain && s.earlier.Holds(s.flow.folder, o.command, o.inputs)
+}
+
+// prepare works out the step's submission and its inputs, from the folder as it is.
+func (s *step) prepare(ctx context.Context) (*prepared, error) {
+	f := s.flow
+	o := &prepared{Submission: f.request.Submission, given: flow.Stamps{}}
+	ancestors := f.graph.Ancestors(s.index)
+	for _, i := range ancestors {
+		maps.Copy(o.given, f.steps[i].result.Wrote)
+	}
+	o.given = f.folder.Stamp(o.given.Names(), o.given)
+	values := each.ValuesAt(s.Run)
+	o.Flow, o.Argv, o.Terminal = nil, slices.Concat(s.Run[:values], f.folder.Expand(s.Run[values:])), false
+	o.Needs.Require, o.Needs.Prefer = slices.Concat(o.Needs.Require, s.Placing.Require), slices.Concat(o.Needs.Prefer, s.Placing.Prefer)
+	o.Needs.Cores, o.Needs.Together = cmp.Or(s.Placing.Cores, o.Needs.Cores), s.Placing.Together
+	if !f.request.Submission.Deadline.IsZero() {
+		o.Fallback = s.Fallback
+	}
+	o.command = flow.Command(s.Step, o.Argv)
+
+	var reads []string
+	var err error
+	if f.described(s.Step) {
+		reads, _ = plan.Files(ctx, f.library, o.Argv, f.site)
+		reads = slices.Concat(f.folder.Find(slices.Concat(reads, s.With)), f.folder.Mentioned(o.Argv[1:]))
+	} else {
+		reads, err = s.prepareTasks(o)
+	}
+	// The outputs of other steps may lie in a folder that this one names.
+	reads = slices.DeleteFunc(reads, func(name string) bool {
+		maker, made := f.makers[name]
+		return made && maker != s.index && slices.Contains(f.graph.Ancestors(maker), s.index)
+	})
+	o.inputs = f.folder.Stamp(append(reads, o.given.Names()...), o.given, s.earlier.Read, s.earlier.Wrote)
+	return o, cmp.Or(err, dispatch.CheckOptions(&o.Submission))
+}
+
+// foresee lists the outputs that the step declares, and those that its descriptor names.
+func (s *step) foresee(ctx context.Context, o *prepared) (writes []string, err error) {
+	f := s.flow
+	if o.Each != nil {
+		return s.Outputs, nil
+	}
+	site := gridlet.Site{Dir: f.site.Dir, Env: f.site.Env, Runner: sandbox.Runner{Env: f.site.Env, Hide: f.runner.dispatcher.Home.Private()}}
+	if site.Scratch, err = os.MkdirTemp(f.runner.dispatcher.Home.Scratch(), "step"); err != nil {
+		return nil, err
+	}
+	_, writes = plan.Files(ctx, f.library, o.Argv, site)
+	return append(writes, s.Outputs...), sandbox.RemoveAll(site.Scratch)
+}
+
+func (s *step) prepareTasks(o *prepared) (reads []string, err error) {
+	f := s.flow
+	options := each.Options{Dir: f.site.Dir, With: f.folder.Expand(s.With), Fallback: o.Fallback}
+	for _, pair := range f.site.Env {
+		if path, ok := strings.CutPrefix(pair, "PATH="); ok {
+			options.Path = path
+		}
+	}
+	words := o.Argv[1:each.ValuesAt(o.Argv)]
+	folders := slices.DeleteFunc(f.folder.Parents(words), func(name string) bool { return slices.Contains(s.earlier.Made, name) })
+	if o.Each, err = each.Step(o.Argv, slices.Concat(o.given.Names(), f.folder.Mentioned(words), folders), options); err != nil {
+		return nil, err
+	}
+	o.Fallback = nil
+	if o.Each.Once {
+		o.Each.Share(worthRelaying(o.given))
+	}
+	bag, err := each.New(o.Each, gridlet.Site{Dir: f.site.Dir})
+	if err != nil {
+		return nil, err
+	}
+	for _, typed := range bag.Reads() {
+		reads = append(reads, f.folder.Name(typed))
+	}
+	return reads, nil
+}
+
+// run runs the step, and notes in s.result what it read and wrote. o is nil if it could not be prepared.
+func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after time.Duration) (err error) {
+	f := s.flow
+	s.result.Exit, s.result.Error = 0, ""
+	var stale []string
+	if o != nil {
+		stale = s.earlier.Stale(f.folder, o.given)
+		shelf.Put(stale)
+	}
+	if o == nil || len(stale) > 0 {
+		if o, err = s.prepare(ctx); err != nil {
+			return errors.Join(err, shelf.Restore(true))
+		}
+	}
+	foreseen, err := s.foresee(ctx, o)
+	if err != nil {
+		return errors.Join(err, shelf.Restore(true))
+	}
+	did, err := s.executeApart(ctx, o, foreseen, after)
+	failed := err != nil || did.Exit != 0
+	if failed {
+		did.Wrote = append(did.Wrote, stale...)
+	}
+	err = errors.Join(err, shelf.Restore(failed))
+	s.result = memo{Memo: f.folder.Remember(o.inputs, did.Sources, did.Wrote), Exit: did.Exit}
+	s.result.Seconds = did.WorkTime.Seconds()
+	if known := o.Each != nil || len(did.Wrote) > 0; known && !failed && !did.Cheapened {
+		s.result.Command = o.command
+	}
+	return err
+}
+
+// execute dispatches the step's command.
+func (s *step) execute(ctx context.Context, submission api.Submission, after time.Duration) (dispatch.Outcome, error) {
+	f := s.flow
+	var clash error
+	step := dispatch.Step{Allocation: s.allocation, After: after, Holders: s.holders(), Claim: func(typed string) error {
+		refused := f.writers.Claim(s.index, f.folder.Name(typed))
+		if clash = cmp.Or(clash, refused); refused != nil {
+			return errors.New("another step writes it")
+		}
+		return nil
+	}}
+	step.Keep = slices.ContainsFunc(f.graph.Steps[s.index:], func(later flow.Step) bool { return slices.Contains(later.Needs, s.index) })
+	outcome := f.runner.dispatcher.Run(ctx, dispatch.Request{
+		ID: s.id, Submission: submission, Tracker: s.tracker, Dir: s.workDir(),
+		StateDir: filepath.Join(f.request.StateDir, s.id), Kill: f.request.Kill, Stored: true, Step: step,
+		RunWhole: func(_ api.Plain, here func() (int, error)) (int, error) {
+			s.allocation.Release()
+			f.plain <- struct{}{} // The others give theirs back when ctx ends.
+			defer func() { <-f.plain }()
+			return here()
+		},
+	})
+	s.stopped, s.reported = outcome.Err != nil && ctx.Err() != nil, outcome.Gridlets
+	for i := range s.reported {
+		s.reported[i].Step = s.Name
+	}
+	return outcome, errors.Join(outcome.Err, clash, s.tracker.Stdout.Close(), s.tracker.Stderr.Close())
+}
+
+// holders are the peers that were asked to keep results of earlier steps, with how many bytes they returned.
+func (s *step) holders() map[string]int64 {
+	holders := map[string]int64{}
+	for _, i := range s.flow.graph.Ancestors(s.index) {
+		for _, peer := range s.flow.steps[i].tracker.Snapshot().Peers {
+			if !peer.Local && peer.BytesReceived >= lease.KeptSize {
+				holders[peer.ID] += peer.BytesReceived
+			}
+		}
+	}
+	return holders
+}
+
+// worthRelaying picks the outputs of earlier steps that donors may have kept.
+func worthRelaying(given flow.Stamps) (names []string) {
+	// This keeps what a lone task fetches by content well within a donor's cache. The rest travels with it.
+	room := int64(2 << 30)
+	for _, name := range given.Names() {
+		if size := given[name].Size; size >= lease.KeptSize && size <= room {
+			names, room = append(names, name), room-size
+		}
+	}
+	return names
+}
