@@ -74,7 +74,7 @@ func (a *App) ownNames() []string {
 var givenNames = []string{
 	"program", "args", "options", "parsed", "terminal", "context", "work", "staged", "threads", "previous",
 	"from", "to", "start", "end", "total", "inputs", "file", "n", "piece", "pieces", "result", "value", "values",
-	"env", "exists", "isFile", "stat", "size", "read", "written", "glob", "absolute", "zingFlags", "longestPart",
+	"env", "exists", "isFile", "stat", "size", "read", "written", "glob", "absolute", "zingFlags", "longestPart", "pieceErrors",
 }
 
 // Command is a program to run. No shell reads it.

@@ -36,3 +36,15 @@ func TestKeepNamesNoTokenAndTakesANewOne(t *testing.T) {
 		}
 	}
 }
+
+func FuzzAPasswordIsNeverShown(f *testing.F) {
+	for _, odd := range []string{"", "/", "#", "?", "@", "%", "://", ":/@"} {
+		f.Add(odd, odd)
+	}
+	f.Fuzz(func(t *testing.T, before, after string) {
+		location := "https://me:" + before + "hunter22" + after + "@host/a.git"
+		if shown := Redact(location) + Scrub("no such repository: "+location, location); strings.Contains(shown, "hunter22") {
+			t.Errorf("%q is shown as %q", location, shown)
+		}
+	})
+}

@@ -118,3 +118,14 @@ func TestAModelsOtherLanguagesAreSent(t *testing.T) {
 	}
 	d.job("tesseract pages.txt text --tessdata-dir data -l full --oem 1")
 }
+
+func TestAnInvalidQueryEndsASplitWhoseReportWouldDiffer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs BLAST")
+	}
+	d := newFixture(t)
+	d.write("q.fa", ">a\nMKTAYIAKQRQ\n>b\nXXXXXXXXXXX\n")
+	if err := d.run("blastp -query q.fa -subject q.fa -outfmt 7"); err == nil || !strings.Contains(err.Error(), "invalid") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -43,15 +43,17 @@ func (j *job) planDelivery() error {
 	switch {
 	// A later piece may yet show that only the plain command is right, and a script might add to what it finds.
 	case j.split.Agree != "" || j.app.Scripted || len(d.unplaced) < 2:
+	// With no journal, a resumed job would take its own outputs for the user's files.
+	case (consumes || d.exclusive) && j.site.StateDir == "":
 	case !isBatch:
 		d.early = !consumes
+		d.irreversible = d.exclusive && len(d.journal.placements) > 0
 	// A resumed batch starts anew on the files that are left, which would waste the pieces of a large one.
-	case files.hasLargeCut() || !j.canLeaveOut(files, targets):
-	case !consumes:
+	case !files.hasLargeCut() && j.canLeaveOut(files, targets):
 		d.early, d.files = true, files.files
-	case j.site.StateDir != "":
-		d.early, d.files = true, files.files
-		return j.replaceSources(len(files.files))
+		if consumes {
+			return j.replaceSources(len(files.files))
+		}
 	}
 	return nil
 }

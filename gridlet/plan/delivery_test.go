@@ -148,6 +148,9 @@ func TestAResumedRangeNeitherRefusesNorReplacesItsOwnOutputs(t *testing.T) {
 	d.write("f1", "retouched")
 
 	job, app = d.job("touch f1 f2 f3")
+	if !job.(deliverer).Delivered() {
+		t.Error("the first run's output is forgotten")
+	}
 	rest := gridlet.Span{From: 1, To: 3}
 	d.must(job.Merge(t.Context(), unit(0), first))
 	d.must(job.Merge(t.Context(), rest, d.piece(job, app, rest)))

@@ -16,6 +16,7 @@ import (
 	"sort"
 
 	"zing/descriptors"
+	"zing/descriptors/expression"
 	"zing/formats/aggregate"
 	"zing/gridlet"
 	"zing/gridlet/invoke"
@@ -174,6 +175,12 @@ func (j *job) resultScope(span gridlet.Span, result gridlet.Result) descriptors.
 		}
 		return j.read(file)
 	}
+	scope["pieceErrors"] = expression.Lazy(func() (any, error) {
+		if result.Stderr.Path != "" {
+			return j.read(result.Stderr.Path)
+		}
+		return string(result.Stderr.Inline), nil
+	})
 	return scope
 }
 

@@ -115,8 +115,7 @@ app:
       # The report of a query that can't be searched depends on its batch. A query with no name is numbered within
       # its piece, and the rule above looks only at the start of a large file.
       agree: >-
-        style == 0 && written("") contains "\nEffective search space used: 0\n"
-        || style == 7 && written("") matches `\n# Database: .*\n# T?BLAST`
+        style in [0, 7] && (pieceErrors contains "Karlin-Altschul" || pieceErrors contains "contains no data")
         || size(query) > 64000000 && style != 5 && written("") contains "Query_"
         ? "the piece from query " + string(from + 1) + " has one that is invalid or has no name" : "all are valid"
       cost: &cost {seconds: size(query) * (letters / pace + perLetter), startup: 0.08 + letters / 1e9, bytes: size(query) * 20}

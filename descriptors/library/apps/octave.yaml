@@ -32,7 +32,13 @@ app:
     endings: 'map(filter(claims, # matches `(?i)^writes\s+\*[\w.-]+$`), capture(#, `\*(.*)`))'
     needs: 'map(filter(claims, # matches `(?i)^reads\s+\w[\w./ -]*$`), capture(#, `\s+(.*)`))'
     marks: 'count(claims, # matches `(?i)^each\s+file$`)'
-    code: 'sub(join(map(uniq(concat([script], glob(".", `.*\.m`))), read(#)), "\n"), `(?m)^[ \t]*[%#].*`, "")'
+    # The script, and the functions of this folder that it can reach.
+    sources:
+      repeat: true
+      is: >-
+        let text = join(map(previous ?? [script], read(#)), "\n");
+        uniq(concat(previous ?? [script], filter(glob(".", `.*\.m`), text contains stem(#))))
+    code: 'sub(join(map(sources, read(#)), "\n"), `(?m)^[ \t]*[%#].*`, "")'
     results: 'flatten(map(endings, let ending = #; map(images, noext(#) + ending)))'
   whole:
     - {when: help, why: Octave only prints its help or version, fails: true}
@@ -52,6 +58,7 @@ app:
         code matches `["'](/(tmp|var|dev|run|home|root|Users|mnt|media|srv)\b|~/|\.\.[/"'])`
         || code matches `\b(getenv|system|unix|popen2?|exec)\s*\(|\b(tempdir|P_tmpdir|get_home_directory|pwd)\b`
       why: the script reaches outside its folder
+    - {when: 'code matches `\b(delete|unlink|rmdir|movefile|rename)\b`', why: the script may remove or move files that a piece doesn't have}
     - when: 'any(results, exists(#)) && code matches `(?i)append|["'']\s*(a|r\+)[bt+]*["'']|\b(exist|isfile|l?stat|dir|glob|ls)\s*\(`'
       why: an output exists, and the script may read it or add to it
   env: {OMP_NUM_THREADS: '{threads}', OPENBLAS_NUM_THREADS: '{threads}'}
