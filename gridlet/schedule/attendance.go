@@ -3,9 +3,9 @@ package schedule
 import "math"
 
 const (
-	// usualStay is the seconds for which a donor is expected to stay, until one has left.
-	usualStay = 600
-	// rememberedSeconds bounds a remembered record, so that old habits fade.
+	// defaultStay is the seconds for which a donor is expected to stay, until one has left.
+	defaultStay = 600
+	// rememberedSeconds bounds a remembered record, so that old departures count less.
 	rememberedSeconds = 4 * 3600
 )
 
@@ -19,7 +19,7 @@ func (a Attendance) Add(b Attendance) Attendance {
 }
 
 func (s *Scheduler) countPresence(seconds float64) {
-	for _, d := range s.roster {
+	for _, d := range s.joined {
 		if d.willing() {
 			d.attendance.Seconds += seconds
 			s.history.attendance.Seconds += seconds
@@ -36,7 +36,7 @@ func (s *Scheduler) countLoss(d *donor) {
 // shown in this job counts as one stay of its own. d is nil for a peer that is only expected.
 func (s *Scheduler) expectedStay(d *donor) float64 {
 	all := s.history.attendance
-	usual := usualStay + all.Seconds
+	usual := defaultStay + all.Seconds
 	if all.Losses > 0 {
 		usual = all.Seconds / all.Losses
 	}
@@ -44,21 +44,21 @@ func (s *Scheduler) expectedStay(d *donor) float64 {
 		return usual
 	}
 	own := d.Attendance.Add(d.attendance)
-	return max((usual+own.Seconds)/(1+own.Losses), handling)
+	return max((usual+own.Seconds)/(1+own.Losses), pieceOverhead)
 }
 
 // awaitReturns counts on donors that have just left to be away for as long again, if there
 // are cuts to spare for them. Otherwise the others would be given pieces too large to risk.
 func (s *Scheduler) awaitReturns() {
 	const soonest = 2 // seconds
-	o := &s.outlook
-	for _, d := range s.roster {
+	o := &s.projection
+	for _, d := range s.joined {
 		away := s.now - d.leftAt
-		if d.present || !d.measured || away > patience || s.isBag() || s.lanesAffordable() < len(o.lanes)+d.Slots {
+		if d.present || !d.measured || away > returnTimeout || s.isBag() || s.slotsAffordable() < len(o.planned)+d.Slots {
 			continue
 		}
 		for range d.Slots {
-			o.lanes = append(o.lanes, lane{nil, s.now + max(away, soonest), d.speed})
+			o.planned = append(o.planned, plannedSlot{nil, s.now + max(away, soonest), d.speed})
 		}
 	}
 }

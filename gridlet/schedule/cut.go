@@ -16,14 +16,14 @@ const (
 	growth = 2
 	// idlePart is how much of an error in the length of a last piece the others spend waiting.
 	idlePart = 0.7
-	// lastPart is what the last round is left with when cuts are scarce.
+	// lastPart is what the last round is left with when few cuts are left.
 	lastPart = 0.25
 	// worthwhile is how many times its overhead a piece must run to be worth a cut.
 	worthwhile = 2
-	// handling is the seconds that any piece costs beyond the app's own start.
-	handling = 0.03
+	// pieceOverhead is the seconds that any piece costs beyond the app's own start.
+	pieceOverhead = 0.03
 	// tolerableStall is the part of the time left for which a slot may wait for its input,
-	// and longestStall the same when cuts are scarce.
+	// and longestStall the same when few cuts are left.
 	tolerableStall, longestStall = 0.02, 0.1
 	// longTransfer is the seconds of sending that are worth hiding before anything is known of a donor's speed.
 	longTransfer = 1
@@ -34,15 +34,15 @@ const (
 // cut returns how many units of a gap a donor should get now, if any. Cutting as late
 // as the transfer allows means cutting with the best knowledge of everyone's speed.
 func (s *Scheduler) cut(d *donor, gap *piece) int {
-	o := &s.outlook
+	o := &s.projection
 	if len(d.queue) >= s.depth(d) {
 		return 0
 	}
 	free := slices.Min(s.forecast(d, nil))
-	share := (o.horizon - free - s.startup(d)) * s.laneSpeed(d)
-	if !d.owed && (d.lanes == 0 || share <= 0) {
-		if d.passed = passedLate; share > 0 && s.shape.MaxPieces > 0 {
-			d.passed = passedCuts
+	share := (o.horizon - free - s.startup(d)) * s.slotSpeed(d)
+	if !d.owed && (d.planned == 0 || share <= 0) {
+		if d.skipReason = skipLate; share > 0 && s.shape.MaxPieces > 0 {
+			d.skipReason = skipCuts
 		}
 		return 0
 	}
@@ -62,43 +62,43 @@ func (s *Scheduler) cut(d *donor, gap *piece) int {
 	// The smallest piece may be more than a slow donor's share.
 	end := max(free, s.now+upload) + s.runTime(p, d) + d.transferTime(p.cost.Down)
 	elsewhere := max(o.horizon+p.cost.CPU/o.fastest/2, o.fastestFree+p.cost.CPU/o.fastest) + s.shape.Startup
-	if !d.owed && s.laneSpeed(d) < o.fastest && end > elsewhere+handling {
-		d.passed = passedLate
+	if !d.owed && s.slotSpeed(d) < o.fastest && end > elsewhere+pieceOverhead {
+		d.skipReason = skipLate
 		return 0
 	}
-	d.lanes--
+	d.planned--
 	return units
 }
 
-// pieceWork sizes the next piece of a slot that falls free at a time and has a share of the pool.
+// pieceWork sizes the next piece of a slot that falls free at a time and has a share of the backlog.
 func (s *Scheduler) pieceWork(d *donor, gap *piece, share, free float64) float64 {
-	lanes := float64(max(len(s.outlook.lanes), 1))
-	rounds := float64(s.lanesAffordable()) / lanes
+	planned := float64(max(len(s.projection.planned), 1))
+	rounds := float64(s.slotsAffordable()) / planned
 	if rounds <= 1 {
 		return share
 	}
-	if !s.outlook.informed {
-		rounds += float64(s.live) / lanes // so that the first round is cut evenly
+	if !s.projection.informed {
+		rounds += float64(s.live) / planned // so that the first round is cut evenly
 	}
 	bandwidth := d.bandwidth()
 	if !d.link.known() && d.Bandwidth == 0 && !d.Local {
 		bandwidth = cautiousBandwidth
 	}
 	work := min(s.trustedWork(d, share), s.safeTime(d)*d.speed, s.deliverableWork(gap, bandwidth, free, tolerableStall))
-	if rounds < 3 && !s.outlook.informed {
+	if rounds < 3 && !s.projection.informed {
 		work = max(work, min(share*(1-lastPart), s.deliverableWork(gap, d.bandwidth(), free, longestStall)))
 	}
 
-	// With few cuts left, pieces must be large enough to get through the pool.
+	// With few cuts left, pieces must be large enough to get through the backlog.
 	floor := share / rounds
 	if !d.measured && !d.link.known() && rounds >= 2.5 {
 		floor /= 2
 	}
 	// A piece must be worth its start, and so must what it leaves of the share.
-	overhead := (s.startup(d) + handling) * d.speed
+	overhead := (s.startup(d) + pieceOverhead) * d.speed
 	shortest := gap.cost.CPU * float64(s.minUnits()) / float64(gap.span.Len())
 	least := max(worthwhile*overhead, shortest)
-	sureEnough := d.measured && idlePart*s.doubt()*share < overhead && share <= s.safeTime(d)*d.speed
+	sureEnough := d.measured && idlePart*s.speedError()*share < overhead && share <= s.safeTime(d)*d.speed
 	if share < 2.5*least || sureEnough {
 		return share
 	}
@@ -108,11 +108,11 @@ func (s *Scheduler) pieceWork(d *donor, gap *piece, share, free float64) float64
 // trustedWork is as much of a share as what is known of a donor's speed can be trusted with.
 func (s *Scheduler) trustedWork(d *donor, share float64) float64 {
 	// An error costs more on a slow donor, and its extra starts cost less.
-	share *= math.Cbrt(min(s.laneSpeed(d)/s.outlook.fastest, 1))
+	share *= math.Cbrt(min(s.slotSpeed(d)/s.projection.fastest, 1))
 	if !d.measured {
 		return share * guessedPart
 	}
-	part := max(1-s.doubt(), measuredPart)
+	part := max(1-s.speedError(), measuredPart)
 	if s.shape.Uneven {
 		part = measuredPart
 	}
@@ -123,14 +123,14 @@ func (s *Scheduler) trustedWork(d *donor, share float64) float64 {
 // deliverableWork is how much of a gap can reach a donor before its slot falls free, or soon after.
 // On a slow link, small pieces so fill the pipeline first.
 func (s *Scheduler) deliverableWork(gap *piece, bandwidth, free, stall float64) float64 {
-	seconds := max(0.9*(free-s.now), stall*(s.outlook.horizon-s.now), handling)
+	seconds := max(0.9*(free-s.now), stall*(s.projection.horizon-s.now), pieceOverhead)
 	return gap.cost.CPU * seconds * bandwidth / float64(gap.cost.Up)
 }
 
 // safeTime is the length of piece that best trades the cost of starting against the work
 // that departures destroy. It is Young's interval between checkpoints.
 func (s *Scheduler) safeTime(d *donor) float64 {
-	return math.Sqrt(2 * (s.startup(d) + handling) * s.expectedStay(d))
+	return math.Sqrt(2 * (s.startup(d) + pieceOverhead) * s.expectedStay(d))
 }
 
 // unitsFor turns an amount of work into a cut that the job's shape and the donor's terms allow.
@@ -153,9 +153,9 @@ func (s *Scheduler) unitsFor(d *donor, gap *piece, work float64) int {
 		due = max(due, s.owed+s.expected+1)
 	}
 	if due > 1 {
-		work = min(work, s.pool.work/float64(due))
-		most = min(most, max(s.pool.units-(due-1)*least, s.pool.units/due, 1))
-	} else if s.piecesLeft() <= len(s.pool.gaps) {
+		work = min(work, s.backlog.work/float64(due))
+		most = min(most, max(s.backlog.units-(due-1)*least, s.backlog.units/due, 1))
+	} else if s.piecesLeft() <= len(s.backlog.gaps) {
 		return most
 	}
 	least = min(least, most)
@@ -166,13 +166,13 @@ func (s *Scheduler) unitsFor(d *donor, gap *piece, work float64) int {
 		snapped := s.shape.Snap(gap.span.From+units, slack) - gap.span.From
 		units = max(min(snapped, units+slack), units-slack, least)
 	}
-	// Leave no crumb: none too short to be good, and none quicker to do than to start.
+	// Leave no remainder that is under the least size, or quicker to do than to start.
 	if rest := whole - units; rest > 0 {
 		restTime := s.cost(gridlet.Span{From: gap.span.To - rest, To: gap.span.To}).CPU / d.speed
 		switch {
 		case rest < least && whole >= 2*least && (2*rest > least || most < whole):
 			units = whole - least
-		case rest < least, restTime < s.startup(d)+handling && due <= 1:
+		case rest < least, restTime < s.startup(d)+pieceOverhead && due <= 1:
 			units = whole
 		}
 	}

@@ -57,7 +57,7 @@ type Claim struct {
 //
 // A job that would get nothing, though none is more urgent, gets one slot on home all the same.
 func Divide(slots Portion, home string, claims []Claim) []Portion {
-	d := division{left: Portion{}, free: Portion{}}
+	d := allocator{left: Portion{}, free: Portion{}}
 	open := Portion{}
 	for machine, n := range slots {
 		d.left[machine], d.free[machine], open[machine] = n, n, n
@@ -77,7 +77,7 @@ func Divide(slots Portion, home string, claims []Claim) []Portion {
 	classes := classesOf(shares)
 	for _, spare := range []bool{false, true} {
 		for _, class := range classes {
-			d.deal(class, spare)
+			d.distribute(class, spare)
 		}
 	}
 	for _, jobs := range classes {
@@ -87,7 +87,7 @@ func Divide(slots Portion, home string, claims []Claim) []Portion {
 	}
 	if len(classes) > 0 {
 		for _, job := range classes[0] {
-			keepMoving(job, home)
+			grantMinimum(job, home)
 		}
 	}
 	return portions
@@ -95,8 +95,8 @@ func Divide(slots Portion, home string, claims []Claim) []Portion {
 
 func (c *Claim) holds(machine string) int { return max(c.Busy[machine], c.Granted[machine]) }
 
-// division is the slots that are not yet due to anyone, and those of them that nothing fills.
-type division struct{ left, free Portion }
+// allocator holds the slots that are not yet due to anyone, and those of them that nothing fills.
+type allocator struct{ left, free Portion }
 
 // share is a claim while the slots are dealt.
 type share struct {
@@ -126,8 +126,8 @@ func classesOf(shares []*share) (classes [][][]*share) {
 	return classes
 }
 
-// deal lets the jobs of a class take turns until none can take more.
-func (d *division) deal(jobs [][]*share, spare bool) {
+// distribute lets the jobs of a class take turns until none can take more.
+func (d *allocator) distribute(jobs [][]*share, spare bool) {
 	takes := func(s *share) bool {
 		switch {
 		case spare:
@@ -147,7 +147,7 @@ func (d *division) deal(jobs [][]*share, spare bool) {
 
 // take finds room for one more gridlet: where the claim has one already, else in free slots,
 // and else behind another's. A wide claim waits behind others only once it has been passed over enough.
-func (d *division) take(s *share) bool {
+func (d *allocator) take(s *share) bool {
 	rounds := 3
 	if (s.Width > 1 || s.Together) && s.PassedOver < MostPassedOver {
 		rounds = 2
@@ -168,7 +168,7 @@ func (d *division) take(s *share) bool {
 	return false
 }
 
-func (d *division) takeAll(s *share) bool {
+func (d *allocator) takeAll(s *share) bool {
 	if s.taken > 0 {
 		return false
 	}
@@ -206,8 +206,8 @@ func (s *share) give(open Portion) {
 	}
 }
 
-// keepMoving spares a short job the wait for the end of another's long task.
-func keepMoving(job []*share, home string) {
+// grantMinimum gives a job with no slot one at home, so that it needn't wait for another's long task.
+func grantMinimum(job []*share, home string) {
 	if slices.ContainsFunc(job, func(s *share) bool { return len(s.given) > 0 }) {
 		return
 	}
@@ -222,16 +222,16 @@ func keepMoving(job []*share, home string) {
 
 // Want is how many gridlets the job could run at once.
 func (s *Scheduler) Want() int {
-	return s.pool.units + len(s.waiting) + s.live
+	return s.backlog.units + len(s.waiting) + s.live
 }
 
 // Suits reports whether a slot on a donor would be of use now, or with unready once it has the shared inputs.
 func (s *Scheduler) Suits(id string, unready bool) bool {
 	d := s.donors[id]
-	if d == nil || !d.present || !d.ready && !unready || d.frozen || d.banned || s.now < d.restUntil {
+	if d == nil || !d.present || !d.ready && !unready || d.frozen || d.banned || s.now < d.backoffUntil {
 		return false
 	}
-	return s.pool.units > 0 || len(d.queue) > 0 || len(s.waiting) == 0 ||
+	return s.backlog.units > 0 || len(d.queue) > 0 || len(s.waiting) == 0 ||
 		slices.ContainsFunc(s.waiting, func(p *piece) bool { return p.allows(d) })
 }
 

@@ -24,17 +24,17 @@ type donor struct {
 	accepted, failed int
 	// proven means that the program has worked there.
 	proven bool
-	// strikes are its own faults since its last success, and doubts its failures not yet explained.
-	strikes, doubts int
-	interruptions   int
-	restUntil       float64
+	// strikes are its own faults since its last success, and unexplained its failures that may yet be the piece's fault.
+	strikes, unexplained int
+	interruptions        int
+	backoffUntil         float64
 
 	owed bool
-	// lanes is how many of its slots the outlook counts on.
-	lanes int
-	// passed says why it was last refused work that it had room for.
-	passed string
-	rank   int
+	// planned is how many of its slots the projection counts on.
+	planned int
+	// skipReason says why it was last refused work that it had room for.
+	skipReason string
+	rank       int
 }
 
 // before puts the emptiest donor first, then this machine, then the fastest.
@@ -53,17 +53,17 @@ func (d *donor) before(e *donor) bool {
 	return d.order < e.order
 }
 
-func (d *donor) place() *int { return &d.rank }
+func (d *donor) heapIndex() *int { return &d.rank }
 
 // willing donors take work now, or will once they have the shared inputs.
 func (d *donor) willing() bool { return d.present && d.Slots > 0 && !d.frozen && !d.banned }
 
 func (d *donor) idle() bool { return len(d.queue) < d.Slots }
 
-func (s *Scheduler) usable(d *donor) bool { return d.willing() && d.ready && s.now >= d.restUntil }
+func (s *Scheduler) usable(d *donor) bool { return d.willing() && d.ready && s.now >= d.backoffUntil }
 
-// touch must follow every change to a donor.
-func (s *Scheduler) touch(d *donor) {
+// reindex must follow every change to a donor.
+func (s *Scheduler) reindex(d *donor) {
 	owed := s.pieces > 0 && d.willing() && d.accepted+d.failed+len(d.queue) == 0
 	if owed && !d.owed {
 		s.owed++
@@ -72,9 +72,9 @@ func (s *Scheduler) touch(d *donor) {
 	}
 	d.owed = owed
 	if s.usable(d) {
-		s.hungry.put(d)
+		s.available.put(d)
 	} else {
-		s.hungry.drop(d)
+		s.available.drop(d)
 	}
 }
 

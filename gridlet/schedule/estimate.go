@@ -25,7 +25,7 @@ type Cut struct {
 // Estimate runs a Scheduler against donors that behave just as described.
 func Estimate(config Config, donors []Donor) Forecast {
 	config.Shape.Open = false
-	play := rehearsal{Scheduler: New(config), machines: map[string]*machine{}, revoked: map[int]bool{}}
+	play := simulation{Scheduler: New(config), machines: map[string]*machine{}, revoked: map[int]bool{}}
 	for _, terms := range donors {
 		if terms.Slots <= 0 {
 			continue
@@ -39,7 +39,7 @@ func Estimate(config Config, donors []Donor) Forecast {
 	}
 	for len(play.machines) > 0 && !play.Done() {
 		for _, decision := range play.Decide(play.clock) {
-			play.obey(decision)
+			play.apply(decision)
 		}
 		play.step()
 	}
@@ -47,14 +47,14 @@ func Estimate(config Config, donors []Donor) Forecast {
 	return Forecast{Cuts: play.cuts, Makespan: play.clock}
 }
 
-type rehearsal struct {
+type simulation struct {
 	*Scheduler
-	clock    time.Duration
-	agenda   ranking[*cue]
-	cues     int
-	machines map[string]*machine
-	revoked  map[int]bool
-	cuts     []Cut
+	clock     time.Duration
+	pending   priorityQueue[*simEvent]
+	scheduled int
+	machines  map[string]*machine
+	revoked   map[int]bool
+	cuts      []Cut
 }
 
 type machine struct {
@@ -64,34 +64,34 @@ type machine struct {
 	queue            []Decision
 }
 
-type cue struct {
+type simEvent struct {
 	at          time.Duration
 	order, rank int
 	do          func()
 }
 
-func (c *cue) before(d *cue) bool { return c.at < d.at || c.at == d.at && c.order < d.order }
-func (c *cue) place() *int        { return &c.rank }
+func (c *simEvent) before(d *simEvent) bool { return c.at < d.at || c.at == d.at && c.order < d.order }
+func (c *simEvent) heapIndex() *int         { return &c.rank }
 
-func (r *rehearsal) after(seconds float64, do func()) {
-	r.cues++
-	r.agenda.put(&cue{at: r.clock + duration(seconds), order: r.cues, do: do})
+func (r *simulation) after(seconds float64, do func()) {
+	r.scheduled++
+	r.pending.put(&simEvent{at: r.clock + duration(seconds), order: r.scheduled, do: do})
 }
 
-// step moves to the next cue. It skips most wakes of a long job, which change little.
-func (r *rehearsal) step() {
+// step moves to the next event. It skips most wakes of a long job, which change little.
+func (r *simulation) step() {
 	wake := max(r.NextWake(), r.clock+r.clock/50)
-	if len(r.agenda) == 0 || wake < r.agenda[0].at {
+	if len(r.pending) == 0 || wake < r.pending[0].at {
 		r.clock = wake
 		return
 	}
-	next := r.agenda[0]
-	r.agenda.drop(next)
+	next := r.pending[0]
+	r.pending.drop(next)
 	r.clock = next.at
 	next.do()
 }
 
-func (r *rehearsal) obey(decision Decision) {
+func (r *simulation) apply(decision Decision) {
 	if decision.Kind != Assign {
 		r.revoked[decision.Attempt] = true
 		return
@@ -105,7 +105,7 @@ func (r *rehearsal) obey(decision Decision) {
 	})
 }
 
-func (r *rehearsal) run(m *machine) {
+func (r *simulation) run(m *machine) {
 	for m.free > 0 && len(m.queue) > 0 {
 		job := m.queue[0]
 		if m.queue = m.queue[1:]; r.revoked[job.Attempt] {

@@ -29,9 +29,9 @@ func (s *Scheduler) Join(now time.Duration, terms Donor) {
 	s.event(now)
 	d := s.donors[terms.ID]
 	if d == nil {
-		d = &donor{order: len(s.roster)}
+		d = &donor{order: len(s.joined)}
 		s.donors[terms.ID] = d
-		s.roster = append(s.roster, d)
+		s.joined = append(s.joined, d)
 	}
 	if !d.present {
 		d.present, d.ready, d.joinedAt = true, false, s.now
@@ -39,12 +39,12 @@ func (s *Scheduler) Join(now time.Duration, terms Donor) {
 	shrunk := terms.Slots < d.Slots
 	d.Donor = terms
 	d.ready = d.ready || terms.Local || s.sharedBytes == 0
-	d.lanes = d.Slots
-	s.gauge(d)
+	d.planned = d.Slots
+	s.updateSpeed(d)
 	if shrunk {
 		s.recallQueued(d)
 	}
-	s.touch(d)
+	s.reindex(d)
 }
 
 // Ready says that a donor has the shared inputs.
@@ -119,7 +119,7 @@ func (s *Scheduler) change(now time.Duration, id string, apply func(*donor)) {
 	s.event(now)
 	if d := s.donors[id]; d != nil {
 		apply(d)
-		s.touch(d)
+		s.reindex(d)
 	}
 }
 
@@ -141,7 +141,7 @@ func (s *Scheduler) Sent(now time.Duration, attempt int, bytes int64) {
 	}
 	a.sent = true
 	d := a.donor
-	if bytes >= leastTelling {
+	if bytes >= minSampleBytes {
 		d.link.add(float64(bytes), s.now-max(a.assignedAt, d.linkFree), 0.7)
 	}
 	d.linkFree = s.now
@@ -191,16 +191,16 @@ func (s *Scheduler) Finished(now time.Duration, attempt int, usage Usage) (accep
 		return false
 	}
 	d, p := a.donor, a.piece
-	a.marks = nil // its whole time says more
+	a.marks = nil // its total time is the better sample
 	s.measure(a, usage)
-	d.proven, d.strikes, d.interruptions, d.restUntil = true, 0, 0, 0
+	d.proven, d.strikes, d.interruptions, d.backoffUntil = true, 0, 0, 0
 	if !p.verify {
 		d.accepted++
 	}
 	s.release(a)
 	s.blameExits(p, d)
 	s.settle(p)
-	s.touch(d)
+	s.reindex(d)
 	return !p.verify
 }
 
@@ -214,8 +214,8 @@ func (s *Scheduler) Failed(now time.Duration, attempt int, kind Failure) {
 	s.release(a)
 	a.piece.former, a.piece.committed = without(a.piece.former, a), a.piece.committed && !a.donor.InPlace
 	delete(s.attempts, a.id)
-	s.judge(a, kind)
-	s.touch(a.donor)
+	s.handleFailure(a, kind)
+	s.reindex(a.donor)
 }
 
 // Grow says that the job now has so many units in all, and whether more may follow.
@@ -248,7 +248,7 @@ func (s *Scheduler) RedoHere(now time.Duration, span gridlet.Span, donor string)
 func (s *Scheduler) Verify(now time.Duration, span gridlet.Span, notOn ...string) {
 	s.event(now)
 	p := s.newPiece(span)
-	p.verify, p.notOn, p.due = true, slices.Clone(notOn), s.now+reservePatience
+	p.verify, p.notOn, p.due = true, slices.Clone(notOn), s.now+reserveTimeout
 	s.unverified++
 	s.await(p)
 }

@@ -6,14 +6,14 @@ import (
 )
 
 const (
-	// leastTelling is the smallest transfer, in bytes, that shows a link's speed.
-	leastTelling = 32 << 10
-	// usualBandwidth, in bytes a second, stands for a link not yet measured.
-	usualBandwidth = 20e6
+	// minSampleBytes is the smallest transfer, in bytes, that shows a link's speed.
+	minSampleBytes = 32 << 10
+	// defaultBandwidth, in bytes a second, stands for a link not yet measured.
+	defaultBandwidth = 20e6
 	// roundTrip is a generous time for a message and its answer, in seconds.
 	roundTrip = 0.01
-	// firstDoubt counts as one piece's surprise, and leastDoubt allows for a job that changes after an even start.
-	firstDoubt, leastDoubt = 0.2, 0.06
+	// firstSpeedError counts as one sample of paceError, and minSpeedError allows for a job that changes after an even start.
+	firstSpeedError, minSpeedError = 0.2, 0.06
 )
 
 // history is what the job as a whole has shown.
@@ -21,8 +21,8 @@ type history struct {
 	// pace covers every finished attempt, and localPace those on this machine.
 	pace, localPace meter
 	longest         float64
-	// surprise is how far the pace of finished pieces was from their donors' pace until then.
-	surprise meter
+	// paceError is how far the pace of finished pieces was from their donors' pace until then.
+	paceError meter
 	// attendance is that of all donors together.
 	attendance Attendance
 	recuts     int
@@ -32,7 +32,7 @@ type history struct {
 
 func (s *Scheduler) measure(a *attempt, usage Usage) {
 	d, work, elapsed := a.donor, a.piece.cost.CPU, usage.Elapsed.Seconds()
-	// The donor's figure includes any time spent frozen, and is only its word.
+	// The donor's figure includes any time spent frozen, and can't be checked.
 	if seen := s.now - a.startedAt; a.started && elapsed > seen+roundTrip {
 		elapsed = seen + roundTrip
 	}
@@ -42,7 +42,7 @@ func (s *Scheduler) measure(a *attempt, usage Usage) {
 		memory = 0.95 // tasks differ in ways that no hint shows
 	}
 	if d.accepted > 0 && d.pace.known() {
-		s.history.surprise.add(math.Abs(math.Log(work/busy/d.pace.rate())), 1, 0.7)
+		s.history.paceError.add(math.Abs(math.Log(work/busy/d.pace.rate())), 1, 0.7)
 	}
 	d.pace.add(work, busy, memory)
 	s.history.pace.add(work, busy, 1)
@@ -50,28 +50,28 @@ func (s *Scheduler) measure(a *attempt, usage Usage) {
 		s.history.localPace.add(work, busy, 1)
 	}
 	s.history.longest = max(s.history.longest, elapsed)
-	s.hungry.drop(d)
-	s.gauge(d)
+	s.available.drop(d)
+	s.updateSpeed(d)
 }
 
-// doubt is the relative error to expect in the length of a piece on a measured donor.
-func (s *Scheduler) doubt() float64 {
-	seen := s.history.surprise
-	return max((firstDoubt+seen.amount)/(1+seen.seconds), leastDoubt)
+// speedError is the relative error to expect in the length of a piece on a measured donor.
+func (s *Scheduler) speedError() float64 {
+	seen := s.history.paceError
+	return max((firstSpeedError+seen.amount)/(1+seen.seconds), minSpeedError)
 }
 
 // startup is how long a piece takes to begin on a donor. That is work too, so a slow one takes longer.
 func (s *Scheduler) startup(d *donor) float64 {
-	return s.shape.Startup * max(s.outlook.quickest/d.speed, 1)
+	return s.shape.Startup * max(s.projection.quickest/d.speed, 1)
 }
 
 func (s *Scheduler) lessStartup(d *donor, elapsed float64) float64 {
 	return max(elapsed-s.shape.Idle-s.startup(d), elapsed/4)
 }
 
-// gauge updates a donor's speed from its finished and running attempts. One that has shown
+// updateSpeed updates a donor's speed from its finished and running attempts. One that has shown
 // nothing is taken to differ from its remembered speed as the others do from theirs.
-func (s *Scheduler) gauge(d *donor) {
+func (s *Scheduler) updateSpeed(d *donor) {
 	pace := d.pace
 	for _, a := range d.queue {
 		s.addProgress(&pace, a)
@@ -80,7 +80,7 @@ func (s *Scheduler) gauge(d *donor) {
 		d.speed = pace.rate()
 		return
 	}
-	d.speed = s.prior(d) * s.outlook.scale
+	d.speed = s.prior(d) * s.projection.scale
 	// A first piece that is overdue is expected to stay so for as long again.
 	if len(d.queue) > 0 && d.queue[0].started && !d.frozen {
 		work := d.queue[0].piece.cost.CPU
@@ -101,7 +101,7 @@ func (s *Scheduler) prior(d *donor) float64 {
 	if d.Speed > 0 {
 		return d.Speed
 	}
-	return s.outlook.usualPrior
+	return s.projection.defaultPrior
 }
 
 // progressRate is the fraction of an attempt done per second, if its reports show that yet.
@@ -116,7 +116,7 @@ func (s *Scheduler) progressRate(a *attempt) (float64, bool) {
 		rate = recent
 	}
 	if pace := a.donor.pace; pace.known() {
-		// Nor is a young attempt believed that it is much faster than the donor has been.
+		// Ignore an early rate that is far above the donor's usual one.
 		usual := pace.rate() / a.piece.cost.CPU
 		if rate > 1.3*usual && elapsed*usual < 0.5 {
 			return 0, false
@@ -144,7 +144,7 @@ func (d *donor) bandwidth() float64 {
 	case d.Local:
 		return math.Inf(1)
 	}
-	return usualBandwidth
+	return defaultBandwidth
 }
 
 func (d *donor) transferTime(bytes int64) float64 { return float64(bytes) / d.bandwidth() }
@@ -180,11 +180,11 @@ func (s *Scheduler) forecast(d *donor, visit func(a *attempt, end float64)) []fl
 	if !d.ready {
 		start += math.Abs(d.joinedAt + d.transferTime(s.sharedBytes) - s.now)
 	}
-	free := s.outlook.scratch[:0]
+	free := s.projection.scratch[:0]
 	for range max(d.Slots, 1) {
 		free = append(free, start)
 	}
-	s.outlook.scratch = free
+	s.projection.scratch = free
 	linkFree := d.linkFree
 	for _, a := range d.queue {
 		slot := earliest(free)

@@ -6,13 +6,13 @@ import (
 	"zing/gridlet"
 )
 
-// A piece is a span with one fate. Unsettled pieces never overlap, and a piece forgets
+// A piece is a span that succeeds or fails as a whole. Unsettled pieces never overlap, and a piece forgets
 // its attempts when it settles or changes its span: so each unit is accepted once.
 type piece struct {
 	span gridlet.Span
 	cost gridlet.Cost
 	// live attempts are held by a donor. Former ones were withdrawn or lost,
-	// but a result that was already on its way is still welcome.
+	// but a result that was already on its way is still accepted.
 	live, former []*attempt
 	failures     []failure
 	verify       bool
@@ -25,7 +25,7 @@ type piece struct {
 }
 
 func (p *piece) before(q *piece) bool { return p.span.From < q.span.From }
-func (p *piece) place() *int          { return &p.rank }
+func (p *piece) heapIndex() *int      { return &p.rank }
 
 // pinned pieces keep their span, because what is known of them holds for that span alone.
 func (p *piece) pinned() bool { return p.verify || p.here || len(p.failures) > 0 }
@@ -51,20 +51,20 @@ type attempt struct {
 
 type report struct{ at, fraction float64 }
 
-// pool holds the work that no donor has, earliest first so that merging can keep up.
-type pool struct {
-	gaps  ranking[*piece]
+// backlog holds the work that no donor has, earliest first so that merging can keep up.
+type backlog struct {
+	gaps  priorityQueue[*piece]
 	units int
 	work  float64
 }
 
-func (p *pool) put(gap *piece) {
+func (p *backlog) put(gap *piece) {
 	p.gaps.put(gap)
 	p.units += gap.span.Len()
 	p.work += gap.cost.CPU
 }
 
-func (p *pool) drop(gap *piece) {
+func (p *backlog) drop(gap *piece) {
 	p.gaps.drop(gap)
 	p.units -= gap.span.Len()
 	p.work = max(p.work-gap.cost.CPU, 0)
@@ -82,17 +82,17 @@ func (s *Scheduler) addUnits(span gridlet.Span) {
 		return
 	}
 	gap := s.newPiece(span)
-	s.pool.put(gap)
+	s.backlog.put(gap)
 	s.unsettled += span.Len()
 	s.totalWork += gap.cost.CPU
 }
 
 // joinGaps makes one gap of those that touch, so that it can be cut anywhere.
 func (s *Scheduler) joinGaps() {
-	if s.isBag() || len(s.pool.gaps) < 2 {
+	if s.isBag() || len(s.backlog.gaps) < 2 {
 		return
 	}
-	gaps := slices.Clone(s.pool.gaps)
+	gaps := slices.Clone(s.backlog.gaps)
 	slices.SortFunc(gaps, func(p, q *piece) int { return p.span.From - q.span.From })
 	gap := gaps[0]
 	for _, next := range gaps[1:] {
@@ -101,24 +101,24 @@ func (s *Scheduler) joinGaps() {
 			continue
 		}
 		for _, p := range []*piece{gap, next} {
-			s.pool.drop(p)
+			s.backlog.drop(p)
 			s.forget(p)
 		}
 		gap = s.newPiece(gridlet.Span{From: gap.span.From, To: next.span.To})
-		s.pool.put(gap)
+		s.backlog.put(gap)
 	}
 }
 
-// take removes the first so many units of a gap from the pool.
+// take removes the first so many units of a gap from the backlog.
 func (s *Scheduler) take(gap *piece, units int) *piece {
-	s.pool.drop(gap)
+	s.backlog.drop(gap)
 	s.made++
 	if units == gap.span.Len() {
 		return gap
 	}
 	s.forget(gap)
 	cut := gap.span.From + units
-	s.pool.put(s.newPiece(gridlet.Span{From: cut, To: gap.span.To}))
+	s.backlog.put(s.newPiece(gridlet.Span{From: cut, To: gap.span.To}))
 	return s.newPiece(gridlet.Span{From: gap.span.From, To: cut})
 }
 
@@ -136,7 +136,7 @@ func (s *Scheduler) assign(p *piece, d *donor) {
 	s.live++
 	p.live = append(p.live, a)
 	d.queue = append(d.queue, a)
-	s.touch(d)
+	s.reindex(d)
 	s.decide(Assign, a)
 }
 
@@ -152,7 +152,7 @@ func (s *Scheduler) release(a *attempt) {
 	a.piece.former = append(a.piece.former, a)
 	a.donor.queue = without(a.donor.queue, a)
 	a.donor.lastEnd = s.now
-	s.touch(a.donor)
+	s.reindex(a.donor)
 }
 
 func (s *Scheduler) revoke(a *attempt) {
@@ -160,7 +160,7 @@ func (s *Scheduler) revoke(a *attempt) {
 	s.decide(Revoke, a)
 }
 
-// requeue finds a piece a new home, unless another attempt at it is still going.
+// requeue puts a piece back to be assigned, unless another attempt at it is still going.
 func (s *Scheduler) requeue(p *piece) {
 	switch {
 	case len(p.live) > 0:
@@ -169,7 +169,7 @@ func (s *Scheduler) requeue(p *piece) {
 	default:
 		s.stopWaiting(p)
 		s.made--
-		s.pool.put(p)
+		s.backlog.put(p)
 	}
 }
 
@@ -187,7 +187,7 @@ func (s *Scheduler) stopWaiting(p *piece) {
 	}
 }
 
-// settle ends a piece, well or badly.
+// settle ends a piece, as done or as failed.
 func (s *Scheduler) settle(p *piece) {
 	for len(p.live) > 0 {
 		s.revoke(p.live[0])
@@ -195,12 +195,12 @@ func (s *Scheduler) settle(p *piece) {
 	s.forget(p)
 	s.stopWaiting(p)
 	if p.rank > 0 {
-		s.pool.drop(p)
+		s.backlog.drop(p)
 		s.made++
 	}
 	for _, f := range p.failures {
-		f.attempt.donor.doubts--
-		s.touch(f.attempt.donor)
+		f.attempt.donor.unexplained--
+		s.reindex(f.attempt.donor)
 	}
 	if p.verify {
 		s.unverified--

@@ -48,7 +48,7 @@ func TestWorkStaysHereWhenThatIsSooner(t *testing.T) {
 		w.hosts[0].Local, w.hosts[0].trueBandwidth = true, 1e10
 		w.hosts[1].Bandwidth, w.hosts[1].trueBandwidth = 1e6, 1e6
 		took := w.play()
-		if why := w.Status(w.clock).Donors[1].Why; took > 2.2 || why != passedLate {
+		if why := w.Status(w.clock).Donors[1].Why; took > 2.2 || why != skipLate {
 			t.Errorf("MaxUnits %d: took %.1f s, and the far donor's status is %q", maxUnits, took, why)
 		}
 	}

@@ -7,23 +7,23 @@ import (
 )
 
 const (
-	// mostCopies bounds the attempts at one piece that run at once.
-	mostCopies = 3
-	// longSilence, in seconds, is grounds for a copy where there are no others. It doubles with each.
+	// maxCopies bounds the attempts at one piece that run at once.
+	maxCopies = 3
+	// longSilence, in seconds, is reason enough for a copy. It doubles with each.
 	longSilence = 300
 	// donorsPerCopy bounds the copies that go ahead of fresh work, since many tasks may just be long.
 	donorsPerCopy = 8
 	// An attempt is stuck after this many times its expected length with no sign of life,
-	// and never in under leastStuck seconds.
-	stuckFactor, leastStuck = 5, 10
-	// leastGain is the seconds that a copy or a new cut must save.
-	leastGain = 0.25
+	// and never in under minStuck seconds.
+	stuckFactor, minStuck = 5, 10
+	// minGain is the seconds that a copy or a new cut must save.
+	minGain = 0.25
 	// recutsPerDonor keeps a job whose estimates never settle from throwing work away for ever.
 	recutsPerDonor = 4
 )
 
-// A laggard is an attempt and the time at which its piece should be done.
-type laggard struct {
+// A straggler is an attempt and the time at which its piece should be done.
+type straggler struct {
 	attempt *attempt
 	end     float64
 }
@@ -31,45 +31,45 @@ type laggard struct {
 // rebalance moves work that is already out: from stuck donors, and from late ones to idle ones.
 func (s *Scheduler) rebalance() {
 	var idle []*donor
-	for _, d := range s.roster {
+	for _, d := range s.joined {
 		if s.usable(d) && d.idle() && d.strikes == 0 && (d.proven || d.failed == 0) {
 			idle = append(idle, d)
 		}
 	}
 	slices.SortStableFunc(idle, func(d, e *donor) int { return cmp.Compare(e.speed, d.speed) })
 
-	laggards, copies := s.laggards(len(idle) > 0)
-	for _, l := range laggards {
+	stragglers, copies := s.stragglers(len(idle) > 0)
+	for _, l := range stragglers {
 		a := l.attempt
 		switch {
-		case !a.held || a.piece.committed || s.spared(a):
+		case !a.held || a.piece.committed || s.exempt(a):
 		case s.worthRecutting(l):
 			s.history.recuts++
 			s.revoke(a)
 			s.requeue(a.piece)
 			s.review()
-		case s.relieve(l, &idle):
-		case s.stuck(a) && (a.donor.frozen || len(a.piece.live) == 1 && copies <= s.outlook.willing/donorsPerCopy):
+		case s.speculate(l, &idle):
+		case s.stuck(a) && (a.donor.frozen || len(a.piece.live) == 1 && copies <= s.projection.willing/donorsPerCopy):
 			copies++
 			// It is never killed for slowness: it may be a long task, and the copy will tell.
 			s.await(a.piece)
 		}
 	}
 	s.placeWaiting()
-	s.feed()
+	s.assignBacklog()
 	s.ensureProgress()
 }
 
-// laggards lists the best attempt at each piece that may need help, the latest first,
+// stragglers lists the best attempt at each piece that may need help, the latest first,
 // and counts the pieces that have copies.
-func (s *Scheduler) laggards(helpIsIdle bool) (list []laggard, copied int) {
+func (s *Scheduler) stragglers(helpIsIdle bool) (list []straggler, copied int) {
 	shared := map[*piece]int{}
-	for _, d := range s.roster {
+	for _, d := range s.joined {
 		if len(d.queue) == 0 {
 			continue
 		}
 		s.forecast(d, func(a *attempt, end float64) {
-			l := laggard{a, end}
+			l := straggler{a, end}
 			if len(a.piece.live) > 1 {
 				if i, seen := shared[a.piece]; seen {
 					if other := list[i].attempt.donor; other.frozen && !d.frozen || other.frozen == d.frozen && end < list[i].end {
@@ -84,12 +84,12 @@ func (s *Scheduler) laggards(helpIsIdle bool) (list []laggard, copied int) {
 			list = append(list, l)
 		})
 	}
-	slices.SortStableFunc(list, func(a, b laggard) int { return cmp.Compare(b.end, a.end) })
+	slices.SortStableFunc(list, func(a, b straggler) int { return cmp.Compare(b.end, a.end) })
 	return list, len(shared)
 }
 
-// spared reports whether an attempt is its donor's chance at the result that --pieces promises.
-func (s *Scheduler) spared(a *attempt) bool {
+// exempt reports whether an attempt is its donor's chance at the result that --pieces promises.
+func (s *Scheduler) exempt(a *attempt) bool {
 	d := a.donor
 	return s.pieces > 0 && d.accepted == 0 && d.queue[0] == a && !d.frozen && !s.stuck(a) && !s.longSilent(a.piece)
 }
@@ -98,7 +98,7 @@ func (s *Scheduler) stuck(a *attempt) bool {
 	d := a.donor
 	if d.frozen {
 		// The more it has done, the longer it is worth waiting for.
-		return s.now-d.frozenAt > min(d.frozenAt-a.startedAt, patience)
+		return s.now-d.frozenAt > min(d.frozenAt-a.startedAt, returnTimeout)
 	}
 	sign := max(a.startedAt, a.latest.at)
 	if !a.started {
@@ -107,7 +107,7 @@ func (s *Scheduler) stuck(a *attempt) bool {
 		}
 		sign = max(a.assignedAt, d.lastEnd, d.linkFree) + stuckFactor*d.transferTime(a.piece.cost.Up)
 	}
-	if s.now-sign < leastStuck || !s.history.pace.known() {
+	if s.now-sign < minStuck || !s.history.pace.known() {
 		return false
 	}
 	usual := s.history.pace.rate()
@@ -117,49 +117,49 @@ func (s *Scheduler) stuck(a *attempt) bool {
 	return s.now-sign > max(stuckFactor*(s.shape.Startup+a.piece.cost.CPU/usual), 2*s.history.longest)
 }
 
-// worthRecutting reports whether all would finish sooner if a piece were thrown away and shared
+// worthRecutting reports whether the job would finish sooner if a piece were thrown away and shared
 // out again. That takes evidence: its progress, a freeze, or for a waiting one its donor's speed.
-func (s *Scheduler) worthRecutting(l laggard) bool {
-	a, o := l.attempt, &s.outlook
+func (s *Scheduler) worthRecutting(l straggler) bool {
+	a, o := l.attempt, &s.projection
 	p, d := a.piece, a.donor
 	if p.pinned() || len(p.live) > 1 || p.span.Len() < 2*s.minUnits() || o.rate == 0 {
 		return false
 	}
-	if s.shape.MaxPieces > 0 && s.made+len(s.pool.gaps) >= max(s.shape.MaxPieces, s.pieces) {
+	if s.shape.MaxPieces > 0 && s.made+len(s.backlog.gaps) >= max(s.shape.MaxPieces, s.pieces) {
 		return false
 	}
 	if d.frozen {
 		return s.stuck(a)
 	}
-	if s.history.recuts >= recutsPerDonor*len(s.roster) || o.willing < 2 {
+	if s.history.recuts >= recutsPerDonor*len(s.joined) || o.willing < 2 {
 		return false
 	}
 	if !a.started {
 		// Only its transfer is lost.
-		return d.measured && l.end-s.now > 1.4*(max(o.horizon-s.now, 0)+p.cost.CPU/o.rate)+d.transferTime(p.cost.Up)+s.startup(d)+leastGain
+		return d.measured && l.end-s.now > 1.4*(max(o.horizon-s.now, 0)+p.cost.CPU/o.rate)+d.transferTime(p.cost.Up)+s.startup(d)+minGain
 	}
 	rate, known := s.progressRate(a)
 	if !known {
 		return false
 	}
-	// The piece, not the donor, may be what is slow, so a near thing is left alone.
+	// The piece, not the donor, may be what is slow, so a small gain is not enough.
 	work := max(p.cost.CPU, d.speed/rate)
 	if d.pace.known() {
 		work = max(work, d.pace.rate()/rate)
 	}
 	again := max(o.horizon-s.now, 0) + s.shape.Startup + work/o.rate
-	if l.end-s.now <= (1.2+s.doubt()/2)*again+leastGain {
+	if l.end-s.now <= (1.2+s.speedError()/2)*again+minGain {
 		a.lateSince = 0
 		return false
 	}
-	// Early reports mislead, those of other donors too, so the verdict has to last.
+	// Early reports mislead, those of other donors too, so it must look late for a while.
 	a.lateSince = cmp.Or(a.lateSince, s.now)
 	return s.now-a.lateSince >= min(max((a.lateSince-a.startedAt)/2, 1), again/8)
 }
 
-// relieve gives a late piece to the fastest idle donor that would return it sooner:
+// speculate gives a late piece to the fastest idle donor that would return it sooner:
 // it moves if it is still queued, and is copied if it runs.
-func (s *Scheduler) relieve(l laggard, idle *[]*donor) bool {
+func (s *Scheduler) speculate(l straggler, idle *[]*donor) bool {
 	a, p := l.attempt, l.attempt.piece
 	i := slices.IndexFunc(*idle, p.allows)
 	if i < 0 {
@@ -190,8 +190,8 @@ func (s *Scheduler) worthCopying(a *attempt, there, here float64) bool {
 	if a.donor.frozen {
 		return there < here || s.stuck(a)
 	}
-	likelySooner := s.outlook.informed && 1.2*there+leastGain < here
-	return likelySooner && len(a.piece.live) < mostCopies || s.longSilent(a.piece)
+	likelySooner := s.projection.informed && 1.2*there+minGain < here
+	return likelySooner && len(a.piece.live) < maxCopies || s.longSilent(a.piece)
 }
 
 func (s *Scheduler) longSilent(p *piece) bool {

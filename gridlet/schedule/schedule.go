@@ -101,28 +101,28 @@ type Scheduler struct {
 	sharedBytes int64
 	now         float64
 
-	pool       pool
+	backlog    backlog
 	waiting    []*piece // pieces that need a donor picked for them: retries, copies and checks
 	unsettled  int      // units
 	unverified int      // pieces
-	made       int      // pieces that are out of the pool, settled or not
+	made       int      // pieces that are out of the backlog, settled or not
 	totalWork  float64
 	doneWork   float64
 
-	donors   map[string]*donor
-	roster   []*donor // in order of joining, which keeps decisions repeatable
-	hungry   ranking[*donor]
-	cursor   int // where in roster the next search for a donor starts
-	expected int
-	reserves bool
-	owed     int // donors that --pieces still owes a piece
+	donors    map[string]*donor
+	joined    []*donor // in order of joining, which keeps decisions repeatable
+	available priorityQueue[*donor]
+	cursor    int // where in joined the next search for a donor starts
+	expected  int
+	reserves  bool
+	owed      int // donors that --pieces still owes a piece
 
 	attempts    map[int]*attempt
 	lastAttempt int
 	live        int // attempts that a donor holds
 
 	history    history
-	outlook    outlook
+	projection projection
 	events     int // since the last review
 	nextReview float64
 	decisions  []Decision
@@ -137,7 +137,7 @@ func New(config Config) *Scheduler {
 		donors:      map[string]*donor{},
 		attempts:    map[int]*attempt{},
 		history:     history{provenLeft: math.Inf(-1)},
-		outlook:     outlook{scale: 1, usualPrior: 1},
+		projection:  projection{scale: 1, defaultPrior: 1},
 	}
 	done := slices.Clone(config.Done)
 	slices.SortFunc(done, func(a, b gridlet.Span) int { return a.From - b.From })
@@ -157,12 +157,12 @@ func New(config Config) *Scheduler {
 func (s *Scheduler) Decide(now time.Duration) []Decision {
 	s.now = max(s.now, now.Seconds())
 	// A review looks at everything, so it runs once for a number of events in proportion.
-	due := s.now >= s.nextReview || s.events*eventsPerReview >= len(s.roster)+s.live
+	due := s.now >= s.nextReview || s.events*eventsPerReview >= len(s.joined)+s.live
 	if due {
 		s.review()
 	}
 	s.placeWaiting()
-	s.feed()
+	s.assignBacklog()
 	if due {
 		s.rebalance()
 	}

@@ -210,14 +210,14 @@ func (w *world) crowd(random *rand.Rand, donors int) *world {
 
 // static is the makespan when chunks of so many units are dealt to slots in advance.
 // A host that leaves starts its chunk again when it returns.
-func (w *world) static(chunk int, deal func(chunk, slots int) int) float64 {
+func (w *world) static(chunk int, distribute func(chunk, slots int) int) float64 {
 	var slots []*host
 	for _, h := range w.hosts {
 		slots = append(slots, slices.Repeat([]*host{h}, h.Slots)...)
 	}
 	free, units := make([]float64, len(slots)), w.config.Shape.Units
 	for from := 0; from < units; from += chunk {
-		slot := deal(from/chunk, len(slots))
+		slot := distribute(from/chunk, len(slots))
 		seconds := w.config.Shape.Startup + (w.work[min(from+chunk, units)]-w.work[from])/slots[slot].truePace
 		slots[slot].presence(func(arrives, leaves float64) bool {
 			end := max(arrives, free[slot]) + seconds

@@ -8,7 +8,7 @@ import (
 )
 
 // Less than this is mostly overhead, and would mislead the next job.
-const memorableSeconds, memorableBytes = 1, 1 << 20
+const minRememberedSeconds, minRememberedBytes = 1, 1 << 20
 
 // Status is a job's state, for people.
 type Status struct {
@@ -35,10 +35,10 @@ type DonorStatus struct {
 func (s *Scheduler) Status(now time.Duration) Status {
 	s.now = max(s.now, now.Seconds())
 	var status Status
-	end := s.outlook.horizon
+	end := s.projection.horizon
 	underway := map[*piece]bool{}
 	done := s.doneWork
-	for _, d := range s.roster {
+	for _, d := range s.joined {
 		row := DonorStatus{ID: d.ID, Done: d.accepted, Failed: d.failed, Attendance: d.attendance, Why: s.why(d)}
 		s.forecast(d, func(a *attempt, at float64) {
 			if a.started {
@@ -52,10 +52,10 @@ func (s *Scheduler) Status(now time.Duration) Status {
 				end = max(end, at)
 			}
 		})
-		if d.pace.seconds >= max(memorableSeconds, 4*s.startup(d)) {
+		if d.pace.seconds >= max(minRememberedSeconds, 4*s.startup(d)) {
 			row.Speed = d.speed
 		}
-		if d.link.amount >= memorableBytes {
+		if d.link.amount >= minRememberedBytes {
 			row.Bandwidth = d.link.rate()
 		}
 		status.Donors = append(status.Donors, row)
@@ -65,7 +65,7 @@ func (s *Scheduler) Status(now time.Duration) Status {
 		status.Fraction = 1
 	case s.totalWork > 0:
 		status.Fraction = min(max(done/s.totalWork, 0), 1)
-		if s.outlook.informed {
+		if s.projection.informed {
 			status.Left = duration(max(end-s.now, 0))
 		}
 	}
@@ -86,16 +86,16 @@ func (s *Scheduler) why(d *donor) string {
 		return "it has no slot to spare"
 	case !d.ready:
 		return "fetching the shared inputs"
-	case d.strikes >= strikesToRest && s.now < d.restUntil:
-		return fmt.Sprintf("set aside for %.0f s: pieces keep failing there", d.restUntil-s.now)
-	case d.strikes >= strikesToRest:
+	case d.strikes >= strikesToBackoff && s.now < d.backoffUntil:
+		return fmt.Sprintf("set aside for %.0f s: pieces keep failing there", d.backoffUntil-s.now)
+	case d.strikes >= strikesToBackoff:
 		return "on probation, one piece at a time: pieces failed there"
 	case len(d.queue) > 0:
 		return "working"
-	case d.accepted > 0 && s.pool.units == 0:
+	case d.accepted > 0 && s.backlog.units == 0:
 		return "finished its share"
-	case d.passed != "":
-		return d.passed
+	case d.skipReason != "":
+		return d.skipReason
 	}
 	return "no piece was left for it"
 }

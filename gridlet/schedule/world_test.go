@@ -27,13 +27,13 @@ type world struct {
 	outcome func(*host, gridlet.Span) outcome
 
 	*Scheduler
-	clock    time.Duration
-	agenda   ranking[*cue]
-	cues     int
-	runs     map[int]*run
-	accepted []Cut
-	gaveUp   []Decision
-	assigned int
+	clock     time.Duration
+	pending   priorityQueue[*simEvent]
+	scheduled int
+	runs      map[int]*run
+	accepted  []Cut
+	gaveUp    []Decision
+	assigned  int
 }
 
 type outcome int
@@ -109,8 +109,8 @@ func (w *world) add(slots int, paces ...float64) *world {
 }
 
 func (w *world) after(seconds float64, do func()) {
-	w.cues++
-	w.agenda.put(&cue{at: w.clock + duration(seconds), order: w.cues, do: do})
+	w.scheduled++
+	w.pending.put(&simEvent{at: w.clock + duration(seconds), order: w.scheduled, do: do})
 }
 
 // play runs the job to its end, checks that each unit was settled once, and returns the seconds taken.
@@ -139,16 +139,16 @@ func (w *world) play() float64 {
 		if w.clock > 5*time.Hour {
 			w.t.Fatalf("the job never ended: %+v", w.Status(w.clock))
 		}
-		if wake := w.NextWake(); len(w.agenda) == 0 || wake < w.agenda[0].at {
+		if wake := w.NextWake(); len(w.pending) == 0 || wake < w.pending[0].at {
 			w.clock = wake
 		} else {
-			next := w.agenda[0]
-			w.agenda.drop(next)
+			next := w.pending[0]
+			w.pending.drop(next)
 			w.clock = next.at
 			next.do()
 		}
 		for _, decision := range w.Decide(w.clock) {
-			w.obey(decision)
+			w.apply(decision)
 		}
 	}
 	spans := slices.Clone(w.config.Done)
@@ -193,7 +193,7 @@ func (w *world) depart(h *host) {
 	w.Leave(w.clock, h.ID)
 }
 
-func (w *world) obey(decision Decision) {
+func (w *world) apply(decision Decision) {
 	switch decision.Kind {
 	case GiveUp:
 		w.gaveUp = append(w.gaveUp, decision)

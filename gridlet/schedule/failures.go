@@ -6,16 +6,16 @@ import (
 )
 
 const (
-	// witnesses is how many distinct donors must fail a piece for it to be the piece's fault.
-	witnesses = 3
-	// strikesToRest faults in a row earn a donor a rest, in seconds, which doubles with each further one.
-	strikesToRest          = 2
-	firstRest, longestRest = 5, 600
-	// patience is how many seconds a failed piece waits for a proven donor to return.
-	patience = 30
-	// reservePatience is how many seconds a check, or a piece that peers could not host,
+	// failureQuorum is how many distinct donors must fail a piece for it to be the piece's fault.
+	failureQuorum = 3
+	// strikesToBackoff faults in a row make a donor back off, for a time in seconds that doubles with each further one.
+	strikesToBackoff         = 2
+	firstBackoff, maxBackoff = 5, 600
+	// returnTimeout is how many seconds a failed piece waits for a proven donor to return.
+	returnTimeout = 30
+	// reserveTimeout is how many seconds a check, or a piece that peers could not host,
 	// waits for a machine that is busy or away.
-	reservePatience = 120
+	reserveTimeout = 120
 	// candidates bounds the donors compared when one is picked for a piece.
 	candidates = 16
 )
@@ -25,8 +25,8 @@ type failure struct {
 	kind    Failure
 }
 
-// judge deals with a failed attempt that its donor no longer holds.
-func (s *Scheduler) judge(a *attempt, kind Failure) {
+// handleFailure deals with a failed attempt that its donor no longer holds.
+func (s *Scheduler) handleFailure(a *attempt, kind Failure) {
 	d, p := a.donor, a.piece
 	if kind == NeedsHere {
 		s.keepHere(p, d)
@@ -37,8 +37,8 @@ func (s *Scheduler) judge(a *attempt, kind Failure) {
 			s.countLoss(d)
 		}
 		// A pause keeps a donor that drops all it gets from spinning.
-		if s.now >= d.restUntil {
-			d.restUntil = s.now + min(math.Ldexp(shortestTick, d.interruptions), firstRest)
+		if s.now >= d.backoffUntil {
+			d.backoffUntil = s.now + min(math.Ldexp(minTick, d.interruptions), firstBackoff)
 			d.interruptions++
 		}
 		s.requeue(p)
@@ -46,14 +46,14 @@ func (s *Scheduler) judge(a *attempt, kind Failure) {
 	}
 	p.failures = append(p.failures, failure{a, kind})
 	d.failed++
-	d.doubts++
+	d.unexplained++
 	if kind == HostFault {
 		s.strike(d)
 	}
 	if !p.verify {
-		p.due = s.now + reservePatience
+		p.due = s.now + reserveTimeout
 	}
-	if kind == Final || kind == Exited && d.Local || p.failedDonors() >= witnesses && s.convincing(p) {
+	if kind == Final || kind == Exited && d.Local || p.failedDonors() >= failureQuorum && s.failuresConclusive(p) {
 		s.giveUp(p)
 		return
 	}
@@ -61,18 +61,18 @@ func (s *Scheduler) judge(a *attempt, kind Failure) {
 }
 
 // keepHere holds a piece to the submitter. Until it is done there, the donor that it came back from,
-// if any, gets less work, or that one could turn the whole pool into such pieces.
+// if any, gets less work, or that one could turn the whole backlog into such pieces.
 func (s *Scheduler) keepHere(p *piece, from *donor) {
 	if p.here = true; from != nil && !from.Local {
-		from.doubts++
+		from.unexplained++
 		p.failures = append(p.failures, failure{&attempt{donor: from}, NeedsHere})
 	}
 	s.requeue(p)
 }
 
-// convincing reports whether a piece's failures can't all be put down to broken donors.
-func (s *Scheduler) convincing(p *piece) bool {
-	return !s.history.pace.known() || p.failedDonors() >= 2*witnesses || p.failedOnProven()
+// failuresConclusive reports whether a piece's failures can't all be put down to broken donors.
+func (s *Scheduler) failuresConclusive(p *piece) bool {
+	return !s.history.pace.known() || p.failedDonors() >= 2*failureQuorum || p.failedOnProven()
 }
 
 // blameExits strikes those that failed a piece which has now worked on another donor.
@@ -85,11 +85,11 @@ func (s *Scheduler) blameExits(p *piece, winner *donor) {
 }
 
 func (s *Scheduler) strike(d *donor) {
-	if s.now < d.restUntil && d.strikes >= strikesToRest {
+	if s.now < d.backoffUntil && d.strikes >= strikesToBackoff {
 		return // pieces that it held together count once
 	}
-	if d.strikes++; d.strikes >= strikesToRest {
-		d.restUntil = s.now + min(math.Ldexp(firstRest, d.strikes-strikesToRest), longestRest)
+	if d.strikes++; d.strikes >= strikesToBackoff {
+		d.backoffUntil = s.now + min(math.Ldexp(firstBackoff, d.strikes-strikesToBackoff), maxBackoff)
 	}
 }
 
@@ -152,19 +152,19 @@ func (p *piece) mayTakeOver(d *donor) bool {
 // placeWaiting gives each waiting piece to the best donor for it. Such a piece doesn't wait for
 // a donor to ask, because the first to ask is the one that fails everything fastest.
 func (s *Scheduler) placeWaiting() {
-	if s.events > 0 && len(s.waiting) > candidates && s.outlook.willing == 0 {
+	if s.events > 0 && len(s.waiting) > candidates && s.projection.willing == 0 {
 		return
 	}
 	waiting := s.waiting
 	s.waiting = nil
 	for _, p := range waiting {
 		p.waiting = false
-		d, hope := s.pick(p)
+		d, mayCome := s.pick(p)
 		switch {
 		case d != nil:
 			s.assign(p, d)
 		case len(p.live) > 0:
-		case hope:
+		case mayCome:
 			s.await(p)
 		default:
 			s.giveUp(p)
@@ -173,38 +173,38 @@ func (s *Scheduler) placeWaiting() {
 }
 
 // pick returns a donor for a piece or, failing that, whether one may yet turn up.
-func (s *Scheduler) pick(p *piece) (best *donor, hope bool) {
+func (s *Scheduler) pick(p *piece) (best *donor, mayCome bool) {
 	compared, anyone, reserves := 0, false, s.reserves
-	for range s.roster {
-		s.cursor = (s.cursor + 1) % len(s.roster)
-		d := s.roster[s.cursor]
-		// One that has failed the piece is given no slots for it, but has had its say.
+	for range s.joined {
+		s.cursor = (s.cursor + 1) % len(s.joined)
+		d := s.joined[s.cursor]
+		// One that has failed the piece is given no slots for it, but still counts as having been asked.
 		anyone = anyone || d.willing() || d.present && d.Engaged && !p.allows(d) && p.tries(d) > 0
 		if !d.willing() || !p.allows(d) {
 			if d.present && !d.banned && p.allows(d) {
 				reserves = true
-				hope = hope || d.frozen && s.now < d.frozenAt+patience || !d.frozen && d.Engaged
+				mayCome = mayCome || d.frozen && s.now < d.frozenAt+returnTimeout || !d.frozen && d.Engaged
 			}
 			continue
 		}
-		if !d.ready || s.now < d.restUntil && d.strikes < strikesToRest {
-			hope = true
+		if !d.ready || s.now < d.backoffUntil && d.strikes < strikesToBackoff {
+			mayCome = true
 			continue
 		}
-		if best == nil || s.fitter(p, d, best) {
+		if best == nil || s.betterFor(p, d, best) {
 			best = d
 		}
 		if compared++; compared == candidates {
 			break
 		}
 	}
-	provenMayReturn := !p.verify && !p.failedOnProven() && s.now < s.history.provenLeft+patience
+	provenMayReturn := !p.verify && !p.failedOnProven() && s.now < s.history.provenLeft+returnTimeout
 	reserveMayCome := reserves && s.now < p.due && (p.verify || p.unhosted())
-	return best, hope || !anyone || s.expected > 0 || provenMayReturn || reserveMayCome
+	return best, mayCome || !anyone || s.expected > 0 || provenMayReturn || reserveMayCome
 }
 
-// fitter reports whether d is a better home than e for a piece: more trusted, or else sooner.
-func (s *Scheduler) fitter(p *piece, d, e *donor) bool {
+// betterFor reports whether d is a better donor than e for a piece: more trusted, or else sooner.
+func (s *Scheduler) betterFor(p *piece, d, e *donor) bool {
 	if mine, theirs := p.distrust(d), p.distrust(e); mine != theirs {
 		return mine < theirs
 	}

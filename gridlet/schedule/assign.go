@@ -11,25 +11,25 @@ const (
 	// queueTime is the seconds of short tasks that a slot keeps in hand, to hide
 	// the time that results take to be stored and new tasks to arrive.
 	queueTime = 0.1
-	// deepestQueue bounds the tasks that wait on one donor.
-	deepestQueue = 128
+	// maxQueue bounds the tasks that wait on one donor.
+	maxQueue = 128
 )
 
 // Why a donor with room was given nothing.
 const (
-	passedLate     = "its result would come back after the others have finished"
-	passedCuts     = "more pieces would cost quality, and faster machines have them"
-	passedReserved = "the remaining pieces are kept for other peers"
-	passedDoubts   = "its failed pieces are being tried elsewhere first"
+	skipLate     = "its result would come back after the others have finished"
+	skipCuts     = "more pieces would cost quality, and faster machines have them"
+	skipReserved = "the remaining pieces are kept for other peers"
+	skipFailures = "its failed pieces are being tried elsewhere first"
 )
 
-// feed hands out the pool, a piece at a time to the emptiest donor.
-func (s *Scheduler) feed() {
-	for s.pool.units > 0 && len(s.hungry) > 0 {
-		d := s.hungry[0]
-		s.hungry.drop(d)
+// assignBacklog hands out the backlog, a piece at a time to the emptiest donor.
+func (s *Scheduler) assignBacklog() {
+	for s.backlog.units > 0 && len(s.available) > 0 {
+		d := s.available[0]
+		s.available.drop(d)
 		if gap, units := s.portion(d); units > 0 {
-			d.passed = ""
+			d.skipReason = ""
 			s.assign(s.take(gap, units), d)
 		}
 	}
@@ -38,19 +38,19 @@ func (s *Scheduler) feed() {
 // portion returns how much of which gap a donor should get now.
 func (s *Scheduler) portion(d *donor) (gap *piece, units int) {
 	switch {
-	case d.strikes >= strikesToRest && len(d.queue) > 0: // on probation
+	case d.strikes >= strikesToBackoff && len(d.queue) > 0: // on probation
 		return nil, 0
-	case d.doubts > 0 && d.doubts+len(d.queue) >= s.depth(d):
-		// Or a donor that fails everything at once would drain the pool.
-		d.passed = passedDoubts
+	case d.unexplained > 0 && d.unexplained+len(d.queue) >= s.depth(d):
+		// Or a donor that fails everything at once would drain the backlog.
+		d.skipReason = skipFailures
 		return nil, 0
-	case s.pieces > 0 && !d.owed && s.pool.units <= s.owed+s.expected:
-		d.passed = passedReserved
+	case s.pieces > 0 && !d.owed && s.backlog.units <= s.owed+s.expected:
+		d.skipReason = skipReserved
 		return nil, 0
 	case s.expected > 0 && !d.idle() && !d.measured:
 		return nil, 0
 	}
-	gap = s.pool.gaps[0]
+	gap = s.backlog.gaps[0]
 	if !s.isBag() {
 		return gap, s.cut(d, gap)
 	}
@@ -65,14 +65,14 @@ func (s *Scheduler) depth(d *donor) int {
 	if !s.isBag() || !d.measured {
 		return 2 * d.Slots
 	}
-	each := s.shape.Startup + s.pool.work/float64(s.pool.units)/d.speed
+	each := s.shape.Startup + s.backlog.work/float64(s.backlog.units)/d.speed
 	ahead := float64(d.Slots) * math.Ceil(queueTime/each)
-	return d.Slots + max(d.Slots, int(min(ahead, deepestQueue)))
+	return d.Slots + max(d.Slots, int(min(ahead, maxQueue)))
 }
 
 // wantsTask reports whether a donor should get the next task of a bag.
 func (s *Scheduler) wantsTask(d *donor, gap *piece) bool {
-	o := &s.outlook
+	o := &s.projection
 	if len(d.queue) >= s.depth(d) {
 		return false
 	}
@@ -80,16 +80,16 @@ func (s *Scheduler) wantsTask(d *donor, gap *piece) bool {
 		return true
 	}
 	task := s.cost(gridlet.Span{From: gap.span.From, To: gap.span.From + 1})
-	best := s.shape.Startup + task.CPU/max(o.fastest, s.laneSpeed(d))
+	best := s.shape.Startup + task.CPU/max(o.fastest, s.slotSpeed(d))
 	limit := max(o.horizon-s.now, 0) + best + queueTime
 	if !d.idle() {
 		// Queues shrink toward the end, a slow donor's first.
 		rounds := float64(len(d.queue)/d.Slots) + 0.5
-		return rounds*(s.shape.Startup+task.CPU/s.laneSpeed(d)) <= limit
+		return rounds*(s.shape.Startup+task.CPU/s.slotSpeed(d)) <= limit
 	}
 	// A donor that seems slow may only have drawn long tasks, so just its link can rule it out.
 	if s.live > 0 && d.transferTime(task.Up+task.Down) > limit {
-		d.passed = passedLate
+		d.skipReason = skipLate
 		return false
 	}
 	return true
@@ -97,11 +97,11 @@ func (s *Scheduler) wantsTask(d *donor, gap *piece) bool {
 
 // ensureProgress overrides the estimates if they leave the job with nothing running.
 func (s *Scheduler) ensureProgress() {
-	if s.pool.units == 0 || s.live > 0 || s.expected+s.owed > 0 {
+	if s.backlog.units == 0 || s.live > 0 || s.expected+s.owed > 0 {
 		return
 	}
-	if i := slices.IndexFunc(s.roster, s.usable); i >= 0 {
-		d, gap := s.roster[i], s.pool.gaps[0]
-		s.assign(s.take(gap, s.unitsFor(d, gap, s.pool.work/float64(s.piecesLeft()))), d)
+	if i := slices.IndexFunc(s.joined, s.usable); i >= 0 {
+		d, gap := s.joined[i], s.backlog.gaps[0]
+		s.assign(s.take(gap, s.unitsFor(d, gap, s.backlog.work/float64(s.piecesLeft()))), d)
 	}
 }
