@@ -231,6 +231,9 @@ func (w *world) static(chunk int, distribute func(chunk, slots int) int) float64
 }
 
 func TestThousandChurningDonors(t *testing.T) {
+	if testing.Short() {
+		t.Skip("simulates 1,000 donors")
+	}
 	t.Parallel()
 	random := seeded(1)
 	long := gridlet.Shape{Units: 1_000_000, Cost: hint(0.1, 1000), Startup: 0.2, MinUnits: 10}
