@@ -29,10 +29,10 @@ type slotAllocator struct {
 // Allocation is one job's place in the division. Its allocator's lock guards its fields.
 type Allocation struct {
 	allocator *slotAllocator
-	claim     schedule.Claim
+	request   schedule.SlotRequest
 	// offered are the slots of the leases that its job can use.
 	offered schedule.Portion
-	// due is what the last division gave it. It takes that up itself, which makes it claim.Granted.
+	// due is what the last division gave it. It takes that up itself, which makes it request.Granted.
 	due schedule.Portion
 	// unbounded marks a job that has been alone so far, and may fill any slot.
 	unbounded bool
@@ -41,7 +41,7 @@ type Allocation struct {
 }
 
 func (t *slotAllocator) join(job string, urgency schedule.Urgency, reserved bool) *Allocation {
-	a := &Allocation{allocator: t, claim: schedule.Claim{Job: job, Urgency: urgency, Width: 1}, unbounded: !reserved}
+	a := &Allocation{allocator: t, request: schedule.SlotRequest{Job: job, Urgency: urgency, Width: 1}, unbounded: !reserved}
 	if reserved {
 		a.arriving = time.Now().Add(arrivalWait)
 	}
@@ -57,7 +57,7 @@ func (t *slotAllocator) join(job string, urgency schedule.Urgency, reserved bool
 	return a
 }
 
-// notify names the channel that is nudged when the allocation should claim its slots again.
+// notify names the channel that is nudged when the allocation should request its slots again.
 func (a *Allocation) notify(changed chan<- struct{}) {
 	a.allocator.mu.Lock()
 	defer a.allocator.mu.Unlock()
@@ -74,33 +74,33 @@ func (a *Allocation) Release() {
 	t.divide()
 }
 
-// claimSlots returns the slots that are the job's own until it claims again. Settled means that its peers have answered.
-func (a *Allocation) claimSlots(claim schedule.Claim, offered schedule.Portion, settled bool) schedule.Portion {
+// requestSlots returns the slots that are the job's own until it requests again. Settled means that its peers have answered.
+func (a *Allocation) requestSlots(request schedule.SlotRequest, offered schedule.Portion, settled bool) schedule.Portion {
 	t := a.allocator
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	claim.Job, claim.Urgency, claim.Granted = a.claim.Job, a.claim.Urgency, a.claim.Granted
-	changed := a.unbounded || !reflect.DeepEqual(claim, a.claim) || !maps.Equal(offered, a.offered)
+	request.Job, request.Urgency, request.Granted = a.request.Job, a.request.Urgency, a.request.Granted
+	changed := a.unbounded || !reflect.DeepEqual(request, a.request) || !maps.Equal(offered, a.offered)
 	if a.unbounded {
-		a.unbounded, claim.Granted = false, claim.Busy
+		a.unbounded, request.Granted = false, request.Busy
 	}
 	if settled && !a.arriving.IsZero() {
 		a.arriving, changed = time.Time{}, true
 	}
-	if a.claim, a.offered = claim, offered; changed {
+	if a.request, a.offered = request, offered; changed {
 		t.divide()
 	}
 	portion := a.due
 	if slices.ContainsFunc(t.all, a.yieldsTo) {
 		portion = schedule.Portion{}
 		for machine, n := range a.due {
-			if n = min(n, claim.Granted[machine]); n > 0 {
+			if n = min(n, request.Granted[machine]); n > 0 {
 				portion[machine] = n
 			}
 		}
 	}
-	if !maps.Equal(portion, claim.Granted) {
-		a.claim.Granted = portion
+	if !maps.Equal(portion, request.Granted) {
+		a.request.Granted = portion
 		t.divide()
 	}
 	return portion
@@ -108,22 +108,22 @@ func (a *Allocation) claimSlots(claim schedule.Claim, offered schedule.Portion, 
 
 // yieldsTo reports whether a must take no further slots before it knows what another wants.
 func (a *Allocation) yieldsTo(other *Allocation) bool {
-	order := other.claim.Compare(a.claim.Urgency)
-	first := order < 0 || order == 0 && other.claim.Job == a.claim.Job && other.claim.Path > a.claim.Path
+	order := other.request.Compare(a.request.Urgency)
+	first := order < 0 || order == 0 && other.request.Job == a.request.Job && other.request.Path > a.request.Path
 	return other.unbounded || first && time.Now().Before(other.arriving)
 }
 
 func (t *slotAllocator) divide() {
-	slots, claims := schedule.Portion{}, make([]schedule.Claim, len(t.all))
+	slots, requests := schedule.Portion{}, make([]schedule.SlotRequest, len(t.all))
 	for i, a := range t.all {
-		claims[i] = a.claim
+		requests[i] = a.request
 		for machine, n := range a.offered {
 			slots[machine] = max(slots[machine], n)
 		}
 	}
-	for i, due := range schedule.Divide(slots, t.home, claims) {
+	for i, due := range schedule.Divide(slots, t.home, requests) {
 		a := t.all[i]
-		if a.due = due; !maps.Equal(due, a.claim.Granted) && !slices.ContainsFunc(t.all, a.yieldsTo) || shrinks(due, a.claim.Granted) {
+		if a.due = due; !maps.Equal(due, a.request.Granted) && !slices.ContainsFunc(t.all, a.yieldsTo) || shrinks(due, a.request.Granted) {
 			wake.Nudge(a.changed)
 		}
 	}

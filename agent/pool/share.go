@@ -69,9 +69,9 @@ func (s *PeerSet) Assigned() {
 func (s *PeerSet) Demand(demand Demand) (changed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	claim, offered := s.claim(demand)
+	request, offered := s.slotRequest(demand)
 	settled := s.share.begun || !s.awaitsAnswers()
-	portion := s.share.allocation.claimSlots(claim, offered, settled)
+	portion := s.share.allocation.requestSlots(request, offered, settled)
 	changed = !s.share.contended || !maps.Equal(portion, s.share.portion)
 	s.share.contended, s.share.portion = true, portion
 	for _, m := range s.members {
@@ -87,26 +87,26 @@ func (s *PeerSet) awaitsAnswers() bool {
 	return s.searching && time.Since(s.since) < reachWait || slices.ContainsFunc(s.members, (*member).pending)
 }
 
-func (s *PeerSet) claim(demand Demand) (claim schedule.Claim, offered schedule.Portion) {
+func (s *PeerSet) slotRequest(demand Demand) (request schedule.SlotRequest, offered schedule.Portion) {
 	needs, begun := s.request.Requirements.needs(), s.share.begun
-	claim = schedule.Claim{Width: max(1, needs.Cores), Together: needs.Together && !begun, Busy: demand.Busy, Spare: demand.Spare}
+	request = schedule.SlotRequest{Width: max(1, needs.Cores), Together: needs.Together && !begun, Busy: demand.Busy, Spare: demand.Spare}
 	offered, capacity := schedule.Portion{}, 0
 	for _, m := range s.members {
 		if s.takesPart(m) {
 			offered[m.id], capacity = m.terms.Slots, capacity+m.terms.Slots
 		}
 	}
-	claim.Machines = slices.DeleteFunc(demand.Suited, func(id string) bool { return !s.takesPart(s.byID[id]) })
-	slices.SortFunc(claim.Machines, func(a, b string) int { return s.betterFirst(s.byID[a], s.byID[b]) })
-	// A want beyond all that there is would only make the claim change with every task.
-	claim.Want = min(demand.Want*demand.Width/claim.Width, capacity+1)
+	request.Machines = slices.DeleteFunc(demand.Suited, func(id string) bool { return !s.takesPart(s.byID[id]) })
+	slices.SortFunc(request.Machines, func(a, b string) int { return s.betterFirst(s.byID[a], s.byID[b]) })
+	// A want beyond all that there is would only make the request change with every task.
+	request.Want = min(demand.Want*demand.Width/request.Width, capacity+1)
 	if !begun && (len(needs.Prefer) > 0 || s.missesHolder()) && s.awaitsAnswers() {
-		claim.Want = 0
+		request.Want = 0
 	}
-	if (claim.Width > 1 || claim.Together) && s.pool.allocator.starts.Load()-s.share.startsSeen >= schedule.MostPassedOver {
-		claim.PassedOver = schedule.MostPassedOver
+	if (request.Width > 1 || request.Together) && s.pool.allocator.starts.Load()-s.share.startsSeen >= schedule.MostPassedOver {
+		request.PassedOver = schedule.MostPassedOver
 	}
-	return claim, offered
+	return request, offered
 }
 
 // betterFirst goes by the user's preferences, and then by how much of the inputs a machine has.

@@ -21,7 +21,7 @@ type simulated struct {
 }
 
 type simulatedStep struct {
-	schedule.Claim
+	schedule.SlotRequest
 	flow  *simulated
 	index int
 	ends  float64
@@ -52,13 +52,13 @@ func play(flows []*simulated, machines int, urgency func(flow, step int) schedul
 				continue
 			}
 			for i, ok := f.course.Next(); ok; i, ok = f.course.Next() {
-				claim := schedule.Claim{Job: fmt.Sprint(n), Urgency: urgency(n, i), Want: 1, Width: 1, Machines: names}
+				claim := schedule.SlotRequest{Job: fmt.Sprint(n), Urgency: urgency(n, i), Want: 1, Width: 1, Machines: names}
 				steps = append(steps, &simulatedStep{claim, f, i, math.Inf(1)})
 			}
 		}
-		claims := make([]schedule.Claim, len(steps))
+		claims := make([]schedule.SlotRequest, len(steps))
 		for i, s := range steps {
-			claims[i] = s.Claim
+			claims[i] = s.SlotRequest
 		}
 		for i, portion := range schedule.Divide(slots, "", claims) {
 			s := steps[i]

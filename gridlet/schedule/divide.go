@@ -34,8 +34,8 @@ func (u Urgency) Compare(v Urgency) int {
 // Portion is a number of slots on each of some machines.
 type Portion map[string]int
 
-// Claim is what one job, or one step of a flow, asks of the slots that its user has been granted.
-type Claim struct {
+// SlotRequest is what one job, or one step of a flow, asks of the slots that its user has been granted.
+type SlotRequest struct {
 	Job string
 	Urgency
 	// Want is how many gridlets it could run at once, and Width the slots that each needs on one machine.
@@ -52,22 +52,22 @@ type Claim struct {
 	Busy, Granted Portion
 }
 
-// Divide gives each claim its portion of the slots. Claims come oldest first. Nothing that runs is
+// Divide gives each request its portion of the slots. Claims come oldest first. Nothing that runs is
 // stopped: a slot goes to its new holder once the old one neither fills it nor may.
 //
 // A job that would get nothing, though none is more urgent, gets one slot on home all the same.
-func Divide(slots Portion, home string, claims []Claim) []Portion {
+func Divide(slots Portion, home string, requests []SlotRequest) []Portion {
 	d := allocator{left: Portion{}, free: Portion{}}
 	open := Portion{}
 	for machine, n := range slots {
 		d.left[machine], d.free[machine], open[machine] = n, n, n
 	}
-	portions := make([]Portion, len(claims))
-	shares := make([]*share, len(claims))
-	for i := range claims {
-		c := &claims[i]
+	portions := make([]Portion, len(requests))
+	shares := make([]*share, len(requests))
+	for i := range requests {
+		c := &requests[i]
 		portions[i] = Portion{}
-		shares[i] = &share{Claim: c, due: Portion{}, given: portions[i]}
+		shares[i] = &share{SlotRequest: c, due: Portion{}, given: portions[i]}
 		for machine := range slots {
 			d.free[machine] -= c.Busy[machine]
 			open[machine] -= c.holds(machine)
@@ -93,14 +93,14 @@ func Divide(slots Portion, home string, claims []Claim) []Portion {
 	return portions
 }
 
-func (c *Claim) holds(machine string) int { return max(c.Busy[machine], c.Granted[machine]) }
+func (c *SlotRequest) holds(machine string) int { return max(c.Busy[machine], c.Granted[machine]) }
 
 // allocator holds the slots that are not yet due to anyone, and those of them that nothing fills.
 type allocator struct{ left, free Portion }
 
-// share is a claim while the slots are dealt.
+// share is a request while the slots are dealt.
 type share struct {
-	*Claim
+	*SlotRequest
 	due, given Portion
 	taken      int
 	// searched counts the places that are used up. Each machine is one place in each of three rounds.
@@ -145,8 +145,8 @@ func (d *allocator) distribute(jobs [][]*share, spare bool) {
 	}
 }
 
-// take finds room for one more gridlet: where the claim has one already, else in free slots,
-// and else behind another's. A wide claim waits behind others only once it has been passed over enough.
+// take finds room for one more gridlet: where the request has one already, else in free slots,
+// and else behind another's. A wide request waits behind others only once it has been passed over enough.
 func (d *allocator) take(s *share) bool {
 	rounds := 3
 	if (s.Width > 1 || s.Together) && s.PassedOver < MostPassedOver {
