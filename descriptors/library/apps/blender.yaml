@@ -160,7 +160,7 @@ app:
           if "cloth" in sys.argv: cube.modifiers.new("cloth", "CLOTH")
           bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("shot.blend"), relative_remap=False)
       prepare: [[blender, -b, --factory-startup, --python-exit-code, '1', -P, make.py]]
-      run: [blender, -b, shot.blend, -o, //frames/f_###, -s, '3', -j, '4', -a]
+      run: [blender, -b, -noaudio, shot.blend, -o, //frames/f_###, -s, '3', -j, '4', -a]
     - name: a simulation that is not baked
       files: {make.py: *make}
       prepare: [[blender, -b, --factory-startup, --python-exit-code, '1', -P, make.py, --, cloth]]
