@@ -229,7 +229,7 @@ func TestVersionMismatchIsNamed(t *testing.T) {
 			t.Errorf("machine %d sees %+v: %v", i, other, other.Version)
 		}
 	}
-	if _, err := machines[1].Open(t.Context(), machines[0].ID, "/zing/echo/2"); !errors.Is(err, network.ErrVersion) || !strings.Contains(err.Error(), "needs an upgrade") {
+	if _, err := machines[1].Open(t.Context(), machines[0].ID, "/zing/echo/2"); !errors.As(err, new(*network.VersionError)) || !strings.Contains(err.Error(), "needs an upgrade") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -32,7 +32,8 @@ func (n *Node) Peers() []Peer {
 			p := Peer{ID: id, Name: n.host.membership.Name(id), Online: l.online}
 			if conns := n.host.Network().ConnsToPeer(id); p.Online && len(conns) > 0 {
 				best := conns[max(0, slices.IndexFunc(conns, direct))]
-				p.Address, p.Relayed, l.problem = best.RemoteMultiaddr().String(), !direct(best), n.CheckVersion(id)
+				p.Address, p.Relayed = best.RemoteMultiaddr().String(), !direct(best)
+				l.problem = n.host.compareVersions(id, slices.Concat(n.protocols, n.host.Mux().Protocols())...)
 			}
 			p.Version, _ = errors.AsType[*VersionError](l.problem)
 			found[id] = p

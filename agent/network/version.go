@@ -1,7 +1,6 @@
 package network
 
 import (
-	"errors"
 	"path"
 	"slices"
 	"strconv"
@@ -11,34 +10,23 @@ import (
 	"github.com/libp2p/go-libp2p/core/protocol"
 )
 
-// ErrVersion matches every VersionError.
-var ErrVersion = errors.New("another version of Zing")
-
 // VersionError says that a member speaks a protocol only in other versions than this machine does.
 type VersionError struct {
 	Name  string
 	Older bool
 }
 
-// Why is the message with "it" for the member's name.
-func (e *VersionError) Why() string { return "it" + e.predicate() }
+func (e *VersionError) Error() string { return e.Name + ": " + e.Why() }
 
-func (e *VersionError) Error() string { return e.Name + e.predicate() }
-
-func (e *VersionError) Unwrap() error { return ErrVersion }
-
-func (e *VersionError) predicate() string {
+// Why is the message without the member's name.
+func (e *VersionError) Why() string {
 	if e.Older {
-		return " runs an older Zing and needs an upgrade"
+		return "it runs an older Zing and needs an upgrade"
 	}
-	return " runs a newer Zing; upgrade this machine"
+	return "it runs a newer Zing; upgrade this machine"
 }
 
-// CheckVersion returns a *VersionError if the protocols that a member last announced show it to run another version.
-func (n *Node) CheckVersion(id peer.ID) error {
-	return n.host.compareVersions(id, slices.Concat(n.protocols, n.host.Mux().Protocols())...)
-}
-
+// compareVersions returns a *VersionError if a peer has announced any of our protocols in other versions only.
 func (s *stack) compareVersions(id peer.ID, ours ...protocol.ID) error {
 	theirs, _ := s.Peerstore().GetProtocols(id)
 	for _, name := range ours {
