@@ -98,6 +98,12 @@ app:
     - name: into a folder
       prepare: *batch
       run: [mogrify, -path, small, -thumbnail, 20x20^, -gravity, center, -extent, 20x20, a b-0.JPG, a b-1.JPG]
+    - name: thumbnails record their files' names, and keep their text
+      prepare: [[convert, 'rose:', +clone, -set, Scene, Garden, -depth, '16', a b.png]]
+      run: [mogrify, -thumbnail, 20x20, a b-0.png, a b-1.png]
+    - name: floating-point samples
+      prepare: [[convert, 'rose:', +clone, -depth, '32', -define, 'quantum:format=floating-point', -compress, zip, +adjoin, a.tif]]
+      run: [mogrify, -blur, 0x1, a-0.tif, a-1.tif]
     - name: one file twice
       prepare: *batch
       run: [mogrify, -negate, a b-0.JPG, ./a b-0.JPG]

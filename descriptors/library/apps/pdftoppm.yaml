@@ -115,6 +115,9 @@ app:
       files: *book
       prepare: [[mkdir, out]]
       run: [pdftoppm, my book.pdf, out/p, -f, '2', -l, '8', -gray, -jpeg, -jpegopt, quality=60, -scale-to-x, '64', -scale-to-y, '-1', -sep, _]
+    - name: TIFF, with its resolution and compression
+      files: *book
+      run: [pdftoppm, -tiff, -tiffcompression, lzw, -mono, -r, '200', -l, '4', my book.pdf, page]
     - name: a font that it doesn't hold
       files:
         text.pdf: |

@@ -178,7 +178,7 @@ app:
     outputs: [{from: 'zing-piece{suffix}', to: '{stem}{suffix}'}]
   compare:
     - {files: '\.(png|tga|ppm|bmp)$', pixels: true}
-    - {files: '\.(jpg|exr|hdr)$', run: [identify, -format, '%#', '{file}']}
+    - {files: '\.(jpg|exr|hdr)$', run: [identify, -format, '%m %wx%h %z %[channels] %C %#', '{file}']}
   probe:
     files:
       probe.pov: |
@@ -209,6 +209,9 @@ app:
     - name: without antialiasing, strips need not be whole blocks
       files: *scene
       run: [povray, +Iscenes/ball.pov, +Lparts, +W20, +H270, +FP, -D, -GR, -GS]
+    - name: 16 bits of grey
+      files: *scene
+      run: [povray, +Iscenes/ball.pov, +Lparts, +W20, +H16, +FNg, -D, -GR, -GS]
     - name: a TGA has a footer with its gamma
       files: *scene
       run: [povray, +Iscenes/ball.pov, +Lparts, +W20, +H16, +FC, +UA, -D, -GR, -GS]
