@@ -158,7 +158,7 @@ func TestOperationsRefuseWhatIsNotTheirFormat(t *testing.T) {
 
 func TestPDFKeepsItsBookmarksAndAttachments(t *testing.T) {
 	dir := t.TempDir()
-	shellIn(t, dir, `convert -size 60x60 xc:white xc:white xc:white -depth 8 scan.tif; tesseract scan.tif bare pdf
+	shellIn(t, dir, `convert -size 60x60 xc:white xc:white xc:white -depth 8 scan.tif; tesseract scan.tif bare -c document_title=Roses pdf
 		echo attached > note.txt; pdfattach bare.pdf note.txt noted.pdf`)
 	bookmarks := []pdfcpu.Bookmark{{Title: "One", PageFrom: 1, Kids: []pdfcpu.Bookmark{{Title: "Two", PageFrom: 2}}}, {Title: "Three", PageFrom: 3}}
 	at := func(name string) string { return filepath.Join(dir, name) }
@@ -177,7 +177,7 @@ func TestPDFKeepsItsBookmarksAndAttachments(t *testing.T) {
 			t.Errorf("%s has the bookmarks %q, want %q", name, got, want)
 		}
 	}
-	if got := shellIn(t, dir, "pdfdetach -save 1 -o again.txt merged.pdf; cat again.txt"); got != "attached\n" {
-		t.Errorf("the attachment holds %q", got)
+	if got := shellIn(t, dir, "pdfdetach -save 1 -o again.txt merged.pdf; cat again.txt; pdfinfo merged.pdf | grep -o Roses"); got != "attached\nRoses\n" {
+		t.Errorf("the attachment and title are %q", got)
 	}
 }

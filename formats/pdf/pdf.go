@@ -13,6 +13,7 @@ import (
 	"github.com/pdfcpu/pdfcpu/pkg/api"
 	"github.com/pdfcpu/pdfcpu/pkg/pdfcpu"
 	"github.com/pdfcpu/pdfcpu/pkg/pdfcpu/model"
+	"github.com/pdfcpu/pdfcpu/pkg/pdfcpu/types"
 )
 
 // Document is a PDF file, held in memory. It is safe for concurrent use.
@@ -99,6 +100,9 @@ func (d *Document) WritePiece(w io.Writer, from, to int) (err error) {
 		return err
 	}
 	piece.PageCount = len(numbers)
+	if err := d.copyInfo(piece); err != nil {
+		return err
+	}
 	if bookmarks := bookmarksOf(d.bookmarks, from, to); len(bookmarks) > 0 {
 		if err := pdfcpu.AddBookmarks(ctx, piece, bookmarks, true); err != nil {
 			return err
@@ -114,6 +118,26 @@ func (d *Document) WritePiece(w io.Writer, from, to int) (err error) {
 		}
 	}
 	return api.WriteContext(ctx, piece, w)
+}
+
+// copyInfo gives a piece the document's title, author and other texts.
+func (d *Document) copyInfo(piece *model.Context) error {
+	if d.content.Info == nil {
+		return nil
+	}
+	info, err := d.content.DereferenceDict(*d.content.Info)
+	if err != nil {
+		return err
+	}
+	texts := types.NewDict()
+	for key, value := range info {
+		switch value, _ := d.content.Dereference(value); value.(type) {
+		case types.StringLiteral, types.HexLiteral:
+			texts[key] = value
+		}
+	}
+	piece.Info, err = piece.IndRefForNewObject(texts)
+	return err
 }
 
 // bookmarksOf picks and renumbers those of the pages from up to to. One whose parent is in another piece moves up.
