@@ -95,7 +95,14 @@ func (d *Document) WritePiece(w io.Writer, from, to int) (err error) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	ctx := context.Background()
-	piece, err := pdfcpu.ExtractPages(ctx, d.content, numbers, false)
+	source := d.content
+	// pdfcpu's migrateNamedDests spoils the named destinations of the document that it reads, so it gets a copy.
+	if source.Names["Dests"] != nil {
+		if source, err = api.ReadAndValidate(ctx, io.NewSectionReader(d.file, 0, d.size), configuration()); err != nil {
+			return err
+		}
+	}
+	piece, err := pdfcpu.ExtractPages(ctx, source, numbers, false)
 	if err != nil {
 		return err
 	}
