@@ -35,6 +35,8 @@ type Shape struct {
 	// MaxPieces bounds the number of pieces where each cut costs quality. 0 means any.
 	// The user's --pieces outranks it, and MinUnits too.
 	MaxPieces int
+	// Salvageable means that the job is a Salvager whose gridlets have Growing files, so stopping one loses little.
+	Salvageable bool
 	// Snap, if set, returns the best place to cut (a scene change, say) within slack units of at.
 	Snap func(at, slack int) int
 }

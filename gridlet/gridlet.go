@@ -61,6 +61,8 @@ type Gridlet struct {
 	Inputs  []Input
 	// Goal is the figure that the app's progress lines reach at the end, or 0 if unknown.
 	Goal float64
+	// Growing are patterns, as for path.Match, of the files that come back while they are written, for a Salvager.
+	Growing []string
 	// Timeout is the user's limit on running time, or 0 for none.
 	Timeout time.Duration
 }

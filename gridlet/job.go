@@ -60,6 +60,15 @@ type Starter interface {
 	Start(ctx context.Context) error
 }
 
+// Salvager is a Job that can use the finished start of an attempt that was lost or stopped.
+type Salvager interface {
+	// Salvage returns how many of a span's first units a partial result holds in full, if any, and a result
+	// for just those, which must pass Check. The partial result has the start of both streams and of each
+	// Growing file, as first written: a later change to bytes that were sent is not seen. Salvage may change
+	// the files in its Dir, and need not work out their sizes and sums anew. It holds the job up, so it must be quick.
+	Salvage(ctx context.Context, span Span, partial Result) (units int, result Result, err error)
+}
+
 // Deliverer is a Job that places some outputs before Finish.
 type Deliverer interface {
 	// Remainder is the plain command that does what the job has not yet delivered, or nil if there is no such command.
