@@ -58,7 +58,7 @@ func (p *planner) newFiles(split *descriptors.Split) (*byFiles, error) {
 			return nil, err
 		}
 	}
-	scope, namer := p.scope.With(nil), p.namerBeside(p.uncutFiles(names))
+	scope, namer := p.scope.With(nil), p.stagedNames.namerBeside(p.app, p.uncutFiles(names))
 	for n, typed := range names {
 		info := p.stat(typed)
 		if info == nil || !info.Mode().IsRegular() {
@@ -102,12 +102,7 @@ func (f *byFiles) isForAll(output *descriptors.Output) bool {
 	return f.batched && output.IsAggregated() && !slices.ContainsFunc(names, func(name string) bool { return f.describe(0)[name] != nil })
 }
 
-func (f *byFiles) parts(output *descriptors.Output) int {
-	if f.isForAll(output) {
-		return 1
-	}
-	return len(f.files)
-}
+func (f *byFiles) parts() int { return len(f.files) }
 
 func (f *byFiles) describe(part int) descriptors.Scope {
 	return descriptors.Scope{"n": part, "file": f.files[part].typed, "piece": f.files[part].staged}
@@ -161,12 +156,7 @@ func (c *cutFile) own(cut int) int {
 	return cut
 }
 
-func (f *byFiles) spanOf(output *descriptors.Output, part int) gridlet.Span {
-	if f.isForAll(output) {
-		return gridlet.Span{To: f.files[len(f.files)-1].span.To}
-	}
-	return f.files[part].span
-}
+func (f *byFiles) spanOf(part int) gridlet.Span { return f.files[part].span }
 
 func (f *byFiles) fileAt(unit int) int {
 	return sort.Search(len(f.files), func(i int) bool { return f.files[i].span.To > unit })

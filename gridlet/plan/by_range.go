@@ -34,23 +34,13 @@ func (r *byRange) units() int { return (r.total + r.step - 1) / r.step }
 
 func (r *byRange) isForAll(output *descriptors.Output) bool { return output.IsAggregated() }
 
-func (r *byRange) parts(output *descriptors.Output) int {
-	if output.IsAggregated() {
-		return 1
-	}
-	return r.units()
-}
+func (r *byRange) parts() int { return r.units() }
 
 func (r *byRange) describe(part int) descriptors.Scope { return descriptors.Scope{"n": part} }
 
 func (r *byRange) open(context.Context) (int, error) { return r.units(), nil }
 
-func (r *byRange) spanOf(output *descriptors.Output, part int) gridlet.Span {
-	if output.IsAggregated() {
-		return gridlet.Span{To: r.units()}
-	}
-	return gridlet.Span{From: part, To: part + 1}
-}
+func (r *byRange) spanOf(part int) gridlet.Span { return gridlet.Span{From: part, To: part + 1} }
 
 func (r *byRange) share(span gridlet.Span) float64 { return float64(span.Len()) / float64(r.units()) }
 

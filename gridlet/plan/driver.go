@@ -25,7 +25,7 @@ func (p *planner) bindDriver(ctx context.Context) {
 
 func (p *planner) driverRequest(split *descriptors.Split) driver.Request {
 	return driver.Request{
-		Split: split, Library: p.library, Site: p.site, Line: p.line, Rename: p.rename,
+		Split: split, Library: p.library, Site: p.site, Line: p.line, Rename: p.stagedNames.rename,
 		Outline: gridlet.Outline{App: p.app.Name, Program: p.program},
 		Env: func(threads int) ([]string, error) {
 			return invoke.ExpandEnv(p.app.Env, p.scope.With(descriptors.Scope{"threads": threads}))

@@ -27,13 +27,13 @@ const (
 type splitter interface {
 	// isForAll reports whether an output is one for the whole job.
 	isForAll(output *descriptors.Output) bool
-	// parts counts the copies of an output. It and describe read no input.
-	parts(output *descriptors.Output) int
+	// parts counts the copies of any other output. It and describe read no input.
+	parts() int
 	// describe gives the names by which an output's keys tell a part.
 	describe(part int) descriptors.Scope
 	// open reads the inputs, and counts the units.
 	open(ctx context.Context) (units int, err error)
-	spanOf(output *descriptors.Output, part int) gridlet.Span
+	spanOf(part int) gridlet.Span
 	// share is the fraction of the job's work in a span.
 	share(span gridlet.Span) float64
 	inputBytes(span gridlet.Span) int64
@@ -120,9 +120,9 @@ func (j *job) open(ctx context.Context) error {
 	if !j.request.Share && float64(units) < 2*max(least, 1) {
 		return whole("the input is too short to cut")
 	}
-	for _, copies := range j.targets {
-		for _, t := range copies {
-			t.span = j.splitter.spanOf(t.output, t.part)
+	for _, t := range slices.Concat(j.targets...) {
+		if t.span = j.splitter.spanOf(t.part); t.forAll {
+			t.span = gridlet.Span{To: units}
 		}
 	}
 	var cut []string

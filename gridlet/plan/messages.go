@@ -58,13 +58,13 @@ func matches(pattern descriptors.Regex, line string) bool {
 	return pattern != "" && pattern.Compiled().MatchString(line)
 }
 
-func (p *planner) checkMessages(result gridlet.Result) error {
-	if p.app.Reject == "" {
+func (j *job) checkMessages(result gridlet.Result) error {
+	if j.app.Reject == "" {
 		return nil
 	}
 	refuse := func(line string) error {
-		if matches(p.app.Reject, line) {
-			return fmt.Errorf("%s printed %.200q", p.program, printable(line))
+		if matches(j.app.Reject, line) {
+			return fmt.Errorf("%s printed %.200q", j.program, printable(line))
 		}
 		return nil
 	}

@@ -27,6 +27,9 @@ type namedFile struct {
 	output bool
 }
 
+// stagedNames holds the name under which commands find each file of the command line.
+type stagedNames map[namedFile]string
+
 // namer chooses the names of files in a piece's folder. Apps print a file's name and store it
 // in their outputs, so it is the user's own wherever that is safe.
 type namer struct {
@@ -83,11 +86,10 @@ func neutralName(stem string, n int, original string) string {
 	return fmt.Sprintf("%s%d%s", stem, n, extension)
 }
 
-// nameFiles gives each file of the command line the name under which commands find it.
 func (p *planner) nameFiles() {
-	p.stagedNames = map[namedFile]string{}
+	p.stagedNames = stagedNames{}
 	// A driver builds its own commands, and a list has its own syntax, so neither is given the user's text.
-	hasDriver := slices.ContainsFunc(p.app.Splits, func(s descriptors.Split) bool { return s.Files == "" && s.Range == "" })
+	hasDriver := slices.ContainsFunc(p.app.Splits, func(s descriptors.Split) bool { return s.Driver != "" })
 	listed := map[string]bool{}
 	for _, arg := range p.line.Args {
 		for item := range (cmdline.Line{Args: arg.Items}).All() {
@@ -115,22 +117,22 @@ func (p *planner) nameFiles() {
 }
 
 // namerBeside names further files in a folder that holds these files of the command line.
-func (p *planner) namerBeside(files []string) *namer {
-	names := newNamer(p.app)
+func (s stagedNames) namerBeside(app *descriptors.App, files []string) *namer {
+	names := newNamer(app)
 	for _, typed := range files {
-		names.taken[strings.ToLower(path.Clean(p.stagedNames[namedFile{typed: typed}]))] = true
+		names.taken[strings.ToLower(path.Clean(s[namedFile{typed: typed}]))] = true
 	}
 	return names
 }
 
-func (p *planner) rename(arg cmdline.Arg) string {
-	return p.stagedNames[namedFile{arg.Value(), arg.Option.Role == descriptors.RoleOutput}]
+func (s stagedNames) rename(arg cmdline.Arg) string {
+	return s[namedFile{arg.Value(), arg.Option.Role == descriptors.RoleOutput}]
 }
 
-// staged is the name under which commands find a file of the command line.
-func (p *planner) staged(typed string) (string, error) {
+// find prefers the name of an input to that of an output.
+func (s stagedNames) find(typed string) (string, error) {
 	for _, output := range []bool{false, true} {
-		if name := p.stagedNames[namedFile{typed, output}]; name != "" {
+		if name := s[namedFile{typed, output}]; name != "" {
 			return name, nil
 		}
 	}
@@ -177,7 +179,7 @@ func (a *aliases) match(text string) (length int, typed string) {
 }
 
 // restoreNames puts the user's names in a line. An absolute path into the piece's folder becomes the user's absolute path.
-func (p *planner) restoreNames(line string, tables ...*aliases) string {
+func (r *relay) restoreNames(line string, tables ...*aliases) string {
 	var out []byte
 	for i := 0; i < len(line); {
 		length, typed := 0, ""
@@ -190,7 +192,7 @@ func (p *planner) restoreNames(line string, tables ...*aliases) string {
 		}
 		if length > 0 && i > 0 && line[i-1] == '/' {
 			if start := bytes.LastIndexAny(out, " \t'\"`(=") + 1; start < len(out) && out[start] == '/' {
-				out, typed = out[:start], path.Clean(p.path(typed))
+				out, typed = out[:start], path.Clean(r.path(typed))
 			} else {
 				length = 0
 			}

@@ -30,16 +30,14 @@ type Request struct {
 
 // planner holds what is known of one command. A job keeps it for its scope and its files.
 type planner struct {
-	library *descriptors.Library
-	app     *descriptors.App
-	request Request
-	site    gridlet.Site
-	program string
-	line    cmdline.Line
-	scope   descriptors.Scope
-	lets    lets
-	// stagedNames holds the neutral name of each file on the command line, by the path as typed.
-	stagedNames map[namedFile]string
+	library     *descriptors.Library
+	app         *descriptors.App
+	request     Request
+	site        gridlet.Site
+	program     string
+	line        cmdline.Line
+	scope       descriptors.Scope
+	stagedNames stagedNames
 	staging     staging
 	// outputPaths are the outputs known so far, as typed.
 	outputPaths []string

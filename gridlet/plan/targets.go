@@ -62,8 +62,11 @@ func (j *job) findTargets() error {
 			continue
 		}
 		var copies []*target
-		forAll := j.splitter.isForAll(output)
-		for part := range j.splitter.parts(output) {
+		forAll, parts := j.splitter.isForAll(output), j.splitter.parts()
+		if forAll {
+			parts = 1
+		}
+		for part := range parts {
 			maps.Copy(scope, j.splitter.describe(part))
 			if holds, err := output.When.Holds(scope); err != nil {
 				return err
@@ -218,19 +221,19 @@ func (j *job) eachPiece(span gridlet.Span, result gridlet.Result, visit func(*ta
 }
 
 // locate gives the path of one of a result's files or, for an empty name, of its standard output.
-func (p *planner) locate(result gridlet.Result, name string) (string, error) {
+func (j *job) locate(result gridlet.Result, name string) (string, error) {
 	if name != "" {
 		name = path.Clean(name)
 		i, found := slices.BinarySearchFunc(result.Files, name, func(f gridlet.File, name string) int { return cmp.Compare(f.Name, name) })
 		if !found || !result.Files[i].Mode.IsRegular() {
-			return "", fmt.Errorf("%s did not write %s", p.program, name)
+			return "", fmt.Errorf("%s did not write %s", j.program, name)
 		}
 		return filepath.Join(result.Dir, filepath.FromSlash(name)), nil
 	}
 	if result.Stdout.Path != "" {
 		return result.Stdout.Path, nil
 	}
-	file, err := os.CreateTemp(p.site.Scratch, "stdout")
+	file, err := os.CreateTemp(j.site.Scratch, "stdout")
 	if err != nil {
 		return "", err
 	}
@@ -316,7 +319,7 @@ func (j *job) join(ctx context.Context, t *target) error {
 	if err != nil {
 		return err
 	}
-	result := j.namerBeside(j.readFiles()).name("result", 0, t.typed)
+	result := j.stagedNames.namerBeside(j.app, j.readFiles()).name("result", 0, t.typed)
 	if result != t.typed {
 		t.substitutes = append(t.substitutes, result)
 	}
