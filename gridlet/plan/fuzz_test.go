@@ -34,8 +34,8 @@ func FuzzShippedApps(f *testing.F) {
 			return
 		}
 		for _, path := range plan.Outputs(library, argv, gridlet.Site{Dir: dir}) {
-			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-				t.Errorf("%q is said to be a file that it replaces", path)
+			if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+				t.Errorf("%q is said to be an output, and is no regular file", path)
 			}
 		}
 		if vet.Permit(app, gridlet.Command{Argv: argv, Stdout: "../out"}) == nil {
