@@ -2,7 +2,6 @@ package ffmpeg
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -27,17 +27,28 @@ const leastSSIM = 0.85
 var encoderVersions = []expression.Regex{
 	`(264) - core (\d+ \S+)`,
 	`(HEVC encoder|SVT-AV1 Encoder Lib) (?:version )?(\S+)`,
-	`^\[(libvpx-vp9|libaom-av1) @ \w+\] (v?\d\S*)$`,
+	`^\[(libvpx-vp9|libaom-av1) @ \w+\] (?:\[info\] )?(v?\d\S*)$`,
 }
 
 // encoded is the result of a piece, with what its log says.
 type encoded struct {
 	frames gridlet.Span
 	dir    string
-	// seams are the checksums of the source frames that it has in common with the pieces before and after it.
-	seams    [2]string
+	// head and tail are the times of the source frames that it has in common with its neighbours.
+	head, tail []int64
+	// pictures describes each of those frames as the piece decoded it.
+	pictures map[int64]string
 	versions map[string]string
+	said     []message
 }
+
+// What showinfo prints of a frame, each part in one go. Other threads may print between them.
+const (
+	shownFrame    expression.Regex = `\bn: *\d+ pts: *(-?\d+) .*?\b(fmt:\S+ ).*?\b(sar:\S+ s:\S+ i:\w)`
+	shownChecksum expression.Regex = `\bchecksum:[0-9A-F]{8}`
+	// A stream may state its light levels only once, and they then hold for all frames.
+	shownLight expression.Regex = `MaxCLL=\d+|max_luminance=[\d.]+`
+)
 
 func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*encoded, error) {
 	stderr, err := result.Stderr.Open()
@@ -45,25 +56,50 @@ func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*enc
 		return nil, err
 	}
 	defer stderr.Close()
-	piece, fonts := &encoded{frames: frames, dir: result.Dir, versions: map[string]string{}}, choices{}
+	planned := t.grid.Piece(frames.From, frames.To)
+	piece := &encoded{frames: frames, dir: result.Dir, head: planned.Head, tail: planned.Tail, pictures: map[int64]string{}, versions: map[string]string{}}
+	said, fonts, shown := pieceMessages{midStream: planned.Cut.From > 0 && frames.From > 0}, choices{}, int64(av.NoPTS)
+	details := []expression.Regex{shownChecksum}
+	if t.filters.has("tonemap") {
+		details = append(details, shownLight)
+	}
 	err = eachLine(stderr, func(line string) error {
-		if m := groups(` checksum:([0-9A-F]{8})`, line); m != nil {
-			piece.seams = [2]string{cmp.Or(piece.seams[0], m[1]), m[1]}
+		if m := groups(shownFrame, line); m != nil {
+			if shown, said.decoding = atoi64(m[1]), true; slices.Contains(piece.head, shown) || slices.Contains(piece.tail, shown) {
+				piece.pictures[shown] = m[2] + m[3]
+			}
+		}
+		for _, pattern := range details {
+			if m := groups(pattern, line); m != nil && piece.pictures[shown] != "" && len(piece.pictures[shown]) < maxMessage {
+				piece.pictures[shown] += " " + m[0]
+			}
 		}
 		for _, pattern := range encoderVersions {
 			if m := groups(pattern, line); m != nil {
 				piece.versions[m[1]] = m[2]
 			}
 		}
-		if t.fonts == nil {
+		if said.read(line); t.fonts == nil {
 			return nil
 		}
 		return t.fonts.hold(fonts, line)
 	})
-	if err == nil && piece.seams[0] == "" {
-		return nil, errors.New("it didn't decode its first frame")
+	for _, m := range said.list {
+		piece.said = append(piece.said, m.ofStream(t.trial.video))
 	}
 	return piece, err
+}
+
+// follows reports whether a piece decoded the frames that it shares with the one before as that did.
+// One that was stored by an earlier release of Zing has only the first of them.
+func (e *encoded) follows(before *encoded) bool {
+	for i, pts := range e.head {
+		ours, theirs := e.pictures[pts], before.pictures[pts]
+		if (i == 0 || ours != "" && theirs != "") && (ours != theirs || ours == "") {
+			return false
+		}
+	}
+	return true
 }
 
 // withSegment opens the piece's file, which must have exactly its frames, each at its time.
@@ -92,6 +128,11 @@ type checker struct {
 }
 
 func (c *checker) check(piece *encoded, grid *av.Grid) error {
+	for _, pts := range slices.Concat(piece.head, piece.tail) {
+		if !matches(shownChecksum, piece.pictures[pts]) {
+			return errors.New("it didn't decode a frame that it shares with its neighbour")
+		}
+	}
 	return piece.withSegment(grid, func(segment *container.Segment) error {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()

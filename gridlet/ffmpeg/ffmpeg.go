@@ -115,7 +115,7 @@ func (t *transcode) plan(ctx context.Context, request driver.Request) error {
 	if err := checkRateControl(t.command); err != nil {
 		return err
 	}
-	if t.filters, err = readFilters(t.command, tables, t.tools); err != nil {
+	if t.filters, err = readFilters(ctx, t.command, tables, t.tools); err != nil {
 		return err
 	}
 	if t.firstPass, err = findFirstPass(t.command, t.tools); err != nil {
@@ -166,6 +166,10 @@ func (t *transcode) layOut(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the output can't be made in pieces: %w", err)
 	}
+	// The first piece decodes alone what -ss skips, which the plain command does on all cores.
+	if encode, decode := t.frameSeconds(); decode*float64(t.grid.Skipped()) > max(2, encode*float64(t.grid.Len())/8) {
+		return errors.New("-ss after the input makes ffmpeg decode all that it skips; put it before -i")
+	}
 	if t.firstPass != nil {
 		if err := t.firstPass.shareBits(t.grid); err != nil {
 			return err
@@ -173,6 +177,12 @@ func (t *transcode) layOut(ctx context.Context) error {
 	}
 	t.fonts, err = findFonts(ctx, t, decoded)
 	return err
+}
+
+// frameSeconds is the time that one core takes to encode a frame, and to decode one.
+func (t *transcode) frameSeconds() (encode, decode float64) {
+	pixels := float64(t.trial.picture.width * t.trial.picture.height)
+	return pixels * t.encoder.pixelSeconds(), pixels * decodePixelSeconds
 }
 
 // files are all that the plain command reads.

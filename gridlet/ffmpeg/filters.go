@@ -2,9 +2,9 @@ package ffmpeg
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -17,14 +17,17 @@ import (
 	"zing/gridlet/ffmpeg/filtergraph"
 )
 
-// stateful matches what an expression may read besides its own frame: frame numbers, stored values and chance.
-const stateful expression.Regex = `\b(?:n|pos|rand\w*|st|ld|pkt_\w+|pict_type|duration)\b`
+// stateful matches what an expression may read besides its own frame: frame numbers, the last
+// frame's place, stored values, the clock and chance.
+const stateful expression.Regex = `\b(?:n|x|y|pos|time|rand\w*|st|ld|pkt_\w+|pict_type|duration)\b`
 
 // filters is the video's filter graph, with what each filter does to time.
 type filters struct {
 	// graph names files as pieces find them.
 	graph filtergraph.Graph
 	files []gridlet.Shared
+	// names has each file's neutral name, and then its name as typed.
+	names []string
 	// stages are in the order of the graph. A filter that keeps each frame at its time has none.
 	stages []stage
 }
@@ -46,10 +49,6 @@ var (
 	subtitleModel = &model{
 		positional: []string{"filename"},
 		options:    `(f|filename|fontsdir|force_style|charenc|si|stream_index|original_size|alpha)=.*`,
-		stage: func(map[string]string) (stage, bool) {
-			// Where a line is put depends on the lines that were showing when it began.
-			return func(c *av.Clip) (*av.Clip, error) { return c.Neighbours(int(math.Ceil(10*c.Rate.Float())), 0), nil }, true
-		},
 	}
 	lutModel = &model{positional: []string{"file", "interp"}, options: `(file|interp)=.*`}
 )
@@ -61,7 +60,7 @@ var modelled = map[string]*model{
 		options: `(text|font|fontfile|fontsize|fontcolor|[xy]|alpha|enable|box\w*|border\w+|shadow\w+|line_spacing|text_align|fix_bounds)=.*`,
 		// Of the text's expansions, only the frame's own time is safe.
 		stage: func(o map[string]string) (stage, bool) {
-			return nil, !matches(`%\\*\{(?:[^p]|p[^t])|localtime`, o["text"]) && !matches(`\b[xy]\b`, o["x"]+" "+o["y"])
+			return nil, !matches(`%\\*\{(?:[^p]|p[^t])|localtime`, o["text"])
 		},
 	},
 	// Without a duration it counts frames.
@@ -96,7 +95,7 @@ func deinterlacer(defaultMode string) *model {
 	}
 }
 
-func readFilters(c *command, tables *tables, t tools) (_ *filters, err error) {
+func readFilters(ctx context.Context, c *command, tables *tables, t tools) (_ *filters, err error) {
 	f := &filters{}
 	if given := c.video().only(keyed(keyFilters)); len(given) > 1 {
 		return nil, errors.New("the video has more than one list of filters")
@@ -109,7 +108,7 @@ func readFilters(c *command, tables *tables, t tools) (_ *filters, err error) {
 	for filter := range f.graph.Filters() {
 		safe := slices.Contains(tables.perFrame, filter.Name) && isStateless(filter)
 		if m := modelled[filter.Name]; m != nil {
-			if safe, err = f.addModelled(filter, m, t); err != nil {
+			if safe, err = f.addModelled(ctx, filter, m, t); err != nil {
 				return nil, err
 			}
 		}
@@ -125,13 +124,18 @@ func unlabelled(f *filtergraph.Filter) filtergraph.Filter {
 }
 
 func isStateless(filter *filtergraph.Filter) bool {
-	return !slices.ContainsFunc(filter.Options(), func(o filtergraph.Option) bool {
+	options := filter.Options()
+	// The third option of overlay is eof_action.
+	if filter.Name == "overlay" && len(options) > 2 && options[2].Key == "" {
+		return false
+	}
+	return !slices.ContainsFunc(options, func(o filtergraph.Option) bool {
 		return matches(stateful, o.Value) || matches(`^(psfile|shortest|eof_action|repeatlast)$`, o.Key)
 	})
 }
 
 // addModelled notes a filter's stage, and gives its files neutral names.
-func (f *filters) addModelled(filter *filtergraph.Filter, m *model, t tools) (safe bool, err error) {
+func (f *filters) addModelled(ctx context.Context, filter *filtergraph.Filter, m *model, t tools) (safe bool, err error) {
 	options, values := filter.Options(), map[string]string{}
 	for i := range options {
 		o := &options[i]
@@ -157,6 +161,9 @@ func (f *filters) addModelled(filter *filtergraph.Filter, m *model, t tools) (sa
 		}
 	}
 	filter.SetOptions(options)
+	if at := slices.IndexFunc(f.files, func(file gridlet.Shared) bool { return file.Name == cmp.Or(values["filename"], values["f"]) }); at >= 0 {
+		f.stages = append(f.stages, subtitleStage(ctx, t, f.files[at], values))
+	}
 	if m.stage == nil {
 		return true, nil
 	}
@@ -174,15 +181,18 @@ func (f *filters) addFile(typed string, t tools) (name string, err error) {
 	}
 	name = fmt.Sprintf("side%d%s", len(f.files), plainExtension(typed))
 	f.files = append(f.files, gridlet.Shared{Name: name, Path: t.absolute(typed)})
+	f.names = append(f.names, name, typed)
 	return name, nil
 }
 
+// addFolder takes the files that libass would load, which are not the hidden ones.
 func (f *filters) addFolder(dir string) (name string, err error) {
 	name = fmt.Sprintf("side%d", len(f.files))
 	entries, err := os.ReadDir(dir)
 	for i, entry := range entries {
-		if from := filepath.Join(dir, entry.Name()); isRegular(from) {
-			f.files = append(f.files, gridlet.Shared{Name: path.Join(name, fmt.Sprint(i, plainExtension(from))), Path: from})
+		if from := filepath.Join(dir, entry.Name()); isRegular(from) && entry.Name()[0] != '.' {
+			base := fmt.Sprintf("%s-%d%s", name, i, plainExtension(from))
+			f.files, f.names = append(f.files, gridlet.Shared{Name: path.Join(name, base), Path: from}), append(f.names, base, entry.Name())
 		}
 	}
 	return name, err

@@ -69,10 +69,9 @@ func formatOf(path string) (*format, error) {
 	return nil, errors.New("is in none of the formats that split (MP4, MOV, Matroska, WebM, AVI, MPEG-PS and MPEG-TS)")
 }
 
-// probe lists a file's video streams and their packets.
-func (f *format) probe(ctx context.Context, t tools, file gridlet.Shared) (*av.Probe, error) {
-	return t.probe(ctx, file, slices.Concat(f.probeArgs, []string{
-		"-select_streams", "V", "-show_streams",
-		"-show_entries", "packet=stream_index,pts,dts,duration,pos,size,flags:format=nb_streams,start_time:format_tags=major_brand",
+// probe lists a file's video streams, or all its streams, and their packets.
+func (f *format) probe(ctx context.Context, t tools, file gridlet.Shared, allStreams bool) (*av.Probe, error) {
+	return t.probe(ctx, file, slices.Concat(f.probeArgs, when(!allStreams, "-select_streams", "V"), []string{
+		"-show_streams", "-show_entries", "packet=codec_type,stream_index,pts,dts,duration,pos,size,flags:format=nb_streams,start_time:format_tags=major_brand",
 	})...)
 }

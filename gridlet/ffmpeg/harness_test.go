@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -63,13 +66,46 @@ func decided(t testing.TB, dir, command string) plan.Decision {
 	must(t, err)
 	decision, err := plan.Decide(t.Context(), descriptors.NewLibrary(""), plan.Request{Argv: argv, Share: true}, gridlet.Site{
 		JobID: "test", Dir: dir, Env: environment(dir), Umask: 0o022, Scratch: t.TempDir(),
-		Stdout: t.Output(), Stderr: t.Output(), Runner: runner(),
+		Stdout: t.Output(), Stderr: appendTo(filepath.Join(dir, ".stderr")), Runner: runner(),
 	})
 	must(t, err)
 	if decision.Job != nil {
 		t.Cleanup(func() { must(t, decision.Job.Close()) })
 	}
 	return decision
+}
+
+// appendTo is a file that exists once something is written to it.
+type appendTo string
+
+func (path appendTo) Write(data []byte) (int, error) {
+	earlier, _ := os.ReadFile(string(path))
+	return len(data), os.WriteFile(string(path), append(earlier, data...), 0o600)
+}
+
+// warnings lists, sorted and once each, what ffmpeg printed under -v level+warning, less the contexts.
+func warnings(path string) (lines []string) {
+	text, _ := os.ReadFile(path)
+	for _, match := range regexp.MustCompile(`\[(warning|error|fatal)\] .*`).FindAllString(string(text), -1) {
+		lines = append(lines, strings.NewReplacer("plain.", "out.", "ours.", "out.").Replace(match))
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
+
+// disorder is the most seconds by which a packet of audio or video is stored after a later one.
+func disorder(t testing.TB, dir, name string) (worst float64) {
+	var latest float64
+	for line := range strings.Lines(shell(t, dir, "ffprobe -v error -show_entries packet=codec_type,dts_time,pos -of csv=p=0 "+name+" | sort -t, -k3,3n")) {
+		fields := strings.Split(strings.TrimSpace(line), ",")
+		if len(fields) < 3 || fields[0] != "audio" && fields[0] != "video" || fields[2] == "N/A" {
+			continue
+		}
+		if at, err := strconv.ParseFloat(fields[1], 64); err == nil {
+			latest, worst = max(latest, at), max(worst, latest-at)
+		}
+	}
+	return worst
 }
 
 func ffmpeg(t testing.TB) *descriptors.App {
@@ -105,21 +141,34 @@ type example struct {
 	// lossy means that pictures need only be alike.
 	lossy bool
 	cuts  []float64
+	// whole, if set, matches the reasons for which it may run whole instead.
+	whole string
 }
 
 func (c example) run(t *testing.T) {
 	t.Helper()
 	dir := t.TempDir()
 	plain, ours := "plain."+c.extension, "ours."+c.extension
-	shell(t, dir, c.prepare+"\n"+c.command+" "+plain)
-	job, err := planned(t, dir, c.command+" "+ours)
-	if err != nil {
-		t.Fatalf("it runs whole: %v", err)
-	}
+	c.command += " -v level+warning"
+	shell(t, dir, c.prepare+"\n"+c.command+" "+plain+" 2> plain.stderr")
 	if c.cuts == nil {
 		c.cuts = []float64{0.27, 0.62}
 	}
-	must(t, runInPieces(t, job, c.cuts))
+	job, err := planned(t, dir, c.command+" "+ours)
+	if err == nil {
+		err = runInPieces(t, job, c.cuts)
+	}
+	if err != nil && c.whole != "" && regexp.MustCompile(c.whole).MatchString(err.Error()) {
+		t.Logf("it runs whole: %v", err)
+		return
+	}
+	must(t, err)
+	if want, got := warnings(filepath.Join(dir, "plain.stderr")), warnings(filepath.Join(dir, ".stderr")); !slices.Equal(want, got) {
+		t.Errorf("the warnings differ:\nplain %q\nours  %q", want, got)
+	}
+	if want, got := disorder(t, dir, plain), disorder(t, dir, ours); got > want+1.5 {
+		t.Errorf("packets are stored up to %.1f s out of order, and by the plain command %.1f s", got, want)
+	}
 	want, got := describe(t, dir, plain, c.lossy), describe(t, dir, ours, c.lossy)
 	for i := range max(len(want), len(got)) {
 		if line := func(lines []string) string { return strings.Join(lines[min(i, len(lines)):min(i+1, len(lines))], "") }; line(want) != line(got) {
@@ -140,7 +189,8 @@ func (c example) run(t *testing.T) {
 func describe(t testing.TB, dir, name string, lossy bool) []string {
 	t.Helper()
 	outline := shell(t, dir, `ffprobe -v error -of flat -show_chapters -show_entries format=format_name:format_tags:stream_tags:stream_disposition:stream_side_data:`+
-		`stream=codec_type,codec_name,codec_tag,width,height,pix_fmt,sample_aspect_ratio,color_range,color_space,color_transfer,color_primaries,field_order,time_base,sample_rate,channels `+name)
+		`stream=codec_type,codec_name,codec_tag,width,height,pix_fmt,sample_aspect_ratio,color_range,color_space,color_transfer,color_primaries,field_order,time_base,`+
+		`chroma_location,profile,bits_per_raw_sample,sample_fmt,sample_rate,channels,channel_layout `+name)
 	lines := slices.DeleteFunc(strings.Split(outline, "\n"), func(line string) bool {
 		// How long the last frame lasts is the muxer's guess.
 		return strings.Contains(line, "DURATION")
@@ -157,5 +207,8 @@ func describe(t testing.TB, dir, name string, lossy bool) []string {
 		}
 	}
 	slices.Sort(frames)
-	return append(lines, frames...)
+	// An encoder's note of its own settings starts each piece.
+	sideData := shell(t, dir, "ffprobe -v error -select_streams V:0 -of flat -show_entries frame=interlaced_frame,top_field_first,sample_aspect_ratio:frame_side_data "+name+
+		` | grep -v 'User Data Unregistered' | sed -E 's/side_data[.][0-9]+/side_data/'`)
+	return slices.Concat(lines, frames, strings.Split(sideData, "\n"))
 }

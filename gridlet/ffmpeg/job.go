@@ -48,8 +48,7 @@ func (j *job) describe(outline gridlet.Outline) {
 	if !j.trial.release.countsMuxedFrames {
 		outline.Lead = units(j.encoder.lookAhead())
 	}
-	pixels := float64(j.trial.picture.width * j.trial.picture.height)
-	encode, decode := pixels*j.encoder.pixelSeconds(), pixels*decodePixelSeconds
+	encode, decode := j.frameSeconds()
 	outline.Startup = startupSeconds
 	outline.Cost = func(span gridlet.Span) gridlet.Cost { return j.cost(j.framesOf(span), encode, decode) }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"zing/gridlet"
@@ -23,6 +24,8 @@ type joiner struct {
 	output driver.Output
 	// sample is the video of the trial's output, which the joined one must be like.
 	sample av.StreamInfo
+	// said is the warnings of the join, and piecesSaid those of the pieces. They are held back, since the plain command may yet run.
+	said, piecesSaid messages
 
 	mutex sync.Mutex
 	// early holds the merged pieces that the join hasn't reached, by their first frame.
@@ -67,6 +70,7 @@ func (j *joiner) run(ctx context.Context) (err error) {
 	if _, j.sample, err = j.probeOutput(ctx, j.trial.output); err != nil {
 		return err
 	}
+	j.said.add(j.trial.advice...)
 	// An operating system's pipe, since the command may end before it has read everything.
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -95,6 +99,9 @@ func (j *joiner) run(ctx context.Context) (err error) {
 func (j *joiner) watch(line string) error {
 	if m := groups(discontinuity, line); m != nil {
 		return fmt.Errorf("it met a %.200q", m[0])
+	}
+	if m, ok := parseMessage(line); ok && !matches(joinArtefacts, line) {
+		j.said.add(m)
 	}
 	return nil
 }
@@ -125,17 +132,21 @@ func (j *joiner) feed(ctx context.Context, w io.Writer) error {
 	}
 	buffer := bufio.NewWriterSize(w, 64<<10)
 	splice := container.NewSplice(buffer, j.grid)
+	if sar, err := av.ParseRational(strings.Replace(j.sample.SAR, ":", "/", 1)); err == nil && sar.Num != sar.Den {
+		splice.DAR = av.Rational{Num: sar.Num * int64(j.sample.Width), Den: sar.Den * int64(j.sample.Height)}
+	}
 	for last := new(encoded); last.frames.To < j.grid.Len(); {
 		piece, err := j.await(ctx, last.frames.To)
 		if err != nil {
 			return err
 		}
-		if piece.frames.From > 0 && piece.seams[0] != last.seams[1] {
+		if !piece.follows(last) {
 			return fmt.Errorf("the source decodes to another picture when it is cut at frame %d", piece.frames.From)
 		}
 		if err := errors.Join(piece.withSegment(j.grid, splice.Add), buffer.Flush()); err != nil {
 			return err
 		}
+		j.piecesSaid.add(piece.said...)
 		last = piece
 	}
 	return nil
@@ -182,6 +193,8 @@ func (j *joiner) finish(ctx context.Context) error {
 	if err := j.checkOutput(ctx, j.path(), j.sample); err != nil {
 		return fmt.Errorf("the joined file is not right: %w", err)
 	}
+	j.said.add(j.piecesSaid.list...)
+	j.report(j.tools.Stderr, j.said.list)
 	return j.output.Commit(j.path())
 }
 

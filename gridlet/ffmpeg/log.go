@@ -56,6 +56,8 @@ type verboseLog struct {
 	x264Level string
 	// encoderTimeBases has that of each frame that was encoded.
 	encoderTimeBases []string
+	// advice is the warnings about options that neither the pieces nor the join get as they were typed.
+	advice []message
 }
 
 // mapping is a stream of the output. One from a complex graph has no source, and one that is copied no encoder.
@@ -69,6 +71,7 @@ type decodedFrame struct {
 	stream   string
 	pts      int64
 	timeBase string
+	key      bool
 }
 
 // bufferSource is a configuration of an input of a filter graph.
@@ -99,14 +102,17 @@ var logLines = []struct {
 	{`^  [^#]+ -> Stream #0:\d+ \((\S+)\)$`, func(l *verboseLog, m []string) { l.mappings = note(l.mappings, mapping{encoder: m[1]}) }},
 	{`^  Stream #(\d+:\d+) (?:\(\S+\) )?-> [^#]+$`, func(l *verboseLog, m []string) { l.graphInputs = note(l.graphInputs, streamID(m[1])) }},
 	{`demuxer\+ffmpeg -> ist_index:(?:0:)?(\d+) type:video .* off:(-?\d+)`, func(l *verboseLog, m []string) { l.offsets[atoi(m[1])] = atoi64(m[2]) }},
-	{`(?:\[vist#(\d+:\d+)/.*)?decoder -> (?:ist_index:(\d+) type:video frame_)?pts:(-?\d+) .*keyframe.*time_base:(\S+)`, func(l *verboseLog, m []string) {
+	{`(?:\[vist#(\d+:\d+)/.*)?decoder -> (?:ist_index:(\d+) type:video frame_)?pts:(-?\d+) .*keyframe:(\d).*time_base:(\S+)`, func(l *verboseLog, m []string) {
 		if !l.draining || len(l.decoded) == 0 {
-			l.decoded = note(l.decoded, decodedFrame{cmp.Or(m[1], m[2]), atoi64(m[3]), m[4]})
+			l.decoded = note(l.decoded, decodedFrame{cmp.Or(m[1], m[2]), atoi64(m[3]), m[5], m[4] == "1"})
 		}
 	}},
 	{`No more output streams|vist#0.*received EOF`, func(l *verboseLog, _ []string) { l.draining = true }},
 	{`input from stream (\d+:\d+) .* w:(\d+) h:(\d+) .* tb:(\S+) fr:(\S+)`, func(l *verboseLog, m []string) {
 		l.sources = note(l.sources, bufferSource{streamID(m[1]), atoi(m[2]), atoi(m[3]), m[4], m[5]})
+	}},
+	{`^((?:\[[^\]]+\] )*)((?:` + unusedOption + `|-vsync is deprecated|Passing a number to -vsync).*)`, func(l *verboseLog, m []string) {
+		l.advice = note(l.advice, message{m[1], "warning", m[2]})
 	}},
 	{discontinuity, func(l *verboseLog, _ []string) { l.jumps = true }},
 	{`^\[libx264 @ \w+\] profile .*, level ([\d.b]+)`, func(l *verboseLog, m []string) { l.x264Level = cmp.Or(l.x264Level, m[1]) }},

@@ -1,6 +1,9 @@
 package ffmpeg_test
 
 import (
+	"fmt"
+	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -23,9 +26,16 @@ func TestTwoThousandPiecesMergeWithFewOpenFiles(t *testing.T) {
 	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
 
 	must(t, job.(gridlet.Starter).Start(t.Context()))
+	shown := regexp.MustCompile(`eq\(pts,(\d+)\)`)
 	// The first piece comes last, so that all the others wait for it.
 	for n := pieces; n > 0; n-- {
 		span := gridlet.Span{From: n - 1, To: n}
+		piece, err := job.Cut(t.Context(), span, 1)
+		must(t, err)
+		result.Stderr.Inline = nil
+		for _, shared := range shown.FindAllStringSubmatch(strings.Join(piece.Command.Argv, " "), -1) {
+			result.Stderr.Inline = fmt.Appendf(result.Stderr.Inline, "n: 0 pts: %s fmt:yuv420p sar:1/1 s:16x16 i:P checksum:00000000\n", shared[1])
+		}
 		must(t, job.Check(t.Context(), span, result))
 		must(t, job.Merge(t.Context(), span, result))
 	}

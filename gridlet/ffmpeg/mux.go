@@ -34,16 +34,28 @@ func (t *transcode) muxArgs(sample av.StreamInfo) []string {
 	}
 	reopened, mappings := t.mapStreams()
 	return slices.Concat(
-		[]string{"ffmpeg", "-nostdin", "-nostats", "-v", level}, c.inputWords(), []string{"-itsoffset", seconds(offset)},
+		[]string{"ffmpeg", "-nostdin", "-nostats", "-v", "level+" + level}, c.inputWords(), []string{"-itsoffset", seconds(offset)},
 		// The main thread sleeps for 10 ms whenever this queue runs dry, which its usual 8 packets do at once.
 		when(!release.threaded, "-thread_queue_size", queue),
 		[]string{"-f", "matroska", "-i", "pipe:0"}, slices.Repeat(c.inputs[0].options.words(), reopened),
 		mappings, t.videoTags(sample), t.coverArgs(),
 		c.output.options.without(func(o option) bool { return o.key == keyMapping || o.isVideoOnly() }).words(),
 		[]string{"-c:v:0", "copy", "-r:v:0", timeBase.Inverse().String(), "-time_base:v:0", streamTimeBase, "-bsf:v:0", t.bitstreamFilters(sample), c.output.Name},
-		// The source's video stays in use where the audio depends on that: a broadcast's clock starts
-		// with the earliest stream in use, and after a seek packets are skipped up to a keyframe.
-		when(t.trial.isBroadcast() || c.seeks(), "-map", string(t.trial.video), "-c", "copy", "-frames:v", "1", "-f", "null", "-"),
+		t.nullOutput(),
+	)
+}
+
+// nullOutput keeps the source's video in use where the rest depends on that. A broadcast's clock starts with the earliest
+// stream in use, after a seek packets are skipped up to a keyframe, and the demuxer reports only the damage that it reads.
+// It must keep pace with the real output: ffmpeg feeds whichever stream lags, and would run the audio to its end.
+func (t *transcode) nullOutput() []string {
+	output := t.command.output
+	if !t.trial.isBroadcast() && !t.command.seeks() && !t.source.damaged {
+		return nil
+	}
+	return slices.Concat(
+		[]string{"-map", string(t.trial.video), "-c", "copy", "-copyinkf"},
+		when(output.length != nil, "-t", seconds((orZero(output.start)+orZero(output.length)).Seconds())), []string{"-f", "null", "-"},
 	)
 }
 

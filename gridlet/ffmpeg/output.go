@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"zing/gridlet"
 	"zing/gridlet/ffmpeg/av"
 )
+
+// maxDisorder is the seconds by which audio may be stored ahead of the video, or behind it.
+const maxDisorder = 1.5
 
 // probeOutput probes a file that the trial or the join wrote, and finds its video.
 func (t *transcode) probeOutput(ctx context.Context, path string) (*av.Probe, av.StreamInfo, error) {
@@ -18,17 +22,18 @@ func (t *transcode) probeOutput(ctx context.Context, path string) (*av.Probe, av
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, av.StreamInfo{}, errors.New("the command wrote no file")
 	}
-	probe, err := t.target.probe(ctx, t.tools, gridlet.Shared{Name: t.command.output.Name, Path: path})
+	probe, err := t.target.probe(ctx, t.tools, gridlet.Shared{Name: t.command.output.Name, Path: path}, true)
 	if err != nil {
 		return nil, av.StreamInfo{}, err
 	}
-	if len(probe.Streams) == 0 {
+	at := slices.IndexFunc(probe.Streams, func(s av.StreamInfo) bool { return s.Type == "video" && s.Disposition["attached_pic"] == 0 })
+	if at < 0 {
 		return nil, av.StreamInfo{}, errors.New("the command wrote no video")
 	}
-	return probe, probe.Streams[0], nil
+	return probe, probe.Streams[at], nil
 }
 
-// checkOutput demands every frame at its time, in a stream like the sample.
+// checkOutput demands every frame at its time, in a stream like the sample, with the audio stored beside it.
 func (t *transcode) checkOutput(ctx context.Context, path string, sample av.StreamInfo) error {
 	probe, video, err := t.probeOutput(ctx, path)
 	if err != nil {
@@ -49,7 +54,28 @@ func (t *transcode) checkOutput(ctx context.Context, path string, sample av.Stre
 	if err != nil {
 		return err
 	}
+	allowed := maxDisorder
+	if t.command.output.options.last(func(o option) bool { return o.name == "-movflags" && strings.Contains(o.value, "frag_keyframe") }) != nil {
+		// A fragment holds each stream's packets in turn.
+		allowed += timeBase.Seconds(longestGOP(probe.Packets[video.Index]))
+	}
+	if disorder := probe.Disorder(video); disorder > allowed {
+		return fmt.Errorf("its audio is stored %.1f s from its video", disorder)
+	}
 	return t.grid.CheckOutput(probe.Packets[video.Index], timeBase)
+}
+
+func longestGOP(packets []av.Packet) (ticks int64) {
+	var start int64
+	for i, p := range packets {
+		if i == 0 {
+			start = p.DTS
+		}
+		if ticks = max(ticks, p.DTS-start); p.Key {
+			start = p.DTS
+		}
+	}
+	return ticks
 }
 
 type property struct{ name, value string }

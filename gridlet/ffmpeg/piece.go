@@ -13,7 +13,7 @@ import (
 
 // The files that a piece reads and writes.
 const (
-	cutName     = "cut"
+	cutName     = "zing-cut"
 	segmentName = "piece.mkv"
 )
 
@@ -21,7 +21,7 @@ const (
 func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) []string {
 	count, c := strconv.Itoa(threads), t.command
 	argv := slices.Concat(
-		[]string{"ffmpeg", "-hide_banner", "-nostdin", "-nostats", "-progress", "pipe:2", "-stats_period", "0.25", "-copyts"},
+		[]string{"ffmpeg", "-hide_banner", "-nostdin", "-nostats", "-v", "level+info", "-progress", "pipe:2", "-stats_period", "0.25", "-copyts"},
 		// An excerpt adds a trim filter, which moves the place where pixel formats are converted. So does one that never ends.
 		when(c.seeks() || c.inputs[0].length != nil, "-t", "9999999"),
 		[]string{"-filter_threads", count, "-filter_complex_threads", count, "-threads", count},
@@ -32,12 +32,15 @@ func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) 
 		argv = append(argv, "-i", c.inputs[stills[max(slices.Index(stills, n), 0)]].Name)
 	}
 	if c.isComplex() {
-		argv = append(argv, "-filter_complex", "[0:v:0]"+t.pieceGraph(piece))
+		argv = append(argv, "-filter_complex", "[0:v:0]"+t.pieceGraph(frames, piece))
 	} else {
-		argv = append(argv, "-vf", t.pieceGraph(piece))
+		argv = append(argv, "-vf", t.pieceGraph(frames, piece))
 	}
 	argv = append(argv, "-an", "-sn", "-dn", "-map_metadata", "-1", "-map_chapters", "-1", "-fps_mode", "passthrough")
 	argv = append(argv, t.encoder.args(frames.Len(), threads)...)
+	if t.encoder.name == "mpeg2video" {
+		argv = append(argv, "-timecode", t.gopTimecode(frames.From))
+	}
 	if t.firstPass != nil {
 		argv = append(argv, t.firstPass.args(frames, t.grid.TimeBase, t.trial.x264Level)...)
 	}
@@ -45,21 +48,40 @@ func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) 
 }
 
 // pieceGraph gives the user's filters the frames and times that they get in the plain command, and then syncs theirs by table.
-func (t *transcode) pieceGraph(piece av.Piece) string {
+func (t *transcode) pieceGraph(frames gridlet.Span, piece av.Piece) string {
 	stream, rate := t.source.stream, t.grid.TimeBase.Inverse()
 	var graph strings.Builder
 	fmt.Fprintf(&graph, "settb=%s,setpts=PTS+(%d),", stream.TimeBase, t.source.cutter.origin(piece.Cut)+stream.Offset)
-	fmt.Fprintf(&graph, "trim=start_pts=%d:end_pts=%d,split=%d", piece.Start, piece.End, t.trial.uses+1)
+	// The first frame is shown too, since what the decoder says before it is of no account.
+	shown := fmt.Sprintf("eq(pts,%d)", piece.Start)
+	for _, pts := range slices.Concat(piece.Head, piece.Tail) {
+		shown += fmt.Sprintf("+eq(pts,%d)", pts)
+	}
+	fmt.Fprintf(&graph, "split[zing_all][zing_seam];[zing_seam]select='%s',showinfo,nullsink;", shown)
+	fmt.Fprintf(&graph, "[zing_all]trim=start_pts=%d:end_pts=%d,split=%d", piece.Start, piece.End, t.trial.uses)
 	for n := range t.trial.uses {
 		fmt.Fprintf(&graph, "[%s%d]", inputLabel, n)
 	}
-	fmt.Fprintf(&graph, "[zing_seam];[zing_seam]select='eq(pts,%d)+eq(pts,%d)',showinfo,nullsink;", piece.Seams[0], piece.Seams[1])
-	fmt.Fprintf(&graph, "%s;[%s]trim=start=%f:end=%f,", t.userGraph, outputLabel, piece.KeepFrom, piece.KeepUntil)
+	// A trim at the end would stop ffmpeg before it has decoded all the shared frames.
+	fmt.Fprintf(&graph, ";%s;[%s]trim=start=%f,select='lt(t,%f)',", t.userGraph, outputLabel, piece.KeepFrom, piece.KeepUntil)
 	fmt.Fprintf(&graph, "settb=%s,setpts=N,fps=%s,setpts='%s',select='gte(pts,0)'", t.grid.TimeBase, rate, av.Expression(piece.Table))
+	if t.encoder.name == "mpeg4" {
+		// It writes each frame's time into the stream.
+		fmt.Fprintf(&graph, ",setpts=PTS+%d", max(t.grid.PTS[frames.From], 0))
+	}
 	if t.sync.Mode.Fills() {
 		fmt.Fprintf(&graph, ",fps=%s", rate)
 	}
 	return graph.String()
+}
+
+// gopTimecode is that of a frame, for MPEG-2's GOP headers. av_timecode_init_from_string carries any number of frames over.
+func (t *transcode) gopTimecode(frame int) string {
+	start := groups(`^(\d+:\d+:\d+.)(\d+)`, t.command.output.options.last(named("-timecode")).text())
+	if start == nil {
+		return fmt.Sprint("00:00:00:", frame)
+	}
+	return start[1] + strconv.Itoa(atoi(start[2])+frame)
 }
 
 // disposition is the source's, which a complex graph doesn't pass on.

@@ -26,11 +26,13 @@ type source struct {
 	file   gridlet.Shared
 	format *format
 	// probe is dropped once the video's packets are in stream.
-	probe  *av.Probe
-	info   av.FormatInfo
-	video  av.StreamInfo
-	stream *av.Stream
-	cutter cutter
+	probe *av.Probe
+	info  av.FormatInfo
+	video av.StreamInfo
+	// damaged means that the demuxer warns of it.
+	damaged bool
+	stream  *av.Stream
+	cutter  cutter
 }
 
 // cutter writes some of a source's packets as a file that ffmpeg can read.
@@ -46,7 +48,7 @@ func probeSource(ctx context.Context, t tools, file gridlet.Shared) (_ *source, 
 	if s.format, err = formatOf(file.Path); err != nil {
 		return nil, fmt.Errorf("%s %w", filepath.Base(file.Path), err)
 	}
-	s.probe, err = s.format.probe(ctx, t, file)
+	s.probe, err = s.format.probe(ctx, t, file, false)
 	return s, err
 }
 
@@ -58,7 +60,7 @@ func (s *source) open(ctx context.Context, library *descriptors.Library, c *comm
 		return errors.New("ffprobe doesn't find its video")
 	}
 	packets := s.probe.Packets[index]
-	s.video, s.info, s.probe = s.probe.Streams[at], s.probe.Format, nil
+	s.video, s.info, s.damaged, s.probe = s.probe.Streams[at], s.probe.Format, s.probe.Warned, nil
 	decoding, err := t.decoding(c, s.video.Delay)
 	if err != nil {
 		return err

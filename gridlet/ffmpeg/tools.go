@@ -83,10 +83,11 @@ func (t tools) inFolder(work func(dir string) error) error {
 }
 
 func (t tools) probe(ctx context.Context, file gridlet.Shared, args ...string) (probe *av.Probe, err error) {
-	argv := slices.Concat([]string{"ffprobe", "-v", "error", "-of", "json=compact=1"}, args, []string{file.Name})
+	argv := slices.Concat([]string{"ffprobe", "-v", "warning", "-of", "json=compact=1"}, args, []string{file.Name})
+	var said lastLine
 	err = t.inFolder(func(dir string) error {
 		return pipe(func(w io.Writer) error {
-			return t.run(ctx, gridlet.Run{Argv: argv, Dir: dir, Stdout: w}, file)
+			return t.run(ctx, gridlet.Run{Argv: argv, Dir: dir, Stdout: w, Stderr: &said}, file)
 		}, func(r io.Reader) (err error) {
 			probe, err = av.ReadProbe(r)
 			return err
@@ -95,6 +96,7 @@ func (t tools) probe(ctx context.Context, file gridlet.Shared, args ...string) (
 	if err != nil {
 		return nil, fmt.Errorf("%s can't be indexed: %w", filepath.Base(file.Path), err)
 	}
+	probe.Warned = len(said) > 0
 	return probe, nil
 }
 

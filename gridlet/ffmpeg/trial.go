@@ -67,6 +67,9 @@ func runTrial(ctx context.Context, t *transcode) (*trial, error) {
 	if (found.uses > 1 || t.filters.has("split")) && t.filters.has("fps", "yadif", "bwdif") {
 		return nil, errors.New("the branches of the graph may have frames at different times")
 	}
+	if !found.release.threaded && t.filters.has("fps") && t.command.inputs[0].length != nil && len(found.mappings) > 1 {
+		return nil, errors.New("before ffmpeg 7, the frames that fps makes at the end of an input's -t or -to depend on the audio; put the option after the input")
+	}
 	return found, nil
 }
 
@@ -138,6 +141,10 @@ func (t *trial) check(c *command) error {
 		return errors.New("the picture changes its size")
 	}
 	t.picture = pictures[0]
+	// Some decoders then make grey frames, up to the next keyframe.
+	if first := slices.IndexFunc(t.decoded, t.isOfVideo); c.seeks() && first >= 0 && !t.decoded[first].key {
+		return errors.New("-ss before the input doesn't find a keyframe there")
+	}
 	return nil
 }
 
@@ -162,8 +169,10 @@ func (t *trial) decoding(c *command, delay int) (av.Decoding, error) {
 	}
 	_, index := t.video.split()
 	d := av.Decoding{
-		TimeBase: timeBase, Delay: delay, Seen: t.firstFrames(c), Stretch: t.release.stretchesLastFrame,
+		TimeBase: timeBase, Delay: delay, Seen: t.firstFrames(c), Seeks: c.seeks(), Stretch: t.release.stretchesLastFrame,
 		Offset: timeBase.Ticks(time.Duration(t.offsets[index]) * time.Microsecond),
+		// A flat picture takes some headers, and a few bits for each macroblock.
+		FlatSize: int64(200 + t.picture.width*t.picture.height/200),
 	}
 	if d.Rate, err = av.ParseRational(t.picture.rate); err != nil {
 		d.Rate = t.timeBase.Inverse()
@@ -175,12 +184,16 @@ func (t *trial) decoding(c *command, delay int) (av.Decoding, error) {
 	return d, nil
 }
 
+func (t *trial) isOfVideo(frame decodedFrame) bool {
+	_, index := t.video.split()
+	return slices.Contains([]string{"", string(t.video), strconv.Itoa(index)}, frame.stream) && frame.timeBase == t.picture.timeBase
+}
+
 // firstFrames is the PTS of the video's first frames, as far as they follow each other without gaps.
 func (t *trial) firstFrames(c *command) (times []int64) {
-	_, index := t.video.split()
 	zeros := 0
 	for _, frame := range t.decoded {
-		if slices.Contains([]string{"", string(t.video), strconv.Itoa(index)}, frame.stream) && frame.timeBase == t.picture.timeBase {
+		if t.isOfVideo(frame) {
 			if times = append(times, frame.pts); frame.pts == 0 {
 				zeros++
 			}

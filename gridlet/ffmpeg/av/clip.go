@@ -3,6 +3,7 @@ package av
 import (
 	"math"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -75,6 +76,16 @@ func (c *Clip) Trim(excerpt Excerpt) *Clip {
 func (c *Clip) Neighbours(before, after int) *Clip {
 	same := *c
 	same.parent, same.needs = c, func(from, to int) (int, int) { return from - before, to + after }
+	return &same
+}
+
+// Since is a filter that must have seen every frame from some earlier time on. Both times are in seconds, and rise together.
+func (c *Clip) Since(earlier func(at float64) float64) *Clip {
+	same := *c
+	same.parent, same.needs = c, func(from, to int) (int, int) {
+		since := earlier(c.TimeBase.Seconds(c.At(from)))
+		return sort.Search(from, func(i int) bool { return c.TimeBase.Seconds(c.Times[i]) >= since }), to
+	}
 	return &same
 }
 

@@ -28,9 +28,9 @@ func must(t failer, err error) {
 func streamOf(t failer, gop int, times ...int64) *Stream {
 	var packets []Packet
 	for i, at := range times {
-		packets = append(packets, Packet{PTS: at, DTS: NoPTS, Duration: 40, Size: 100, Key: i%gop == 0})
+		packets = append(packets, Packet{PTS: at, DTS: NoPTS, Duration: 40, Size: int32(1 + at%7*30), Key: i%gop == 0})
 	}
-	stream, err := NewStream(packets, Decoding{TimeBase: Rational{1, 1000}, Rate: Rational{25, 1}, Seen: []int64{slices.Min(times)}})
+	stream, err := NewStream(packets, Decoding{TimeBase: Rational{1, 1000}, Rate: Rational{25, 1}, Seen: []int64{slices.Min(times)}, FlatSize: 150})
 	must(t, err)
 	return stream
 }
@@ -150,13 +150,34 @@ func TestPiecesTileTheGrid(t *testing.T) {
 		if !slices.Equal(slots, grid.PTS[from:to]) || !slices.Equal(shown, grid.picks[from:to]) {
 			t.Fatalf("the piece shows %v at %v, not %v at %v", shown, slots, grid.picks[from:to], grid.PTS[from:to])
 		}
-		if piece.Cut.Earliest > piece.Start || piece.Seams[1] >= piece.End || piece.Cut.Latest < piece.Seams[1] {
+		if piece.Cut.Earliest > piece.Start || slices.ContainsFunc(slices.Concat(piece.Head, piece.Tail), func(at int64) bool {
+			return at >= piece.End || at < piece.Cut.Earliest || at > piece.Cut.Latest
+		}) {
 			t.Fatalf("the piece lacks frames that it needs: %+v", piece)
 		}
-		if to < grid.Len() && grid.Piece(to, grid.Len()).Seams[0] != piece.Seams[1] {
+		if to < grid.Len() && (len(piece.Tail) == 0 || !slices.Equal(grid.Piece(to, grid.Len()).Head, piece.Tail)) {
 			t.Fatal("neighbours don't share their seam")
 		}
 	})
+}
+
+func TestNeighboursShareAFrameThatIsNotFlat(t *testing.T) {
+	var packets []Packet
+	for i := range int64(100) {
+		packets = append(packets, Packet{PTS: 40 * i, Duration: 40, Size: 900, Key: i%25 == 0})
+		if i >= 45 && i < 60 {
+			packets[i].Size = 12
+		}
+	}
+	stream, err := NewStream(packets, Decoding{TimeBase: Rational{1, 1000}, Rate: Rational{25, 1}, Seen: []int64{0}, FlatSize: 200})
+	must(t, err)
+	grid, err := stream.Grid(stream.Frames, synced(CFR))
+	must(t, err)
+	for cut, want := range map[int][]int64{25: {1000}, 47: {1880, 1000}, 52: {2080, 2400}} {
+		if piece := grid.Piece(0, cut); !slices.Equal(piece.Tail, want) || piece.Cut.Latest < slices.Max(want) {
+			t.Errorf("a cut at %d gives %+v", cut, piece)
+		}
+	}
 }
 
 func TestTablesStayShort(t *testing.T) {

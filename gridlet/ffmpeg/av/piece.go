@@ -14,9 +14,9 @@ type Piece struct {
 	Cut Cut
 	// Start and End bound the decoded frames that go into the filters, in the stream's shifted ticks.
 	Start, End int64
-	// Seams are the times of two of those frames. The piece before decodes the first too, and
-	// the piece after the second, so each can vouch for the other.
-	Seams [2]int64
+	// Head and Tail are the times of frames that the piece before and the piece after decode too.
+	// If all neighbours agree on them, no decoder lacks what earlier packets told the first piece's.
+	Head, Tail []int64
 	// KeepFrom and KeepUntil bound the frames that are kept after the filters, in seconds.
 	KeepFrom, KeepUntil float64
 	// Table gives each kept frame its tick, counted from the piece's first, or Dropped.
@@ -39,12 +39,18 @@ func (g *Grid) Len() int { return len(g.PTS) }
 // Piece describes the frames from up to to.
 func (g *Grid) Piece(from, to int) Piece {
 	first, end := g.kept(from, to)
-	start, stop := g.sources(from, to)
+	start, _ := g.sources(from, to)
+	earliest, stop := g.decoded(from, to)
 	frames := g.stream.Frames
+	times := func(frame int) (times []int64) {
+		for _, shared := range g.overlap(frame) {
+			times = append(times, frames.At(shared))
+		}
+		return times
+	}
 	return Piece{
-		Cut:   g.stream.Cut(start, stop),
-		Start: frames.At(start), End: frames.At(stop),
-		Seams:    [2]int64{frames.At(start), frames.At(g.seam(min(to, g.Len()-1)))},
+		Cut:   g.stream.Cut(earliest, stop),
+		Start: frames.At(start), End: frames.At(stop), Head: times(from), Tail: times(to),
 		KeepFrom: g.clip.justBefore(first), KeepUntil: g.clip.justBefore(end),
 		Table: g.table(from, to),
 	}
@@ -52,7 +58,35 @@ func (g *Grid) Piece(from, to int) Piece {
 
 // Weigh counts the packets of a piece, and their bytes.
 func (g *Grid) Weigh(from, to int) (packets int, bytes int64) {
-	return g.stream.Weigh(g.sources(from, to))
+	return g.stream.Weigh(g.decoded(from, to))
+}
+
+// Skipped counts the frames that are decoded before the first that the filters get.
+func (g *Grid) Skipped() int { return g.seam(0) }
+
+// decoded is the source frames that a piece must decode. The first starts where the plain command does.
+func (g *Grid) decoded(from, to int) (start, stop int) {
+	if start, stop = g.sources(from, to); from == 0 {
+		start = 0
+	}
+	for _, shared := range slices.Concat(g.overlap(from), g.overlap(to)) {
+		stop = max(stop, shared+1)
+	}
+	return start, stop
+}
+
+// overlap is the source frames that the pieces on both sides of a cut decode: the first that the later one
+// filters, and one that isn't flat, since a flat frame comes out right even from a decoder that is set up wrongly.
+func (g *Grid) overlap(cut int) []int {
+	if cut == 0 || cut == g.Len() {
+		return nil
+	}
+	seam := g.seam(cut)
+	_, end := g.sources(g.Len()-1, g.Len())
+	if witness := g.stream.keyBefore(seam).witness; witness != seam && witness < end {
+		return []int{seam, witness}
+	}
+	return []int{seam}
 }
 
 // kept is the clip's frames that a piece shows, and those that it drops before the next piece's first.

@@ -1,11 +1,13 @@
 package av
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -31,10 +33,12 @@ type Packet struct {
 
 // Probe is what ffprobe says of a file.
 type Probe struct {
-	// Packets holds each stream's packets in the order of decoding.
+	// Packets holds each stream's packets in the order of decoding. Of audio it holds only some.
 	Packets map[int][]Packet
 	Streams []StreamInfo
 	Format  FormatInfo
+	// Warned means that the demuxer had something to say, as it has of a damaged file.
+	Warned bool
 }
 
 // StreamInfo is an entry of -show_streams.
@@ -100,11 +104,11 @@ func (x *Probe) readPackets(decoder *json.Decoder) error {
 	if err := expect(decoder, '['); err != nil {
 		return err
 	}
-	for count := 0; decoder.More(); count++ {
-		if count == MaxFrames {
-			return errTooLong
-		}
+	// Audio is probed only to see where it is stored, which a sample shows.
+	const audioStride = 4
+	for frames, sounds := 0, map[int]int{}; decoder.More(); {
 		entry := struct {
+			Type     string `json:"codec_type"`
 			Stream   int    `json:"stream_index"`
 			PTS      int64  `json:"pts"`
 			DTS      int64  `json:"dts"`
@@ -115,6 +119,13 @@ func (x *Probe) readPackets(decoder *json.Decoder) error {
 		}{PTS: NoPTS, DTS: NoPTS}
 		if err := decoder.Decode(&entry); err != nil {
 			return err
+		}
+		if entry.Type == "audio" {
+			if sounds[entry.Stream]++; sounds[entry.Stream]%audioStride != 1 || sounds[entry.Stream] > MaxFrames {
+				continue
+			}
+		} else if frames++; frames > MaxFrames {
+			return errTooLong
 		}
 		x.Packets[entry.Stream] = append(x.Packets[entry.Stream], Packet{
 			PTS: entry.PTS, DTS: entry.DTS, Pos: entry.Pos,
@@ -131,4 +142,34 @@ func expect(decoder *json.Decoder, want json.Delim) error {
 		return errors.New("the probe is not a JSON object with a list of packets")
 	}
 	return err
+}
+
+// Disorder is the most seconds by which a packet of the video or of an audio stream is stored ahead of the other.
+func (x *Probe) Disorder(video StreamInfo) (worst float64) {
+	type stored struct {
+		pos     int64
+		seconds float64
+		side    int
+	}
+	list := func(stream StreamInfo, side int) (packets []stored) {
+		timeBase, err := ParseRational(stream.TimeBase)
+		for _, p := range x.Packets[stream.Index] {
+			// Matroska stores no DTS, and ffprobe can't work out the first few.
+			if err == nil && p.Pos > 0 && p.DTS != NoPTS {
+				packets = append(packets, stored{p.Pos, timeBase.Seconds(p.DTS), side})
+			}
+		}
+		return packets
+	}
+	for _, stream := range x.Streams {
+		if stream.Type != "audio" {
+			continue
+		}
+		packets, latest := append(list(video, 0), list(stream, 1)...), [2]float64{math.Inf(-1), math.Inf(-1)}
+		slices.SortFunc(packets, func(a, b stored) int { return cmp.Compare(a.pos, b.pos) })
+		for _, p := range packets {
+			worst, latest[p.side] = max(worst, latest[1-p.side]-p.seconds), max(latest[p.side], p.seconds)
+		}
+	}
+	return worst
 }

@@ -21,10 +21,14 @@ type Decoding struct {
 	Offset int64
 	// Seen holds the times, after Offset, of the first frames that ffmpeg decodes.
 	Seen []int64
+	// Seeks means that ffmpeg starts at the keyframe before those frames, and not at the first packet.
+	Seeks bool
 	// Stretch means that a last frame's length of one tick is a guess, which a longer gap before it overrules.
 	Stretch bool
 	// MaxGap, if not 0, is the longest pause that ffmpeg leaves as it is.
 	MaxGap time.Duration
+	// FlatSize is the size below which a packet may be a picture of one colour.
+	FlatSize int64
 }
 
 // Stream is the packets of a source, and the frames that they decode to.
@@ -44,6 +48,8 @@ type Stream struct {
 type key struct {
 	packet int
 	clean  int64
+	// witness is the first of those frames whose packet is too large to be flat, or the number of frames.
+	witness int
 }
 
 // NewStream orders the frames of packets. Its error says, for a user, why they can't be cut.
@@ -70,7 +76,26 @@ func NewStream(packets []Packet, decoding Decoding) (*Stream, error) {
 	}
 	frames.Times, frames.Durations, s.packetOf = frames.Times[first:], frames.Durations[first:], s.packetOf[first:]
 	frames.End = s.end()
+	s.findWitnesses()
 	return s, nil
+}
+
+func (s *Stream) findWitnesses() {
+	least, frame := min(s.FlatSize, s.bytes[len(s.packets)]/int64(len(s.packets))), 0
+	for i := range s.keys {
+		for frame < s.Frames.Len() && (s.Frames.Times[frame] < s.keys[i].clean || int64(s.packets[s.packetOf[frame]].Size) < least) {
+			frame++
+		}
+		s.keys[i].witness = frame
+	}
+}
+
+// keyBefore is where decoding must start for a frame to come out right. Before the first keyframe, that is the first packet.
+func (s *Stream) keyBefore(frame int) key {
+	if after := sort.Search(len(s.keys), func(i int) bool { return s.keys[i].clean > s.Frames.Times[frame] }); after > 0 {
+		return s.keys[after-1]
+	}
+	return key{witness: frame}
 }
 
 // HasPTS reports whether every packet has a PTS.
@@ -86,7 +111,7 @@ func (s *Stream) orderByPTS() {
 			s.packetOf = append(s.packetOf, int32(i))
 		}
 		if p.Key {
-			s.keys = append(s.keys, key{i, p.PTS + s.Offset})
+			s.keys = append(s.keys, key{packet: i, clean: p.PTS + s.Offset})
 		}
 	}
 	slices.SortStableFunc(s.packetOf, func(a, b int32) int { return cmp.Compare(s.packets[a].PTS, s.packets[b].PTS) })
@@ -109,7 +134,7 @@ func (s *Stream) orderByDTS() error {
 			return errors.New("some of its frames have no time")
 		}
 		if p.Key && i+unsure < len(s.packets) {
-			s.keys = append(s.keys, key{i, s.packets[i+unsure].DTS + s.Offset})
+			s.keys = append(s.keys, key{packet: i, clean: s.packets[i+unsure].DTS + s.Offset})
 		}
 		if i >= s.Delay {
 			s.packetOf = append(s.packetOf, int32(i))
@@ -185,8 +210,8 @@ func (p Packet) time() int64 {
 }
 
 func (s *Stream) packetRange(from, to int) (start, end int) {
-	if after := sort.Search(len(s.keys), func(i int) bool { return s.keys[i].clean > s.Frames.Times[from] }); after > 0 {
-		start = s.keys[after-1].packet
+	if from > 0 || s.Seeks {
+		start = s.keyBefore(from).packet
 	}
 	// One frame more, since what follows the last frame tells how long it lasts.
 	to = min(to+1, s.Frames.Len())

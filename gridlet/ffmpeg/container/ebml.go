@@ -18,6 +18,10 @@ const (
 	idCodec         = 0x86
 	idCodecHeaders  = 0x63A2
 	idVideo         = 0xE0
+	idDisplayWidth  = 0x54B0
+	idDisplayHeight = 0x54BA
+	idDisplayUnit   = 0x54B2
+	idCRC           = 0xBF
 	idCluster       = 0x1F43B675
 	idTime          = 0xE7
 	idSimpleBlock   = 0xA3

@@ -188,6 +188,8 @@ type Splice struct {
 	grid  *av.Grid
 	out   io.Writer
 	codec []byte
+	// DAR, if set, is the exact shape of the picture. ffmpeg's muxer takes pixels that are nearly square for square.
+	DAR av.Rational
 }
 
 // NewSplice writes nothing yet.
@@ -201,8 +203,12 @@ func (s *Splice) Add(segment *Segment) error {
 	var head []byte
 	if s.codec == nil {
 		s.codec = segment.Codec
+		tracks, err := s.reshape(segment.tracks, 0)
+		if err != nil {
+			return err
+		}
 		scale := appendNumber(nil, idTimeScale, 1)
-		head = slices.Concat(segment.header, appendHead(nil, idSegment, unknownSize), appendHead(nil, idInfo, int64(len(scale))), scale, segment.tracks)
+		head = slices.Concat(segment.header, appendHead(nil, idSegment, unknownSize), appendHead(nil, idInfo, int64(len(scale))), scale, tracks)
 	}
 	if !bytes.Equal(s.codec, segment.Codec) {
 		return ErrMixed
@@ -224,4 +230,29 @@ func (s *Splice) Add(segment *Segment) error {
 		head = head[:0]
 	}
 	return nil
+}
+
+// reshape copies some elements, and gives the video track among them the splice's DAR.
+func (s *Splice) reshape(elements []byte, depth int) (out []byte, err error) {
+	if s.DAR == (av.Rational{}) {
+		return elements, nil
+	}
+	const aspectRatioUnit = 3
+	toVideo := []uint64{idTracks, idTrack, idVideo}
+	err = children(bytes.NewReader(elements), extent{0, int64(len(elements))}, func(e element) error {
+		switch {
+		case e.id == idCRC || e.id == idDisplayWidth || e.id == idDisplayHeight || e.id == idDisplayUnit:
+		case depth < len(toVideo) && e.id == toVideo[depth]:
+			body, err := s.reshape(elements[e.body.start:e.body.end], depth+1)
+			if e.id == idVideo {
+				body = appendNumber(appendNumber(appendNumber(body, idDisplayWidth, s.DAR.Num), idDisplayHeight, s.DAR.Den), idDisplayUnit, aspectRatioUnit)
+			}
+			out = append(appendHead(out, uint32(e.id), int64(len(body))), body...)
+			return err
+		default:
+			out = append(out, elements[e.whole.start:e.whole.end]...)
+		}
+		return nil
+	})
+	return out, err
 }

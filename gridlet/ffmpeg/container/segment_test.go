@@ -44,7 +44,7 @@ func segmentOf(codec string, times ...int64) []byte {
 			cluster = append(cluster, wrap(idBlockGroup, wrap(idBlock, frame), appendNumber(nil, idBlockDuration, 40), appendNumber(nil, idReference, 1))...)
 		}
 	}
-	return slices.Concat(wrap(idHeader), wrap(idSegment, wrap(idTracks, wrap(idTrack, wrap(idCodec, []byte(codec)))), wrap(idCluster, cluster)))
+	return slices.Concat(wrap(idHeader), wrap(idSegment, wrap(idTracks, wrap(idTrack, wrap(idCodec, []byte(codec)), wrap(idVideo, appendNumber(nil, idDisplayWidth, 9)))), wrap(idCluster, cluster)))
 }
 
 func read(grid *av.Grid, file []byte, from, to int) (*Segment, error) {
@@ -101,7 +101,10 @@ func FuzzSegment(f *testing.F) {
 			return
 		}
 		var out bytes.Buffer
-		must(t, NewSplice(&out, grid).Add(segment))
+		splice := NewSplice(&out, grid)
+		if splice.DAR = (av.Rational{Num: 16, Den: 9}); splice.Add(segment) != nil {
+			return
+		}
 		_, err = read(grid, out.Bytes(), 0, 3)
 		must(t, err)
 	})
