@@ -38,6 +38,8 @@ always_on: false
 
 # Programs that members may run here without a descriptor (see `zing allow`).
 allow: []
+# Whether members of private circles may bring programs of their own (see `zing allow --any`).
+allow_any: false # until you are asked
 # If not empty, only these programs run. Those in deny_apps never do.
 apps: []
 deny_apps: []

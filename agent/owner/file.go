@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -155,6 +156,21 @@ func (f File) Allow(programs []string, allowed bool) error {
 		text = replace(text, "allow", flowList(settings.Allow))
 		_, err = parseSettings(text)
 		return text, err
+	})
+}
+
+// AllowAny records the owner's answer on whether members of private circles may bring their own programs.
+func (f File) AllowAny(allowed bool) error { return f.Set("allow_any", strconv.FormatBool(allowed)) }
+
+// Unanswered reports whether the owner has yet to choose allow_any: the file is sound, and that line
+// is missing or still the default's, whose comment any answer removes.
+func (f File) Unanswered() bool {
+	if _, err := f.Read(); err != nil {
+		return false
+	}
+	text, err := f.text()
+	return err == nil && !slices.ContainsFunc(splitBlocks(text), func(b block) bool {
+		return b.key == "allow_any" && !bytes.Contains(defaults, []byte("\n"+b.text+"\n"))
 	})
 }
 

@@ -142,6 +142,7 @@ type Settings struct {
 	Tags           []string `yaml:"tags"`
 	AlwaysOn       bool     `yaml:"always_on"`
 	Allow          []string `yaml:"allow"`
+	AllowAny       bool     `yaml:"allow_any"`
 	Apps           []string `yaml:"apps"`
 	DenyApps       []string `yaml:"deny_apps"`
 	Peers          []string `yaml:"peers"`

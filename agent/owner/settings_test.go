@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -183,5 +184,25 @@ func TestFaultsAreCorrectedOneAtATime(t *testing.T) {
 	must(t, file.Reset("slots"))
 	if settings, err := file.Read(); err != nil || settings.Memory != 1e9 {
 		t.Errorf("got %+v, %v", settings, err)
+	}
+}
+
+func TestAllowAnyIsOffAndUnansweredUntilChosen(t *testing.T) {
+	for name, text := range map[string]string{"new": string(defaults), "from 0.1.1": "version: 1\r\nallow: [sh]\r\n"} {
+		for _, answer := range []bool{false, true} {
+			file := File(filepath.Join(t.TempDir(), "settings.yaml"))
+			if err := errors.Join(os.WriteFile(string(file), []byte(text), 0o600), file.Set("slots", "2")); err != nil {
+				t.Fatal(err)
+			}
+			if settings, err := file.Read(); err != nil || settings.AllowAny || !file.Unanswered() {
+				t.Errorf("%s: allow_any %v, unanswered %v, %v", name, settings.AllowAny, file.Unanswered(), err)
+			}
+			if err := file.AllowAny(answer); err != nil {
+				t.Fatal(err)
+			}
+			if settings, err := file.Read(); err != nil || settings.AllowAny != answer || file.Unanswered() {
+				t.Errorf("%s, after %v: allow_any %v, unanswered %v, %v", name, answer, settings.AllowAny, file.Unanswered(), err)
+			}
+		}
 	}
 }

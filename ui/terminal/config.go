@@ -137,18 +137,29 @@ func (c *cli) allowCommand() *cobra.Command {
 		Short: "Let circle members run programs here, sandboxed, without a descriptor",
 		Long: `Lets circle members run these programs here with any arguments, in the sandbox.
 Allowing a shell or an interpreter lets them run whatever they like in it.
-With no program, lists those that are allowed.`,
+With --any, members of private circles may bring their own programs, which run in the sandbox
+and see none of this machine's files. With no argument, lists what is allowed.`,
 	}
 	remove := command.Flags().Bool("remove", false, "stop allowing these programs")
+	anything := command.Flags().Bool("any", false, "let members of private circles bring their own programs")
 	list := showing(command, func(*cobra.Command, []string) ([]string, error) {
 		settings, err := c.settings().Read()
-		return append([]string{}, settings.Allow...), err
+		allowed := append([]string{}, settings.Allow...)
+		if settings.AllowAny {
+			allowed = append(allowed, "--any")
+		}
+		return allowed, err
 	}, func(w io.Writer, programs []string) {
 		for _, program := range programs {
 			row(w, program)
 		}
 	}).RunE
 	command.RunE = func(command *cobra.Command, programs []string) (err error) {
+		if *anything {
+			if err := c.allowAny(command.Context(), !*remove); err != nil || len(programs) == 0 {
+				return err
+			}
+		}
 		if len(programs) == 0 {
 			return list(command, nil)
 		}
@@ -165,4 +176,8 @@ With no program, lists those that are allowed.`,
 		return c.configure(command.Context(), "allow", func(f policy.File) error { return f.Allow(programs, !*remove) })
 	}
 	return command
+}
+
+func (c *cli) allowAny(ctx context.Context, allowed bool) error {
+	return c.configure(ctx, "allow_any", func(f policy.File) error { return f.AllowAny(allowed) })
 }
