@@ -36,14 +36,14 @@ type Command struct {
 	Helpers map[string]string `cbor:",omitempty"`
 }
 
-// Input is a file or an empty folder that one gridlet uses and that travels with it.
+// Input is a file, a link or an empty folder that one gridlet uses and that travels with it.
 type Input struct {
 	// Name is a slash-separated path inside the gridlet's folder.
 	Name string
 	// Mode and ModTime are kept when they are not zero.
 	Mode    fs.FileMode
 	ModTime time.Time
-	// Write streams the content, so that no input is ever held in memory. A folder has none.
+	// Write streams the content, so that no input is ever held in memory. A folder has none, and a link's is its target.
 	Write func(io.Writer) error
 }
 

@@ -28,7 +28,7 @@ type Job interface {
 // ErrHalt, from Merge, ends a job early: no more gridlets run, and Finish is called.
 var ErrHalt = errors.New("the job halted")
 
-// Void, from Merge, means that the result doesn't count and that nobody is to blame. The span is
+// Void, from Cut or Merge, means that the attempt doesn't count and that nobody is to blame. The span is
 // cut and run again. A job bounds its own reruns, and never asks for Here under Site.RemoteOnly.
 type Void struct {
 	Why string
@@ -122,6 +122,8 @@ type Site struct {
 	Runner         Runner
 	// Claim, if set, says why a task may not write the file with this name, as the user would type it.
 	Claim func(name string) error
+	// BeforeHere, if set, is called before each run in place.
+	BeforeHere func()
 }
 
 // Runner runs a descriptor's commands on this machine, in the sandbox.

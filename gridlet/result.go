@@ -2,6 +2,7 @@ package gridlet
 
 import (
 	"bytes"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -10,7 +11,7 @@ import (
 
 // Result is what one run of a gridlet left behind, as stored on the submitter.
 // It comes from another machine, so nothing in it is trusted but its shape:
-// every name is local to Dir, and every file is a regular file or a folder.
+// every name is local to Dir, and every file there is a regular file or a folder.
 type Result struct {
 	// Peer is the machine that ran it.
 	Peer string
@@ -36,7 +37,8 @@ type Result struct {
 	Damaged bool `cbor:"-"`
 }
 
-// File is one file or folder of a result.
+// File is one file or folder of a result. A link is stored as a file that holds its target, and
+// whatever else can't travel, such as a FIFO or a hard link, as an empty one with fs.ModeIrregular.
 type File struct {
 	Name    string
 	Mode    fs.FileMode
@@ -71,4 +73,14 @@ func (o Output) WriteTo(w io.Writer) (int64, error) {
 	}
 	defer r.Close()
 	return io.Copy(w, r)
+}
+
+// Intact rereads a long stream, and reports whether it is still as it was captured.
+func (o Output) Intact() bool {
+	if o.Path == "" {
+		return true
+	}
+	hash := crc32.New(SumTable())
+	size, err := o.WriteTo(hash)
+	return err == nil && size == o.Size && hash.Sum32() == o.Sum
 }

@@ -7,12 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"zing/agent/lease"
 	"zing/agent/sandbox"
+	"zing/gridlet"
 	"zing/gridlet/wake"
 )
 
@@ -144,6 +144,10 @@ func (l *lane) run(t *task) error {
 }
 
 func (l *lane) runInFolder(t *task) error {
+	if err := l.session.program.checkHelpers(t.Command.Helpers); err != nil {
+		t.outcome.Fault = err.Error()
+		return nil
+	}
 	before, err := l.stage(t)
 	if err != nil {
 		return fmt.Errorf("can't prepare its folder: %w", err)
@@ -155,10 +159,10 @@ func (l *lane) runInFolder(t *task) error {
 	l.session.conn.Post(lease.Message{Attempt: t.id, Started: true})
 	err = l.execute(t, streams)
 	if err == nil {
-		var left []string
-		if left, err = l.collect(t, before); len(left) > 0 {
-			fmt.Fprintf(&streams.stderr.spool, "zing: only files and folders come back, so these did not: %s\n", lease.Clip(strings.Join(left, ", ")))
-		}
+		err = l.collect(t, before)
+	}
+	if limit, ok := errors.AsType[*gridlet.LimitError](err); ok {
+		t.outcome, t.outputs, err = lease.Outcome{Limit: limit.Limit, Fault: "it left " + limit.Error(), Elapsed: t.outcome.Elapsed}, nil, nil
 	}
 	if err = errors.Join(err, streams.finish(t)); err == nil && t.outputSize+t.stdout.Size+t.stderr.Size > l.session.outputLimit() {
 		return pastLimit("size of results")

@@ -2,6 +2,7 @@ package donate
 
 import (
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -76,7 +77,7 @@ func (s *session) sendOutputs(t *task) error {
 			_, err := content.WriteTo(w)
 			return err
 		}
-		if file.Mode.IsDir() {
+		if file.Mode.IsDir() || file.Mode == fs.ModeIrregular {
 			write = nil
 		}
 		_, err := s.conn.PostFile(t.ctx, t.id, file, write)
@@ -91,7 +92,15 @@ func (s *session) sendOutputs(t *task) error {
 		}
 	}
 	for _, file := range t.outputs {
-		if err := post(file, gridlet.Output{Path: filepath.Join(t.filesDir(), file.Name)}); err != nil {
+		content := gridlet.Output{Path: filepath.Join(t.filesDir(), file.Name)}
+		if file.Mode&fs.ModeSymlink != 0 {
+			target, err := os.Readlink(content.Path)
+			if err != nil {
+				return err
+			}
+			content = gridlet.Output{Inline: []byte(target)}
+		}
+		if err := post(file, content); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"zing/agent/blobs"
 	"zing/agent/lease"
@@ -45,8 +46,14 @@ func listShared(dir string) (files []gridlet.Shared, err error) {
 }
 
 // linkShared points to each shared input from dir, unless the task brought its own copy.
-func (s *session) linkShared(dir string) (err error) {
-	made := "."
+func (l *lane) linkShared(dir string) (err error) {
+	s, made := l.session, "."
+	isAttributes := func(file gridlet.Shared) bool { return file.Name == gridlet.AttributesName }
+	if at := slices.IndexFunc(s.shared, isAttributes); at >= 0 {
+		if err := s.copies.readAttributes(s.shared[at].Path); err != nil {
+			return err
+		}
+	}
 	for _, file := range s.shared {
 		if parent := path.Dir(file.Name); parent != made {
 			if err := os.MkdirAll(filepath.Join(dir, parent), 0o755); err != nil {
@@ -54,9 +61,11 @@ func (s *session) linkShared(dir string) (err error) {
 			}
 			made = parent
 		}
-		if target := filepath.Join(dir, file.Name); s.program.app == nil {
-			err = s.copies.link(s.dir, file, target)
-		} else {
+		switch target := filepath.Join(dir, file.Name); {
+		case isAttributes(file):
+		case s.program.app == nil:
+			err = s.copies.link(l, s.dir, file, target)
+		default:
 			err = os.Symlink(file.Path, target)
 		}
 		if err != nil && !errors.Is(err, fs.ErrExist) {

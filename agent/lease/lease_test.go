@@ -60,7 +60,7 @@ func pack(entries ...entry) *bytes.Buffer {
 func TestFilesArriveAsSent(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		content := func(label string) []byte {
-			size := rapid.SampledFrom([]int{0, 1, inlineLimit, inlineLimit + 1, chunkSize, 2*chunkSize + 7}).Draw(r, label)
+			size := rapid.SampledFrom([]int{0, 1, 8 << 10, 8<<10 + 1, chunkSize, 2*chunkSize + 7}).Draw(r, label)
 			return bytes.Repeat([]byte("0123456"), size/7+1)[:size]
 		}
 		name := rapid.SampledFrom([]string{"a", "deep/er/b", "it's [50%] é", "latin-\xe9", "-n", "a\nb"}).Draw(r, "name")
@@ -107,7 +107,7 @@ func TestMalformedParcelsAreRefused(t *testing.T) {
 		"folder data":  {{File{Name: "a", Mode: fs.ModeDir}, []byte("x")}},
 	} {
 		outer := t.TempDir()
-		if _, err := unpack(pack(entries...), filepath.Join(outer, "parcel"), 100); !errors.Is(err, ErrMalformed) {
+		if _, err := unpack(pack(entries...), filepath.Join(outer, "parcel"), 100); !errors.Is(err, ErrMalformed) && (label != "too large" || !errors.As(err, new(*gridlet.LimitError))) {
 			t.Errorf("%s: error is %v", label, err)
 		}
 		if left, _ := os.ReadDir(outer); len(left) > 0 {

@@ -65,7 +65,7 @@ func (p *Parcel) Take(message Message, data []byte) error {
 		return fmt.Errorf("%w: data outside any file", ErrMalformed)
 	}
 	if p.size += int64(len(data)); p.size > p.limit {
-		return fmt.Errorf("%w: more than the limit of %s", ErrMalformed, humanize.IBytes(uint64(p.limit)))
+		return &gridlet.LimitError{Limit: humanize.IBytes(uint64(p.limit))}
 	}
 	if p.open != nil {
 		file := &p.files[len(p.files)-1]
@@ -99,7 +99,14 @@ func (p *Parcel) begin(file File) (err error) {
 			return err
 		}
 	}
-	p.files = append(p.files, gridlet.File{Name: file.Name, Mode: file.Mode & (fs.ModeDir | fs.ModePerm), ModTime: file.ModTime})
+	kind := file.Mode.Type()
+	if kind != 0 && kind != fs.ModeDir && kind != fs.ModeSymlink {
+		kind = fs.ModeIrregular
+	}
+	if kind == fs.ModeIrregular && file.Mode.IsDir() {
+		return fmt.Errorf("%w: %q is both a folder and something else", ErrMalformed, file.Name)
+	}
+	p.files = append(p.files, gridlet.File{Name: file.Name, Mode: kind | file.Mode.Perm(), ModTime: file.ModTime})
 	if file.Mode.IsDir() {
 		return p.root.MkdirAll(file.Name, 0o755)
 	}
@@ -132,7 +139,7 @@ func (p *Parcel) claim(name string, folder bool) error {
 		p.folders[at] = isFolder
 	}
 	if max(len(p.folders), len(p.files)) > MaxFiles {
-		return fmt.Errorf("%w: more than the limit of %d files", ErrMalformed, MaxFiles)
+		return &gridlet.LimitError{Limit: fmt.Sprint(MaxFiles, " files")}
 	}
 	return nil
 }

@@ -2,61 +2,12 @@ package lease
 
 import (
 	"hash/crc32"
-	"os"
-	"path/filepath"
 
 	"zing/gridlet"
 )
 
-// inlineLimit is the longest stream that stays in memory.
-const inlineLimit = 8 << 10
+// Spool captures a stream.
+type Spool = gridlet.Spool
 
 // SumTable is the checksum that results are stored with.
-func SumTable() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) }
-
-// Spool captures a stream: in memory while it is short, and in the file at Path after that.
-type Spool struct {
-	Path   string
-	output gridlet.Output
-	file   *os.File
-}
-
-func (s *Spool) Write(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
-	}
-	s.output.Size += int64(len(p))
-	s.output.Sum = crc32.Update(s.output.Sum, SumTable(), p)
-	if s.output.Size <= inlineLimit {
-		s.output.Inline = append(s.output.Inline, p...)
-		return len(p), nil
-	}
-	if s.file == nil {
-		if err := s.spill(); err != nil {
-			return 0, err
-		}
-	}
-	return s.file.Write(p)
-}
-
-func (s *Spool) spill() (err error) {
-	if err := os.MkdirAll(filepath.Dir(s.Path), 0o700); err != nil {
-		return err
-	}
-	if s.file, err = os.OpenFile(s.Path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
-		return err
-	}
-	_, err = s.file.Write(s.output.Inline)
-	s.output.Inline, s.output.Path = nil, s.Path
-	return err
-}
-
-// Close returns what was captured.
-func (s *Spool) Close() (gridlet.Output, error) {
-	if s.file == nil {
-		return s.output, nil
-	}
-	file := s.file
-	s.file = nil
-	return s.output, file.Close()
-}
+func SumTable() *crc32.Table { return gridlet.SumTable() }

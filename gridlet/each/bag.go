@@ -3,17 +3,13 @@ package each
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"hash/maphash"
-	"io"
-	"io/fs"
 	"os"
-	"path"
+	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"zing/gridlet"
 )
@@ -23,118 +19,149 @@ const sampled = 8
 
 // Bag is a gridlet.Job whose units are separate tasks.
 type Bag struct {
-	spec    *Spec
-	site    gridlet.Site
-	folder  folder
+	*command
+	*sweep
+}
+
+// command makes the tasks of one command line.
+type command struct {
 	tasks   *tasks
-	open    atomic.Bool
-	env     []string
-	outline gridlet.Outline
+	program *program
+}
 
-	// shared holds the common files' staged names, and byStem the same by firstStem.
-	shared map[string]bool
-	byStem map[string][]string
-	// commonDirs are the common folders with nothing in them to travel, and commonTops the outermost of all.
-	commonDirs, commonTops []string
+// sweep is what a command and its fallback share.
+type sweep struct {
+	spec   *Spec
+	site   gridlet.Site
+	folder folder
+	// variables is the user's environment, and env the part of it that travels.
+	variables map[string]string
+	env       []string
+	path      *searchPath
+	cheaper   *command
+	common    *common
+	outline   gridlet.Outline
+	open      atomic.Bool
 
-	cuts sync.Map // task index → cut, from a task's first Cut until its Merge
+	attempts *attempts
+	learnt   learnt
 
+	// Only Merge changes these.
+	history history
 	printer printer
 	tally   tally
 	joblog  *os.File
-	// written holds a hash of each path that a task has delivered.
-	written map[uint64]struct{}
-	seed    maphash.Seed
 	wrote   []string
 }
 
-// cut records the reading of a task's inputs.
-type cut struct {
-	at    time.Time
-	bytes int64
-	// trouble is why some could not be sent. It fails the task, not the job.
-	trouble error
-}
-
-// New plans a bag. It writes nothing until Start.
+// New plans a bag. Until Start, it writes only in the scratch folder.
 func New(spec *Spec, site gridlet.Site) (*Bag, error) {
 	where, err := newFolder(site.Dir)
 	if err != nil {
 		return nil, err
 	}
-	tasks, err := newTasks(spec)
-	if err != nil {
-		return nil, err
+	if site.Env == nil {
+		site.Env = os.Environ()
 	}
-	b := &Bag{
-		spec: spec, site: site, folder: where, tasks: tasks,
-		shared: map[string]bool{}, byStem: map[string][]string{},
+	b := &Bag{sweep: &sweep{
+		spec: spec, site: site, folder: where, variables: map[string]string{},
+		attempts: newAttempts(), learnt: learnt{byTask: map[int]map[string]request{}},
 		printer: printer{stdout: site.Stdout, stderr: site.Stderr, scratch: site.Scratch, early: map[int]*printout{}},
 		tally:   tally{Halt: spec.Halt},
-		written: map[uint64]struct{}{}, seed: maphash.MakeSeed(),
-	}
+	}}
 	b.open.Store(spec.Stream)
-	// These change what ordinary programs print, and hold no secret.
 	for _, pair := range site.Env {
-		name, _, _ := strings.Cut(pair, "=")
-		if name == "LANG" || name == "TZ" || strings.HasPrefix(name, "LC_") {
+		name, value, _ := strings.Cut(pair, "=")
+		if b.variables[name] = value; travels(name) {
 			b.env = append(b.env, pair)
 		}
 	}
-	b.outline = gridlet.Outline{Program: tasks.words[0][0].text, Unit: "task", Shape: gridlet.Shape{MaxUnits: 1}}
-	b.planCommon()
-	b.planCost()
-	return b, nil
-}
-
-func (b *Bag) planCommon() {
-	common := b.spec.Common.Words()
-	for i, entry := range common {
-		name, isDir := strings.CutSuffix(entry, "/")
-		full := b.folder.path(unstaged(name))
-		if isDir {
-			if len(b.commonTops) == 0 || !within(name, b.commonTops[len(b.commonTops)-1]) {
-				b.commonTops = append(b.commonTops, name)
-			}
-			if i+1 == len(common) || !within(common[i+1], name) {
-				b.commonDirs = append(b.commonDirs, name)
-			}
-		} else if _, err := os.Stat(full); err == nil {
-			b.shared[name] = true
-			b.byStem[firstStem(name)] = append(b.byStem[firstStem(name)], name)
-			b.outline.Shared = append(b.outline.Shared, gridlet.Shared{Name: name, Path: full})
-		}
+	b.path = &searchPath{folder: where, folders: filepath.SplitList(cmp.Or(b.variables["PATH"], b.variables["Path"], os.Getenv("PATH")))}
+	if err := b.planCommands(); err != nil {
+		return nil, err
 	}
+	b.outline = gridlet.Outline{
+		Program: b.program.name(), Fingerprint: b.program.fingerprint, HereOnly: cmp.Or(b.program.hereOnly, b.common.obstacle),
+		Unit: "task", Shape: gridlet.Shape{MaxUnits: 1},
+	}
+	if b.outline.HereOnly == "" {
+		b.outline.Shared, err = b.common.share(site.Scratch)
+	}
+	b.planCost()
+	return b, err
 }
 
-// planCost guesses the tasks' sizes from a few, and picks the files whose change voids stored results.
-// A file that tasks may change is not among those, or a restart would run them on their own output.
+func (b *Bag) planCommands() (err error) {
+	if b.command, err = b.newCommand(*b.spec); err != nil {
+		return err
+	}
+	commands := []*command{b.command}
+	if fallback := *b.spec; len(fallback.Fallback) > 0 {
+		fallback.Command = fallback.Fallback
+		if b.cheaper, err = b.newCommand(fallback); err != nil {
+			return err
+		}
+		if b.cheaper.program.fingerprint != b.program.fingerprint {
+			return errors.New("the fallback must run the same program, as donors grant their slots for one")
+		}
+		commands = append(commands, b.cheaper)
+	}
+	b.common = b.selectCommon(commands...)
+	return nil
+}
+
+func (b *Bag) newCommand(spec Spec) (*command, error) {
+	tasks, err := newTasks(&spec)
+	if err != nil {
+		return nil, err
+	}
+	program, err := b.path.resolve(tasks.words[0][0].text)
+	return &command{tasks, program}, err
+}
+
+// complete starts a task's words as a donor needs them: with a bare name, and then any script.
+func (c *command) complete(t *task) *task {
+	t.program = c.program
+	start := []string{c.program.name()}
+	if c.program.script != nil {
+		start = append(start, c.program.interpreter[1:]...)
+		start = append(start, t.refer(t.typed[0], &t.common))
+	}
+	t.respelled = !slices.Equal(t.argv, t.typed) || strings.HasPrefix(start[len(start)-1], markPrefix)
+	t.argv = append(start, t.argv[1:]...)
+	return t
+}
+
+// Cheaper is the same job with its fallback command. Either may merge the other's results.
+func (b *Bag) Cheaper() *Bag { return &Bag{cmp.Or(b.cheaper, b.command), b.sweep} }
+
+// planCost guesses the tasks' sizes from a few.
 func (b *Bag) planCost() {
 	count, bytes := b.tasks.count(), int64(0)
 	samples := min(count, sampled)
-	changesShared := b.spec.Stream || b.spec.Once
-	for i := range samples {
-		inputs, size, _ := b.inputs(b.tasks.at(i*count/samples, b.folder)) // its Merge reports any trouble
-		bytes += size / int64(samples)
-		changesShared = changesShared || slices.ContainsFunc(inputs, func(in gridlet.Input) bool { return b.shared[in.Name] })
+	for i := 0; i < samples && b.outline.HereOnly == ""; i++ {
+		files := b.selectFiles(b.task(i * count / samples))
+		_, size := b.inputs(files)
+		if bytes += size / int64(samples); count == 1 && !b.spec.Stream {
+			b.outline.HereOnly = files.obstacle
+		}
 	}
 	b.outline.Cost = func(span gridlet.Span) gridlet.Cost {
 		moved := bytes * int64(span.Len())
-		return gridlet.Cost{CPU: float64(span.Len()), IO: 2 * bytes, Up: moved, Down: moved}
-	}
-	for _, file := range b.outline.Shared {
-		if !changesShared || !b.spec.Once && slices.Contains(b.spec.Command.Words(), unstaged(file.Name)) {
-			b.outline.Sources = append(b.outline.Sources, file.Path)
-		}
+		return gridlet.Cost{CPU: float64(span.Len()), Up: moved, Down: moved}
 	}
 }
 
-// Start opens the job log.
+// Start opens the job log, and reads what was committed before a restart.
 func (b *Bag) Start(context.Context) (err error) {
 	for _, note := range b.spec.Notes {
 		fmt.Fprintln(b.site.Stderr, "zing:", note)
 	}
-	if len(b.spec.Joblog) > 0 {
+	if b.site.StateDir != "" {
+		b.history.path = filepath.Join(b.site.StateDir, "commits")
+		err = b.history.load()
+	}
+	if err == nil && len(b.spec.Joblog) > 0 {
 		b.joblog, err = openJoblog(b.folder.path(string(b.spec.Joblog)), b.spec.JoblogKeep)
 	}
 	return err
@@ -158,91 +185,65 @@ func (b *Bag) Outline() gridlet.Outline {
 	return outline
 }
 
-func (b *Bag) task(span gridlet.Span) (*task, error) {
+func (b *Bag) task(index int) *task { return b.complete(b.tasks.at(index, b.folder)) }
+
+func (b *Bag) checkSpan(span gridlet.Span) error {
 	if span.Len() != 1 || span.From < 0 || span.To > b.tasks.count() {
-		return nil, fmt.Errorf("span %v is not one task of this job", span)
+		return fmt.Errorf("span %v is not one task of this job", span)
 	}
-	return b.tasks.at(span.From, b.folder), nil
+	return nil
+}
+
+// startable returns a span's task, if running it now would neither repeat it nor mix versions of a program.
+func (b *Bag) startable(span gridlet.Span) (*task, error) {
+	if err := b.checkSpan(span); err != nil {
+		return nil, err
+	}
+	if r, known := b.history.earlier[span.From]; known && !r.Refused {
+		return nil, fmt.Errorf("task %d's files were put in place before a restart, and its stored result is damaged; check them, and run the remaining tasks again", span.To)
+	}
+	err := b.program.checkUnchanged()
+	if !b.spec.Once {
+		for _, helper := range b.path.found.Range {
+			err = cmp.Or(err, helper.(executable).checkUnchanged())
+		}
+	}
+	return b.task(span.From), err
 }
 
 // Cut makes the gridlet for one task. An input may have the name of a shared file: it is then
 // the task's own copy, which it may change.
 func (b *Bag) Cut(_ context.Context, span gridlet.Span, _ int) (gridlet.Gridlet, error) {
-	t, err := b.task(span)
+	t, err := b.startable(span)
 	if err != nil {
 		return gridlet.Gridlet{}, err
 	}
-	now := time.Now()
-	inputs, size, trouble := b.inputs(t)
-	b.cuts.LoadOrStore(t.index, cut{now, size, trouble})
-	command := gridlet.Command{Argv: t.argv, Env: b.env}
+	a := &attempt{task: t, files: b.selectFiles(t), sent: map[string]bool{}, respelled: t.respelled}
+	var inputs []gridlet.Input
+	inputs, a.size = b.inputs(a.files)
+	if why := cmp.Or(b.outline.HereOnly, a.files.obstacle, b.attempts.whyAllStay()); why != "" {
+		return gridlet.Gridlet{}, &gridlet.Void{Why: why, Here: !b.site.RemoteOnly}
+	}
+	for _, input := range inputs {
+		a.sent[input.Name], a.respelled = true, a.respelled || strings.HasPrefix(input.Name, markPrefix)
+	}
+	a.files.settle()
+	b.attempts.begin(a)
+	command := gridlet.Command{Argv: t.argv, Env: b.env, Umask: &b.site.Umask, Helpers: a.files.helpers}
 	return gridlet.Gridlet{Command: command, Inputs: inputs, Timeout: b.spec.Timeout}, nil
-}
-
-// inputs lists a task's own files, and the folders that its words count on.
-func (b *Bag) inputs(t *task) (inputs []gridlet.Input, size int64, trouble error) {
-	listed := map[string]bool{".": true}
-	addFolder := func(name string) {
-		if !listed[name] {
-			listed[name] = true
-			inputs = append(inputs, gridlet.Input{Name: name, Mode: fs.ModeDir | 0o755})
-		}
-	}
-	names := slices.Clone(t.own)
-	for _, value := range t.values {
-		for _, name := range b.byStem[firstStem(value)] {
-			if t.madeEarlier(name) {
-				names = append(names, name)
-			}
-		}
-	}
-	for _, name := range slices.Concat(t.own, t.common) {
-		addFolder(path.Dir(name))
-	}
-	for _, name := range slices.Concat(b.commonDirs, t.crossed) {
-		addFolder(name)
-	}
-	for _, name := range names {
-		err := b.folder.walk(name, func(name string, info fs.FileInfo) {
-			if info.IsDir() || listed[name] {
-				addFolder(name)
-				return
-			}
-			if b.spec.Once && b.shared[name] {
-				return
-			}
-			file, err := os.Open(b.folder.path(unstaged(name)))
-			if err != nil {
-				trouble = cmp.Or(trouble, err)
-				return
-			}
-			file.Close()
-			listed[name] = true
-			size += info.Size()
-			inputs = append(inputs, gridlet.Input{
-				Name: name, Mode: info.Mode().Perm(), ModTime: info.ModTime(),
-				Write: func(w io.Writer) error { return gridlet.CopyFile(w, file.Name()) },
-			})
-		})
-		if err != nil {
-			return nil, 0, err
-		}
-	}
-	return inputs, size, trouble
 }
 
 // Check accepts any result: nothing is known of what the program should give.
 func (b *Bag) Check(context.Context, gridlet.Span, gridlet.Result) error { return nil }
 
-// Merge delivers a task's files at once and its output in turn, whatever its exit code.
+// Merge delivers a task's files at once and its output in turn.
 func (b *Bag) Merge(_ context.Context, span gridlet.Span, result gridlet.Result) error {
-	t, err := b.task(span)
-	if err != nil {
+	if err := b.checkSpan(span); err != nil {
 		return err
 	}
-	late := b.tally.halted && (!b.tally.Soon || t.index > b.tally.decider)
-	if !late && !b.printer.has(t.index) {
-		if err := b.accept(t, result); err != nil {
+	late := b.tally.halted && (!b.tally.Soon || span.From > b.tally.decider)
+	if !late && !b.printer.has(span.From) {
+		if err := b.accept(span.From, result); err != nil {
 			return err
 		}
 	}
@@ -252,36 +253,41 @@ func (b *Bag) Merge(_ context.Context, span gridlet.Span, result gridlet.Result)
 	return nil
 }
 
-func (b *Bag) accept(t *task, result gridlet.Result) error {
-	read := cut{at: result.Started} // after a restart, the nearest thing known
-	if record, ok := b.cuts.LoadAndDelete(t.index); ok {
-		read = record.(cut)
+func (b *Bag) accept(index int, result gridlet.Result) error {
+	d := &delivery{Bag: b, attempt: b.attempts.take(index), result: result}
+	cut := d.attempt != nil
+	if !cut {
+		d.attempt = &attempt{task: b.task(index)}
 	}
-	d := delivery{Bag: b, task: t, result: result, since: read.at}
-	if read.trouble != nil {
-		d.incomplete = true
-		d.note("it ran without some of its input: %q", read.trouble)
-	}
-	if err := d.run(); err != nil {
+	refused, err := d.deliver(cut)
+	if err != nil {
 		return err
+	}
+	b.attempts.end(index, !result.InPlace && !refused)
+	b.learnt.forget(index)
+	if refused {
+		result = gridlet.Result{Peer: result.Peer, Exit: 1, Stderr: result.Stderr, Started: result.Started, Elapsed: result.Elapsed}
+	}
+	for _, file := range result.Files {
+		if name := unstaged(file.Name); b.spec.Noting && file.Mode.IsDir() {
+			b.wrote = append(b.wrote, name+"/")
+		} else if b.spec.Noting {
+			b.wrote = append(b.wrote, name)
+		}
 	}
 	exit := result.Exit
 	if result.TimedOut {
-		d.note("stopped after %v (--timeout)", b.spec.Timeout)
-	}
-	if exit == 0 && (result.TimedOut || d.incomplete) {
-		exit = 1
+		exit, d.notes = cmp.Or(exit, 1), append(d.notes, fmt.Sprintf("stopped after %v (--timeout)", b.spec.Timeout))
 	}
 	if b.joblog != nil {
-		if err := logTask(b.joblog, t, result, exit, read.bytes); err != nil {
+		if err := logTask(b.joblog, d.attempt.task, result, exit, d.attempt.size); err != nil {
 			return err
 		}
 	}
-	open := b.open.Load()
-	if b.tally.count(t.index, exit, b.tasks.count(), open) {
-		d.note("exited with %d, which halts the job (--halt)", exit)
+	if b.tally.count(index, exit, b.tasks.count(), b.open.Load()) {
+		d.notes = append(d.notes, fmt.Sprintf("exited with %d, which halts the job (--halt)", exit))
 	}
-	return b.printer.add(t.index, &printout{result.Stdout, result.Stderr, d.notes, t.leavesFolder()})
+	return b.printer.add(index, &printout{result.Stdout, result.Stderr, d.notes, d.attempt.task.respelled && !result.InPlace})
 }
 
 // Finish returns the number of tasks that failed, 101 for more than 100, or what --halt calls for.
@@ -292,11 +298,13 @@ func (b *Bag) Finish(context.Context) (int, error) {
 	return b.tally.exitCode(), b.printer.flush()
 }
 
-// Close closes the job log. Delivered files stay, as those of plain commands would.
-func (b *Bag) Close() error {
-	log := b.joblog
-	if b.joblog = nil; log == nil {
-		return nil
+// Close closes the job's logs. Delivered files stay, as those of plain commands would.
+func (b *Bag) Close() (err error) {
+	for _, file := range []*os.File{b.joblog, b.history.file} {
+		if file != nil {
+			err = errors.Join(err, file.Close())
+		}
 	}
-	return log.Close()
+	b.joblog, b.history.file = nil, nil
+	return err
 }

@@ -2,313 +2,293 @@ package each
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"zing/gridlet"
+	"zing/gridlet/outputs"
 )
 
-// A delivery puts one result's files where the plain command would have left them.
-// Whatever it won't put there, and any old file that it is unsure of, goes to the job's kept folder.
+// A delivery commits a donor's result if all that the attempt saw is unchanged and the command
+// vouches for the names. It doesn't ask how the attempt's files were chosen.
 type delivery struct {
 	*Bag
-	task   *task
-	result gridlet.Result
-	// since is when the task's inputs were read.
-	since time.Time
-	// notes tell the user what was kept aside, and incomplete that something is not in its place.
-	notes      []string
-	incomplete bool
-	roots      map[string]*os.Root
+	attempt *attempt
+	result  gridlet.Result
+	changes []outputs.Change
+	// names holds the staged name of each change's path.
+	names map[string]string
+	notes []string
 }
 
-// A spot is a place for a staged name, below the deepest folder that the user named on the way.
-// That folder may be anywhere, but below it no link is followed.
-type spot struct {
-	root *os.Root
-	// below is the rest of the name, and foreign means that root is outside the command's folder.
-	below   string
-	foreign bool
+// A rejection is why a result doesn't count.
+type rejection struct {
+	why string
+	// retry means that another run on a donor may count, and contended that it lost to another writer.
+	retry, contended bool
+	// suspect is a file that a run here may show to be the task's.
+	suspect string
 }
 
-func (d *delivery) run() error {
-	d.roots = map[string]*os.Root{}
-	defer func() {
-		for _, root := range d.roots {
-			root.Close()
-		}
-	}()
-	d.noteChangedInputs()
-	for _, file := range d.result.Files {
-		if err := d.bring(file); err != nil {
-			return fmt.Errorf("can't save %q from task %d: %w", unstaged(file.Name), d.task.index+1, err)
-		}
+func (r *rejection) Error() string { return r.why }
+
+func reject(name, why string) *rejection {
+	return &rejection{why: fmt.Sprintf("%q %s", unstaged(name), why)}
+}
+
+// deliver settles a result's files, and reports whether they were left out. cut means that what the attempt saw is known.
+func (d *delivery) deliver(cut bool) (refused bool, err error) {
+	result, number := d.result, d.attempt.task.index+1
+	if result.Damaged && (!result.Stdout.Intact() || !result.Stderr.Intact()) {
+		return false, fmt.Errorf("task %d has run, but its stored output was damaged or removed; run the remaining tasks again", number)
 	}
-	// An input goes only once all that was made from it is in place. Folders go after their files.
-	removed := slices.Sorted(slices.Values(d.result.Removed))
-	for _, name := range slices.Backward(removed) {
-		if !d.incomplete {
-			d.remove(name)
+	if r, known := d.history.earlier[number-1]; known && !cut && !result.InPlace {
+		if d.notes = r.Notes.Words(); r.Before != nil {
+			err = d.resume(r)
+		}
+		return r.Refused, err
+	}
+	hasFiles := len(result.Files)+len(result.Removed) > 0
+	switch {
+	case result.InPlace, result.Replayed:
+		return false, nil
+	case !cut && hasFiles && d.listChanges() == nil && outputs.Applied(d.changes):
+		return false, nil // Zing 0.1 kept no history.
+	case !cut && hasFiles:
+		return false, &gridlet.Void{Why: "the agent restarted before its files were put in place"}
+	case result.Exit != 0 && !result.TimedOut && !d.site.RemoteOnly:
+		// It may have lacked something that is here.
+		return false, &gridlet.Void{Why: fmt.Sprintf("task %d failed on a peer", number), Here: true}
+	case !cut:
+		return false, nil
+	}
+	err = d.commit()
+	if c, ok := errors.AsType[*clash](err); ok {
+		return true, d.refuse(c.why)
+	}
+	r, ok := errors.AsType[*rejection](err)
+	if !ok {
+		return false, err
+	}
+	if void := d.attempts.void(d.attempt, r, d.site.RemoteOnly); void != nil {
+		return false, void
+	}
+	return true, d.refuse(r.why + ", so it must run on this machine; leave out --remote-only")
+}
+
+// listChanges puts each folder before what it holds.
+func (d *delivery) listChanges() error {
+	d.names = map[string]string{}
+	add := func(name string, change outputs.Change) {
+		change.Path = d.folder.locate(name)
+		d.changes, d.names[change.Path] = append(d.changes, change), name
+	}
+	for _, name := range d.result.Removed {
+		add(name, outputs.Change{Remove: true})
+	}
+	for _, file := range d.result.Files {
+		if isByteCode(file.Name) && len(d.result.Removed) == 0 && outputs.Lstat(d.folder.locate(file.Name)).Exists() {
+			continue
+		}
+		change := outputs.Change{Mode: file.Mode, ModTime: file.ModTime, Source: filepath.Join(d.result.Dir, file.Name)}
+		if file.Mode&fs.ModeSymlink != 0 {
+			change.Target = string(readStart(change.Source, 4096))
+		}
+		add(file.Name, change)
+	}
+	slices.SortFunc(d.changes, func(a, b outputs.Change) int { return cmp.Compare(a.Path, b.Path) })
+	for _, name := range d.names {
+		if staged(unstaged(name)) != name || strings.Contains(path.Base(name), markPrefix) {
+			return reject(name, "has a name that the task built from a path outside the folder")
 		}
 	}
 	return nil
 }
 
-// noteChangedInputs warns of a result that was made from an input as it no longer is.
-func (d *delivery) noteChangedInputs() {
-	for _, name := range d.task.own {
-		info, err := os.Stat(d.folder.path(unstaged(name)))
-		returned := slices.ContainsFunc(d.result.Files, func(file gridlet.File) bool { return file.Name == name })
-		if err == nil && info.Mode().IsRegular() && d.changed(info) && !returned && !slices.Contains(d.result.Removed, name) {
-			d.note("%q changed while the task ran, so its result may be out of date", unstaged(name))
+// isByteCode tells the cache that every task of a sweep writes anew. The copy that is here will do.
+func isByteCode(name string) bool { return strings.Contains("/"+name+"/", "/__pycache__/") }
+
+func (d *delivery) commit() error {
+	if err := d.listChanges(); err != nil {
+		return err
+	}
+	seen, err := d.seen()
+	if err == nil {
+		err = d.resolve(outputs.Check(seen, d.changes))
+	}
+	if err == nil {
+		err = d.checkRespelling()
+	}
+	if err != nil || len(d.changes) == 0 {
+		return err
+	}
+	d.changes = slices.DeleteFunc(d.changes, func(c outputs.Change) bool {
+		return c.Mode.IsDir() && !seen[c.Path].Exists() && outputs.Lstat(c.Path).Exists() && !d.needsFolder(c.Path)
+	})
+	var backups []string
+	for _, change := range d.changes {
+		backUp, err := d.vouch(change, seen[change.Path].Exists())
+		if err != nil {
+			return err
+		} else if backUp {
+			backups = append(backups, change.Path)
 		}
 	}
+	staging := &outputs.Staging{JobID: d.site.JobID, Journal: d.site.Scratch}
+	commit, err := outputs.Stage(staging, d.changes)
+	if err == nil {
+		err = d.apply(commit, seen, backups)
+	}
+	return errors.Join(err, staging.Close())
 }
 
-func (d *delivery) locate(name string) (spot, error) {
-	anchor := "."
-	consider := func(dir string) {
-		if dir != "." && dir != name && within(name, dir) && (anchor == "." || len(dir) > len(anchor)) {
-			if info, err := os.Stat(d.folder.path(unstaged(dir + "/"))); err == nil && info.IsDir() {
-				anchor = dir
+// apply keeps tasks from starting here between its last look at the files and its changes to them.
+func (d *delivery) apply(commit *outputs.Commit, seen outputs.Seen, backups []string) error {
+	d.attempts.starting.Lock()
+	defer d.attempts.starting.Unlock()
+	for _, other := range d.attempts.runningHere() {
+		named := d.selectNames(other)
+		for _, change := range d.changes {
+			name := d.names[change.Path]
+			if !change.Mode.IsDir() && (slices.Contains(named, name) || seen[change.Path].Exists() && other.trustByName(name) >= spelled) {
+				return reject(name, "is also used by a task that runs here")
 			}
 		}
 	}
-	for _, named := range slices.Concat(d.task.own, d.task.common, d.commonTops) {
-		consider(named)
-		consider(path.Dir(named))
+	before := commit.Stamps()
+	if err := d.resolve(outputs.Check(seen, d.changes)); err != nil {
+		return err
 	}
-	below := strings.TrimPrefix(name, anchor+"/")
-	if !fs.ValidPath(strings.ToValidUTF8(below, "?")) || unstaged(below+"/") != below+"/" {
-		return spot{}, errors.New("it lies outside the folders that the command names")
+	for _, change := range d.changes {
+		if d.site.Claim != nil && !change.Mode.IsDir() && !change.Remove {
+			if err := d.site.Claim(unstaged(d.names[change.Path])); err != nil {
+				return &clash{reject(d.names[change.Path], "was not put in place, as "+err.Error())}
+			}
+		}
 	}
-	dir, err := filepath.EvalSymlinks(d.folder.path(unstaged(anchor + "/")))
-	if err != nil {
-		return spot{}, err
-	}
-	if d.roots[dir] == nil {
-		root, err := os.OpenRoot(dir)
+	for _, file := range backups {
+		kept, err := d.keep("earlier", d.names[file], file)
 		if err != nil {
-			return spot{}, err
+			return err
 		}
-		d.roots[dir] = root
+		d.notes = append(d.notes, fmt.Sprintf("%q was replaced; the earlier file is at %q", unstaged(d.names[file]), kept))
 	}
-	at := spot{d.roots[dir], below, !within(filepath.ToSlash(dir), string(d.folder))}
-	for parent := path.Dir(below); parent != "."; parent = path.Dir(parent) {
-		if info, err := at.root.Lstat(parent); err == nil && !info.IsDir() {
-			return spot{}, errors.New("a link or a file is in the way")
-		}
+	r := record{Task: d.attempt.task.index, Before: before, Notes: listOf(d.notes...)}
+	if err := d.history.add(r, commit.Durable); err != nil {
+		return err
 	}
-	return at, nil
+	if err := commit.Apply(before); err != nil {
+		return err
+	}
+	r.Before = nil
+	return d.history.add(r, false)
 }
 
-func (d *delivery) bring(file gridlet.File) error {
-	at, err := d.locate(file.Name)
+// A clash is a rejection that no other run would mend: another step of the flow writes the file.
+type clash struct{ *rejection }
+
+// resume finishes a commit that a kill interrupted.
+func (d *delivery) resume(r record) error {
+	if err := d.listChanges(); err != nil {
+		return err
+	}
+	d.changes = slices.DeleteFunc(d.changes, func(c outputs.Change) bool { _, begun := r.Before[c.Path]; return !begun })
+	staging := &outputs.Staging{JobID: d.site.JobID, Journal: d.site.Scratch}
+	commit, err := outputs.Stage(staging, d.changes)
 	if err == nil {
-		err = d.put(file, at)
+		err = commit.Apply(r.Before)
 	}
-	if name := unstaged(file.Name); err == nil && d.spec.Noting {
-		if file.Mode.IsDir() {
-			name += "/"
-		}
-		d.wrote = append(d.wrote, name)
+	if r.Before = nil; err == nil {
+		err = d.history.add(r, false)
 	}
-	if err == nil || file.Mode.IsDir() {
-		return nil // a folder holds nothing to lose, and its files speak for themselves
-	}
-	kept, keepErr := d.keep("task-"+strconv.Itoa(d.task.index+1), file.Name, d.source(file), file)
-	// A program's own dotfile is no part of what the user asked for.
-	d.incomplete = d.incomplete || !errors.Is(err, errHidden)
-	d.note("%q was not put in place, as %v; it is at %q", unstaged(file.Name), err, kept)
-	return keepErr
+	return errors.Join(err, staging.Close())
 }
 
-var errHidden = errors.New("it is hidden and the command doesn't name it")
-
-// put returns why a file can't go to its spot, if it can't.
-func (d *delivery) put(file gridlet.File, at spot) error {
-	if d.site.Claim != nil && !file.Mode.IsDir() && d.task.mayHide(file.Name, at.below) {
-		if err := d.site.Claim(unstaged(file.Name)); err != nil {
-			return err
+// seen gathers what the attempt was given, by path. Of the common folders, only what it changed must be as it was.
+func (d *delivery) seen() (outputs.Seen, error) {
+	seen := outputs.Seen{}
+	for name, e := range d.attempt.files.entries {
+		full := d.folder.locate(name)
+		if other, changed := d.names[full]; changed && other != name {
+			return nil, reject(name, "was given to the task under two names")
+		}
+		seen[full] = e.stamp
+	}
+	for full, name := range d.names {
+		if _, known := seen[full]; !known && d.common.entries[name].stamp.Exists() {
+			seen[full] = d.common.entries[name].stamp
 		}
 	}
-	claim := d.task.claim(file.Name, at.below)
-	old, err := at.root.Lstat(at.below)
-	exists := err == nil
-	switch {
-	case exists && old.Mode().IsRegular() && !file.Mode.IsDir() && sameContent(at, old, d.source(file)):
-		d.written[d.key(at)] = struct{}{}
-		if d.task.owns(file.Name) {
-			return stamp(at.root, at.below, file.Mode, file.ModTime) // it went with its mode, so a new one is meant
-		}
-		if claim == certain && !d.shared[file.Name] {
-			return stamp(at.root, at.below, old.Mode(), file.ModTime)
-		}
+	return seen, nil
+}
+
+// checkRespelling rejects a result that records a path as it was spelled for the donor.
+// In printed text, the printer gives back the path as it was typed.
+func (d *delivery) checkRespelling() error {
+	if !d.attempt.respelled {
 		return nil
-	case !d.task.mayHide(file.Name, at.below):
-		return errHidden
-	case at.foreign && claim == none:
-		return errors.New("it lies outside this folder and the command doesn't name it")
-	case file.Mode.IsDir():
-		return at.root.MkdirAll(at.below, 0o777&^d.site.Umask|0o700)
-	case exists:
-		if err := d.makeWay(file, at, old, claim); err != nil {
-			return err
+	}
+	for _, change := range d.changes {
+		if change.Mode.IsRegular() && !change.Remove && holdsMark(gridlet.Output{Path: change.Source}, false) {
+			return reject(d.names[change.Path], "records a path from outside the folder, which is spelled differently on a peer")
 		}
 	}
-	d.written[d.key(at)] = struct{}{}
-	return d.copyTo(at.root, at.below, d.source(file), file)
-}
-
-// makeWay returns why an existing file must not be replaced, if it must not.
-func (d *delivery) makeWay(file gridlet.File, at spot, old fs.FileInfo, claim claim) error {
-	_, written := d.written[d.key(at)]
-	switch {
-	case !old.Mode().IsRegular():
-		return errors.New("a link or a folder has that name")
-	case written:
-		return errors.New("another task wrote a different file of that name")
-	case d.changed(old):
-		return errors.New("the file here changed while the task ran")
-	case claim == none, d.shared[file.Name] && !d.task.madeEarlier(file.Name):
-		return errors.New("it would replace a file that the command doesn't give to this task")
-	case claim == likely:
-		earlier := gridlet.File{Mode: old.Mode(), ModTime: old.ModTime()}
-		kept, err := d.keep("earlier", file.Name, filepath.Join(at.root.Name(), at.below), earlier)
-		if err != nil {
-			return err
-		}
-		d.note("%q was replaced; the earlier file is at %q", unstaged(file.Name), kept)
+	if restored := d.attempt.task.respelled; holdsMark(d.result.Stdout, restored) || holdsMark(d.result.Stderr, restored) {
+		return &rejection{why: "its output records a path from outside the folder, which is spelled differently on a peer"}
 	}
 	return nil
 }
 
-func (d *delivery) remove(name string) {
-	at, err := d.locate(name)
-	if err != nil || !d.task.owns(name) {
-		return
+// holdsMark searches a stream for a staged path. With unlessText, it passes over a stream of text.
+func holdsMark(stream gridlet.Output, unlessText bool) bool {
+	from, err := stream.Open()
+	if err != nil {
+		return false
 	}
-	old, err := at.root.Lstat(at.below)
-	_, written := d.written[d.key(at)]
-	switch {
-	case err != nil:
-	case old.IsDir():
-		_ = at.root.Remove(at.below) // one that holds more than the task saw stays
-	case written || d.changed(old):
-		d.note("%q was not removed, as it changed while the task ran", unstaged(name))
-	default:
-		if err := at.root.Remove(at.below); err != nil {
-			d.incomplete = true
-			d.note("%q was not removed: %v", unstaged(name), err)
+	defer from.Close()
+	buffer := make([]byte, textProbe+len(rootMark))
+	for first := true; err == nil; first = false {
+		var n int
+		n, err = io.ReadFull(from, buffer[len(rootMark):])
+		read := buffer[:len(rootMark)+n]
+		if first && unlessText && isText(read[len(rootMark):]) {
+			return false
 		}
+		if bytes.Contains(read, []byte(rootMark)) || bytes.Contains(read, []byte(upMark)) {
+			return true
+		}
+		copy(buffer, read[n:])
 	}
-}
-
-// changed reports whether a file was written here after the task's inputs were read.
-func (d *delivery) changed(info fs.FileInfo) bool {
-	return info.ModTime().After(d.since) && info.ModTime().Before(time.Now().Add(time.Minute))
-}
-
-func (d *delivery) key(at spot) uint64 {
-	return maphash.String(d.seed, filepath.Join(at.root.Name(), at.below))
-}
-
-func (d *delivery) source(file gridlet.File) string { return filepath.Join(d.result.Dir, file.Name) }
-
-func (d *delivery) note(format string, args ...any) {
-	d.notes = append(d.notes, fmt.Sprintf("zing: task %d: ", d.task.index+1)+fmt.Sprintf(format, args...))
+	return false
 }
 
 // keep copies a file into a part of the job's kept folder, and returns where it is.
-func (d *delivery) keep(part, name, source string, file gridlet.File) (string, error) {
-	root, err := os.OpenRoot(string(d.folder))
-	if err != nil {
-		return "", err
-	}
-	defer root.Close()
+func (d *delivery) keep(part, name, source string) (string, error) {
 	kept := path.Join("zing-kept-"+d.site.JobID, part, path.Clean("/"+name))
-	return kept, d.copyTo(root, kept, source, file)
+	return kept, outputs.SaveCopy(d.folder.path(kept), source, d.site.Umask)
 }
 
-// copyTo makes a file appear whole or not at all.
-func (d *delivery) copyTo(root *os.Root, name, source string, file gridlet.File) error {
-	from, err := os.Open(source)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	if dir := path.Dir(name); dir != "." {
-		if err := root.MkdirAll(dir, 0o777&^d.site.Umask|0o700); err != nil {
-			return err
+// refuse fails a task that can't run again. Its work is not thrown away.
+func (d *delivery) refuse(why string) error {
+	part, kept := fmt.Sprint("task-", d.attempt.task.index+1), false
+	for _, file := range d.result.Files {
+		if source := filepath.Join(d.result.Dir, file.Name); file.Mode.IsRegular() {
+			if _, err := d.keep(part, file.Name, source); err != nil {
+				return err
+			}
+			kept = true
 		}
 	}
-	// The name is the same after a restart, which so clears away what a crash left.
-	partial := path.Join(path.Dir(name), ".zing-"+d.site.JobID+".part")
-	_ = root.Remove(partial)
-	to, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
+	if kept {
+		why += fmt.Sprintf("; its files are in %q", path.Join("zing-kept-"+d.site.JobID, part))
 	}
-	_, err = io.Copy(to, from)
-	mode, replaces := file.Mode&^d.site.Umask, len(d.result.Removed) > 0
-	if old, err := root.Lstat(name); err == nil {
-		mode, replaces = old.Mode()|file.Mode&0o100, true // a file that is written over keeps its permissions
-	}
-	if err == nil && replaces {
-		err = to.Sync() // it is about to be the only copy
-	}
-	if err = errors.Join(err, to.Close(), stamp(root, partial, mode, file.ModTime)); err == nil {
-		err = root.Rename(partial, name)
-	}
-	if err != nil {
-		_ = root.Remove(partial)
-	}
-	return err
-}
-
-// stamp sets a file's permissions and time. A donor's clock may be ahead of this one.
-func stamp(root *os.Root, name string, mode fs.FileMode, modified time.Time) error {
-	_ = root.Chmod(name, mode.Perm()) // some file systems have no modes
-	if now := time.Now(); modified.IsZero() || modified.After(now) {
-		modified = now
-	}
-	return root.Chtimes(name, time.Time{}, modified)
-}
-
-func sameContent(at spot, old fs.FileInfo, source string) bool {
-	if info, err := os.Stat(source); err != nil || info.Size() != old.Size() {
-		return false
-	}
-	ours, err := at.root.Open(at.below)
-	if err != nil {
-		return false
-	}
-	defer ours.Close()
-	theirs, err := os.Open(source)
-	if err != nil {
-		return false
-	}
-	defer theirs.Close()
-	size := min(old.Size()+1, 256<<10)
-	a, b := make([]byte, size), make([]byte, size)
-	for {
-		n, errA := io.ReadFull(ours, a)
-		m, errB := io.ReadFull(theirs, b)
-		if !bytes.Equal(a[:n], b[:m]) {
-			return false
-		}
-		if errA != nil || errB != nil {
-			return errors.Is(errA, errB) && (errors.Is(errA, io.EOF) || errors.Is(errA, io.ErrUnexpectedEOF))
-		}
-	}
+	d.notes = []string{why}
+	return d.history.add(record{Task: d.attempt.task.index, Refused: true, Notes: listOf(why)}, false)
 }

@@ -10,7 +10,7 @@ func FuzzOptions(f *testing.F) {
 		if isSeparator(value) {
 			return
 		}
-		spec, err := Parse([]string{"true", ":::", value}, Options{Dir: dir, Path: "/usr/bin:/bin", Halt: halt, Timeout: timeout})
+		spec, err := Parse([]string{"true", ":::", value}, Options{Dir: dir, Halt: halt, Timeout: timeout})
 		if err != nil {
 			return
 		}

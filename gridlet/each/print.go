@@ -79,10 +79,15 @@ func (p *printer) print(index int) error {
 	p.held -= out.inline()
 	err := errors.Join(printStream(p.stdout, out.stdout, out.staged), printStream(p.stderr, out.stderr, out.staged))
 	for _, note := range out.notes {
-		fmt.Fprintln(p.stderr, note)
+		fmt.Fprintf(p.stderr, "zing: task %d: %s\n", index+1, note)
 	}
 	return err
 }
+
+// textProbe is how much of a stream shows whether it is text.
+const textProbe = 64 << 10
+
+func isText(start []byte) bool { return bytes.IndexByte(start, 0) < 0 }
 
 // printStream copies a stream. In text, it gives staged paths back the names that the user typed.
 func printStream(w io.Writer, stream gridlet.Output, staged bool) error {
@@ -98,8 +103,8 @@ func printStream(w io.Writer, stream gridlet.Output, staged bool) error {
 		return err
 	}
 	defer from.Close()
-	lines, to := bufio.NewReaderSize(from, 64<<10), bufio.NewWriter(w)
-	if head, _ := lines.Peek(lines.Size()); bytes.IndexByte(head, 0) >= 0 {
+	lines, to := bufio.NewReaderSize(from, textProbe), bufio.NewWriter(w)
+	if head, _ := lines.Peek(lines.Size()); !isText(head) {
 		_, err := lines.WriteTo(w)
 		return err
 	}
@@ -142,7 +147,7 @@ func logTask(log io.Writer, t *task, result gridlet.Result, exit int, sent int64
 	for _, file := range result.Files {
 		received += file.Size
 	}
-	command := strings.ReplaceAll(shellquote.Join(t.typed()...), "\n", "\x00")
+	command := strings.ReplaceAll(shellquote.Join(t.typed...), "\n", "\x00")
 	_, err := fmt.Fprintf(log, "%d\t%s\t%.3f\t%10.3f\t%d\t%d\t%d\t%d\t%s\n", t.index+1, result.Peer,
 		float64(result.Started.UnixMilli())/1000, result.Elapsed.Seconds(), sent, received, exit, signal, command)
 	return err

@@ -25,6 +25,9 @@ type rig struct {
 	*Bag
 	dir            string
 	stdout, stderr bytes.Buffer
+	// merged holds the results that counted, and ranHere how many of them ran in place.
+	merged  map[int]gridlet.Result
+	ranHere int
 }
 
 func must[T any](value T, err error) T {
@@ -68,15 +71,15 @@ func read(dir string) tree {
 
 // newRig passes the Spec through CBOR, as the agent does.
 func newRig(t *testing.T, dir string, options Options, args ...string) *rig {
-	options.Dir, options.Path = dir, os.Getenv("PATH")
+	options.Dir = dir
 	var spec Spec
 	check(cbor.Unmarshal(must(cbor.Marshal(must(Parse(args, options)))), &spec))
-	return startRig(t, dir, &spec)
+	return startRig(t, dir, &spec, t.TempDir())
 }
 
-func startRig(t *testing.T, dir string, spec *Spec) *rig {
-	r := &rig{T: t, dir: dir}
-	r.Bag = must(New(spec, gridlet.Site{JobID: "j", Dir: dir, Umask: 0o022, Scratch: t.TempDir(), Stdout: &r.stdout, Stderr: &r.stderr}))
+func startRig(t *testing.T, dir string, spec *Spec, state string) *rig {
+	r := &rig{T: t, dir: dir, merged: map[int]gridlet.Result{}}
+	r.Bag = must(New(spec, gridlet.Site{JobID: "j", Dir: dir, Umask: 0o022, Scratch: t.TempDir(), StateDir: state, Stdout: &r.stdout, Stderr: &r.stderr}))
 	check(r.Start(t.Context()))
 	t.Cleanup(func() { check(r.Close()) })
 	return r
@@ -84,22 +87,27 @@ func startRig(t *testing.T, dir string, spec *Spec) *rig {
 
 func one(index int) gridlet.Span { return gridlet.Span{From: index, To: index + 1} }
 
+// execute runs a task in another folder, or here if it can't be sent.
 func (r *rig) execute(index int) gridlet.Result {
-	piece, dir := must(r.Cut(r.Context(), one(index), 1)), r.TempDir()
-	staged := tree{}
+	piece, err := r.Cut(r.Context(), one(index), 1)
+	if errors.As(err, new(*gridlet.Void)) {
+		return r.executeHere(index)
+	}
+	check(err)
+	dir, files := r.TempDir(), tree{}
 	for _, file := range r.Outline().Shared {
-		staged[file.Name] = string(must(os.ReadFile(file.Path)))
+		files[file.Name] = string(must(os.ReadFile(file.Path)))
 	}
 	for _, input := range piece.Inputs {
 		if input.Write == nil {
-			staged[input.Name+"/"] = ""
+			files[input.Name+"/"] = ""
 			continue
 		}
 		var content strings.Builder
 		check(input.Write(&content))
-		staged[input.Name] = content.String()
+		files[input.Name] = content.String()
 	}
-	staged.write(dir)
+	files.write(dir)
 	before := read(dir)
 	var stdout, stderr bytes.Buffer
 	command := exec.Command(piece.Command.Argv[0], piece.Command.Argv[1:]...)
@@ -111,7 +119,7 @@ func (r *rig) execute(index int) gridlet.Result {
 	for _, name := range slices.Sorted(maps.Keys(after)) {
 		if old, ok := before[name]; !ok || old != after[name] {
 			info := must(os.Stat(filepath.Join(dir, name)))
-			result.Files = append(result.Files, gridlet.File{Name: strings.TrimSuffix(name, "/"), Mode: info.Mode(), Size: info.Size()})
+			result.Files = append(result.Files, gridlet.File{Name: strings.TrimSuffix(name, "/"), Mode: info.Mode(), ModTime: info.ModTime(), Size: info.Size()})
 		}
 	}
 	for name := range before {
@@ -120,6 +128,39 @@ func (r *rig) execute(index int) gridlet.Result {
 		}
 	}
 	return result
+}
+
+func (r *rig) executeHere(index int) gridlet.Result {
+	r.ranHere++
+	return must(r.RunHere(r.Context(), one(index), 1, r.TempDir()))
+}
+
+// settle merges a result, and runs its task again for as long as that is void.
+func (r *rig) settle(index int, result gridlet.Result) error {
+	for {
+		err := r.Merge(r.Context(), one(index), result)
+		switch void, _ := errors.AsType[*gridlet.Void](err); {
+		case void == nil:
+			r.merged[index] = result
+			return err
+		case void.Here:
+			result = r.executeHere(index)
+		default:
+			result = r.execute(index)
+		}
+	}
+}
+
+// restart plans the job anew, and merges its results again.
+func (r *rig) restart(replayed bool) *rig {
+	again := startRig(r.T, r.dir, r.spec, r.site.StateDir)
+	again.site.RemoteOnly = r.site.RemoteOnly
+	for _, index := range slices.Sorted(maps.Keys(r.merged)) {
+		result := r.merged[index]
+		result.Replayed = replayed
+		check(again.settle(index, result))
+	}
+	return again
 }
 
 func (r *rig) executeAll() (results []gridlet.Result) {
@@ -132,7 +173,7 @@ func (r *rig) executeAll() (results []gridlet.Result) {
 // mergeAll merges from the last task to the first, and returns the exit code.
 func (r *rig) mergeAll(results []gridlet.Result) int {
 	for index, result := range slices.Backward(results) {
-		if err := r.Merge(r.Context(), one(index), result); errors.Is(err, gridlet.ErrHalt) {
+		if err := r.settle(index, result); errors.Is(err, gridlet.ErrHalt) {
 			break
 		} else {
 			check(err)
@@ -144,6 +185,9 @@ func (r *rig) mergeAll(results []gridlet.Result) int {
 // GNU parallel is the specification: same output, same files, same exit code. Each command runs
 // twice, to meet its own old outputs, and each job is merged twice, as after a restart.
 func TestSameAsGNUParallel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs GNU parallel")
+	}
 	files := tree{
 		"work/a.txt": "b\na\n", "work/it's [b] é.txt": "d\nc\n", "work/sub/c.d.txt": "e\n", "work/out/": "", "work/\xff.txt": "f\n",
 		"work/words": "a\n", "work/list": "a.txt\nsub/c.d.txt\n", "up/x.txt": "z\ny\n", "work/tool": "#!/usr/bin/env sh\ncat words \"$1\"\n",
@@ -161,6 +205,8 @@ func TestSameAsGNUParallel(t *testing.T) {
 		"sed|-i|s/^/x/|:::|a.txt|sub/c.d.txt",
 		"grep|-rf|words|{}|:::|a.txt|sub|missing",
 		"cp|{}|out/|:::|a.txt|../up/x.txt",
+		"sh|-c|grep -f words \"$0\" >> \"${0%.*}.log\"|{}|:::|a.txt",
+		"sh|-c|test -e $0.done && exit; echo $0; touch $0.done|{}|:::|7|8",
 		"rm|-r|:::|sub|a.txt",
 		"mkdir|-p|new/{}/deep|:::|1|2",
 		"./tool|words|:::|a.txt",
@@ -184,9 +230,11 @@ func TestSameAsGNUParallel(t *testing.T) {
 					t.Fatal(err)
 				}
 				r := newRig(t, filepath.Join(ourTop, "work"), Options{}, args(ourTop)...)
-				results := r.executeAll()
-				for _, r := range []*rig{r, startRig(t, r.dir, r.spec)} {
-					if exit := r.mergeAll(results); exit != plain.ProcessState.ExitCode() {
+				if r.mergeAll(r.executeAll()); r.ranHere > 0 && plain.ProcessState.Success() {
+					t.Errorf("round %d: %d tasks ran here", round, r.ranHere)
+				}
+				for _, r := range []*rig{r, r.restart(round == 0)} {
+					if exit := must(r.Finish(t.Context())); exit != plain.ProcessState.ExitCode() {
 						t.Errorf("round %d: exit %d, want %d: %s", round, exit, plain.ProcessState.ExitCode(), &r.stderr)
 					}
 					if got := strings.ReplaceAll(r.stdout.String(), ourTop, plainTop); got != string(printed) {

@@ -21,8 +21,7 @@ type Spec struct {
 	Stream bool
 	// Copies, if set, runs each task so many times.
 	Copies int
-	// Common are the files and folders (ending in a slash) that every task gets.
-	// They are listed once, so that outputs don't join them after a restart.
+	// Common are the staged names of files and folders that every task gets, beside those that its words name.
 	Common List
 	// Joblog is the log's path, if any, and JoblogKeep the bytes of it from earlier jobs.
 	Joblog     []byte
@@ -65,7 +64,7 @@ func (l List) Words() []string {
 // Options are the flags of `zing each` and the surroundings in which it was typed.
 type Options struct {
 	Dir string
-	// Path is the PATH variable.
+	// Path is not read: the program is looked up by the job's own PATH.
 	Path string
 	// Stdin is read to its end for `:::: -` beside other sources, or with Gather in place of a Stream.
 	Stdin  io.Reader
@@ -90,11 +89,10 @@ func Parse(args []string, options Options) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	command, err := resolveProgram(args[:split], where, options.Path)
-	if err != nil {
+	if err := checkProgram(args[:split], where); err != nil {
 		return nil, err
 	}
-	spec := &Spec{Command: listOf(command...), Copies: options.Copies}
+	spec := &Spec{Command: listOf(args[:split]...), Copies: options.Copies}
 	sources, stdin := args[split:], []string{"::::", "-"}
 	if len(sources) == 0 && options.Copies == 0 {
 		sources = stdin
@@ -115,12 +113,19 @@ func Parse(args []string, options Options) (*Spec, error) {
 	if info, err := os.Stat(where.path(log)); appends && err == nil {
 		spec.JoblogKeep = info.Size()
 	}
-	tasks, err := newTasks(spec)
-	if err != nil {
+	if _, err := newTasks(spec); err != nil {
 		return nil, err
 	}
-	if err = spec.findCommon(tasks, where, options.With); err == nil && len(options.Fallback) > 0 {
-		err = spec.addFallback(where, options)
+	if spec.Common, err = where.stageAll(options.With); err != nil {
+		return nil, err
+	}
+	for _, text := range args[1:split] {
+		if (text == "." || text == "./" || text == "..") && !slices.Contains(spec.Common.Words(), staged(text)) {
+			spec.Notes = append(spec.Notes, fmt.Sprintf("the files in %q are not sent to peers; if tasks read them, add --with %s", text, text))
+		}
+	}
+	if len(options.Fallback) > 0 {
+		spec.Fallback, err = listOf(options.Fallback...), checkProgram(options.Fallback, where)
 	}
 	return spec, err
 }

@@ -22,7 +22,7 @@ func TestCommands(t *testing.T) {
 	dir := t.TempDir()
 	tree{
 		"windows": "\ufeffa b\r\n\r\nc\r\n", "wide": "\xff\xfea\x00 \x00b\x00\r\x00\n\x00c\x00", "nulls": "a b\x00c\n\x00",
-		"bare": "echo", "dos": "#!/usr/bin/python3 -u\r\n",
+		"names": "a\n\nb\nc\n\n", "values": "x\r\n\r\n\r\nz\r\n\r\n", "bare": "echo", "dos": "#!/bin/sh -u\r\n",
 	}.write(dir)
 	for _, c := range []struct {
 		line        string
@@ -30,19 +30,20 @@ func TestCommands(t *testing.T) {
 		tasks       int
 		first, last string
 	}{
-		{"e :::: windows", Options{}, 2, "e|a b", "e|c"},
-		{"e :::: wide", Options{}, 2, "e|a b", "e|c"},
-		{"e :::: nulls", Options{Null: true}, 2, "e|a b", "e|c\n"},
-		{"e ::: x :::: -", Options{Stdin: strings.NewReader("1\n2")}, 2, "e|x|1", "e|x|2"},
-		{"e", Options{Stdin: strings.NewReader("1\n2"), Gather: true}, 2, "e|1", "e|2"},
-		{"e ::: {1..30000} ::: {1..30000}", Options{}, 900_000_000, "e|1|1", "e|30000|30000"},
-		{"e ::: {010..-5..4}", Options{}, 4, "e|010", "e|-02"},
-		{"e", Options{Copies: 3}, 3, "e", "e"},
-		{"e {} {#}", Options{Copies: 3}, 3, "e|1|1", "e|3|3"},
-		{"e {} {#} ::: a b", Options{Copies: 2}, 4, "e|a|1", "e|b|4"},
-		{"e a{3} ${1} ${#} {x} ::: v", Options{}, 1, "e|a{3}|${1}|${#}|{x}|v", "e|a{3}|${1}|${#}|{x}|v"},
+		{"echo :::: windows", Options{}, 2, "echo|a b", "echo|c"},
+		{"echo {1}={2} :::: names ::::+ values", Options{}, 3, "echo|a=x", "echo|c=z"},
+		{"echo :::: wide", Options{}, 2, "echo|a b", "echo|c"},
+		{"echo :::: nulls", Options{Null: true}, 2, "echo|a b", "echo|c\n"},
+		{"echo ::: x :::: -", Options{Stdin: strings.NewReader("1\n2")}, 2, "echo|x|1", "echo|x|2"},
+		{"echo", Options{Stdin: strings.NewReader("1\n2"), Gather: true}, 2, "echo|1", "echo|2"},
+		{"echo ::: {1..30000} ::: {1..30000}", Options{}, 900_000_000, "echo|1|1", "echo|30000|30000"},
+		{"echo ::: {010..-5..4}", Options{}, 4, "echo|010", "echo|-02"},
+		{"echo", Options{Copies: 3}, 3, "echo", "echo"},
+		{"echo {} {#}", Options{Copies: 3}, 3, "echo|1|1", "echo|3|3"},
+		{"echo {} {#} ::: a b", Options{Copies: 2}, 4, "echo|a|1", "echo|b|4"},
+		{"echo a{3} ${1} ${#} {x} ::: v", Options{}, 1, "echo|a{3}|${1}|${#}|{x}|v", "echo|a{3}|${1}|${#}|{x}|v"},
 		{"./bare ::: 1 2", Options{}, 2, "sh|./bare|1", "sh|./bare|2"},
-		{"./dos ::: 1 2", Options{}, 2, "python3|-u|./dos|1", "python3|-u|./dos|2"},
+		{"./dos ::: 1 2", Options{}, 2, "sh|-u|./dos|1", "sh|-u|./dos|2"},
 	} {
 		r := newRig(t, dir, c.options, strings.Fields(c.line)...)
 		if n := r.Outline().Units; n != c.tasks || r.command(0) != c.first || r.command(n-1) != c.last {
@@ -62,16 +63,15 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{":::|a", Options{}, "no command"},
 		{"gzip < {}|:::|a", Options{}, "no shell"},
 		{"{}|:::|a", Options{}, "same for every task"},
-		{"./binary|:::|a", Options{}, "zing allow"},
 		{"./nonesuch|:::|a", Options{}, "no such file"},
-		{"e|{= s/a/b/ =}|:::|a", Options{}, "Perl"},
-		{"e|::::|nonesuch", Options{}, "no such file"},
-		{"e|::::|binary", Options{}, "add -0"},
-		{"e|::::|long", Options{}, "128 KiB"},
-		{"e|:::|{1..99999}|:::|{1..99999}", Options{}, "billion"},
-		{"e", Options{With: []string{"nonesuch"}}, "--with nonesuch"},
-		{"e", Options{Halt: "fail=1"}, "now,fail=1"},
-		{"e", Options{Timeout: "200%"}, "give seconds"},
+		{"echo|{= s/a/b/ =}|:::|a", Options{}, "Perl"},
+		{"echo|::::|nonesuch", Options{}, "no such file"},
+		{"echo|::::|binary", Options{}, "add -0"},
+		{"echo|::::|long", Options{}, "128 KiB"},
+		{"echo|:::|{1..99999}|:::|{1..99999}", Options{}, "billion"},
+		{"echo", Options{With: []string{"nonesuch"}}, "--with nonesuch"},
+		{"echo", Options{Halt: "fail=1"}, "now,fail=1"},
+		{"echo", Options{Timeout: "200%"}, "give seconds"},
 	} {
 		c.options.Dir = dir
 		if _, err := Parse(strings.Split(c.line, "|"), c.options); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -99,8 +99,8 @@ func TestHaltAndExitCode(t *testing.T) {
 			t.Errorf("--halt %s: exit %d, printed %q", c.halt, exit, &r.stdout)
 		}
 	}
-	r := newRig(t, t.TempDir(), Options{Halt: "soon,fail=1"}, "e", ":::", "a", "b", "c")
-	check(r.Merge(t.Context(), one(1), gridlet.Result{Exit: 1}))
+	r := newRig(t, t.TempDir(), Options{Halt: "soon,fail=1"}, "echo", ":::", "a", "b", "c")
+	check(r.Merge(t.Context(), one(1), gridlet.Result{Exit: 1, InPlace: true}))
 	if err := r.Merge(t.Context(), one(0), gridlet.Result{}); !errors.Is(err, gridlet.ErrHalt) {
 		t.Errorf("once the earlier tasks were in: %v", err)
 	}
@@ -109,12 +109,12 @@ func TestHaltAndExitCode(t *testing.T) {
 func TestJoblogSurvivesARestart(t *testing.T) {
 	dir := t.TempDir()
 	tree{"log": "earlier\n"}.write(dir)
-	r := newRig(t, dir, Options{Joblog: "+log", Timeout: "1.5"}, "e", ":::", "a b", "c")
-	results := []gridlet.Result{{Peer: "p", Exit: 3}, {Peer: "q", TimedOut: true}}
+	r := newRig(t, dir, Options{Joblog: "+log", Timeout: "1.5"}, "echo", ":::", "a b", "c")
+	results := []gridlet.Result{{Peer: "p", Exit: 3, InPlace: true}, {Peer: "q", TimedOut: true}}
 	r.mergeAll(results)
-	exit := startRig(t, dir, r.spec).mergeAll(results)
+	exit := startRig(t, dir, r.spec, "").mergeAll(results)
 	lines := strings.Split(string(must(os.ReadFile(filepath.Join(dir, "log")))), "\n")
-	if exit != 2 || len(lines) != 4 || !strings.HasSuffix(lines[1], "\t-1\t15\te c") || !strings.HasSuffix(lines[2], "\t3\t0\te 'a b'") {
+	if exit != 2 || len(lines) != 4 || !strings.HasSuffix(lines[1], "\t-1\t15\techo c") || !strings.HasSuffix(lines[2], "\t3\t0\techo 'a b'") {
 		t.Errorf("exit %d, log %q", exit, lines)
 	}
 }
@@ -122,14 +122,14 @@ func TestJoblogSurvivesARestart(t *testing.T) {
 func TestOutputIsInInputOrder(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(draw *rapid.T) {
-		r := newRig(t, dir, Options{}, "e")
+		r := newRig(t, dir, Options{}, "echo")
 		var order []int
 		want, failed := "", rapid.IntRange(0, 120).Draw(draw, "tasks")
 		for index := range failed {
 			order, want = append(order, r.Add([]string{"v"}, true)-1), want+fmt.Sprintln(index)
 		}
 		for _, index := range rapid.Permutation(append(order, order...)).Draw(draw, "order") {
-			check(r.Merge(t.Context(), one(index), gridlet.Result{Exit: 1, Stdout: gridlet.Output{Inline: fmt.Appendln(nil, index)}}))
+			check(r.Merge(t.Context(), one(index), gridlet.Result{Exit: 1, InPlace: true, Stdout: gridlet.Output{Inline: fmt.Appendln(nil, index)}}))
 		}
 		if r.stdout.String() != want || must(r.Finish(t.Context())) != min(failed, 101) {
 			draw.Fatalf("printed %q", &r.stdout)
@@ -138,7 +138,7 @@ func TestOutputIsInInputOrder(t *testing.T) {
 }
 
 func TestEarlyOutputSpillsToDisk(t *testing.T) {
-	r := newRig(t, t.TempDir(), Options{Copies: 12}, "e")
+	r := newRig(t, t.TempDir(), Options{Copies: 12}, "echo")
 	var want []byte
 	for index := 11; index >= 0; index-- {
 		output := bytes.Repeat([]byte{byte(index)}, 1<<20)
@@ -166,16 +166,18 @@ func FuzzCommand(f *testing.F) {
 		if strings.Contains(word+value+other, "\x00") || isSeparator(word) || isSeparator(value) || isSeparator(other) {
 			return
 		}
-		tasks, err := newTasks(&Spec{Command: listOf("e", word), Sources: must(parseSources([]string{":::", value, ":::", other}, folder(dir), Options{}))})
+		tasks, err := newTasks(&Spec{Command: listOf("echo", word), Sources: must(parseSources([]string{":::", value, ":::", other}, folder(dir), Options{}))})
 		if err != nil {
 			return
 		}
+		new(script).scan(word+other, []string{value})
 		task := tasks.at(tasks.count()-1, folder(dir))
 		for _, name := range append(task.own, task.common...) {
 			if !filepath.IsLocal(name) {
 				t.Errorf("%q leaves the folder", name)
 			}
-			task.claim(other, name)
+			task.trustByName(other)
+			task.patternOf(name)
 		}
 	})
 }

@@ -63,21 +63,14 @@ func once(args []string, options Options) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	command, err := resolveProgram(args, where, options.Path)
-	if err != nil {
+	if err := checkProgram(args, where); err != nil {
 		return nil, err
 	}
 	if len(options.Fallback) > 0 {
 		return nil, errors.New("a fallback takes over a job's remaining pieces, and this command is only one")
 	}
-	spec := &Spec{Command: listOf(command...), Copies: 1, Once: true}
-	for _, typed := range options.With {
-		if err := where.mustHold(typed); err != nil {
-			return nil, err
-		}
-		spec.Own = spec.Own.with(staged(typed))
-	}
-	return spec, nil
+	own, err := where.stageAll(options.With)
+	return &Spec{Command: listOf(args...), Copies: 1, Once: true, Own: own}, err
 }
 
 // Share has some of a lone task's own files travel by their content, so that a donor that has them need not fetch them.
@@ -95,53 +88,35 @@ func literal(command []string) (words []word) {
 	return words
 }
 
-// Reads lists, as the user would type them, the files that the tasks would be given now.
+// Reads lists, as the user would type them, the programs that the tasks would run and the files that they would be given now.
 func (b *Bag) Reads() (names []string) {
-	for _, file := range b.outline.Shared {
-		names = append(names, unstaged(file.Name))
-	}
-	for i := range b.tasks.count() {
-		inputs, _, _ := b.inputs(b.tasks.at(i, b.folder)) // Its Merge reports any trouble.
-		for _, input := range inputs {
-			if !input.Mode.IsDir() {
-				names = append(names, unstaged(input.Name))
+	b.eachSelection(func(s *selection) {
+		for name, e := range s.entries {
+			if e.stamp.Exists() && !e.stamp.Mode.IsDir() {
+				names = append(names, unstaged(name))
 			}
 		}
-	}
-	return names
+		names = append(names, s.programs...)
+	})
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// Wrote lists the files and folders (ending in a slash) that a step's tasks have put in place.
-func (b *Bag) Wrote() []string { return b.wrote }
-
-// addFallback reads the cheaper command, whose common files travel too.
-func (s *Spec) addFallback(where folder, options Options) error {
-	command, err := resolveProgram(options.Fallback, where, options.Path)
-	if err != nil {
-		return err
-	}
-	if command[0] != s.Command.Words()[0] {
-		return errors.New("the fallback must run the same program, as donors grant their slots for one")
-	}
-	s.Fallback = listOf(command...)
-	cheaper := s.Cheaper()
-	cheaper.Common = nil
-	tasks, err := newTasks(cheaper)
-	if err == nil {
-		err = cheaper.findCommon(tasks, where, nil)
-	}
-	common := s.Common.Words()
-	for _, name := range cheaper.Common.Words() {
-		if !slices.Contains(common, name) {
-			s.Common = s.Common.with(name)
+// Names lists, as the user would type them, the paths that the tasks' words refer to, whether they exist or not.
+func (b *Bag) Names() (names []string) {
+	b.eachSelection(func(s *selection) {
+		for _, name := range s.named {
+			names = append(names, unstaged(name))
 		}
-	}
-	return err
+	})
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// Cheaper is the same sweep with its fallback command.
-func (s *Spec) Cheaper() *Spec {
-	cheaper := *s
-	cheaper.Command = s.Fallback
-	return &cheaper
+func (b *Bag) eachSelection(visit func(*selection)) {
+	visit(b.common.selection)
+	for i := range b.tasks.count() {
+		visit(b.selectFiles(b.task(i)))
+	}
 }
+
+// Wrote lists the files and folders (ending in a slash) that a step's tasks have returned from donors.
+func (b *Bag) Wrote() []string { return b.wrote }

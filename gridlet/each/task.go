@@ -1,6 +1,7 @@
 package each
 
 import (
+	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -12,21 +13,30 @@ const fieldEnds = " \t\n\"'`<>|;&()=,:@["
 
 // A task is the command for one combination of values.
 type task struct {
-	folder folder
-	index  int
-	values []string
-	// argv is as it runs, with paths from outside the folder staged.
-	argv []string
+	folder  folder
+	program *program
+	index   int
+	values  []string
+	// typed is the command as the user would type it, and argv has paths from outside the folder staged.
+	typed, argv []string
+	// respelled means that they differ in a path.
+	respelled bool
 	// own and common are the staged names, existing or not, that its words refer to:
 	// own through its values, and common alike in every task.
 	own, common []string
 	// crossed are folders that a path enters and leaves again.
 	crossed []string
+	// obstacle, if set, is why its words would mean something else on a donor.
+	obstacle string
 }
 
-func (t *tasks) at(index int, where folder) *task {
-	one := &task{folder: where, index: index, values: t.values(index), argv: []string{t.words[0][0].text}}
+func (t *tasks) at(index int, where folder) *task { return t.fill(index, t.values(index), where) }
+
+func (t *tasks) fill(index int, values []string, where folder) *task {
+	program := t.words[0][0].text
+	one := &task{folder: where, index: index, values: values, typed: []string{program}, argv: []string{program}}
 	for _, w := range t.words[1:] {
+		one.typed = append(one.typed, w.expand(values, index)...)
 		one.addWord(w)
 	}
 	one.crossed = append(one.crossed, t.folders...)
@@ -106,7 +116,8 @@ func (t *task) refer(text string, names *[]string) string {
 		spelled = spelled[:up] + upMark + spelled[up+2:]
 	}
 	if path.Clean(spelled) != name {
-		return name // it climbs out in the middle, so it can't keep its spelling
+		t.obstacle = fmt.Sprintf("%q leaves the folder halfway", text)
+		return name
 	}
 	for i := range spelled {
 		if strings.HasPrefix(spelled[i:], "/../") && filepath.IsLocal(spelled[:i]) {
@@ -120,15 +131,3 @@ func (t *task) refer(text string, names *[]string) string {
 func (t *task) owns(name string) bool {
 	return slices.ContainsFunc(t.own, func(own string) bool { return within(name, own) })
 }
-
-// typed is the command as the user would have typed it.
-func (t *task) typed() []string {
-	words := make([]string, len(t.argv))
-	for i, text := range t.argv {
-		words[i] = unstaged(text)
-	}
-	return words
-}
-
-// leavesFolder reports whether any of the task's words had to be staged.
-func (t *task) leavesFolder() bool { return !slices.Equal(t.argv, t.typed()) }

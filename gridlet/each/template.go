@@ -83,6 +83,22 @@ func parseWord(text string, sources int) word {
 
 func (w word) varies() bool { return slices.ContainsFunc(w, func(p part) bool { return p.slot }) }
 
+// expand returns what a word stands for in one task. A lone slot gives a word for each value.
+func (w word) expand(values []string, index int) []string {
+	if len(w) == 1 && w[0].slot {
+		return w[0].fill(values, index)
+	}
+	var text string
+	for _, p := range w {
+		if p.slot {
+			text += strings.Join(p.fill(values, index), " ")
+		} else {
+			text += p.text
+		}
+	}
+	return []string{text}
+}
+
 // fill returns what a slot stands for in one task.
 func (p part) fill(values []string, index int) []string {
 	if p.edit == "#" {

@@ -43,6 +43,7 @@ func isSeparator(word string) bool {
 
 func parseSources(args []string, where folder, options Options) ([]Source, error) {
 	var sources []Source
+	fromLines := map[int]bool{}
 	for len(args) > 0 {
 		separator, end := args[0], 1
 		for end < len(args) && !isSeparator(args[end]) {
@@ -62,16 +63,48 @@ func parseSources(args []string, where folder, options Options) ([]Source, error
 		if len(words) == 0 {
 			return nil, errors.New(":::: needs the name of a file of values, or - for standard input")
 		}
-		for _, name := range words {
-			values, err := readSource(name, where, options)
+		for i, name := range words {
+			paired := linked || len(args) > 0 && strings.HasSuffix(args[0], "+") && i == len(words)-1
+			values, err := readSource(name, where, options, paired)
 			if err != nil {
 				return nil, err
 			}
 			sources = append(sources, Source{Values: values, Linked: linked})
+			fromLines[len(sources)-1] = !options.Null
+		}
+	}
+	for from, to := 0, 1; from < len(sources); from, to = to, to+1 {
+		allLines := fromLines[from]
+		for ; to < len(sources) && sources[to].Linked; to++ {
+			allLines = allLines && fromLines[to]
+		}
+		if allLines && to-from > 1 {
+			dropBlankRows(sources[from:to])
 		}
 	}
 	return sources, nil
 }
+
+// dropBlankRows removes the lines that are blank in all of the paired files. Any other blank line is a value.
+func dropBlankRows(paired []Source) {
+	columns, filled := make([][]string, len(paired)), map[int]bool{}
+	for i, source := range paired {
+		columns[i] = source.Values.Words()
+		for row, value := range columns[i] {
+			filled[row] = filled[row] || !isBlank(value)
+		}
+	}
+	for i, column := range columns {
+		paired[i].Values = nil
+		for row, value := range column {
+			if filled[row] {
+				paired[i].Values = paired[i].Values.with(value)
+			}
+		}
+	}
+}
+
+func isBlank(line string) bool { return strings.TrimSpace(line) == "" }
 
 var rangePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\{(-?\d{1,15})\.\.(-?\d{1,15})(?:\.\.-?(\d{1,15}))?\}$`)
@@ -102,7 +135,7 @@ func parseRange(words []string) *Range {
 	return numbers
 }
 
-func readSource(name string, where folder, options Options) (List, error) {
+func readSource(name string, where folder, options Options, keepBlank bool) (List, error) {
 	from := options.Stdin
 	if name != "-" {
 		file, err := os.Open(where.path(name))
@@ -113,7 +146,7 @@ func readSource(name string, where folder, options Options) (List, error) {
 		from = file
 	}
 	var values List
-	for value, err := range Values(from, options.Null) {
+	for value, err := range scanValues(from, options.Null, keepBlank) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -124,7 +157,9 @@ func readSource(name string, where folder, options Options) (List, error) {
 
 // Values yields each line of r that isn't blank, as soon as it is whole.
 // With null, it yields whatever lies between NULs, untouched.
-func Values(r io.Reader, null bool) iter.Seq2[string, error] {
+func Values(r io.Reader, null bool) iter.Seq2[string, error] { return scanValues(r, null, false) }
+
+func scanValues(r io.Reader, null, keepBlank bool) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		split := scanNulls
 		if !null {
@@ -140,7 +175,7 @@ func Values(r io.Reader, null bool) iter.Seq2[string, error] {
 				yield("", fmt.Errorf("line %d holds a NUL byte; add -0 if NULs separate the values", number))
 				return
 			}
-			if (null || strings.TrimSpace(value) != "") && !yield(value, nil) {
+			if (null || keepBlank || !isBlank(value)) && !yield(value, nil) {
 				return
 			}
 		}

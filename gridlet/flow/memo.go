@@ -49,6 +49,8 @@ type Memo struct {
 	Read, Wrote Stamps
 	// Found are further files that it proved to read, such as a scene's textures.
 	Found Stamps
+	// Maybe are files that it or a step beside it wrote.
+	Maybe Stamps `cbor:",omitempty"`
 	// Made are those of Wrote that only this step has ever written.
 	Made []string
 }
@@ -63,7 +65,7 @@ func (m Memo) Holds(in Folder, command string, inputs Stamps) bool {
 	read := maps.Clone(inputs)
 	maps.DeleteFunc(read, func(name string, _ outputs.Version) bool { _, wrote := m.Wrote[name]; return wrote })
 	return m.Command == command && maps.EqualFunc(m.Read, read, outputs.Version.Same) &&
-		in.has(m.Wrote) && in.has(m.Found)
+		in.has(m.Wrote) && in.has(m.Found) && in.has(m.Maybe)
 }
 
 func (f Folder) has(files Stamps) bool {
@@ -83,6 +85,12 @@ func (f Folder) Remember(inputs Stamps, found, wrote []string) Memo {
 		}
 	}
 	return m
+}
+
+// Observed adds what a Trace saw, whose Wrote and Read were given to Remember.
+func (m *Memo) Observed(in Folder, e Effects) {
+	m.Maybe = in.Stamp(e.Maybe)
+	m.Made = slices.DeleteFunc(m.Made, func(name string) bool { _, existed := slices.BinarySearch(e.Existed, name); return existed })
 }
 
 // Stale lists what the step made and nobody has changed since, less what it now gets from other steps.

@@ -4,6 +4,7 @@ package outputs
 
 import (
 	"io/fs"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -17,3 +18,16 @@ func InodeOf(info fs.FileInfo) Inode {
 
 // Writable reports whether this process may write a file, or make files in a folder.
 func Writable(path string) bool { return unix.Access(path, unix.W_OK) == nil }
+
+// attributes lists the names of a file's extended attributes, ACLs among them.
+func attributes(path string) []string {
+	size, err := unix.Llistxattr(path, nil)
+	if err != nil || size == 0 {
+		return nil
+	}
+	names := make([]byte, size)
+	if size, err = unix.Llistxattr(path, names); err != nil {
+		return nil
+	}
+	return strings.FieldsFunc(string(names[:size]), func(r rune) bool { return r == 0 })
+}

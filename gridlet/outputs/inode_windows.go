@@ -13,3 +13,8 @@ func Writable(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode()&0o200 != 0
 }
+
+func attributes(string) []string { return nil }
+
+// openForWriting is false, as a rename over such a file fails here.
+func openForWriting(string) bool { return false }

@@ -41,6 +41,10 @@ type Command struct {
 	ProtectNew bool
 	// Journal, if set, is a folder from which outputs.Recover restores the protected files after a kill.
 	Journal string
+	// Umask, if set, is the user's, which need not be this process's.
+	Umask *fs.FileMode
+	// Background means that it has no terminal: it gets a process group, which ends when ctx does.
+	Background bool
 }
 
 // Run returns the command's exit code. If that is not 0, or ctx ends, the protected files are as they were.
@@ -73,10 +77,21 @@ func (c Command) wait(ctx context.Context) (int, error) {
 	if errors.Is(cmd.Err, exec.ErrDot) {
 		cmd.Err = nil // The user's shell would run it too.
 	}
-	if c.Journal != "" {
+	if c.Umask != nil {
+		setUmask(cmd, *c.Umask)
+	}
+	if c.Journal != "" || c.Background {
 		runtime.LockOSThread() // The signal comes when the parent thread ends.
 		defer runtime.UnlockOSThread()
 		cmd.SysProcAttr = diesWithParent()
+	}
+	if c.Background {
+		kill := setGroup(cmd)
+		defer func() {
+			if ctx.Err() != nil && cmd.Process != nil {
+				kill()
+			}
+		}()
 	}
 	err := cmd.Run()
 	switch {

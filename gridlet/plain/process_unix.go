@@ -3,8 +3,10 @@
 package plain
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"syscall"
 )
 
@@ -20,3 +22,20 @@ func Terminate(process *os.Process) error { return process.Signal(syscall.SIGTER
 
 // Detached starts a process that outlasts this one and its terminal.
 func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+var ownUmask = Umask()
+
+// setUmask starts the command through a shell if it must, as a umask belongs to the whole process.
+func setUmask(cmd *exec.Cmd, umask fs.FileMode) {
+	if umask != ownUmask {
+		script := fmt.Sprintf(`umask %03o; exec "$@"`, umask.Perm())
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", script, "sh", cmd.Path}, cmd.Args[1:]...)
+	}
+}
+
+// setGroup has cancelling reach the command's children too, and returns what kills those that stay.
+func setGroup(cmd *exec.Cmd) (kill func()) {
+	cmd.SysProcAttr.Setpgid = true
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	return func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) } // Most often none is left.
+}

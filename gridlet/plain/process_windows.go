@@ -3,6 +3,7 @@ package plain
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"syscall"
 
 	"golang.org/x/sys/windows"
@@ -17,4 +18,12 @@ func Terminate(process *os.Process) error { return process.Kill() }
 // Detached starts a process that outlasts this one. Its console, which its children share, has no window.
 func Detached() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
+}
+
+func setUmask(*exec.Cmd, fs.FileMode) {}
+
+// setGroup only hides the command's window: its children are not ended with it.
+func setGroup(cmd *exec.Cmd) (kill func()) {
+	cmd.SysProcAttr = Detached()
+	return func() {}
 }

@@ -1,0 +1,179 @@
+package each
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"zing/gridlet"
+	"zing/gridlet/outputs"
+	"zing/gridlet/plain"
+)
+
+const (
+	// mostReruns bounds a task's runs on donors that didn't count, while no other task's did.
+	mostReruns = 4
+	// mostWasted is how many tasks in a row may come back to run here before all the rest stay.
+	mostWasted = 16
+)
+
+// attempt is what a task's run on a donor started from.
+type attempt struct {
+	task  *task
+	files *selection
+	// sent holds the names that travelled with it, and size their bytes.
+	sent map[string]bool
+	size int64
+	// respelled means that some path is not spelled as it is here.
+	respelled bool
+	// commits is how many results the job had committed by then.
+	commits int
+}
+
+// attempts follows the tasks that are under way. It is safe for concurrent use.
+type attempts struct {
+	// starting is held for writing while a result is put in place.
+	starting sync.RWMutex
+
+	mutex sync.Mutex
+	// first holds each task's earliest attempt. Any later one saw no less, or else the earliest is out of date.
+	first  map[int]*attempt
+	here   map[int]*task
+	reruns map[int]int
+	// suspects holds, for a task that is to run here, the file that a donor's result would have replaced.
+	suspects map[int]string
+	commits  int
+	// wasted counts the results in a row that were sent back to run here, and why is the last one's reason.
+	wasted int
+	why    string
+}
+
+func newAttempts() *attempts {
+	return &attempts{first: map[int]*attempt{}, here: map[int]*task{}, reruns: map[int]int{}, suspects: map[int]string{}}
+}
+
+func (a *attempts) begin(next *attempt) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	if next.commits = a.commits; a.first[next.task.index] == nil {
+		a.first[next.task.index] = next
+	}
+}
+
+// take returns nil if the task has not been cut since the agent started.
+func (a *attempts) take(index int) *attempt {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	defer delete(a.first, index)
+	return a.first[index]
+}
+
+// whyAllStay is empty while donors' results still count.
+func (a *attempts) whyAllStay() string {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	if a.wasted < mostWasted {
+		return ""
+	}
+	return a.why
+}
+
+// void returns how a rejected task runs again, or nil if it can't.
+func (a *attempts) void(last *attempt, r *rejection, remoteOnly bool) *gridlet.Void {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	index := last.task.index
+	// Under --remote-only, tasks that write one file must take turns. Each commit is a turn that has ended.
+	if !r.contended || !remoteOnly || last.commits == a.commits {
+		a.reruns[index]++
+	}
+	switch {
+	case r.retry && a.reruns[index] <= mostReruns && (remoteOnly || !r.contended):
+		return &gridlet.Void{Why: r.why}
+	case remoteOnly:
+		return nil
+	}
+	a.wasted, a.why, a.suspects[index] = a.wasted+1, r.why, r.suspect
+	return &gridlet.Void{Why: r.why, Here: true}
+}
+
+func (a *attempts) end(index int, committed bool) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	delete(a.reruns, index)
+	if committed {
+		a.commits, a.wasted = a.commits+1, 0
+	}
+}
+
+// enter notes a task that starts here, and returns its suspect file, if any.
+func (a *attempts) enter(t *task) (suspect string) {
+	a.starting.RLock()
+	defer a.starting.RUnlock()
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	defer delete(a.suspects, t.index)
+	a.here[t.index] = t
+	return a.suspects[t.index]
+}
+
+// leave is told whether the run has taught the job something that lets donors' results count again.
+func (a *attempts) leave(t *task, taught bool) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	if delete(a.here, t.index); taught {
+		a.wasted = 0
+	}
+}
+
+func (a *attempts) runningHere() []*task {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return slices.Collect(maps.Values(a.here))
+}
+
+// RunHere runs a task as the plain command: in the user's folder, with their environment and umask.
+func (b *Bag) RunHere(ctx context.Context, span gridlet.Span, _ int, dir string) (gridlet.Result, error) {
+	t, err := b.startable(span)
+	if err != nil {
+		return gridlet.Result{}, err
+	}
+	if b.site.BeforeHere != nil {
+		b.site.BeforeHere()
+	}
+	suspect, taught := b.attempts.enter(t), false
+	defer func() { b.attempts.leave(t, taught) }()
+	if suspect != "" {
+		before := outputs.Lstat(b.folder.locate(suspect))
+		defer func() {
+			if outputs.Lstat(b.folder.locate(suspect)) != before {
+				taught = b.learnt.generalise(t, suspect, request{trust: owned})
+			}
+		}()
+	}
+	limited := ctx
+	if b.spec.Timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, b.spec.Timeout)
+		defer cancel()
+	}
+	stdout, stderr := &gridlet.Spool{Path: filepath.Join(dir, "stdout")}, &gridlet.Spool{Path: filepath.Join(dir, "stderr")}
+	result := gridlet.Result{InPlace: true, Started: time.Now()}
+	result.Exit, err = plain.Command{
+		Path: t.program.path, Argv: slices.Concat(t.program.interpreter, t.typed),
+		Dir: b.site.Dir, Env: b.site.Env, Umask: &b.site.Umask, Background: true, Stdout: stdout, Stderr: stderr,
+	}.Run(limited)
+	if err != nil {
+		fmt.Fprintln(stderr, "zing:", err)
+	}
+	result.Elapsed, result.TimedOut = time.Since(result.Started), limited.Err() != nil && ctx.Err() == nil
+	var errOut, errErr error
+	result.Stdout, errOut = stdout.Close()
+	result.Stderr, errErr = stderr.Close()
+	return result, errors.Join(ctx.Err(), errOut, errErr)
+}
