@@ -188,7 +188,7 @@ func (l *lane) execute(t *task, streams *streams) error {
 		s.limitTime(ctx, began.Add(longest), func() { stop(pastLimit("time of " + longest.String())) })
 	}
 	exit, err := l.box.Run(ctx, sandbox.Command{
-		Path: s.program.path, Argv: t.Command.Argv, Env: t.Command.Env, Dir: l.folder(),
+		Path: s.program.path, Argv: t.Command.Argv, Env: t.Command.Env, Dir: l.folder(), Umask: t.Command.Umask,
 		Stdin: streams.stdin, Stdout: streams.stdout.guestEnd, Stderr: streams.stderr.guestEnd,
 	})
 	t.outcome = lease.Outcome{Exit: exit.Code, Elapsed: s.clock().Sub(began)}

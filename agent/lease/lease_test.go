@@ -122,7 +122,7 @@ func TestSpecialModesDoNotArrive(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if info, err := os.Lstat(filepath.Join(result.Dir, "a")); err != nil || info.Mode() != 0o755 || result.Files[0].Mode != 0o755 {
+	if info, err := os.Lstat(filepath.Join(result.Dir, "a")); err != nil || info.Mode() != 0o755 || result.Files[0].Mode != fs.ModeSymlink|0o755 {
 		t.Fatalf("stored as %v (%v)", info, err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -63,7 +64,7 @@ func (d *delivery) deliver(cut bool) (refused bool, err error) {
 		return false, nil // Zing 0.1 kept no history.
 	case !cut && hasFiles:
 		return false, &gridlet.Void{Why: "the agent restarted before its files were put in place"}
-	case result.Exit != 0 && !result.TimedOut && !d.site.RemoteOnly:
+	case !d.site.RemoteOnly && !result.TimedOut && (result.Exit != 0 || complains(result, denied, "No such file", "not found", "not permitted")):
 		// It may have lacked something that is here.
 		return false, &gridlet.Void{Why: fmt.Sprintf("task %d failed on a peer", number), Here: true}
 	case !cut:
@@ -115,7 +116,21 @@ func (d *delivery) listChanges() error {
 // isByteCode tells the cache that every task of a sweep writes anew. The copy that is here will do.
 func isByteCode(name string) bool { return strings.Contains("/"+name+"/", "/__pycache__/") }
 
+const denied = "Permission denied"
+
+// complains reports whether the start of a result's standard error holds any of the messages.
+func complains(result gridlet.Result, messages ...string) bool {
+	said := result.Stderr.Inline
+	if result.Stderr.Path != "" {
+		said = readStart(result.Stderr.Path, textProbe)
+	}
+	return slices.ContainsFunc(messages, func(message string) bool { return bytes.Contains(said, []byte(message)) })
+}
+
 func (d *delivery) commit() error {
+	if os.Geteuid() == 0 && complains(d.result, denied) {
+		return &rejection{why: "it was denied a permission that root has"}
+	}
 	if err := d.listChanges(); err != nil {
 		return err
 	}

@@ -108,6 +108,9 @@ func (r *rig) execute(index int) gridlet.Result {
 		files[input.Name] = content.String()
 	}
 	files.write(dir)
+	for _, input := range piece.Inputs {
+		check(os.Chmod(filepath.Join(dir, input.Name), input.Mode.Perm()))
+	}
 	before := read(dir)
 	var stdout, stderr bytes.Buffer
 	command := exec.Command(piece.Command.Argv[0], piece.Command.Argv[1:]...)

@@ -2,6 +2,7 @@ package each
 
 import (
 	"cmp"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
@@ -104,7 +105,7 @@ func isExecutable(path string) bool { return isRegular(path) && outputs.Stat(pat
 func (d *delivery) needsFolder(full string) bool {
 	name := d.names[full]
 	_, meanwhile := d.attempt.files.entries[name]
-	at, _ := slices.BinarySearchFunc(d.result.Files, name+"/", func(f gridlet.File, name string) int { return cmp.Compare(f.Name, name) })
+	at, _ := d.findFile(name + "/")
 	filled := at < len(d.result.Files) && within(d.result.Files[at].Name, name)
 	return !filled || !meanwhile && d.trustIn(name) == owned
 }
@@ -155,6 +156,20 @@ func (d *delivery) mayLink(name, target string) bool {
 	if path.IsAbs(target) || !filepath.IsLocal(to) || strings.Contains(name+to, markPrefix) || strings.Contains(strings.TrimLeft(target, "./"), "..") {
 		return false
 	}
+	for dir := path.Dir(to); dir != "."; dir = path.Dir(dir) {
+		full := d.folder.locate(dir)
+		if _, made := d.names[full]; outputs.Lstat(full).Mode&fs.ModeSymlink != 0 || made && !d.makesFolder(dir) {
+			return false
+		}
+	}
 	_, made := d.names[d.folder.locate(to)]
 	return made || d.trustIn(to) >= spelled || d.common.entries[to].expanded || !isHidden(to) && !outputs.Lstat(d.folder.locate(to)).Exists()
+}
+func (d *delivery) makesFolder(name string) bool {
+	at, found := d.findFile(name)
+	return found && d.result.Files[at].Mode.IsDir()
+}
+
+func (d *delivery) findFile(name string) (at int, found bool) {
+	return slices.BinarySearchFunc(d.result.Files, name, func(f gridlet.File, name string) int { return cmp.Compare(f.Name, name) })
 }
