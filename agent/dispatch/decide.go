@@ -187,7 +187,7 @@ func (c *command) planFallback(ctx context.Context, job gridlet.Job) (cheaper gr
 	case !hasFallback(s):
 		return nil, nil
 	case c.bag != nil:
-		return each.New(s.Each.Cheaper(), c.site)
+		return c.bag.Cheaper(), nil
 	case joinsStreams:
 		return nil, errors.New("the pieces of this job are joined into one stream, so they can't mix two commands; leave out the fallback")
 	}

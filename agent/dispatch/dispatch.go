@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -67,10 +68,11 @@ type Step struct {
 	Allocation *pool.Allocation
 	// After is how long the flow is expected to go on after it.
 	After time.Duration
-	// Keep and Holders are as in pool.Work, and Claim as in gridlet.Site.
-	Keep    bool
-	Holders map[string]int64
-	Claim   func(name string) error
+	// Keep and Holders are as in pool.Work, and Claim and BeforeHere as in gridlet.Site.
+	Keep       bool
+	Holders    map[string]int64
+	Claim      func(name string) error
+	BeforeHere func()
 }
 
 // Outcome is how a command ended. Err is Zing's own failure, or the reason for which it was stopped.
@@ -93,7 +95,7 @@ func (d *Dispatcher) Run(ctx context.Context, request Request) (outcome Outcome)
 		return Outcome{Err: err}
 	}
 	outcome = c.run(ctx)
-	if _, missing := errors.AsType[notInstalled](outcome.Err); missing {
+	if errors.Is(outcome.Err, exec.ErrNotFound) {
 		outcome.Exit = plain.ExitNotFound
 	}
 	if outcome.Err != nil && ctx.Err() != nil {
@@ -110,7 +112,7 @@ func (d *Dispatcher) open(ctx context.Context, request Request) (c *command, err
 		site: gridlet.Site{
 			JobID: request.ID, Dir: s.Dir, Env: s.Env, Umask: s.Umask, RemoteOnly: s.RemoteOnly,
 			Scratch: scratchIn(request.Dir), StateDir: request.StateDir,
-			Stdout: request.Tracker.Stdout, Stderr: request.Tracker.Stderr, Claim: request.Step.Claim,
+			Stdout: request.Tracker.Stdout, Stderr: request.Tracker.Stderr, Claim: request.Step.Claim, BeforeHere: request.Step.BeforeHere,
 			Runner: sandbox.Runner{Env: s.Env, Hide: d.Home.Private()},
 		},
 	}

@@ -16,8 +16,6 @@ import (
 	"zing/gridlet/plan"
 )
 
-type notInstalled struct{ error }
-
 // programPath is the file that the plain command would run.
 func (c *command) programPath() (string, error) {
 	s := &c.request.Submission
@@ -27,7 +25,7 @@ func (c *command) programPath() (string, error) {
 	}
 	path, err := sandbox.LookPath(name, s.Env)
 	if err != nil {
-		return "", notInstalled{plain.NotInstalled(s.Argv[0])}
+		return "", plain.NotInstalled(s.Argv[0])
 	}
 	return path, nil
 }
@@ -105,7 +103,7 @@ func (c *command) runConfined(ctx context.Context, origin *api.Origin) (exit int
 	if err := CheckVacant(origin.Output); err != nil {
 		return 0, err
 	}
-	return 0, os.Rename(filepath.Join(work, name), origin.Output)
+	return 0, outputs.PlaceNew(filepath.Join(work, name), origin.Output)
 }
 
 // CheckVacant fails if the name chosen for a form's output has been taken since.

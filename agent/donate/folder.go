@@ -73,7 +73,7 @@ func finishInput(path string, input gridlet.File) error {
 		}
 		return errors.Join(os.Remove(path), os.Symlink(string(target), path))
 	case input.Mode.IsDir() && input.Mode.Perm() != 0:
-		return errors.Join(os.Chmod(path, input.Mode.Perm()|0o500), os.Chtimes(path, time.Time{}, input.ModTime))
+		return errors.Join(os.Chmod(path, input.Mode.Perm()|0o700), os.Chtimes(path, time.Time{}, input.ModTime))
 	case input.Mode.IsRegular() && input.ModTime.IsZero():
 		// File times are coarse, so only an old one shows that a quick task changed the file.
 		return os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute))

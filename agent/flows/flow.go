@@ -23,6 +23,7 @@ import (
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/flow"
+	"zing/gridlet/outputs"
 	"zing/gridlet/plan"
 	"zing/gridlet/schedule"
 )
@@ -46,7 +47,9 @@ func Recover(dir string) error {
 	err := dispatch.Recover(dir)
 	steps, _ := os.ReadDir(dir) // It is missing until the job has run.
 	for _, step := range steps {
-		err = errors.Join(err, dispatch.Recover(filepath.Join(dir, step.Name(), "work")))
+		if step.IsDir() {
+			err = errors.Join(err, dispatch.Recover(filepath.Join(dir, step.Name(), "work")), outputs.Recover(filepath.Join(dir, step.Name())))
+		}
 	}
 	return err
 }
@@ -68,6 +71,7 @@ type flowRun struct {
 	paths   []float64
 	course  *flow.Course
 	writers flow.Writers
+	tracker flow.Tracker
 
 	helpers sync.WaitGroup
 	// A step is sent on ended for the next ones to start, and then on stored for its output to be shown.
@@ -87,6 +91,7 @@ func (r *Runner) open(ctx context.Context, request dispatch.Request) (*flowRun, 
 		writers: flow.Writers{Graph: graph}, plain: make(chan struct{}, runtime.GOMAXPROCS(0)),
 		ended: make(chan *step, len(graph.Steps)), stored: make(chan *step, len(graph.Steps)),
 	}
+	f.tracker.In, f.tracker.Writers = f.folder, &f.writers
 	seconds := make([]float64, len(graph.Steps))
 	for i, written := range graph.Steps {
 		s := &step{Step: written, flow: f, index: i, view: api.Step{Name: written.Name, Command: written.Run, Needs: []string{}, State: api.Waiting}}

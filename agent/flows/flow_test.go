@@ -10,7 +10,6 @@ import (
 	"zing/agent/dispatch"
 	"zing/agent/store"
 	"zing/descriptors"
-	"zing/gridlet"
 	"zing/gridlet/flow"
 )
 
@@ -40,24 +39,5 @@ func TestFlowForeseesOutputsByTheDescriptorsThatItBeganWith(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(own, "xz.yaml"), blank, 0o600))
 	if _, err := runner.open(t.Context(), dispatch.Request{Submission: submission}); err == nil || !strings.Contains(err.Error(), "words.xz") {
 		t.Errorf("two steps that write one file got %v", err)
-	}
-}
-
-func TestFileIsPutBackWithItsPermissions(t *testing.T) {
-	dir := t.TempDir()
-	spare := spareCopy{path: filepath.Join(dir, "shared"), copy: filepath.Join(dir, "copy")}
-	must(t, os.WriteFile(spare.path, []byte("first"), 0o600))
-	must(t, os.Chmod(spare.path, 0o666))
-	var err error
-	spare.was, err = os.Stat(spare.path)
-	must(t, err)
-	must(t, gridlet.Duplicate(spare.path, spare.copy))
-	must(t, os.WriteFile(spare.path, []byte("the second"), 0o600))
-
-	must(t, spare.putBack())
-	now, err := os.Stat(spare.path)
-	must(t, err)
-	if spare.isStale() || now.Mode() != spare.was.Mode() {
-		t.Errorf("%d bytes with mode %v came back as %d with %v", spare.was.Size(), spare.was.Mode(), now.Size(), now.Mode())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ import (
 	"zing/gridlet"
 	"zing/gridlet/each"
 	"zing/gridlet/flow"
+	"zing/gridlet/outputs"
+	"zing/gridlet/plain"
 	"zing/gridlet/plan"
 )
 
@@ -62,6 +65,8 @@ type prepared struct {
 	command string
 	// given are the outputs of the steps that it needs, and inputs all that it reads, those included.
 	given, inputs flow.Stamps
+	// named are the paths that its command refers to, whether they exist or not.
+	named []string
 }
 
 func (s *step) key() string {
@@ -88,6 +93,16 @@ func (s *step) open() {
 
 func (s *step) workDir() string { return filepath.Join(s.dir, "work") }
 
+func (s *step) stateDir() string { return filepath.Join(s.flow.request.StateDir, s.id) }
+
+// journal is the folder from which Recover restores the files that the step has set aside.
+func (s *step) journal() string { return s.dir }
+
+// hasCommitted reports whether some of the step's tasks have put their files in place, and won't run again.
+func (s *step) hasCommitted() bool {
+	return !s.flow.described(s.Step) && s.flow.runner.dispatcher.Checkpoints.HasPieces(s.id)
+}
+
 func (s *step) passNotes() {
 	for _, note := range s.tracker.Notes(s.notesPassed) {
 		s.flow.request.Tracker.Note("step %s: %s", s.Name, note)
@@ -104,7 +119,8 @@ func (s *step) settle(ctx context.Context, after time.Duration) {
 		return
 	}
 	shelf := f.folder.Shelf(s.key())
-	err := shelf.Restore(true)
+	shelf.Journal, shelf.Resumable = s.journal(), !f.described(s.Step)
+	err := errors.Join(shelf.Restore(!s.hasCommitted()), outputs.Recover(s.journal()))
 	if o, stands := s.stands(ctx); stands && err == nil {
 		s.unchanged = true
 		f.ended <- s
@@ -113,6 +129,9 @@ func (s *step) settle(ctx context.Context, after time.Duration) {
 		err = s.run(ctx, shelf, o, after)
 	}
 	s.result.Job, s.result.Printed = f.request.ID, s.tracker.Stdout.Size()
+	if errors.Is(err, exec.ErrNotFound) {
+		s.result.Exit = plain.ExitNotFound
+	}
 	if err != nil {
 		s.result.Command, s.result.Exit, s.result.Error = "", max(1, s.result.Exit), dispatch.Explain(err)
 	}
@@ -140,6 +159,7 @@ func (s *step) prepare(ctx context.Context) (*prepared, error) {
 	ancestors := f.graph.Ancestors(s.index)
 	for _, i := range ancestors {
 		maps.Copy(o.given, f.steps[i].result.Wrote)
+		maps.Copy(o.given, f.steps[i].result.Maybe)
 	}
 	o.given = f.folder.Stamp(o.given.Names(), o.given)
 	values := each.ValuesAt(s.Run)
@@ -149,13 +169,17 @@ func (s *step) prepare(ctx context.Context) (*prepared, error) {
 	if !f.request.Submission.Deadline.IsZero() {
 		o.Fallback = s.Fallback
 	}
-	o.command = flow.Command(s.Step, o.Argv)
+	o.command, o.named = flow.Command(s.Step, o.Argv), append(flow.Fields(o.Argv[1:values]), f.folder.Expand(s.With)...)
 
 	var reads []string
 	var err error
 	if f.described(s.Step) {
 		reads, _ = plan.Files(ctx, f.library, o.Argv, f.site)
 		reads = slices.Concat(f.folder.Find(slices.Concat(reads, s.With)), f.folder.Mentioned(o.Argv[1:]))
+		o.named = append(o.named, reads...)
+		if program, err := sandbox.LookPath(o.Argv[0], f.site.Env); err == nil {
+			reads = append(reads, f.folder.Name(program))
+		}
 	} else {
 		reads, err = s.prepareTasks(o)
 	}
@@ -185,11 +209,6 @@ func (s *step) foresee(ctx context.Context, o *prepared) (writes []string, err e
 func (s *step) prepareTasks(o *prepared) (reads []string, err error) {
 	f := s.flow
 	options := each.Options{Dir: f.site.Dir, With: f.folder.Expand(s.With), Fallback: o.Fallback}
-	for _, pair := range f.site.Env {
-		if path, ok := strings.CutPrefix(pair, "PATH="); ok {
-			options.Path = path
-		}
-	}
 	words := o.Argv[1:each.ValuesAt(o.Argv)]
 	folders := slices.DeleteFunc(f.folder.Parents(words), func(name string) bool { return slices.Contains(s.earlier.Made, name) })
 	if o.Each, err = each.Step(o.Argv, slices.Concat(o.given.Names(), f.folder.Mentioned(words), folders), options); err != nil {
@@ -199,14 +218,12 @@ func (s *step) prepareTasks(o *prepared) (reads []string, err error) {
 	if o.Each.Once {
 		o.Each.Share(worthRelaying(o.given))
 	}
-	bag, err := each.New(o.Each, gridlet.Site{Dir: f.site.Dir})
+	bag, err := each.New(o.Each, f.site)
 	if err != nil {
 		return nil, err
 	}
-	for _, typed := range bag.Reads() {
-		reads = append(reads, f.folder.Name(typed))
-	}
-	return reads, nil
+	o.named = append(o.named, bag.Names()...)
+	return f.folder.Names(bag.Reads()), nil
 }
 
 // run runs the step, and notes in s.result what it read and wrote. o is nil if it could not be prepared.
@@ -227,25 +244,26 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after tim
 	if err != nil {
 		return errors.Join(err, shelf.Restore(true))
 	}
-	did, err := s.executeApart(ctx, o, foreseen, after)
+	did, effects, err := s.executeApart(ctx, o, foreseen, after)
 	failed := err != nil || did.Exit != 0
 	if failed {
 		did.Wrote = append(did.Wrote, stale...)
 	}
-	err = errors.Join(err, shelf.Restore(failed))
+	err = errors.Join(err, shelf.Restore(failed && (!s.stopped || !s.hasCommitted())))
 	s.result = memo{Memo: f.folder.Remember(o.inputs, did.Sources, did.Wrote), Exit: did.Exit}
+	s.result.Observed(f.folder, effects)
 	s.result.Seconds = did.WorkTime.Seconds()
-	if known := o.Each != nil || len(did.Wrote) > 0; known && !failed && !did.Cheapened {
+	if known := o.Each != nil || len(did.Wrote) > 0; known && !failed && !did.Cheapened && !effects.Uncertain {
 		s.result.Command = o.command
 	}
 	return err
 }
 
 // execute dispatches the step's command.
-func (s *step) execute(ctx context.Context, submission api.Submission, after time.Duration) (dispatch.Outcome, error) {
+func (s *step) execute(ctx context.Context, submission api.Submission, after time.Duration, beforeHere func()) (dispatch.Outcome, error) {
 	f := s.flow
 	var clash error
-	step := dispatch.Step{Allocation: s.allocation, After: after, Holders: s.holders(), Claim: func(typed string) error {
+	step := dispatch.Step{Allocation: s.allocation, After: after, Holders: s.holders(), BeforeHere: beforeHere, Claim: func(typed string) error {
 		refused := f.writers.Claim(s.index, f.folder.Name(typed))
 		if clash = cmp.Or(clash, refused); refused != nil {
 			return errors.New("another step writes it")
@@ -255,11 +273,12 @@ func (s *step) execute(ctx context.Context, submission api.Submission, after tim
 	step.Keep = slices.ContainsFunc(f.graph.Steps[s.index:], func(later flow.Step) bool { return slices.Contains(later.Needs, s.index) })
 	outcome := f.runner.dispatcher.Run(ctx, dispatch.Request{
 		ID: s.id, Submission: submission, Tracker: s.tracker, Dir: s.workDir(),
-		StateDir: filepath.Join(f.request.StateDir, s.id), Kill: f.request.Kill, Stored: true, Step: step,
+		StateDir: s.stateDir(), Kill: f.request.Kill, Stored: true, Step: step,
 		RunWhole: func(_ api.Plain, here func() (int, error)) (int, error) {
 			s.allocation.Release()
 			f.plain <- struct{}{} // The others give theirs back when ctx ends.
 			defer func() { <-f.plain }()
+			beforeHere()
 			return here()
 		},
 	})

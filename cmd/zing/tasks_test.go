@@ -77,14 +77,14 @@ func newTaskCase(seed int) taskCase {
 	if c.inFile {
 		value = `"$1"`
 	}
-	name := value
+	name, ends := value, []string{"", ".x", ".y", ".d", ".d/f", ".d/g"}
 	if random.IntN(4) == 0 {
 		// Nothing shows these names beforehand, so the files travel only once a result would replace them.
-		c.program, name = "n="+value+"\n", `"$n"`
+		c.program, name, ends = "n="+value+"\n", `"$n"`, ends[:4]
 		steps = []string{"echo new > @", "echo more >> @", "[ -e @ ] || echo made > @", "cp -n common @", "mkdir @", "ln -sT common @.k", "(set -C; echo only > @)"}
 	}
 	for range 1 + random.IntN(4) {
-		at := func() string { return name + pick("", ".x", ".y", ".d", ".d/f", ".d/g") }
+		at := func() string { return name + pick(ends...) }
 		c.program += strings.NewReplacer("@", at(), "%", at(), "^", value).Replace(pick(steps...)) + "\n"
 	}
 	c.program += pick("", "true")

@@ -139,7 +139,7 @@ func (d *delivery) commit() error {
 		err = d.resolve(outputs.Check(seen, d.changes))
 	}
 	if err == nil {
-		err = d.checkRespelling()
+		err = cmp.Or(d.checkRespelling(), d.checkLocked())
 	}
 	if err != nil || len(d.changes) == 0 {
 		return err
@@ -242,6 +242,21 @@ func (d *delivery) seen() (outputs.Seen, error) {
 		}
 	}
 	return seen, nil
+}
+
+// checkLocked rejects a result that may depend on the mode of a read-only folder, which is writable on a donor.
+func (d *delivery) checkLocked() error {
+	if !slices.ContainsFunc(d.result.Files, func(file gridlet.File) bool { return file.Mode.IsDir() }) {
+		return nil
+	}
+	for _, files := range []*selection{d.attempt.files, d.common.selection} {
+		for name, e := range files.entries {
+			if e.expanded && e.stamp.Mode.IsDir() && e.stamp.Mode&0o700 != 0o700 {
+				return reject(name, "is a read-only folder, which the task may have copied")
+			}
+		}
+	}
+	return nil
 }
 
 // checkRespelling rejects a result that records a path as it was spelled for the donor.

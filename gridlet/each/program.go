@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"zing/gridlet/outputs"
+	"zing/gridlet/plain"
 )
 
 var errNoCommand = errors.New("no command given; try: zing each -- gzip -k {} ::: *.txt")
@@ -108,15 +109,8 @@ func (s *searchPath) find(name string) (string, error) {
 	if hasFolder(name) && outputs.Stat(places[0]).Exists() {
 		return "", fmt.Errorf("can't run %s: permission denied; see `chmod +x`", name)
 	}
-	return "", notInstalled(name)
+	return "", plain.NotInstalled(name)
 }
-
-// notInstalled is the error for a program that this machine lacks.
-type notInstalled string
-
-func (n notInstalled) Error() string { return string(n) + " is not installed here, or not on PATH" }
-
-func (notInstalled) Unwrap() error { return exec.ErrNotFound }
 
 // helper finds the program, if there is one, that a bare word of a script would start.
 func (s *searchPath) helper(name string) (executable, bool) {

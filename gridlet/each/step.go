@@ -90,32 +90,29 @@ func literal(command []string) (words []word) {
 
 // Reads lists, as the user would type them, the programs that the tasks would run and the files that they would be given now.
 func (b *Bag) Reads() (names []string) {
-	b.eachSelection(func(s *selection) {
+	add := func(s *selection) {
 		for name, e := range s.entries {
 			if e.stamp.Exists() && !e.stamp.Mode.IsDir() {
 				names = append(names, unstaged(name))
 			}
 		}
 		names = append(names, s.programs...)
-	})
+	}
+	add(b.common.selection)
+	for i := range b.tasks.count() {
+		add(b.selectFiles(b.task(i)))
+	}
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// Names lists, as the user would type them, the paths that the tasks' words refer to, whether they exist or not.
+// Names lists, as the user would type them, the paths that a sweep's values name, whether they exist or not.
 func (b *Bag) Names() (names []string) {
-	b.eachSelection(func(s *selection) {
-		for _, name := range s.named {
+	for i := 0; i < b.tasks.count() && !b.spec.Once; i++ {
+		for _, name := range b.selectNames(b.task(i)) {
 			names = append(names, unstaged(name))
 		}
-	})
-	return slices.Compact(slices.Sorted(slices.Values(names)))
-}
-
-func (b *Bag) eachSelection(visit func(*selection)) {
-	visit(b.common.selection)
-	for i := range b.tasks.count() {
-		visit(b.selectFiles(b.task(i)))
 	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // Wrote lists the files and folders (ending in a slash) that a step's tasks have returned from donors.

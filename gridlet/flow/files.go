@@ -117,6 +117,11 @@ func (f Folder) Parents(words []string) (names []string) {
 	return names
 }
 
+// Fields lists all that a command spells which could be a path in the folder.
+func Fields(words []string) []string {
+	return slices.DeleteFunc(localFields(words), func(field string) bool { return filepath.Clean(field) == "." })
+}
+
 func localFields(words []string) (fields []string) {
 	for _, word := range words {
 		fields = append(fields, each.Fields(word)...)

@@ -114,7 +114,7 @@ func (t *Trace) scan() (files map[string]outputs.Stamp, complete bool) {
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			name := in.Name(filepath.Clean(path))
 			switch base := filepath.Base(path); {
-			case err != nil || name == ".":
+			case err != nil || name == "." || !entry.IsDir() && strings.HasPrefix(base, ".zing-"):
 				return nil // What can't be listed here can't be by the step either.
 			case len(files) >= mostScanned:
 				complete = false

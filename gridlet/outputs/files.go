@@ -81,3 +81,15 @@ func setFolderMode(folder string, mode fs.FileMode) error {
 	}
 	return os.Chmod(folder, mode|info.Mode()&fs.ModeSetgid)
 }
+
+// PlaceNew gives a staged file or folder a name that must be free.
+func PlaceNew(staged, path string) error {
+	// Unlike a rename, a link never replaces. Folders and some file systems take none.
+	if os.Link(staged, path) == nil {
+		return os.Remove(staged)
+	}
+	if Lstat(path).Exists() {
+		return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
+	}
+	return os.Rename(staged, path)
+}

@@ -76,7 +76,7 @@ func recoverEntry(path string) error {
 	case e.Backup != nil:
 		err = e.Backup.recover(Stat(path).Modified)
 	case e.Shelf != nil:
-		err = e.Shelf.Restore(true)
+		err = e.Shelf.Restore(!e.Shelf.Resumable)
 	case strings.HasPrefix(filepath.Base(e.Staging), stagingPrefix):
 		err = os.RemoveAll(e.Staging)
 	}

@@ -92,3 +92,16 @@ func TestRecoverSparesWhatWasWrittenAfterTheKill(t *testing.T) {
 		}
 	}
 }
+
+func TestGuardPutsBackOnlyWhatChanged(t *testing.T) {
+	dir := t.TempDir()
+	paths := []string{filepath.Join(dir, "read"), filepath.Join(dir, "written")}
+	write(paths[0], "first")
+	write(paths[1], "first")
+	check(os.Chmod(paths[1], 0o666))
+	before, guard := contents(dir), must(Guard(t.TempDir(), paths))
+	write(paths[1], "other")
+	if restored := must(guard.RestoreChanged()); len(restored) != 1 || !maps.Equal(contents(dir), before) || Stat(paths[1]).Mode != 0o666 {
+		t.Errorf("restored %q, and left %q", restored, contents(dir))
+	}
+}

@@ -34,6 +34,7 @@ type backup struct {
 	Copied   bool
 	Mode     fs.FileMode
 	Modified int64
+	stamp    Stamp
 }
 
 // Protect sets aside the content of each absolute path that exists. With absent, Restore also removes
@@ -42,16 +43,38 @@ type backup struct {
 func Protect(journalDir string, paths []string, absent bool) *Protection {
 	p := &Protection{journal: journal(journalDir), ended: make(chan struct{})}
 	for _, path := range paths {
-		b, wanted := planBackup(path, absent)
-		if !wanted || slices.ContainsFunc(p.backups, func(other backup) bool { return other.Path == b.Path }) {
-			continue
-		}
-		if p.journal.add(b.Path, entry{Backup: &b}) == nil && b.take() {
-			p.backups = append(p.backups, b)
-		} else {
-			p.journal.remove(b.Path)
+		if b, wanted := planBackup(path, absent); wanted {
+			p.add(b)
 		}
 	}
+	return p.start()
+}
+
+// Guard copies files that a command may read, and must not change. End it with RestoreChanged.
+func Guard(journalDir string, paths []string) (*Protection, error) {
+	p := &Protection{journal: journal(journalDir), ended: make(chan struct{})}
+	for _, path := range paths {
+		b, wanted := planBackup(path, false)
+		if b.Copied = true; wanted && !p.add(b) {
+			return nil, errors.Join(fmt.Errorf("can't keep a copy of %s beside it", path), p.Release())
+		}
+	}
+	return p.start(), nil
+}
+
+func (p *Protection) add(b backup) (kept bool) {
+	if slices.ContainsFunc(p.backups, func(other backup) bool { return other.Path == b.Path }) {
+		return true
+	}
+	if p.journal.add(b.Path, entry{Backup: &b}) != nil || !b.take() {
+		p.journal.remove(b.Path)
+		return false
+	}
+	p.backups = append(p.backups, b)
+	return true
+}
+
+func (p *Protection) start() *Protection {
 	if p.journal != "" && len(p.backups) > 0 {
 		go p.beat()
 	}
@@ -90,7 +113,7 @@ func planBackup(path string, absent bool) (b backup, wanted bool) {
 	return backup{
 		Path: path, Aside: filepath.Join(filepath.Dir(path), ".zing-earlier-"+rand.Text()[:10]+filepath.Ext(path)),
 		Copied: inode.Links > 1 || inode.User != os.Geteuid() || inode.Group != os.Getegid(),
-		Mode:   info.Mode().Perm(), Modified: info.ModTime().UnixNano(),
+		Mode:   info.Mode().Perm(), Modified: info.ModTime().UnixNano(), stamp: StampOf(info),
 	}, true
 }
 
@@ -101,6 +124,7 @@ func (b backup) take() bool {
 	switch {
 	case b.Aside == "":
 	case b.Copied:
+		b.stamp.Settle()
 		if overwrite(b.partial(), b.Path, 0o600) != nil || os.Rename(b.partial(), b.Aside) != nil {
 			_ = os.Remove(b.partial())
 			return false
@@ -159,6 +183,18 @@ func (b backup) recover(lastBeat int64) error {
 
 // Restore puts every file back as it was.
 func (p *Protection) Restore() error { return p.end(backup.restore) }
+
+// RestoreChanged puts back the guarded files that were changed or removed, and returns their paths.
+func (p *Protection) RestoreChanged() (paths []string, err error) {
+	err = p.end(func(b backup) error {
+		if Stat(b.Path) == b.stamp {
+			return b.release()
+		}
+		paths = append(paths, b.Path)
+		return b.restore()
+	})
+	return paths, err
+}
 
 // Release keeps what the command wrote, and puts back the files that it didn't write.
 func (p *Protection) Release() error { return p.end(backup.release) }

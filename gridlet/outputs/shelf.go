@@ -16,6 +16,8 @@ import (
 type Shelf struct {
 	// Dir holds the files. The same Key gives the same shelf, so a later run finds what a crash left there.
 	Dir, Key string
+	// Resumable means that the command goes on after a kill, so Recover keeps the new files that it finds.
+	Resumable bool
 	// Journal is the folder that Recover is given after a kill, if any.
 	Journal string `cbor:"-"`
 }

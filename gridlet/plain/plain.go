@@ -111,7 +111,11 @@ func ExitCode(state *os.ProcessState) int {
 	return state.ExitCode()
 }
 
-// NotInstalled is the error for a program that this machine lacks.
-func NotInstalled(program string) error {
-	return fmt.Errorf("%s is not installed here, or not on PATH; install it, or see `zing --help` for Zing's own commands", program)
+// NotInstalled is the error for a program that this machine lacks. It matches exec.ErrNotFound.
+type NotInstalled string
+
+func (n NotInstalled) Error() string {
+	return string(n) + " is not installed here, or not on PATH; install it, or see `zing --help` for Zing's own commands"
 }
+
+func (NotInstalled) Unwrap() error { return exec.ErrNotFound }
