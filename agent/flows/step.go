@@ -233,7 +233,7 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after tim
 	var stale []string
 	if o != nil {
 		stale = s.earlier.Stale(f.folder, o.given)
-		shelf.Put(stale)
+		shelf.Put(s.toShelve(stale, o.given))
 	}
 	if o == nil || len(stale) > 0 {
 		if o, err = s.prepare(ctx); err != nil {
@@ -257,6 +257,27 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after tim
 		s.result.Command = o.command
 	}
 	return err
+}
+
+// toShelve adds to a step's stale outputs what later steps made in its folders, so that it can make those again.
+// A folder that a step beside it writes in stays.
+func (s *step) toShelve(stale []string, given flow.Stamps) []string {
+	folders := slices.DeleteFunc(slices.Clone(stale), func(name string) bool { return !strings.HasSuffix(name, "/") })
+	names := slices.Clone(stale)
+	for _, folder := range folders {
+		inFolder := func(name string) bool { return strings.HasPrefix(name, folder) }
+		for _, other := range s.flow.steps {
+			switch {
+			case other == s || !slices.ContainsFunc(other.earlier.Made, inFolder):
+			case slices.Contains(s.flow.graph.Ancestors(other.index), s.index):
+				later := other.earlier.Stale(s.flow.folder, given)
+				names = append(names, slices.DeleteFunc(later, func(name string) bool { return !inFolder(name) })...)
+			default:
+				names = slices.DeleteFunc(names, func(name string) bool { return name == folder })
+			}
+		}
+	}
+	return names
 }
 
 // execute dispatches the step's command.
