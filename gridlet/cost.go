@@ -5,8 +5,6 @@ package gridlet
 type Cost struct {
 	// CPU is in seconds of one ordinary core.
 	CPU float64
-	// IO is the bytes of scratch space used while it runs.
-	IO int64
 	// Up and Down are the bytes sent to a donor and back, shared inputs left out.
 	Up, Down int64
 }

@@ -106,12 +106,12 @@ type client struct {
 	conn *lease.Conn
 	job  lease.Channel
 
-	mu      sync.Mutex
-	terms   *lease.Terms
-	refusal *lease.Refusal
-	started map[int]bool
-	parcels map[int]*lease.Parcel
-	ended   map[int]lease.Outcome
+	mu        sync.Mutex
+	terms     *lease.Terms
+	refusal   *lease.Refusal
+	started   map[int]bool
+	receivers map[int]*lease.FileReceiver
+	ended     map[int]lease.Outcome
 }
 
 func (h *host) ask(peer int, request lease.Request) *client {
@@ -124,7 +124,7 @@ func (h *host) ask(peer int, request lease.Request) *client {
 func (h *host) lease(peer int) *client { return h.ask(peer, lease.Request{Program: "bash"}) }
 
 func newClient(t testing.TB, conn *lease.Conn, request lease.Request) *client {
-	c := &client{t: t, conn: conn, job: conn.Channel(1), started: map[int]bool{}, parcels: map[int]*lease.Parcel{}, ended: map[int]lease.Outcome{}}
+	c := &client{t: t, conn: conn, job: conn.Channel(1), started: map[int]bool{}, receivers: map[int]*lease.FileReceiver{}, ended: map[int]lease.Outcome{}}
 	var helpers sync.WaitGroup
 	folder := t.TempDir()
 	t.Cleanup(helpers.Wait)
@@ -144,8 +144,8 @@ func (c *client) listen(folder string) {
 		}
 		c.mu.Lock()
 		id := message.Attempt
-		if c.parcels[id] == nil {
-			c.parcels[id] = lease.NewParcel(filepath.Join(folder, strconv.Itoa(id)), math.MaxInt64)
+		if c.receivers[id] == nil {
+			c.receivers[id] = lease.NewFileReceiver(filepath.Join(folder, strconv.Itoa(id)), math.MaxInt64)
 		}
 		switch {
 		case message.Terms != nil:
@@ -157,7 +157,7 @@ func (c *client) listen(folder string) {
 		case message.Outcome != nil:
 			c.ended[id] = *message.Outcome
 		default:
-			if err := c.parcels[id].Take(message, data); err != nil {
+			if err := c.receivers[id].Take(message, data); err != nil {
 				c.t.Error(err)
 			}
 		}
@@ -226,7 +226,7 @@ func (c *client) result(id int) ([]gridlet.File, string) {
 	outcome := c.outcome(id)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	result, err := c.parcels[id].Close()
+	result, err := c.receivers[id].Close()
 	must(c.t, err)
 	if outcome.Exit != 0 || outcome.Fault != "" || outcome.Dropped {
 		c.t.Fatalf("task %d: %+v: %s", id, outcome, result.Stderr.Inline)

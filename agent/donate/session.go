@@ -82,9 +82,9 @@ type task struct {
 	id     int
 	ctx    context.Context
 	revoke context.CancelFunc
-	// parcel takes its inputs, and is nil once they are all here.
-	parcel *lease.Parcel
-	inputs []gridlet.File
+	// receiver takes its inputs, and is nil once they are all here.
+	receiver *lease.FileReceiver
+	inputs   []gridlet.File
 	// dir is its own folder, out of every guest's sight. Its files wait there before and after the run.
 	dir string
 	// slots is how much of the machine it is admitted for once it runs, and filled how much it keeps busy.
@@ -125,8 +125,8 @@ func (s *session) close() error {
 	s.helpers.Wait()
 	s.shelve()
 	for _, t := range s.tasks {
-		if t.parcel != nil {
-			t.parcel.Discard()
+		if t.receiver != nil {
+			t.receiver.Discard()
 		}
 	}
 	for _, l := range s.lanes {
@@ -157,13 +157,13 @@ func (s *session) handle(message lease.Message, data []byte) error {
 	case t == nil:
 	case message.Revoke:
 		s.drop(t)
-	case t.parcel == nil:
+	case t.receiver == nil:
 	case message.End:
 		s.enqueue(t)
 	default:
-		if err := t.parcel.Take(message, data); err != nil {
-			t.parcel.Discard()
-			t.parcel = nil
+		if err := t.receiver.Take(message, data); err != nil {
+			t.receiver.Discard()
+			t.receiver = nil
 			s.fail(t, fmt.Errorf("can't store its input: %w", err))
 		}
 	}
@@ -203,15 +203,15 @@ func (s *session) open(id int, order lease.Task) error {
 	}
 	t := &task{Task: order, id: id, dir: filepath.Join(s.dir, "task"+strconv.Itoa(id))}
 	t.ctx, t.revoke = context.WithCancel(s.ctx)
-	t.parcel = lease.NewParcel(t.dir, s.inputLimit())
+	t.receiver = lease.NewFileReceiver(t.dir, s.inputLimit())
 	s.tasks[id] = t
 	return nil
 }
 
 // enqueue takes a task whose inputs are all here.
 func (s *session) enqueue(t *task) {
-	arrived, err := t.parcel.Close()
-	t.parcel, t.inputs = nil, arrived.Files
+	arrived, err := t.receiver.Close()
+	t.receiver, t.inputs = nil, arrived.Files
 	if err == nil {
 		err = s.program.permit(t.Command)
 	}
@@ -241,9 +241,9 @@ func (s *session) drop(t *task) {
 	if at := slices.Index(s.queue, t); at >= 0 {
 		s.queue = slices.Delete(s.queue, at, at+1)
 		s.finished.Push(t)
-	} else if t.parcel != nil {
-		t.parcel.Discard()
-		t.parcel = nil
+	} else if t.receiver != nil {
+		t.receiver.Discard()
+		t.receiver = nil
 		s.finished.Push(t)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"zing/agent/lease"
+	"zing/gridlet"
 	"zing/gridlet/vet"
 )
 
@@ -27,7 +28,7 @@ type streams struct {
 // capture takes one of a run's outputs, through a pipe or straight into a file.
 type capture struct {
 	guestEnd *os.File
-	spool    lease.Spool
+	spool    gridlet.Spool
 	err      error
 }
 

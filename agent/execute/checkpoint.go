@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"zing/agent/lease"
 	"zing/agent/store"
 	"zing/gridlet"
 	"zing/gridlet/outputs"
@@ -156,7 +155,7 @@ func intact(result gridlet.Result) bool {
 }
 
 func hasSum(path string, size int64, sum uint32) bool {
-	hash := crc32.New(lease.SumTable())
+	hash := crc32.New(gridlet.SumTable())
 	read, err := gridlet.Output{Path: path}.WriteTo(hash)
 	return err == nil && read == size && hash.Sum32() == sum
 }

@@ -23,17 +23,17 @@ import (
 
 // unpack stores all the messages of a recorded stream.
 func unpack(stream *bytes.Buffer, dir string, limit int64) (gridlet.Result, error) {
-	conn, parcel := NewConn(stream, func() {}), NewParcel(dir, limit)
+	conn, receiver := NewConn(stream, func() {}), NewFileReceiver(dir, limit)
 	for {
 		message, data, err := conn.Receive()
 		if err == nil {
-			err = parcel.Take(message, data)
+			err = receiver.Take(message, data)
 		}
 		if errors.Is(err, io.EOF) {
-			return parcel.Close()
+			return receiver.Close()
 		}
 		if err != nil {
-			parcel.Discard()
+			receiver.Discard()
 			return gridlet.Result{}, err
 		}
 	}
@@ -67,7 +67,7 @@ func TestFilesArriveAsSent(t *testing.T) {
 		file := entry{File{Name: name, Mode: 0o750, ModTime: time.Unix(1e9, 12345)}, content("file")}
 		stdout := entry{File{Stream: Stdout}, content("stdout")}
 
-		result, err := unpack(pack(stdout, file), filepath.Join(t.TempDir(), "parcel"), 1<<30)
+		result, err := unpack(pack(stdout, file), filepath.Join(t.TempDir(), "receiver"), 1<<30)
 		if err != nil {
 			r.Fatal(err)
 		}
@@ -77,7 +77,7 @@ func TestFilesArriveAsSent(t *testing.T) {
 		}
 		path := filepath.Join(result.Dir, name)
 		stored, err := os.ReadFile(path)
-		if err != nil || !bytes.Equal(stored, file.content) || result.Files[0].Sum != crc32.Checksum(stored, SumTable()) {
+		if err != nil || !bytes.Equal(stored, file.content) || result.Files[0].Sum != crc32.Checksum(stored, gridlet.SumTable()) {
 			r.Fatalf("the file has %d bytes, want %d (%v)", len(stored), len(file.content), err)
 		}
 		if info, _ := os.Stat(path); info.Mode() != file.Mode || !info.ModTime().Equal(file.ModTime) {
@@ -86,7 +86,7 @@ func TestFilesArriveAsSent(t *testing.T) {
 	})
 }
 
-func TestMalformedParcelsAreRefused(t *testing.T) {
+func TestMalformedFilesAreRefused(t *testing.T) {
 	named := func(names ...string) (entries []entry) {
 		for _, name := range names {
 			entries = append(entries, entry{File{Name: name}, []byte("x")})
@@ -107,7 +107,7 @@ func TestMalformedParcelsAreRefused(t *testing.T) {
 		"folder data":  {{File{Name: "a", Mode: fs.ModeDir}, []byte("x")}},
 	} {
 		outer := t.TempDir()
-		if _, err := unpack(pack(entries...), filepath.Join(outer, "parcel"), 100); !errors.Is(err, ErrMalformed) && (label != "too large" || !errors.As(err, new(*gridlet.LimitError))) {
+		if _, err := unpack(pack(entries...), filepath.Join(outer, "receiver"), 100); !errors.Is(err, ErrMalformed) && (label != "too large" || !errors.As(err, new(*gridlet.LimitError))) {
 			t.Errorf("%s: error is %v", label, err)
 		}
 		if left, _ := os.ReadDir(outer); len(left) > 0 {
@@ -118,7 +118,7 @@ func TestMalformedParcelsAreRefused(t *testing.T) {
 
 func TestSpecialModesDoNotArrive(t *testing.T) {
 	file := entry{File{Name: "a", Mode: fs.ModeSymlink | fs.ModeSetuid | 0o755}, []byte("target")}
-	result, err := unpack(pack(file), filepath.Join(t.TempDir(), "parcel"), 100)
+	result, err := unpack(pack(file), filepath.Join(t.TempDir(), "receiver"), 100)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -175,9 +175,9 @@ func FuzzReceive(f *testing.F) {
 	f.Add(pack(entry{File{Stream: Stderr}, []byte("log")}, entry{File{Name: "a/b"}, []byte("data")}).Bytes())
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		outer := t.TempDir()
-		_, _ = unpack(bytes.NewBuffer(stream), filepath.Join(outer, "parcel"), 1<<20)
-		if left, _ := os.ReadDir(outer); len(left) > 1 || len(left) == 1 && left[0].Name() != "parcel" {
-			t.Fatalf("%v was written outside the parcel", left)
+		_, _ = unpack(bytes.NewBuffer(stream), filepath.Join(outer, "receiver"), 1<<20)
+		if left, _ := os.ReadDir(outer); len(left) > 1 || len(left) == 1 && left[0].Name() != "receiver" {
+			t.Fatalf("%v was written outside the receiver", left)
 		}
 	})
 }

@@ -78,7 +78,7 @@ type transfer struct {
 	sent  int64
 	// disarm keeps an attempt that has ended from being revoked on the donor.
 	disarm   func() bool
-	receiver *lease.Parcel
+	receiver *lease.FileReceiver
 }
 
 // send cuts and streams gridlets until the session ends.
@@ -156,9 +156,9 @@ func (s *session) receive(message lease.Message, data []byte) {
 	}
 }
 
-func (t *transfer) files() *lease.Parcel {
+func (t *transfer) files() *lease.FileReceiver {
 	if t.receiver == nil {
-		t.receiver = lease.NewParcel(t.Dir, t.Limit)
+		t.receiver = lease.NewFileReceiver(t.Dir, t.Limit)
 	}
 	return t.receiver
 }

@@ -89,9 +89,9 @@ func (excess) receive(stream []byte) error {
 }
 
 func (x excess) result() error {
-	parcel := lease.NewParcel(filepath.Join(x.TempDir(), "parcel"), 1<<10)
-	defer parcel.Discard()
-	return parcel.Take(lease.Message{File: &lease.File{Name: "a"}}, make([]byte, 2<<10))
+	receiver := lease.NewFileReceiver(filepath.Join(x.TempDir(), "receiver"), 1<<10)
+	defer receiver.Discard()
+	return receiver.Take(lease.Message{File: &lease.File{Name: "a"}}, make([]byte, 2<<10))
 }
 
 func (excess) flow(path string) error {
