@@ -66,12 +66,21 @@ func (o Output) Open() (io.ReadCloser, error) {
 }
 
 // WriteTo copies the whole stream to w.
-func (o Output) WriteTo(w io.Writer) (int64, error) {
-	r, err := o.Open()
+func (o Output) WriteTo(w io.Writer) (int64, error) { return o.WriteFrom(w, 0) }
+
+// WriteFrom copies the stream to w, less its first so many bytes.
+func (o Output) WriteFrom(w io.Writer, offset int64) (int64, error) {
+	if o.Path == "" {
+		return bytes.NewReader(o.Inline[offset:]).WriteTo(w)
+	}
+	r, err := os.Open(o.Path)
 	if err != nil {
 		return 0, err
 	}
 	defer r.Close()
+	if _, err := r.Seek(offset, io.SeekStart); err != nil {
+		return 0, err
+	}
 	return io.Copy(w, r)
 }
 

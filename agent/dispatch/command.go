@@ -44,8 +44,15 @@ type command struct {
 
 func (c *command) run(ctx context.Context) (outcome Outcome) {
 	if s := &c.request.Submission; s.Each == nil {
-		if s.Argv = plan.Remainder(c.site, s.Argv); s.Argv == nil {
+		switch rest := plan.Remainder(c.site, s.Argv); {
+		case rest == nil:
 			return Outcome{} // Earlier passes have placed every output.
+		case len(rest) < len(s.Argv):
+			c.request.Tracker.Note("going on with the files that are left")
+			s.Argv = rest
+			if err := c.checkpoint.Reset(); err != nil {
+				return Outcome{Err: err}
+			}
 		}
 	}
 	decision, err := c.decide(ctx)

@@ -2,6 +2,7 @@ package donate
 
 import (
 	"fmt"
+	"hash/crc32"
 	"net"
 	"os"
 	"path/filepath"
@@ -173,6 +174,23 @@ func TestJobsOfOneLeaseShareItsSlots(t *testing.T) {
 	other.send(1, bash("true"), "")
 	if other.result(1); greedy.hasEnded(1) {
 		t.Error("a gridlet within its lease's slots was dropped")
+	}
+}
+
+func TestOutputComesBackWhileItGrows(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "")
+	c := h.lease(0)
+	task := bash("echo said >&2; mkfifo pipe.out dir; ln -s in link.out; echo one | tee kept.out >edited.out; " + waitForRelease +
+		"; echo two >>kept.out; echo ONE >edited.out; rm pipe.out link.out dir")
+	task.Growing = []string{"*.out", "in", "dir/*"}
+	c.send(1, task, "input")
+	c.await("growth", func() bool { return len(c.partial.Result().Files) == 2 && c.partial.Result().Stderr.Size == 5 })
+	h.release()
+	files, _ := c.result(1)
+	sum := func(text string) uint32 { return crc32.Checksum([]byte(text), gridlet.SumTable()) }
+	if len(files) != 2 || files[0].Sum != sum("ONE\n") || files[1].Sum != sum("one\ntwo\n") || c.spared < 4 {
+		t.Errorf("%d bytes were not sent twice, of %+v", c.spared, files)
 	}
 }
 

@@ -112,6 +112,9 @@ type client struct {
 	started   map[int]bool
 	receivers map[int]*lease.FileReceiver
 	ended     map[int]lease.Outcome
+	// partial has the growth of all tasks, and spared counts the bytes of results that came that way.
+	partial *lease.Partial
+	spared  int64
 }
 
 func (h *host) ask(peer int, request lease.Request) *client {
@@ -127,6 +130,7 @@ func newClient(t testing.TB, conn *lease.Conn, request lease.Request) *client {
 	c := &client{t: t, conn: conn, job: conn.Channel(1), started: map[int]bool{}, receivers: map[int]*lease.FileReceiver{}, ended: map[int]lease.Outcome{}}
 	var helpers sync.WaitGroup
 	folder := t.TempDir()
+	c.partial = lease.NewPartial(filepath.Join(folder, "partial"), math.MaxInt64)
 	t.Cleanup(helpers.Wait)
 	helpers.Go(func() { conn.KeepAlive(t.Context()) })
 	helpers.Go(func() { c.listen(folder) })
@@ -152,6 +156,8 @@ func (c *client) listen(folder string) {
 			c.terms = message.Terms
 		case message.Refusal != nil:
 			c.refusal = message.Refusal
+		case message.Growth != nil:
+			must(c.t, c.partial.Take(*message.Growth, data))
 		case message.Started:
 			c.started[id] = true
 		case message.Outcome != nil:
@@ -159,6 +165,10 @@ func (c *client) listen(folder string) {
 		default:
 			if err := c.receivers[id].Take(message, data); err != nil {
 				c.t.Error(err)
+			}
+			if message.File != nil && message.File.Grown > 0 {
+				c.spared += message.File.Grown
+				must(c.t, c.receivers[id].Resume(c.partial, message.File.Grown))
 			}
 		}
 		c.mu.Unlock()

@@ -157,7 +157,9 @@ func (l *lane) runInFolder(t *task) error {
 		return err
 	}
 	l.session.conn.Post(lease.Message{Attempt: t.id, Started: true})
+	stopWatching := l.watchGrowth(t, before)
 	err = l.execute(t, streams)
+	stopWatching()
 	if err == nil {
 		err = l.collect(t, before)
 	}

@@ -74,7 +74,7 @@ func (s *session) sendOutputs(t *task) error {
 	}
 	post := func(file lease.File, content gridlet.Output) error {
 		write := func(w io.Writer) error {
-			_, err := content.WriteTo(w)
+			_, err := content.WriteFrom(w, file.Grown)
 			return err
 		}
 		if file.Mode.IsDir() || file.Mode == fs.ModeIrregular {
@@ -92,6 +92,9 @@ func (s *session) sendOutputs(t *task) error {
 		}
 	}
 	for _, file := range t.outputs {
+		if file.Mode.IsRegular() {
+			file.Grown = t.growth.alreadySent(file.Name, filepath.Join(t.filesDir(), file.Name))
+		}
 		content := gridlet.Output{Path: filepath.Join(t.filesDir(), file.Name)}
 		if file.Mode&fs.ModeSymlink != 0 {
 			target, err := os.Readlink(content.Path)

@@ -90,6 +90,9 @@ type task struct {
 	// slots is how much of the machine it is admitted for once it runs, and filled how much it keeps busy.
 	slots, filled float64
 
+	// growth is set if its output goes back while it runs.
+	growth *growth
+
 	outcome        lease.Outcome
 	outputs        []lease.File
 	outputSize     int64
@@ -204,6 +207,9 @@ func (s *session) open(id int, order lease.Task) error {
 	t := &task{Task: order, id: id, dir: filepath.Join(s.dir, "task"+strconv.Itoa(id))}
 	t.ctx, t.revoke = context.WithCancel(s.ctx)
 	t.receiver = lease.NewFileReceiver(t.dir, s.inputLimit())
+	if len(t.Growing) > 0 {
+		t.growth = newGrowth()
+	}
 	s.tasks[id] = t
 	return nil
 }

@@ -29,11 +29,16 @@ type streams struct {
 type capture struct {
 	guestEnd *os.File
 	spool    gridlet.Spool
-	err      error
+	// growing, if set, gets a copy.
+	growing *printedPart
+	err     error
 }
 
 func (l *lane) openStreams(t *task) (_ *streams, err error) {
 	s := &streams{}
+	if t.growth != nil {
+		s.stdout.growing, s.stderr.growing = &t.growth.stdout, &t.growth.stderr
+	}
 	s.stdout.spool.Path, s.stderr.spool.Path = filepath.Join(t.dir, "stdout"), filepath.Join(t.dir, "stderr")
 	defer func() {
 		if err != nil {
@@ -80,6 +85,9 @@ func (s *streams) pipe(c *capture, session *session, t *task) error {
 	s.reading.Go(func() {
 		defer reader.Close()
 		filter := &progressFilter{session: session, task: t, out: &c.spool}
+		if c.growing != nil {
+			filter.out = io.MultiWriter(&c.spool, c.growing)
+		}
 		buffer := copyBuffers.Get().(*[32 << 10]byte)
 		defer copyBuffers.Put(buffer)
 		limit := session.outputLimit()

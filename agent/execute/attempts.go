@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/agent/lease"
 	"zing/agent/pool"
 	"zing/agent/sandbox"
 	"zing/gridlet"
@@ -30,6 +31,8 @@ type attempt struct {
 	rivals []gridlet.Result
 	ctx    context.Context
 	revoke context.CancelFunc
+	// partial, if set, has its output so far.
+	partial *lease.Partial
 	// began is when it was heard to run.
 	began time.Time
 
@@ -152,9 +155,13 @@ func (r *run) assign(decision schedule.Decision) {
 	}
 	// Far above any honest result, yet a bound on what one peer can put on this disk.
 	const slack, floor = 16, 16 << 30
+	limit := floor + slack*r.config.Outline.Cost(a.span).Down
+	if r.config.salvages() && !a.fallback {
+		a.partial = lease.NewPartial(a.dir()+".partial", limit)
+	}
 	r.config.Pool.Start(a.ctx, pool.Attempt{
 		ID: a.id, Machine: decision.Donor, Session: m.Session, Watcher: a,
-		Dir: a.dir(), Limit: floor + slack*r.config.Outline.Cost(a.span).Down,
+		Dir: a.dir(), Limit: limit, Partial: a.partial,
 		Cut: func(ctx context.Context) (gridlet.Gridlet, error) { return a.job().Cut(ctx, a.span, a.threads) },
 	})
 }
@@ -162,12 +169,15 @@ func (r *run) assign(decision schedule.Decision) {
 // forget revokes an attempt, if it has not ended.
 func (r *run) forget(a *attempt) {
 	a.revoke()
-	delete(r.attempts, a.id)
+	if delete(r.attempts, a.id); a.partial != nil {
+		a.partial.Discard()
+	}
 }
 
 // conclude takes the end of an attempt.
 func (r *run) conclude(a *attempt) {
-	if r.forget(a); a.inPlace {
+	defer r.forget(a)
+	if a.inPlace {
 		r.config.Pool.Occupy(r.inPlace.ended(a))
 	}
 	a.machine.figures.BytesReceived += a.size

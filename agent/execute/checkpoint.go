@@ -3,9 +3,7 @@ package execute
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"path/filepath"
-	"slices"
+	"io/fs"
 
 	"zing/agent/store"
 	"zing/gridlet"
@@ -23,6 +21,8 @@ type piece struct {
 	Slots    float64 `cbor:",omitempty"`
 	// Merged marks one whose changes have reached the user's files.
 	Merged bool `cbor:",omitempty"`
+	// Partial marks the output so far of an attempt that had not ended.
+	Partial bool `cbor:",omitempty"`
 }
 
 func (p *piece) changesFiles() bool { return len(p.Result.Files)+len(p.Result.Removed) > 0 }
@@ -64,7 +64,12 @@ func (c Checkpoints) Open(job string, persist func() error) (*Checkpoint, error)
 // HasPieces reports whether a job, or a step of it, has finished any.
 func (c Checkpoints) HasPieces(job string) bool {
 	found := errors.New("found")
-	return errors.Is(c.pieces.Each(job, func(string, piece) error { return found }), found)
+	return errors.Is(c.pieces.Each(job, func(_ string, p piece) error {
+		if p.Partial {
+			return nil
+		}
+		return found
+	}), found)
 }
 
 // Drop removes a job's checkpoint, and those of its steps, whose ids start with its own.
@@ -109,7 +114,13 @@ func (c *Checkpoint) save(b basis) error {
 	return c.persist()
 }
 
-func (c *Checkpoint) key(span gridlet.Span) string { return fmt.Sprintf("%s/%012d", c.job, span.From) }
+func (c *Checkpoint) key(p piece) string {
+	key := fmt.Sprintf("%s/%012d", c.job, p.Span.From)
+	if p.Partial {
+		key += "-partial"
+	}
+	return key
+}
 
 func (c *Checkpoint) put(pieces []piece) error {
 	if len(pieces) == 0 {
@@ -117,45 +128,40 @@ func (c *Checkpoint) put(pieces []piece) error {
 	}
 	records := make(map[string]piece, len(pieces))
 	for _, p := range pieces {
-		records[c.key(p.Span)] = p
+		records[c.key(p)] = p
 	}
 	return c.tables.pieces.PutAll(records)
 }
 
-func (c *Checkpoint) remove(span gridlet.Span) error { return c.tables.pieces.Delete(c.key(span)) }
+func (c *Checkpoint) remove(p piece) error { return c.tables.pieces.Delete(c.key(p)) }
 
-// pieces returns the stored pieces that keep accepts, in order, and forgets the others.
-func (c *Checkpoint) pieces(keep func(*piece) bool) ([]piece, error) {
-	var stored, kept []piece
-	err := c.tables.pieces.Each(c.job+"/", func(_ string, p piece) error {
+// pieces returns the stored pieces that keep accepts, in order and with the partial ones apart, and forgets the others.
+func (c *Checkpoint) pieces(keep func(*piece) bool) (kept, partials []piece, err error) {
+	var stored []piece
+	err = c.tables.pieces.Each(c.job+"/", func(_ string, p piece) error {
 		stored = append(stored, p)
 		return nil
 	})
 	end := 0
 	for _, p := range stored {
-		if p.Span.From >= end && keep(&p) {
+		switch {
+		case p.Span.From < end || !keep(&p):
+			err = errors.Join(err, c.remove(p))
+		case p.Partial:
+			partials = append(partials, p)
+		default:
 			kept, end = append(kept, p), p.Span.To
-		} else {
-			err = errors.Join(err, c.remove(p.Span))
 		}
 	}
-	return kept, err
+	return kept, partials, err
 }
 
 // intact rereads a result. Its files are not synced as they arrive, so a power cut may have torn one.
 func intact(result gridlet.Result) bool {
-	for _, stream := range []gridlet.Output{result.Stdout, result.Stderr} {
-		if stream.Path != "" && !hasSum(stream.Path, stream.Size, stream.Sum) {
-			return false
+	return eachFile(&result, func(path string, size *int64, sum *uint32) error {
+		if !(gridlet.Output{Path: path, Size: *size, Sum: *sum}).Intact() {
+			return fs.ErrInvalid
 		}
-	}
-	return !slices.ContainsFunc(result.Files, func(file gridlet.File) bool {
-		return file.Mode.IsRegular() && !hasSum(filepath.Join(result.Dir, file.Name), file.Size, file.Sum)
-	})
-}
-
-func hasSum(path string, size int64, sum uint32) bool {
-	hash := crc32.New(gridlet.SumTable())
-	read, err := gridlet.Output{Path: path}.WriteTo(hash)
-	return err == nil && read == size && hash.Sum32() == sum
+		return nil
+	}) == nil
 }

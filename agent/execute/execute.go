@@ -128,13 +128,14 @@ type run struct {
 	gridlets int
 	// firstAssigned is zero until a gridlet has been.
 	firstAssigned   time.Time
+	snapshotAt      time.Time
 	late, notedHere bool
 }
 
 // Run runs every gridlet and puts the outputs in place. It closes the pool, and leaves the job for the caller to close.
 func Run(ctx context.Context, config Config) (Summary, error) {
 	r := &run{
-		config: config, events: make(chan func(), 1024), began: time.Now(), dir: filepath.Join(config.Dir, rand.Text()[:8]),
+		config: config, events: make(chan func(), 1024), began: time.Now(), snapshotAt: time.Now(), dir: filepath.Join(config.Dir, rand.Text()[:8]),
 		attempts: map[int]*attempt{}, failures: map[gridlet.Span][]*attempt{},
 	}
 	// A Starter's work goes on into Finish.
@@ -170,7 +171,7 @@ func (r *run) place(ctx context.Context, basis basis) error {
 	defer config.Pool.Close()
 	defer stop()
 
-	done, err := r.resume(basis)
+	done, partials, err := r.resume(basis)
 	if err != nil {
 		return err
 	}
@@ -178,25 +179,27 @@ func (r *run) place(ctx context.Context, basis basis) error {
 	defer r.merger.close()
 	r.helpers.Go(func() { r.merger.store(r.ctx) })
 	r.helpers.Go(func() { r.merger.merge(r.ctx) })
-	r.begin(done)
+	r.begin(done, r.resumePartials(done, partials))
 	if config.Feed != nil && config.Outline.Open {
 		r.helpers.Go(r.feed)
 	}
-	err = r.eventLoop()
+	if err = r.eventLoop(); err != nil {
+		r.snapshot()
+	}
 	config.Pool.Remember(r.roster.speedsPerSlot(r.scheduler.Status(r.now()).Donors))
 	r.publish()
 	return err
 }
 
 // resume returns the stored pieces that still hold.
-func (r *run) resume(now basis) ([]piece, error) {
+func (r *run) resume(now basis) (done, partials []piece, err error) {
 	config := &r.config
 	earlier := config.Checkpoint.basis
 	switch {
 	case earlier == nil:
-		return nil, nil
+		return nil, nil, nil
 	case config.Incremental && earlier.Program != "" && earlier.Program != now.Program:
-		return nil, fmt.Errorf("%s has changed since the job began, and one job never mixes versions; run what is left as a new one", config.Outline.Program)
+		return nil, nil, fmt.Errorf("%s has changed since the job began, and one job never mixes versions; run what is left as a new one", config.Outline.Program)
 	case config.Incremental:
 		return config.Checkpoint.pieces(func(p *piece) bool {
 			p.Result.Damaged = !intact(p.Result)
@@ -210,14 +213,17 @@ func (r *run) resume(now basis) ([]piece, error) {
 		config.Tracker.Note("%s has changed since the job began, so it starts again", config.Outline.Program)
 	}
 	return config.Checkpoint.pieces(func(p *piece) bool {
-		return *earlier == now && p.Span.To <= config.Outline.Units && !config.Pool.Banned(p.Result.Peer) && intact(p.Result)
+		return *earlier == now && p.Span.To <= config.Outline.Units && !config.Pool.Banned(p.Result.Peer) && (p.Partial || intact(p.Result))
 	})
 }
 
-func (r *run) begin(done []piece) {
+func (r *run) begin(done, salvaged []piece) {
 	config := &r.config
 	scheduling := config.scheduleConfig()
-	for _, p := range done {
+	if config.salvages() {
+		scheduling.Salvage = r.salvage
+	}
+	for _, p := range slices.Concat(done, salvaged) {
 		scheduling.Done = append(scheduling.Done, p.Span)
 	}
 	r.scheduler = schedule.New(scheduling)
@@ -240,6 +246,9 @@ func (r *run) begin(done []piece) {
 	r.survey()
 	for _, p := range done {
 		r.accept(p, false)
+	}
+	for _, p := range salvaged {
+		r.accept(p, true)
 	}
 }
 
@@ -288,7 +297,9 @@ func (r *run) eventLoop() error {
 			r.survey()
 		case <-ticker.C:
 			r.survey()
-			r.publish()
+			if r.publish(); time.Since(r.snapshotAt) > snapshotEvery {
+				r.snapshot()
+			}
 		case <-alarm.C:
 		case <-pause:
 			pause = nil

@@ -42,7 +42,7 @@ func TestLostLeasesLoseNoUnit(t *testing.T) {
 	for seed := range uint64(10) {
 		virtual(t, func(b *bench) {
 			job, machines, random := newFakeJob("app", 30), newFakePool("a", "b", "c"), rand.New(rand.NewPCG(seed, 0))
-			job.outline.MaxUnits = int(seed % 2)
+			job.outline.MaxUnits, job.outline.Salvageable = int(seed%2), seed%4 == 0
 			go func() {
 				for range 30 {
 					name := []string{"a", "b", "c"}[random.IntN(3)]
@@ -57,6 +57,49 @@ func TestLostLeasesLoseNoUnit(t *testing.T) {
 			b.complete(job, job, machines, Config{})
 		})
 	}
+}
+
+func TestALostPieceGoesOnFromItsLastUnit(t *testing.T) {
+	virtual(t, func(b *bench) {
+		job, machines := newSalvageableJob(100), newFakePool("a")
+		for at := 10500 * time.Millisecond; at < 100*time.Second; at += 10500 * time.Millisecond {
+			time.AfterFunc(at, func() {
+				machines.leave("a", "")
+				machines.arrive("a")
+			})
+		}
+		// Each of nine losses may cost the unit under way, and no more.
+		if took := b.complete(job, job, machines, Config{}).WorkTime; took > 109*time.Second {
+			b.Errorf("100 s of work took %v", took)
+		}
+	})
+}
+
+func TestAnIdleMachineTakesOverTheRestOfARunningPiece(t *testing.T) {
+	virtual(t, func(b *bench) {
+		job, machines := newSalvageableJob(100), newFakePool("a", "late")
+		job.outline.MaxPieces = 20
+		job.outline.Startup = 2
+		machines.leave("late", "")
+		time.AfterFunc(50*time.Second, func() { machines.arrive("late") })
+		if took := b.complete(job, job, machines, Config{}).WorkTime; took > 82*time.Second || job.from("late") == 0 {
+			b.Errorf("took %v, where the limit is 75 s", took)
+		}
+	})
+}
+
+func TestARestartKeepsTheFinishedStartOfARunningPiece(t *testing.T) {
+	virtual(t, func(b *bench) {
+		ctx, cancel := context.WithTimeout(b.Context(), 20500*time.Millisecond)
+		defer cancel()
+		if _, err := b.run(ctx, newSalvageableJob(100), newFakePool("a"), Config{}); !errors.Is(err, context.DeadlineExceeded) {
+			b.Fatal(err)
+		}
+		job := newSalvageableJob(100)
+		if b.complete(job, job, newFakePool("b"), Config{}); job.from("a") != 20 {
+			b.Errorf("%d of 20 finished units were kept", job.from("a"))
+		}
+	})
 }
 
 func TestAJobWaitsWhileEveryDonorIsGone(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/agent/lease"
 	"zing/agent/pool"
 	"zing/agent/progress"
 	"zing/agent/store"
@@ -126,8 +127,14 @@ func (p *fakePool) run(ctx context.Context, a pool.Attempt) {
 	var span gridlet.Span
 	_, _ = fmt.Sscanf(piece.Command.Argv[1], "%d-%d", &span.From, &span.To)
 	a.Started()
-	if !wake.Sleep(ctx, time.Duration(span.Len())*time.Second) {
-		return
+	// Each unit adds a byte to the piece's file.
+	for done := range span.Len() {
+		if !wake.Sleep(ctx, time.Second) {
+			return
+		}
+		if a.Progressed(float64(done+1) / float64(span.Len())); a.Partial != nil {
+			_ = a.Partial.Take(lease.Growth{Name: "units", Offset: int64(done)}, []byte{0})
+		}
 	}
 	result := gridlet.Result{Peer: a.Machine, Dir: a.Dir, Elapsed: time.Duration(span.Len()) * time.Second, Stdout: printed(piece.Command.Argv[0])}
 	if p.answer != nil {
@@ -182,6 +189,10 @@ func (j *fakeJob) Cut(_ context.Context, span gridlet.Span, _ int) (gridlet.Grid
 
 func (j *fakeJob) Check(context.Context, gridlet.Span, gridlet.Result) error { return nil }
 
+func (j *fakeJob) Salvage(_ context.Context, _ gridlet.Span, partial gridlet.Result) (int, gridlet.Result, error) {
+	return int(partial.Files[0].Size), partial, nil
+}
+
 func (j *fakeJob) Merge(_ context.Context, span gridlet.Span, result gridlet.Result) error {
 	if j.judge != nil {
 		if err := j.judge(span, result); err != nil {
@@ -197,6 +208,13 @@ func (j *fakeJob) Merge(_ context.Context, span gridlet.Span, result gridlet.Res
 func (j *fakeJob) Finish(context.Context) (int, error) {
 	j.finished = true
 	return 0, nil
+}
+
+// newSalvageableJob is one whose pieces are so long that it has only two.
+func newSalvageableJob(units int) *fakeJob {
+	job := newFakeJob("app", units)
+	job.outline.MaxUnits, job.outline.MaxPieces, job.outline.Salvageable = 0, 2, true
+	return job
 }
 
 // count is how many units were merged from results that match.

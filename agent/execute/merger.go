@@ -114,7 +114,7 @@ func (m *merger) mergeBatch(ctx context.Context, pieces []piece) (voided []voidP
 	for _, p := range pieces {
 		err = m.job.Merge(ctx, p.Span, p.Result)
 		if void, ok := errors.AsType[*gridlet.Void](err); ok {
-			if voided, err = append(voided, voidPiece{p, void}), m.checkpoint.remove(p.Span); p.changesFiles() {
+			if voided, err = append(voided, voidPiece{p, void}), m.checkpoint.remove(p); p.changesFiles() {
 				_ = sandbox.RemoveAll(filepath.Dir(p.Result.Dir)) // It goes with the job at the latest.
 			}
 		} else if err == nil || errors.Is(err, gridlet.ErrHalt) {

@@ -56,6 +56,9 @@ func (z *Sizing) MostPieces() int {
 	return min(pieces, cmp.Or(z.Outline.MaxPieces, pieces))
 }
 
+// salvages reports whether the finished start of a stopped piece is kept. A second run of it would not compare.
+func (z *Sizing) salvages() bool { return z.Outline.Salvageable && z.Verify == 0 }
+
 // threadGain is how much faster an app's own threads make it. They never scale fully.
 func threadGain(threads int) float64 { return 1 + 0.75*float64(threads-1) }
 

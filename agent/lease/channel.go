@@ -33,7 +33,7 @@ func (c Channel) Flush() { c.conn.Flush() }
 
 // AwaitRoom waits until little is queued. Call it before a message that may be large, or one of very many.
 func (c Channel) AwaitRoom(ctx context.Context) error {
-	return c.conn.await(ctx, func() bool { return c.conn.backlog.Len() < chunkSize })
+	return c.conn.await(ctx, func() bool { return c.conn.backlog.Len() < ChunkSize })
 }
 
 // PostFile queues one file of an attempt, stopping early if ctx ends, and returns its size.
@@ -56,7 +56,16 @@ func (c Channel) PostFile(ctx context.Context, attempt int, file File, write fun
 	return chunks.size, err
 }
 
-var chunkBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, chunkSize) }}
+// PostGrowth queues a chunk of a running attempt's output.
+func (c Channel) PostGrowth(ctx context.Context, attempt int, growth Growth, chunk []byte) error {
+	if err := c.AwaitRoom(ctx); err != nil {
+		return err
+	}
+	c.conn.post(Message{Job: c.job, Attempt: attempt, Growth: &growth, Data: len(chunk)}, chunk)
+	return nil
+}
+
+var chunkBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, ChunkSize) }}
 
 type chunkWriter struct {
 	ctx     context.Context
@@ -70,7 +79,7 @@ func (w *chunkWriter) Write(p []byte) (int, error) {
 		if err := w.channel.AwaitRoom(w.ctx); err != nil {
 			return done, err
 		}
-		n := min(len(p)-done, chunkSize)
+		n := min(len(p)-done, ChunkSize)
 		w.channel.conn.post(Message{Job: w.channel.job, Attempt: w.attempt, Data: n}, p[done:done+n])
 		done += n
 		w.size += int64(n)

@@ -18,7 +18,8 @@ import (
 const (
 	// maxMessage is above the longest command line that Linux starts.
 	maxMessage = 4 << 20
-	chunkSize  = 128 << 10
+	// ChunkSize is the most data that one message has.
+	ChunkSize  = 128 << 10
 	bufferSize = 32 << 10
 	// maxBacklog is the unsent bytes that end a lease. Only a peer that doesn't read causes so many.
 	maxBacklog = 4 * maxMessage
@@ -94,11 +95,11 @@ func (c *Conn) Receive() (Message, []byte, error) {
 	if err != nil || message.Data == 0 {
 		return message, nil, err
 	}
-	if message.Data < 0 || message.Data > chunkSize {
-		return Message{}, nil, fmt.Errorf("a chunk of %d bytes is outside the limit of %d", message.Data, chunkSize)
+	if message.Data < 0 || message.Data > ChunkSize {
+		return Message{}, nil, fmt.Errorf("a chunk of %d bytes is outside the limit of %d", message.Data, ChunkSize)
 	}
 	if len(c.chunk) < message.Data {
-		c.chunk = make([]byte, min(chunkSize, 2*message.Data))
+		c.chunk = make([]byte, min(ChunkSize, 2*message.Data))
 	}
 	_, err = io.ReadFull(c.reader, c.chunk[:message.Data])
 	return message, c.chunk[:message.Data], err

@@ -60,7 +60,7 @@ func pack(entries ...entry) *bytes.Buffer {
 func TestFilesArriveAsSent(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		content := func(label string) []byte {
-			size := rapid.SampledFrom([]int{0, 1, 8 << 10, 8<<10 + 1, chunkSize, 2*chunkSize + 7}).Draw(r, label)
+			size := rapid.SampledFrom([]int{0, 1, 8 << 10, 8<<10 + 1, ChunkSize, 2*ChunkSize + 7}).Draw(r, label)
 			return bytes.Repeat([]byte("0123456"), size/7+1)[:size]
 		}
 		name := rapid.SampledFrom([]string{"a", "deep/er/b", "it's [50%] é", "latin-\xe9", "-n", "a\nb"}).Draw(r, "name")
@@ -129,7 +129,7 @@ func TestSpecialModesDoNotArrive(t *testing.T) {
 
 func TestOversizedMessagesAreRefusedUnread(t *testing.T) {
 	var chunk bytes.Buffer
-	if err := wire.Write(&chunk, Message{Data: chunkSize + 1}); err != nil {
+	if err := wire.Write(&chunk, Message{Data: ChunkSize + 1}); err != nil {
 		t.Fatal(err)
 	}
 	for _, stream := range []*bytes.Buffer{&chunk, bytes.NewBufferString("\xff\xff\xff\xff")} {
@@ -156,14 +156,14 @@ func TestAStalledPeerHoldsNoSenderUp(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		sent, err := conn.Channel(1).PostFile(ctx, 1, File{Name: "a"}, func(w io.Writer) error {
-			_, err := w.Write(make([]byte, 100*chunkSize))
+			_, err := w.Write(make([]byte, 100*ChunkSize))
 			return err
 		})
-		if !errors.Is(err, context.DeadlineExceeded) || sent > 2*chunkSize {
+		if !errors.Is(err, context.DeadlineExceeded) || sent > 2*ChunkSize {
 			t.Errorf("queued %d bytes for a peer that reads none, and ended with %v", sent, err)
 		}
-		for range maxBacklog / chunkSize {
-			conn.Channel(2).Send(Message{Refusal: &Refusal{Why: strings.Repeat("x", chunkSize)}})
+		for range maxBacklog / ChunkSize {
+			conn.Channel(2).Send(Message{Refusal: &Refusal{Why: strings.Repeat("x", ChunkSize)}})
 		}
 		if err := conn.Drain(t.Context()); err == nil || !strings.Contains(err.Error(), "stopped reading") {
 			t.Errorf("an endless backlog gave %v", err)

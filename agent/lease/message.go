@@ -57,6 +57,8 @@ type Message struct {
 	Started  bool     `cbor:"13,keyasint,omitempty"`
 	Progress float64  `cbor:"14,keyasint,omitempty"`
 	Outcome  *Outcome `cbor:"15,keyasint,omitempty"`
+	// Growth takes the Data of its own message.
+	Growth *Growth `cbor:"30,keyasint,omitempty"`
 }
 
 // Request opens a job, which runs one program.
@@ -149,6 +151,8 @@ type Task struct {
 	Command gridlet.Command
 	Goal    float64       `cbor:",omitempty"`
 	Timeout time.Duration `cbor:",omitempty"`
+	// Growing is as in gridlet.Gridlet.
+	Growing []string `cbor:",omitempty"`
 }
 
 // Stream marks a File that is captured output.
@@ -166,6 +170,8 @@ type File struct {
 	Name    string      `cbor:",omitempty"`
 	Mode    fs.FileMode `cbor:",omitempty"`
 	ModTime time.Time   `cbor:",omitzero"`
+	// Grown is how many of its first bytes have come as Growth, and don't come again.
+	Grown int64 `cbor:",omitempty"`
 }
 
 // Outcome closes a result.

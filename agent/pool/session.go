@@ -25,6 +25,8 @@ type Attempt struct {
 	// Dir takes the result, of at most Limit bytes. It must not exist.
 	Dir   string
 	Limit int64
+	// Partial, if set, takes the Growing files of the gridlet while it runs.
+	Partial *lease.Partial
 	Watcher
 }
 
@@ -105,6 +107,9 @@ func (s *session) deliver(t *transfer) error {
 		return fmt.Errorf("can't cut a piece: %w", err)
 	}
 	task := lease.Task{Command: piece.Command, Goal: piece.Goal, Timeout: piece.Timeout}
+	if t.Partial != nil {
+		task.Growing = piece.Growing
+	}
 	s.mu.Lock()
 	s.open[t.ID], t.began = t, time.Now()
 	s.channel.Post(lease.Message{Attempt: t.ID, Task: &task, End: len(piece.Inputs) == 0})
@@ -150,10 +155,22 @@ func (s *session) receive(message lease.Message, data []byte) {
 	case message.Outcome != nil:
 		s.conclude(t, *message.Outcome)
 	default:
-		if err := t.files().Take(message, data); err != nil {
+		if err := t.store(message, data); err != nil {
 			s.abandon(t, err)
 		}
 	}
+}
+
+// store takes a part of the result.
+func (t *transfer) store(message lease.Message, data []byte) error {
+	if message.Growth != nil && t.Partial != nil {
+		return t.Partial.Take(*message.Growth, data)
+	}
+	err := t.files().Take(message, data)
+	if err == nil && message.File != nil && message.File.Grown != 0 {
+		err = t.files().Resume(t.Partial, message.File.Grown)
+	}
+	return err
 }
 
 func (t *transfer) files() *lease.FileReceiver {
@@ -170,6 +187,8 @@ func (s *session) abandon(t *transfer, err error) {
 	_, pastLimit := errors.AsType[*gridlet.LimitError](err)
 	switch {
 	case pastLimit:
+	case errors.Is(err, lease.ErrSealed):
+		err = ErrDropped
 	case errors.Is(err, lease.ErrMalformed):
 		s.end(&lease.Refusal{Why: "it sent a result that is " + err.Error()})
 		return

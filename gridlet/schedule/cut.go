@@ -130,6 +130,9 @@ func (s *Scheduler) deliverableWork(gap *piece, bandwidth, free, stall float64) 
 // safeTime is the length of piece that best trades the cost of starting against the work
 // that departures destroy. It is Young's interval between checkpoints.
 func (s *Scheduler) safeTime(d *donor) float64 {
+	if s.salvage != nil {
+		return math.Inf(1) // A departure destroys only the end of a piece, however long that is.
+	}
 	return math.Sqrt(2 * (s.startup(d) + pieceOverhead) * s.expectedStay(d))
 }
 

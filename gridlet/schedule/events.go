@@ -68,7 +68,7 @@ func (s *Scheduler) Leave(now time.Duration, id string) {
 		for _, a := range slices.Clone(d.queue) {
 			if !a.piece.committed {
 				s.release(a)
-				s.requeue(a.piece)
+				s.requeueRest(a)
 			}
 		}
 	})
@@ -228,11 +228,7 @@ func (s *Scheduler) Grow(now time.Duration, units int, open bool) {
 // Redo says that the accepted result for a span was wrong, so its units are accepted once more.
 func (s *Scheduler) Redo(now time.Duration, span gridlet.Span) {
 	s.event(now)
-	work := s.cost(span).CPU
-	s.doneWork -= work
-	s.totalWork -= work
-	s.made--
-	s.addUnits(span)
+	s.reopen(span)
 }
 
 // RedoHere is Redo on the submitter alone. donor made the result that was void.

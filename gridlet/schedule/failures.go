@@ -41,7 +41,7 @@ func (s *Scheduler) handleFailure(a *attempt, kind Failure) {
 			d.backoffUntil = s.now + min(math.Ldexp(minTick, d.interruptions), firstBackoff)
 			d.interruptions++
 		}
-		s.requeue(p)
+		s.requeueRest(a)
 		return
 	}
 	p.failures = append(p.failures, failure{a, kind})

@@ -43,10 +43,13 @@ func (s *Scheduler) rebalance() {
 		a := l.attempt
 		switch {
 		case !a.held || a.piece.committed || s.exempt(a):
-		case s.worthRecutting(l):
+		case s.worthStopping(l, idle), s.worthRecutting(l):
 			s.history.recuts++
 			s.revoke(a)
-			s.requeue(a.piece)
+			if s.requeueRest(a) {
+				s.made++ // This cut was a choice, so it counts against the job's.
+			}
+			idle = nil
 			s.review()
 		case s.speculate(l, &idle):
 		case s.stuck(a) && (a.donor.frozen || len(a.piece.live) == 1 && copies <= s.projection.willing/donorsPerCopy):

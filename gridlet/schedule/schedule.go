@@ -24,6 +24,9 @@ type Config struct {
 	Done []gridlet.Span
 	// SharedBytes is what a donor must fetch before its first gridlet.
 	SharedBytes int64
+	// Salvage, if set, is asked as a started attempt is lost or stopped. It returns how many
+	// of that attempt's first units the caller has kept, which are then settled.
+	Salvage func(attempt int) (units int)
 }
 
 // Donor is a machine that has granted a lease.
@@ -99,6 +102,7 @@ type Scheduler struct {
 	shape       gridlet.Shape
 	pieces      int
 	sharedBytes int64
+	salvage     func(attempt int) int
 	now         float64
 
 	backlog    backlog
@@ -134,6 +138,7 @@ func New(config Config) *Scheduler {
 		shape:       config.Shape,
 		pieces:      config.Pieces,
 		sharedBytes: config.SharedBytes,
+		salvage:     config.Salvage,
 		donors:      map[string]*donor{},
 		attempts:    map[int]*attempt{},
 		history:     history{provenLeft: math.Inf(-1)},
