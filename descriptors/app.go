@@ -37,6 +37,7 @@ type App struct {
 	Messages []Rewrite       `yaml:"messages" doc:"Changes to the lines that the user sees, such as to numbers that start again in every piece."`
 	Scratch  Regex           `yaml:"scratch" doc:"Matches the whole names of files that a piece may write or remove, though no output takes them."`
 	Reject   Regex           `yaml:"reject" doc:"A piece that prints such a line has failed, whatever its exit code."`
+	Salvage  []Salvage       `yaml:"salvage" doc:"How to keep the finished units of a piece that is lost or stopped. The first entry that fits is used."`
 
 	Compare  []Comparison `yaml:"compare" doc:"How to tell that two outputs agree, where their bytes need not."`
 	Probe    Probe        `yaml:"probe" doc:"A tiny run with a known answer, which a machine must pass before it takes pieces."`

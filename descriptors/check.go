@@ -55,6 +55,10 @@ func findUnknownName(n *node, known []string) error {
 		if child.key == "form" {
 			continue
 		}
+		known := known
+		if child.key == "finished" {
+			known = slices.Concat(known, []string{"sofar"})
+		}
 		if err := findUnknownName(child, known); err != nil {
 			return err
 		}

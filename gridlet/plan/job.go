@@ -56,6 +56,8 @@ type job struct {
 	relay       *relay
 	delivery    delivery
 	thumbnail   thumbnail.Thumbnail
+	// salvage is nil if a stopped piece is lost whole.
+	salvage *descriptors.Salvage
 	// agreed is what the first merged piece gave for the value that all must share.
 	agreed *string
 	closed bool
@@ -142,6 +144,10 @@ func (j *job) open(ctx context.Context) error {
 			return gridlet.Cost{CPU: share * max(seconds, 1e-3), Up: j.splitter.inputBytes(span), Down: int64(share * down)}
 		},
 	}
+	if j.salvage, err = j.chooseSalvage(); err != nil {
+		return err
+	}
+	j.summary.Salvageable = j.salvage != nil
 	// A fault in the piece's command shows now, while the plain command can still be chosen.
 	first, err := j.Cut(ctx, gridlet.Span{To: 1}, 1)
 	if err != nil {
@@ -165,7 +171,7 @@ func (j *job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gr
 	scope["threads"] = max(threads, 1)
 	command, errCommand := invoke.Expand(j.app, &j.split.Command, scope)
 	goal, errGoal := number(j.split.Goal, scope, 0)
-	return gridlet.Gridlet{Command: command, Inputs: j.splitter.inputs(span), Goal: goal}, errors.Join(errCommand, errGoal)
+	return gridlet.Gridlet{Command: command, Inputs: j.splitter.inputs(span), Goal: goal, Growing: j.growing(span)}, errors.Join(errCommand, errGoal)
 }
 
 func (j *job) Check(ctx context.Context, span gridlet.Span, result gridlet.Result) error {

@@ -100,6 +100,13 @@ app:
     - {files: volumes, as: 'db/{base(file)}'}
     - files: 'layout matches `name|kingdom` || any(parsed, .name contains "taxid") ? taxonomy : []'
   messages: [{find: '^(?:Warning|Error): .*?\bQuery_(\d+)', to: '{int(value) + from}'}]
+  # A warning may mean that a query was skipped, or belong to one that isn't kept.
+  salvage:
+    - when: '!named && layout matches `^\s*(6|10)( +(std|qseqid|qacc|qaccver)( +\w+)*)?\s*$`'
+      finished: &quiet '!(pieceErrors matches `Query_|no data|FASTA|Fasta`)'
+      names: '(?m)^>([\w.:-]*\w)\s'
+      key: '^([^\t,]+)[\t,]'
+    - {when: style == 7, finished: *quiet, starts: '^# T?BLAST[NPX] \d', footer: "# BLAST processed {to - from} queries\n"}
   split:
     - when: independent && mergeable
       files: query

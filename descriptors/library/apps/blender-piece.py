@@ -88,10 +88,14 @@ def restore_name(path):
 
 def frame_written(scene, *_, done=itertools.count(1)):
     try:
-        restore_name(scene.render.frame_path(frame=scene.frame_current))
+        path = scene.render.frame_path(frame=scene.frame_current)
+        restore_name(path)
+        name = "frames/" + os.path.basename(path)
+        os.makedirs("frames", exist_ok=True)
+        os.replace(path, name)
+        print("ZING frames", next(done), name, os.path.getsize(name), file=sys.stderr, flush=True)
     except Exception as error:  # Blender would ignore it, and the descriptor rejects this line.
-        print("Error: Failed to record the file's name in a frame:", error, file=sys.stderr)
-    print("ZING frames", next(done), file=sys.stderr, flush=True)
+        print("Error: Failed to finish a frame:", error, file=sys.stderr, flush=True)
 
 
 relocate()

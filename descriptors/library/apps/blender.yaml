@@ -82,7 +82,12 @@ app:
       as: zing-tree{file}
   progress: '^ZING frames (\d+)'
   reject: '^Error: (Out of|System is out of|Failed)'
-  messages: [{find: '(/[^ ''"]*/zing-tree)/', to: ''}]
+  messages:
+    - {find: '(/[^ ''"]*/zing-tree)/', to: ''}
+    - {find: 'Saved: .(.*zing-work/\d+\.\w+)', to: '{survey.paths[findIndex(survey.frames, # == int(stem(value)))]}'}
+  scratch: zing-work
+  # The script moves each frame out of zing-work once it is whole, and prints its size.
+  salvage: [{finished: 'pieceErrors contains " " + sofar.name + " " + string(sofar.size) + "\n"'}]
   split:
     - range: len(wanted)
       unit: frame
@@ -98,7 +103,7 @@ app:
         - '1'
         - --python-expr
         - import os; exec(os.environ["ZING_PIECE"])
-        - '{["-t", threads, "-x", "1", "-o", "frames/#######"]}'
+        - '{["-t", threads, "-x", "1", "-o", "zing-work/#######"]}'
         - '{map(filter(parsed, .key == "span"), .words)}'
         - -f
         - '{join(map(wanted[from:to], string(int(survey.frames[#]))), ",")}'

@@ -52,6 +52,8 @@ app:
     - {files: pressed, as: 'zing-profiles{ext(file)}'}
   # The report may be meant for /dev/null.
   scratch: zing-report
+  salvage:
+    - {when: 'table + domains + pfam == ""', starts: '^Query: ', footer: "[ok]\n"}
   split:
     - files: queries
       format: fasta
