@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -35,7 +36,11 @@ Members see the files of each other's jobs, so send the code only to someone you
 			return api.Invitation{}, fmt.Errorf("--expires is a length of time such as 30m or 48h, not %s", request.Lifetime)
 		}
 		// An agent that ended with this command could let nobody in.
-		return api.Invite.Call(command.Context(), c.running(), request)
+		invitation, err := api.Invite.Call(command.Context(), c.running(), request)
+		if err == nil {
+			c.askConsent(command.Context(), invitation.Circle)
+		}
+		return invitation, cmp.Or(err, command.Context().Err())
 	}, printInvitation)
 }
 
@@ -79,6 +84,7 @@ func (c *cli) joinCommand() *cobra.Command {
 			if joined.Open {
 				say("It is an open circle. %s", openWarning)
 			}
+			c.askConsent(command.Context(), joined)
 			if c.stopEmbedded != nil {
 				say("It can send jobs now. To work for the others too, run `zing agent`.")
 			}

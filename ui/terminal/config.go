@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -129,55 +126,4 @@ func printSettings(w io.Writer, values map[string]any) {
 			row(w, key, text)
 		}
 	}
-}
-
-func (c *cli) allowCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "allow [PROGRAM…]",
-		Short: "Let circle members run programs here, sandboxed, without a descriptor",
-		Long: `Lets circle members run these programs here with any arguments, in the sandbox.
-Allowing a shell or an interpreter lets them run whatever they like in it.
-With --any, members of private circles may bring their own programs, which run in the sandbox
-and see none of this machine's files. With no argument, lists what is allowed.`,
-	}
-	remove := command.Flags().Bool("remove", false, "stop allowing these programs")
-	anything := command.Flags().Bool("any", false, "let members of private circles bring their own programs")
-	list := showing(command, func(*cobra.Command, []string) ([]string, error) {
-		settings, err := c.settings().Read()
-		allowed := append([]string{}, settings.Allow...)
-		if settings.AllowAny {
-			allowed = append(allowed, "--any")
-		}
-		return allowed, err
-	}, func(w io.Writer, programs []string) {
-		for _, program := range programs {
-			row(w, program)
-		}
-	}).RunE
-	command.RunE = func(command *cobra.Command, programs []string) (err error) {
-		if *anything {
-			if err := c.allowAny(command.Context(), !*remove); err != nil || len(programs) == 0 {
-				return err
-			}
-		}
-		if len(programs) == 0 {
-			return list(command, nil)
-		}
-		for i, program := range programs {
-			if strings.ContainsRune(program, os.PathSeparator) {
-				if programs[i], err = filepath.Abs(program); err != nil {
-					return err
-				}
-			}
-			if _, err := exec.LookPath(programs[i]); err != nil && !*remove {
-				say("%q is not installed here; members can run it once it is", program)
-			}
-		}
-		return c.configure(command.Context(), "allow", func(f policy.File) error { return f.Allow(programs, !*remove) })
-	}
-	return command
-}
-
-func (c *cli) allowAny(ctx context.Context, allowed bool) error {
-	return c.configure(ctx, "allow_any", func(f policy.File) error { return f.AllowAny(allowed) })
 }

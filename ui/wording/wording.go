@@ -52,3 +52,7 @@ func InviteTerms(invitation api.Invitation) string {
 	}
 	return "It works once, until " + invitation.Expires.Local().Format("Mon 2 Jan 15:04") + "."
 }
+
+// OwnPrograms explains the setting allow_any to an owner who is about to choose.
+const OwnPrograms = "Members can send their programs along with their jobs, so that this machine needs no apps.\n" +
+	"The programs run in a sandbox, without your files or your network."
