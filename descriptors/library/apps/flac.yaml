@@ -82,9 +82,10 @@ app:
       prepare: *album
       run: [flac, --best, -f, --output-prefix=out/, --delete-input-file, --no-padding, 01 it's.wav, 03.aiff]
     - name: a warning names its file
-      files: {cut.wav: "RIFF\x2c\0\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x40\x1f\0\0\x40\x1f\0\0\x01\0\x08\0note\0\0\0\0data\x02\0\0\0ab"}
-      prepare: *album
-      run: [flac, cut.wav, 03.aiff]
+      prepare:
+        - &odd {run: [printf, 'RIFF\056\0\0\0WAVEfmt \020\0\0\0\1\0\1\0\100\037\0\0\100\037\0\0\1\0\010\0note\0\0\0\0data\2\0\0\0ab'], stdout: a.wav}
+        - {<<: *odd, stdout: b.wav}
+      run: [flac, a.wav, b.wav]
     - name: the loudness of the whole album
       prepare: *album
       run: [flac, --replay-gain, 01 it's.wav, 03.aiff]
