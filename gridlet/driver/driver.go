@@ -15,6 +15,8 @@ import (
 type Driver interface {
 	// Vet refuses values that may not run on a donor, where no pattern of the descriptor can tell. Donors call it too.
 	Vet(split *descriptors.Split, line cmdline.Line) error
+	// PieceOptions are those that only the driver's own commands use. Donors allow them besides the descriptor's.
+	PieceOptions() descriptors.Named[descriptors.Option]
 	// Seconds estimates the command's time on one core, even if it can't be split.
 	Seconds(ctx context.Context, request Request) (float64, error)
 	// Plan returns the job or, as an error that a user can read, why the command must run whole.

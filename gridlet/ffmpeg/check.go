@@ -32,12 +32,12 @@ var encoderVersions = []expression.Regex{
 
 // encoded is the result of a piece, with what its log says.
 type encoded struct {
-	frames gridlet.Span
-	dir    string
-	// head and tail are the times of the source frames that it has in common with its neighbours.
-	head, tail []int64
-	// pictures describes each of those frames as the piece decoded it.
+	frames     gridlet.Span
+	dir        string
+	head, tail av.Seam
+	// pictures describes some source frames as the piece decoded them, by their times. Those in flat have no detail.
 	pictures map[int64]string
+	flat     map[int64]bool
 	versions map[string]string
 	said     []message
 }
@@ -46,6 +46,7 @@ type encoded struct {
 const (
 	shownFrame    expression.Regex = `\bn: *\d+ pts: *(-?\d+) .*?\b(fmt:\S+ ).*?\b(sar:\S+ s:\S+ i:\w)`
 	shownChecksum expression.Regex = `\bchecksum:[0-9A-F]{8}`
+	shownFlat     expression.Regex = `\bstdev:\[0\.`
 	// A stream may state its light levels only once, and they then hold for all frames.
 	shownLight expression.Regex = `MaxCLL=\d+|max_luminance=[\d.]+`
 )
@@ -57,7 +58,7 @@ func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*enc
 	}
 	defer stderr.Close()
 	planned := t.grid.Piece(frames.From, frames.To)
-	piece := &encoded{frames: frames, dir: result.Dir, head: planned.Head, tail: planned.Tail, pictures: map[int64]string{}, versions: map[string]string{}}
+	piece := &encoded{frames: frames, dir: result.Dir, head: planned.Head, tail: planned.Tail, pictures: map[int64]string{}, flat: map[int64]bool{}, versions: map[string]string{}}
 	said, fonts, shown := pieceMessages{midStream: planned.Cut.From > 0 && frames.From > 0}, choices{}, int64(av.NoPTS)
 	details := []expression.Regex{shownChecksum}
 	if t.filters.has("tonemap") {
@@ -65,9 +66,12 @@ func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*enc
 	}
 	err = eachLine(stderr, func(line string) error {
 		if m := groups(shownFrame, line); m != nil {
-			if shown, said.decoding = atoi64(m[1]), true; slices.Contains(piece.head, shown) || slices.Contains(piece.tail, shown) {
+			if shown, said.decoding = atoi64(m[1]), true; len(piece.pictures) < av.MaxFrames {
 				piece.pictures[shown] = m[2] + m[3]
 			}
+		}
+		if piece.pictures[shown] != "" && matches(shownFlat, line) {
+			piece.flat[shown] = true
 		}
 		for _, pattern := range details {
 			if m := groups(pattern, line); m != nil && piece.pictures[shown] != "" && len(piece.pictures[shown]) < maxMessage {
@@ -90,16 +94,21 @@ func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*enc
 	return piece, err
 }
 
+func (e *encoded) decoded(times []int64) bool {
+	return !slices.ContainsFunc(times, func(pts int64) bool { return !matches(shownChecksum, e.pictures[pts]) })
+}
+
+// vouchesFor reports whether a piece has shown enough of a seam at its end to check the next piece by.
+func (e *encoded) vouchesFor(seam av.Seam) bool {
+	return e.decoded(seam.Planned) || len(seam.Sample) > 0 && e.decoded(seam.Sample) && !e.flat[seam.Sample[0]]
+}
+
 // follows reports whether a piece decoded the frames that it shares with the one before as that did.
-// One that was stored by an earlier release of Zing has only the first of them.
 func (e *encoded) follows(before *encoded) bool {
-	for i, pts := range e.head {
-		ours, theirs := e.pictures[pts], before.pictures[pts]
-		if (i == 0 || ours != "" && theirs != "") && (ours != theirs || ours == "") {
-			return false
-		}
-	}
-	return true
+	shared := slices.DeleteFunc(slices.Concat(e.head.Planned, e.head.Sample), func(pts int64) bool {
+		return !e.decoded([]int64{pts}) || !before.decoded([]int64{pts})
+	})
+	return e.frames.From == 0 || len(shared) > 0 && !slices.ContainsFunc(shared, func(pts int64) bool { return e.pictures[pts] != before.pictures[pts] })
 }
 
 // withSegment opens the piece's file, which must have exactly its frames, each at its time.
@@ -128,12 +137,10 @@ type checker struct {
 }
 
 func (c *checker) check(piece *encoded, grid *av.Grid) error {
-	for _, pts := range slices.Concat(piece.head, piece.tail) {
-		if !matches(shownChecksum, piece.pictures[pts]) {
+	return piece.withSegment(grid, func(segment *container.Segment) error {
+		if !piece.decoded(piece.head.Planned) || !piece.decoded(piece.head.Sample) || !piece.vouchesFor(piece.tail) {
 			return errors.New("it didn't decode a frame that it shares with its neighbour")
 		}
-	}
-	return piece.withSegment(grid, func(segment *container.Segment) error {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
 		if c.codec == nil {

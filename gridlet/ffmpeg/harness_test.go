@@ -3,6 +3,7 @@ package ffmpeg_test
 import (
 	"bytes"
 	"fmt"
+	"math/big"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -210,5 +211,10 @@ func describe(t testing.TB, dir, name string, lossy bool) []string {
 	// An encoder's note of its own settings starts each piece.
 	sideData := shell(t, dir, "ffprobe -v error -select_streams V:0 -of flat -show_entries frame=interlaced_frame,top_field_first,sample_aspect_ratio:frame_side_data "+name+
 		` | grep -v 'User Data Unregistered' | sed -E 's/side_data[.][0-9]+/side_data/'`)
+	// A container and a stream spell the same fraction differently.
+	sideData = regexp.MustCompile(`\d+/[1-9]\d*`).ReplaceAllStringFunc(sideData, func(text string) string {
+		fraction, _ := new(big.Rat).SetString(text)
+		return fraction.FloatString(4)
+	})
 	return slices.Concat(lines, frames, strings.Split(sideData, "\n"))
 }

@@ -49,7 +49,7 @@ func (j *job) describe(outline gridlet.Outline) {
 		outline.Lead = units(j.encoder.lookAhead())
 	}
 	encode, decode := j.frameSeconds()
-	outline.Startup = startupSeconds
+	outline.Startup, outline.Salvageable = startupSeconds, j.isSalvageable()
 	outline.Cost = func(span gridlet.Span) gridlet.Cost { return j.cost(j.framesOf(span), encode, decode) }
 
 	outline.Shared = slices.Clone(j.filters.files)
@@ -108,7 +108,7 @@ func (j *job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gr
 	}
 	env, err := j.env(threads)
 	command := gridlet.Command{Argv: j.pieceArgs(frames, piece, threads), Env: env}
-	return gridlet.Gridlet{Command: command, Inputs: inputs, Goal: float64(frames.Len())}, err
+	return gridlet.Gridlet{Command: command, Inputs: inputs, Goal: float64(frames.Len()), Growing: when(j.isSalvageable(), segmentName)}, err
 }
 
 func (j *job) Check(_ context.Context, span gridlet.Span, result gridlet.Result) error {

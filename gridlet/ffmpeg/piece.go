@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/ffmpeg/av"
 )
@@ -16,6 +17,15 @@ const (
 	cutName     = "zing-cut"
 	segmentName = "piece.mkv"
 )
+
+// PieceOptions implements driver.Driver.
+func (Driver) PieceOptions() descriptors.Named[descriptors.Option] {
+	return descriptors.Named[descriptors.Option]{
+		{Name: "sourceTimes", Value: descriptors.Option{Names: []string{"-copyts"}}},
+		{Name: "report", Value: descriptors.Option{Names: []string{"-progress"}, Values: []descriptors.Regex{"pipe:2"}}},
+		{Name: "number", Value: descriptors.Option{Names: []string{"-cluster_size_limit", "-flush_packets"}, Values: []descriptors.Regex{`\d+`}}},
+	}
+}
 
 // pieceArgs is the command that encodes some frames of the output.
 func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) []string {
@@ -44,6 +54,8 @@ func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) 
 	if t.firstPass != nil {
 		argv = append(argv, t.firstPass.args(frames, t.grid.TimeBase, t.trial.x264Level)...)
 	}
+	// Each packet is written out at once, so that little is lost if the piece is stopped.
+	argv = append(argv, "-cluster_size_limit", "0", "-flush_packets", "1")
 	return append(argv, "-disposition:v", t.disposition(), "-default_mode", "passthrough", "-fflags", "+bitexact", "-f", "matroska", segmentName)
 }
 
@@ -53,8 +65,8 @@ func (t *transcode) pieceGraph(frames gridlet.Span, piece av.Piece) string {
 	var graph strings.Builder
 	fmt.Fprintf(&graph, "settb=%s,setpts=PTS+(%d),", stream.TimeBase, t.source.cutter.origin(piece.Cut)+stream.Offset)
 	// The first frame is shown too, since what the decoder says before it is of no account.
-	shown := fmt.Sprintf("eq(pts,%d)", piece.Start)
-	for _, pts := range slices.Concat(piece.Head, piece.Tail) {
+	shown := fmt.Sprintf("eq(pts,%d)+gt(floor(pts/%d),floor(prev_pts/%[2]d))", piece.Start, t.grid.SampleInterval())
+	for _, pts := range slices.Concat(piece.Head.Planned, piece.Head.Sample, piece.Tail.Planned) {
 		shown += fmt.Sprintf("+eq(pts,%d)", pts)
 	}
 	fmt.Fprintf(&graph, "split[zing_all][zing_seam];[zing_seam]select='%s',showinfo,nullsink;", shown)

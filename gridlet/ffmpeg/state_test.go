@@ -67,7 +67,7 @@ func TestLightLevelsStatedOnceAreNotLost(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, "once.hevc"), bytes.Join(units, startCode), 0o600))
 	shell(t, dir, "ffmpeg -v error -i once.hevc -c copy -bsf:v setts=ts=N/25/TB once.ts")
 	for input, want := range map[string]string{"every.ts": "", "once.ts": "another picture|headers differ"} {
-		c := losslessly("cp "+filepath.Join(dir, input)+" .", "-i "+input+" -vf zscale=t=linear,format=gbrpf32le,tonemap=hable,zscale=t=bt709:m=bt709,format=yuv420p", "mkv")
+		c := losslessly("cp "+filepath.Join(dir, input)+" .", "-i "+input+" -vf format=gbrpf32le,tonemap=hable,format=yuv420p", "mkv")
 		c.whole = want
 		c.run(t)
 	}

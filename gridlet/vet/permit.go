@@ -26,7 +26,7 @@ func Permit(app *descriptors.App, c gridlet.Command) error {
 	if len(c.Argv) == 0 || !slices.Contains(app.Programs, c.Argv[0]) {
 		return fmt.Errorf("the command is not one of %s", strings.Join(app.Programs, ", "))
 	}
-	line := catalog.Parse(app, c.Argv[1:], nil)
+	line := catalog.ParsePiece(app, c.Argv[1:])
 	if line.Unknown != "" {
 		return fmt.Errorf("by this machine's descriptor of %s, %s", app.Name, line.Unknown)
 	}

@@ -114,16 +114,13 @@ app:
     muxFlags: {names: -fflags, value: '(\+?(bitexact|genpts))+'}
     soundFilters: {names: -bsf, suffix: ':a(:\d+)?', value: aac_adtstoasc}
 
-    sourceTimes: {names: -copyts, only: piece}
-    report: {names: -progress, value: 'pipe:2', only: piece}
-
     passes: {names: -pass, suffix: '(:v(:0)?)?', value: '[123]'}
     passLog: {names: -passlogfile, suffix: '(:v(:0)?)?', value: '.+', default: ffmpeg2pass, only: user}
     counted: {names: [-frames, -vframes, -force_key_frames], suffix: *stream, value: '[^/]*', whole: counts frames from the start of the file}
     shortest: {names: -shortest, whole: ends the video when another stream ends}
     noVideo: {names: -vn, whole: leaves no video to share out}
     about: {names: [-version, -buildconf, -formats, -codecs, -encoders, -decoders, -filters, -pix_fmts, -L], only: user}
-    otherSwitch: {names: [-re, -start_at_zero, -accurate_seek, -noaccurate_seek, -autorotate, -noautorotate, -bitexact, -benchmark, -xerror], only: user, whole: is not known to be safe in pieces}
+    otherSwitch: {names: [-re, -copyts, -start_at_zero, -accurate_seek, -noaccurate_seek, -autorotate, -noautorotate, -bitexact, -benchmark, -xerror], only: user, whole: is not known to be safe in pieces}
     other: {pattern: '-.+', value: '.*', only: user, whole: is not known to be safe in pieces}
   operands:
     target: {role: output}

@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"fmt"
+	"slices"
 
 	"zing/descriptors"
 	"zing/gridlet/driver"
@@ -22,7 +23,21 @@ func Find(name string) (driver.Driver, error) {
 
 // Parse is cmdline.Parse, and also marks as unknown what a driver of the app refuses.
 func Parse(app *descriptors.App, words []string, expander cmdline.Expander) cmdline.Line {
-	line := cmdline.Parse(&app.CommandLine, words, expander)
+	return vetted(app, cmdline.Parse(&app.CommandLine, words, expander))
+}
+
+// ParsePiece is Parse for a command that a donor is asked to run.
+func ParsePiece(app *descriptors.App, words []string) cmdline.Line {
+	grammar := app.CommandLine
+	for _, split := range app.Splits {
+		if found, ok := drivers[split.Driver]; ok {
+			grammar.Options = slices.Concat(found.PieceOptions(), grammar.Options)
+		}
+	}
+	return vetted(app, cmdline.Parse(&grammar, words, nil))
+}
+
+func vetted(app *descriptors.App, line cmdline.Line) cmdline.Line {
 	for i := range app.Splits {
 		if split := &app.Splits[i]; split.Driver != "" && line.Unknown == "" {
 			found, err := Find(split.Driver)

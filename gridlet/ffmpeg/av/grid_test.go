@@ -150,12 +150,12 @@ func TestPiecesTileTheGrid(t *testing.T) {
 		if !slices.Equal(slots, grid.PTS[from:to]) || !slices.Equal(shown, grid.picks[from:to]) {
 			t.Fatalf("the piece shows %v at %v, not %v at %v", shown, slots, grid.picks[from:to], grid.PTS[from:to])
 		}
-		if piece.Cut.Earliest > piece.Start || slices.ContainsFunc(slices.Concat(piece.Head, piece.Tail), func(at int64) bool {
+		if piece.Cut.Earliest > piece.Start || slices.ContainsFunc(slices.Concat(piece.Head.Planned, piece.Head.Sample, piece.Tail.Planned), func(at int64) bool {
 			return at >= piece.End || at < piece.Cut.Earliest || at > piece.Cut.Latest
 		}) {
 			t.Fatalf("the piece lacks frames that it needs: %+v", piece)
 		}
-		if to < grid.Len() && (len(piece.Tail) == 0 || !slices.Equal(grid.Piece(to, grid.Len()).Head, piece.Tail)) {
+		if to < grid.Len() && (len(piece.Tail.Planned) == 0 || !slices.Equal(grid.Piece(to, grid.Len()).Head.Planned, piece.Tail.Planned)) {
 			t.Fatal("neighbours don't share their seam")
 		}
 	})
@@ -174,7 +174,7 @@ func TestNeighboursShareAFrameThatIsNotFlat(t *testing.T) {
 	grid, err := stream.Grid(stream.Frames, synced(CFR))
 	must(t, err)
 	for cut, want := range map[int][]int64{25: {1000}, 47: {1880, 1000}, 52: {2080, 2400}} {
-		if piece := grid.Piece(0, cut); !slices.Equal(piece.Tail, want) || piece.Cut.Latest < slices.Max(want) {
+		if piece := grid.Piece(0, cut); !slices.Equal(piece.Tail.Planned, want) || piece.Cut.Latest < slices.Max(want) {
 			t.Errorf("a cut at %d gives %+v", cut, piece)
 		}
 	}

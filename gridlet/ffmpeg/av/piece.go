@@ -2,6 +2,7 @@ package av
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 )
@@ -14,14 +15,23 @@ type Piece struct {
 	Cut Cut
 	// Start and End bound the decoded frames that go into the filters, in the stream's shifted ticks.
 	Start, End int64
-	// Head and Tail are the times of frames that the piece before and the piece after decode too.
-	// If all neighbours agree on them, no decoder lacks what earlier packets told the first piece's.
-	Head, Tail []int64
+	// Head and Tail are its seams with the piece before and the piece after.
+	Head, Tail Seam
 	// KeepFrom and KeepUntil bound the frames that are kept after the filters, in seconds.
 	KeepFrom, KeepUntil float64
 	// Table gives each kept frame its tick, counted from the piece's first, or Dropped.
 	// Its last entry, for the frame after those, is the tick at which the piece ends.
 	Table []Run
+}
+
+// Seam is the times of source frames that the pieces on both sides of a cut decode. If all neighbours
+// agree on them, no decoder lacks what earlier packets told the first piece's. The ends of a Grid have none.
+type Seam struct {
+	// Planned are the first frame that the later piece filters, and one that isn't flat, since
+	// a flat frame comes out right even from a decoder that is set up wrongly.
+	Planned []int64
+	// Sample is the next frame that starts a SampleInterval, if there is one. It serves a cut that wasn't planned.
+	Sample []int64
 }
 
 // Dropped is the tick of a frame that is not shown.
@@ -42,15 +52,9 @@ func (g *Grid) Piece(from, to int) Piece {
 	start, _ := g.sources(from, to)
 	earliest, stop := g.decoded(from, to)
 	frames := g.stream.Frames
-	times := func(frame int) (times []int64) {
-		for _, shared := range g.overlap(frame) {
-			times = append(times, frames.At(shared))
-		}
-		return times
-	}
 	return Piece{
 		Cut:   g.stream.Cut(earliest, stop),
-		Start: frames.At(start), End: frames.At(stop), Head: times(from), Tail: times(to),
+		Start: frames.At(start), End: frames.At(stop), Head: g.Seam(from), Tail: g.Seam(to),
 		KeepFrom: g.clip.justBefore(first), KeepUntil: g.clip.justBefore(end),
 		Table: g.table(from, to),
 	}
@@ -62,31 +66,45 @@ func (g *Grid) Weigh(from, to int) (packets int, bytes int64) {
 }
 
 // Skipped counts the frames that are decoded before the first that the filters get.
-func (g *Grid) Skipped() int { return g.seam(0) }
+func (g *Grid) Skipped() int { return g.firstSource(0) }
 
 // decoded is the source frames that a piece must decode. The first starts where the plain command does.
 func (g *Grid) decoded(from, to int) (start, stop int) {
 	if start, stop = g.sources(from, to); from == 0 {
 		start = 0
 	}
-	for _, shared := range slices.Concat(g.overlap(from), g.overlap(to)) {
-		stop = max(stop, shared+1)
+	head := g.Seam(from)
+	for _, at := range slices.Concat(head.Planned, head.Sample, g.Seam(to).Planned) {
+		frame, _ := slices.BinarySearch(g.stream.Frames.Times, at)
+		stop = max(stop, frame+1)
 	}
 	return start, stop
 }
 
-// overlap is the source frames that the pieces on both sides of a cut decode: the first that the later one
-// filters, and one that isn't flat, since a flat frame comes out right even from a decoder that is set up wrongly.
-func (g *Grid) overlap(cut int) []int {
+// SampleInterval is the source's ticks between the frames whose checksums every piece gives, in case it is stopped.
+func (g *Grid) SampleInterval() int64 {
+	const frames = 16
+	return max(1, Rescale(frames, g.stream.Rate.Inverse(), g.stream.TimeBase))
+}
+
+// Seam is that of a cut before a frame.
+func (g *Grid) Seam(cut int) (seam Seam) {
 	if cut == 0 || cut == g.Len() {
-		return nil
+		return seam
 	}
-	seam := g.seam(cut)
 	_, end := g.sources(g.Len()-1, g.Len())
-	if witness := g.stream.keyBefore(seam).witness; witness != seam && witness < end {
-		return []int{seam, witness}
+	times, first := g.stream.Frames.Times[:end], g.firstSource(cut)
+	seam.Planned = []int64{times[first]}
+	if witness := g.stream.keyBefore(first).witness; witness != first && witness < end {
+		seam.Planned = append(seam.Planned, times[witness])
 	}
-	return []int{seam}
+	if first > 0 {
+		interval := g.SampleInterval()
+		next := (int64(math.Floor(float64(times[first-1])/float64(interval))) + 1) * interval
+		sample, _ := slices.BinarySearch(times, next)
+		seam.Sample = times[sample:min(sample+1, end)]
+	}
+	return seam
 }
 
 // kept is the clip's frames that a piece shows, and those that it drops before the next piece's first.
@@ -102,8 +120,8 @@ func (g *Grid) sources(from, to int) (int, int) {
 	return g.clip.sources(int(g.picks[from]), int(g.picks[min(to, g.Len()-1)])+1)
 }
 
-// seam is the first source frame of a piece that starts at the given frame.
-func (g *Grid) seam(frame int) int {
+// firstSource is the first source frame of a piece that starts at the given frame.
+func (g *Grid) firstSource(frame int) int {
 	start, _ := g.sources(frame, frame)
 	return start
 }
@@ -176,9 +194,9 @@ func (g *Grid) Snapper() func(at, slack int) int {
 		}
 		for _, entries := range [][]int{scenes, keys} {
 			best, distance := at, slack+1
-			after, _ := slices.BinarySearch(entries, g.seam(at))
+			after, _ := slices.BinarySearch(entries, g.firstSource(at))
 			for _, entry := range entries[max(after-1, 0):min(after+1, len(entries))] {
-				frame := sort.Search(g.Len(), func(i int) bool { return g.seam(i) >= entry })
+				frame := sort.Search(g.Len(), func(i int) bool { return g.firstSource(i) >= entry })
 				if away := max(frame-at, at-frame); away < distance && frame > 0 && frame < g.Len() {
 					best, distance = frame, away
 				}
