@@ -14,11 +14,12 @@ const (
 	MergeReduce      = "reduce"
 	MergeGzip        = "gzip"
 	MergeBzip2       = "bzip2"
+	MergeXZ          = "xz"
 )
 
 // Merge is an aggregation rule: how the pieces' versions of an output become one.
 type Merge struct {
-	Rule   string   `yaml:"rule,required,shorthand" enum:"concatenate,format,stitch,sorted,reduce,gzip,bzip2" doc:"How the pieces are put together."`
+	Rule   string   `yaml:"rule,required,shorthand" enum:"concatenate,format,stitch,sorted,reduce,gzip,bzip2,xz" doc:"How the pieces are put together."`
 	Header *Header  `yaml:"header" doc:"For concatenate, sorted and reduce: lines at the start of every piece, kept once."`
 	Footer *Footer  `yaml:"footer" doc:"For concatenate, sorted and reduce: lines at the end of every piece, kept once."`
 	Format string   `yaml:"format" doc:"For format: the name of the format descriptor."`
@@ -52,6 +53,11 @@ type Order struct {
 	Numeric   bool   `yaml:"numeric" doc:"Compare as numbers."`
 	Reverse   bool   `yaml:"reverse" doc:"The greatest comes first."`
 	Unique    bool   `yaml:"unique" doc:"Of lines that compare equal, keep only the first."`
+}
+
+// IsCompressed tells the rules that splice compressed streams.
+func (m *Merge) IsCompressed() bool {
+	return m.Rule == MergeGzip || m.Rule == MergeBzip2 || m.Rule == MergeXZ
 }
 
 // Validate refuses a key that the rule would ignore.

@@ -79,6 +79,8 @@ func New(merge descriptors.Merge, library *descriptors.Library, target Target) (
 		a.rule = compressed{splice.Gzip(out)}
 	case descriptors.MergeBzip2:
 		a.rule = compressed{splice.Bzip2(out)}
+	case descriptors.MergeXZ:
+		a.rule = compressed{splice.XZ(out)}
 	case descriptors.MergeSorted:
 		a.rule = &text{merge: merge, out: out, body: &sorted{order: *cmp.Or(merge.Order, &descriptors.Order{}), dir: dir}}
 	case descriptors.MergeReduce:
@@ -152,6 +154,8 @@ func Check(ctx context.Context, merge descriptors.Merge, library *descriptors.Li
 		return checkMagic(piece, merge.Rule, splice.GzipMagic)
 	case descriptors.MergeBzip2:
 		return checkMagic(piece, merge.Rule, splice.Bzip2Magic)
+	case descriptors.MergeXZ:
+		return checkMagic(piece, merge.Rule, splice.XZMagic)
 	default:
 		_, err := splitMargins(merge, piece.Path)
 		return err

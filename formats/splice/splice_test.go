@@ -103,7 +103,7 @@ func TestGzipPiecesBecomeOneMember(t *testing.T) {
 
 // The tools end their last block at any bit, and the sizes are such that all eight occur.
 func TestPiecesFromTheToolsBecomeOneStream(t *testing.T) {
-	for tool, joiner := range map[string]func(io.Writer) Joiner{"gzip": Gzip, "bzip2": Bzip2} {
+	for tool, joiner := range map[string]func(io.Writer) Joiner{"gzip": Gzip, "bzip2": Bzip2, "xz": XZ} {
 		var want []byte
 		var pieces [][]byte
 		// A block of these bytes has a symbol map that spells bzip2's mark.
@@ -176,6 +176,20 @@ func FuzzGzip(f *testing.F) {
 	})
 }
 
+func FuzzXZ(f *testing.F) {
+	f.Add(run(f, []byte("zing zing"), "xz"))
+	f.Add(run(f, sample(1, 400), "xz", "-T2", "--block-size=100", "-Csha256"))
+	f.Fuzz(func(t *testing.T, piece []byte) {
+		joined, err := join(XZ, piece, piece)
+		if err != nil {
+			return
+		}
+		if again, err := join(XZ, joined); err != nil || !bytes.Equal(again, joined) {
+			t.Fatalf("what was joined is not one stream: %v", err)
+		}
+	})
+}
+
 func FuzzBzip2(f *testing.F) {
 	f.Add(run(f, []byte("zing zing"), "bzip2"))
 	f.Fuzz(func(t *testing.T, piece []byte) {
@@ -194,7 +208,7 @@ func FuzzBzip2(f *testing.F) {
 // BenchmarkJoin counts unpacked bytes, for comparison with the compressor's speed.
 func BenchmarkJoin(b *testing.B) {
 	data := sample(1, 4<<20)
-	for tool, joiner := range map[string]func(io.Writer) Joiner{"gzip": Gzip, "bzip2": Bzip2} {
+	for tool, joiner := range map[string]func(io.Writer) Joiner{"gzip": Gzip, "bzip2": Bzip2, "xz": XZ} {
 		b.Run(tool, func(b *testing.B) {
 			piece, j := run(b, data, tool), joiner(io.Discard)
 			b.SetBytes(int64(len(data)))
