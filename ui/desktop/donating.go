@@ -133,7 +133,13 @@ func (p *donatingPage) showSettings() {
 		s.app.Settings().SetTheme(newTheme(chosen))
 	}}
 	edit := widget.NewButton("Edit all settings…", func() { s.openPath(s.home.Settings()) })
+	consent := s.ownProgramsCheck(p.configure)
+	programs := section("Programs", consent)
+	if !consent.Visible() {
+		programs.Hide()
+	}
 	p.controls.Objects = []fyne.CanvasObject{
+		programs,
 		section("When", withActions(s.donateChoice(p.configure), battery), inset(8, week), caption("Click or drag to switch hours on and off. Nothing runs here for others in the grey ones.")),
 		section("Limits", inset(4, limits), inset(4, container.NewHBox(edit))),
 		section("This app", inset(4, container.NewGridWithColumns(2, fields(field("Appearance", appearance)), s.loginCheck()))),
@@ -190,4 +196,17 @@ func (s *shell) donateChoice(configure func(key string, words ...string)) fyne.C
 
 func (s *shell) loginCheck() fyne.CanvasObject {
 	return &widget.Check{Text: "Start Zing when I log in", Checked: startsAtLogin(), OnChanged: func(on bool) { s.report(setStartAtLogin(on)) }}
+}
+
+// ownProgramsCheck is the switch for allow_any. Only Linux can run members' programs, so elsewhere it is hidden.
+func (s *shell) ownProgramsCheck(configure func(key string, words ...string)) fyne.CanvasObject {
+	settings, _ := s.settings().Read() // Changing a faulty file reports its fault.
+	check := &widget.Check{Text: "Let members run their own programs here", Checked: settings.AllowAny, OnChanged: func(on bool) {
+		configure("allow_any", strconv.FormatBool(on))
+	}}
+	about := caption(strings.ReplaceAll(wording.OwnPrograms, "\n", " "))
+	about.Truncation, about.Wrapping = fyne.TextTruncateOff, fyne.TextWrapWord
+	box := column(-8, check, about)
+	box.Hidden = runtime.GOOS != "linux"
+	return box
 }

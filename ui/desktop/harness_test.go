@@ -7,10 +7,12 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -30,8 +32,19 @@ var shots = flag.String("shots", "", "write a picture of each screen, light and 
 // patience bounds every wait. It is long because tests share the machine.
 const patience = 90 * time.Second
 
+// agentHome names the variable that turns the test binary into an agent.
+const agentHome = "ZING_TEST_AGENT_HOME"
+
+var onLoopback = api.AgentOptions{Listen: []string{"/ip4/127.0.0.1/tcp/0"}, Slots: 1, Donate: "always"}
+
 func TestMain(m *testing.M) {
 	sandbox.Init()
+	if at := os.Getenv(agentHome); at != "" {
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		defer stop()
+		must(0, agent.Serve(ctx, home.At(at), onLoopback))
+		return
+	}
 	os.Exit(m.Run())
 }
 
@@ -61,7 +74,7 @@ func (m *machine) start(t testing.TB) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		if err := agent.Serve(ctx, m.home, api.AgentOptions{Listen: []string{"/ip4/127.0.0.1/tcp/0"}, Slots: 1, Donate: "always"}); err != nil {
+		if err := agent.Serve(ctx, m.home, onLoopback); err != nil {
 			t.Error(err)
 		}
 	})

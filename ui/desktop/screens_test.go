@@ -16,12 +16,17 @@ import (
 	"zing/gridlet/flow"
 )
 
+func (u *user) ownPrograms() *widget.Check {
+	return find(u, "the switch", func(c *widget.Check) bool { return strings.Contains(c.Text, "their own programs") })
+}
+
 func TestFirstRunFoundsOrJoinsACircle(t *testing.T) {
 	first, second := newMachine(t, "studio"), newMachine(t, "laptop")
 	founder := newUser(t, first.home)
 	founder.reads("Welcome to Zing")
 	founder.look("welcome")
 	seen[*widget.RadioGroup](founder)[0].SetSelected("Never")
+	founder.ownPrograms().SetChecked(true)
 	founder.press("Start a circle")
 	founder.press("Copy")
 	founder.look("invite")
@@ -36,6 +41,15 @@ func TestFirstRunFoundsOrJoinsACircle(t *testing.T) {
 	u.reads("That is not an invite")
 	u.fillIn(invite + "\n")
 	u.press("Join")
+	u.press("Donating")
+	if !must(founder.settings().Read()).AllowAny || must(u.settings().Read()).AllowAny || u.settings().Unanswered() {
+		t.Error("the first runs did not record one yes and one no to members' own programs")
+	}
+	for _, on := range []bool{true, false} {
+		if u.ownPrograms().SetChecked(on); must(u.settings().Read()).AllowAny != on {
+			t.Errorf("the switch did not set allow_any to %v", on)
+		}
+	}
 	u.press("Peers")
 	u.reads("studio", "Online", "1 of 1 peer online")
 

@@ -16,13 +16,21 @@ const trustAdvice = "Members see the files of each other's jobs, so share a circ
 
 // welcome is the screen of the first run.
 func (s *shell) welcome() fyne.CanvasObject {
+	consent := s.ownProgramsCheck(s.configure)
 	finish := func() {
 		s.preferences.Welcomed = true
 		s.savePreferences()
 		s.window.SetContent(s.frame)
 		s.refresh()
 	}
-	start := primary("Start a circle", func() { s.invite("", finish) })
+	// Entering a circle with the box left empty is an answer too.
+	entered := func() {
+		if consent.Visible() && s.settings().Unanswered() {
+			s.configure("allow_any", "false")
+		}
+		finish()
+	}
+	start := primary("Start a circle", func() { s.invite("", entered) })
 
 	pasted, problem := &widget.Entry{PlaceHolder: "Paste the invite here", Scroll: fyne.ScrollHorizontalOnly}, newProblem()
 	join := primary("Join", nil)
@@ -33,7 +41,7 @@ func (s *shell) welcome() fyne.CanvasObject {
 				problem.say(explain(err))
 				s.window.Content().Refresh()
 			} else {
-				finish()
+				entered()
 			}
 		})
 	}
@@ -49,7 +57,7 @@ func (s *shell) welcome() fyne.CanvasObject {
 	later := &widget.Button{Text: "Use Zing on this machine alone for now", Importance: widget.LowImportance, OnTapped: finish}
 	return container.NewVScroll(container.NewCenter(column(8,
 		strut(720, 0), container.NewCenter(logo(64)), lines(name, about),
-		section("When should this machine help the others?", s.donateChoice(s.configure), s.loginCheck()),
+		section("When should this machine help the others?", withActions(s.donateChoice(s.configure), s.loginCheck()), consent),
 		container.New(layout.NewGridLayout(2),
 			choice("This is the first machine", "You get an invite for the next one.", start),
 			choice("I have an invite", "Any member can make one, under Peers.", withActions(pasted, join))),
