@@ -15,3 +15,11 @@ recommends: [libgl1, libx11-6, libxcursor1, libxi6, libxinerama1, libxrandr2, li
 suggests: [ffmpeg]
 contents:
   - {src: usr, dst: /usr, type: tree}
+  - {src: packaging/zing.apparmor, dst: /usr/share/zing/zing.apparmor, file_info: {mode: 0644}}
+scripts:
+  postinstall: packaging/postinst
+  postremove: packaging/postrm
+deb:
+  triggers:
+    # An upgrade of the system may bring AppArmor 4 later.
+    interest_noawait: [/etc/apparmor.d/abi]

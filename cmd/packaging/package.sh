@@ -40,6 +40,7 @@ for platform; do
 	fi
 	if [[ $platform == "$host" && $GOOS == linux ]]; then
 		for part in command desktop; do BIN=$folder DESTDIR=$stage PREFIX=/usr cmd/packaging/install.sh $part; done
+		cp -R cmd/packaging "$stage"
 		(cd "$stage" && VERSION=$version "$checkout/bin/nfpm" package -p deb -f "$checkout/cmd/packaging/nfpm.yaml" -t "$checkout/dist")
 	fi
 done

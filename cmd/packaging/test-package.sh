@@ -50,10 +50,15 @@ check "uninstalling leaves no file" no_files_in "$work/prefix"
 
 # The package goes into a root of its own, so this machine stays as it is.
 mkdir -p "$work/root/var/lib/dpkg"
-dpkg=(dpkg --root "$work/root" --log /dev/null --force-not-root --force-bad-path)
+dpkg=(dpkg --root "$work/root" --log /dev/null --force-not-root --force-bad-path --force-script-chrootless)
 check "dpkg installs the package" "${dpkg[@]}" --install dist/zing_*.deb
 check "its unit starts /usr/bin/zing" grep -qF 'ExecStart="/usr/bin/zing" agent' "$work/root/usr/lib/systemd/user/zing.service"
 try deb "$work/root/usr"
+profiles=$work/root/etc/apparmor.d
+check "without AppArmor 4 it adds no profile" test ! -L "$profiles/zing"
+mkdir -p "$profiles/abi" && touch "$profiles/abi/4.0"
+check "dpkg installs it again" "${dpkg[@]}" --install dist/zing_*.deb
+check "with AppArmor 4 it grants user namespaces" grep -qw userns, "$profiles/zing"
 check "dpkg removes it" "${dpkg[@]}" --remove zing
-check "removing leaves no file" test ! -e "$work/root/usr/bin"
+check "removing leaves no file" test ! -e "$work/root/usr/bin" -a ! -L "$profiles/zing"
 conclude
