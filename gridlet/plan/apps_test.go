@@ -92,6 +92,14 @@ texture("//v2_0001.jp2", "SEQUENCE", False); texture("//wall.<UDIM>.4k.png", "TI
 	d.blender(`for name in "f1.jpg", "f1.exr": assert len(bpy.data.images.load(os.path.abspath(name)).pixels) == 8 * 40 * 4`)
 }
 
+func TestAStillThatStripsWouldChangeIsOnePiece(t *testing.T) {
+	d := newFixture(t)
+	d.blender("scene.use_nodes = True")
+	if job, _ := d.job("blender -b s.blend -o //f -f 1"); job.Outline().Units != 1 {
+		t.Errorf("a composited still has %d units", job.Outline().Units)
+	}
+}
+
 func TestALongQueryKeepsASearchWhole(t *testing.T) {
 	d := newFixture(t)
 	d.write("q.fa", ">a\nACGT\n>b\n"+strings.Repeat("ACGTACGTAC\n", 30_000))

@@ -3,12 +3,12 @@ import itertools
 import os
 import struct
 import sys
-import zlib
 
 import bpy
 
 tree, data = os.path.abspath("zing-tree"), bpy.data
-here, there = os.fsencode(data.filepath), os.fsencode(data.filepath[len(tree):])
+# For a still: the first row to render, the first to keep, the first not to keep and the first not to render, from the bottom.
+strip = [int(row) for row in os.environ.get("ZING_ROWS", "").split(",") if row]
 
 
 def outside(kind):
@@ -33,65 +33,30 @@ def lost_files():
                    and not os.path.exists(os.path.normpath(bpy.path.abspath(image.filepath.replace("\\", "/"), library=image.library)))]
 
 
-def rename_in_png(image):
-    def chunk(path):
-        body = b"tEXtFile\0" + path
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-    return image.replace(chunk(here), chunk(there), 1)
-
-
-def rename_in_jpeg(image):
-    for end in b"", b"\0":
-        def comment(path):
-            body = b"Blender:File:" + path + end
-            return b"\xff\xfe" + struct.pack(">H", len(body) + 2) + body
-        image = image.replace(comment(here), comment(there), 1)
-    return image
-
-
-def rename_in_exr(image):
-    def attribute(path):
-        return b"File\0string\0" + struct.pack("<I", len(path)) + path
-    at, multipart = 8, image[5] & 0x10
-    while True:
-        while image[at]:
-            at = image.index(0, image.index(0, at) + 1) + 1
-            at += 4 + struct.unpack_from("<I", image, at)[0]
-        at += 1
-        if not multipart or not image[at]:
-            break
-    at += bool(multipart)
-    headers = image[:at].replace(attribute(here), attribute(there))
-    # The table of offsets that follows ends where the first chunk starts.
-    shift, offsets, first = len(headers) - at, [], len(image)
-    while at < first:
-        offset, = struct.unpack_from("<Q", image, at)
-        offsets.append(struct.pack("<Q", offset + shift))
-        at, first = at + 8, min(first, offset)
-    return headers + b"".join(offsets) + image[at:]
-
-
-def restore_name(path):
-    """Blender records the path of the .blend file in each frame."""
-    with open(path, "rb") as file:
-        image = file.read()
-    if here not in image:
-        return
-    for magic, rename in (b"\x89PNG", rename_in_png), (b"\xff\xd8", rename_in_jpeg), (b"v/1\x01", rename_in_exr):
-        if image.startswith(magic):
-            image = rename(image)
-    if here in image:
-        raise ValueError("this format's metadata can't be edited")
-    with open(path, "wb") as file:
-        file.write(image)
+def render_strip(render):
+    """The strip keeps the renderer's own numbers, since colours are mapped and dithered over the whole image."""
+    height = render.resolution_y * render.resolution_percentage // 100
+    render.use_border = render.use_crop_to_border = True
+    # Blender rounds down.
+    render.border_min_x, render.border_max_x = 0, 1
+    render.border_min_y, render.border_max_y = (strip[0] + 0.25) / height, min((strip[3] + 0.25) / height, 1)
+    image = render.image_settings
+    image.file_format = "OPEN_EXR"
+    image.color_mode, image.color_depth, image.exr_codec, image.color_management = "RGBA", "32", "ZIP", "FOLLOW_SCENE"
 
 
 def frame_written(scene, *_, done=itertools.count(1)):
     try:
         path = scene.render.frame_path(frame=scene.frame_current)
-        restore_name(path)
         name = "frames/" + os.path.basename(path)
-        os.makedirs("frames", exist_ok=True)
+        if strip:
+            # Readers ignore what follows an EXR, and the join learns from it which rows to keep.
+            name = "strip.exr"
+            with open(path, "ab") as file:
+                file.write(struct.pack("<II", strip[1] - strip[0], strip[2] - strip[1]))
+        else:
+            restore_name(path, data.filepath[len(tree):])
+            os.makedirs("frames", exist_ok=True)
         os.replace(path, name)
         print("ZING frames", next(done), name, os.path.getsize(name), file=sys.stderr, flush=True)
     except Exception as error:  # Blender would ignore it, and the descriptor rejects this line.
@@ -99,6 +64,10 @@ def frame_written(scene, *_, done=itertools.count(1)):
 
 
 relocate()
+for scene in data.scenes:
+    scene.cycles.device = "CPU"  # As --cycles-device CPU does.
+if strip:
+    render_strip(bpy.context.scene.render)
 if os.environ["ZING_MISSING"] == "0":
     assert not lost_files(), "these were not sent: " + ", ".join(lost_files())
 bpy.app.handlers.render_write.append(frame_written)

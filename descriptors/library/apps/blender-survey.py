@@ -7,7 +7,7 @@ import sys
 
 import bpy
 
-picked, config_roots = json.loads(sys.argv[-1])
+picked, config_roots, on_cpu = json.loads(sys.argv[-1])
 scene, data = bpy.context.scene, bpy.data
 render = scene.render
 doubts, files, series = [], [], []
@@ -39,7 +39,7 @@ def check_settings():
     # The compositor renders the other scenes whose layers it reads.
     for each in {scene} | {node.scene for node in nodes if node.bl_idname == "CompositorNodeRLayers" and node.scene and compositor_of(scene)}:
         doubt(each.render.engine != "CYCLES", "only Cycles renders without a display")
-        doubt(each.cycles.device != "CPU" or getattr(each.cycles, "denoising_use_gpu", False), "the scene renders on a graphics card")
+        doubt(each.cycles.device != "CPU" and not on_cpu or getattr(each.cycles, "denoising_use_gpu", False), "the scene renders on a graphics card")
         doubt(each.cycles.shading_system, "the scene uses shader scripts")
         doubt(getattr(each.cycles, "time_limit", 0), "the scene has a time limit, so a slower machine would take fewer samples")
         doubt(each.render.use_freestyle, "Freestyle runs scripts")
@@ -168,6 +168,22 @@ def library_path(library):
     return os.path.normpath(bpy.path.abspath(library.filepath))
 
 
+def strip_margin():
+    """The rows that a strip needs on each side to equal the whole image, or None if no number would do."""
+    cycles, image = scene.cycles, render.image_settings
+    layers = [layer for layer in scene.view_layers if layer.use]
+    adaptive = cycles.use_adaptive_sampling and cycles.samples > 16
+    if (len(layers) != 1 or cycles.use_denoising and layers[0].cycles.use_denoising or getattr(cycles, "use_guiding", False)
+            or render.use_border or render.use_compositing and compositor_of(scene) or data.libraries or image.color_management != "FOLLOW_SCENE"
+            or image.file_format not in ("PNG", "JPEG", "TIFF", "BMP", "TARGA") or bpy.app.version >= (5, 0)
+            or any(thing.type in ("GPENCIL", "GREASEPENCIL") for thing in data.objects) or layers[0].samples or scene.animation_data
+            or any(thing.is_shadow_catcher and thing.type != "LIGHT" for thing in data.objects)
+            or adaptive and cycles.use_auto_tile and max(width, height) > cycles.tile_size):
+        return None
+    # Every 16 samples, a noisy pixel keeps its neighbours sampling (adaptive_sampling_filter_y), within one tile.
+    return cycles.samples // 16 + 1 if adaptive else 0
+
+
 def check_user_code():
     """Pieces run without the user's preferences, add-ons and start-up scripts, so none may take part in the render."""
     for root in config_roots:
@@ -202,12 +218,13 @@ add_external_files()
 frames = [n for part in ",".join(picked).split(",") if part for ends in [part.split("..")] for n in range(int(ends[0]), int(ends[-1]) + 1)]
 frames = (frames or list(range(scene.frame_start, scene.frame_end + 1, scene.frame_step)))[:100001]
 doubt(not frames or min(frames) < 0, "the frames are not a plain range")
-pixels = render.resolution_x * render.resolution_y * (render.resolution_percentage / 100) ** 2
+width, height = (side * render.resolution_percentage // 100 for side in (render.resolution_x, render.resolution_y))
+pixels = width * height
 survey = dict(
     doubts=doubts, files=files, series=series, essential=essential_files(),
     libraries=sorted(library_path(library) for library in data.libraries if not library.packed_file),
     frames=frames, paths=[render.frame_path(frame=n) for n in frames], ending=render.file_extension, overwrite=render.use_overwrite,
-    pixels=pixels, samples=pixels * min(scene.cycles.samples, 256))
+    height=height, margin=strip_margin(), pixels=pixels, samples=pixels * min(scene.cycles.samples, 256))
 # This comes last, since reading the preferences may disturb the data.
 check_user_code()
 print("\nZING", json.dumps(survey))

@@ -2,7 +2,7 @@ version: 1
 about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: Blender 3.4}
 app:
   name: blender
-  summary: Renders a Cycles animation by frames.
+  summary: Renders a Cycles animation by frames, and a still by strips.
   form:
     title: Blender
     about: Render animations with Cycles
@@ -32,7 +32,7 @@ app:
     help: {names: [-h, --help, -v, --version], only: user}
   operands:
     blend: {role: input, value: '(?i).+\.blend'}
-  scripts: {surveyScript: blender-survey.py, pieceScript: blender-piece.py}
+  scripts: {surveyScript: blender-survey.py, namesScript: blender-names.py, pieceScript: blender-piece.py, joinScript: blender-join.py}
   let:
     configRoots: >-
       any(parsed, .name == "--factory-startup") ? [] : filter([
@@ -45,12 +45,13 @@ app:
       read: '[blend, configRoots, previous?.libraries ?? []]'
       pick: '(?m)^ZING (.*)'
       as: json
-      run: [blender, -b, -noaudio, '{absolute(blend)}', '{settings}', --python-expr, '{surveyScript}', --, '{toJSON([picked, configRoots])}']
+      run: [blender, -b, -noaudio, '{absolute(blend)}', '{settings}', --python-expr, '{surveyScript}', --, '{toJSON([picked, configRoots, device != ""])}']
     needed: concat(survey.libraries, survey.files)
     lost: filter(survey.essential, !exists(#))
     # The positions of the frames to render.
     wanted: 'survey.overwrite ? 0..len(survey.frames) - 1 : filter(0..len(survey.frames) - 1, !exists(survey.paths[#]))'
-  # One frame can't be shared, and needs no survey.
+    choices: 'map(filter(parsed, .key in ["choice", "switch"]), .words)'
+  # Few stills can be cut, so one doesn't pay for a survey unless the user asks for pieces.
   small: >-
     let opens = findLast(parsed, .name in ["-s", "--frame-start"]);
     animate ? opens != nil && opens.value == findLast(parsed, .name in ["-e", "--frame-end"])?.value
@@ -85,20 +86,44 @@ app:
   messages:
     - {find: '(/[^ ''"]*/zing-tree)/', to: ''}
     - {find: 'Saved: .(.*zing-work/\d+\.\w+)', to: '{survey.paths[findIndex(survey.frames, # == int(stem(value)))]}'}
+  ignore: '^Read blend: .*/\.zing-\w+/run\d+/'
   scratch: zing-work
   # The script moves each frame out of zing-work once it is whole, and prints its size.
   salvage: [{finished: 'pieceErrors contains " " + sofar.name + " " + string(sofar.size) + "\n"'}]
   split:
+    - when: len(survey.frames) == 1 && survey.margin != nil && survey.height >= 4 * survey.margin + 8
+      range: int(survey.height)
+      unit: row
+      min_units: 4 * survey.margin + 16
+      env:
+        ZING_PIECE: '{namesScript}{pieceScript}'
+        ZING_MISSING: '{count(needed, !exists(#))}'
+        ZING_ROWS: '{max(from - survey.margin, 0)},{from},{to},{min(to + survey.margin, total)}'
+      run:
+        - blender
+        - '{["-b", "-noaudio", "zing-tree" + absolute(blend), choices]}'
+        - '{["--python-exit-code", "1", "--python-expr", `import os; exec(os.environ["ZING_PIECE"])`]}'
+        - '{["-t", threads, "-x", "1", "-o", "zing-work/#######", "-f", survey.frames[0]]}'
+      cost: {seconds: 0.1 + survey.samples * 1.5e-6, startup: 0.8, uneven: true, bytes: survey.pixels * 12}
+      outputs:
+        - from: strip.exr
+          to: '{survey.paths[0]}'
+          mkdir: true
+          join:
+            - blender
+            - '{["-b", "-noaudio", staged(blend), choices, "--python-exit-code", "1", "--python-expr", namesScript + joinScript]}'
+            - '{["-x", "1", "-o", "zing-work/#######", "-f", survey.frames[0], "--", toJSON([absolute(blend), result, pieces])]}'
+        - {to: '-', merge: concatenate, varies: true}
     - range: len(wanted)
       unit: frame
       max_units: 5000
-      env: {ZING_PIECE: '{pieceScript}', ZING_MISSING: '{count(needed, !exists(#))}'}
+      env: {ZING_PIECE: '{namesScript}{pieceScript}', ZING_MISSING: '{count(needed, !exists(#))}'}
       run:
         - blender
         - -b
         - -noaudio
         - zing-tree{absolute(blend)}
-        - '{map(filter(parsed, .key in ["choice", "switch"]), .words)}'
+        - '{choices}'
         - --python-exit-code
         - '1'
         - --python-expr
@@ -166,6 +191,18 @@ app:
           bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("shot.blend"), relative_remap=False)
       prepare: [[blender, -b, --factory-startup, --python-exit-code, '1', -P, make.py]]
       run: [blender, -b, -noaudio, shot.blend, -o, //frames/f_###, -s, '3', -j, '4', -a]
+    - name: a still by strips, sampled adaptively, from a scene that is set to the graphics card
+      files:
+        make.py: |
+          import bpy, os
+          scene = bpy.context.scene
+          scene.render.engine, scene.render.resolution_x, scene.render.resolution_y, scene.render.film_transparent = "CYCLES", 40, 53, True
+          cycles = scene.cycles
+          cycles.samples, cycles.adaptive_min_samples, cycles.adaptive_threshold, cycles.use_denoising, cycles.device = 64, 4, 0.05, False, "GPU"
+          bpy.ops.mesh.primitive_plane_add(size=9, location=(0, 0, -1))
+          bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("shot.blend"))
+      prepare: [[blender, -b, --factory-startup, --python-exit-code, '1', -P, make.py]]
+      run: [blender, -b, -noaudio, shot.blend, -o, //still_#, -f, '3', --, --cycles-device, CPU]
     - name: a simulation that is not baked
       files: {make.py: *make}
       prepare: [[blender, -b, --factory-startup, --python-exit-code, '1', -P, make.py, --, cloth]]
