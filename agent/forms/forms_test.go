@@ -34,6 +34,9 @@ func run(t *testing.T, dir string, argv ...string) {
 }
 
 func TestEveryShippedPresetMakesItsOutput(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs every app")
+	}
 	// Each script writes a tiny input to the file $1.
 	samples := map[string]string{
 		"mp4": `ffmpeg -v error -f lavfi -i testsrc=s=64x64:d=0.1 -f lavfi -i sine=d=0.1 -pix_fmt yuv420p "$1"`,

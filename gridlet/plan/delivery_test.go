@@ -105,6 +105,9 @@ func TestAResumedBatchAppliesNothingTwice(t *testing.T) {
 }
 
 func TestARemovedInputIsLeftOutThoughItsOutputWasMoved(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs gzip")
+	}
 	d := newBatch(t)
 	job, app := d.job("gzip a1 b1 c1")
 	d.must(job.Merge(t.Context(), unit(0), d.piece(job, app, unit(0))))

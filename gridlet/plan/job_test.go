@@ -277,6 +277,9 @@ func TestAnAppThatAsksBeforeOverwritingStillDoes(t *testing.T) {
 }
 
 func TestWhatIsInDoubtRunsWhole(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs ImageMagick")
+	}
 	d := newFixture(t)
 	for _, name := range []string{"out", "in.xz", "twice", "a.png"} {
 		d.write(name, "old")
@@ -367,6 +370,9 @@ func TestSmallJobsAreToldWithoutStartingAProgram(t *testing.T) {
 }
 
 func TestGzipStoresTheInputsNameAndDate(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs gzip")
+	}
 	d := newFixture(t)
 	date := time.Unix(1_200_000_000, 0)
 	d.write("logs/day.log", strings.Repeat("line\n", 50_000))

@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// maxGrowing bounds the files of one piece that come back while it runs.
-	maxGrowing = 256
 	// maxSearched bounds the input in which the names of units are looked up, since a salvage holds up the job.
 	maxSearched = 64 << 20
 	// sampleSize is how much of each end of an output the descriptor sees.
@@ -48,13 +46,17 @@ func (j *job) canSalvage(rule *descriptors.Salvage) bool {
 	})
 }
 
-func (j *job) growing(span gridlet.Span) (patterns []string) {
+// growing gives a pattern for each folder and extension, since a donor looks for only a few.
+func (j *job) growing(span gridlet.Span) []string {
 	if j.salvage == nil {
 		return nil
 	}
-	for t := range j.targetsIn(gridlet.Span{From: span.From, To: min(span.To, span.From+maxGrowing)}) {
-		if t.from != "" {
-			patterns = append(patterns, descriptors.Regex(`[*?[\\]`).Compiled().ReplaceAllString(path.Clean(t.from), `\$0`))
+	escape := func(text string) string { return descriptors.Regex(`[*?[\\]`).Compiled().ReplaceAllString(text, `\$0`) }
+	var patterns []string
+	for t := range j.targetsIn(span) {
+		pattern := path.Join(escape(path.Dir(t.from)), "*"+escape(path.Ext(t.from)))
+		if t.from != "" && !slices.Contains(patterns, pattern) {
+			patterns = append(patterns, pattern)
 		}
 	}
 	return patterns

@@ -74,7 +74,9 @@ func TestATextCutAnywhereMergesToThePlainOutput(t *testing.T) {
 				if _, ran := rests[0]; !ran {
 					rests[0] = d.piece(job, app, all)
 				}
-				partial := d.cutShort(rests[0], nil, func(_ string, size int) int { return random.IntN(size + 1) })
+				piece, err := job.Cut(t.Context(), all, 1)
+				d.must(err)
+				partial := d.cutShort(rests[0], piece.Growing, func(_ string, size int) int { return random.IntN(size + 1) })
 				units, kept, err := job.(gridlet.Salvager).Salvage(t.Context(), all, partial)
 				if d.must(err); units == 0 {
 					continue
@@ -102,7 +104,9 @@ func TestQueriesOfOneNameAreNotSalvaged(t *testing.T) {
 	d := newFixture(t)
 	d.write("q.fa", ">a\nMK\n>b\nMK\n>a\nMK\n>c\nMK\n")
 	job, _ := d.job("blastp -query q.fa -subject in -outfmt 6")
-	if units, _, err := job.(gridlet.Salvager).Salvage(t.Context(), gridlet.Span{To: 4}, printing("b\tx\na\tx\n", "")); units != 0 || err != nil {
+	d.write("partial/zing-report", "b\tx\na\tx\n")
+	partial := gridlet.Result{Dir: d.at("partial"), Files: []gridlet.File{{Name: "zing-report"}}}
+	if units, _, err := job.(gridlet.Salvager).Salvage(t.Context(), gridlet.Span{To: 4}, partial); units != 0 || err != nil {
 		t.Errorf("it keeps %d units (%v)", units, err)
 	}
 }
@@ -113,12 +117,12 @@ func (d *fixture) checkSalvagedFiles(command string) {
 	job, app := d.job(command)
 	span := gridlet.Span{To: 3}
 	piece, err := job.Cut(d.Context(), span, 1)
-	if d.must(err); !job.Outline().Salvageable || len(piece.Growing) != 3 {
+	if d.must(err); !job.Outline().Salvageable || len(piece.Growing) != 1 {
 		d.Fatalf("%s: the growing files are %q", command, piece.Growing)
 	}
 	whole, err := difftest.RunPiece(d.Context(), job, app, span, runner, d.TempDir())
 	d.must(err)
-	for want, short := range append(piece.Growing, "none") {
+	for want, short := range []string{whole.Files[0].Name, whole.Files[1].Name, whole.Files[2].Name, "none"} {
 		partial := d.cutShort(whole, piece.Growing, func(name string, size int) int {
 			if name == short {
 				return size - 1

@@ -119,24 +119,29 @@ app:
         - '{inputs}'
         - '{database == "" ? [] : "-db=db/" + base(stem)}'
         - '{threads > 1 && subject == "" ? "-num_threads=" + string(threads) : []}'
+      # As a file, it comes back while it grows.
+      stdout: zing-report
       # The report of a query that can't be searched depends on its batch. A query with no name is numbered within
       # its piece, and the rule above looks only at the start of a large file.
       agree: >-
         style in [0, 7] && (pieceErrors contains "Karlin-Altschul" || pieceErrors contains "contains no data")
-        || size(query) > 64000000 && style != 5 && written("") contains "Query_"
+        || size(query) > 64000000 && style != 5 && written("zing-report") contains "Query_"
         ? "the piece from query " + string(from + 1) + " has one that is invalid or has no name" : "all are valid"
       cost: &cost {seconds: size(query) * (letters / pace + perLetter), startup: 0.08 + letters / 1e9, bytes: size(query) * 20}
       outputs: &outputs
-        - {when: 'style in [1, 2, 3, 4, 6, 10]', to: '{report}', merge: concatenate}
+        - {when: 'style in [1, 2, 3, 4, 6, 10]', from: zing-report, to: '{report}', merge: concatenate}
         - when: style == 7
+          from: zing-report
           to: '{report}'
           rewrite: [{find: '^# Database: .*', to: '{header}'}]
           merge: {rule: concatenate, footer: {from: '^# BLAST processed', sum: 'processed (\d+) queries'}}
         - when: style == 0
+          from: zing-report
           to: '{report}'
           rewrite: [{find: '^ *Database: User specified sequence set \(Input: ((?:side|in)\d.*)\)', to: '{subject}'}]
           merge: {rule: concatenate, header: {until: '^Query='}, footer: {from: '^  Database: '}}
         - when: style == 5
+          from: zing-report
           to: '{report}'
           rewrite:
             - {find: '^  <BlastOutput_db>([^<]*)', to: '{database}'}
@@ -150,6 +155,7 @@ app:
   unsplit:
     when: 'mergeable || style in [1, 2, 3, 4] && subject == ""'
     run: ['{program}', '{args}', '{database == "" ? [] : "-db=db/" + base(stem)}']
+    stdout: zing-report
     cost: *cost
     outputs: *outputs
   probe:

@@ -68,10 +68,11 @@ app:
         - '{options}'
         - zing-profiles
         - '{inputs}'
+      stdout: '{report == "" ? "zing-report" : ""}'
       cost: {seconds: 'size(queries) * (size(database + ".h3f") / 3e11 + 1e-6) * (1 + work)', startup: 0.02, bytes: size(queries) * 10}
       outputs:
         - when: report != "/dev/null"
-          from: '{report == "" ? "" : "zing-report"}'
+          from: zing-report
           to: '{report == "" ? "-" : report}'
           rewrite:
             - {find: '^# query sequence file: +(.*)', to: '{queries}'}

@@ -33,6 +33,9 @@ func runGit(t *testing.T, dir string, args ...string) string {
 }
 
 func TestEveryKindOfLocationGivesTheSameFiles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs git")
+	}
 	top := t.TempDir()
 	work := filepath.Join(top, "work")
 	for _, name := range []string{"a.yaml", "deep/er/B.XML", "README.md", ".github/ci.yml", "testdata/broken.yaml", "../outside.yaml"} {
