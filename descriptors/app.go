@@ -28,7 +28,7 @@ type App struct {
 
 	Env      Named[Template] `yaml:"env" doc:"Environment variables of every command, such as one that limits threads. They may read threads, program and scripts."`
 	Shared   []SharedFiles   `yaml:"shared" doc:"Files that every piece reads, besides those that options name."`
-	Splits   []Split         `yaml:"split,required" doc:"The ways to split. The first whose condition holds is used."`
+	Splits   []Split         `yaml:"split" doc:"The ways to split. The first whose condition holds is used. There may be none."`
 	Unsplit  *Unsplit        `yaml:"unsplit" doc:"How to run a command that can't be split on one other machine."`
 	Overlap  int             `yaml:"overlap" doc:"Pieces to run at once on each slot, for an app that idles as it starts."`
 	Progress Regex           `yaml:"progress" doc:"Finds a number in a line that the app prints, which grows toward the piece's goal."`

@@ -89,7 +89,10 @@ func (s *Source) formatNodes() []*node {
 		return nil
 	}
 	root, _ := s.tree()
-	return findFormats(root.child("app").child("split"))
+	if split := root.child("app").child("split"); split != nil {
+		return findFormats(split)
+	}
+	return nil
 }
 
 // findFormats looks under an app's ways to split, where every key "format" names one.

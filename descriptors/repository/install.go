@@ -104,17 +104,22 @@ func (tx *transaction) steps(c *candidate) (steps []*candidate, err error) {
 	steps = append(steps, c)
 	library := tx.Library
 	for _, step := range steps {
-		draft := fileOf(step.fileName(), step.source).source()
-		library = library.With(draft)
-		if err := library.Check(draft); err != nil {
+		if library, err = tx.check(library, step); err != nil {
 			return nil, err
-		}
-		path := filepath.Join(tx.Descriptors, step.fileName())
-		if _, err := os.Lstat(path); err == nil && (step.current == nil || step.current.File != path) {
-			return nil, fmt.Errorf("%s is in the way; move it first", path)
 		}
 	}
 	return steps, tx.checkScripts(c)
+}
+
+// check returns a library as it would be with a candidate, if that is sound.
+func (tx *transaction) check(library *descriptors.Library, c *candidate) (*descriptors.Library, error) {
+	path := filepath.Join(tx.Descriptors, c.fileName())
+	if _, err := os.Lstat(path); err == nil && (c.current == nil || c.current.File != path) {
+		return nil, fmt.Errorf("%s is in the way; move it first", path)
+	}
+	draft := fileOf(c.fileName(), c.source).source()
+	library = library.With(draft)
+	return library, library.Check(draft)
 }
 
 // checkScripts refuses to overwrite a file that doesn't belong to the installed version alone.
@@ -164,33 +169,39 @@ func (tx *transaction) install(c *candidate) error {
 	for _, step := range steps {
 		fresh := pin{File: step.fileName(), Origin: c.origin.key(), Hash: step.Hash, Version: descriptors.Release(step.Version)}
 		tx.Pins = append(slices.DeleteFunc(tx.Pins, func(p pin) bool { return p.File == fresh.File && p.Hash == fresh.Hash }), fresh)
-		path := filepath.Join(tx.Descriptors, fresh.File)
 		if err := tx.save(); err != nil {
 			return err
 		}
-		for _, script := range step.source.Scripts() {
-			if err := writeFile(filepath.Join(tx.Descriptors, script.Name), script.Value); err != nil {
-				return err
-			}
-		}
-		if err := writeFile(path, step.source.Data()); err != nil {
+		if err := tx.write(step); err != nil {
 			return err
 		}
-		if old := step.current; old != nil {
-			if tx.unpin(old); old.File != path {
-				if err := os.Remove(old.File); err != nil {
-					return err
-				}
-			}
-			if err := tx.removeScripts(old); err != nil {
-				return err
-			}
+		if step.current != nil {
+			tx.unpin(step.current)
 		}
 	}
 	o := tx.origin(c.origin.key())
 	o.WantedBy, o.Declined = "", false
 	c.State, c.Pinned, c.WantedBy, c.Replaces = Installed, true, "", ""
 	return tx.save()
+}
+
+// write puts a candidate's files in place of the current ones.
+func (tx *transaction) write(c *candidate) error {
+	for _, script := range c.source.Scripts() {
+		if err := writeFile(filepath.Join(tx.Descriptors, script.Name), script.Value); err != nil {
+			return err
+		}
+	}
+	path := filepath.Join(tx.Descriptors, c.fileName())
+	if err := writeFile(path, c.source.Data()); err != nil || c.current == nil {
+		return err
+	}
+	if c.current.File != path {
+		if err := os.Remove(c.current.File); err != nil {
+			return err
+		}
+	}
+	return tx.removeScripts(c.current)
 }
 
 func (tx *transaction) unpin(source *descriptors.Source) {

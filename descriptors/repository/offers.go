@@ -32,7 +32,7 @@ func (s *Store) FilesToPublish(name string) ([]File, error) {
 	}
 	switch {
 	case errors.Is(err, descriptors.ErrNotFound):
-		return nil, fmt.Errorf("no descriptor is called %q; copy its file to %s first", name, s.Descriptors)
+		return nil, fmt.Errorf("no descriptor is called %q; give the name of its file", name)
 	case err != nil:
 		return nil, err
 	case source.Shipped:

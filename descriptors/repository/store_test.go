@@ -280,3 +280,17 @@ func TestScriptsComeAndGoWithTheirDescriptor(t *testing.T) {
 		t.Errorf("%v is left", left)
 	}
 }
+
+func TestAFileIsInstalledAsTheUsersOwn(t *testing.T) {
+	s := newStore(t)
+	first, second := app("rev", "1"), app("rev", "2")
+	must(t, s.InstallFile(first.source(), false))
+	must(t, s.InstallFile(first.source(), false))
+	refused(t, s.InstallFile(second.source(), false), "--replace")
+	inUse(t, s.Library, "rev", first)
+	must(t, s.InstallFile(second.source(), true))
+	inUse(t, s.Library, "rev", second)
+	refused(t, s.Remove("rev"), "your own work")
+	refused(t, s.InstallFile(app("rev", "3", "{inputs}", "{imputs}").source(), true), "imputs")
+	refused(t, s.InstallFile(app("gzip", "1").source(), false), "shipped")
+}

@@ -110,7 +110,7 @@ type descriptorEntry struct {
 // describeDescriptors takes shipped ones on trust unless they are named, since checking them is most of its time.
 func (c *cli) describeDescriptors(args []string) ([]descriptorEntry, error) {
 	chosen, err := c.chooseDescriptors(args)
-	origins, unreadable := (&repository.Store{Dir: c.home.Repositories()}).Sources()
+	origins, unreadable := c.ownStore().Sources()
 	if unreadable != nil {
 		say("%v", unreadable)
 	}
@@ -230,7 +230,7 @@ func (c *cli) newDescriptorCommand() *cobra.Command {
 		}
 		return written{name + ".yaml"}, writeNewFile(name+".yaml", text)
 	}, func(w io.Writer, result written) {
-		row(w, "Wrote "+result.File+". Edit it, then copy it to "+c.home.Descriptors()+string(filepath.Separator))
+		row(w, "Wrote "+result.File+". Edit it, then run `zing descriptors install "+result.File+"`, or copy it to "+c.home.Descriptors()+string(filepath.Separator))
 	})
 }
 

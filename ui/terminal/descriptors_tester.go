@@ -14,6 +14,7 @@ import (
 
 	"zing/agent/sandbox"
 	"zing/descriptors"
+	"zing/gridlet/plan/cmdline"
 	"zing/gridlet/plan/difftest"
 	"zing/gridlet/vet"
 )
@@ -26,6 +27,7 @@ const (
 	testPassed  = "passed"
 	testFailed  = "failed"
 	testSkipped = "skipped"
+	testNote    = "note"
 )
 
 // testResult is the outcome of one probe or example.
@@ -120,6 +122,9 @@ func (t *tester) testDescriptor(ctx context.Context, d chosenDescriptor) {
 	if len(app.Examples) == 0 {
 		t.skip(app.Name, "examples", "it has none, so nothing shows that it gives the plain command's result")
 	}
+	if unused := untestedOptions(app); len(unused) > 0 && len(app.Examples) > 0 && t.named {
+		t.results = append(t.results, testResult{Descriptor: app.Name, Test: "options", Result: testNote, Why: "no example uses " + strings.Join(unused, " ")})
+	}
 	for _, example := range app.Examples {
 		if len(example.Run) == 0 {
 			t.fail(app.Name, example.Name, errors.New("it has no command"))
@@ -164,4 +169,33 @@ func (t *tester) try(ctx context.Context, outcome testResult, program string, ru
 	if outcome.Result = testPassed; err != nil {
 		outcome.Result, outcome.Why = testFailed, err.Error()
 	}
+}
+
+// untestedOptions lists the options that may be split, and that no such example has.
+func untestedOptions(app *descriptors.App) (unused []string) {
+	used := map[string]bool{}
+	for _, example := range app.Examples {
+		if !example.Whole && len(example.Run) > 0 {
+			for arg := range cmdline.Parse(&app.CommandLine, example.Run[1:], nil).All() {
+				used[arg.Key], used[arg.Key+" "+arg.Name] = true, true
+			}
+		}
+	}
+	for _, entry := range app.AllOptions() {
+		option := entry.Value
+		if option.Only == descriptors.OnlyPiece || option.Whole != "" ||
+			slices.ContainsFunc(app.Whole, func(rule descriptors.WholeRule) bool { return string(rule.When) == entry.Name }) {
+			continue
+		}
+		// One entry may stand for many options, so each spelling counts by itself.
+		for _, name := range option.Names {
+			if !used[entry.Name+" "+name] {
+				unused = append(unused, name)
+			}
+		}
+		if len(option.Names) == 0 && !used[entry.Name] {
+			unused = append(unused, "/"+string(option.Pattern)+"/")
+		}
+	}
+	return unused
 }

@@ -110,9 +110,18 @@ func (c *cli) removeDescriptorCommand() *cobra.Command {
 }
 
 func (c *cli) publishCommand() *cobra.Command {
-	command := &cobra.Command{Use: "publish NAME", Short: "Sign one of your descriptors, and offer it to your circles", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{Use: "publish NAME|FILE", Short: "Sign one of your descriptors, and offer it to your circles", Args: cobra.ExactArgs(1)}
+	replace := command.Flags().Bool("replace", false, "let FILE take the place of the descriptor of its name that is in use")
 	return showing(command, func(command *cobra.Command, args []string) (repository.Origin, error) {
-		return ask(command.Context(), c, api.PublishDescriptor, args[0])
+		name := args[0]
+		// A machine serves only what it uses.
+		if source := descriptorFile(name); source != nil {
+			if err := c.ownStore().InstallFile(source, *replace); err != nil {
+				return repository.Origin{}, err
+			}
+			name = source.Name()
+		}
+		return ask(command.Context(), c, api.PublishDescriptor, name)
 	}, func(w io.Writer, published repository.Origin) {
 		row(w, published.CID)
 		say("published %s %s. While `zing agent` runs here, a member gets it with `zing descriptors install %[1]s`, or is offered it when a job needs it",

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -33,27 +34,60 @@ func (c *cli) newInstaller(command *cobra.Command) *installer {
 }
 
 func (i *installer) install(ctx context.Context, choice repository.Choice) error {
+	if source := descriptorFile(choice.Name); source != nil {
+		if !strings.HasPrefix(source.Hash(), strings.ToLower(choice.Hash)) {
+			return fmt.Errorf("%s does not have the hash %.64s", choice.Name, choice.Hash)
+		}
+		store := i.ownStore()
+		review, err := store.ReviewFile(source)
+		if err != nil {
+			return err
+		}
+		return i.confirm(ctx, review, func() error { return store.InstallFile(source, i.replace) })
+	}
 	review, err := ask(ctx, i.cli, api.ReviewDescriptor, choice)
 	if err != nil {
 		return err
 	}
+	return i.confirm(ctx, review, func() error {
+		choice = review.Choice()
+		choice.Replace = i.replace
+		_, err := ask(ctx, i.cli, api.InstallDescriptor, choice)
+		return err
+	})
+}
+
+// descriptorFile returns nil for an argument that is a descriptor's name, and not its file's.
+func descriptorFile(arg string) *descriptors.Source {
+	if _, err := os.Stat(arg); !descriptors.IsFileName(filepath.Base(arg)) || err != nil && filepath.Base(arg) == arg {
+		return nil
+	}
+	return descriptors.Open(arg).WithScripts(descriptors.ScriptsIn(filepath.Dir(arg)))
+}
+
+// ownStore is for calls that leave the index alone, and so need no agent.
+func (c *cli) ownStore() *repository.Store {
+	return &repository.Store{Dir: c.home.Repositories(), Descriptors: c.home.Descriptors(), Library: descriptors.NewLibrary(c.home.Descriptors())}
+}
+
+// confirm shows a review, and installs if the user agrees.
+func (i *installer) confirm(ctx context.Context, review repository.Review, install func() error) error {
+	title := titleOf(review)
 	if review.State == repository.Installed || review.State == repository.Shipped {
-		row(os.Stdout, fmt.Sprintf("%s %s is already %s.", review.Name, review.Version, review.State))
+		row(os.Stdout, fmt.Sprintf("%s is already %s.", title, review.State))
 		return nil
 	}
 	printReview(os.Stdout, review)
-	choice = review.Choice()
-	choice.Replace = i.replace
 	if review.Replaces != "" && !i.replace {
 		return fmt.Errorf("%s would replace %s; add --replace if you want that", review.Name, review.Replaces)
 	}
-	if !i.yes && (!isTerminal(os.Stdin) || !agrees(ctx, "Install "+review.Name+" "+review.Version+"?")) {
+	if !i.yes && (!isTerminal(os.Stdin) || !agrees(ctx, "Install "+title+"?")) {
 		return fmt.Errorf("%s was not installed; %w", review.Name, errNotAgreed)
 	}
-	if _, err := ask(ctx, i.cli, api.InstallDescriptor, choice); err != nil {
+	if err := install(); err != nil {
 		return err
 	}
-	row(os.Stdout, fmt.Sprintf("Installed %s %s.", review.Name, review.Version))
+	row(os.Stdout, "Installed "+title+".")
 	return nil
 }
 
@@ -76,8 +110,13 @@ func exitUnless(succeeded bool) error {
 	return exitCode(1)
 }
 
+// titleOf leaves out the version of a file that has none.
+func titleOf(review repository.Review) string {
+	return strings.TrimSpace(review.Name + " " + review.Version)
+}
+
 func printReview(out io.Writer, review repository.Review) {
-	row(out, fmt.Sprintf("%s %s: %s", review.Name, review.Version, shorten(review.Summary, 200)))
+	row(out, titleOf(review)+": "+shorten(review.Summary, 200))
 	w := newTable(out)
 	fact := func(label string, lines ...string) {
 		for _, line := range lines {
@@ -111,8 +150,8 @@ func printReview(out io.Writer, review repository.Review) {
 
 func (c *cli) installDescriptorCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "install NAME|CID…", Aliases: []string{"accept"}, Args: cobra.MinimumNArgs(1),
-		Short: "Show a descriptor from a repository or a member, and install it if you agree",
+		Use: "install NAME|CID|FILE…", Aliases: []string{"accept"}, Args: cobra.MinimumNArgs(1),
+		Short: "Show a descriptor from a repository, a member or a file, and install it if you agree",
 	}
 	i := c.newInstaller(command)
 	var choice repository.Choice
