@@ -72,7 +72,7 @@ func (c *command) runPlain(ctx context.Context, whole api.Plain) (int, error) {
 	}
 	return plain.Command{
 		Path: path, Argv: s.Argv, Dir: s.Dir, Env: s.Env, Stdout: c.site.Stdout, Stderr: c.site.Stderr,
-		Protect: whole.Protect, ProtectNew: s.Origin != nil, Journal: c.site.Scratch,
+		Protect: whole.Protect, ProtectNew: s.Origin != nil, Journal: c.site.Scratch, Background: true, Umask: &c.site.Umask,
 	}.Run(ctx)
 }
 

@@ -84,7 +84,7 @@ func (l *lane) watchGrowth(t *task, before listing) (stop func()) {
 	}
 }
 
-// sendGrowth sends the files before the streams, so that what was printed covers all that they hold.
+// sendGrowth measures the files first and sends them last, so that what was printed always covers all that they hold.
 func (l *lane) sendGrowth(ctx context.Context, t *task, before listing) error {
 	folder, err := l.root.OpenRoot(folderName)
 	if err != nil {
@@ -109,11 +109,6 @@ func (l *lane) sendGrowth(ctx context.Context, t *task, before listing) error {
 	if err := l.session.checkInputs(); err != nil {
 		return err
 	}
-	for _, name := range inOrderOfWriting(grown) {
-		if err := l.sendFileGrowth(ctx, t, folder, name, grown[name]); err != nil {
-			return err
-		}
-	}
 	for stream, part := range map[lease.Stream]*printedPart{lease.Stdout: &t.growth.stdout, lease.Stderr: &t.growth.stderr} {
 		t.growth.mu.Lock()
 		data := part.unsent
@@ -124,6 +119,11 @@ func (l *lane) sendGrowth(ctx context.Context, t *task, before listing) error {
 				return err
 			}
 			part.offset += int64(len(chunk))
+		}
+	}
+	for _, name := range inOrderOfWriting(grown) {
+		if err := l.sendFileGrowth(ctx, t, folder, name, grown[name]); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -148,12 +148,12 @@ func (l *lane) sendFileGrowth(ctx context.Context, t *task, folder *os.Root, nam
 		return err
 	}
 	part := t.growth.sent[name]
-	if info.Size() < part.size || !os.SameFile(info, part.info) {
+	if seen.Size() < part.size || !os.SameFile(info, part.info) {
 		part = sentPart{info: info}
 	}
-	buffer := make([]byte, min(lease.ChunkSize, info.Size()-part.size))
-	for part.size < info.Size() {
-		n, err := file.ReadAt(buffer, part.size)
+	buffer := make([]byte, min(lease.ChunkSize, seen.Size()-part.size))
+	for part.size < seen.Size() {
+		n, err := file.ReadAt(buffer[:min(int64(len(buffer)), seen.Size()-part.size)], part.size)
 		if n == 0 {
 			return err
 		}

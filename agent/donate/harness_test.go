@@ -53,6 +53,9 @@ type host struct {
 }
 
 func newHost(t testing.TB, settings string) *host {
+	if testing.Short() {
+		t.Skip("it runs real guests")
+	}
 	machines, circle := networktest.Circle(t, 3)
 	at := home.At(t.TempDir())
 	must(t, at.Create())

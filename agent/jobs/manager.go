@@ -82,7 +82,10 @@ func Open(db *store.DB, dispatcher *dispatch.Dispatcher, embedded bool) (*Manage
 		j.Stderr.Recall(0)
 		if stored.Job.State.Ended() {
 			close(j.over)
-		} else if stored.Embedded && stored.Job.State == api.Running {
+			return nil
+		}
+		m.warn("undo what a killed job left", flows.Recover(j.workDir()))
+		if stored.Embedded && stored.Job.State == api.Running {
 			orphans = append(orphans, j)
 		}
 		return nil
@@ -92,7 +95,6 @@ func Open(db *store.DB, dispatcher *dispatch.Dispatcher, embedded bool) (*Manage
 	}
 	for _, j := range orphans {
 		// Its command was killed, and its agent with it.
-		m.warn("clear up after a killed job", flows.Recover(j.workDir()))
 		m.warn("store a killed job", m.interrupt(j))
 	}
 	if embedded {

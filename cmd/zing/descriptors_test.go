@@ -27,6 +27,7 @@ func findInManual(t *testing.T, pattern string, atLeast int) [][]string {
 }
 
 func TestManualsDescriptorsPassTheirTests(t *testing.T) {
+	skipIfShort(t)
 	dir := t.TempDir()
 	byName := map[string]*descriptors.Descriptor{}
 	for _, block := range findInManual(t, "(?s)```(yaml|xml)\n(.*?)```", 3) {

@@ -15,6 +15,7 @@ import (
 
 // The page on monitoring quotes a program. It runs against a real agent, whose metrics then show its job.
 func TestAPIExampleAndMetrics(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	source, errSource := os.ReadFile("../../docs/examples/squares/main.go")
 	page, errPage := os.ReadFile("../../docs/monitoring.md")

@@ -23,6 +23,7 @@ const (
 
 // It isn't parallel, so that nothing else allocates meanwhile.
 func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
+	skipIfShort(t)
 	x := excess{t, descriptors.NewLibrary("")}
 	deep := func(open, shut string) string { return strings.Repeat(open, 100_000) + strings.Repeat(shut, 100_000) }
 	bomb := "a0: &a0 [x, x]\n"

@@ -31,9 +31,16 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"zing": main})
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs real agents or apps, or takes seconds")
+	}
+}
+
 // TestScripts drives the real program, with real agents on loopback and the real apps.
 // Plain `zing` in a script speaks to the agent called me.
 func TestScripts(t *testing.T) {
+	skipIfShort(t)
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,

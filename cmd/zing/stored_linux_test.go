@@ -15,6 +15,7 @@ import (
 
 // TestStoredFormats opens the homes that earlier releases wrote (see testdata/stored/make.sh).
 func TestStoredFormats(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	for _, archive := range matching(t, "testdata/stored/v*.tar.gz") {
 		dir := t.TempDir()
