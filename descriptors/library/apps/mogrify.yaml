@@ -65,6 +65,8 @@ app:
     - {when: 'env("MAGICK_CONFIGURE_PATH") + env("SOURCE_DATE_EPOCH") != ""', why: the environment holds further settings}
     - {when: 'inPlace && any(images, stat(#).kind != "file")', why: an image is a link}
   env: {MAGICK_THREAD_LIMIT: '{threads}', OMP_NUM_THREADS: '{threads}'}
+  # After an error, mogrify goes on and fails at the end.
+  salvage: [{when: 'lower(type) == "png"', finished: 'pieceErrors == "" && sofar.end endsWith "0000000049454e44ae426082"'}] # IEND
   split:
     - files: images
       unit: image

@@ -56,6 +56,14 @@ app:
     - {when: firstPage > lastPage, why: there is no such page}
     - when: 'fonts matches `(?m) no +(yes|no) +(yes|no) +(\d+ +\d+|\[none\])$` || facts matches `(?m)^Form: +[^n ]`'
       why: the document needs fonts that it doesn't hold, and each machine would draw its own
+  salvage:
+    - {when: png, finished: 'sofar.end endsWith "0000000049454e44ae426082"'} # IEND
+    # Past the tables, and with no profile, these bytes can only end the image.
+    - {when: extension == "jpg" && colours == "", finished: 'sofar.size > 1024 && sofar.end endsWith "ffd9"'}
+    - when: 'extension in ["ppm", "pgm"] && !mono'
+      finished: >-
+        let header = capture(sofar.start, `^P[56]\n\d+ \d+\n255\n`); let figures = findAll(header, `\d+`);
+        header != "" && sofar.size == len(header) + int(figures[1]) * int(figures[2]) * (figures[0] == "6" ? 3 : 1)
   split:
     - range: lastPage - firstPage + 1
       unit: page

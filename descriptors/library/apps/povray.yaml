@@ -133,6 +133,7 @@ app:
   ignore: "^(povray: cannot open the user configuration|Persistence of Vision|This is an unofficial| The POV-Ray Team|POV-Ray (is based|finished)\
     |Copyright 1991|Primary POV-Ray|With Assistance|Past Contributors|Other contributors|Support libraries| Project[.]$|==== |Rendering frame |$\
     |  ([A-Z][a-z]+ [A-Za-z. ]{4,16} +)+$|  (ZLib|LibPNG|LibJPEG|LibTIFF|Boost|OpenEXR) | [a-z0-9_]+-[a-z]+-[a-z-]+[)]$| .* <[^ ]*@|[^ ]*> for Debian)"
+  salvage: [{when: 'upper(kind) == "N"', finished: 'sofar.end endsWith "0000000049454e44ae426082"'}] # IEND
   split:
     - when: final != ""
       range: closing - opening + 1
