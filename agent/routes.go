@@ -27,6 +27,7 @@ func (a *agent) jobRoutes(mux *http.ServeMux) {
 	api.Jobs.Handle(mux, func(context.Context, api.Nothing) ([]api.Job, error) { return jobs.List(), nil })
 	api.Show.Handle(mux, func(_ context.Context, id string) (api.Job, error) { return jobs.Show(id) })
 	api.Interrupt.Handle(mux, func(_ context.Context, id string) (api.Job, error) { return jobs.Interrupt(id) })
+	api.Input.Handle(mux, jobs.Input)
 	api.Feed.Handle(mux, action(jobs.Feed))
 	api.Settle.Handle(mux, action(jobs.Settle))
 	api.Pause.Handle(mux, action(jobs.Pause))

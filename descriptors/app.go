@@ -30,6 +30,7 @@ type App struct {
 	Shared   []SharedFiles   `yaml:"shared" doc:"Files that every piece reads, besides those that options name."`
 	Splits   []Split         `yaml:"split" doc:"The ways to split. The first whose condition holds is used. There may be none."`
 	Unsplit  *Unsplit        `yaml:"unsplit" doc:"How to run a command that can't be split on one other machine."`
+	Pipe     *Pipe           `yaml:"pipe" doc:"How to split the command when it reads standard input."`
 	Overlap  int             `yaml:"overlap" doc:"Pieces to run at once on each slot, for an app that idles as it starts."`
 	Progress Regex           `yaml:"progress" doc:"Finds a number in a line that the app prints, which grows toward the piece's goal."`
 	Relay    Regex           `yaml:"relay" doc:"If set, the user sees only these lines of what a piece prints besides its outputs. Prefer ignore."`

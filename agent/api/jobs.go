@@ -21,6 +21,8 @@ var (
 	Watch = Stream[Nothing, Job]{"/v1/jobs/watch"}
 	// Feed adds values to a bag of tasks that was submitted open.
 	Feed = Endpoint[Values, Nothing]{"/v1/jobs/feed"}
+	// Input passes on standard input, after an Event asks for it. It waits for room, and answers false once the job wants no more.
+	Input = Endpoint[Chunk, bool]{"/v1/jobs/input"}
 	// Settle reports the end of a plain command that the client was asked to run.
 	Settle = Endpoint[Settlement, Nothing]{"/v1/jobs/settle"}
 
@@ -59,6 +61,9 @@ type Submission struct {
 	Terminal bool
 	// Piped means that standard input is a pipe or a file.
 	Piped bool
+	// StdinSize and StdinModified are set if it is a file.
+	StdinSize     int64     `cbor:",omitempty"`
+	StdinModified time.Time `cbor:",omitzero"`
 	// Origin is set if the command comes from a form.
 	Origin *Origin
 	// Overwrite means that the user has agreed to replace the output.
@@ -103,6 +108,13 @@ type Values struct {
 	More   bool
 }
 
+// Chunk is the next bytes of a job's standard input. Last marks its end.
+type Chunk struct {
+	ID   string
+	Data []byte
+	Last bool
+}
+
 // Settlement is how a plain command ended.
 type Settlement struct {
 	ID   string
@@ -135,6 +147,8 @@ type Event struct {
 	Note string
 	// Plain asks the job's owner to run the plain command itself, and to Settle.
 	Plain *Plain
+	// ReadInput asks the job's owner to send its standard input to Input.
+	ReadInput bool
 }
 
 // Plain is a job that runs whole, as the user typed it.
@@ -146,6 +160,8 @@ type Plain struct {
 	Protect []string
 	// Exists is an output that the app would ask about. If the user agrees, submit again with Overwrite.
 	Exists string
+	// Input are the files that hold what Input has taken, which the command must read first.
+	Input []string
 }
 
 // State is where a job stands.

@@ -38,6 +38,8 @@ type command struct {
 	// bag is set for tasks, and mover for a whole command that goes to a faster peer.
 	bag   *each.Bag
 	mover string
+	// input is nil unless the command has begun to take standard input.
+	input *pipedInput
 	// jobs are all that were planned and not yet closed.
 	jobs []gridlet.Job
 }
@@ -105,7 +107,7 @@ func (c *command) execute(ctx context.Context, job gridlet.Job) (outcome Outcome
 	}
 	failure, appFailed := errors.AsType[*execute.AppFailure](err)
 	switch {
-	case appFailed && c.site.RemoteOnly:
+	case appFailed && (c.site.RemoteOnly || c.streams()):
 		outcome.Exit = failure.Result.Exit
 		_, outcome.Err = failure.Result.Stderr.WriteTo(c.site.Stderr)
 	case err == nil, ctx.Err() != nil, errors.Is(err, execute.ErrUnverified), diskFull(err):
@@ -147,6 +149,9 @@ func (c *command) configure(ctx context.Context, job gridlet.Job) (config execut
 				return config, err
 			}
 		}
+	}
+	if c.streams() {
+		config.Feed = c.feedPipe
 	}
 	config.Fingerprint, err = c.fingerprint()
 	return config, err

@@ -35,6 +35,11 @@ func (c *command) decide(ctx context.Context) (plan.Decision, error) {
 	if _, err := c.programPath(); err != nil {
 		return plan.Decision{}, err
 	}
+	if c.request.Submission.Piped {
+		if decision, settled, err := c.decidePipe(ctx); settled {
+			return decision, err
+		}
+	}
 	decision, err := c.plan(ctx)
 	switch {
 	case ctx.Err() != nil:

@@ -28,6 +28,7 @@ import (
 	"zing/gridlet"
 	"zing/gridlet/outputs"
 	"zing/gridlet/plain"
+	"zing/gridlet/spool"
 )
 
 // Dispatcher runs the commands of one agent.
@@ -57,6 +58,8 @@ type Request struct {
 	Persist func() error
 	// Values gives the batch of an open bag's values that starts at offset. With wait, it waits for it.
 	Values func(ctx context.Context, offset int, wait bool) (batch api.Values, found bool, err error)
+	// ReadInput, if set, has the job's owner send its standard input to the spool.
+	ReadInput func(*spool.Spool)
 	// RunWhole runs the plain command, as a rule by calling here.
 	RunWhole func(whole api.Plain, here func() (int, error)) (int, error)
 	Step     Step

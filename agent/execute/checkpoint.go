@@ -85,7 +85,12 @@ type Checkpoint struct {
 	// basis is that of an earlier run, if there was one.
 	basis *basis
 	saved bool
+	// disabled means that nothing is stored.
+	disabled bool
 }
+
+// Disable is for a job that could not be resumed anyway.
+func (c *Checkpoint) Disable() { c.disabled = true }
 
 // Resumed reports whether an earlier run left anything.
 func (c *Checkpoint) Resumed() bool { return c.basis != nil }
@@ -97,7 +102,12 @@ func (c *Checkpoint) Saved() bool { return c.saved }
 func (c *Checkpoint) Changing() bool { return c.basis != nil && c.basis.Changing }
 
 // MarkChanging comes before a change that must not be made twice.
-func (c *Checkpoint) MarkChanging() error { return c.tables.bases.Put(c.job, basis{Changing: true}) }
+func (c *Checkpoint) MarkChanging() error {
+	if c.disabled {
+		return nil
+	}
+	return c.tables.bases.Put(c.job, basis{Changing: true})
+}
 
 // Reset forgets the earlier run.
 func (c *Checkpoint) Reset() error {
@@ -107,6 +117,9 @@ func (c *Checkpoint) Reset() error {
 
 // save stores the basis first, so that a stored job always has one to compare its pieces with.
 func (c *Checkpoint) save(b basis) error {
+	if c.disabled {
+		return nil
+	}
 	c.saved = true
 	if err := c.tables.bases.Put(c.job, b); err != nil || c.persist == nil {
 		return err
@@ -123,7 +136,7 @@ func (c *Checkpoint) key(p piece) string {
 }
 
 func (c *Checkpoint) put(pieces []piece) error {
-	if len(pieces) == 0 {
+	if len(pieces) == 0 || c.disabled {
 		return nil
 	}
 	records := make(map[string]piece, len(pieces))

@@ -53,8 +53,9 @@ type follower struct {
 	at   api.Following
 	send func(api.Event) error
 
-	last  api.Job
-	asked bool
+	last api.Job
+	// asked and askedInput mean that the owner has been told to run the plain command, and to send its input.
+	asked, askedInput bool
 }
 
 func (f *follower) run(ctx context.Context) error {
@@ -109,10 +110,14 @@ func (f *follower) sendOutput() error {
 	if f.at.Quiet {
 		return nil
 	}
-	return errors.Join(
-		f.job.Stdout.SendFrom(&f.at.Stdout, func(data []byte) error { return f.send(api.Event{Stdout: data}) }),
-		f.job.Stderr.SendFrom(&f.at.Stderr, func(data []byte) error { return f.send(api.Event{Stderr: data}) }),
-	)
+	var err error
+	if stdout := f.job.Stdout; f.at.Own || !stdout.IsBounded() {
+		err = stdout.SendFrom(&f.at.Stdout, func(data []byte) error { return f.send(api.Event{Stdout: data}) })
+	}
+	if f.at.Own {
+		f.job.Stdout.Consumed(f.at.Stdout)
+	}
+	return errors.Join(err, f.job.Stderr.SendFrom(&f.at.Stderr, func(data []byte) error { return f.send(api.Event{Stderr: data}) }))
 }
 
 func (f *follower) sendNotes() error {
@@ -123,6 +128,12 @@ func (f *follower) sendNotes() error {
 			return err
 		}
 		f.at.Notes++
+	}
+	if f.at.Own && !f.askedInput && f.job.spooled() != nil {
+		f.askedInput = true
+		if err := f.send(api.Event{ReadInput: true}); err != nil {
+			return err
+		}
 	}
 	if plain == nil || !f.at.Own || f.asked {
 		return nil

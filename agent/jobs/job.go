@@ -9,6 +9,7 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/progress"
+	"zing/gridlet/spool"
 	"zing/gridlet/wake"
 )
 
@@ -43,6 +44,8 @@ type job struct {
 	followers        int
 	owned, delivered bool
 	plain            *api.Plain
+	// input is set once the job takes its owner's standard input.
+	input *spool.Spool
 }
 
 // pass is one run of a job, until it ends, is paused or loses its agent.
@@ -96,6 +99,9 @@ func (j *job) kill(why error) {
 
 // askOwner has the client that submitted the job run the plain command, at its own terminal.
 func (j *job) askOwner(ctx context.Context, whole api.Plain) (int, error) {
+	if input := j.spooled(); input != nil {
+		whole.Input = input.Seal()
+	}
 	j.locked(func() { j.plain = &whole })
 	j.Update(func(*api.Job) {})
 	select {
@@ -114,7 +120,7 @@ func (j *job) follow(clients int) (err error) {
 		return nil
 	}
 	for _, log := range []*progress.Log{j.Stdout, j.Stderr} {
-		if err = errors.Join(err, log.Close()); j.delivered && log.Size() > keptOutput {
+		if err = errors.Join(err, log.Close()); log.IsBounded() && log.Size() > 0 || j.delivered && log.Size() > keptOutput {
 			j.Note("the job's long output went to the command that ran it, and was not kept")
 			err = errors.Join(err, log.Remove())
 		}

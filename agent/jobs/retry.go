@@ -32,8 +32,9 @@ func (m *Manager) keepForRetry(j *job, ended api.Job) *retry {
 		return nil
 	}
 	j.env = submission.Env
+	readInput := j.input != nil
 	j.mu.Unlock()
-	kept := &retry{Submission: *submission, Lost: submission.Piped && ended.Whole != ""}
+	kept := &retry{Submission: *submission, Lost: readInput || submission.Piped && ended.Whole != ""}
 	kept.Submission.Descriptors, kept.Submission.Env = nil, slices.DeleteFunc(slices.Clone(submission.Env), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return !slices.Contains([]string{"PATH", "PWD", "LANG", "TZ"}, name) && !strings.HasPrefix(name, "LC_")

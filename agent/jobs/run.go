@@ -53,6 +53,9 @@ func (m *Manager) runJob(ctx, kill context.Context, j *job) (outcome dispatch.Ou
 	if j.locked(func() { request.Submission, request.Stored = *j.submission, j.stored }); !request.Stored {
 		request.Persist = func() error { return m.save(j) }
 	}
+	if j.isOwned() && !request.Stored {
+		request.ReadInput = j.readInput
+	}
 	submission := &request.Submission
 	if submission.Origin != nil {
 		if err := m.awaitTurn(ctx, j, submission.Origin); err != nil {
@@ -93,6 +96,9 @@ func (m *Manager) end(j *job, outcome dispatch.Outcome) {
 		m.warn("store a job's end", m.records.Put(j.id, record{Job: info, Retry: m.keepForRetry(j, info), Printed: j.Stdout.Size()}))
 	}
 	j.locked(func() { j.submission, j.plain = nil, nil })
+	if input := j.spooled(); input != nil {
+		input.Seal()
+	}
 	j.SetLive(nil, nil)
 	j.Update(func(now *api.Job) { *now = info })
 	close(j.over)

@@ -32,6 +32,9 @@ func (m *Manager) Pause(id string) error {
 		if info.Whole != "" {
 			return fmt.Errorf("job %s runs as the plain command, which has no pieces to keep; let it end, or cancel it", j.id)
 		}
+		if j.spooled() != nil {
+			return fmt.Errorf("job %s reads standard input, which is not kept; let it end, or cancel it", j.id)
+		}
 		var p *pass
 		if j.locked(func() { p = j.pass }); p != nil {
 			p.pause(errPaused)

@@ -26,6 +26,10 @@ type Log struct {
 	// size is what was written. rewind means that the next Write starts anew.
 	size   int64
 	rewind bool
+	// A bounded log overwrites what its reader has consumed. drained fires when that grows.
+	bounded  bool
+	consumed int64
+	drained  wake.Broadcast
 }
 
 func newLog(path string, changed *wake.Broadcast) *Log {
@@ -66,7 +70,8 @@ func (l *Log) Write(p []byte) (n int, err error) {
 		l.size, l.rewind = 0, false
 	}
 	defer l.changed.Fire()
-	n, err = l.file.Write(p)
+	position, _ := l.place(l.size)
+	n, err = l.file.WriteAt(p, position)
 	l.size += int64(n)
 	return n, err
 }
@@ -85,6 +90,9 @@ func (l *Log) ReadAt(p []byte, offset int64) (n int, err error) {
 	if offset >= l.size {
 		return 0, io.EOF
 	}
+	if l.bounded && offset < l.consumed {
+		return 0, errors.New("the job's output went to its pipe, and was not kept")
+	}
 	file := l.file
 	if file == nil {
 		if file, err = os.Open(l.path); err == nil {
@@ -92,7 +100,8 @@ func (l *Log) ReadAt(p []byte, offset int64) (n int, err error) {
 		}
 	}
 	if err == nil {
-		n, err = file.ReadAt(p[:min(int64(len(p)), l.size-offset)], offset)
+		position, room := l.place(offset)
+		n, err = file.ReadAt(p[:min(int64(len(p)), l.size-offset, room)], position)
 	}
 	if err != nil {
 		return n, fmt.Errorf("the job's output is no longer whole in Zing's cache (%v); run the command again", err) //nolint:errorlint // An EOF must not pass for the end.

@@ -35,8 +35,12 @@ func (p *planner) fileFunctions() descriptors.Scope {
 		"read": p.read,
 		"glob": p.glob,
 
-		"zingFlags": map[string]any{"pieces": p.request.Pieces, "share": p.request.Share},
+		"zingFlags": p.flags(false),
 	}
+}
+
+func (p *planner) flags(stdinIsFile bool) map[string]any {
+	return map[string]any{"pieces": p.request.Pieces, "share": p.request.Share, "stdinIsFile": stdinIsFile}
 }
 
 // path resolves a path as the user's command would. It isn't cleaned, since link/.. need not be the folder above.

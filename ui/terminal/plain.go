@@ -24,11 +24,20 @@ func (o *owner) runPlain(ctx context.Context, whole api.Plain) int {
 	case !o.display.quiet:
 		say("running whole: %s", whole.Why)
 	}
+	stdin := os.Stdin
+	if o.stdin != nil {
+		var err error
+		if stdin, err = o.stdin.replay(whole.Input, o.stop); err != nil {
+			say("%v", err)
+			return 1
+		}
+		defer stdin.Close()
+	}
 	o.inPlain.Store(true)
 	defer o.inPlain.Store(false)
 	exit, err := plain.Command{
 		Argv: whole.Argv, Dir: o.submission.Dir, Env: o.submission.Env,
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Protect: whole.Protect,
+		Stdin: stdin, Stdout: os.Stdout, Stderr: os.Stderr, Protect: whole.Protect,
 	}.Run(ctx)
 	if err != nil {
 		say("%v", err)

@@ -131,6 +131,7 @@ What can't be split safely runs whole, with one line that says why.`,
 			if err != nil {
 				return err
 			}
+			describeStdin(&submission)
 			return c.submit(command.Context(), submission, flags.quiet, nil)
 		},
 	}

@@ -29,6 +29,8 @@ type owner struct {
 	at         api.Following
 	feed       feeder
 	stop       context.CancelCauseFunc
+	// stdin is nil unless the job has asked for standard input.
+	stdin *stdinSender
 	// inPlain is true while the plain command runs, and plainExit is set once it has.
 	inPlain   atomic.Bool
 	plainExit *int
@@ -74,6 +76,8 @@ func (c *cli) submit(ctx context.Context, submission api.Submission, quiet bool,
 		return exitCode(*o.plainExit)
 	case left.State == api.Paused:
 		say("stopped; `zing job resume %s` goes on from the finished pieces", left.ID)
+		return exitCode(128 + int(stopped.signal))
+	case stopped.signal == syscall.SIGPIPE:
 		return exitCode(128 + int(stopped.signal))
 	case signalled:
 		say("cancelled")
@@ -122,6 +126,9 @@ func (o *owner) catchSignals(ctx context.Context) (release func()) {
 func (o *owner) follow(ctx context.Context) error {
 	receive := func(event api.Event) error { return o.receive(ctx, event) }
 	err := api.Submit.Call(ctx, o.client, o.submission, receive)
+	if o.stdin != nil && o.plainExit == nil && !o.display.job.State.Ended() && (err == nil || errors.Is(err, api.ErrNoAgent)) {
+		return errors.New("the agent has stopped, and standard input is not kept; run the command again")
+	}
 	for o.at.ID != "" && o.plainExit == nil && !o.display.job.State.Ended() && (err == nil || errors.Is(err, api.ErrNoAgent)) {
 		o.display.note("the agent has stopped; waiting for it to start again")
 		if err := awaitAgent(ctx, o.client); err != nil {
@@ -160,8 +167,17 @@ func (o *owner) receive(ctx context.Context, event api.Event) error {
 			}(o.at.ID)
 		}
 	}
+	if event.ReadInput {
+		// A write to a closed pipe then fails, and the job is cleared up before this process ends.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		o.stdin = o.sendStdin(ctx)
+	}
 	if event.Plain == nil {
-		return o.display.show(event)
+		err := o.display.show(event)
+		if errors.Is(err, syscall.EPIPE) {
+			o.stop(interrupted{syscall.SIGPIPE})
+		}
+		return err
 	}
 	exit := o.runPlain(ctx, *event.Plain)
 	o.plainExit = &exit

@@ -152,6 +152,10 @@ app:
             rule: concatenate
             header: {until: '^<Iteration>', varies: true}
             footer: {from: '^</BlastOutput_iterations>'}
+  pipe:
+    when: query == "-"
+    collect: [-query, '{file}']
+    seconds: letters / pace + perLetter
   unsplit:
     when: 'mergeable || style in [1, 2, 3, 4] && subject == ""'
     run: ['{program}', '{args}', '{database == "" ? [] : "-db=db/" + base(stem)}']

@@ -26,13 +26,14 @@ app:
   operands:
     sources: {role: input, repeat: true}
   let:
+    piped: 'len(sources) == 0 || sources == ["-"]'
     bytes: sum(sources, size(#))
   whole:
     - {when: help, why: bzip2 only prints its help or version, fails: true}
     - {when: print && terminal, why: bzip2 writes no compressed data to a terminal, fails: true}
     - {when: 'env("BZIP2") + env("BZIP") != ""', why: BZIP2 or BZIP holds further options}
     - {when: 'any(sources, # matches `\.t?bz2?$`)', why: an input is named like a compressed file}
-    - when: '!print && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
+    - when: '!print && !piped && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
       why: an input is a link, or has a special mode
   overwrite: 'force ? "replace" : "refuse"'
   split:
@@ -49,6 +50,12 @@ app:
           merge: bzip2
           like: '{file}'
           remove: '{keep ? "" : file}'
+  pipe:
+    when: piped && !terminal
+    size: 4 * 900000
+    seconds: 1 / 12e6
+    run: [bzip2, '{options}']
+    merge: bzip2
   compare:
     - {files: &packed '\.bz2$|^-$', run: [bzip2, -dcf, '{file}']}
     # The header has the block size.

@@ -28,15 +28,17 @@ app:
   operands:
     sources: {role: input, repeat: true}
   let:
+    piped: 'len(sources) == 0 || sources == ["-"]'
     bytes: sum(sources, size(#))
     strength: 'level == "best" ? 9 : level == "fast" ? 1 : int(level)'
+    rate: 'strength > 7 ? 10e6 : strength > 3 ? 20e6 : 60e6'
   whole:
     - {when: help, why: gzip only prints its help or version, fails: true}
     - {when: print && terminal, why: the output goes to a terminal}
     - {when: 'env("GZIP") + env("POSIXLY_CORRECT") != ""', why: GZIP or POSIXLY_CORRECT changes the options}
     - when: 'any(sources, lower(#) endsWith lower(suffix) || # matches `(?i)([.-]gz|[._-]z|\.t[ag]z)$`)'
       why: an input is named like a compressed file
-    - when: '!print && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
+    - when: '!print && !piped && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
       why: an input is a link, or has a special mode
   overwrite: 'force ? "replace" : "ask"'
   split:
@@ -49,13 +51,20 @@ app:
       # A start costs nothing, and small pieces arrive sooner and reuse the memory of those before.
       max_units: 256
       run: [gzip, '{options}', -k, '{inputs}']
-      cost: {seconds: 'bytes / (strength > 7 ? 10e6 : strength > 3 ? 20e6 : 60e6)', bytes: bytes / 3}
+      cost: {seconds: bytes / rate, bytes: bytes / 3}
       outputs:
         - from: '{piece}.gz'
           to: '{print ? "-" : file + suffix}'
           merge: gzip
           like: '{file}'
           remove: '{keep ? "" : file}'
+  pipe:
+    when: piped && !terminal
+    size: 4 * 1048576
+    seconds: 1 / rate
+    # A piece's input is a file, whose date gzip would store.
+    run: [gzip, '{options}', '{zingFlags.stdinIsFile ? [] : "-n"}']
+    merge: gzip
   compare:
     - {files: &packed '\.gz$|^-$', run: [gzip, -dcf, '{file}']}
     # The header has the date, and the last member's trailer has its CRC and size.

@@ -37,12 +37,14 @@ app:
   operands:
     sources: {role: input, repeat: true}
   let:
+    piped: 'len(sources) == 0 || sources == ["-"]'
     bytes: sum(sources, size(#))
     preset: 'int(lzma contains "preset=" ? capture(lzma, `preset=(\d)`) : lzma != "none" ? 6 : level == "best" ? 9 : level == "fast" ? 0 : level)'
     dictionary: >-
       lzma contains "dict=" ? int(capture(lzma, `dict=(\d+)`)) * 1024 ** indexOf(" KMG", upper(capture(lzma, `dict=\d+([kKMG]?)`)))
       : [0.25, 1, 2, 4, 4, 8, 8, 16, 32, 64][preset] * 1048576
-    seconds: 'bytes / (extreme ? 1.3e6 : [25e6, 15e6, 10e6, 6e6, 4e6, 3e6, 2e6, 2e6, 1.8e6, 1.6e6][preset])'
+    rate: 'extreme ? 1.3e6 : [25e6, 15e6, 10e6, 6e6, 4e6, 3e6, 2e6, 2e6, 1.8e6, 1.6e6][preset]'
+    seconds: bytes / rate
     release: {run: [xz, --robot, --version], pick: 'XZ_VERSION=(\d+)'}
   whole:
     - {when: help, why: xz only prints its help or version, fails: true}
@@ -50,11 +52,11 @@ app:
     - {when: 'env("XZ_OPT") + env("XZ_DEFAULTS") + env("POSIXLY_CORRECT") != ""', why: 'XZ_OPT, XZ_DEFAULTS or POSIXLY_CORRECT changes the options'}
     - when: '!print && any(sources, # endsWith suffix || # matches `\.t?xz$`)'
       why: an input is named like a compressed file
-    - when: '!print && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
+    - when: '!print && !piped && any(sources, stat(#).kind != "file" || stat(#).links > 1 || stat(#).special)'
       why: an input is a link, or has a special mode
   small: seconds < 1.5
   # From 5.6 on, threads are the default. They share out the blocks of one file, each three dictionaries long.
-  threaded: 'cores != "1" && bytes / len(sources) > 3 * dictionary && (cores != "" || seconds >= 1.5 && int(release) >= 50050000)'
+  threaded: 'cores != "1" && (piped || bytes / len(sources) > 3 * dictionary) && (cores != "" || (piped || seconds >= 1.5) && int(release) >= 50050000)'
   overwrite: 'force ? "replace" : "refuse"'
   split:
     - files: sources
@@ -68,9 +70,15 @@ app:
       outputs:
         - from: '{piece}.xz'
           to: '{print ? "-" : file + suffix}'
-          merge: {rule: format, format: xz}
+          merge: xz
           like: '{file}'
           remove: '{keep ? "" : file}'
+  pipe:
+    when: piped && !terminal
+    size: max(2 * dictionary, 4 * 1048576)
+    seconds: 1 / rate
+    run: [xz, '{options}', '-T{threads}']
+    merge: xz
   compare:
     - {files: &packed '\.xz$|^-$', run: [xz, -dcf, '{file}']}
     # What a reader gets that stops after one stream, and the header, which names the check.

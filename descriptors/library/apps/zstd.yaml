@@ -38,9 +38,11 @@ app:
   operands:
     sources: {role: input, repeat: true}
   let:
+    piped: 'len(sources) == 0 || sources == ["-"]'
     bytes: sum(sources, size(#))
     strength: 'fast ? 0 : int(level)'
-    seconds: 'bytes / (strength > 18 ? 2e6 : strength > 15 ? 4e6 : strength > 12 ? 10e6 : strength > 4 ? 50e6 : 250e6)'
+    rate: 'strength > 18 ? 2e6 : strength > 15 ? 4e6 : strength > 12 ? 10e6 : strength > 4 ? 50e6 : 250e6'
+    seconds: bytes / rate
     release: {run: [zstd, -V], pick: 'v(\d+\.\d+\.\d+)'}
     askedThreads: 'cores != "" ? cores : env("ZSTD_NBTHREADS")'
     window: '2 ** (long == "none" ? (strength > 19 ? strength + 5 : strength > 16 ? 23 : 22) : long == "" ? 27 : int(long[1:]))'
@@ -51,7 +53,7 @@ app:
     - {when: 'target != "" && (len(sources) > 1 || target == "-" || target in sources)', why: -o doesn't name one new file for one input}
     - when: 'count([print, target != "", folder != ""]) > 1 || delete && keep'
       why: the options contradict each other
-    - {when: 'any(sources, stat(#).kind != "file" || stat(#).special)', why: 'an input is a link, or has a special mode'}
+    - {when: '!piped && any(sources, stat(#).kind != "file" || stat(#).special)', why: 'an input is a link, or has a special mode'}
     # Frames can't be joined without the encoder's state, and some readers stop after the first.
     - when: 'len(sources) == 1 && !zingFlags.share'
       why: cutting one file would give several zstd frames, which --pieces allows
@@ -78,6 +80,12 @@ app:
             like: '{file}'
             remove: '{delete ? file : ""}'
     - {unit: file, max_units: 1000, <<: *piece}
+  pipe:
+    when: piped && !terminal && zingFlags.pieces > 0 && target + folder == ""
+    size: 2 * window
+    seconds: 1 / rate
+    run: [zstd, '{options}', '{single ? [] : "-T" + string(threads)}']
+    merge: concatenate
   compare:
     - {files: '\.zst$|^-$', run: [zstd, -dcf, --long=31, '{file}']}
   probe:

@@ -172,13 +172,18 @@ func (t *testCase) runSplit(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	// An app with no way to split is tested as the one piece that moves to a peer.
+	moves := len(t.app.Splits) == 0 && decision.Action == plan.Move
+	if moves {
+		decision.Action = plan.Split
+	}
 	job, err := decision.SplitJob()
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrWhole, err)
 	}
 	defer func() { err = errors.Join(err, job.Close()) }()
 	spans := Spans(job.Outline().Shape, pieces)
-	if len(spans) < 2 {
+	if len(spans) < 2 && !moves {
 		return errors.New("its input is too short to cut, so nothing would be tested")
 	}
 	exit, err := Drive(ctx, job, t.app, spans, t.runner, t.at("pieces"))
