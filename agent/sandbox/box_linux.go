@@ -50,6 +50,9 @@ type Box struct {
 
 // Start builds a box. ctx bounds only the building.
 func Start(ctx context.Context, config Config) (*Box, error) {
+	if config.Root != nil {
+		return startOnRoot(ctx, config)
+	}
 	if config.Guest && !config.Sockets {
 		// A spare may have been killed while it waited, so its failure proves nothing.
 		if box := takeSpare(); box != nil && box.build(ctx, config) == nil {
@@ -74,7 +77,7 @@ func Start(ctx context.Context, config Config) (*Box, error) {
 }
 
 func start(ctx context.Context, config Config, mode string) (*Box, error) {
-	box, err := launchBox(kind{mode, config.Sockets}, config.Guest)
+	box, err := launchBox(kind{Mode: mode, Sockets: config.Sockets}, config.Guest)
 	if err == nil {
 		err = box.build(ctx, config)
 	}
@@ -146,13 +149,20 @@ func (b *Box) configure(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	temp, err := os.MkdirTemp(files.Work, ".tmp")
-	if err != nil {
-		return err
+	b.setup = setup{Kind: b.setup.Kind, Root: os.Geteuid() == 0, Layout: files, Guest: config.Guest, Limits: config.Limits}
+	if files.Work != "" {
+		if b.setup.Temp, err = os.MkdirTemp(files.Work, ".tmp"); err != nil {
+			return err
+		}
+		b.env = boxEnv(config.Programs, b.setup.Temp)
 	}
-	b.setup = setup{Kind: b.setup.Kind, Root: os.Geteuid() == 0, Layout: files, Temp: temp, Guest: config.Guest, Limits: config.Limits}
-	b.env = boxEnv(config.Programs, temp)
-	if err := wire.Write(b.control, b.setup); err != nil {
+	if root := config.Root; root != nil {
+		b.setup.Host, b.setup.Software = root.Host, root.Software
+		err = b.serveRoot(ctx, root)
+	} else {
+		err = sendWithFiles(b.control, b.setup)
+	}
+	if err != nil {
 		return err
 	}
 	select {

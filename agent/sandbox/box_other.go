@@ -27,6 +27,9 @@ func Check(context.Context, string) (mode string, err error) { return confinemen
 
 // Start builds a box.
 func Start(_ context.Context, config Config) (*Box, error) {
+	if config.Root != nil {
+		return nil, CheckRoot()
+	}
 	if err := selfTested(); err != nil {
 		return nil, err
 	}

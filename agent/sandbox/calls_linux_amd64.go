@@ -9,3 +9,11 @@ var (
 	chownCalls   = []uint32{unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_CHOWN, unix.SYS_LCHOWN}
 	oldTimeCalls = []uint32{unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT}
 )
+
+// pathCalls are those that Trace follows.
+var pathCalls = map[uint32]pathCall{
+	unix.SYS_OPENAT: {at: true, opens: true, flags: 2}, unix.SYS_OPENAT2: {at: true, opens: true}, unix.SYS_EXECVE: {opens: true},
+	unix.SYS_NEWFSTATAT: {at: true}, unix.SYS_STATX: {at: true}, unix.SYS_FACCESSAT: {at: true}, unix.SYS_FACCESSAT2: {at: true},
+	unix.SYS_READLINKAT: {at: true}, unix.SYS_MKDIRAT: {at: true}, unix.SYS_CHDIR: {},
+	unix.SYS_OPEN: {opens: true, flags: 1}, unix.SYS_STAT: {}, unix.SYS_LSTAT: {}, unix.SYS_ACCESS: {}, unix.SYS_READLINK: {}, unix.SYS_MKDIR: {},
+}

@@ -9,3 +9,10 @@ var (
 	chownCalls   = []uint32{unix.SYS_FCHOWN, unix.SYS_FCHOWNAT}
 	oldTimeCalls []uint32
 )
+
+// pathCalls are those that Trace follows.
+var pathCalls = map[uint32]pathCall{
+	unix.SYS_OPENAT: {at: true, opens: true, flags: 2}, unix.SYS_OPENAT2: {at: true, opens: true}, unix.SYS_EXECVE: {opens: true},
+	unix.SYS_NEWFSTATAT: {at: true}, unix.SYS_STATX: {at: true}, unix.SYS_FACCESSAT: {at: true}, unix.SYS_FACCESSAT2: {at: true},
+	unix.SYS_READLINKAT: {at: true}, unix.SYS_MKDIRAT: {at: true}, unix.SYS_CHDIR: {},
+}

@@ -21,6 +21,9 @@ import (
 
 // Init must come first in main and in TestMain. In a process that this package started it never returns.
 func Init() {
+	if len(os.Args) > 3 && os.Args[0] == tracerName {
+		becomeTraced(os.Args[1], os.Args[2], os.Args[3:])
+	}
 	if len(os.Args) != 1 || os.Args[0] != launcherName && os.Args[0] != zygoteName {
 		return
 	}
@@ -57,16 +60,19 @@ type launcher struct {
 	confined     chan func()
 	// starting keeps a command from being started behind the back of the last kill.
 	starting sync.Mutex
-	// lackedSockets is set by the supervisor.
-	lackedSockets atomic.Bool
+	// tried is set by the supervisor.
+	tried atomic.Pointer[string]
+	// failedConnections is the count after the last command.
+	failedConnections int64
 }
 
 func serveBox(control *net.UnixConn) (err error) {
 	l := &launcher{control: control, confined: make(chan func()), tmpfsFolders: map[*os.Root][]string{}}
-	if l.setup, err = wire.Read[setup](control, maxMessage); err != nil {
+	var files received
+	if l.setup, files, err = receiveWithFiles[setup](control); err != nil {
 		return err
 	}
-	if err := l.prepare(); err != nil {
+	if err := l.prepare(files[0]); err != nil {
 		return wire.Write(control, reply{Failure: err.Error()})
 	}
 	go l.dieWithAgent()
@@ -82,22 +88,27 @@ func serveBox(control *net.UnixConn) (err error) {
 	}
 }
 
-func (l *launcher) prepare() (err error) {
+func (l *launcher) prepare(rootSocket uintptr) (err error) {
 	if l.Kind.hasSockets() {
 		if err := raiseLoopback(); err != nil {
 			return err
 		}
 	}
-	if l.Kind.Mode == ModeNamespaces {
-		if err := l.enterLayout(); err != nil {
-			return err
-		}
+	if l.Kind.Mounted {
+		err = l.enterRoot(rootSocket)
+	} else if l.Kind.Mode == ModeNamespaces {
+		err = l.enterLayout()
+	}
+	if err != nil {
+		return err
 	}
 	if l.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
 		return err
 	}
-	if l.work, err = os.OpenRoot(l.Layout.Work); err != nil {
-		return err
+	if l.Layout.Work != "" {
+		if l.work, err = os.OpenRoot(l.Layout.Work); err != nil {
+			return err
+		}
 	}
 	if err := restrictProcess(l.setup); err != nil {
 		return err
@@ -105,7 +116,7 @@ func (l *launcher) prepare() (err error) {
 	ready := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		ready <- restrictThread(l.setup, &l.lackedSockets)
+		ready <- restrictThread(l.setup, &l.tried)
 		for task := range l.confined {
 			task()
 		}
@@ -154,7 +165,16 @@ func (l *launcher) runNext() (reply, error) {
 		return reply{}, err
 	}
 	answer := reply{Exit: l.reap(pid)}
-	answer.Exit.LackedSockets = l.lackedSockets.Swap(false)
+	if tried := l.tried.Swap(nil); tried != nil && l.Kind.Mounted {
+		answer.Exit.Tried = *tried
+	} else {
+		answer.Exit.LackedSockets = tried != nil
+	}
+	if l.Kind.Mounted && l.Kind.Sockets {
+		if count := failedConnections(); count != l.failedConnections {
+			l.failedConnections, answer.Exit.Tried = count, theNetwork
+		}
+	}
 	if err := l.emptyTemp(); err != nil {
 		answer.Failure = "empty the sandbox's temporary folder: " + err.Error()
 	}
@@ -209,10 +229,11 @@ func (l *launcher) reap(command int) (exit Exit) {
 
 // emptyTemp leaves nothing of one command for the next to find.
 func (l *launcher) emptyTemp() error {
-	temp := filepath.Base(l.Temp)
-	if left, err := names(l.work, temp); err != nil || len(left) > 0 {
-		if err := errors.Join(removeIn(l.work, temp), l.work.Mkdir(temp, 0o700)); err != nil {
-			return err
+	if temp := filepath.Base(l.Temp); l.work != nil {
+		if left, err := names(l.work, temp); err != nil || len(left) > 0 {
+			if err := errors.Join(removeIn(l.work, temp), l.work.Mkdir(temp, 0o700)); err != nil {
+				return err
+			}
 		}
 	}
 	for folder, mountPoints := range l.tmpfsFolders {

@@ -22,6 +22,8 @@ type layout struct {
 	Visible []string
 	// Readable is Visible without the system's files that only root may read.
 	Readable []string
+	// Secrets are those files, which a box with a Root covers.
+	Secrets []string
 	// Links are the symbolic links on the way to all these, with their targets.
 	Links map[string]string
 }
@@ -29,8 +31,10 @@ type layout struct {
 func newLayout(config Config) (layout, error) {
 	v := layout{Links: map[string]string{}}
 	var err error
-	if v.Work, err = v.resolve(config.Work); err != nil {
-		return v, err
+	if config.Work != "" || config.Root == nil {
+		if v.Work, err = v.resolve(config.Work); err != nil {
+			return v, err
+		}
 	}
 	var hidden []string
 	for _, path := range config.Hide {
@@ -38,12 +42,18 @@ func newLayout(config Config) (layout, error) {
 			hidden = append(hidden, target)
 		}
 	}
-	software := v.without(v.resolveAll(slices.Concat(systemFolders, installations(config.Programs))), hidden)
+	software := slices.DeleteFunc(slices.Clone(systemFolders), func(path string) bool { return !within(path, "/sys") })
+	ownSoftware := config.Root == nil || config.Root.Software
+	if ownSoftware {
+		software = slices.Concat(systemFolders, Installations(config.Programs))
+	}
+	software = v.without(v.resolveAll(software), hidden)
 	given := v.without(v.resolveAll(config.Read), hidden)
 	v.Visible = outermost(slices.Concat(software, given))
-	v.Visible = slices.DeleteFunc(v.Visible, func(path string) bool { return within(path, v.Work) })
-	if os.Geteuid() == 0 {
-		software = v.without(software, systemSecrets())
+	v.Visible = slices.DeleteFunc(v.Visible, func(path string) bool { return v.Work != "" && within(path, v.Work) })
+	if os.Geteuid() == 0 && ownSoftware {
+		v.Secrets = systemSecrets()
+		software = v.without(software, v.Secrets)
 	}
 	v.Readable = outermost(slices.Concat(software, given))
 	return v, nil

@@ -52,7 +52,9 @@ func (b *Box) exceeded() (limit string, pause time.Duration) {
 	}
 	var scratch int64
 	if limits.Scratch > 0 {
-		scratch = DiskUse(b.setup.Layout.Work, limits.Scratch) + unlinkedBytes(members)
+		if scratch = unlinkedBytes(members); b.setup.Layout.Work != "" {
+			scratch += DiskUse(b.setup.Layout.Work, limits.Scratch)
+		}
 	}
 	switch b.memory.Store(memory); {
 	case limits.Processes > 0 && threads > int64(limits.Processes):
@@ -106,10 +108,12 @@ func unlinkedBytes(members []int) (size int64) {
 		folder := procPath(pid, "fd/")
 		entries, _ := os.ReadDir(folder) // It may have gone.
 		for _, entry := range entries {
-			var stat unix.Stat_t
-			if unix.Stat(folder+entry.Name(), &stat) == nil && stat.Nlink == 0 && !seen[[2]uint64{stat.Dev, stat.Ino}] {
-				seen[[2]uint64{stat.Dev, stat.Ino}] = true
-				size += stat.Blocks * 512
+			// Without DONT_SYNC the agent could wait for its own FUSE server, and be unkillable meanwhile.
+			var stat unix.Statx_t
+			err := unix.Statx(unix.AT_FDCWD, folder+entry.Name(), unix.AT_STATX_DONT_SYNC, unix.STATX_NLINK|unix.STATX_BLOCKS|unix.STATX_INO, &stat)
+			if id := [2]uint64{unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino}; err == nil && stat.Nlink == 0 && !seen[id] {
+				seen[id] = true
+				size += int64(stat.Blocks) * 512
 			}
 		}
 	}

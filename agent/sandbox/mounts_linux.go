@@ -35,10 +35,10 @@ func (l *launcher) enterLayout() error {
 	mountPoints := l.Layout.mountPoints()
 	steps := []func() error{
 		enterStage,
-		func() error { return mountTmpfsFolders(mountPoints, cmp.Or(l.Limits.Memory/2, tmpfsSize)) },
+		func() error { return mountTmpfsFolders(mountPoints, l.tmpfsOptions()) },
 		l.Layout.mount,
 		l.mountProc,
-		func() error { return enterNewRoot(mountPoints) },
+		func() error { return enterNewRoot(append(mountPoints, "/")) },
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -103,9 +103,13 @@ func mountTmpfs(path, options string) error {
 	return unix.Mount("tmpfs", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755"+options)
 }
 
-func mountTmpfsFolders(mountPoints []string, size int64) (err error) {
+func (l *launcher) tmpfsOptions() string {
+	return fmt.Sprintf(",size=%d,nr_inodes=65536", cmp.Or(l.Limits.Memory/2, tmpfsSize))
+}
+
+func mountTmpfsFolders(mountPoints []string, options string) (err error) {
 	for _, folder := range slices.Concat(tmpfsFolders, mountPoints) {
-		err = errors.Join(err, mountTmpfs(newRoot+folder, fmt.Sprintf(",size=%d,nr_inodes=65536", size)))
+		err = errors.Join(err, mountTmpfs(newRoot+folder, options))
 	}
 	return err
 }
@@ -128,6 +132,9 @@ func (v layout) mount() error {
 		if err := bind(path, path, readOnly); err != nil {
 			return err
 		}
+	}
+	if v.Work == "" {
+		return nil
 	}
 	return bind(v.Work, v.Work, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV)
 }
@@ -168,8 +175,8 @@ func (l *launcher) mountProc() error {
 	return err
 }
 
-func enterNewRoot(mountPoints []string) error {
-	for _, path := range append(mountPoints, "/") {
+func enterNewRoot(readOnlyMounts []string) error {
+	for _, path := range readOnlyMounts {
 		if err := unix.MountSetattr(unix.AT_FDCWD, newRoot+path, 0, &unix.MountAttr{Attr_set: readOnly}); err != nil {
 			return err
 		}

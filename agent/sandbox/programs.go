@@ -25,8 +25,8 @@ var (
 	shimParts = []string{"bin", "versions", "version", "installs", "plugins"}
 )
 
-// installations lists the files and folders that the programs need beyond the system's.
-func installations(programs []string) (paths []string) {
+// Installations lists the files and folders that the programs need beyond the system's.
+func Installations(programs []string) (paths []string) {
 	queue := slices.Clone(programs)
 	for i := 0; i < len(queue) && i < len(programs)+maxPrograms; i++ {
 		program := queue[i]

@@ -17,6 +17,9 @@ const (
 type kind struct {
 	Mode    string
 	Sockets bool
+	// Mounted means that it has a Root, with this user.
+	Mounted  bool
+	UID, GID int
 }
 
 func (k kind) hasSockets() bool { return k.Sockets && k.Mode == ModeNamespaces }
@@ -27,9 +30,12 @@ type setup struct {
 	Root   bool
 	Layout layout
 	// Temp is the folder in View.Work that serves as HOME and TMPDIR.
-	Temp   string
-	Guest  bool
-	Limits Limits
+	Temp  string
+	Guest bool
+	// Host and Software are the Root's.
+	Host     string
+	Software bool
+	Limits   Limits
 }
 
 // request comes with the command's standard streams.

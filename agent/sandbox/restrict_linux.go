@@ -56,7 +56,7 @@ func restrictProcess(s setup) error {
 }
 
 // restrictThread confines the calling thread for good, with all that it starts.
-func restrictThread(s setup, lackedSockets *atomic.Bool) error {
+func restrictThread(s setup, tried *atomic.Pointer[string]) error {
 	if s.Guest {
 		if err := lowerPriority(); err != nil {
 			return fmt.Errorf("lower the priority: %w", err)
@@ -72,7 +72,7 @@ func restrictThread(s setup, lackedSockets *atomic.Bool) error {
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
-	return restrictCalls(s, lackedSockets)
+	return restrictCalls(s, tried)
 }
 
 func lowerPriority() error {
@@ -110,7 +110,9 @@ func restrictFiles(s setup) error {
 	}
 	defer unix.Close(ruleset)
 	readable, writable := slices.Concat(s.Layout.Readable, publicProcFiles), append(slices.Clone(devices), s.Layout.Work)
-	if s.Kind.Mode == ModeNamespaces {
+	if s.Kind.Mounted {
+		readable, writable = nil, []string{"/"} // Its mounts are read-only, and cover what only root may read.
+	} else if s.Kind.Mode == ModeNamespaces {
 		readable, writable = append(readable, "/proc"), append(writable, tmpfsFolders...)
 	}
 	for access, paths := range map[uint64][]string{readTree: readable, writeTree: writable} {

@@ -54,6 +54,8 @@ type Config struct {
 	// That takes ModeNamespaces. In the other mode, see Exit.LackedSockets.
 	Sockets bool
 	Limits  Limits
+	// Root, if set, replaces this machine's files.
+	Root *Root
 }
 
 // Limits caps each command with all that it starts. Zero means no cap.
@@ -99,4 +101,26 @@ type Exit struct {
 	Limit string
 	// LackedSockets means that it asked for a socket that Config allows and this machine can't confine.
 	LackedSockets bool
+	// Tried names what a command on a Root tried to use and could not, such as "the network".
+	Tried string
+}
+
+// Root gives a box a FUSE file system for its root. That takes Linux, and ModeNamespaces.
+// Config.Work and Config.Read are mounted in it. With no Work, a command gets no variables but its own.
+type Root struct {
+	// UID, GID and Host are what commands take their user and machine for.
+	UID, GID int
+	Host     string
+	// Software mounts this machine's system folders, and the installations of Config.Programs.
+	Software bool
+	// Serve takes over the mounted device, and returns at once. The file system must have the mount points.
+	Serve func(device int, points []MountPoint) error
+}
+
+// MountPoint is a folder, file or link that a Root must hold.
+type MountPoint struct {
+	Path string
+	Type fs.FileMode
+	// Target is that of a link.
+	Target string
 }

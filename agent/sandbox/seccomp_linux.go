@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 )
@@ -64,7 +65,8 @@ const (
 
 var loadNumber = bpf.LoadAbsolute{Off: numberOffset, Size: 4}
 
-func newFilter(boxKind kind) filter {
+func newFilter(s setup) filter {
+	boxKind := s.Kind
 	f := filter{
 		bpf.LoadAbsolute{Off: archOffset, Size: 4},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: auditArch, SkipTrue: 1},
@@ -72,6 +74,11 @@ func newFilter(boxKind kind) filter {
 		loadNumber,
 		bpf.JumpIf{Cond: bpf.JumpGreaterThan, Val: newestCall, SkipFalse: 1},
 		bpf.RetConstant{Val: absent},
+	}
+	if boxKind.Mounted {
+		// Among this machine's own folders there may be a socket, which takes Landlock to bar.
+		version, _ := ll.LandlockGetABIVersion()
+		f.reportCalls(boxKind, !s.Software || version >= landlockUnixPaths)
 	}
 	ioctls := harmlessIoctls
 	if boxKind.hasSockets() {
@@ -128,22 +135,28 @@ func (f *filter) replaceNamespaces() {
 		unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR)
 }
 
-func restrictCalls(s setup, lackedSockets *atomic.Bool) error {
-	program, err := bpf.Assemble(newFilter(s.Kind))
-	if err != nil {
-		return err
-	}
+func restrictCalls(s setup, tried *atomic.Pointer[string]) error {
 	var flags uintptr
-	if s.Kind.Mode == ModeLandlock {
+	if s.Kind.Mode == ModeLandlock || s.Kind.Mounted {
 		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
+	}
+	listener, err := newFilter(s).install(flags)
+	if err == nil && flags != 0 {
+		go supervisor{listener: listener, work: s.Layout.Work, tried: tried, onRoot: s.Kind.Mounted}.serve()
+	}
+	return err
+}
+
+// install filters the calling thread, and all that it starts.
+func (f filter) install(flags uintptr) (listener uintptr, err error) {
+	program, err := bpf.Assemble(f)
+	if err != nil {
+		return 0, err
 	}
 	header := unix.SockFprog{Len: uint16(len(program)), Filter: (*unix.SockFilter)(unsafe.Pointer(&program[0]))}
 	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&header)))
 	if errno != 0 {
-		return fmt.Errorf("install the seccomp filter: %w", errno)
+		return 0, fmt.Errorf("install the seccomp filter: %w", errno)
 	}
-	if s.Kind.Mode == ModeLandlock {
-		go supervisor{listener: listener, work: s.Layout.Work, lackedSockets: lackedSockets}.serve()
-	}
-	return nil
+	return listener, nil
 }

@@ -50,14 +50,18 @@ func launcherAttributes(boxKind kind) *syscall.SysProcAttr {
 	if boxKind.Mode != ModeNamespaces {
 		return &syscall.SysProcAttr{}
 	}
-	user, capabilities := os.Geteuid(), []uintptr{unix.CAP_SYS_ADMIN}
+	user, group, capabilities := os.Geteuid(), os.Getegid(), []uintptr{unix.CAP_SYS_ADMIN}
 	if boxKind.Sockets {
 		user, capabilities = cmp.Or(user, nobody), append(capabilities, unix.CAP_NET_ADMIN)
 	}
+	var hostName uintptr
+	if boxKind.Mounted {
+		user, group, hostName = boxKind.UID, boxKind.GID, unix.CLONE_NEWUTS
+	}
 	return &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC,
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | hostName,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Geteuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: group, HostID: os.Getegid(), Size: 1}},
 		AmbientCaps: capabilities,
 	}
 }

@@ -37,11 +37,12 @@ type response struct {
 }
 
 // supervisor decides, in a box without namespaces, the calls that are harmless on the box's own
-// files and processes and harmful on the owner's.
+// files and processes and harmful on the owner's. On a Root it notes the calls that fail only in a box.
 type supervisor struct {
-	listener      uintptr
-	work          string
-	lackedSockets *atomic.Bool
+	listener uintptr
+	work     string
+	tried    *atomic.Pointer[string]
+	onRoot   bool
 }
 
 func (s supervisor) serve() {
@@ -64,12 +65,14 @@ func (s supervisor) serve() {
 func (s supervisor) decide(q notification) response {
 	var err error
 	switch {
+	case s.onRoot:
+		return s.decideOnRoot(q)
 	case slices.Contains(chmodCalls, q.call):
 		err = s.chmod(q)
 	case q.call == unix.SYS_UTIMENSAT:
 		err = s.setTimes(q)
 	case q.call == unix.SYS_SOCKET:
-		s.lackedSockets.Store(true)
+		s.tried.Store(new(theNetwork))
 		err = unix.EACCES
 	default:
 		// A process id is passed by value, so the caller can't change it after the check.

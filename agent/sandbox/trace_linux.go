@@ -1,0 +1,142 @@
+package sandbox
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+)
+
+// tracerName is the Argv[0] of the process that installs the filter and then becomes the command.
+const tracerName = "zing-trace"
+
+// pathCall says where a system call has its path.
+type pathCall struct {
+	// at means that the first argument is a folder, and the second the path.
+	at    bool
+	opens bool
+	// flags is the argument that holds open(2)'s, or 0.
+	flags int
+}
+
+// Trace makes a command that is about to start tell of each path that it or its children open or look at.
+// It confines nothing, but for an ordinary user, set-user-ID programs gain no privileges.
+// The command waits while seen runs. Call the returned function once the command has started, or failed to.
+func Trace(cmd *exec.Cmd, seen func(path string, opened bool)) (started func(), err error) {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	cmd.ExtraFiles = append(cmd.ExtraFiles, theirs)
+	cmd.Args = slices.Concat([]string{tracerName, strconv.Itoa(2 + len(cmd.ExtraFiles)), cmd.Path}, cmd.Args)
+	cmd.Path = "/proc/self/exe"
+	go func() {
+		_, files, err := receiveWithFiles[bool](ours)
+		if ours.Close(); err == nil {
+			serveTrace(files[0], seen)
+		}
+	}()
+	return func() { theirs.Close() }, nil
+}
+
+// becomeTraced runs the command even if it can't be traced, which then teaches nothing.
+func becomeTraced(socket, program string, argv []string) {
+	runtime.LockOSThread()
+	fd, _ := strconv.Atoi(socket)
+	if agent, err := unixConn(fd); err == nil {
+		if listener, err := listenToPaths(); err == nil {
+			_ = sendWithFiles(agent, true, listener) // If the agent has gone, so has the job.
+			listener.Close()
+		}
+		agent.Close()
+	}
+	err := syscall.Exec(program, argv, os.Environ())
+	if errors.Is(err, unix.ENOEXEC) { // As in a shell, a script needs no #! line.
+		err = syscall.Exec("/bin/sh", append([]string{"sh", program}, argv[1:]...), os.Environ())
+	}
+	fmt.Fprintf(os.Stderr, "zing: %s: %v\n", argv[0], err)
+	if errors.Is(err, unix.ENOENT) {
+		unix.Exit(127)
+	}
+	unix.Exit(126)
+}
+
+func listenToPaths() (*os.File, error) {
+	f := filter{
+		bpf.LoadAbsolute{Off: archOffset, Size: 4},
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: auditArch, SkipTrue: 1},
+		bpf.RetConstant{Val: allow},
+		loadNumber,
+	}
+	for call := range pathCalls {
+		f.always(ask, call)
+	}
+	if os.Geteuid() != 0 {
+		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+			return nil, err
+		}
+	}
+	// Without the last two flags a signal could interrupt an open, and some kernels would slow the command.
+	listener, err := append(f, bpf.RetConstant{Val: allow}).install(
+		unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(listener, "seccomp"), nil
+}
+
+// serveTrace lasts until the last traced process has ended, which may be long after the command.
+func serveTrace(listener uintptr, seen func(string, bool)) {
+	defer unix.Close(int(listener))
+	buffer := make([]byte, unix.PathMax)
+	for {
+		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
+		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil || ready[0].Revents&unix.POLLIN == 0 {
+			return
+		}
+		var q notification
+		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&q))); errno != 0 {
+			continue
+		}
+		if path, opened := q.path(buffer); path != "" {
+			seen(path, opened)
+		}
+		answer := response{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+		// This fails only if the caller has been killed meanwhile.
+		_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer)))
+	}
+}
+
+// path is absolute, or empty. A file that is only written, or opened for its name, isn't opened.
+func (q notification) path(buffer []byte) (path string, opened bool) {
+	call, address, from := pathCalls[q.call], q.parameters[0], "cwd"
+	if call.at {
+		if address = q.parameters[1]; int32(q.parameters[0]) != unix.AT_FDCWD {
+			from = "fd/" + strconv.Itoa(int(int32(q.parameters[0])))
+		}
+	}
+	text, _, ended := bytes.Cut(q.read(address, buffer), []byte{0})
+	if !ended || len(text) == 0 {
+		return "", false
+	}
+	if path = string(text); path[0] != '/' {
+		folder, err := os.Readlink(procPath(int(q.pid), from))
+		if err != nil {
+			return "", false
+		}
+		path = folder + "/" + path
+	}
+	flags := q.parameters[call.flags]
+	return path, call.opens && (call.flags == 0 || flags&(unix.O_PATH|unix.O_TRUNC) == 0)
+}

@@ -1,0 +1,126 @@
+package view
+
+import (
+	"bufio"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+var (
+	// harmless variables say where software is and how it should behave.
+	harmless = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TZDIR|TMPDIR|LANG|LANGUAGE|LC_\w+|LOCPATH|NO_COLOR|COLUMNS|` +
+		`POSIXLY_CORRECT|SOURCE_DATE_EPOCH|TIME_STYLE|QUOTING_STYLE|BLOCK_?SIZE|GLIBC_TUNABLES|MALLOC_\w+|LD_LIBRARY_PATH|LD_PRELOAD|` +
+		`LIBRARY_PATH|CPATH|C_INCLUDE_PATH|CPLUS_INCLUDE_PATH|PKG_CONFIG_PATH|CC|CXX|FC|(C|CXX|CPP|F|LD)FLAGS|` +
+		`(OMP|GOMP|KMP|MKL|OPENBLAS|BLIS|NUMEXPR|NUMBA|OMPI|JULIA|R|PYENV|CONDA|RUSTUP|FONTCONFIG|MAGICK|OCTAVE|GDAL|PROJ)_\w+|` +
+		`PYTHON\w+|VIRTUAL_ENV|MPLBACKEND|PERL5\w+|PERL_UNICODE|RUBY(LIB|OPT)|GEM_(HOME|PATH)|NODE_(PATH|OPTIONS|ENV)|LUA_C?PATH|` +
+		`JAVA_HOME|JAVA_TOOL_OPTIONS|CLASSPATH|GO(ROOT|FLAGS|MAXPROCS)|AWKPATH|TEXINPUTS|TESSDATA_PREFIX|BLASTDB|` +
+		`GZIP|BZIP2?|XZ_(OPT|DEFAULTS)|ZSTD_\w+|TAR_OPTIONS|ZIPOPT|XDG_(CONFIG|DATA)_(HOME|DIRS))$`)
+	secretName  = regexp.MustCompile(`(?i)TOKEN($|_|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|APIKEY|(^|_)(KEYS?|PASS|PAT|AUTH|PRIVATE|DSN)($|_)|_PWD$`)
+	secretValue = regexp.MustCompile(`://[^/\s]+@|-----BEGIN `)
+)
+
+// environment decides which of the user's variables travel.
+type environment struct {
+	all []string
+
+	mu sync.Mutex
+	// waiting holds, by name, the variables that don't travel yet.
+	waiting map[string]string
+	travel  []string
+	// secret is a variable that the command names, and that may not travel.
+	secret string
+}
+
+func newEnvironment(all, allowed []string) *environment {
+	e := &environment{all: all, waiting: map[string]string{}}
+	for _, pair := range all {
+		switch name, _, _ := strings.Cut(pair, "="); {
+		case name == "_":
+		case name == "PWD", slices.Contains(allowed, name), harmless.MatchString(name) && !looksSecret(pair):
+			e.travel = append(e.travel, pair)
+		default:
+			e.waiting[name] = pair
+		}
+	}
+	return e
+}
+
+func looksSecret(pair string) bool {
+	name, value, _ := strings.Cut(pair, "=")
+	return secretName.MatchString(name) || secretValue.MatchString(value)
+}
+
+func (e *environment) get(name string) (value string) {
+	for _, pair := range e.all {
+		if key, rest, _ := strings.Cut(pair, "="); key == name {
+			value = rest
+		}
+	}
+	return value
+}
+
+func notInName(r rune) bool {
+	return r != '_' && (r < '0' || r > '9') && (r < 'A' || r > 'Z') && (r < 'a' || r > 'z')
+}
+
+// note lets the variables travel whose names occur in a text.
+func (e *environment) note(text string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for name := range strings.FieldsFuncSeq(text, notInName) {
+		e.admit(name)
+		e.admit("BASH_FUNC_" + name + "%%") // From `export -f`.
+	}
+}
+
+func (e *environment) admit(name string) {
+	pair, waiting := e.waiting[name]
+	if !waiting {
+		return
+	}
+	if delete(e.waiting, name); looksSecret(pair) {
+		e.secret = name
+		return
+	}
+	e.travel = append(e.travel, pair)
+	if strings.HasPrefix(name, "BASH_FUNC_") {
+		for inner := range strings.FieldsFuncSeq(pair, notInName) {
+			e.admit(inner)
+			e.admit("BASH_FUNC_" + inner + "%%")
+		}
+	}
+}
+
+// scan is note for a file of any size.
+func (e *environment) scan(r io.Reader) {
+	const longestName = 256
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	reader, name := bufio.NewReaderSize(r, 64<<10), make([]byte, 0, longestName)
+	for {
+		b, err := reader.ReadByte()
+		if err == nil && !notInName(rune(b)) {
+			if len(name) < longestName {
+				name = append(name, b)
+			}
+			continue
+		}
+		// Any two letters occur by chance in machine code.
+		if len(name) > 2 && e.waiting[string(name)] != "" {
+			e.admit(string(name))
+		}
+		if name = name[:0]; err != nil {
+			return
+		}
+	}
+}
+
+// current returns the variables that travel, a list that only grows, and a secret that is named.
+func (e *environment) current() (travel []string, secret string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clip(e.travel), e.secret
+}

@@ -1,0 +1,188 @@
+package view
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/moby/sys/atomicwriter"
+
+	"zing/agent/wire"
+)
+
+const (
+	// maxAheadChunks bounds what is sent ahead, to 4 GiB.
+	maxAheadChunks = 1 << 14
+	// maxLearnt bounds the files that are remembered for a folder and program.
+	maxLearnt = 10_000
+	// forgetAfter is how long an unused record is kept.
+	forgetAfter = 90 * 24 * time.Hour
+)
+
+// Library is what an agent's views share.
+type Library struct {
+	dir   string
+	sweep sync.Once
+
+	mu    sync.Mutex
+	views map[string]*View
+	sums  map[chunkID]Sum
+}
+
+// NewLibrary keeps what views learn in a folder. Losing that costs only time.
+func NewLibrary(dir string) *Library {
+	return &Library{dir: dir, views: map[string]*View{}, sums: map[chunkID]Sum{}}
+}
+
+// Find returns the open view with a token, or nil.
+func (l *Library) Find(token string) *View {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.views[token]
+}
+
+// record is what is remembered of a program, or of a program in a folder.
+type record struct {
+	Learnt map[string]level `cbor:",omitempty"`
+	Used   []Use            `cbor:",omitempty"`
+}
+
+func (l *Library) recordPath(program, dir string) string {
+	return filepath.Join(l.dir, fmt.Sprintf("%x", sha256.Sum256([]byte(program+"\x00"+dir))))
+}
+
+func (l *Library) load(program, dir string) record {
+	data, _ := os.ReadFile(l.recordPath(program, dir))
+	stored, err := wire.Unmarshal[record](data)
+	if err != nil {
+		return record{}
+	}
+	return stored
+}
+
+func (l *Library) store(program, dir string, r record) error {
+	l.sweep.Do(func() {
+		entries, _ := os.ReadDir(l.dir)
+		for _, entry := range entries {
+			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > forgetAfter {
+				_ = os.Remove(filepath.Join(l.dir, entry.Name())) // It is tried again at the next start.
+			}
+		}
+	})
+	data, err := wire.Marshal(r)
+	if err := errors.Join(err, os.MkdirAll(l.dir, 0o700)); err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(l.recordPath(program, dir), data, 0o600)
+}
+
+// memory holds what the last run used, and what this one has.
+type memory struct {
+	last record
+
+	mu     sync.Mutex
+	now    []Use
+	index  map[string]int
+	chunks int
+}
+
+func (m *memory) addUses(uses []Use) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.index == nil {
+		m.index = map[string]int{}
+	}
+	for _, use := range uses {
+		at, known := m.index[use.Path]
+		if !known {
+			if len(m.now) >= MaxAhead || !canonical(use.Path) {
+				continue
+			}
+			at, m.index[use.Path] = len(m.now), len(m.now)
+			m.now = append(m.now, Use{Path: use.Path})
+		}
+		old := &m.now[at]
+		old.Listed = old.Listed || use.Listed
+		for _, chunk := range use.Chunks {
+			if place, found := slices.BinarySearch(old.Chunks, chunk); !found && m.chunks < maxAheadChunks {
+				old.Chunks = slices.Insert(slices.Clone(old.Chunks), place, chunk)
+				m.chunks++
+			}
+		}
+	}
+}
+
+// uses prefers what this run has used so far.
+func (m *memory) uses() []Use {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.now) > 0 {
+		return slices.Clone(m.now)
+	}
+	return m.last.Used
+}
+
+// recordDir is empty where the folder makes no difference to what the program uses.
+func (v *View) recordDir() string {
+	if v.config.Confined {
+		return ""
+	}
+	return v.policy.dir
+}
+
+func (v *View) recall() {
+	v.memory.last = v.library.load(v.config.Program, v.recordDir())
+	for name, known := range v.memory.last.Learnt {
+		if info, _ := statExact(name); canonical(name) && v.policy.learnable(name, info) {
+			if v.policy.learnt[name] = known; known == content {
+				v.scanScript(name, info)
+			}
+		}
+	}
+}
+
+func (v *View) remember() error {
+	now := record{Learnt: map[string]level{}, Used: v.memory.uses()}
+	v.policy.mu.RLock()
+	for name, known := range v.policy.learnt {
+		if len(now.Learnt) < maxLearnt {
+			now.Learnt[name] = known
+		}
+	}
+	v.policy.mu.RUnlock()
+	// Writing syncs the disk, which a short job would notice.
+	if last := v.memory.last; maps.Equal(now.Learnt, last.Learnt) && extent(now.Used) == extent(last.Used) {
+		return nil
+	}
+	return v.library.store(v.config.Program, v.recordDir(), now)
+}
+
+// extent counts paths and chunks.
+func extent(uses []Use) (count int) {
+	for _, use := range uses {
+		count += 1 + len(use.Chunks)
+	}
+	return count
+}
+
+// AheadSize is about how many bytes a donor with an empty cache needs before it can start.
+func (v *View) AheadSize() (size int64) {
+	uses := v.memory.uses()
+	if len(uses) == 0 {
+		uses = v.guess(true)
+	}
+	for _, use := range uses {
+		if len(use.Chunks) > 0 {
+			if info, err := os.Lstat(use.Path); err == nil {
+				size += min(info.Size(), int64(len(use.Chunks))*ChunkSize)
+			}
+		}
+	}
+	return size
+}

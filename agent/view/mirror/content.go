@@ -1,0 +1,194 @@
+package mirror
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"zing/agent/view"
+	"zing/agent/view/chunks"
+)
+
+const (
+	// smallFile is the size up to which asking for a sum costs more than it can save.
+	smallFile = 32 << 10
+	// maxReadAhead is how many chunks are fetched ahead of a program that reads in order.
+	maxReadAhead = 32
+)
+
+// File is one version of a regular file, as one attempt may read it.
+type File struct {
+	Grant uint64
+	Path  string
+	Entry view.Entry
+}
+
+type chunkID struct {
+	version uint64
+	index   int
+}
+
+func (f File) request(op view.Op, index int) view.Request {
+	return view.Request{Op: op, Grant: f.Grant, Path: f.Path, Version: f.Entry.Version, Chunk: index}
+}
+
+func (f File) chunkSize(index int) int {
+	return int(min(view.ChunkSize, f.Entry.Size-int64(index)*view.ChunkSize))
+}
+
+var buffers = sync.Pool{New: func() any { return new([view.ChunkSize + chunks.Trailer]byte) }}
+
+// ReadAt fills p as far as the file goes. Given the bytes just read in order, it fetches as many ahead.
+func (m *Mirror) ReadAt(ctx context.Context, file File, p []byte, offset, inOrder int64) (done int, err error) {
+	buffer := buffers.Get().(*[view.ChunkSize + chunks.Trailer]byte)
+	defer buffers.Put(buffer)
+	for done < len(p) && offset < file.Entry.Size {
+		index, within := int(offset/view.ChunkSize), int(offset%view.ChunkSize)
+		if ahead := int(min(inOrder/view.ChunkSize, maxReadAhead)); ahead > 1 && within == 0 {
+			m.background(ctx, func() { m.readAhead(ctx, file, index+1, ahead) })
+		}
+		data, err := m.chunk(ctx, file, index, buffer[:])
+		if err != nil {
+			return done, err
+		}
+		if file.Entry.Stable {
+			m.usage.add(file.Path, false, index)
+		}
+		size := copy(p[done:], data[within:])
+		done, offset = done+size, offset+int64(size)
+	}
+	return done, nil
+}
+
+func (m *Mirror) chunk(ctx context.Context, file File, index int, buffer []byte) ([]byte, error) {
+	sum, known, err := m.sum(ctx, file, index)
+	if err != nil {
+		return nil, err
+	}
+	if size := file.chunkSize(index); known && m.cache.Get(chunks.KeyOf(m.submitter, sum), size, buffer) {
+		return buffer[:size], nil
+	}
+	return m.shared(ctx, file, view.OpRead, index)
+}
+
+func (m *Mirror) knownSum(file File, index int) (view.Sum, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	sum, known := m.sums[chunkID{file.Entry.Version, index}]
+	return sum, known
+}
+
+func (m *Mirror) sum(ctx context.Context, file File, index int) (sum view.Sum, known bool, err error) {
+	if sum, known = m.knownSum(file, index); known || file.Entry.Size <= smallFile {
+		return sum, known, nil
+	}
+	_, err = m.shared(ctx, file, view.OpSums, index-index%view.SumWindow)
+	sum, known = m.knownSum(file, index)
+	return sum, known, err
+}
+
+// shared makes one request for all who want the same at once. It goes on if one of them gives up.
+func (m *Mirror) shared(ctx context.Context, file File, op view.Op, index int) ([]byte, error) {
+	grant := file.Grant
+	if file.Entry.Stable {
+		grant = 0 // It is the same for every attempt.
+	}
+	result := m.fetching.DoChan(fmt.Sprint(grant, op, file.Entry.Version, index), func() (any, error) { return m.fetch(file, op, index) })
+	select {
+	case r := <-result:
+		data, _ := r.Val.([]byte)
+		return data, r.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (m *Mirror) fetch(file File, op view.Op, index int) ([]byte, error) {
+	m.window <- struct{}{}
+	reply, err := m.conn.ask(m.conn.open, file.request(op, index))
+	<-m.window
+	switch {
+	case err != nil:
+		return nil, err
+	case reply.Refused:
+		return nil, ErrRefused
+	case reply.Changed:
+		return nil, ErrChanged
+	case op == view.OpSums:
+		m.addSums(file, index, reply.Sums[:min(len(reply.Sums), view.SumWindow)]...)
+		return nil, nil
+	}
+	data, err := view.Decompress(reply.Data)
+	sum := sha256.Sum256(data)
+	if want, known := m.knownSum(file, index); err != nil || len(data) != file.chunkSize(index) || known && sum != want {
+		return nil, errGarbled
+	}
+	m.cache.Put(chunks.KeyOf(m.submitter, sum), data)
+	m.addSums(file, index, sum)
+	return data, nil
+}
+
+func (m *Mirror) addSums(file File, first int, sums ...view.Sum) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.sums) >= maxKnown {
+		clear(m.sums)
+	}
+	for i, sum := range sums {
+		m.sums[chunkID{file.Entry.Version, first + i}] = sum
+	}
+}
+
+// batch fetches chunks into the cache, many at once, and no more than half of what that holds.
+type batch struct {
+	mirror *Mirror
+	room   int64
+	tokens chan struct{}
+	group  sync.WaitGroup
+}
+
+func (m *Mirror) newBatch() *batch {
+	return &batch{mirror: m, room: m.cache.Quota() / 2, tokens: make(chan struct{}, view.Window/2)}
+}
+
+// add leaves any failure to the attempt that needs the chunk.
+func (b *batch) add(ctx context.Context, file File, index int) {
+	m := b.mirror
+	if b.room -= int64(file.chunkSize(index)); b.room < 0 || index < 0 || index >= file.Entry.Chunks() {
+		return
+	}
+	sum, known, err := m.sum(ctx, file, index)
+	if err != nil {
+		b.room = -1
+	} else if !known || !m.cache.Has(chunks.KeyOf(m.submitter, sum)) {
+		b.tokens <- struct{}{}
+		b.group.Go(func() {
+			_, _ = m.shared(ctx, file, view.OpRead, index)
+			<-b.tokens
+		})
+	}
+}
+
+func (m *Mirror) readAhead(ctx context.Context, file File, first, count int) {
+	b := m.newBatch()
+	for index := first; index < min(first+count, file.Entry.Chunks()); index++ {
+		b.add(ctx, file, index)
+	}
+	b.group.Wait()
+}
+
+func (m *Mirror) fetchAhead(facts []view.Fact) {
+	if len(facts) == 0 {
+		return
+	}
+	b := m.newBatch()
+	for _, fact := range facts {
+		for _, index := range slices.Sorted(maps.Keys(fact.Sums)) {
+			b.add(m.conn.open, File{Path: fact.Path, Entry: fact.Entry}, index)
+		}
+	}
+	b.group.Wait()
+}

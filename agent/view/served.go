@@ -1,0 +1,191 @@
+package view
+
+import (
+	"hash/maphash"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"zing/gridlet/outputs"
+)
+
+const (
+	// maxListed bounds the Named and Learnt files that a Summary names.
+	maxListed = 200
+	maxStable = 50_000
+)
+
+// served records the stable facts that donors were given, which hold for every attempt of a generation,
+// and the files whose content they asked for.
+type served struct {
+	mu         sync.Mutex
+	generation int
+	entries    map[string]uint64
+	listings   map[string]listingStamp
+	// fresh means that there are facts from after the last check.
+	fresh   bool
+	checked time.Time
+	changed string
+
+	sent  map[string]Tier
+	files map[Tier]int
+	bytes int64
+}
+
+type listingStamp struct {
+	folder  outputs.Stamp
+	version uint64
+}
+
+func (s *served) reset() {
+	s.entries, s.listings = map[string]uint64{}, map[string]listingStamp{}
+}
+
+func (s *served) current() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.generation
+}
+
+// addEntry keeps the first version of a path, so that a second shows as a change.
+// It returns false if there are too many, and the entry is then not stable.
+func (s *served) addEntry(name string, version uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old, known := s.entries[name]
+	if !known && len(s.entries) >= maxStable {
+		return false
+	}
+	if !known && !strings.Contains(name, bytecodeCache) {
+		s.entries[name] = version
+	}
+	s.fresh = s.fresh || !known || old != version
+	return true
+}
+
+func (s *served) addListing(name string, stamp listingStamp) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, known := s.listings[name]; !known && !strings.Contains(name, bytecodeCache) {
+		s.listings[name] = stamp
+	}
+	s.fresh = true
+}
+
+func (s *served) addContent(name string, tier Tier, size int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sent == nil {
+		s.sent, s.files = map[string]Tier{}, map[Tier]int{}
+	}
+	if s.bytes += int64(size); s.sent[name] == "" {
+		if s.files[tier]++; len(s.sent) < MaxNames {
+			s.sent[name] = tier
+		}
+	}
+}
+
+// check starts a new generation if a fact no longer holds. It returns the paths that do not, and the last that ever didn't.
+func (s *served) check(force bool) (changed []string, last string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !force && !s.fresh && time.Since(s.checked) < recheckEvery {
+		return nil, s.changed
+	}
+	for name, version := range s.entries {
+		if info, _ := os.Lstat(name); versionOf(info) != version {
+			changed = append(changed, name)
+		}
+	}
+	for name, stamp := range s.listings {
+		if outputs.Lstat(name) == stamp.folder {
+			continue
+		}
+		if _, now, err := readNames(name); err != nil || now.version != stamp.version {
+			changed = append(changed, name)
+		} else {
+			s.listings[name] = now
+		}
+	}
+	if s.fresh, s.checked = false, time.Now(); len(changed) > 0 {
+		s.generation, s.changed = s.generation+1, slices.Max(changed)
+		s.reset()
+	}
+	return changed, s.changed
+}
+
+// readNames lists a folder in the order that a program here would see.
+func readNames(name string) (names []Name, stamp listingStamp, err error) {
+	folder, err := openContent(name)
+	if err != nil {
+		return nil, stamp, err
+	}
+	defer folder.Close()
+	info, err := folder.Stat()
+	if err != nil {
+		return nil, stamp, err
+	}
+	stamp.folder = outputs.StampOf(info)
+	entries, err := folder.ReadDir(-1)
+	for _, entry := range entries {
+		names = append(names, Name{Name: entry.Name(), Type: entry.Type()})
+		if entry.Name() != bytecodeCache[1:] {
+			stamp.version += maphash.String(seed, entry.Name()) * uint64(entry.Type()>>16|1)
+		}
+	}
+	stamp.version = stamp.version<<1 | 1
+	return names, stamp, err
+}
+
+// Summary says what may travel and what did.
+type Summary struct {
+	// Software lists installations beyond the system's. Named and Learnt are files and folders.
+	Software, Named, Learnt []string
+	Variables               []string
+	// Sent are Named and Learnt files whose content donors asked for.
+	Sent []string
+	// Files counts those of all tiers, and Bytes is what that took, compressed.
+	Files int
+	Bytes int64
+}
+
+// Summary describes the view so far. Each list is cut short past 200.
+func (v *View) Summary() (s Summary) {
+	show := func(paths []string) []string {
+		slices.Sort(paths)
+		paths = slices.Compact(paths)
+		paths = paths[:min(len(paths), maxListed)]
+		for i := range paths {
+			paths[i] = v.display(paths[i])
+		}
+		return paths
+	}
+	missing := func(name string) bool { return !outputs.Lstat(name).Exists() }
+	p := v.policy
+	p.mu.RLock()
+	s.Software = show(slices.DeleteFunc(slices.Collect(maps.Keys(p.installs)), missing))
+	s.Named = show(slices.DeleteFunc(slices.AppendSeq(slices.Collect(maps.Keys(p.job.trees)), maps.Keys(p.job.files)), missing))
+	s.Learnt = show(slices.DeleteFunc(slices.Collect(maps.Keys(p.learnt)), func(name string) bool { return p.learnt[name] < content }))
+	p.mu.RUnlock()
+	env, _ := p.env.current()
+	for _, pair := range env {
+		name, _, _ := strings.Cut(pair, "=")
+		s.Variables = append(s.Variables, name)
+	}
+	slices.Sort(s.Variables)
+	v.served.mu.Lock()
+	defer v.served.mu.Unlock()
+	for name, tier := range v.served.sent {
+		if tier != Software {
+			s.Sent = append(s.Sent, name)
+		}
+	}
+	for _, count := range v.served.files {
+		s.Files += count
+	}
+	s.Sent, s.Bytes = show(s.Sent), v.served.bytes
+	return s
+}

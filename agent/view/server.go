@@ -1,0 +1,292 @@
+package view
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"errors"
+	"hash/maphash"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"sync"
+
+	"zing/agent/wire"
+	"zing/gridlet/outputs"
+)
+
+const (
+	// readers is how many chunks are read and compressed at once for one donor.
+	readers = 4
+	// Window is how many requests for content a donor may have open. Look-ups never wait behind that many.
+	Window = 128
+)
+
+// Serve answers one donor until the stream or the view ends.
+func (v *View) Serve(stream io.ReadWriteCloser) error {
+	var writing sync.Mutex
+	answer := func(request Request) {
+		reply := v.answer(request)
+		reply.ID = request.ID
+		writing.Lock()
+		defer writing.Unlock()
+		if wire.Write(stream, reply) != nil {
+			stream.Close()
+		}
+	}
+	var workers sync.WaitGroup
+	slow := make(chan Request, Window)
+	for range readers {
+		workers.Go(func() {
+			for request := range slow {
+				answer(request)
+			}
+		})
+	}
+	defer workers.Wait()
+	defer close(slow)
+	defer stream.Close()
+	for reader := bufio.NewReader(stream); ; {
+		request, err := wire.Read[Request](reader, MaxRequest)
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case v.library.Find(v.token) == nil:
+			return errors.New("the job has ended")
+		case request.Op == OpUsed:
+			v.memory.addUses(request.Used)
+		case request.Op == OpLookup || request.Op == OpList:
+			answer(request)
+		case len(request.Path) >= maxPath:
+			answer(Request{ID: request.ID})
+		default:
+			request.Used = nil
+			slow <- request
+		}
+	}
+}
+
+func (v *View) answer(request Request) Reply {
+	if request.Op == OpAhead {
+		return Reply{Ahead: v.ahead(request.Whole)}
+	}
+	if !canonical(request.Path) {
+		return Reply{Refused: true}
+	}
+	g := v.grant(request.Grant)
+	switch request.Op {
+	case OpLookup:
+		entry := v.lookUp(request.Path, g)
+		return Reply{Entry: &entry}
+	case OpList:
+		return v.list(request.Path, request.Version, g)
+	case OpSums, OpRead:
+		return v.read(request, g)
+	}
+	return Reply{Refused: true}
+}
+
+func (v *View) lookUp(name string, g *grant) Entry {
+	info, target := statExact(name)
+	r := v.policy.rule(name, info, g)
+	if info == nil || r.level == nothing {
+		// The answer must not depend on whether there is a file.
+		r = v.policy.rule(name, nil, g)
+		return Entry{Stable: r.stable && info == nil && v.served.addEntry(name, 0), Scratch: r.scratch}
+	}
+	inode := outputs.InodeOf(info)
+	return Entry{
+		Version: versionOf(info), Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().UnixNano(),
+		Inode: maphash.Comparable(seed, [2]uint64{device(info), inode.Number}) >> 2, Links: uint32(inode.Links),
+		Target: target, Access: access(name), Foreign: inode.User != os.Getuid() || inode.Group != os.Getgid(),
+		Stable: r.stable && v.served.addEntry(name, versionOf(info)), Scratch: r.scratch,
+	}
+}
+
+func (v *View) list(name string, known uint64, g *grant) Reply {
+	info, _ := statExact(name)
+	r := v.policy.rule(name, info, g)
+	if r.level < content && r.scratch {
+		return Reply{Version: 1}
+	}
+	if r.level < content || info == nil || !info.IsDir() {
+		return Reply{Refused: true}
+	}
+	names, stamp, err := readNames(name)
+	if err != nil || len(names) > MaxNames {
+		return Reply{Refused: true}
+	}
+	stable := r.stable && r.tier == Software
+	if stable {
+		v.served.addListing(name, stamp)
+	}
+	if stamp.version == known {
+		names = nil
+	}
+	return Reply{Version: stamp.version, Names: names, Stable: stable}
+}
+
+// open returns a file that may travel, if it still has the version that the donor knows.
+func (v *View) open(name string, version uint64, g *grant) (*os.File, fs.FileInfo, ruling, Reply) {
+	info, _ := statExact(name)
+	r := v.policy.rule(name, info, g)
+	switch {
+	case r.level < content || info == nil && v.policy.rule(name, nil, g).tier != Software:
+		return nil, nil, r, Reply{Refused: true}
+	case versionOf(info) != version || info == nil || !info.Mode().IsRegular():
+		return nil, nil, r, Reply{Changed: true}
+	}
+	file, err := openContent(name)
+	if err != nil {
+		return nil, nil, r, Reply{Refused: true}
+	}
+	outputs.StampOf(info).Settle()
+	return file, info, r, Reply{}
+}
+
+func (v *View) read(request Request, g *grant) Reply {
+	file, info, r, failure := v.open(request.Path, request.Version, g)
+	if file == nil {
+		return failure
+	}
+	defer file.Close()
+	chunks := Entry{Size: info.Size()}.Chunks()
+	if request.Chunk < 0 || request.Chunk >= chunks {
+		return Reply{Refused: true}
+	}
+	if r.tier != Software {
+		v.scanScript(request.Path, info)
+	}
+	var reply Reply
+	var err error
+	if request.Op == OpRead {
+		err = withChunk(file, request.Version, request.Chunk, func(data []byte) { reply.Data = encoder().EncodeAll(data, make([]byte, 0, len(data)/2)) })
+	}
+	for i := request.Chunk; request.Op == OpSums && err == nil && i < min(chunks, request.Chunk+SumWindow); i++ {
+		var sum Sum
+		sum, err = v.library.sum(file, request.Version, i)
+		reply.Sums = append(reply.Sums, sum)
+	}
+	if err != nil {
+		return Reply{Changed: true}
+	}
+	v.served.addContent(request.Path, r.tier, len(reply.Data))
+	return reply
+}
+
+var (
+	buffers    = sync.Pool{New: func() any { return new([ChunkSize]byte) }}
+	errChanged = errors.New("the file has changed")
+)
+
+// withChunk passes on a chunk only if the file still has its version once that is read.
+func withChunk(file *os.File, version uint64, index int, use func([]byte)) error {
+	buffer := buffers.Get().(*[ChunkSize]byte)
+	defer buffers.Put(buffer)
+	size, err := file.ReadAt(buffer[:], int64(index)*ChunkSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if info, _ := file.Stat(); versionOf(info) != version {
+		return errChanged
+	}
+	use(buffer[:size])
+	return nil
+}
+
+// maxSums bounds the sums that are remembered, which then stand for 64 GiB.
+const maxSums = 1 << 18
+
+type chunkID struct {
+	version uint64
+	index   int
+}
+
+func (l *Library) sum(file *os.File, version uint64, index int) (Sum, error) {
+	l.mu.Lock()
+	sum, known := l.sums[chunkID{version, index}]
+	l.mu.Unlock()
+	if known {
+		return sum, nil
+	}
+	if err := withChunk(file, version, index, func(data []byte) { sum = sha256.Sum256(data) }); err != nil {
+		return sum, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.sums) >= maxSums {
+		clear(l.sums)
+	}
+	l.sums[chunkID{version, index}] = sum
+	return sum, nil
+}
+
+// ahead describes the stable files that the last run used, or else those that the program links.
+func (v *View) ahead(whole bool) (facts []Fact) {
+	uses := v.memory.uses()
+	if len(uses) == 0 {
+		uses = v.guess(whole)
+	}
+	for _, use := range uses {
+		if !canonical(use.Path) {
+			continue
+		}
+		fact := Fact{Path: use.Path, Entry: v.lookUp(use.Path, nil)}
+		if !fact.Entry.Stable {
+			continue
+		}
+		if use.Listed {
+			if reply := v.list(use.Path, 0, nil); reply.Stable {
+				fact.Listing, fact.Names = reply.Version, reply.Names
+			}
+		}
+		if len(use.Chunks) > 0 {
+			fact.Sums = v.sumsOf(use, fact.Entry)
+		}
+		facts = append(facts, fact)
+	}
+	return facts
+}
+
+func (v *View) sumsOf(use Use, entry Entry) map[int]Sum {
+	file, _, _, _ := v.open(use.Path, entry.Version, nil)
+	if file == nil {
+		return nil
+	}
+	defer file.Close()
+	sums := map[int]Sum{}
+	for _, index := range use.Chunks {
+		if index >= 0 && index < entry.Chunks() {
+			if sum, err := v.library.sum(file, entry.Version, index); err == nil {
+				sums[index] = sum
+			}
+		}
+	}
+	return sums
+}
+
+// guess lists the program and its libraries, with their first chunks or all.
+func (v *View) guess(whole bool) (uses []Use) {
+	program := follow("/", v.config.Program).target
+	seen := pathSet{}
+	files := append([]string{v.config.Program, "/etc/ld.so.cache"}, linked(program, v.policy.dir, v.policy.env.get("LD_LIBRARY_PATH"), true)...)
+	for _, name := range files {
+		r := follow("/", name)
+		for _, step := range r.steps {
+			if !seen[step] {
+				seen[step], uses = true, append(uses, Use{Path: step})
+			}
+		}
+		if r.info == nil || seen[r.target] || path.Dir(r.target) == v.policy.dir {
+			continue
+		}
+		use := Use{Path: r.target, Chunks: []int{0}}
+		for i := 1; whole && i < (Entry{Size: r.info.Size()}).Chunks(); i++ {
+			use.Chunks = append(use.Chunks, i)
+		}
+		seen[r.target], uses = true, append(uses, use)
+	}
+	return uses
+}

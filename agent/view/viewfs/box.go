@@ -1,0 +1,49 @@
+package viewfs
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"zing/agent/sandbox"
+	"zing/agent/view"
+)
+
+// Box is a sandbox whose root is a view. It runs one attempt at a time.
+type Box struct {
+	*sandbox.Box
+	files *FS
+}
+
+// Start builds a box. With ownSoftware, this machine's system folders stand in for the submitter's.
+func Start(ctx context.Context, box sandbox.Config, config Config, ownSoftware bool) (*Box, error) {
+	if err := os.MkdirAll(config.Layer, 0o700); err != nil {
+		return nil, err
+	}
+	files, setup := newFS(config), config.Setup
+	box.Root = &sandbox.Root{UID: setup.UID, GID: setup.GID, Host: setup.Host, Software: ownSoftware, Serve: files.serve}
+	started, err := sandbox.Start(ctx, box)
+	if err != nil {
+		return nil, err
+	}
+	return &Box{started, files}, nil
+}
+
+// Suits reports whether an attempt can run in this box. If not, it needs a new one.
+func (b *Box) Suits(ticket view.Ticket) bool { return b.files.suits(ticket) }
+
+// Attempt runs a command, and stops it early if it can no longer count. After an error, close the box.
+func (b *Box) Attempt(ctx context.Context, ticket view.Ticket, command sandbox.Command) (sandbox.Exit, Outcome, error) {
+	exit, err := b.Run(b.files.begin(ctx, ticket), command)
+	outcome, fault := b.files.end(exit.Tried)
+	switch {
+	case fault != nil:
+		err = fault
+	case ctx.Err() != nil, errors.Is(err, sandbox.ErrClosed):
+	case outcome.OutOfRoom:
+		exit.Limit, err = sandbox.LimitScratch, nil
+	case outcome.Report.Void():
+		err = nil
+	}
+	return exit, outcome, err
+}

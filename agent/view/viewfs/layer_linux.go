@@ -1,0 +1,159 @@
+package viewfs
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// maxOpen bounds the layer's open files.
+const maxOpen = 64
+
+// layer holds the bytes of one attempt's files, each under its node's id.
+type layer struct {
+	dir  string
+	size int64
+	// open holds the files at hand, and made all that exist.
+	open map[uint64]*os.File
+	made map[string]bool
+}
+
+func (l *layer) path(n *node) string { return filepath.Join(l.dir, strconv.FormatUint(n.id, 10)) }
+
+func (l *layer) file(n *node) (*os.File, error) {
+	if file := l.open[n.id]; file != nil {
+		return file, nil
+	}
+	if l.open == nil {
+		l.open, l.made = map[uint64]*os.File{}, map[string]bool{}
+	}
+	if len(l.open) >= maxOpen {
+		if err := l.closeFiles(); err != nil {
+			return nil, err
+		}
+	}
+	flags := os.O_RDWR
+	if !l.made[l.path(n)] {
+		flags |= os.O_CREATE | os.O_TRUNC
+	}
+	file, err := os.OpenFile(l.path(n), flags, 0o600)
+	if err == nil {
+		l.open[n.id], l.made[l.path(n)] = file, true
+	}
+	return file, err
+}
+
+func (l *layer) readAt(n *node, p []byte, offset int64) (int, error) {
+	if p = p[:max(0, min(int64(len(p)), n.upper.entry.Size-offset))]; len(p) == 0 {
+		return 0, nil
+	}
+	file, err := l.file(n)
+	if err != nil {
+		return 0, err
+	}
+	return file.ReadAt(p, offset)
+}
+
+func (l *layer) writeAt(n *node, p []byte, offset int64) error {
+	file, err := l.file(n)
+	if err == nil {
+		_, err = file.WriteAt(p, offset)
+	}
+	return err
+}
+
+func (l *layer) truncate(n *node, size int64) error {
+	if size == 0 && !l.made[l.path(n)] {
+		return nil
+	}
+	file, err := l.file(n)
+	if err != nil {
+		return err
+	}
+	return file.Truncate(size)
+}
+
+func (l *layer) remove(n *node) {
+	if file := l.open[n.id]; file != nil {
+		file.Close()
+		delete(l.open, n.id)
+	}
+	if name := l.path(n); l.made[name] && os.Remove(name) == nil {
+		delete(l.made, name)
+	}
+}
+
+func (l *layer) closeFiles() (err error) {
+	for _, file := range l.open {
+		err = errors.Join(err, file.Close())
+	}
+	clear(l.open)
+	return err
+}
+
+// close removes all files but the changes'.
+func (l *layer) close(changes []Change) error {
+	err := l.closeFiles()
+	for _, change := range changes {
+		delete(l.made, change.Content)
+	}
+	for name := range l.made {
+		err = errors.Join(err, os.Remove(name))
+	}
+	return err
+}
+
+// collect lists how the attempt has changed the submitter's folders.
+func (a *attempt) collect(outcome *Outcome) {
+	dirs := slices.DeleteFunc(slices.Clone(a.dirty), func(n *node) bool { return n.path == "" || !n.entry.Mode.IsDir() })
+	slices.SortFunc(dirs, func(x, y *node) int { return len(x.path) - len(y.path) })
+	for _, dir := range dirs {
+		for _, name := range slices.Sorted(maps.Keys(dir.upper.names)) {
+			full, old, n := path.Join(dir.path, name), dir.children[name], dir.upper.names[name]
+			scratch := a.entries[full].Scratch || dir.entry.Scratch && old == nil || old != nil && old.entry.Scratch
+			if n != nil && scratch {
+				continue
+			}
+			// A file that replaces another shares nothing with the old one's other names.
+			if old != nil && old != n {
+				outcome.Removed = append(outcome.Removed, full)
+			}
+			if n != nil {
+				a.collectNode(outcome, full, n)
+			}
+		}
+	}
+	slices.Reverse(outcome.Removed)
+}
+
+func (a *attempt) collectNode(outcome *Outcome, full string, n *node) {
+	entry := n.upper.entry
+	change := Change{Path: full, Mode: entry.Mode, ModTime: time.Unix(0, entry.ModTime), Target: entry.Target}
+	switch {
+	case entry.Mode&(fs.ModeNamedPipe|fs.ModeSocket) != 0:
+		a.report.Unsupported = "leaves a named pipe or a socket"
+	case entry.Links > 1 && !entry.Mode.IsDir():
+		a.report.Unsupported = "makes a hard link"
+	case len(full) >= 4096:
+		a.report.Unsupported = "makes a path of over 4095 bytes"
+		return
+	case entry.Mode.IsRegular():
+		if _, err := a.layer.file(n); err != nil {
+			a.fault = err
+		}
+		change.Content, change.Size = a.layer.path(n), entry.Size
+	}
+	if outcome.Changes = append(outcome.Changes, change); n.path == "" {
+		for _, name := range slices.Sorted(maps.Keys(n.upper.names)) {
+			if child := n.upper.names[name]; child != nil {
+				a.collectNode(outcome, full+"/"+name, child)
+			}
+		}
+	}
+}

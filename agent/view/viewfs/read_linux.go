@@ -1,0 +1,298 @@
+package viewfs
+
+import (
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"zing/agent/view"
+	"zing/agent/view/mirror"
+)
+
+const (
+	forever = 365 * 24 * time.Hour
+	maxName = 255
+)
+
+// see returns what a path is for this attempt, and notes that it depends on that.
+func (f *FS) see(a *attempt, name string) (entry view.Entry, status fuse.Status) {
+	if entry, known := a.entries[name]; known {
+		return entry, fuse.OK
+	}
+	if len(f.nodes)+len(a.entries) >= maxNodes {
+		return entry, a.unsupported("looks at over a million files")
+	}
+	err := f.unlocked(a, func() (err error) {
+		entry, err = f.config.Mirror.Lookup(a.ctx, a.report.Ticket.Grant, name)
+		return err
+	})
+	if err != nil {
+		return entry, a.fail(name, err)
+	}
+	if first, known := a.entries[name]; known {
+		return first, fuse.OK
+	}
+	if a.entries[name] = entry; !entry.Stable {
+		a.report.Seen[name] = entry.Version
+		a.foreign = a.foreign || entry.Foreign
+	}
+	return entry, fuse.OK
+}
+
+// child finds a name in a folder, or returns nil. The kernel may keep the answer if keep is true.
+func (f *FS) child(a *attempt, dir *node, name string) (n *node, keep bool, status fuse.Status) {
+	switch {
+	case len(name) > maxName:
+		return nil, false, fuse.Status(syscall.ENAMETOOLONG)
+	case !f.may(dir, view.MayRun):
+		return nil, false, fuse.EACCES
+	}
+	if n, changed := dir.changed(name); changed || dir.path == "" {
+		return n, true, fuse.OK
+	}
+	if n := dir.children[name]; n != nil && n.entry.Stable {
+		return n, true, fuse.OK
+	}
+	full := path.Join(dir.path, name)
+	entry, status := f.see(a, full)
+	if n, changed := dir.changed(name); changed || !status.Ok() {
+		return n, true, status
+	}
+	if n = dir.children[name]; n == nil || n.entry.Version != entry.Version {
+		f.retire(n)
+		if delete(dir.children, name); !entry.Exists() {
+			return nil, entry.Stable, fuse.OK
+		}
+		n = f.add(&node{parent: dir, path: full, entry: entry})
+		dir.children[name] = n
+	}
+	n.entry = entry
+	return n, entry.Stable, fuse.OK
+}
+
+// Lookup implements fuse.RawFileSystem, as do the other exported methods with a cancel channel.
+// They ignore that: a signal must not fail a read of what would be a local file.
+func (f *FS) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
+	f.mu.Lock()
+	if dir := f.nodes[in.NodeId]; dir != nil && dir.children[name] != nil && dir.children[name].pinned {
+		defer f.mu.Unlock()
+		f.describe(dir.children[name], true, out)
+		return fuse.OK
+	}
+	f.mu.Unlock()
+	return f.with(in.NodeId, func(a *attempt, dir *node) fuse.Status {
+		n, keep, status := f.child(a, dir, name)
+		f.describe(n, keep, out)
+		return status
+	})
+}
+
+func (f *FS) describe(n *node, keep bool, out *fuse.EntryOut) {
+	if *out = (fuse.EntryOut{}); keep {
+		out.SetEntryTimeout(forever)
+	}
+	if n != nil {
+		out.NodeId, out.Attr = n.id, f.attributes(n)
+		out.SetAttrTimeout(forever)
+	}
+}
+
+func (f *FS) attributes(n *node) fuse.Attr {
+	e := n.current()
+	attr := fuse.Attr{
+		Ino: e.Inode, Size: uint64(e.Size), Blocks: uint64(e.Size+4095) / 4096 * 8, Blksize: 128 << 10,
+		Mode: unixMode(e.Mode), Nlink: e.Links, Owner: fuse.Owner{Uid: uint32(f.config.Setup.UID), Gid: uint32(f.config.Setup.GID)},
+	}
+	if e.Mode&fs.ModeSymlink != 0 {
+		attr.Blocks = 0
+	}
+	if attr.Ino == 0 {
+		attr.Ino = n.id
+	}
+	modified := time.Unix(0, e.ModTime)
+	attr.SetTimes(&modified, &modified, &modified)
+	return attr
+}
+
+func (f *FS) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	n := f.nodes[in.NodeId]
+	if n == nil {
+		return fuse.Status(syscall.ESTALE)
+	}
+	out.Attr = f.attributes(n)
+	out.SetTimeout(forever)
+	return fuse.OK
+}
+
+// may decides as the submitter's kernel would. This kernel can't, since the guest is never truly root.
+func (f *FS) may(n *node, wanted uint8) bool { return n.current().Access&wanted == wanted }
+
+func (f *FS) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if n := f.nodes[in.NodeId]; n == nil || !f.may(n, uint8(in.Mask&7)) {
+		return fuse.EACCES
+	}
+	return fuse.OK
+}
+
+func (f *FS) Readlink(_ <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if n := f.nodes[in.NodeId]; n != nil {
+		return []byte(n.current().Target), fuse.OK
+	}
+	return nil, fuse.Status(syscall.ESTALE)
+}
+
+// Open tells the kernel never to ask again.
+func (*FS) Open(<-chan struct{}, *fuse.OpenIn, *fuse.OpenOut) fuse.Status { return fuse.ENOSYS }
+
+// Flush does too.
+func (*FS) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status { return fuse.ENOSYS }
+
+func (f *FS) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
+	size, offset := 0, int64(in.Offset)
+	buffer = buffer[:min(len(buffer), int(in.Size))]
+	status := f.with(in.NodeId, func(a *attempt, n *node) fuse.Status {
+		var err error
+		if n.upper != nil {
+			size, err = a.layer.readAt(n, buffer, offset)
+		} else {
+			if n.inOrder += int64(len(buffer)); offset > n.next+view.ChunkSize || offset < n.next-2*view.ChunkSize {
+				n.inOrder = 0
+			}
+			n.next = offset + int64(len(buffer))
+			file, inOrder := mirror.File{Grant: a.report.Ticket.Grant, Path: n.path, Entry: n.entry}, n.inOrder
+			err = f.unlocked(a, func() (err error) {
+				size, err = f.config.Mirror.ReadAt(a.ctx, file, buffer, offset, inOrder)
+				return err
+			})
+		}
+		if err != nil {
+			return a.fail(n.path, err)
+		}
+		return fuse.OK
+	})
+	return fuse.ReadResultData(buffer[:size]), status
+}
+
+// list returns a folder's names as the attempt has left them.
+func (f *FS) list(a *attempt, dir *node) (names []view.Name, stable bool, status fuse.Status) {
+	if dir.path != "" {
+		var known bool
+		if names, known = a.names[dir.path]; !known {
+			err := f.unlocked(a, func() (err error) {
+				names, stable, err = f.config.Mirror.List(a.ctx, a.report.Ticket.Grant, dir.path)
+				return err
+			})
+			if err != nil {
+				return nil, false, a.fail(dir.path, err)
+			}
+			if !stable {
+				a.names[dir.path] = names
+			}
+		}
+	}
+	if dir.upper == nil {
+		return names, stable, fuse.OK
+	}
+	names = slices.DeleteFunc(slices.Clone(names), func(n view.Name) bool {
+		_, changed := dir.changed(n.Name)
+		return changed
+	})
+	for _, name := range slices.Sorted(maps.Keys(dir.upper.names)) {
+		if n := dir.upper.names[name]; n != nil {
+			names = append(names, view.Name{Name: name, Type: n.current().Mode.Type()})
+		}
+	}
+	return names, false, fuse.OK
+}
+
+// OpenDir leaves the listing to ReadDir, since programs also open folders only to work in them.
+func (f *FS) OpenDir(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	return f.with(in.NodeId, func(_ *attempt, dir *node) fuse.Status {
+		if !f.may(dir, view.MayRead) {
+			return fuse.EACCES
+		}
+		if f.lastID++; dir.listed && dir.upper == nil {
+			out.OpenFlags = fuse.FOPEN_CACHE_DIR | fuse.FOPEN_KEEP_CACHE
+		}
+		out.Fh = f.lastID
+		return fuse.OK
+	})
+}
+
+func (f *FS) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return f.with(in.NodeId, func(a *attempt, dir *node) fuse.Status {
+		names, open := f.listings[in.Fh]
+		if !open || in.Offset == 0 {
+			var status fuse.Status
+			if names, dir.listed, status = f.list(a, dir); !status.Ok() {
+				return status
+			}
+			f.listings[in.Fh] = names
+		}
+		for i := in.Offset; i < uint64(len(names))+2; i++ {
+			name := view.Name{Name: ".."[:min(i+1, 2)], Type: fs.ModeDir}
+			if i >= 2 {
+				name = names[i-2]
+			}
+			// With no inode number, go-fuse gives the one that means "unknown".
+			if !out.AddDirEntry(fuse.DirEntry{Name: name.Name, Mode: unixMode(name.Type), Off: i + 1}) {
+				break
+			}
+		}
+		return fuse.OK
+	})
+}
+
+func (f *FS) ReleaseDir(in *fuse.ReleaseIn) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.listings, in.Fh)
+}
+
+func (f *FS) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	const blockSize, plenty = 4096, 1 << 28
+	blocks := uint64(f.config.Room / blockSize)
+	if blocks == 0 {
+		blocks = plenty
+	}
+	*out = fuse.StatfsOut{Blocks: blocks, Bfree: blocks, Bavail: blocks, Files: maxNodes, Ffree: maxNodes, Bsize: blockSize, Frsize: blockSize, NameLen: maxName}
+	return fuse.OK
+}
+
+var (
+	fileTypes = map[fs.FileMode]uint32{0: syscall.S_IFREG, fs.ModeDir: syscall.S_IFDIR, fs.ModeSymlink: syscall.S_IFLNK,
+		fs.ModeNamedPipe: syscall.S_IFIFO, fs.ModeSocket: syscall.S_IFSOCK}
+	specialBits = map[fs.FileMode]uint32{fs.ModeSetuid: syscall.S_ISUID, fs.ModeSetgid: syscall.S_ISGID, fs.ModeSticky: syscall.S_ISVTX}
+)
+
+func unixMode(mode fs.FileMode) uint32 {
+	bits := fileTypes[mode.Type()] | uint32(mode.Perm())
+	for flag, bit := range specialBits {
+		if mode&flag != 0 {
+			bits |= bit
+		}
+	}
+	return bits
+}
+
+// permissions leaves out the file's type.
+func permissions(bits uint32) fs.FileMode {
+	mode := fs.FileMode(bits).Perm()
+	for flag, bit := range specialBits {
+		if bits&bit != 0 {
+			mode |= flag
+		}
+	}
+	return mode
+}

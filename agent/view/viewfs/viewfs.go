@@ -1,0 +1,48 @@
+// Package viewfs mounts a view with FUSE, under a layer that takes one attempt's writes.
+//
+// Each sandbox has a mount of its own, which outlives attempts. The kernel keeps stable entries and
+// all content, and opens files without asking, so a warm program starts as from a local disk.
+// It asks for every other entry each time, which is how an attempt's reads are known.
+package viewfs
+
+import (
+	"io/fs"
+	"time"
+
+	"zing/agent/view"
+	"zing/agent/view/mirror"
+)
+
+// Config describes a mount.
+type Config struct {
+	Mirror *mirror.Mirror
+	// Setup's user seems to own every file.
+	Setup view.Setup
+	// Layer is a folder for written files, which no guest can reach.
+	Layer string
+	// Room caps the bytes that one attempt writes, unless it is 0.
+	Room int64
+}
+
+// Change is a file, folder or link that an attempt made or altered.
+type Change struct {
+	Path    string
+	Mode    fs.FileMode
+	ModTime time.Time
+	Size    int64
+	// Content is the file in the layer that holds a regular file's bytes. The caller moves or removes it.
+	Content string
+	// Target is that of a link.
+	Target string
+}
+
+// Outcome is what one attempt saw and did.
+type Outcome struct {
+	Report view.Report
+	// Changes has each folder before what it holds. Removed has it after, and
+	// comes first: a path is in both if a new file took the place of the old.
+	Changes []Change
+	Removed []string
+	// OutOfRoom means that it wrote more than Config.Room.
+	OutOfRoom bool
+}

@@ -1,0 +1,344 @@
+package viewfs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"zing/agent/sandbox"
+	"zing/agent/view"
+	"zing/agent/view/chunks"
+	"zing/agent/view/mirror"
+)
+
+func TestMain(m *testing.M) {
+	sandbox.Init()
+	os.Exit(m.Run())
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// pair is a submitter and a donor that last across jobs.
+type pair struct {
+	t           testing.TB
+	dir         string
+	env         []string
+	library     *view.Library
+	cache       *chunks.Cache
+	ownSoftware bool
+	// received counts the bytes that the donor got.
+	received atomic.Int64
+}
+
+func newPair(t testing.TB, prepare string) *pair {
+	if testing.Short() {
+		t.Skip("it needs FUSE and installed programs")
+	}
+	p := &pair{t: t, dir: filepath.Join(t.TempDir(), "work"), library: view.NewLibrary(t.TempDir())}
+	p.env = []string{"PATH=/usr/bin:/bin", "HOME=" + t.TempDir()}
+	p.cache = chunks.New(t.TempDir(), func() int64 { return 4 << 30 })
+	must(t, os.Mkdir(p.dir, 0o755))
+	p.here(prepare)
+	return p
+}
+
+func (p *pair) command(argv ...string) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = p.dir, p.env
+	return cmd
+}
+
+func (p *pair) here(script string) string {
+	p.t.Helper()
+	printed, err := p.command("/bin/sh", "-ec", script).CombinedOutput()
+	if err != nil {
+		p.t.Fatalf("%s: %v: %s", script, err, printed)
+	}
+	return string(printed)
+}
+
+type counted struct {
+	net.Conn
+	bytes *atomic.Int64
+}
+
+func (c counted) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.bytes.Add(int64(n))
+	return n, err
+}
+
+type job struct {
+	*pair
+	view   *view.View
+	mirror *mirror.Mirror
+	box    *Box
+}
+
+func (p *pair) job(program string, with ...string) *job {
+	if !filepath.IsAbs(program) {
+		program = filepath.Join(p.dir, program)
+	}
+	j := &job{pair: p, view: p.library.Open(view.Config{Dir: p.dir, Env: p.env, Umask: 0o022, Program: program, With: with})}
+	ours, theirs := net.Pipe()
+	go func() { _ = j.view.Serve(ours) }()
+	j.mirror = mirror.Open(counted{theirs, &p.received}, p.cache, "submitter", !p.ownSoftware)
+	p.t.Cleanup(j.close)
+	return j
+}
+
+func (j *job) close() {
+	if j.box != nil {
+		must(j.t, j.box.Close())
+	}
+	j.mirror.Close()
+	must(j.t, j.view.Close())
+}
+
+type result struct {
+	Outcome
+	printed string
+	code    int
+	void    *view.Void
+}
+
+func (j *job) run(args ...string) (r result) {
+	j.t.Helper()
+	task, setup := j.view.Grant(args, nil), j.view.Setup()
+	defer j.view.Release(task.Ticket.Grant)
+	var err error
+	if j.box != nil && !j.box.Suits(task.Ticket) {
+		err, j.box = j.box.Close(), nil
+	}
+	if j.box == nil && err == nil {
+		config := Config{Mirror: j.mirror, Setup: setup, Layer: j.t.TempDir(), Room: 4 << 20}
+		j.box, err = Start(j.t.Context(), sandbox.Config{}, config, j.ownSoftware)
+	}
+	must(j.t, err)
+	reader, writer, err := os.Pipe()
+	must(j.t, err)
+	defer reader.Close()
+	printed := make(chan []byte)
+	go func() {
+		text, _ := io.ReadAll(reader)
+		printed <- text
+	}()
+	exit, outcome, err := j.box.Attempt(j.t.Context(), task.Ticket, sandbox.Command{
+		Path: setup.Program, Argv: append([]string{setup.Program}, args...), Env: task.Env, Dir: setup.Dir, Stdout: writer, Stderr: writer})
+	must(j.t, errors.Join(err, writer.Close()))
+	return result{outcome, string(<-printed), exit.Code, j.view.Verify(outcome.Report)}
+}
+
+func (j *job) expect(want string, args ...string) result {
+	j.t.Helper()
+	r := j.run(args...)
+	if r.void != nil || r.code != 0 || r.printed != want {
+		j.t.Fatalf("%q: exit %d, void %+v, printed %q, want %q", args, r.code, r.void, r.printed, want)
+	}
+	return r
+}
+
+// teach runs a command here, traced.
+func (j *job) teach(args ...string) string {
+	cmd := j.command(append([]string{j.view.Setup().Program}, args...)...)
+	started, err := sandbox.Trace(cmd, func(path string, opened bool) { j.view.Learn(path, opened) })
+	must(j.t, err)
+	printed, err := cmd.CombinedOutput()
+	started()
+	must(j.t, err)
+	return string(printed)
+}
+
+func (r result) describe(dir string) string {
+	var lines []string
+	for _, name := range r.Removed {
+		lines = append(lines, "-"+name)
+	}
+	for _, change := range r.Changes {
+		content, _ := os.ReadFile(change.Content)
+		lines = append(lines, fmt.Sprintf("%s %v %s%s", change.Path, change.Mode, strings.Join(strings.Fields(string(content)), ","), change.Target))
+	}
+	return strings.ReplaceAll(strings.Join(lines, "; "), dir+"/", "")
+}
+
+func TestATaskSeesTheSubmittersMachine(t *testing.T) {
+	p := newPair(t, `mkdir in; echo a > in/a; ln -s a in/b; chmod 640 in/a`)
+	const script = `id -un; uname -n; pwd; date -d @0; cat "$0"/b; ls -l --full-time "$0"; find "$0"; test -e missing || echo none`
+	p.job("/bin/sh").expect(p.here("sh -c '"+script+"' in"), "-c", script, "in")
+}
+
+func TestWritesComeBackAndDoNotOutlastTheAttempt(t *testing.T) {
+	p := newPair(t, `mkdir d d/e; echo 1 > d/log; echo 2 > d/old; echo 3 > d/e/f; echo 4 > d/mode; echo 5 > d/swap`)
+	j := p.job("/bin/sh", "d")
+	const script = `cd d; cat log; echo x >> log; mv old new; rm -r e; mkdir -m 700 m; echo y > m/y; ln -s y m/l; chmod 600 mode
+		echo z > t; mv t swap; echo gone > t; rm t; mkdir -p ~/.cache/c; echo c > ~/.cache/c/c; cat log; ls | sort | xargs`
+	const want = "-d/swap; -d/old; -d/e; d/log -rw-r--r-- 1,x; d/m drwx------ ; d/m/l Lrwxrwxrwx y; d/m/y -rw-r--r-- y; " +
+		"d/mode -rw------- 4; d/new -rw-r--r-- 2; d/swap -rw-r--r-- z"
+	for range 2 {
+		if got := j.expect("1\n1\nx\nlog m mode new swap\n", "-ec", script).describe(p.dir); got != "-d/e/f; "+want {
+			t.Errorf("changes: %s", got)
+		}
+	}
+}
+
+func TestAnAttemptThatSawOtherwiseIsVoid(t *testing.T) {
+	p := newPair(t, `echo s > .secret; mkdir named private; ln -s ../.secret named/out; echo 1 > a; ln a b; echo s > "$HOME/.netrc"`)
+	j := p.job("/bin/bash", "named", "a")
+	for script, why := range map[string]string{
+		`cat .secret || true`:                 "--with .secret",
+		`test -e .secret || true`:             "--with .secret",
+		`cat named/out`:                       "--with .secret",
+		`cat ~/.netrc`:                        ".netrc",
+		`echo *`:                              "--with .",
+		`echo x > .secret`:                    "--with .secret",
+		`echo 2 >> a`:                         "several names",
+		`true 3<>/dev/tcp/127.0.0.1/9; true`:  "the network",
+		`chown 12345 named 2>/dev/null; true`: "chown",
+	} {
+		if r := j.run("-c", script); r.void == nil || !r.void.Here || !strings.Contains(r.void.Why, why) || strings.Contains(r.printed, "s\n") {
+			t.Errorf("%s: void %+v, printed %q", script, r.void, r.printed)
+		}
+	}
+	j.expect("fine\n", "-c", "cat .absent 2>/dev/null || echo fine")
+}
+
+func TestChangedFilesAreNeverMixed(t *testing.T) {
+	p := newPair(t, `echo 1 > data; mkdir -p env/bin env/lib; cp /bin/cat env/bin/tool; echo old > env/lib/part`)
+	j := p.job("env/bin/tool", "data")
+	j.expect("1\nold\n", "data", "env/lib/part")
+	p.here(`touch -r data stamp; echo 2 > data; touch -r stamp data`)
+	if r := j.run("data"); r.void == nil || r.void.Here {
+		t.Fatalf("an old copy counted: %+v", r)
+	}
+	j.expect("2\n", "data")
+	p.here(`echo new > env/lib/part; echo new > env/lib/other`)
+	if r := j.run("env/lib/part", "env/lib/other"); r.void == nil || !r.void.Software {
+		t.Fatalf("a mixture counted: %+v", r)
+	}
+	j.expect("new\nnew\n", "env/lib/part", "env/lib/other")
+}
+
+func TestAVenvAndItsNeighboursAreLearntAndRemembered(t *testing.T) {
+	p := newPair(t, `python3 -m venv --without-pip env; echo 'F = 3' > "$(echo env/lib/*/site-packages)/physics.py"
+		echo 'import os; N = int(os.environ["SEED"])' > model.py; mkdir data; touch data/a.csv data/b.csv diary
+		echo 'import glob, physics; m = __import__("mo" + "del"); print(m.N * physics.F, len(glob.glob("data/*.csv")))' > sim.py`)
+	p.env = append(p.env, "SEED=7")
+	j := p.job("env/bin/python3")
+	if r := j.run("sim.py"); r.void == nil || !r.void.Here {
+		t.Fatalf("it ran without its neighbour: %+v", r)
+	}
+	want := j.teach("sim.py")
+	j.expect(want, "sim.py")
+	j.close()
+	j = p.job("env/bin/python3")
+	j.expect("21 2\n", "sim.py")
+	if r := j.run("-c", "open('di' + 'ary')"); r.void == nil {
+		t.Error("a file that was never opened here was shown")
+	}
+}
+
+func TestMultiprocessing(t *testing.T) {
+	p := newPair(t, `mkdir s; printf '%s\n' 'import multiprocessing as m, sys' 'if __name__ == "__main__":' ' c = m.get_context(sys.argv[1])' \
+		' with c.Pool(2) as p, c.Manager() as g: print(p.map(abs, [-1, -2]), g.list([3])[0])' > s/pool.py`)
+	j := p.job("/usr/bin/python3", ".")
+	for _, method := range []string{"fork", "spawn", "forkserver"} {
+		if r := j.expect("[1, 2] 3\n", "s/pool.py", method); len(r.Changes) > 0 {
+			t.Errorf("%s left %s", method, r.describe(p.dir))
+		}
+	}
+}
+
+func TestACompilerAndWhatItBuilt(t *testing.T) {
+	p := newPair(t, `echo 'int twice(int n) { return 2 * n; }' | cc -shared -fPIC -x c - -o libtwice.so
+		printf '#include <stdio.h>\nint twice(int);\nint main(int c) { printf("%%d\\n", twice(c)); }' > sim.c
+		cc sim.c -L. -ltwice '-Wl,-rpath,$ORIGIN' -o sim; cc -c sim.c -o plain.o`)
+	p.job("sim").expect("4\n", "x")
+	r := p.job("/usr/bin/cc").expect("", "-c", "sim.c", "-o", "sim.o")
+	if len(r.Changes) != 1 {
+		t.Fatalf("changes: %+v", r.Changes)
+	}
+	p.here("cmp plain.o " + r.Changes[0].Content)
+}
+
+func TestAProgramTravelsOnce(t *testing.T) {
+	p := newPair(t, "")
+	const line = "-v error -f lavfi -i testsrc2=s=64x64:d=0.2,drawtext=text=a -c:v libx264 -f md5 -"
+	want := p.here("ffmpeg " + line)
+	var moved []int64
+	for range 2 {
+		j := p.job("/usr/bin/ffmpeg")
+		j.expect(want, strings.Fields(line)...)
+		j.close()
+		moved = append(moved, p.received.Swap(0))
+	}
+	if t.Log(moved); moved[0] > 120e6 || moved[1] > 1e6 {
+		t.Errorf("bytes for the first and second job: %v", moved)
+	}
+}
+
+func TestWithTheDonorsOwnSoftware(t *testing.T) {
+	p := newPair(t, `seq 3 > in`)
+	p.ownSoftware = true
+	j := p.job("/bin/sh")
+	r := j.expect("", "-ec", `sort -r "$0" > out; ! head -c 1 /etc/shadow 2>/dev/null; ! touch /usr/new 2>/dev/null`, "in")
+	if got := r.describe(p.dir); got != "out -rw-r--r-- 3,2,1" || j.view.Summary().Files != 1 {
+		t.Errorf("changes: %s, after %+v", got, j.view.Summary())
+	}
+}
+
+func TestWritesAreCapped(t *testing.T) {
+	j := newPair(t, "").job("/bin/sh")
+	j.expect("", "-ec", "for i in 1 2 3 4; do dd if=/dev/zero of=f bs=1M count=2 status=none; rm f; done")
+	if r := j.run("-c", "dd if=/dev/zero of=f bs=1M count=5"); !r.OutOfRoom || len(r.Changes) > 0 {
+		t.Errorf("past the cap: %+v", r)
+	}
+}
+
+// The tests run again with a user id that isn't 0 and no capabilities.
+func TestWithoutPrivileges(t *testing.T) {
+	if os.Geteuid() != 0 || testing.Short() {
+		t.Skip("this user has none, or the run is short")
+	}
+	cmd := exec.Command("/proc/self/exe", "-test.run", "TestWrites|TestAnAttempt|TestATaskSees")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: 65534, Size: 1}}, GidMappings: []syscall.SysProcIDMap{{ContainerID: 65534, Size: 1}}}
+	if printed, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, printed)
+	}
+}
+
+// BenchmarkWarmStart compares starts in a warm view with native ones.
+func BenchmarkWarmStart(b *testing.B) {
+	for _, line := range []string{"/bin/true", "/usr/bin/ffmpeg -version", "/usr/bin/gcc -c a.c", "/usr/bin/python3 -c __import__('numpy')", "/usr/bin/blender -b --version"} {
+		argv := strings.Fields(line)
+		p := newPair(b, "echo 'int a;' > a.c")
+		j := p.job(argv[0], ".")
+		b.Run(filepath.Base(argv[0])+"/view", func(b *testing.B) {
+			j.run(argv[1:]...)
+			for b.Loop() {
+				if r := j.run(argv[1:]...); r.code != 0 || r.void != nil {
+					b.Fatalf("%+v %+v", r.void, r.printed)
+				}
+			}
+		})
+		b.Run(filepath.Base(argv[0])+"/native", func(b *testing.B) {
+			for b.Loop() {
+				_, err := p.command(argv...).CombinedOutput()
+				must(b, err)
+			}
+		})
+	}
+}

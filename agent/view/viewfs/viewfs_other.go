@@ -1,0 +1,20 @@
+//go:build !linux
+
+package viewfs
+
+import (
+	"context"
+	"errors"
+
+	"zing/agent/sandbox"
+	"zing/agent/view"
+)
+
+// FS is never mounted on this system, where a sandbox can't have a root.
+type FS struct{}
+
+func newFS(Config) *FS                                               { return &FS{} }
+func (*FS) serve(int, []sandbox.MountPoint) error                    { return errors.ErrUnsupported }
+func (*FS) suits(view.Ticket) bool                                   { return false }
+func (*FS) begin(ctx context.Context, _ view.Ticket) context.Context { return ctx }
+func (*FS) end(string) (Outcome, error)                              { return Outcome{}, errors.ErrUnsupported }
