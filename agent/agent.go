@@ -23,6 +23,8 @@ import (
 	"zing/agent/pool"
 	"zing/agent/publish"
 	"zing/agent/store"
+	"zing/agent/view"
+	"zing/agent/view/chunks"
 	"zing/descriptors"
 	"zing/descriptors/repository"
 )
@@ -38,6 +40,7 @@ type agent struct {
 	favours    *favours.Ledger
 	node       *network.Node
 	blobs      *blobs.Store
+	chunks     *chunks.Cache
 	donor      *donate.Donor
 	jobs       *jobs.Manager
 	// catalogue holds the descriptors on offer, and exchange shares them with the circles.
@@ -77,7 +80,9 @@ func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) 
 		return err
 	}
 	a.onClose(a.node.Close)
-	quota := func() int64 { return int64(a.owner.Settings().Cache) }
+	// Views may fill half of the cache, and shared inputs all that they leave.
+	a.chunks = chunks.New(a.home.Chunks(), func() int64 { return int64(a.owner.Settings().Cache) / 2 })
+	quota := func() int64 { return int64(a.owner.Settings().Cache) - a.chunks.Size() }
 	if a.blobs, err = blobs.Open(ctx, blobs.Config{Dir: a.home.Blobs(), Node: a.node, Quota: quota}); err != nil {
 		return err
 	}
@@ -89,7 +94,7 @@ func (a *agent) open(ctx context.Context, options api.AgentOptions) (err error) 
 func (a *agent) openWork(ctx context.Context) (err error) {
 	a.donor, err = donate.Open(donate.Config{
 		Home: a.home, DB: a.db, Library: a.library, Membership: a.membership, Node: a.node, Blobs: a.blobs,
-		Favours: a.favours, Owner: a.owner, Log: a.log, Needed: a.exchange.Needed,
+		Chunks: a.chunks, Favours: a.favours, Owner: a.owner, Log: a.log, Needed: a.exchange.Needed,
 	})
 	if err != nil {
 		return fmt.Errorf("can't clear the scratch folder: %w", err)
@@ -104,8 +109,13 @@ func (a *agent) openWork(ctx context.Context) (err error) {
 		DB: a.db, Membership: a.membership, Node: a.node, Blobs: a.blobs, Favours: a.favours, Donor: a.donor, Log: a.log,
 	})
 	a.onClose(func() error { machines.Close(); return nil })
+	views := view.NewLibrary(a.home.Views())
+	a.node.Handle(view.Protocol, func(stream network.Stream) {
+		// The donor reports a broken stream, and its job goes on elsewhere.
+		_ = views.Serve(resetOnClose{stream}, stream.Conn().RemotePeer().String())
+	})
 	a.jobs, err = jobs.Open(a.db, &dispatch.Dispatcher{
-		Home: a.home, Library: a.library, Membership: a.membership, Pool: machines, Donor: a.donor,
+		Home: a.home, Library: a.library, Membership: a.membership, Pool: machines, Donor: a.donor, Views: views,
 		Checkpoints: execute.NewCheckpoints(a.db), Log: a.log, Published: a.exchange.CIDOf,
 	}, a.embedded)
 	if err != nil {
@@ -117,6 +127,11 @@ func (a *agent) openWork(ctx context.Context) (err error) {
 	}
 	return nil
 }
+
+// resetOnClose frees a reader and a writer that wait for a peer.
+type resetOnClose struct{ network.Stream }
+
+func (r resetOnClose) Close() error { return r.Reset() }
 
 // background runs work until the agent closes.
 func (a *agent) background(work func(context.Context)) {

@@ -65,4 +65,7 @@ type Gridlet struct {
 	Growing []string
 	// Timeout is the user's limit on running time, or 0 for none.
 	Timeout time.Duration
+	// Naming and Ticket are for a gridlet that runs in a view.
+	Naming Naming
+	Ticket *Ticket
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os/exec"
 )
 
 // Job is a command that can be cut into gridlets and put together again.
@@ -90,7 +91,7 @@ type Outline struct {
 	Program string
 	// Fingerprint, if set, is what each.Fingerprint must give for a donor's copy of Program.
 	Fingerprint string
-	// HereOnly, if set, is why no donor can run the job.
+	// HereOnly, if set, is why no donor can run the job without a view.
 	HereOnly string
 	// Unit is what a unit is called, in the singular: "frame", "page", "task".
 	Unit   string
@@ -120,6 +121,8 @@ type Site struct {
 	// Stdout and Stderr reach the user as the command's own.
 	Stdout, Stderr io.Writer
 	Runner         Runner
+	// Watch, if set, may trace a task that is about to start in place. It returns what to call when that has ended.
+	Watch func(*exec.Cmd, Naming) (ended func())
 	// Claim, if set, says why a task may not write the file with this name, as the user would type it.
 	Claim func(name string) error
 	// BeforeHere, if set, is called before each run in place.

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"time"
+
+	"zing/gridlet/outputs"
 )
 
 // Result is what one run of a gridlet left behind, as stored on the submitter.
@@ -28,6 +30,9 @@ type Result struct {
 	Removed []string
 	Started time.Time
 	Elapsed time.Duration
+	// Report comes from a donor that ran it in a view. Seen takes its place once it is verified.
+	Report *Report      `cbor:"-"`
+	Seen   outputs.Seen `cbor:"-"`
 	// InPlace means that it comes from RunHere, so its files are where they belong.
 	InPlace bool `cbor:",omitempty"`
 	// Replayed means that it was merged before a restart. One that isn't may still have been

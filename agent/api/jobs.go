@@ -215,6 +215,7 @@ type Job struct {
 	Steps      []Step  `json:"steps,omitempty"`
 	// SharedBytesSent is what left this machine of the inputs that donors fetch by content.
 	SharedBytesSent int64 `json:"shared_bytes_sent"`
+	View            *View `json:"view,omitempty"`
 
 	Priority int       `json:"priority"`
 	Deadline time.Time `json:"deadline,omitzero"`
@@ -264,6 +265,7 @@ type Forecast struct {
 	// Seconds and PlainSeconds are estimates, shared and alone.
 	Seconds      float64       `json:"seconds"`
 	PlainSeconds float64       `json:"plain_seconds"`
+	View         *View         `json:"view,omitempty"`
 	Shared       []string      `json:"shared"`
 	Gridlets     []ForecastCut `json:"gridlets"`
 	Peers        []JobPeer     `json:"peers"`

@@ -71,6 +71,13 @@ func (s *Store) Close() error {
 	return nil
 }
 
+// Trim drops unused copies until the rest fit a quota that has shrunk.
+func (s *Store) Trim() {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	s.cache.makeRoom(0)
+}
+
 // spawn runs a task that Close waits for, and returns false if Close has begun.
 func (s *Store) spawn(task func()) bool {
 	s.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"zing/agent/execute"
 	"zing/agent/lease"
 	"zing/agent/pool"
+	"zing/agent/view"
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/each"
@@ -35,6 +36,8 @@ type command struct {
 	peers       *pool.PeerSet
 	fingerprint func() (string, error)
 	stopAsking  context.CancelFunc
+	// view is nil unless they are offered one.
+	view *view.View
 	// bag is set for tasks, and mover for a whole command that goes to a faster peer.
 	bag   *each.Bag
 	mover string
@@ -67,7 +70,9 @@ func (c *command) run(ctx context.Context) (outcome Outcome) {
 	if outcome.Err == nil && decision.Job == nil {
 		outcome = c.runWhole(ctx, decision)
 	}
-	outcome.Sources = c.sizing.Outline.Sources
+	if outcome.Sources = c.sizing.Outline.Sources; c.bag != nil {
+		outcome.Sources = c.bag.Read()
+	}
 	return outcome
 }
 
@@ -77,6 +82,7 @@ func (c *command) close() {
 		c.stopAsking()
 		c.peers.Close()
 	}
+	c.closeView()
 	for _, job := range slices.Backward(c.jobs) {
 		if err := job.Close(); err != nil {
 			c.dispatcher.Log.Warn("could not clear up after a job", "error", err)
@@ -134,7 +140,7 @@ func (c *command) remainder(job gridlet.Job) []string {
 func (c *command) configure(ctx context.Context, job gridlet.Job) (config execute.Config, err error) {
 	request := &c.request
 	config = execute.Config{
-		Sizing: c.sizing, Job: job, Pool: c.peers, Checkpoint: c.checkpoint, Only: c.mover,
+		Sizing: c.sizing, Job: job, Pool: c.peers, Checkpoint: c.checkpoint, Only: c.mover, View: c.view, RemoteOnly: c.site.RemoteOnly,
 		Dir: filepath.Join(request.Dir, "results"), Tracker: request.Tracker, Log: c.dispatcher.Log.With("job", request.ID),
 		Deadline: execute.Deadline{At: request.Submission.Deadline, After: request.Step.After},
 		Keep:     request.Step.Keep, Holders: request.Step.Holders, Report: request.Submission.Report != "",
@@ -181,6 +187,7 @@ func (c *command) recruit(ctx context.Context, outline gridlet.Outline) {
 	if c.peers != nil {
 		return
 	}
+	c.openView()
 	d, s := c.dispatcher, &c.request.Submission
 	request := pool.Request{
 		Lease:   lease.Request{Job: c.request.ID, App: outline.App, Program: outline.Program},
@@ -188,7 +195,7 @@ func (c *command) recruit(ctx context.Context, outline gridlet.Outline) {
 		Requirements: c.requirements, Allocation: c.request.Step.Allocation,
 		Urgency: schedule.Urgency{Priority: s.Priority, Deadline: s.Deadline},
 	}
-	if outline.HereOnly != "" {
+	if request.View, request.OnlyView = c.view, outline.HereOnly; c.whyOnlyHere(outline) != "" {
 		request.Circles = nil
 	}
 	if source, err := c.library.Find(descriptors.KindApp, outline.App); err == nil && !source.Shipped {

@@ -84,7 +84,8 @@ func (c *command) decideTasks(ctx context.Context) (decision plan.Decision, err 
 		return decision, err
 	}
 	c.jobs, c.sizing.Outline = append(c.jobs, c.bag), c.bag.Outline()
-	if why := c.sizing.Outline.HereOnly; why != "" {
+	c.openView()
+	if why := c.whyOnlyHere(c.sizing.Outline); why != "" {
 		if err := c.permitHere(why); err != nil {
 			return decision, err
 		}

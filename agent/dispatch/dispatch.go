@@ -24,6 +24,7 @@ import (
 	"zing/agent/pool"
 	"zing/agent/progress"
 	"zing/agent/sandbox"
+	"zing/agent/view"
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/outputs"
@@ -38,6 +39,7 @@ type Dispatcher struct {
 	Membership  *circle.Membership
 	Pool        *pool.Pool
 	Donor       *donate.Donor
+	Views       *view.Library
 	Checkpoints execute.Checkpoints
 	Log         *slog.Logger
 	// Published gives the CID under which the descriptor with that hash was published, if it was.
@@ -119,6 +121,7 @@ func (d *Dispatcher) open(ctx context.Context, request Request) (c *command, err
 			Runner: sandbox.Runner{Env: s.Env, Hide: d.Home.Private()},
 		},
 	}
+	c.site.Watch = c.watch
 	var errs [3]error
 	c.requirements, errs[0] = pool.NewRequirements(s.Needs)
 	c.circles, errs[1] = d.Circles(s.Circle)

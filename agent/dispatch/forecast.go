@@ -34,6 +34,9 @@ func (d *Dispatcher) Forecast(ctx context.Context, request Request, forecast *ap
 	for _, file := range outline.Shared {
 		forecast.Shared = append(forecast.Shared, file.Path)
 	}
+	if c.view != nil && slices.ContainsFunc(status.Machines, func(m pool.Machine) bool { return m.InView }) {
+		forecast.View = new(api.View(c.view.Summary()))
+	}
 	estimate := c.sizing.Forecast(status, c.mover)
 	forecast.Seconds = estimate.Makespan.Seconds()
 	const commandsShown = 16

@@ -1,6 +1,8 @@
 package donate
 
 import (
+	"errors"
+	"fmt"
 	"os"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -12,12 +14,13 @@ import (
 // admit decides on a job's request.
 func (d *Donor) admit(s *session, request lease.Request) (leave func(), err error) {
 	leave = func() {}
-	env, library := os.Environ(), d.Library
+	env, library, noView := os.Environ(), d.Library, errors.ErrUnsupported
 	if s.own != nil {
 		env, library = s.own.Env, s.own.Library
 	} else {
+		noView = d.whyNoView(request)
 		// The offer is made even if the owner is busy, which is when they can answer it.
-		if err := d.offerDescriptor(s, request); err != nil {
+		if err := d.offerDescriptor(s, request); err != nil && noView != nil {
 			return nil, err
 		}
 		admission, err := d.admitGuest(s.peer, request)
@@ -27,8 +30,15 @@ func (d *Donor) admit(s *session, request lease.Request) (leave func(), err erro
 		s.admission, leave = admission, admission.Leave
 		library = d.versions.libraryFor(library, s.peer, request)
 	}
-	if s.program, err = d.resolve(library, request, env, s.own != nil); err == nil && !s.inPlace() {
+	if noView == nil {
+		s.program, s.terms.Fingerprint = broughtProgram(library, request), lease.ViewFingerprint
+	} else if s.program, err = d.resolve(library, request, env, s.own != nil); err == nil && !s.inPlace() {
 		s.terms.Fingerprint, err = d.prove(s.ctx, s.program, env)
+	}
+	if noView != nil && !errors.Is(noView, errors.ErrUnsupported) {
+		if s.terms.NoView = noView.Error(); err != nil {
+			err = fmt.Errorf("%w; %w", err, noView)
+		}
 	}
 	if err != nil && !s.inPlace() {
 		leave()

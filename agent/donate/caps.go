@@ -119,7 +119,7 @@ func (s *session) diskUse(limit int64) int64 {
 	s.mu.Unlock()
 	size := sandbox.DiskUse(s.dir, limit)
 	for _, l := range lanes {
-		size += sandbox.DiskUse(l.dir, limit)
+		size += sandbox.DiskUse(l.dir, limit) + sandbox.DiskUse(l.layerDir(), limit)
 	}
 	return size
 }

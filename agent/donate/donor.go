@@ -23,6 +23,9 @@ import (
 	"zing/agent/owner"
 	"zing/agent/sandbox"
 	"zing/agent/store"
+	"zing/agent/view"
+	"zing/agent/view/chunks"
+	"zing/agent/view/mirror"
 	"zing/descriptors"
 	"zing/gridlet"
 )
@@ -38,6 +41,7 @@ type Config struct {
 	Membership *circle.Membership
 	Node       *network.Node
 	Blobs      *blobs.Store
+	Chunks     *chunks.Cache
 	Favours    *favours.Ledger
 	Owner      *owner.Owner
 	Log        *slog.Logger
@@ -68,6 +72,9 @@ type Donor struct {
 	guestLeft chan struct{}
 	// Confinement gives the mode of the sandbox that works here, by a self-test at the first call.
 	Confinement func() (string, error)
+	// HostsViews says why guests can't bring their own programs to this machine, by a trial at the first call.
+	HostsViews func() error
+	mirrors    mirror.Set
 
 	gate      gate
 	bandwidth *bandwidth
@@ -93,6 +100,7 @@ func Open(config Config) (*Donor, error) {
 	d.ctx, d.stop = context.WithCancel(context.Background())
 	d.probes = newProbes(d)
 	d.Confinement = sync.OnceValues(func() (string, error) { return sandbox.Check(d.ctx, d.Home.Scratch()) })
+	d.HostsViews = sync.OnceValue(d.checkViews)
 	return d, nil
 }
 
@@ -102,6 +110,7 @@ func (d *Donor) Welcome() {
 	d.helpers.Go(d.govern)
 	d.helpers.Go(d.audit)
 	d.helpers.Go(d.keepSpares)
+	d.Node.Handle(view.PeerProtocol, func(stream network.Stream) { d.mirrors.Serve(d.pace(stream)) })
 	d.Node.Handle(lease.Protocol, func(stream network.Stream) {
 		conn := lease.NewConn(paced{d.bandwidth, d.ctx, stream}, func() { _ = stream.Reset() })
 		d.serve(&lessee{conn: conn, peer: stream.Conn().RemotePeer()})

@@ -12,6 +12,7 @@ import (
 
 	"zing/agent/lease"
 	"zing/agent/sandbox"
+	"zing/agent/view/viewfs"
 	"zing/gridlet"
 	"zing/gridlet/wake"
 )
@@ -31,8 +32,10 @@ type lane struct {
 	interrupted bool
 
 	// mu guards changes of these. Only the lane's own goroutine changes box.
-	mu     sync.Mutex
-	box    *sandbox.Box
+	mu  sync.Mutex
+	box *sandbox.Box
+	// inView is the same box, if its root is a view.
+	inView *viewfs.Box
 	frozen bool
 }
 
@@ -44,7 +47,7 @@ const folderMode = 0o700
 func (l *lane) folder() string { return filepath.Join(l.dir, folderName) }
 
 // open builds the sandbox, anew if the job or the owner's caps need another.
-func (l *lane) open() (err error) {
+func (l *lane) open(t *task) (err error) {
 	s := l.session
 	config := sandbox.Config{
 		Work: l.dir, Programs: []string{s.program.path}, Hide: s.donor.Home.Private(),
@@ -53,7 +56,7 @@ func (l *lane) open() (err error) {
 	if s.program.app != nil {
 		config.Read = s.readable // Other programs get copies.
 	}
-	if l.box != nil && config.Limits == l.config.Limits && config.Sockets == l.config.Sockets && slices.Equal(config.Read, l.config.Read) {
+	if l.box != nil && (l.inView == nil || l.inView.Suits(*t.Ticket)) && config.Limits == l.config.Limits && config.Sockets == l.config.Sockets && slices.Equal(config.Read, l.config.Read) {
 		return nil
 	}
 	l.close()
@@ -63,7 +66,7 @@ func (l *lane) open() (err error) {
 	if l.root, err = os.OpenRoot(l.dir); err != nil {
 		return err
 	}
-	box, err := sandbox.Start(s.donor.ctx, config)
+	box, err := l.start(config)
 	if err != nil {
 		return err
 	}
@@ -88,12 +91,12 @@ func (l *lane) names() (names []string) {
 
 // isClean reports whether the sandbox could serve another job: it ran to an end, and shows no file of this one.
 func (l *lane) isClean() bool {
-	return l.box != nil && !l.frozen && !l.interrupted && len(l.config.Read) == 0 && slices.Equal(l.names(), l.fresh)
+	return l.box != nil && l.inView == nil && !l.frozen && !l.interrupted && len(l.config.Read) == 0 && slices.Equal(l.names(), l.fresh)
 }
 
 func (l *lane) remove() {
 	l.close()
-	l.session.donor.warn("remove a sandbox's files", sandbox.RemoveAll(l.dir))
+	l.session.donor.warn("remove a sandbox's files", errors.Join(sandbox.RemoveAll(l.dir), sandbox.RemoveAll(l.layerDir())))
 }
 
 func (l *lane) close() {
@@ -105,7 +108,7 @@ func (l *lane) close() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.box, l.root = nil, nil
+	l.box, l.inView, l.root = nil, nil, nil
 }
 
 func (l *lane) setFrozen(frozen bool) {
@@ -131,7 +134,7 @@ func (l *lane) memory() int64 {
 
 // run takes a task from its inputs to its outputs. An error is this machine's fault, not the task's.
 func (l *lane) run(t *task) error {
-	err := l.open()
+	err := l.open(t)
 	if err == nil {
 		err = l.runInFolder(t)
 	}
@@ -148,9 +151,12 @@ func (l *lane) runInFolder(t *task) error {
 		t.outcome.Fault = err.Error()
 		return nil
 	}
-	before, err := l.stage(t)
-	if err != nil {
-		return fmt.Errorf("can't prepare its folder: %w", err)
+	var before listing
+	var err error
+	if l.hasFolder() {
+		if before, err = l.stage(t); err != nil {
+			return fmt.Errorf("can't prepare its folder: %w", err)
+		}
 	}
 	streams, err := l.openStreams(t)
 	if err != nil {
@@ -160,7 +166,7 @@ func (l *lane) runInFolder(t *task) error {
 	stopWatching := l.watchGrowth(t, before)
 	err = l.execute(t, streams)
 	stopWatching()
-	if err == nil {
+	if err == nil && l.hasFolder() {
 		err = l.collect(t, before)
 	}
 	if limit, ok := errors.AsType[*gridlet.LimitError](err); ok {
@@ -181,7 +187,7 @@ func (l *lane) execute(t *task, streams *streams) error {
 	s := l.session
 	ctx, stop := context.WithCancelCause(t.ctx)
 	defer stop(nil)
-	began := s.clock()
+	began, unlocked := s.clock(), sandbox.Unlocked()
 	if t.Timeout > 0 {
 		s.limitTime(ctx, began.Add(t.Timeout), func() { stop(errTimedOut) })
 	}
@@ -189,11 +195,11 @@ func (l *lane) execute(t *task, streams *streams) error {
 		longest := s.donor.Owner.Settings().MaxTime.Duration
 		s.limitTime(ctx, began.Add(longest), func() { stop(pastLimit("time of " + longest.String())) })
 	}
-	exit, err := l.box.Run(ctx, sandbox.Command{
+	exit, err := l.runCommand(ctx, t, sandbox.Command{
 		Path: s.program.path, Argv: t.Command.Argv, Env: t.Command.Env, Dir: l.folder(), Umask: t.Command.Umask,
 		Stdin: streams.stdin, Stdout: streams.stdout.guestEnd, Stderr: streams.stderr.guestEnd,
 	})
-	t.outcome = lease.Outcome{Exit: exit.Code, Elapsed: s.clock().Sub(began)}
+	t.outcome.Exit, t.outcome.Elapsed = exit.Code, s.clock().Sub(began)
 	if errors.Is(err, context.Canceled) {
 		err = context.Cause(ctx)
 	}
@@ -207,6 +213,8 @@ func (l *lane) execute(t *task, streams *streams) error {
 		return err
 	case exit.Limit != "":
 		return pastLimit(exit.Limit)
+	case s.own == nil && s.program.app == nil && l.hasFolder() && sandbox.Unlocked() != unlocked:
+		return errors.New("a guest made a folder that can't be listed, and its mode had to be changed to measure it")
 	case exit.Code != 0 && exit.LackedSockets:
 		return errNoSockets
 	}

@@ -31,6 +31,8 @@ type program struct {
 	// app is nil for a program that has no descriptor.
 	app    *descriptors.App
 	source *descriptors.Source
+	// brought means that it is the submitter's own, in a view.
+	brought bool
 }
 
 // resolve finds a requested program on this machine, and this machine's own descriptor for it.
@@ -68,13 +70,16 @@ func (p program) sameFile(other program) bool { return p.path == other.path && p
 
 // permit checks a gridlet's command against what the job was admitted for.
 func (p program) permit(command gridlet.Command) error {
-	if len(command.Argv) == 0 || command.Argv[0] != p.name {
+	if len(command.Argv) == 0 || command.Argv[0] != p.name && !p.brought {
 		return fmt.Errorf("the job is for %s only", p.name)
 	}
 	for _, name := range []string{command.Stdin, command.Stdout} {
 		if name != "" && !lease.LocalName(name) {
 			return fmt.Errorf("%q is not inside the gridlet's folder", name)
 		}
+	}
+	if p.brought {
+		return nil
 	}
 	if p.app == nil {
 		return permitEnv(command.Env)
@@ -173,6 +178,9 @@ func (d *Donor) offers() (keys []string) {
 			d.Log.Debug("not donating: no sandbox works here", "error", err)
 		}
 		return nil
+	}
+	if settings.AllowAny && d.HostsViews() == nil {
+		keys = append(keys, lease.AnyKey)
 	}
 	var requests []lease.Request
 	library := d.Library.Now()

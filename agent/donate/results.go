@@ -96,7 +96,9 @@ func (s *session) sendOutputs(t *task) error {
 			file.Grown = t.growth.alreadySent(file.Name, filepath.Join(t.filesDir(), file.Name))
 		}
 		content := gridlet.Output{Path: filepath.Join(t.filesDir(), file.Name)}
-		if file.Mode&fs.ModeSymlink != 0 {
+		if t.contents != nil {
+			content = t.contents[file.Name]
+		} else if file.Mode&fs.ModeSymlink != 0 {
 			target, err := os.Readlink(content.Path)
 			if err != nil {
 				return err

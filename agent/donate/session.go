@@ -15,6 +15,8 @@ import (
 	"zing/agent/lease"
 	"zing/agent/owner"
 	"zing/agent/sandbox"
+	"zing/agent/view"
+	"zing/agent/view/mirror"
 	"zing/gridlet"
 	"zing/gridlet/wake"
 )
@@ -43,6 +45,9 @@ type session struct {
 	// finished are results on their way back.
 	finished *lease.Queue[*task]
 
+	// files and viewSetup are set before the first gridlet of a brought program runs.
+	files     *mirror.Mirror
+	viewSetup view.Setup
 	// shared is set before the first gridlet runs.
 	shared []gridlet.Shared
 	// readable holds the shared inputs.
@@ -93,9 +98,11 @@ type task struct {
 	// growth is set if its output goes back while it runs.
 	growth *growth
 
-	outcome        lease.Outcome
-	outputs        []lease.File
-	outputSize     int64
+	outcome    lease.Outcome
+	outputs    []lease.File
+	outputSize int64
+	// contents are those of the outputs of a run in a view.
+	contents       map[string]gridlet.Output
 	stdout, stderr gridlet.Output
 }
 
@@ -184,8 +191,11 @@ func (s *session) setUp(setup lease.Setup) error {
 		// One job may not push all else out of the cache.
 		s.kept.room = int64(min(settings.Cache, settings.Scratch)) / 4
 	}
-	if s.own == nil && setup.Shared != "" {
-		s.helpers.Go(func() { s.fetch(setup.Shared) })
+	if s.program.brought != (setup.View != nil) {
+		return errors.New("the setup doesn't match the terms")
+	}
+	if s.own == nil && (setup.Shared != "" || setup.View != nil) {
+		s.helpers.Go(func() { s.fetch(setup) })
 		return nil
 	}
 	if s.own != nil {
@@ -221,6 +231,9 @@ func (s *session) enqueue(t *task) {
 	if err == nil {
 		err = s.program.permit(t.Command)
 	}
+	if err == nil && s.program.brought && t.Ticket == nil {
+		err = errors.New("it has no ticket for the view")
+	}
 	if err != nil {
 		s.fail(t, err)
 		return
@@ -230,6 +243,9 @@ func (s *session) enqueue(t *task) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.files != nil {
+		s.files.Prefetch(t.ctx, *t.Ticket)
+	}
 	s.queue = append(s.queue, t)
 	s.dispatch()
 }

@@ -13,16 +13,28 @@ import (
 	"zing/gridlet"
 )
 
-// fetch brings the shared inputs here, and keeps them until the lease ends.
-func (s *session) fetch(root string) {
-	held, err := s.donor.Blobs.Fetch(s.ctx, blobs.Want{Root: root, From: s.peer, Pace: s.donor.bandwidth.paceIn, PaceOut: s.donor.bandwidth.paceOut})
-	if err == nil {
-		defer held.Release()
-		s.readable, s.checkShared = []string{held.Dir()}, held.Check
-		s.shared, err = listShared(held.Dir())
+// fetch brings the shared inputs and the program here, and keeps them until the job ends.
+func (s *session) fetch(setup lease.Setup) {
+	opened := make(chan error, 1)
+	if setup.View == nil {
+		opened <- nil
+	} else {
+		s.helpers.Go(func() { opened <- s.openView(*setup.View) })
 	}
-	if err != nil {
-		s.end(&lease.Refusal{Why: "it could not fetch the shared inputs: " + err.Error()})
+	if setup.Shared != "" {
+		held, err := s.donor.Blobs.Fetch(s.ctx, blobs.Want{Root: setup.Shared, From: s.peer, Pace: s.donor.bandwidth.paceIn, PaceOut: s.donor.bandwidth.paceOut})
+		if err == nil {
+			defer held.Release()
+			s.readable, s.checkShared = []string{held.Dir()}, held.Check
+			s.shared, err = listShared(held.Dir())
+		}
+		if err != nil {
+			s.end(&lease.Refusal{Why: "it could not fetch the shared inputs: " + err.Error()})
+			return
+		}
+	}
+	if err := <-opened; err != nil {
+		s.end(&lease.Refusal{Why: "it could not reach this machine's files: " + err.Error(), Passing: true})
 		return
 	}
 	s.mu.Lock()

@@ -46,7 +46,7 @@ func (l *lane) openStreams(t *task) (_ *streams, err error) {
 		}
 	}()
 	if name := t.Command.Stdin; name != "" {
-		if s.stdin, err = l.openStdin(name); err != nil {
+		if s.stdin, err = l.openStdin(t, name); err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +62,10 @@ func (l *lane) openStreams(t *task) (_ *streams, err error) {
 }
 
 // openStdin opens a file of the task's, or a shared one, whose link leads out of the lane.
-func (l *lane) openStdin(name string) (*os.File, error) {
+func (l *lane) openStdin(t *task, name string) (*os.File, error) {
+	if !l.hasFolder() {
+		return l.feedStdin(t, name)
+	}
 	file, err := l.root.Open(path.Join(folderName, name))
 	if err != nil {
 		for _, shared := range l.session.shared {

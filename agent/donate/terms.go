@@ -10,6 +10,7 @@ import (
 
 // obey applies the owner's word to a guest's job, and reports whether it may have slots.
 func (s *session) obey(phase owner.Phase) bool {
+	s.checkConsent()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.setFrozen(phase >= owner.Frozen)

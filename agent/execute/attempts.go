@@ -27,6 +27,9 @@ type attempt struct {
 	slots float64
 	// fallback marks a run of the cheaper command, and inPlace one of the plain command.
 	fallback, inPlace bool
+	// ticket is set when one that is inView is cut.
+	inView bool
+	ticket gridlet.Ticket
 	// rivals are the earlier results that this one is to be compared with, if it is a second run.
 	rivals []gridlet.Result
 	ctx    context.Context
@@ -84,6 +87,9 @@ func (a *attempt) Progressed(fraction float64) {
 // Ended checks the result, away from the run's own goroutine.
 func (a *attempt) Ended(result gridlet.Result, size int64, err error) {
 	r := a.run
+	if err == nil && a.inView {
+		err = a.verifyView(&result)
+	}
 	if err == nil && succeeded(result) {
 		if err = r.config.Job.Check(r.ctx, a.span, result); err != nil {
 			err = fmt.Errorf("a piece failed its check: %w", err)
@@ -135,7 +141,7 @@ func (r *run) decide() time.Duration {
 func (r *run) assign(decision schedule.Decision) {
 	m := r.roster.byID[decision.Donor]
 	a := &attempt{
-		run: r, id: decision.Attempt, span: decision.Span, machine: m,
+		run: r, id: decision.Attempt, span: decision.Span, machine: m, inView: m.InView,
 		fallback: r.late && r.config.Deadline.Cheaper != nil, inPlace: r.inPlace != nil && m.Local && !decision.Verify,
 	}
 	_, a.threads = r.config.lanes(m.Machine, r.roster.width)
@@ -161,8 +167,7 @@ func (r *run) assign(decision schedule.Decision) {
 	}
 	r.config.Pool.Start(a.ctx, pool.Attempt{
 		ID: a.id, Machine: decision.Donor, Session: m.Session, Watcher: a,
-		Dir: a.dir(), Limit: limit, Partial: a.partial,
-		Cut: func(ctx context.Context) (gridlet.Gridlet, error) { return a.job().Cut(ctx, a.span, a.threads) },
+		Dir: a.dir(), Limit: limit, Partial: a.partial, Cut: a.cut,
 	})
 }
 
@@ -208,7 +213,10 @@ func (r *run) conclude(a *attempt) {
 func (r *run) failed(a *attempt) {
 	kind := schedule.HostFault
 	void, _ := errors.AsType[*gridlet.Void](a.fault)
+	_, stale := errors.AsType[*staleError](a.fault)
 	switch _, pastLimit := errors.AsType[*gridlet.LimitError](a.fault); {
+	case stale:
+		kind = r.retryStale(a)
 	case void != nil && void.Here:
 		kind = schedule.NeedsHere
 		r.noteHere(void)
@@ -230,7 +238,7 @@ func (r *run) failed(a *attempt) {
 		r.settleFailure(a) // The scheduler is no longer asked.
 		return
 	}
-	if kind != schedule.Interrupted && kind != schedule.NeedsHere {
+	if kind >= schedule.HostFault {
 		r.failures[a.span] = append(r.failures[a.span], a)
 	}
 	r.scheduler.Failed(r.now(), a.id, kind)
@@ -244,6 +252,7 @@ func (r *run) dropFailures(span gridlet.Span, keep *attempt) {
 		}
 	}
 	delete(r.failures, span)
+	delete(r.stale, span)
 }
 
 // giveUp takes a span that no further try would help.
@@ -292,6 +301,9 @@ func (r *run) deliver(p piece, store, merge bool) {
 // merged takes the merger's word on a batch of so many pieces, of which some may have been void.
 func (r *run) merged(count int, voided []voidPiece, halted bool) {
 	r.unmerged, r.halted = r.unmerged-count, halted
+	if len(voided) > 0 && r.config.View != nil {
+		r.config.View.Invalidate()
+	}
 	for _, v := range voided {
 		if r.count(v.piece, -1); v.Here {
 			r.noteHere(v.Void)

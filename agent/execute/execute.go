@@ -19,6 +19,7 @@ import (
 	"zing/agent/lease"
 	"zing/agent/pool"
 	"zing/agent/progress"
+	"zing/agent/view"
 	"zing/gridlet"
 	"zing/gridlet/outputs"
 	"zing/gridlet/schedule"
@@ -50,6 +51,10 @@ type Config struct {
 	Sizing
 	Job  gridlet.Job
 	Pool Pool
+	// View, if set, is what the pool's machines that are InView read.
+	View *view.View
+	// RemoteOnly means that no gridlet may run here.
+	RemoteOnly bool
 	// Fingerprint is that of the job's program here.
 	Fingerprint string
 	Checkpoint  *Checkpoint
@@ -116,6 +121,7 @@ type run struct {
 	attempts  map[int]*attempt
 	// failures are kept until their span is settled, since one of them may be its last word.
 	failures map[gridlet.Span][]*attempt
+	stale    map[gridlet.Span]staleCount
 	// inPlace is nil unless the job runs plain commands here, and verifier unless results are checked.
 	inPlace  *inPlaceQueue
 	verifier *verifier
@@ -136,7 +142,7 @@ type run struct {
 func Run(ctx context.Context, config Config) (Summary, error) {
 	r := &run{
 		config: config, events: make(chan func(), 1024), began: time.Now(), snapshotAt: time.Now(), dir: filepath.Join(config.Dir, rand.Text()[:8]),
-		attempts: map[int]*attempt{}, failures: map[gridlet.Span][]*attempt{},
+		attempts: map[int]*attempt{}, failures: map[gridlet.Span][]*attempt{}, stale: map[gridlet.Span]staleCount{},
 	}
 	// A Starter's work goes on into Finish.
 	if starter, ok := config.Job.(gridlet.Starter); ok {
@@ -300,6 +306,8 @@ func (r *run) eventLoop() error {
 			if r.publish(); time.Since(r.snapshotAt) > snapshotEvery {
 				r.snapshot()
 			}
+		case <-r.taught():
+			r.scheduler.Unpin(r.now())
 		case <-alarm.C:
 		case <-pause:
 			pause = nil

@@ -19,7 +19,7 @@ const snapshotEvery = 5 * time.Second
 // salvage keeps the finished start of an attempt that the scheduler has let go, and returns its length in units.
 func (r *run) salvage(id int) (units int) {
 	a := r.attempts[id]
-	if a == nil || a.partial == nil {
+	if a == nil || a.partial == nil || !a.trustedSoFar() {
 		return 0
 	}
 	partial := a.partialPiece(a.partial.Seal())
@@ -84,7 +84,7 @@ func (r *run) snapshot() {
 		if a.partial == nil || a.began.IsZero() {
 			continue
 		}
-		if result := a.partial.Result(); len(result.Files) > 0 {
+		if result := a.partial.Result(); len(result.Files) > 0 && a.trustedSoFar() {
 			r.deliver(a.partialPiece(result), true, false)
 		}
 	}

@@ -80,6 +80,12 @@ func (h Home) Journals() string { return filepath.Join(h.stateDir(), "journals")
 // Blobs holds shared inputs, by content.
 func (h Home) Blobs() string { return filepath.Join(h.Cache, "blobs") }
 
+// Chunks holds what guests have read through their views, by content.
+func (h Home) Chunks() string { return filepath.Join(h.Cache, "chunks") }
+
+// Views holds what the owner's commands were seen to use.
+func (h Home) Views() string { return filepath.Join(h.Cache, "views") }
+
 // Scratch holds the folders of running gridlets.
 func (h Home) Scratch() string { return filepath.Join(h.Cache, "scratch") }
 

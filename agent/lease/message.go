@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"time"
 
+	"zing/agent/view"
 	"zing/gridlet"
 	"zing/gridlet/placement"
 )
@@ -72,6 +73,8 @@ type Request struct {
 	Published string `cbor:",omitempty"`
 	// Describe asks for an Advert with all Terms.
 	Describe bool `cbor:",omitempty"`
+	// View, if set, offers the submitter's own program and files to a donor with such a processor.
+	View view.Processor `cbor:",omitzero"`
 }
 
 // Key is the name under which donors of the requested program advertise.
@@ -81,6 +84,12 @@ func (r Request) Key() string {
 	}
 	return "program/" + r.Program
 }
+
+// ViewFingerprint is in the terms of a donor that runs the submitter's own program, in its view.
+const ViewFingerprint = "view"
+
+// AnyKey is the name under which such donors advertise.
+const AnyKey = "any"
 
 // Terms are what a donor grants.
 type Terms struct {
@@ -93,6 +102,8 @@ type Terms struct {
 	Grant time.Duration
 	// Fingerprint sums up the app's version and probe. Only equal ones give pieces that may be mixed.
 	Fingerprint string
+	// NoView says why a donor uses its own copy of the program, if a view was offered.
+	NoView string `cbor:",omitempty"`
 	// Frozen means that the owner is back and the gridlets are stopped for now.
 	Frozen bool
 }
@@ -131,12 +142,13 @@ func (r Refusal) Bounded() *Refusal {
 // Clip shortens a peer's explanation.
 func Clip(text string) string { return fmt.Sprintf("%.400s", text) }
 
-// Setup is sent once the job is planned. If it names shared inputs, the donor answers Ready when it has them.
+// Setup is sent once the job is planned. If it names shared inputs or a view, the donor answers Ready when it can start.
 type Setup struct {
 	// Width is the slots that each gridlet should have.
 	Width int
 	// Shared is the content id of the shared inputs, if there are any.
 	Shared string
+	View   *view.Setup `cbor:",omitempty"`
 	// Staggered says that gridlets will overlap only as one ends and the next starts, so that each fills its slots.
 	Staggered bool `cbor:",omitempty"`
 	// Keep says that later jobs will read this one's results, so the donor should cache the large ones.
@@ -152,7 +164,8 @@ type Task struct {
 	Goal    float64       `cbor:",omitempty"`
 	Timeout time.Duration `cbor:",omitempty"`
 	// Growing is as in gridlet.Gridlet.
-	Growing []string `cbor:",omitempty"`
+	Growing []string        `cbor:",omitempty"`
+	Ticket  *gridlet.Ticket `cbor:",omitempty"`
 }
 
 // Stream marks a File that is captured output.
@@ -176,10 +189,11 @@ type File struct {
 
 // Outcome closes a result.
 type Outcome struct {
-	Exit     int           `cbor:",omitempty"`
-	TimedOut bool          `cbor:",omitempty"`
-	Elapsed  time.Duration `cbor:",omitempty"`
-	Removed  []string      `cbor:",omitempty"`
+	Exit     int             `cbor:",omitempty"`
+	TimedOut bool            `cbor:",omitempty"`
+	Elapsed  time.Duration   `cbor:",omitempty"`
+	Removed  []string        `cbor:",omitempty"`
+	Report   *gridlet.Report `cbor:",omitempty"`
 	// Fault says why the donor could not run the gridlet to its end.
 	Fault string `cbor:",omitempty"`
 	// Limit, in place of a result, is the gridlet.LimitError's Limit that the gridlet passed.

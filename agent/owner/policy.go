@@ -151,8 +151,8 @@ func (s Settings) refusal(guest Guest) string {
 		return "its owner's settings leave this peer out (`zing config peers` there)"
 	case !listed(filepath.Base(guest.Program), s.Apps, s.DenyApps):
 		return fmt.Sprintf("its owner's settings leave %q out (`zing config apps` there)", guest.Program)
-	case guest.App == "" && !allowed:
-		return fmt.Sprintf("its owner has not allowed %q; they can with `zing allow %s`", guest.Program, guest.Program)
+	case guest.App == "" && !allowed && !s.AllowAny:
+		return fmt.Sprintf("its owner has not allowed %q; they can with `zing allow %s`, or `zing allow --any` for all of members' own programs", guest.Program, guest.Program)
 	}
 	return ""
 }

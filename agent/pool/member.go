@@ -50,6 +50,8 @@ type member struct {
 	unwished int
 	// setUp and ready concern the present session, and fetched any.
 	setUp, ready, fetched bool
+	// wasWarm means that it had fetched the program before the session began.
+	wasWarm bool
 	// allocation is the last that the session was told.
 	allocation *int
 }
@@ -131,7 +133,11 @@ func (m *member) follow(s *session, known lease.Terms, isKnown bool) (last *leas
 		patience.Stop()
 		for _, answer := range answers {
 			if answer.Ready {
-				m.set.change(func() { m.ready, m.fetched = true, true })
+				m.set.change(func() {
+					if m.ready, m.fetched = true, true; m.inView() {
+						m.set.pool.warm.add(m.id, m.set.request.View.Setup().Program)
+					}
+				})
 				continue
 			}
 			terms := answer.Terms.Bounded()
@@ -148,8 +154,16 @@ func (m *member) follow(s *session, known lease.Terms, isKnown bool) (last *leas
 
 // accept is applied to all terms, so a requirement that breaks ends the session and its pieces move.
 func (m *member) accept(terms lease.Terms, fingerprint string) error {
-	if !m.local && fingerprint != "" && terms.Fingerprint != fingerprint {
-		return &lease.Refusal{Why: "its " + m.set.request.Lease.Program + " is another version than this machine's, and their pieces can't be mixed; install the same one on both"}
+	request, remedy := &m.set.request, ""
+	if terms.NoView != "" {
+		remedy = "; " + lease.Clip(terms.NoView)
+	}
+	switch {
+	case m.local, request.View != nil && terms.Fingerprint == lease.ViewFingerprint:
+	case request.OnlyView != "":
+		return &lease.Refusal{Why: request.OnlyView + remedy}
+	case fingerprint != "" && terms.Fingerprint != fingerprint:
+		return &lease.Refusal{Why: "its " + m.set.request.Lease.Program + " is another version than this machine's, and their pieces can't be mixed; install the same one on both" + remedy}
 	}
 	if terms.Advert != nil {
 		terms.Advert.Name = m.name
@@ -164,8 +178,14 @@ func (m *member) granted(s *session, terms lease.Terms, confirmed bool) {
 		if m.session != s {
 			m.session, m.setUp, m.ready, m.allocation = s, false, false, nil
 			m.sessions++
+			m.wasWarm = m.set.request.View != nil && m.set.pool.warm.has(m.id, m.set.request.View.Setup().Program)
 		}
 		m.terms, m.unwished, m.answered, m.refusal, m.unmet, m.why = terms, unwished, true, nil, nil, "willing"
+		if m.inView() {
+			m.set.pool.sawView.Store(true)
+		} else if terms.NoView != "" {
+			m.why = "willing, with its own copy of the program; " + lease.Clip(terms.NoView)
+		}
 		m.set.granted = m.set.granted || confirmed
 	})
 }

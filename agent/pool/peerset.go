@@ -13,6 +13,7 @@ import (
 	"zing/agent/circle"
 	"zing/agent/donate"
 	"zing/agent/lease"
+	"zing/agent/view"
 	"zing/gridlet"
 	"zing/gridlet/schedule"
 	"zing/gridlet/wake"
@@ -29,14 +30,17 @@ const (
 
 // Request says which machines a job can use.
 type Request struct {
-	// Lease is what each is asked. The pool fills in Circle and Describe.
+	// Lease is what each is asked. The pool fills in Circle, Describe and View.
 	Lease   lease.Request
 	Circles []circle.Info
 	// Here means that this machine may work too, as Own describes. InPlace means that it runs plain commands.
 	Here, InPlace bool
 	Own           donate.Own
 	// Fingerprint gives that of the program here, which a donor's must equal. It may take a while.
-	Fingerprint  func() (string, error)
+	Fingerprint func() (string, error)
+	// View, if set, is offered to the donors. OnlyView, if set, is why one that doesn't take it can't help.
+	View         *view.View
+	OnlyView     string
 	Requirements *Requirements
 	Urgency      schedule.Urgency
 	// Allocation, if set, was reserved for the job.
@@ -70,6 +74,9 @@ type PeerSet struct {
 // Recruit starts to ask machines. The caller closes the set.
 func (p *Pool) Recruit(ctx context.Context, request Request) *PeerSet {
 	request.Lease.Describe = request.Requirements != nil
+	if request.View != nil {
+		request.Lease.View = request.View.Needs()
+	}
 	s := &PeerSet{
 		pool: p, request: request, own: request.Own, since: time.Now(),
 		changed: make(chan struct{}, 1), byID: map[string]*member{}, searching: len(request.Circles) > 0,

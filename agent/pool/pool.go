@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"zing/agent/blobs"
@@ -43,6 +44,9 @@ type Pool struct {
 	searches  searches
 	allocator slotAllocator
 	history   *history
+	warm      warmDonors
+	// sawView is set once a donor has taken a view.
+	sawView atomic.Bool
 }
 
 // New returns a pool that holds no lease yet.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"zing/agent/lease"
 	"zing/gridlet/wake"
 )
 
@@ -86,6 +87,13 @@ func (s *PeerSet) lookUp(ctx context.Context, circle string, mayRecall bool) {
 	defer time.AfterFunc(lookUpLead, askConnected).Stop()
 	s.pool.settle(ctx)
 	var found []peer.ID
+	if s.request.View != nil {
+		s.helpers.Go(func() {
+			for id := range node.Providers.Find(ctx, circle, lease.AnyKey) {
+				s.ask(circle, id)
+			}
+		})
+	}
 	for id := range node.Providers.Find(ctx, circle, key.key) {
 		found = append(found, id)
 		s.ask(circle, id)

@@ -106,7 +106,7 @@ func (s *session) deliver(t *transfer) error {
 	if err != nil {
 		return fmt.Errorf("can't cut a piece: %w", err)
 	}
-	task := lease.Task{Command: piece.Command, Goal: piece.Goal, Timeout: piece.Timeout}
+	task := lease.Task{Command: piece.Command, Goal: piece.Goal, Timeout: piece.Timeout, Ticket: piece.Ticket}
 	if t.Partial != nil {
 		task.Growing = piece.Growing
 	}
@@ -210,6 +210,7 @@ func (s *session) conclude(t *transfer, outcome lease.Outcome) {
 	delete(s.open, t.ID)
 	t.disarm()
 	result.Peer, result.Exit, result.TimedOut, result.Removed = t.Machine, outcome.Exit, outcome.TimedOut, outcome.Removed
+	result.Report = outcome.Report
 	result.Elapsed = min(max(outcome.Elapsed, 0), time.Since(t.began))
 	result.Started = time.Now().Add(-result.Elapsed)
 	switch {

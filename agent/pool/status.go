@@ -50,6 +50,8 @@ type Machine struct {
 	Capacity int
 	Overlap  int
 	Grant    time.Duration
+	// InView means that it runs this machine's own program, of which it must first fetch Known.ColdBytes.
+	InView bool
 	// Ready means that it has the shared inputs, and Frozen that it has stopped for now.
 	Ready, Frozen bool
 }
@@ -98,6 +100,7 @@ func (s *PeerSet) describe(m *member) Machine {
 	}
 	machine.Session, machine.Offered, machine.Slots = m.sessions, m.terms.Slots, s.slotsOn(m)
 	machine.Overlap, machine.Grant, machine.Ready, machine.Frozen = m.terms.Overlap, m.terms.Grant, m.ready, m.frozen()
+	machine.InView, machine.Known.ColdBytes = m.inView(), s.coldBytes(m)
 	if m.terms.Advert != nil {
 		machine.Capacity = m.terms.Advert.Slots
 	}

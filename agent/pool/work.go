@@ -48,12 +48,15 @@ func (s *PeerSet) Begin(work Work) {
 		s.work = &work
 		s.share.join(s)
 		if len(work.Shared) > 0 && len(s.request.Circles) > 0 {
-			if s.inputs = (&sharedInputs{}); !work.Lone {
+			if s.inputs = (&sharedInputs{}); !work.Lone && !s.sharesByView() {
 				s.offerInputs()
 			}
 		}
 	})
 }
+
+// sharesByView reports whether the donors in the job's view read its shared inputs there.
+func (s *PeerSet) sharesByView() bool { return s.request.View != nil && s.request.Lease.App == "" }
 
 // Admit lets one more machine take part in work that was restricted.
 func (s *PeerSet) Admit(machine string) {
@@ -61,7 +64,7 @@ func (s *PeerSet) Admit(machine string) {
 }
 
 func (s *PeerSet) takesPart(m *member) bool {
-	if s.inputs != nil && s.inputs.err != nil && !m.local {
+	if s.inputs != nil && s.inputs.err != nil && !m.local && !(m.inView() && s.sharesByView()) {
 		return false
 	}
 	return m.session != nil && (s.work == nil || s.work.Only == nil || slices.Contains(s.work.Only, m.id))
@@ -92,17 +95,20 @@ func (s *PeerSet) setUp(m *member) {
 		return
 	}
 	setup := s.work.Setup
-	if s.inputs != nil && !m.local {
-		if s.work.Lone && s.slotsOn(m) == 0 {
-			return
-		}
+	if (s.inputs != nil && !m.local || m.inView()) && s.work.Lone && s.slotsOn(m) == 0 {
+		return
+	}
+	if m.inView() {
+		setup.View = new(s.request.View.Setup())
+	}
+	if s.inputs != nil && !m.local && !(m.inView() && s.sharesByView()) {
 		if s.offerInputs(); s.inputs.bundle == nil || s.awaitsHolders(m) {
 			return
 		}
 		s.inputs.bundle.Allow(m.peer)
 		setup.Shared = s.inputs.bundle.Root()
 	}
-	m.setUp, m.ready = true, setup.Shared == ""
+	m.setUp, m.ready = true, setup.Shared == "" && setup.View == nil
 	m.session.channel.Post(lease.Message{Setup: &setup})
 }
 

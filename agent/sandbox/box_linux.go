@@ -157,7 +157,7 @@ func (b *Box) configure(ctx context.Context, config Config) error {
 		b.env = boxEnv(config.Programs, b.setup.Temp)
 	}
 	if root := config.Root; root != nil {
-		b.setup.Host, b.setup.Software = root.Host, root.Software
+		b.setup.Host = root.Host
 		err = b.serveRoot(ctx, root)
 	} else {
 		err = sendWithFiles(b.control, b.setup)
@@ -272,6 +272,9 @@ func (b *Box) signalLocked(signal unix.Signal) {
 		b.tree.signal(signal)
 	}
 }
+
+// Terminate asks the running command, with all that it started, to end. It doesn't wait.
+func (b *Box) Terminate() { b.signal(unix.SIGTERM) }
 
 // Freeze stops every process in the box where it stands.
 func (b *Box) Freeze() {

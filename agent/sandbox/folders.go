@@ -37,13 +37,13 @@ func removeIn(root *os.Root, name string) error {
 	if err := root.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	walk(root, name, func(fs.FileInfo) bool { return true })
+	walk(root, name, 0o700, func(fs.FileInfo) bool { return true })
 	return root.RemoveAll(name)
 }
 
-// walk visits a tree until visit returns false, and unlocks each folder that its owner couldn't
-// list or empty. It skips what vanishes meanwhile, and reports whether it saw all the rest.
-func walk(parent *os.Root, name string, visit func(fs.FileInfo) bool) bool {
+// walk visits a tree until visit returns false, and gives each folder the permissions that
+// are needed. It skips what vanishes meanwhile, and reports whether it saw all the rest.
+func walk(parent *os.Root, name string, needed fs.FileMode, visit func(fs.FileInfo) bool) bool {
 	info, err := parent.Lstat(name)
 	if err != nil {
 		return true
@@ -54,8 +54,8 @@ func walk(parent *os.Root, name string, visit func(fs.FileInfo) bool) bool {
 	if !info.IsDir() {
 		return true
 	}
-	if info.Mode()&0o700 != 0o700 {
-		_ = parent.Chmod(name, info.Mode()|0o700) // If this fails, so does the next step.
+	if info.Mode()&needed != needed {
+		_ = parent.Chmod(name, info.Mode()|needed) // If this fails, so does the next step.
 	}
 	folder, err := parent.OpenRoot(name)
 	if err != nil {
@@ -64,7 +64,7 @@ func walk(parent *os.Root, name string, visit func(fs.FileInfo) bool) bool {
 	defer folder.Close()
 	children, _ := names(folder, ".") // It may just have been removed.
 	for _, child := range children {
-		if !walk(folder, child, visit) {
+		if !walk(folder, child, needed, visit) {
 			return false
 		}
 	}

@@ -79,9 +79,10 @@ func (f *processGroup) signal(signal syscall.Signal) {
 	_ = syscall.Kill(-f.leader.Process.Pid, signal) // They may all have gone.
 }
 
-func (f *processGroup) stop() { f.signal(syscall.SIGSTOP) }
-func (f *processGroup) wake() { f.signal(syscall.SIGCONT) }
-func (f *processGroup) kill() { f.signal(syscall.SIGKILL) }
+func (f *processGroup) terminate() { f.signal(syscall.SIGTERM) }
+func (f *processGroup) stop()      { f.signal(syscall.SIGSTOP) }
+func (f *processGroup) wake()      { f.signal(syscall.SIGCONT) }
+func (f *processGroup) kill()      { f.signal(syscall.SIGKILL) }
 
 func (f *processGroup) close() error {
 	f.kill()

@@ -176,6 +176,9 @@ func (f *processGroup) members() (members []int32) {
 	return members
 }
 
+// terminate does nothing, as Windows has no way to ask.
+func (*processGroup) terminate() {}
+
 func (f *processGroup) stop() {
 	for round, before := 0, -1; round < stopRounds && len(f.stopped) > before; round++ {
 		before = len(f.stopped)

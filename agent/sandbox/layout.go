@@ -22,8 +22,6 @@ type layout struct {
 	Visible []string
 	// Readable is Visible without the system's files that only root may read.
 	Readable []string
-	// Secrets are those files, which a box with a Root covers.
-	Secrets []string
 	// Links are the symbolic links on the way to all these, with their targets.
 	Links map[string]string
 }
@@ -43,7 +41,7 @@ func newLayout(config Config) (layout, error) {
 		}
 	}
 	software := slices.DeleteFunc(slices.Clone(systemFolders), func(path string) bool { return !within(path, "/sys") })
-	ownSoftware := config.Root == nil || config.Root.Software
+	ownSoftware := config.Root == nil
 	if ownSoftware {
 		software = slices.Concat(systemFolders, Installations(config.Programs))
 	}
@@ -52,8 +50,7 @@ func newLayout(config Config) (layout, error) {
 	v.Visible = outermost(slices.Concat(software, given))
 	v.Visible = slices.DeleteFunc(v.Visible, func(path string) bool { return v.Work != "" && within(path, v.Work) })
 	if os.Geteuid() == 0 && ownSoftware {
-		v.Secrets = systemSecrets()
-		software = v.without(software, v.Secrets)
+		software = v.without(software, systemSecrets())
 	}
 	v.Readable = outermost(slices.Concat(software, given))
 	return v, nil

@@ -14,6 +14,9 @@ func TestMain(m *testing.M) {
 
 // inBothModes runs a test with and without user namespaces.
 func inBothModes(t *testing.T, test func(t *testing.T, mode string)) {
+	if testing.Short() {
+		t.Skip("it builds real sandboxes")
+	}
 	for _, mode := range []string{ModeNamespaces, ModeLandlock} {
 		t.Run(mode, func(t *testing.T) { test(t, mode) })
 	}

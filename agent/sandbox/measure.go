@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,6 +18,15 @@ const (
 	minFileCost = 1 << 10
 )
 
+// listable is what a folder must allow for its size to be known.
+const listable = 0o500
+
+var unlocked atomic.Int64
+
+// Unlocked counts the times that DiskUse has had to change a folder's mode. If that happens while
+// a command runs, the modes of its folders may not be those that it set.
+func Unlocked() int64 { return unlocked.Load() }
+
 // nextWatch is the pause after a measurement that has just ended.
 func nextWatch(began time.Time) time.Duration {
 	return min(max(watchInterval, watchShare*time.Since(began)), maxWatchInterval)
@@ -29,7 +39,10 @@ func DiskUse(folder string, most int64) (size int64) {
 		return 0
 	}
 	defer parent.Close()
-	sawAll := walk(parent, filepath.Base(folder), func(info fs.FileInfo) bool {
+	sawAll := walk(parent, filepath.Base(folder), listable, func(info fs.FileInfo) bool {
+		if info.IsDir() && info.Mode()&listable != listable {
+			unlocked.Add(1)
+		}
 		size += max(diskShare(info), minFileCost)
 		return size <= most
 	})

@@ -117,6 +117,15 @@ func (b *ProcessBox) change(alter func()) {
 	}
 }
 
+// Terminate asks the running command, with all that it started, to end. It doesn't wait.
+func (b *ProcessBox) Terminate() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.group != nil {
+		b.group.terminate()
+	}
+}
+
 // Freeze stops every process in the box where it stands.
 func (b *ProcessBox) Freeze() { b.change(func() { b.frozen = true }) }
 

@@ -32,10 +32,9 @@ type setup struct {
 	// Temp is the folder in View.Work that serves as HOME and TMPDIR.
 	Temp  string
 	Guest bool
-	// Host and Software are the Root's.
-	Host     string
-	Software bool
-	Limits   Limits
+	// Host is the Root's.
+	Host   string
+	Limits Limits
 }
 
 // request comes with the command's standard streams.

@@ -111,7 +111,7 @@ func restrictFiles(s setup) error {
 	defer unix.Close(ruleset)
 	readable, writable := slices.Concat(s.Layout.Readable, publicProcFiles), append(slices.Clone(devices), s.Layout.Work)
 	if s.Kind.Mounted {
-		readable, writable = nil, []string{"/"} // Its mounts are read-only, and cover what only root may read.
+		readable, writable = nil, []string{"/"} // Of this machine it holds only what is mounted, read-only but for Work.
 	} else if s.Kind.Mode == ModeNamespaces {
 		readable, writable = append(readable, "/proc"), append(writable, tmpfsFolders...)
 	}

@@ -112,7 +112,6 @@ func (l *launcher) enterRoot(socket uintptr) error {
 		func() error { return errors.Join(mountTmpfs(newRoot+"/dev", ""), mountTmpfs(newRoot+"/sys", "")) },
 		func() error { return mountTmpfs(newRoot+"/dev/shm", l.tmpfsOptions()) },
 		layout.mount,
-		layout.coverSecrets,
 		l.mountProc,
 		func() error { return enterNewRoot([]string{"/dev", "/sys"}) },
 		func() error { return unix.Sethostname([]byte(l.Host[:min(len(l.Host), 64)])) },
@@ -129,47 +128,22 @@ func (l *launcher) enterRoot(socket uintptr) error {
 	return err
 }
 
-// coverSecrets does with mounts what Landlock does in other boxes. It can't where it grants the whole root.
-func (v layout) coverSecrets() error {
-	const empty = "/empty"
-	if err := os.Mkdir(empty, 0); err != nil {
-		return err
-	}
-	for _, path := range v.Secrets {
-		info, err := os.Stat(oldRoot + path)
-		switch {
-		case err != nil || !withinAny(path, v.Visible):
-			continue
-		case info.IsDir():
-			err = bind("/.."+empty, path, readOnly)
-		default:
-			err = bind(os.DevNull, path, readOnly|unix.MOUNT_ATTR_NODEV)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // rootCalls work outside a sandbox and not inside, so a command that makes one may end otherwise than it would there.
 var rootCalls = map[uint32]string{
 	unix.SYS_SHMGET: "System V IPC", unix.SYS_SEMGET: "System V IPC", unix.SYS_MSGGET: "System V IPC", unix.SYS_MQ_OPEN: "message queues",
 	unix.SYS_PTRACE: "ptrace", unix.SYS_UNSHARE: "namespaces", unix.SYS_SETNS: "namespaces", unix.SYS_MOUNT: "mount", unix.SYS_CHROOT: "chroot",
 }
 
-// reportCalls has the supervisor note what a command tries and can't do. With ownSockets,
-// its processes may talk over Unix sockets.
-func (f *filter) reportCalls(boxKind kind, ownSockets bool) {
+// reportCalls has the supervisor note what a command tries and can't do. Its processes may
+// talk over Unix sockets, since neither its network nor its files hold any but its own.
+func (f *filter) reportCalls(boxKind kind) {
 	for call := range rootCalls {
 		f.always(ask, call)
 	}
 	f.always(ask, chownCalls...)
-	if ownSockets {
-		f.answerIf(unix.SYS_SOCKET, 0, whole, allow, unix.AF_UNIX)
-		f.answerIf(unix.SYS_SOCKETPAIR, 0, whole, allow, unix.AF_UNIX)
-		f.always(allow, unix.SYS_CONNECT, unix.SYS_BIND)
-	}
+	f.answerIf(unix.SYS_SOCKET, 0, whole, allow, unix.AF_UNIX)
+	f.answerIf(unix.SYS_SOCKETPAIR, 0, whole, allow, unix.AF_UNIX)
+	f.always(allow, unix.SYS_CONNECT, unix.SYS_BIND)
 	if !boxKind.Sockets {
 		f.answerIf(unix.SYS_SOCKET, 0, whole, ask, unix.AF_INET, unix.AF_INET6)
 	}

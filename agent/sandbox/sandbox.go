@@ -111,8 +111,6 @@ type Root struct {
 	// UID, GID and Host are what commands take their user and machine for.
 	UID, GID int
 	Host     string
-	// Software mounts this machine's system folders, and the installations of Config.Programs.
-	Software bool
 	// Serve takes over the mounted device, and returns at once. The file system must have the mount points.
 	Serve func(device int, points []MountPoint) error
 }

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 )
@@ -65,8 +64,7 @@ const (
 
 var loadNumber = bpf.LoadAbsolute{Off: numberOffset, Size: 4}
 
-func newFilter(s setup) filter {
-	boxKind := s.Kind
+func newFilter(boxKind kind) filter {
 	f := filter{
 		bpf.LoadAbsolute{Off: archOffset, Size: 4},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: auditArch, SkipTrue: 1},
@@ -76,9 +74,7 @@ func newFilter(s setup) filter {
 		bpf.RetConstant{Val: absent},
 	}
 	if boxKind.Mounted {
-		// Among this machine's own folders there may be a socket, which takes Landlock to bar.
-		version, _ := ll.LandlockGetABIVersion()
-		f.reportCalls(boxKind, !s.Software || version >= landlockUnixPaths)
+		f.reportCalls(boxKind)
 	}
 	ioctls := harmlessIoctls
 	if boxKind.hasSockets() {
@@ -140,7 +136,7 @@ func restrictCalls(s setup, tried *atomic.Pointer[string]) error {
 	if s.Kind.Mode == ModeLandlock || s.Kind.Mounted {
 		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
 	}
-	listener, err := newFilter(s).install(flags)
+	listener, err := newFilter(s.Kind).install(flags)
 	if err == nil && flags != 0 {
 		go supervisor{listener: listener, work: s.Layout.Work, tried: tried, onRoot: s.Kind.Mounted}.serve()
 	}

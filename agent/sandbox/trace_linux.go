@@ -30,8 +30,8 @@ type pathCall struct {
 
 // Trace makes a command that is about to start tell of each path that it or its children open or look at.
 // It confines nothing, but for an ordinary user, set-user-ID programs gain no privileges.
-// The command waits while seen runs. Call the returned function once the command has started, or failed to.
-func Trace(cmd *exec.Cmd, seen func(path string, opened bool)) (started func(), err error) {
+// The command waits while seen runs. Call the returned function once the command has ended, or failed to start.
+func Trace(cmd *exec.Cmd, seen func(path string, opened bool)) (release func(), err error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 )
 
 // Trace needs Linux.
-func Trace(*exec.Cmd, func(path string, opened bool)) (started func(), err error) {
+func Trace(*exec.Cmd, func(path string, opened bool)) (release func(), err error) {
 	return nil, errors.ErrUnsupported
 }
 

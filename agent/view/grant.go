@@ -12,6 +12,8 @@ import (
 type grant struct {
 	// trees travel with all that they hold, and files alone. ways lead to them.
 	trees, files, ways pathSet
+	// mentions are the paths in a script's text that didn't exist when it was read. They travel if they could be Learnt.
+	mentions pathSet
 	// values are a task's, as paths.
 	values []string
 	// words are the runs of letters and digits in the command and its scripts.
@@ -25,7 +27,7 @@ type grant struct {
 }
 
 func newGrant() *grant {
-	return &grant{trees: pathSet{}, files: pathSet{}, ways: pathSet{}, words: map[string]bool{}}
+	return &grant{trees: pathSet{}, files: pathSet{}, ways: pathSet{}, mentions: pathSet{}, words: map[string]bool{}}
 }
 
 func (g *grant) name(r route) {
@@ -85,14 +87,28 @@ func (p *policy) nameFile(g *grant, name string) {
 
 func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 
-// derived reports whether a file's name is made of a task's value, as a.log and run-a.csv are of a.wav.
+// derived reports whether a file's name is made of a task's value, as a.log and run-a.csv are of a.wav,
+// or lies in a folder whose name is.
 func (p *policy) derived(g *grant, name string, info fs.FileInfo) bool {
-	if info == nil || info.IsDir() {
+	if info == nil || len(g.values) == 0 {
 		return false
 	}
+	for above := range upwards(name) {
+		if above == "/" || Within(p.dir, above) || Within(p.home, above) {
+			break
+		}
+		if p.madeOfValue(g, above, above == name && !info.IsDir() && readableByOthers(info)) {
+			return true
+		}
+	}
+	return false
+}
+
+// madeOfValue allows only the command's own words beside the value, unless any ending will do.
+func (p *policy) madeOfValue(g *grant, name string, anyEnding bool) bool {
 	folder, base := path.Dir(name), path.Base(name)
 	for _, value := range g.values {
-		if base[0] == '.' || folder != path.Dir(value) && folder != p.dir && !(Within(folder, p.dir) && (g.ways[folder] || p.job.ways[folder])) {
+		if base[0] == '.' || folder != path.Dir(value) && folder != p.dir && !(Within(folder, p.dir) && (g.ways[folder] || p.job.ways[folder] || p.job.mentions[folder])) {
 			continue
 		}
 		whole := path.Base(value)
@@ -103,7 +119,7 @@ func (p *policy) derived(g *grant, name string, info fs.FileInfo) bool {
 			}
 			unknown := func(word string) bool { return !g.words[word] && !p.job.words[word] }
 			if !slices.ContainsFunc(strings.FieldsFunc(before+" "+after, isSeparator), unknown) ||
-				before == "" && after == path.Ext(after) && readableByOthers(info) {
+				before == "" && after == path.Ext(after) && anyEnding {
 				return true
 			}
 		}

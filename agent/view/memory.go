@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -40,8 +41,19 @@ func NewLibrary(dir string) *Library {
 	return &Library{dir: dir, views: map[string]*View{}, sums: map[chunkID]Sum{}}
 }
 
-// Find returns the open view with a token, or nil.
-func (l *Library) Find(token string) *View {
+// Serve answers a donor that has the token of an open view, until the stream or that view ends.
+func (l *Library) Serve(stream io.ReadWriteCloser, donor string) error {
+	defer stream.Close()
+	token, err := ReadToken(stream, stream)
+	if v := l.find(token); v != nil && err == nil {
+		return v.serve(stream, donor)
+	}
+	return errors.Join(err, errEnded)
+}
+
+var errEnded = errors.New("the job has ended")
+
+func (l *Library) find(token string) *View {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.views[token]
@@ -171,8 +183,7 @@ func extent(uses []Use) (count int) {
 	return count
 }
 
-// AheadSize is about how many bytes a donor with an empty cache needs before it can start.
-func (v *View) AheadSize() (size int64) {
+func (v *View) aheadSize() (size int64) {
 	uses := v.memory.uses()
 	if len(uses) == 0 {
 		uses = v.guess(true)

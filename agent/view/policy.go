@@ -92,6 +92,8 @@ type policy struct {
 	volatile pathSet
 	learnt   map[string]level
 	scanned  pathSet
+	// commandWords have been looked up for the job, so no task need do that again.
+	commandWords map[string]bool
 	// privileged is a set-user-ID program that the command names.
 	privileged string
 }
@@ -100,7 +102,7 @@ func newPolicy(config Config) *policy {
 	p := &policy{
 		env: newEnvironment(config.Env, config.Variables), confined: config.Confined, job: newGrant(),
 		hide: pathSet{}, scratch: pathSet{}, installs: map[string]bool{}, programs: pathSet{}, anchors: pathSet{},
-		volatile: pathSet{}, learnt: map[string]level{}, scanned: pathSet{},
+		volatile: pathSet{}, learnt: map[string]level{}, scanned: pathSet{}, commandWords: map[string]bool{},
 	}
 	p.dir = p.anchor(config.Dir)
 	for _, folder := range config.Hide {
@@ -158,6 +160,8 @@ func (p *policy) ruleLocked(name string, info fs.FileInfo, g *grant) (r ruling) 
 	case software == content:
 		r.level, r.tier, r.stable = content, Software, stable
 	case named, p.job.files[name], g != nil && (g.files[name] || p.derived(g, name, info)):
+		r.level, r.tier = content, Named
+	case (p.job.mentions[name] || g != nil && g.mentions[name]) && p.learnable(name, info):
 		r.level, r.tier = content, Named
 	case p.learnt[name] != nothing && (info == nil || p.shareable(name, info)):
 		r.level, r.tier = p.learnt[name], Learnt
@@ -230,7 +234,7 @@ func (p *policy) shareable(name string, info fs.FileInfo) bool {
 
 // learnable files lie under the working folder, are not hidden, and are readable by others than their owner.
 func (p *policy) learnable(name string, info fs.FileInfo) bool {
-	if info == nil || !Within(name, p.dir) || hidden(name, p.dir) || !p.shareable(name, info) || virtual(name) || p.hide.covers(name) {
+	if info == nil || p.confined || !Within(name, p.dir) || hidden(name, p.dir) || !p.shareable(name, info) || virtual(name) || p.hide.covers(name) {
 		return false
 	}
 	for folder := range upwards(path.Dir(name)) {
@@ -254,7 +258,7 @@ func (p *policy) counts(name string, r ruling) bool {
 }
 
 // learn adds what the command opened or looked at on the submitter. It returns the paths that are new.
-func (p *policy) learn(name string, opened bool) (added []string) {
+func (p *policy) learn(name string, opened bool, g *grant) (added []string) {
 	r := follow("/", name)
 	if r.info == nil {
 		// The folders on the way to a missing file still have to be there.
@@ -270,7 +274,7 @@ func (p *policy) learn(name string, opened bool) (added []string) {
 		if step == "" || !Within(step, p.dir) || p.learnt[step] >= want {
 			continue
 		}
-		if info, _ := os.Lstat(step); p.learnable(step, info) && p.ruleLocked(step, info, nil).level < want {
+		if info, _ := os.Lstat(step); p.learnable(step, info) && p.ruleLocked(step, info, g).level < want {
 			p.learnt[step], added = want, append(added, step)
 		}
 	}

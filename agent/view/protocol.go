@@ -7,14 +7,19 @@ package view
 
 import (
 	"crypto/sha256"
+	"io"
 	"io/fs"
 	"sync"
+	"time"
+
+	"zing/agent/wire"
 
 	"github.com/klauspost/compress/zstd"
 )
 
-// Protocol names the stream on which a donor reads a view.
-const Protocol = "/zing/view/1"
+// Protocol names the stream on which a donor reads a view, and PeerProtocol that on which it gets
+// chunks from another of the job's donors. Each starts with a token.
+const Protocol, PeerProtocol = "/zing/view/1", "/zing/view-peer/1"
 
 const (
 	// ChunkSize is the unit in which files move and are cached.
@@ -99,6 +104,9 @@ type Request struct {
 	Chunk   int    `cbor:"6,keyasint,omitempty"`
 	Whole   bool   `cbor:"7,keyasint,omitempty"`
 	Used    []Use  `cbor:"8,keyasint,omitempty"`
+	// Sum, which OpRead needs to be referred to another donor, and Size are the chunk's.
+	Sum  Sum `cbor:"9,keyasint,omitzero"`
+	Size int `cbor:"10,keyasint,omitempty"`
 }
 
 // Use is a stable path that was looked up, with the chunks that were read.
@@ -121,7 +129,8 @@ type Reply struct {
 	Version uint64 `cbor:"5,keyasint,omitempty"`
 	Names   []Name `cbor:"6,keyasint,omitempty"`
 	Sums    []Sum  `cbor:"7,keyasint,omitempty"`
-	// Data is a compressed chunk.
+	// Data is a compressed chunk, or Donor says whom to ask for it.
+	Donor string `cbor:"11,keyasint,omitempty"`
 	Data  []byte `cbor:"8,keyasint,omitempty"`
 	Ahead []Fact `cbor:"9,keyasint,omitempty"`
 }
@@ -143,36 +152,9 @@ type Setup struct {
 	Token    string
 	UID, GID int
 	Host     string
-	Umask    fs.FileMode
 	// Dir is the working folder, and Program the file to run.
 	Dir, Program string
-	Needs        Processor
 }
-
-// Ticket goes with an attempt.
-type Ticket struct {
-	Grant uint64 `cbor:"1,keyasint,omitempty"`
-	// When Epoch rises, a donor forgets the entries that aren't stable. When Generation does, it forgets all.
-	Epoch      int `cbor:"2,keyasint,omitempty"`
-	Generation int `cbor:"3,keyasint,omitempty"`
-	// Paths are the attempt's own inputs, which a donor can fetch while it waits.
-	Paths []string `cbor:"4,keyasint,omitempty"`
-}
-
-// Report is what an attempt saw of all that isn't stable.
-type Report struct {
-	Ticket Ticket `cbor:"1,keyasint,omitempty"`
-	// Seen holds the version of each path that it looked up.
-	Seen map[string]uint64 `cbor:"2,keyasint,omitempty"`
-	// Refused is a path whose content or names it didn't get, and Changed one that changed under it.
-	Refused string `cbor:"3,keyasint,omitempty"`
-	Changed string `cbor:"4,keyasint,omitempty"`
-	// Unsupported is something that it tried and that works only on the submitter.
-	Unsupported string `cbor:"5,keyasint,omitempty"`
-}
-
-// Void reports whether the donor itself knows that the attempt doesn't count.
-func (r Report) Void() bool { return r.Refused != "" || r.Changed != "" || r.Unsupported != "" }
 
 // Neither constructor can fail with these options.
 var (
@@ -186,6 +168,15 @@ var (
 		return decoder
 	})
 )
+
+// ReadToken takes the start of a stream, and closes one that stays silent.
+func ReadToken(r io.Reader, stream io.Closer) (string, error) {
+	defer time.AfterFunc(time.Minute, func() { stream.Close() }).Stop()
+	return wire.Read[string](r, 256)
+}
+
+// Compress makes Reply.Data.
+func Compress(chunk []byte) []byte { return encoder().EncodeAll(chunk, make([]byte, 0, len(chunk)/2)) }
 
 // Decompress opens Reply.Data, and refuses more than a chunk.
 func Decompress(data []byte) ([]byte, error) { return decoder().DecodeAll(data, nil) }

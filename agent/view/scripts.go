@@ -66,8 +66,11 @@ func (p *policy) readText(g *grant, text, script string) {
 	}
 	seen := map[string]bool{".": true, "./": true}
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`=:;,()[]{}<>|&$*?!#%\\", r) }) {
-		if seen[word] || len(word) >= maxPath {
+		if seen[word] || len(word) >= maxPath || g != p.job && p.commandWords[word] {
 			continue
+		}
+		if g == p.job && path.Base(script) == "-" {
+			p.commandWords[word] = true
 		}
 		// A task's value is a program only if it stands among other words.
 		if seen[word] = true; g == p.job || word != text {
@@ -89,10 +92,14 @@ func (p *policy) nameInText(g *grant, r route) {
 		if Within(step, p.dir) && !g.ways[step] && step != p.dir {
 			if info, _ := os.Lstat(step); p.learnable(step, info) {
 				g.ways[step] = true
+			} else if info == nil {
+				g.mentions[step] = true
 			}
 		}
 	}
-	if r.target != p.dir && !g.trees[r.target] && p.learnable(r.target, r.info) {
+	if r.info == nil && Within(r.target, p.dir) {
+		g.mentions[r.target] = true
+	} else if r.target != p.dir && !g.trees[r.target] && p.learnable(r.target, r.info) {
 		g.files[r.target], g.ways[r.target] = true, true
 		p.readScript(g, r.target, r.info)
 	}

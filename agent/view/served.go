@@ -143,8 +143,7 @@ func readNames(name string) (names []Name, stamp listingStamp, err error) {
 // Summary says what may travel and what did.
 type Summary struct {
 	// Software lists installations beyond the system's. Named and Learnt are files and folders.
-	Software, Named, Learnt []string
-	Variables               []string
+	Software, Named, Learnt, Variables []string
 	// Sent are Named and Learnt files whose content donors asked for.
 	Sent []string
 	// Files counts those of all tiers, and Bytes is what that took, compressed.

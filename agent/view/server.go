@@ -22,12 +22,14 @@ const (
 	Window = 128
 )
 
-// Serve answers one donor until the stream or the view ends.
-func (v *View) Serve(stream io.ReadWriteCloser) error {
+func (v *View) serve(stream io.ReadWriteCloser, donor string) error {
+	defer v.sources.join(donor)()
 	var writing sync.Mutex
 	answer := func(request Request) {
-		reply := v.answer(request)
-		reply.ID = request.ID
+		reply := v.answer(request, donor)
+		if reply.ID = request.ID; reply.Refused || reply.Changed {
+			v.unfaithful.Store(true)
+		}
 		writing.Lock()
 		defer writing.Unlock()
 		if wire.Write(stream, reply) != nil {
@@ -53,8 +55,8 @@ func (v *View) Serve(stream io.ReadWriteCloser) error {
 			return nil
 		case err != nil:
 			return err
-		case v.library.Find(v.token) == nil:
-			return errors.New("the job has ended")
+		case v.library.find(v.token) == nil:
+			return errEnded
 		case request.Op == OpUsed:
 			v.memory.addUses(request.Used)
 		case request.Op == OpLookup || request.Op == OpList:
@@ -68,7 +70,7 @@ func (v *View) Serve(stream io.ReadWriteCloser) error {
 	}
 }
 
-func (v *View) answer(request Request) Reply {
+func (v *View) answer(request Request, donor string) Reply {
 	if request.Op == OpAhead {
 		return Reply{Ahead: v.ahead(request.Whole)}
 	}
@@ -83,7 +85,7 @@ func (v *View) answer(request Request) Reply {
 	case OpList:
 		return v.list(request.Path, request.Version, g)
 	case OpSums, OpRead:
-		return v.read(request, g)
+		return v.read(request, g, donor)
 	}
 	return Reply{Refused: true}
 }
@@ -92,6 +94,11 @@ func (v *View) lookUp(name string, g *grant) Entry {
 	info, target := statExact(name)
 	r := v.policy.rule(name, info, g)
 	if info == nil || r.level == nothing {
+		if info != nil {
+			if v.lessons.note(v.lessons.withheld, name); v.policy.counts(name, r) {
+				v.unfaithful.Store(true)
+			}
+		}
 		// The answer must not depend on whether there is a file.
 		r = v.policy.rule(name, nil, g)
 		return Entry{Stable: r.stable && info == nil && v.served.addEntry(name, 0), Scratch: r.scratch}
@@ -146,7 +153,7 @@ func (v *View) open(name string, version uint64, g *grant) (*os.File, fs.FileInf
 	return file, info, r, Reply{}
 }
 
-func (v *View) read(request Request, g *grant) Reply {
+func (v *View) read(request Request, g *grant, donor string) Reply {
 	file, info, r, failure := v.open(request.Path, request.Version, g)
 	if file == nil {
 		return failure
@@ -159,10 +166,15 @@ func (v *View) read(request Request, g *grant) Reply {
 	if r.tier != Software {
 		v.scanScript(request.Path, info)
 	}
+	if request.Op == OpRead && request.Sum != (Sum{}) {
+		if other := v.sources.refer(chunkID{request.Version, request.Chunk}, donor); other != "" {
+			return Reply{Donor: other}
+		}
+	}
 	var reply Reply
 	var err error
 	if request.Op == OpRead {
-		err = withChunk(file, request.Version, request.Chunk, func(data []byte) { reply.Data = encoder().EncodeAll(data, make([]byte, 0, len(data)/2)) })
+		err = withChunk(file, request.Version, request.Chunk, func(data []byte) { reply.Data = Compress(data) })
 	}
 	for i := request.Chunk; request.Op == OpSums && err == nil && i < min(chunks, request.Chunk+SumWindow); i++ {
 		var sum Sum

@@ -13,12 +13,13 @@ import (
 	"testing"
 
 	"zing/agent/wire"
+	"zing/gridlet"
 )
 
 // tree makes a home with a working folder, and runs a script in that.
 func tree(t testing.TB, script string) Config {
 	home := t.TempDir()
-	config := Config{Dir: home + "/work", Env: []string{"PATH=/usr/bin:/bin", "HOME=" + home}, Program: "/bin/sh", Hide: []string{home + "/work/named/zing"}}
+	config := Config{Dir: home + "/work", Env: []string{"PATH=/usr/bin:/bin", "HOME=" + home}, ViewSpec: gridlet.ViewSpec{Program: "/bin/sh"}, Hide: []string{home + "/work/named/zing"}}
 	cmd := exec.Command("/bin/sh", "-ec", "umask 022; mkdir work; cd work; "+script)
 	cmd.Dir = home
 	if printed, err := cmd.CombinedOutput(); err != nil {
@@ -35,7 +36,7 @@ type mockDonor struct {
 
 func connect(t testing.TB, v *View) mockDonor {
 	ours, theirs := net.Pipe()
-	go func() { _ = v.Serve(ours) }()
+	go func() { _ = v.serve(ours, "donor") }()
 	t.Cleanup(func() { theirs.Close() })
 	return mockDonor{t, theirs}
 }
@@ -69,7 +70,7 @@ func TestADonorGetsNothingPrivate(t *testing.T) {
 	other := config
 	other.Words = []string{"other"}
 	otherJob := library.Open(other)
-	grant := otherJob.Grant([]string{"diary"}, nil).Ticket.Grant
+	grant := otherJob.Grant(gridlet.Naming{Words: []string{"diary"}}).Ticket.Grant
 	donor := connect(t, v)
 	if got := donor.read(0, config.Dir+"/named/f"); got != "ok" {
 		t.Fatalf("a Named file: %q", got)
@@ -123,6 +124,7 @@ func TestTiers(t *testing.T) {
 		{name: "shell text", files: "patterns .rc own! data/x", words: []string{"grep -f patterns .rc own data/"}, want: "patterns"},
 		{name: "made of a value", files: "a.wav a.log a.key! ab.log run-a.csv tax-a.pdf .a.swp a.out! b.log",
 			words: []string{"a.wav", `x > run-$0.csv 2> $0.out`}, values: []string{"a.wav"}, want: "a.wav a.log run-a.csv a.out"},
+		{name: "folders made of a value", files: "a.d/f a.e/f", words: []string{`ls $0.d`}, values: []string{"a"}, want: "a.d/f"},
 		{name: "learnt", files: "a .b c! .d/e f ../g", learn: []string{"a", ".b", "c", ".d/e", "../g"}, want: "a"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -134,9 +136,9 @@ func TestTiers(t *testing.T) {
 			config := tree(t, script)
 			v := NewLibrary(t.TempDir()).Open(config)
 			for _, name := range c.learn {
-				v.Learn(config.Dir+"/"+name, true)
+				v.Learn(config.Dir+"/"+name, true, v.Grant(gridlet.Naming{}).Ticket.Grant)
 			}
-			donor, grant := connect(t, v), v.Grant(c.words, c.values).Ticket.Grant
+			donor, grant := connect(t, v), v.Grant(gridlet.Naming{Words: c.words, Values: c.values}).Ticket.Grant
 			readable := func() (got []string) {
 				for name := range strings.FieldsSeq(c.files) {
 					if text := donor.read(grant, path.Join(config.Dir, strings.TrimSuffix(name, "!"))); text != "" {
@@ -174,7 +176,7 @@ func TestVariables(t *testing.T) {
 		t.Errorf("travel: %v; obstacle: %s", got, v.Obstacle())
 	}
 	for _, name := range []string{"API_TOKEN", "DB"} {
-		task := v.Grant([]string{"echo $" + name}, nil)
+		task := v.Grant(gridlet.Naming{Words: []string{"echo $" + name}})
 		if !strings.Contains(task.Obstacle, "--env "+name) || strings.Contains(strings.Join(task.Env, " "), name) {
 			t.Errorf("a task that names %s: %+v", name, task)
 		}
@@ -189,7 +191,7 @@ func TestAClosedViewAnswersNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = wire.Write(donor.stream, Request{Op: OpLookup, Path: "/usr"})
-	if reply, err := wire.Read[Reply](donor.stream, MaxReply); err == nil || library.Find(v.Setup().Token) != nil {
+	if reply, err := wire.Read[Reply](donor.stream, MaxReply); err == nil || library.find(v.Setup().Token) != nil {
 		t.Errorf("after the job: %+v", reply)
 	}
 }
@@ -212,7 +214,7 @@ func FuzzServe(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, requests []byte) {
 		var replies bytes.Buffer
-		if _ = v.Serve(replay{bytes.NewReader(requests), &replies}); bytes.Contains(replies.Bytes(), []byte("confidential")) {
+		if _ = v.serve(replay{bytes.NewReader(requests), &replies}, "donor"); bytes.Contains(replies.Bytes(), []byte("confidential")) {
 			t.Error("a Private file was served")
 		}
 	})

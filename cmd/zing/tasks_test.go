@@ -91,6 +91,23 @@ func newTaskCase(seed int) taskCase {
 	return c
 }
 
+// addHiddenReads makes the program depend on files and variables that its words don't show.
+func (c *taskCase) addHiddenReads(seed int) {
+	random := rand.New(rand.NewPCG(uint64(seed), 1))
+	c.prepare += "mkdir etc; echo etc/inner > list; echo inner > etc/inner; ln -s etc/inner alias; "
+	for _, name := range []string{"settings", ".rc", "own", "etc/extra.conf"} {
+		c.prepare += []string{"", "echo " + name + " > " + name + "; "}[random.IntN(2)]
+	}
+	c.prepare += "chmod 600 own; "
+	reads := []string{
+		`s=sett; cat ${s}ings`, `s=sett; [ -e ${s}ings ] || echo default`, `cat .rc`, `[ -e .rc ] && echo rc`, `cat own`, `cat "$(cat list)"`,
+		`e=et; echo ${e}c/*`, `echo etc/*.conf`, `a=ali; cat ${a}as`, `find lib -type f`, `echo $SETTING`, `stat -c '%a %s' common`, `pwd; id -un; umask`,
+	}
+	for range 1 + random.IntN(2) {
+		c.program = reads[random.IntN(len(reads))] + "\n" + c.program
+	}
+}
+
 // run returns all that the sweep leaves, by name, and its standard error.
 func (c taskCase) run(ts *testscript.TestScript, agent string, sweep ...string) (left map[string]string, stderr string) {
 	dir := ts.MkAbs("case")
@@ -106,7 +123,7 @@ func (c taskCase) run(ts *testscript.TestScript, agent string, sweep ...string) 
 	if sweep != nil {
 		script, words = `exec "$@"`, slices.Concat(sweep, []string{"--"}, words, []string{"{}", ":::"}, c.values)
 	}
-	script = "(umask 022; " + c.prepare + ") 2>/dev/null; umask " + c.umask + "; " + script
+	script = "(umask 022; " + c.prepare + ") 2>/dev/null; umask " + c.umask + "; export SETTING=on; " + script
 	cmd := command(ts, agent, append([]string{"sh", "-c", script, "sh"}, words...)...)
 	var out, said strings.Builder
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &out, &said
@@ -161,16 +178,28 @@ func (c taskCase) forgetRefused(ts *testscript.TestScript, got, want map[string]
 	}
 }
 
-func differ(ts *testscript.TestScript, _ bool, _ []string) {
+// differ takes the word "view" if the donor runs the submitter's own programs.
+func differ(ts *testscript.TestScript, _ bool, args []string) {
+	ways, inView := [][]string{{"me", "--remote-only"}, {"me", "--pieces=3"}, {"alone"}}, slices.Contains(args, "view")
+	if inView {
+		ways = ways[:2]
+	}
 	refused, failures := 0, 0
 	for seed := *taskSeed; seed < *taskSeed+*taskCases && failures < 5; seed++ {
 		c := newTaskCase(seed)
+		hidden := inView && seed%2 == 0
+		if hidden {
+			c.addHiddenReads(seed)
+		}
 		plain, _ := c.run(ts, "")
-		for _, way := range [][]string{{"me", "--remote-only"}, {"me", "--pieces=3"}, {"alone"}} {
+		for _, way := range ways {
 			got, said := c.run(ts, way[0], append([]string{"zing", "each", "-q"}, way[1:]...)...)
 			want := maps.Clone(plain)
 			if slices.Contains(way, "--remote-only") && strings.Contains(said, "zing: ") {
-				if refused++; !strings.Contains(said, "zing: task ") {
+				if !hidden {
+					refused++
+				}
+				if !strings.Contains(said, "zing: task ") {
 					said += "zing: task 1\nzing: task 2\nzing: task 3" // The whole job was refused.
 				}
 				c.forgetRefused(ts, got, want, said)

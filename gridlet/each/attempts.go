@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -45,6 +46,8 @@ type attempts struct {
 	first  map[int]*attempt
 	here   map[int]*task
 	reruns map[int]int
+	// voidAt holds the commits at each task's last void result.
+	voidAt map[int]int
 	// suspects holds, for a task that is to run here, the file that a donor's result would have replaced.
 	suspects map[int]string
 	commits  int
@@ -54,7 +57,7 @@ type attempts struct {
 }
 
 func newAttempts() *attempts {
-	return &attempts{first: map[int]*attempt{}, here: map[int]*task{}, reruns: map[int]int{}, suspects: map[int]string{}}
+	return &attempts{first: map[int]*attempt{}, here: map[int]*task{}, reruns: map[int]int{}, voidAt: map[int]int{}, suspects: map[int]string{}}
 }
 
 func (a *attempts) begin(next *attempt) {
@@ -73,6 +76,12 @@ func (a *attempts) take(index int) *attempt {
 	return a.first[index]
 }
 
+func (a *attempts) commitsAtLastVoid(index int) int {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return a.voidAt[index]
+}
+
 // whyAllStay is empty while donors' results still count.
 func (a *attempts) whyAllStay() string {
 	a.mutex.Lock()
@@ -88,6 +97,7 @@ func (a *attempts) void(last *attempt, r *rejection, remoteOnly bool) *gridlet.V
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	index := last.task.index
+	a.voidAt[index] = a.commits
 	// Under --remote-only, tasks that write one file must take turns. Each commit is a turn that has ended.
 	if !r.contended || !remoteOnly || last.commits == a.commits {
 		a.reruns[index]++
@@ -106,6 +116,7 @@ func (a *attempts) end(index int, committed bool) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	delete(a.reruns, index)
+	delete(a.voidAt, index)
 	if committed {
 		a.commits, a.wasted = a.commits+1, 0
 	}
@@ -164,9 +175,13 @@ func (b *Bag) RunHere(ctx context.Context, span gridlet.Span, _ int, dir string)
 	}
 	stdout, stderr := &gridlet.Spool{Path: filepath.Join(dir, "stdout")}, &gridlet.Spool{Path: filepath.Join(dir, "stderr")}
 	result := gridlet.Result{InPlace: true, Started: time.Now()}
+	var watch func(*exec.Cmd) func()
+	if b.site.Watch != nil {
+		watch = func(cmd *exec.Cmd) func() { return b.site.Watch(cmd, b.naming(t)) }
+	}
 	result.Exit, err = plain.Command{
 		Path: t.program.path, Argv: slices.Concat(t.program.interpreter, t.typed),
-		Dir: b.site.Dir, Env: b.site.Env, Umask: &b.site.Umask, Background: true, Stdout: stdout, Stderr: stderr,
+		Dir: b.site.Dir, Env: b.site.Env, Umask: &b.site.Umask, Background: true, Stdout: stdout, Stderr: stderr, Watch: watch,
 	}.Run(limited)
 	if err != nil {
 		fmt.Fprintln(stderr, "zing:", err)

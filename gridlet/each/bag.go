@@ -52,6 +52,7 @@ type sweep struct {
 	tally   tally
 	joblog  *os.File
 	wrote   []string
+	read    map[string]bool
 }
 
 // New plans a bag. Until Start, it writes only in the scratch folder.
@@ -64,7 +65,7 @@ func New(spec *Spec, site gridlet.Site) (*Bag, error) {
 		site.Env = os.Environ()
 	}
 	b := &Bag{sweep: &sweep{
-		spec: spec, site: site, folder: where, variables: map[string]string{},
+		spec: spec, site: site, folder: where, variables: map[string]string{}, read: map[string]bool{},
 		attempts: newAttempts(), learnt: learnt{byTask: map[int]map[string]request{}},
 		printer: printer{stdout: site.Stdout, stderr: site.Stderr, scratch: site.Scratch, early: map[int]*printout{}},
 		tally:   tally{Halt: spec.Halt},
@@ -86,6 +87,9 @@ func New(spec *Spec, site gridlet.Site) (*Bag, error) {
 	}
 	if b.outline.HereOnly == "" {
 		b.outline.Shared, err = b.common.share(site.Scratch)
+	}
+	if len(spec.Variables) > 0 {
+		b.outline.HereOnly = cmp.Or(b.outline.HereOnly, "--env needs peers that run this machine's own program")
 	}
 	b.planCost()
 	return b, err
@@ -255,6 +259,9 @@ func (b *Bag) Merge(_ context.Context, span gridlet.Span, result gridlet.Result)
 
 func (b *Bag) accept(index int, result gridlet.Result) error {
 	d := &delivery{Bag: b, attempt: b.attempts.take(index), result: result}
+	if result.Seen != nil {
+		d.attempt = d.viewAttempt(index)
+	}
 	cut := d.attempt != nil
 	if !cut {
 		d.attempt = &attempt{task: b.task(index)}
@@ -265,6 +272,7 @@ func (b *Bag) accept(index int, result gridlet.Result) error {
 	}
 	b.attempts.end(index, !result.InPlace && !refused)
 	b.learnt.forget(index)
+	b.noteReads(result)
 	if refused {
 		result = gridlet.Result{Peer: result.Peer, Exit: 1, Stderr: result.Stderr, Started: result.Started, Elapsed: result.Elapsed}
 	}

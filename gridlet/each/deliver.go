@@ -64,7 +64,7 @@ func (d *delivery) deliver(cut bool) (refused bool, err error) {
 		return false, nil // Zing 0.1 kept no history.
 	case !cut && hasFiles:
 		return false, &gridlet.Void{Why: "the agent restarted before its files were put in place"}
-	case !d.site.RemoteOnly && !result.TimedOut && (result.Exit != 0 || complains(result, denied, "No such file", "not found", "not permitted")):
+	case !d.site.RemoteOnly && !result.TimedOut && (result.Exit != 0 || result.Seen == nil && complains(result, denied, "No such file", "not found", "not permitted")):
 		// It may have lacked something that is here.
 		return false, &gridlet.Void{Why: fmt.Sprintf("task %d failed on a peer", number), Here: true}
 	case !cut:
@@ -128,7 +128,7 @@ func complains(result gridlet.Result, messages ...string) bool {
 }
 
 func (d *delivery) commit() error {
-	if os.Geteuid() == 0 && complains(d.result, denied) {
+	if os.Geteuid() == 0 && d.result.Seen == nil && complains(d.result, denied) {
 		return &rejection{why: "it was denied a permission that root has"}
 	}
 	if err := d.listChanges(); err != nil {
@@ -228,6 +228,9 @@ func (d *delivery) resume(r record) error {
 
 // seen gathers what the attempt was given, by path. Of the common folders, only what it changed must be as it was.
 func (d *delivery) seen() (outputs.Seen, error) {
+	if d.result.Seen != nil {
+		return d.result.Seen, nil
+	}
 	seen := outputs.Seen{}
 	for name, e := range d.attempt.files.entries {
 		full := d.folder.locate(name)
@@ -246,7 +249,7 @@ func (d *delivery) seen() (outputs.Seen, error) {
 
 // checkLocked rejects a result that may depend on the mode of a read-only folder, which is writable on a donor.
 func (d *delivery) checkLocked() error {
-	if !slices.ContainsFunc(d.result.Files, func(file gridlet.File) bool { return file.Mode.IsDir() }) {
+	if d.result.Seen != nil || !slices.ContainsFunc(d.result.Files, func(file gridlet.File) bool { return file.Mode.IsDir() }) {
 		return nil
 	}
 	for _, files := range []*selection{d.attempt.files, d.common.selection} {

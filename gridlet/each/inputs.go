@@ -29,12 +29,14 @@ type common struct {
 	*selection
 	// shared holds the files that move once to each donor.
 	shared map[string]bool
+	// marked are the entries that are spelled from outside the folder.
+	marked map[string]entry
 	// small are the other files, and skeleton the folders and links.
 	small, skeleton []string
 }
 
 func (b *Bag) selectCommon(commands ...*command) *common {
-	c := &common{selection: newSelection(b.folder, mostCommon, nil), shared: map[string]bool{}}
+	c := &common{selection: newSelection(b.folder, mostCommon, nil), shared: map[string]bool{}, marked: map[string]entry{}}
 	for _, name := range b.spec.Common.Words() {
 		c.add(strings.TrimSuffix(name, "/"), request{trust: given})
 	}
@@ -48,6 +50,9 @@ func (b *Bag) selectCommon(commands ...*command) *common {
 	}
 	c.settle()
 	for _, name := range c.names() {
+		if strings.HasPrefix(name, markPrefix) {
+			c.marked[name] = c.entries[name]
+		}
 		switch stamp := c.entries[name].stamp; {
 		case !stamp.Exists():
 		case !stamp.Mode.IsRegular():

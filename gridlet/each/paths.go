@@ -7,13 +7,15 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"zing/gridlet"
 )
 
 const (
 	// markPrefix starts each of the marks.
 	markPrefix = "_zing_"
 	// In a task's folder, these stand for the submitter's root, and for each step up from its folder.
-	rootMark, upMark = "_zing_root", "_zing_up"
+	rootMark, upMark = gridlet.RootMark, "_zing_up"
 	// These stand for the colon of a Windows drive, and for the first slash of a share.
 	driveMark, shareMark = "_zing_drive", "_zing_share"
 )

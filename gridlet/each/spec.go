@@ -23,6 +23,8 @@ type Spec struct {
 	Copies int
 	// Common are the staged names of files and folders that every task gets, beside those that its words name.
 	Common List
+	// Variables are the names given to --env.
+	Variables []string `cbor:",omitempty"`
 	// Joblog is the log's path, if any, and JoblogKeep the bytes of it from earlier jobs.
 	Joblog     []byte
 	JoblogKeep int64
@@ -70,9 +72,9 @@ type Options struct {
 	Stdin  io.Reader
 	Gather bool
 	// Null means that values in files end with a NUL instead of a newline.
-	Null   bool
-	Copies int
-	With   []string
+	Null            bool
+	Copies          int
+	With, Variables []string
 	// Fallback is the words of a cheaper command.
 	Fallback []string
 	// Joblog, Halt and Timeout are as typed.
@@ -92,7 +94,7 @@ func Parse(args []string, options Options) (*Spec, error) {
 	if err := checkProgram(args[:split], where); err != nil {
 		return nil, err
 	}
-	spec := &Spec{Command: listOf(args[:split]...), Copies: options.Copies}
+	spec := &Spec{Command: listOf(args[:split]...), Copies: options.Copies, Variables: options.Variables}
 	sources, stdin := args[split:], []string{"::::", "-"}
 	if len(sources) == 0 && options.Copies == 0 {
 		sources = stdin

@@ -40,7 +40,7 @@ func (d *delivery) resolve(conflicts []outputs.Conflict) error {
 		r := reject(name, conflict.Why)
 		switch {
 		case conflict.Kind == outputs.Inexact:
-			r.retry = d.unshare()
+			r.retry = d.result.Seen == nil && d.unshare()
 		case conflict.Kind == outputs.Changed && (!changed || d.attempt.sent[name] || !d.common.entries[name].stamp.Exists()):
 			r.retry, r.contended = true, true
 		default:

@@ -45,6 +45,8 @@ type Command struct {
 	Umask *fs.FileMode
 	// Background means that it has no terminal: it gets a process group, which ends when ctx does.
 	Background bool
+	// Watch, if set, may change how the command starts. It returns what to call once that has ended.
+	Watch func(*exec.Cmd) (ended func())
 }
 
 // Run returns the command's exit code. If that is not 0, or ctx ends, the protected files are as they were.
@@ -92,6 +94,9 @@ func (c Command) wait(ctx context.Context) (int, error) {
 				kill()
 			}
 		}()
+	}
+	if c.Watch != nil {
+		defer c.Watch(cmd)()
 	}
 	err := cmd.Run()
 	switch {

@@ -34,7 +34,7 @@ func Estimate(config Config, donors []Donor) Forecast {
 		d := play.donors[terms.ID]
 		play.machines[d.ID] = &machine{speed: cmp.Or(d.Speed, 1), bandwidth: d.bandwidth(), free: d.Slots}
 		if !d.ready {
-			play.after(d.transferTime(config.SharedBytes), func() { play.Ready(play.clock, d.ID) })
+			play.after(d.transferTime(config.SharedBytes+d.ColdBytes), func() { play.Ready(play.clock, d.ID) })
 		}
 	}
 	for len(play.machines) > 0 && !play.Done() {

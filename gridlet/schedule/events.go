@@ -38,7 +38,7 @@ func (s *Scheduler) Join(now time.Duration, terms Donor) {
 	}
 	shrunk := terms.Slots < d.Slots
 	d.Donor = terms
-	d.ready = d.ready || terms.Local || s.sharedBytes == 0
+	d.ready = d.ready || terms.Local || s.sharedBytes+terms.ColdBytes == 0
 	d.planned = d.Slots
 	s.updateSpeed(d)
 	if shrunk {

@@ -3,6 +3,7 @@ package schedule
 import (
 	"math"
 	"slices"
+	"time"
 )
 
 const (
@@ -30,6 +31,10 @@ func (s *Scheduler) handleFailure(a *attempt, kind Failure) {
 	d, p := a.donor, a.piece
 	if kind == NeedsHere {
 		s.keepHere(p, d)
+		return
+	}
+	if kind == Stale {
+		s.requeue(p)
 		return
 	}
 	if kind == Interrupted {
@@ -68,6 +73,33 @@ func (s *Scheduler) keepHere(p *piece, from *donor) {
 		p.failures = append(p.failures, failure{&attempt{donor: from}, NeedsHere})
 	}
 	s.requeue(p)
+}
+
+// Unpin lets donors have the pieces again that were held to the submitter and have not started there.
+func (s *Scheduler) Unpin(now time.Duration) {
+	s.event(now)
+	pieces := slices.Clone(s.waiting)
+	for _, d := range s.joined {
+		for _, a := range d.queue {
+			pieces = append(pieces, a.piece)
+		}
+	}
+	for _, p := range pieces {
+		if !p.here {
+			continue
+		}
+		p.here = false
+		p.failures = slices.DeleteFunc(p.failures, func(f failure) bool {
+			if f.kind == NeedsHere {
+				f.attempt.donor.unexplained--
+				s.reindex(f.attempt.donor)
+			}
+			return f.kind == NeedsHere
+		})
+		if p.waiting {
+			s.requeue(p)
+		}
+	}
 }
 
 // failuresConclusive reports whether a piece's failures can't all be put down to broken donors.

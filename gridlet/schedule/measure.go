@@ -178,7 +178,7 @@ func (s *Scheduler) timeLeft(a *attempt) float64 {
 func (s *Scheduler) forecast(d *donor, visit func(a *attempt, end float64)) []float64 {
 	start := s.now
 	if !d.ready {
-		start += math.Abs(d.joinedAt + d.transferTime(s.sharedBytes) - s.now)
+		start += math.Abs(d.joinedAt + d.transferTime(s.sharedBytes+d.ColdBytes) - s.now)
 	}
 	free := s.projection.scratch[:0]
 	for range max(d.Slots, 1) {

@@ -40,6 +40,8 @@ type Donor struct {
 	// Speed (hinted CPU seconds a second, for one slot) and Bandwidth (bytes a second)
 	// are remembered from the Status of earlier jobs. 0 means unknown.
 	Speed, Bandwidth float64
+	// ColdBytes is what it must fetch before its first gridlet, beside the shared inputs.
+	ColdBytes int64
 	// Attendance is remembered likewise.
 	Attendance Attendance
 	// InPlace means that its attempts have their effects as they run, so one that has started is
@@ -63,7 +65,9 @@ type Failure int
 const (
 	// Interrupted is nobody's fault.
 	Interrupted Failure = iota
-	// NeedsHere is nobody's fault either: the piece can run only on the submitter.
+	// Stale is nobody's fault either: a file changed under the attempt.
+	Stale
+	// NeedsHere is nobody's fault: the piece can run only on the submitter.
 	NeedsHere
 	// HostFault means that the donor could not run it, or that its result failed the check.
 	HostFault

@@ -38,7 +38,7 @@ Several lists multiply, and a quoted '{1..1000}' counts without being listed.
 
 Files that the words name travel with the task, and files that it writes come back.
 Output is printed in input order. The exit code is the number of failed tasks, 101 at most.
-Peers run only programs that their owners have passed to "zing allow".`,
+Peers run your own program if their owners have typed "zing allow --any", and else those that they allow by name.`,
 		Example: `  zing each -- flac {} ::: *.wav
   zing each -- python3 sim.py --rate {1} --seed {2} ::: 0.1 0.5 ::: '{1..500}'
   find . -name '*.log' -print0 | zing each -0 -- xz`,
@@ -75,6 +75,7 @@ Peers run only programs that their owners have passed to "zing allow".`,
 	own := command.Flags()
 	own.BoolVar(&flags.submission.Needs.Together, "together", false, "start all tasks at once, when there are slots for all")
 	own.StringArrayVar(&options.With, "with", nil, "send this file or folder to every task, read-only (`path`, repeatable)")
+	own.StringArrayVar(&options.Variables, "env", nil, "let this variable travel to peers (`name`, repeatable)")
 	own.BoolVarP(&options.Null, "null", "0", false, "values in files and standard input end with a NUL, not a newline")
 	own.IntVar(&options.Copies, "copies", 0, "run `N` copies of the command, or of each task; {#} numbers them")
 	own.StringVar(&options.Joblog, "joblog", "", "log each task to this `file`, or append to +file")

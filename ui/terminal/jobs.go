@@ -164,6 +164,7 @@ func printJob(w io.Writer, job api.Job) {
 			row(w, line...)
 		}
 	}
+	printView(w, job.View)
 	if len(job.Steps) > 0 {
 		row(w)
 		printSteps(w, job.Steps)

@@ -46,6 +46,7 @@ func printForecast(w io.Writer, forecast api.Forecast) {
 	for _, path := range forecast.Shared {
 		row(w, "Every donor gets "+path)
 	}
+	printView(w, forecast.View)
 	names := map[string]string{}
 	if len(forecast.Peers) > 0 {
 		row(w)

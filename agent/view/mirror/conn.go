@@ -24,9 +24,12 @@ type conn struct {
 	waiting map[uint64]chan view.Reply
 }
 
-func newConn(stream io.ReadWriteCloser) *conn {
+func newConn(stream io.ReadWriteCloser, token string) *conn {
 	c := &conn{stream: stream, waiting: map[uint64]chan view.Reply{}}
 	c.open, c.end = context.WithCancelCause(context.Background())
+	if err := wire.Write(stream, token); err != nil {
+		c.fail(err)
+	}
 	return c
 }
 

@@ -68,25 +68,25 @@ func (m *Mirror) chunk(ctx context.Context, file File, index int, buffer []byte)
 	if err != nil {
 		return nil, err
 	}
-	if size := file.chunkSize(index); known && m.cache.Get(chunks.KeyOf(m.submitter, sum), size, buffer) {
+	if size := file.chunkSize(index); known && m.config.Cache.Get(chunks.KeyOf(m.config.Submitter, sum), size, buffer) {
 		return buffer[:size], nil
 	}
 	return m.shared(ctx, file, view.OpRead, index)
 }
 
-func (m *Mirror) knownSum(file File, index int) (view.Sum, bool) {
+func (m *Mirror) knownSum(id chunkID) (view.Sum, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	sum, known := m.sums[chunkID{file.Entry.Version, index}]
+	sum, known := m.sums[id]
 	return sum, known
 }
 
 func (m *Mirror) sum(ctx context.Context, file File, index int) (sum view.Sum, known bool, err error) {
-	if sum, known = m.knownSum(file, index); known || file.Entry.Size <= smallFile {
+	if sum, known = m.knownSum(chunkID{file.Entry.Version, index}); known || file.Entry.Size <= smallFile {
 		return sum, known, nil
 	}
 	_, err = m.shared(ctx, file, view.OpSums, index-index%view.SumWindow)
-	sum, known = m.knownSum(file, index)
+	sum, known = m.knownSum(chunkID{file.Entry.Version, index})
 	return sum, known, err
 }
 
@@ -108,27 +108,70 @@ func (m *Mirror) shared(ctx context.Context, file File, op view.Op, index int) (
 
 func (m *Mirror) fetch(file File, op view.Op, index int) ([]byte, error) {
 	m.window <- struct{}{}
-	reply, err := m.conn.ask(m.conn.open, file.request(op, index))
-	<-m.window
-	switch {
-	case err != nil:
-		return nil, err
-	case reply.Refused:
-		return nil, ErrRefused
-	case reply.Changed:
-		return nil, ErrChanged
-	case op == view.OpSums:
+	defer func() { <-m.window }()
+	request, id := file.request(op, index), chunkID{file.Entry.Version, index}
+	if op == view.OpSums {
+		reply, err := m.askForContent(request)
 		m.addSums(file, index, reply.Sums[:min(len(reply.Sums), view.SumWindow)]...)
-		return nil, nil
+		return nil, err
 	}
-	data, err := view.Decompress(reply.Data)
-	sum := sha256.Sum256(data)
-	if want, known := m.knownSum(file, index); err != nil || len(data) != file.chunkSize(index) || known && sum != want {
+	defer m.expect(id)()
+	want, known := m.knownSum(id)
+	if m.config.Dial != nil && file.Entry.Size > smallFile {
+		request.Sum = want
+	}
+	reply, err := m.askForContent(request)
+	if err == nil && reply.Donor != "" && known {
+		if data := m.fetchFrom(reply.Donor, file, index, want); data != nil {
+			m.config.Cache.Put(chunks.KeyOf(m.config.Submitter, want), data)
+			return data, nil
+		}
+		reply, err = m.askForContent(file.request(op, index))
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, sum := unpack(reply.Data, file.chunkSize(index))
+	if data == nil || known && sum != want {
 		return nil, errGarbled
 	}
-	m.cache.Put(chunks.KeyOf(m.submitter, sum), data)
+	m.config.Cache.Put(chunks.KeyOf(m.config.Submitter, sum), data)
 	m.addSums(file, index, sum)
 	return data, nil
+}
+
+func (m *Mirror) askForContent(request view.Request) (view.Reply, error) {
+	reply, err := m.conn.ask(m.conn.open, request)
+	switch {
+	case reply.Refused:
+		err = ErrRefused
+	case reply.Changed:
+		err = ErrChanged
+	}
+	return reply, err
+}
+
+// unpack returns nil unless the data is a chunk of that size.
+func unpack(compressed []byte, size int) ([]byte, view.Sum) {
+	data, err := view.Decompress(compressed)
+	if err != nil || len(data) != size {
+		return nil, view.Sum{}
+	}
+	return data, sha256.Sum256(data)
+}
+
+// expect lets other donors wait for a chunk that is on its way.
+func (m *Mirror) expect(id chunkID) (arrived func()) {
+	done := make(chan struct{})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.arriving[id] = done
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.arriving, id)
+		close(done)
+	}
 }
 
 func (m *Mirror) addSums(file File, first int, sums ...view.Sum) {
@@ -151,7 +194,7 @@ type batch struct {
 }
 
 func (m *Mirror) newBatch() *batch {
-	return &batch{mirror: m, room: m.cache.Quota() / 2, tokens: make(chan struct{}, view.Window/2)}
+	return &batch{mirror: m, room: m.config.Cache.Quota() / 2, tokens: make(chan struct{}, view.Window/2)}
 }
 
 // add leaves any failure to the attempt that needs the chunk.
@@ -163,7 +206,7 @@ func (b *batch) add(ctx context.Context, file File, index int) {
 	sum, known, err := m.sum(ctx, file, index)
 	if err != nil {
 		b.room = -1
-	} else if !known || !m.cache.Has(chunks.KeyOf(m.submitter, sum)) {
+	} else if !known || !m.config.Cache.Has(chunks.KeyOf(m.config.Submitter, sum)) {
 		b.tokens <- struct{}{}
 		b.group.Go(func() {
 			_, _ = m.shared(ctx, file, view.OpRead, index)

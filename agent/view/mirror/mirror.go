@@ -16,6 +16,7 @@ import (
 
 	"zing/agent/view"
 	"zing/agent/view/chunks"
+	"zing/gridlet"
 )
 
 const (
@@ -32,13 +33,20 @@ var (
 	errGarbled = errors.New("the submitter's answer is malformed")
 )
 
+// Config describes a job's view to a donor.
+type Config struct {
+	Token, Submitter string
+	Cache            *chunks.Cache
+	// Dial, if set, reaches another of the job's donors.
+	Dial func(ctx context.Context, donor string) (io.ReadWriteCloser, error)
+}
+
 // Mirror serves all of one job's attempts on a donor. It is safe for concurrent use.
 type Mirror struct {
-	conn      *conn
-	cache     *chunks.Cache
-	submitter string
-	workers   sync.WaitGroup
-	fetching  singleflight.Group
+	conn     *conn
+	config   Config
+	workers  sync.WaitGroup
+	fetching singleflight.Group
 	// window holds a token for each open request for content.
 	window chan struct{}
 	// primed is closed once what the last run used is known, and warm once it is here.
@@ -49,7 +57,10 @@ type Mirror struct {
 	stable, live      map[string]view.Entry
 	listings          map[string]listing
 	sums              map[chunkID]view.Sum
-	usage             usage
+	// arriving holds the chunks on their way, each with a channel that closes when it is here.
+	arriving map[chunkID]chan struct{}
+	peers    map[string]func() *conn
+	usage    usage
 }
 
 type listing struct {
@@ -58,20 +69,18 @@ type listing struct {
 	names   []view.Name
 }
 
-// Open starts to read a view. With ahead, it fetches at once the software that the last run used.
-func Open(stream io.ReadWriteCloser, cache *chunks.Cache, submitter string, ahead bool) *Mirror {
+// open fetches at once the software that the last run used.
+func open(stream io.ReadWriteCloser, config Config) *Mirror {
 	m := &Mirror{
-		conn: newConn(stream), cache: cache, submitter: submitter, window: make(chan struct{}, view.Window),
+		conn: newConn(stream, config.Token), config: config, window: make(chan struct{}, view.Window),
+		arriving: map[chunkID]chan struct{}{}, peers: map[string]func() *conn{},
 		primed: make(chan struct{}), warm: make(chan struct{}),
 		stable: map[string]view.Entry{}, live: map[string]view.Entry{}, listings: map[string]listing{}, sums: map[chunkID]view.Sum{},
 	}
 	m.workers.Go(m.conn.receive)
 	m.workers.Go(func() {
 		defer close(m.warm)
-		var facts []view.Fact
-		if ahead {
-			facts = m.prime()
-		}
+		facts := m.prime()
 		close(m.primed)
 		m.fetchAhead(facts)
 	})
@@ -80,9 +89,15 @@ func Open(stream io.ReadWriteCloser, cache *chunks.Cache, submitter string, ahea
 
 // Close ends the stream.
 func (m *Mirror) Close() {
-	m.conn.fail(errors.New("the job has ended"))
+	m.mu.Lock()
+	m.conn.end(errors.New("the job has ended"))
+	m.mu.Unlock()
+	m.conn.stream.Close()
 	m.workers.Wait()
 }
+
+// Lost is closed once the stream has ended.
+func (m *Mirror) Lost() <-chan struct{} { return m.conn.open.Done() }
 
 // Warm is closed once the software that the last run used is in the cache.
 func (m *Mirror) Warm() <-chan struct{} { return m.warm }
@@ -126,7 +141,7 @@ func validNames(names []view.Name) bool {
 }
 
 // Advance forgets what a ticket says is out of date, once what is sent ahead has come.
-func (m *Mirror) Advance(ctx context.Context, ticket view.Ticket) {
+func (m *Mirror) Advance(ctx context.Context, ticket gridlet.Ticket) {
 	select {
 	case <-m.primed:
 	case <-ctx.Done():
@@ -145,7 +160,7 @@ func (m *Mirror) Advance(ctx context.Context, ticket view.Ticket) {
 }
 
 // Prefetch brings a waiting attempt's inputs, or the start of a large one. It returns at once.
-func (m *Mirror) Prefetch(ctx context.Context, ticket view.Ticket) {
+func (m *Mirror) Prefetch(ctx context.Context, ticket gridlet.Ticket) {
 	for _, name := range ticket.Paths[:min(len(ticket.Paths), view.SumWindow)] {
 		m.background(ctx, func() {
 			m.Advance(ctx, ticket)
@@ -157,6 +172,8 @@ func (m *Mirror) Prefetch(ctx context.Context, ticket view.Ticket) {
 }
 
 func (m *Mirror) background(ctx context.Context, work func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if m.conn.open.Err() == nil && ctx.Err() == nil {
 		m.workers.Go(work)
 	}

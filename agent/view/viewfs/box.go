@@ -6,35 +6,40 @@ import (
 	"os"
 
 	"zing/agent/sandbox"
-	"zing/agent/view"
+	"zing/gridlet"
 )
 
 // Box is a sandbox whose root is a view. It runs one attempt at a time.
 type Box struct {
 	*sandbox.Box
 	files *FS
+	// confined means that its commands have a folder of their own, and are in a sandbox on the submitter too.
+	confined bool
 }
 
-// Start builds a box. With ownSoftware, this machine's system folders stand in for the submitter's.
-func Start(ctx context.Context, box sandbox.Config, config Config, ownSoftware bool) (*Box, error) {
+// Start builds a box.
+func Start(ctx context.Context, box sandbox.Config, config Config) (*Box, error) {
 	if err := os.MkdirAll(config.Layer, 0o700); err != nil {
 		return nil, err
 	}
 	files, setup := newFS(config), config.Setup
-	box.Root = &sandbox.Root{UID: setup.UID, GID: setup.GID, Host: setup.Host, Software: ownSoftware, Serve: files.serve}
+	box.Root = &sandbox.Root{UID: setup.UID, GID: setup.GID, Host: setup.Host, Serve: files.serve}
 	started, err := sandbox.Start(ctx, box)
 	if err != nil {
 		return nil, err
 	}
-	return &Box{started, files}, nil
+	return &Box{started, files, box.Work != ""}, nil
 }
 
 // Suits reports whether an attempt can run in this box. If not, it needs a new one.
-func (b *Box) Suits(ticket view.Ticket) bool { return b.files.suits(ticket) }
+func (b *Box) Suits(ticket gridlet.Ticket) bool { return b.files.suits(ticket) }
 
 // Attempt runs a command, and stops it early if it can no longer count. After an error, close the box.
-func (b *Box) Attempt(ctx context.Context, ticket view.Ticket, command sandbox.Command) (sandbox.Exit, Outcome, error) {
+func (b *Box) Attempt(ctx context.Context, ticket gridlet.Ticket, command sandbox.Command) (sandbox.Exit, Outcome, error) {
 	exit, err := b.Run(b.files.begin(ctx, ticket), command)
+	if b.confined {
+		exit.Tried = ""
+	}
 	outcome, fault := b.files.end(exit.Tried)
 	switch {
 	case fault != nil:
@@ -46,4 +51,14 @@ func (b *Box) Attempt(ctx context.Context, ticket view.Ticket, command sandbox.C
 		err = nil
 	}
 	return exit, outcome, err
+}
+
+// Check mounts an empty view, and says why that fails.
+func Check(ctx context.Context) error {
+	files := newFS(Config{})
+	box, err := sandbox.Start(ctx, sandbox.Config{Root: &sandbox.Root{UID: os.Getuid(), GID: os.Getgid(), Serve: files.serve}})
+	if err != nil {
+		return err
+	}
+	return box.Close()
 }

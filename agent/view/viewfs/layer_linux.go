@@ -120,8 +120,8 @@ func (a *attempt) collect(outcome *Outcome) {
 			if n != nil && scratch {
 				continue
 			}
-			// A file that replaces another shares nothing with the old one's other names.
 			if old != nil && old != n {
+
 				outcome.Removed = append(outcome.Removed, full)
 			}
 			if n != nil {

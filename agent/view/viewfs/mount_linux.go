@@ -17,6 +17,7 @@ import (
 	"zing/agent/sandbox"
 	"zing/agent/view"
 	"zing/agent/view/mirror"
+	"zing/gridlet"
 )
 
 const (
@@ -65,7 +66,8 @@ type node struct {
 type attempt struct {
 	ctx    context.Context
 	cancel context.CancelFunc
-	report view.Report
+	grant  uint64
+	report gridlet.Report
 	// entries and names are what it saw, and will see again.
 	entries map[string]view.Entry
 	names   map[string][]view.Name
@@ -131,18 +133,18 @@ func (f *FS) pin(point sandbox.MountPoint) {
 	}
 }
 
-func (f *FS) suits(ticket view.Ticket) bool {
+func (f *FS) suits(ticket gridlet.Ticket) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return !f.used || ticket.Generation <= f.generation && len(f.nodes) < wornAt
 }
 
 // begin starts an attempt. The context that it returns ends early if the attempt can no longer count.
-func (f *FS) begin(ctx context.Context, ticket view.Ticket) context.Context {
+func (f *FS) begin(ctx context.Context, ticket gridlet.Ticket) context.Context {
 	f.config.Mirror.Advance(ctx, ticket)
-	ticket.Paths = nil
 	a := &attempt{
-		report:  view.Report{Ticket: ticket, Seen: map[string]uint64{}},
+		grant:   ticket.Grant,
+		report:  gridlet.Report{Seen: map[string]uint64{}},
 		entries: map[string]view.Entry{}, names: map[string][]view.Name{}, layer: layer{dir: f.config.Layer},
 	}
 	a.ctx, a.cancel = context.WithCancel(ctx)

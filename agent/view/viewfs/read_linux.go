@@ -28,7 +28,7 @@ func (f *FS) see(a *attempt, name string) (entry view.Entry, status fuse.Status)
 		return entry, a.unsupported("looks at over a million files")
 	}
 	err := f.unlocked(a, func() (err error) {
-		entry, err = f.config.Mirror.Lookup(a.ctx, a.report.Ticket.Grant, name)
+		entry, err = f.config.Mirror.Lookup(a.ctx, a.grant, name)
 		return err
 	})
 	if err != nil {
@@ -170,7 +170,7 @@ func (f *FS) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadR
 				n.inOrder = 0
 			}
 			n.next = offset + int64(len(buffer))
-			file, inOrder := mirror.File{Grant: a.report.Ticket.Grant, Path: n.path, Entry: n.entry}, n.inOrder
+			file, inOrder := mirror.File{Grant: a.grant, Path: n.path, Entry: n.entry}, n.inOrder
 			err = f.unlocked(a, func() (err error) {
 				size, err = f.config.Mirror.ReadAt(a.ctx, file, buffer, offset, inOrder)
 				return err
@@ -190,7 +190,7 @@ func (f *FS) list(a *attempt, dir *node) (names []view.Name, stable bool, status
 		var known bool
 		if names, known = a.names[dir.path]; !known {
 			err := f.unlocked(a, func() (err error) {
-				names, stable, err = f.config.Mirror.List(a.ctx, a.report.Ticket.Grant, dir.path)
+				names, stable, err = f.config.Mirror.List(a.ctx, a.grant, dir.path)
 				return err
 			})
 			if err != nil {

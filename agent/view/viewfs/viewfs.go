@@ -11,6 +11,7 @@ import (
 
 	"zing/agent/view"
 	"zing/agent/view/mirror"
+	"zing/gridlet"
 )
 
 // Config describes a mount.
@@ -38,7 +39,7 @@ type Change struct {
 
 // Outcome is what one attempt saw and did.
 type Outcome struct {
-	Report view.Report
+	Report gridlet.Report
 	// Changes has each folder before what it holds. Removed has it after, and
 	// comes first: a path is in both if a new file took the place of the old.
 	Changes []Change

@@ -17,6 +17,7 @@ import (
 	"zing/agent/view"
 	"zing/agent/view/chunks"
 	"zing/agent/view/mirror"
+	"zing/gridlet"
 )
 
 func TestMain(m *testing.M) {
@@ -33,12 +34,12 @@ func must(t testing.TB, err error) {
 
 // pair is a submitter and a donor that last across jobs.
 type pair struct {
-	t           testing.TB
-	dir         string
-	env         []string
-	library     *view.Library
-	cache       *chunks.Cache
-	ownSoftware bool
+	t       testing.TB
+	dir     string
+	env     []string
+	library *view.Library
+	cache   *chunks.Cache
+	mirrors mirror.Set
 	// received counts the bytes that the donor got.
 	received atomic.Int64
 }
@@ -92,10 +93,10 @@ func (p *pair) job(program string, with ...string) *job {
 	if !filepath.IsAbs(program) {
 		program = filepath.Join(p.dir, program)
 	}
-	j := &job{pair: p, view: p.library.Open(view.Config{Dir: p.dir, Env: p.env, Umask: 0o022, Program: program, With: with})}
+	j := &job{pair: p, view: p.library.Open(view.Config{Dir: p.dir, Env: p.env, ViewSpec: gridlet.ViewSpec{Program: program, With: with}})}
 	ours, theirs := net.Pipe()
-	go func() { _ = j.view.Serve(ours) }()
-	j.mirror = mirror.Open(counted{theirs, &p.received}, p.cache, "submitter", !p.ownSoftware)
+	go func() { _ = p.library.Serve(ours, "donor") }()
+	j.mirror = p.mirrors.Open(counted{theirs, &p.received}, mirror.Config{Token: j.view.Setup().Token, Submitter: "submitter", Cache: p.cache})
 	p.t.Cleanup(j.close)
 	return j
 }
@@ -117,7 +118,7 @@ type result struct {
 
 func (j *job) run(args ...string) (r result) {
 	j.t.Helper()
-	task, setup := j.view.Grant(args, nil), j.view.Setup()
+	task, setup := j.view.Grant(gridlet.Naming{Words: args}), j.view.Setup()
 	defer j.view.Release(task.Ticket.Grant)
 	var err error
 	if j.box != nil && !j.box.Suits(task.Ticket) {
@@ -125,7 +126,7 @@ func (j *job) run(args ...string) (r result) {
 	}
 	if j.box == nil && err == nil {
 		config := Config{Mirror: j.mirror, Setup: setup, Layer: j.t.TempDir(), Room: 4 << 20}
-		j.box, err = Start(j.t.Context(), sandbox.Config{}, config, j.ownSoftware)
+		j.box, err = Start(j.t.Context(), sandbox.Config{}, config)
 	}
 	must(j.t, err)
 	reader, writer, err := os.Pipe()
@@ -139,7 +140,8 @@ func (j *job) run(args ...string) (r result) {
 	exit, outcome, err := j.box.Attempt(j.t.Context(), task.Ticket, sandbox.Command{
 		Path: setup.Program, Argv: append([]string{setup.Program}, args...), Env: task.Env, Dir: setup.Dir, Stdout: writer, Stderr: writer})
 	must(j.t, errors.Join(err, writer.Close()))
-	return result{outcome, string(<-printed), exit.Code, j.view.Verify(outcome.Report)}
+	_, void := j.view.Verify(task.Ticket, outcome.Report, nil)
+	return result{outcome, string(<-printed), exit.Code, void}
 }
 
 func (j *job) expect(want string, args ...string) result {
@@ -154,10 +156,11 @@ func (j *job) expect(want string, args ...string) result {
 // teach runs a command here, traced.
 func (j *job) teach(args ...string) string {
 	cmd := j.command(append([]string{j.view.Setup().Program}, args...)...)
-	started, err := sandbox.Trace(cmd, func(path string, opened bool) { j.view.Learn(path, opened) })
+	grant := j.view.Grant(gridlet.Naming{Words: args}).Ticket.Grant
+	release, err := sandbox.Trace(cmd, func(path string, opened bool) { j.view.Learn(path, opened, grant) })
 	must(j.t, err)
 	printed, err := cmd.CombinedOutput()
-	started()
+	release()
 	must(j.t, err)
 	return string(printed)
 }
@@ -286,16 +289,6 @@ func TestAProgramTravelsOnce(t *testing.T) {
 	}
 	if t.Log(moved); moved[0] > 120e6 || moved[1] > 1e6 {
 		t.Errorf("bytes for the first and second job: %v", moved)
-	}
-}
-
-func TestWithTheDonorsOwnSoftware(t *testing.T) {
-	p := newPair(t, `seq 3 > in`)
-	p.ownSoftware = true
-	j := p.job("/bin/sh")
-	r := j.expect("", "-ec", `sort -r "$0" > out; ! head -c 1 /etc/shadow 2>/dev/null; ! touch /usr/new 2>/dev/null`, "in")
-	if got := r.describe(p.dir); got != "out -rw-r--r-- 3,2,1" || j.view.Summary().Files != 1 {
-		t.Errorf("changes: %s, after %+v", got, j.view.Summary())
 	}
 }
 

@@ -7,14 +7,14 @@ import (
 	"errors"
 
 	"zing/agent/sandbox"
-	"zing/agent/view"
+	"zing/gridlet"
 )
 
 // FS is never mounted on this system, where a sandbox can't have a root.
 type FS struct{}
 
-func newFS(Config) *FS                                               { return &FS{} }
-func (*FS) serve(int, []sandbox.MountPoint) error                    { return errors.ErrUnsupported }
-func (*FS) suits(view.Ticket) bool                                   { return false }
-func (*FS) begin(ctx context.Context, _ view.Ticket) context.Context { return ctx }
-func (*FS) end(string) (Outcome, error)                              { return Outcome{}, errors.ErrUnsupported }
+func newFS(Config) *FS                                                  { return &FS{} }
+func (*FS) serve(int, []sandbox.MountPoint) error                       { return errors.ErrUnsupported }
+func (*FS) suits(gridlet.Ticket) bool                                   { return false }
+func (*FS) begin(ctx context.Context, _ gridlet.Ticket) context.Context { return ctx }
+func (*FS) end(string) (Outcome, error)                                 { return Outcome{}, errors.ErrUnsupported }

@@ -93,7 +93,7 @@ func (f *FS) copyUp(a *attempt, n *node, keep int64) fuse.Status {
 	if !f.take(a, nodeCost+keep) {
 		return noRoom
 	}
-	file, buffer := mirror.File{Grant: a.report.Ticket.Grant, Path: n.path, Entry: n.entry}, make([]byte, min(keep, view.ChunkSize))
+	file, buffer := mirror.File{Grant: a.grant, Path: n.path, Entry: n.entry}, make([]byte, min(keep, view.ChunkSize))
 	for offset := int64(0); offset < keep && n.entry.Mode.IsRegular(); offset += view.ChunkSize {
 		part := buffer[:min(keep-offset, view.ChunkSize)]
 		err := f.unlocked(a, func() (err error) {

@@ -1,0 +1,72 @@
+package dispatch
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+
+	"zing/agent/api"
+	"zing/agent/circle"
+	"zing/agent/sandbox"
+	"zing/agent/view"
+	"zing/gridlet"
+)
+
+// openView offers the members of private circles this machine's program and files.
+func (c *command) openView() {
+	if c.view != nil || !view.Supported || len(c.circles) == 0 || slices.ContainsFunc(c.circles, func(c circle.Info) bool { return c.Open }) {
+		return
+	}
+	config := view.Config{Dir: c.site.Dir, Env: c.site.Env, Hide: c.dispatcher.Home.Private()}
+	if c.bag != nil {
+		config.ViewSpec = c.bag.ViewSpec()
+	} else if program, err := c.programPath(); err == nil {
+		config.Dir, config.Program, config.Confined = "/", program, true
+	} else {
+		return
+	}
+	c.view = c.dispatcher.Views.Open(config)
+}
+
+// whyOnlyHere says why no donor can run a job, with a view or without.
+func (c *command) whyOnlyHere(outline gridlet.Outline) string {
+	if c.view == nil {
+		return outline.HereOnly
+	}
+	return c.view.Obstacle()
+}
+
+func (c *command) closeView() {
+	if c.view == nil {
+		return
+	}
+	if summary := c.view.Summary(); summary.Files > 0 || len(summary.Learnt) > 0 {
+		c.request.Tracker.Update(func(info *api.Job) { info.View = new(api.View(summary)) })
+	}
+	if learnt := c.view.NewlyLearnt(); len(learnt) > 0 {
+		const shown = 3
+		if len(learnt) > shown {
+			learnt = append(learnt[:shown], "more")
+		}
+		c.request.Tracker.Note("the command reads %s; peers may read these from now on, when it runs in this folder", strings.Join(learnt, ", "))
+	}
+	if err := c.view.Close(); err != nil {
+		c.dispatcher.Log.Warn("could not remember what a job used", "error", err)
+	}
+	c.view = nil
+}
+
+// watch traces a task that starts here, if that may teach the view. It returns what to call when the task has ended.
+func (c *command) watch(cmd *exec.Cmd, naming gridlet.Naming) (ended func()) {
+	files := c.view
+	if files == nil || !c.peers.MayUseView() || !files.WantsLesson() {
+		return func() {}
+	}
+	grant := files.Grant(naming).Ticket.Grant
+	release, err := sandbox.Trace(cmd, func(path string, opened bool) { files.Learn(path, opened, grant) })
+	return func() {
+		if files.Release(grant); err == nil {
+			release()
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package view
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"zing/gridlet"
+	"zing/gridlet/outputs"
+)
+
+// Void is why an attempt doesn't count.
+type Void struct {
+	Why string
+	// Here means that another attempt on a donor would fare no better, unless a run here teaches.
+	Here bool
+	// Software means that a program or library changed during the job.
+	Software bool
+}
+
+// Verify checks that an attempt saw only what it would have seen here, and that none of it has changed since.
+// made are the folders that it created. It returns the stamps of what the attempt depends on.
+func (v *View) Verify(ticket gridlet.Ticket, report gridlet.Report, made map[string]bool) (outputs.Seen, *Void) {
+	seen, void := v.verify(ticket, report, made)
+	switch {
+	case void == nil:
+		v.lessons.setLacking(false)
+	case !void.Here:
+		v.Invalidate()
+	}
+	return seen, void
+}
+
+// Faithful reports whether every donor has so far been shown all that it asked for, and none of the software has changed.
+func (v *View) Faithful() bool {
+	v.checkSoftware(false)
+	return v.config.Confined && !v.unfaithful.Load() && v.served.current() == 0
+}
+
+// Invalidate makes donors look files up anew for the attempts that are granted from now on.
+func (v *View) Invalidate() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.epoch++
+}
+
+func (v *View) verify(ticket gridlet.Ticket, report gridlet.Report, made map[string]bool) (outputs.Seen, *Void) {
+	if changed := v.checkSoftware(report.Changed != ""); ticket.Generation != v.served.current() {
+		return nil, &Void{Why: v.display(changed) + " changed during the job", Software: true}
+	}
+	g := v.grant(ticket.Grant)
+	if g == nil {
+		return nil, &Void{Why: "its access to the files had ended"}
+	}
+	seen, void := v.compare(report.Seen, made, g)
+	if name := report.Refused; void == nil && name != "" {
+		void = &Void{Why: v.display(name) + " could not be read at the time"}
+		if info, _ := os.Lstat(name); info != nil && canonical(name) && (v.policy.rule(name, info, g).level < content || access(name)&MayRead == 0) {
+			void = v.private(name)
+		}
+	}
+	switch env, secret := v.policy.env.current(); {
+	case secret != "" && !v.config.Confined:
+		void = &Void{Why: v.Obstacle(), Here: true}
+	case void != nil:
+	case report.Changed != "":
+		void = &Void{Why: v.display(report.Changed) + " changed while it ran"}
+	case len(env) != g.variables && !v.config.Confined:
+		void = &Void{Why: "it lacked a variable that one of its scripts names"}
+	case report.Unsupported != "":
+		void = &Void{Why: fmt.Sprintf("it %.200s, which works only on this machine", printable(report.Unsupported)), Here: true}
+	}
+	return seen, void
+}
+
+func (v *View) compare(versions map[string]uint64, made map[string]bool, g *grant) (seen outputs.Seen, stale *Void) {
+	seen = outputs.Seen{}
+	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		if !canonical(name) {
+			continue
+		}
+		info, _ := os.Lstat(name)
+		version, r := versions[name], v.policy.rule(name, info, g)
+		switch {
+		case version == versionOf(info):
+			// Whether a donor may replace a file depends on its having seen that, so it must have been able to.
+			if info == nil && !r.scratch || info != nil && r.level != nothing {
+				seen[name] = outputs.StampOf(info)
+			}
+		case r.scratch && (version == 0 || strings.Contains(name, bytecodeCache)):
+		case version == 0 && !v.policy.counts(name, r):
+		case version == 0 && made[name] && info.IsDir() && !v.lessons.mayHaveWithheld(name):
+			seen[name] = outputs.Stamp{} // Another task has made the same folder meanwhile.
+		case version == 0 && r.level == nothing && v.lessons.mayHaveWithheld(name):
+			return nil, v.private(name)
+		case stale == nil:
+			stale = &Void{Why: v.display(name) + " changed while it ran"}
+		}
+	}
+	return seen, stale
+}
+
+func (v *View) private(name string) *Void {
+	shown := shellquote.Join(v.display(name))
+	if v.config.Confined {
+		return &Void{Why: fmt.Sprintf("it needs %s, which is not among the settings that travel", shown), Here: true}
+	}
+	info, _ := os.Lstat(name)
+	if info != nil && info.Mode()&^(fs.ModeDir|fs.ModeSymlink)&fs.ModeType != 0 {
+		return &Void{Why: "it uses " + shown + ", which is a pipe, a socket or a device", Here: true}
+	}
+	if v.policy.learnable(name, info) {
+		v.lessons.note(v.lessons.wanted, name)
+		v.lessons.setLacking(true)
+	}
+	return &Void{Why: fmt.Sprintf("it needs %s, which is private; to let that travel, add --with %[1]s", shown), Here: true}
+}
+
+// checkSoftware starts a new generation if a stable entry has changed, and returns the last path that did.
+func (v *View) checkSoftware(force bool) string {
+	changed, last := v.served.check(force)
+	if len(changed) > 0 {
+		v.policy.mu.Lock()
+		defer v.policy.mu.Unlock()
+		for _, name := range changed {
+			v.policy.volatile[name], v.policy.volatile[path.Dir(name)] = true, true
+		}
+	}
+	return last
+}

@@ -1,0 +1,109 @@
+package each
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"zing/gridlet"
+)
+
+// ViewSpec says what all tasks name.
+func (b *Bag) ViewSpec() gridlet.ViewSpec {
+	spec := gridlet.ViewSpec{Program: b.program.path, Variables: b.spec.Variables}
+	for _, name := range slices.Concat(b.spec.Common.Words(), b.spec.Own.Words()) {
+		spec.With = append(spec.With, unstaged(name+"/"))
+	}
+	for _, c := range slices.DeleteFunc([]*command{b.command, b.cheaper}, func(c *command) bool { return c == nil }) {
+		if c.program.script != nil {
+			spec.With, spec.Words = append(spec.With, c.program.script.path), append(spec.Words, c.program.script.path)
+		}
+		for _, w := range c.tasks.words[1:] {
+			if !w.varies() {
+				spec.Words = append(spec.Words, w[0].text)
+				continue
+			}
+			// What stands around the values is text for every task, but names no path by itself.
+			var text strings.Builder
+			for _, p := range w {
+				if text.WriteString(" "); !p.slot {
+					text.WriteString(p.text)
+				}
+			}
+			spec.Words = append(spec.Words, text.String()+" ")
+		}
+	}
+	return spec
+}
+
+// naming lists the words that are the task's own.
+func (c *command) naming(t *task) gridlet.Naming {
+	naming := gridlet.Naming{Values: t.values}
+	for _, w := range c.tasks.words[1:] {
+		if w.varies() {
+			naming.Words = append(naming.Words, w.expand(t.values, t.index)...)
+		}
+	}
+	for _, name := range t.own {
+		if typed := strings.TrimSuffix(unstaged(name+"/"), "/"); !c.tasks.once && !slices.Contains(naming.Words, typed) {
+			naming.Words = append(naming.Words, typed)
+		}
+	}
+	return naming
+}
+
+// CutForView makes the gridlet for a donor that sees the user's folder: the command as it was typed.
+func (b *Bag) CutForView(_ context.Context, span gridlet.Span) (gridlet.Gridlet, error) {
+	t, err := b.startable(span)
+	if err != nil {
+		return gridlet.Gridlet{}, err
+	}
+	if why := b.attempts.whyAllStay(); why != "" {
+		return gridlet.Gridlet{}, &gridlet.Void{Why: why, Here: !b.site.RemoteOnly}
+	}
+	command := gridlet.Command{Argv: slices.Concat(t.program.interpreter, t.typed), Umask: &b.site.Umask}
+	return gridlet.Gridlet{Command: command, Naming: b.naming(t), Timeout: b.spec.Timeout}, nil
+}
+
+// viewAttempt describes a run in a view, so that its result is vouched for like any other. Such a
+// result has one name for each path, however the command spelled that.
+func (d *delivery) viewAttempt(index int) *attempt {
+	a := &attempt{task: d.task(index), files: newSelection(d.folder, 0, nil), sent: map[string]bool{}, commits: d.attempts.commitsAtLastVoid(index)}
+	if a.task.respelled = false; len(d.result.Files)+len(d.result.Removed) == 0 {
+		return a
+	}
+	a.files = d.selectFiles(a.task)
+	canonical := func(name string) string { return d.stagedName(d.folder.locate(name)) }
+	for _, entries := range []map[string]entry{maps.Clone(a.files.entries), d.common.marked} {
+		for name, e := range entries {
+			if other := canonical(name); other != name && e.trust >= a.files.entries[other].trust {
+				a.files.entries[other] = e
+			}
+		}
+	}
+	for _, names := range [][]string{a.files.named, a.task.own, a.task.common} {
+		for i, name := range names {
+			names[i] = canonical(name)
+		}
+	}
+	for _, name := range d.result.Removed {
+		a.sent[name] = true
+	}
+	for _, file := range d.result.Files {
+		a.sent[file.Name] = true
+	}
+	return a
+}
+
+// noteReads keeps the files that a step's tasks were seen to read.
+func (b *Bag) noteReads(result gridlet.Result) {
+	for name, stamp := range result.Seen {
+		if b.spec.Noting && stamp.Exists() && stamp.Mode.IsRegular() && !isByteCode(name) {
+			b.read[name] = true
+		}
+	}
+}
+
+// Read lists the files that a step's tasks have read through a view.
+func (b *Bag) Read() []string { return slices.Sorted(maps.Keys(b.read)) }

@@ -1,0 +1,50 @@
+package gridlet
+
+import "context"
+
+// RootMark starts the name of a task's file that lies outside the working folder. Its absolute path follows.
+const RootMark = "_zing_root"
+
+// Viewer is a Job whose tasks can run in the user's own folder, as a donor sees it through a view.
+// Other jobs' gridlets keep a folder of their own, and take only their program from the view.
+type Viewer interface {
+	ViewSpec() ViewSpec
+	// CutForView is Cut for such a donor. The gridlet has no Inputs.
+	CutForView(ctx context.Context, span Span) (Gridlet, error)
+}
+
+// ViewSpec is what all of a job's tasks name.
+type ViewSpec struct {
+	// Program is the file that runs, and Words are the arguments that don't vary.
+	Program string
+	Words   []string
+	// With and Variables are what --with and --env add.
+	With, Variables []string
+}
+
+// Naming is what one task adds to its job's ViewSpec.
+type Naming struct{ Words, Values []string }
+
+// Ticket goes with an attempt in a view.
+type Ticket struct {
+	Grant uint64 `cbor:"1,keyasint,omitempty"`
+	// When Epoch rises, a donor forgets the entries that aren't stable. When Generation does, it forgets all.
+	Epoch      int `cbor:"2,keyasint,omitempty"`
+	Generation int `cbor:"3,keyasint,omitempty"`
+	// Paths are the attempt's own inputs, which a donor can fetch while it waits.
+	Paths []string `cbor:"4,keyasint,omitempty"`
+}
+
+// Report is what an attempt in a view saw of all that isn't stable.
+type Report struct {
+	// Seen holds the version of each path that it looked up, or 0 where it found nothing.
+	Seen map[string]uint64 `cbor:"1,keyasint,omitempty"`
+	// Refused is a path whose content or names it didn't get, and Changed one that changed under it.
+	Refused string `cbor:"2,keyasint,omitempty"`
+	Changed string `cbor:"3,keyasint,omitempty"`
+	// Unsupported is something that it did and that works only on the submitter.
+	Unsupported string `cbor:"4,keyasint,omitempty"`
+}
+
+// Void reports whether the donor itself knows that the attempt doesn't count.
+func (r Report) Void() bool { return r.Refused != "" || r.Changed != "" || r.Unsupported != "" }
