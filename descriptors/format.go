@@ -10,6 +10,7 @@ type Format struct {
 	Name        string         `yaml:"name,required" doc:"The name of the descriptor."`
 	Description string         `yaml:"description" doc:"What the format is and where it is cut, in one line."`
 	Extensions  []string       `yaml:"extensions" doc:"The extensions of its files."`
+	Gzip        bool           `yaml:"gzip" doc:"A file whose name also ends in .gz is unpacked to be cut, and its pieces are compressed."`
 	Operation   string         `yaml:"operation" doc:"The library operation that cuts and merges it, in place of a grammar."`
 	Grammar     []Field        `yaml:"grammar" doc:"The fields of a file, in order."`
 	Types       Named[[]Field] `yaml:"types" doc:"Named lists of fields, for use as a field's type."`

@@ -67,11 +67,20 @@ func (c *cli) splitCommand() *cobra.Command {
 
 func split(ctx context.Context, format *descriptors.Format, path string, wanted int, dir string) ([]savedPiece, error) {
 	extension := filepath.Ext(path)
+	if formats.IsGzipped(format, path) {
+		extension = filepath.Ext(strings.TrimSuffix(path, extension)) + extension
+	}
 	stem := strings.TrimSuffix(filepath.Base(path), extension)
 	if err := refuseEarlierPieces(dir, stem, extension); err != nil {
 		return nil, err
 	}
-	file, err := formats.Open(ctx, format, path)
+	// The unpacked copy needs the room that the pieces' disk has.
+	if formats.IsGzipped(format, path) {
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return nil, err
+		}
+	}
+	file, err := formats.OpenAny(ctx, format, path, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +170,7 @@ func (c *cli) mergeCommand() *cobra.Command {
 			return err
 		}
 		defer merged.Discard()
-		if err := formats.Merge(ctx, format, pieces, merged.File); err != nil {
+		if err := formats.MergeAny(ctx, format, pieces, merged.File, formats.IsGzipped(format, *out), filepath.Dir(*out)); err != nil {
 			return explainInterrupt(ctx, err)
 		}
 		return merged.Commit()
@@ -177,6 +186,9 @@ func (c *cli) formatOf(name, path string) (format *descriptors.Format, err error
 	library := descriptors.NewLibrary(c.home.Descriptors())
 	if name == "" {
 		format, err = library.FormatFor(path)
+		if inner, _ := library.FormatFor(strings.TrimSuffix(path, filepath.Ext(path))); err != nil && inner != nil && formats.IsGzipped(inner, path) {
+			return inner, nil
+		}
 	} else {
 		format, err = library.Format(name)
 	}

@@ -1,9 +1,10 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0'}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1'}
 format:
   name: fasta
   description: Sequences, by records that start with ">".
   extensions: [fasta, fa, faa, fna, ffn, frn, fas, fsa, mpfa, pep]
+  gzip: true
   grammar:
     - name: utf16
       pattern: '(\xFF\xFE|\xFE\xFF)?'

@@ -1,9 +1,10 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.0'}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.1'}
 format:
   name: fastq
   description: Sequencing reads, by records of four lines.
   extensions: [fastq, fq]
+  gzip: true
   grammar:
     - name: utf16
       pattern: '(\xFF\xFE|\xFE\xFF)?'
