@@ -10,6 +10,7 @@ import (
 
 	"zing/gridlet"
 	"zing/gridlet/plan"
+	"zing/gridlet/vet"
 )
 
 // blender runs Python on the factory scene, set up for a tiny render, and saves that as s.blend.
@@ -90,6 +91,25 @@ texture("//v2_0001.jp2", "SEQUENCE", False); texture("//wall.<UDIM>.4k.png", "TI
 		}
 	}
 	d.blender(`for name in "f1.jpg", "f1.exr": assert len(bpy.data.images.load(os.path.abspath(name)).pixels) == 8 * 40 * 4`)
+}
+
+func TestAUsersScriptIsNeverRunAsCode(t *testing.T) {
+	d := newFixture(t)
+	d.blender("")
+	for _, script := range []string{
+		"import bpy\nopen('x', 'w')", "import bpy\nbpy.context.preferences.filepaths.use_scripts_auto_execute = True",
+		"import bpy\nkind = bpy.data.__class__",
+	} {
+		decision := d.whole("", plan.Request{Argv: []string{"blender", "-b", "s.blend", "--python-expr", script, "-a"}, Share: true})
+		if !strings.Contains(decision.Why, "line 2 of the script") {
+			t.Errorf("%q: %s", script, decision.Why)
+		}
+	}
+	for _, words := range [][]string{{"--python-expr", "import os"}, {"-P", "a.py"}, {"--python", "a.py"}, {"-y"}} {
+		if vet.Permit(shippedApp(t, "blender"), gridlet.Command{Argv: append([]string{"blender", "-b", "s.blend"}, words...)}) == nil {
+			t.Errorf("a donor would take %q", words)
+		}
+	}
 }
 
 func TestAStillThatStripsWouldChangeIsOnePiece(t *testing.T) {

@@ -45,8 +45,8 @@ func TestDonorsRunOnlyWhatTheirDescriptorAllows(t *testing.T) {
 		{app: "tesseract", argv: "tesseract part0.tif /data/out", refusal: "own folder"},
 		{app: "mogrify", argv: "mogrify part0.png", env: "OMP_NUM_THREADS=/a", refusal: "may not set"},
 		{app: "povray", argv: "povray more.ini", refusal: "can't be followed"},
-		{app: "blender", argv: "blender -b s.blend --python-expr print(1)", refusal: "not known"},
-		{app: "blender", argv: "blender -b s.blend -f 1", env: "ZING_RELOCATE=print(1)", refusal: "may not set"},
+		{app: "blender", argv: "blender -b s.blend --python-expr print(1)", refusal: "may not use"},
+		{app: "blender", argv: "blender -b s.blend -f 1", env: "ZING_PIECE=print(1)", refusal: "may not set"},
 	} {
 		err := vet.Permit(shippedApp(t, c.app), gridlet.Command{Argv: strings.Fields(c.argv), Env: strings.Fields(c.env), Stdout: c.stdout})
 		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {

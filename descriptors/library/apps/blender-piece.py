@@ -63,6 +63,7 @@ def frame_written(scene, *_, done=itertools.count(1)):
         print("Error: Failed to finish a frame:", error, file=sys.stderr, flush=True)
 
 
+assert not hasattr(sys, "zing_doubt"), sys.zing_doubt
 relocate()
 for scene in data.scenes:
     scene.cycles.device = "CPU"  # As --cycles-device CPU does.

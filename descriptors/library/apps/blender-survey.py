@@ -212,6 +212,7 @@ def check_user_code():
                 doubt(not re.fullmatch(r"cycles|pose_library|bpy\w*|bl_(ui|operators|pkg)", module), f"the add-on {module} may change the render")
 
 
+doubt(hasattr(sys, "zing_doubt"), getattr(sys, "zing_doubt", ""))
 check_settings()
 add_simulations()
 add_external_files()

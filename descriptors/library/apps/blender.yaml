@@ -19,38 +19,54 @@ app:
     background: [-b, --background]
     animate: {names: [-a, --render-anim], only: user}
     picked: {names: [-f, --render-frame], value: '\d+(\.\.\d+)?(,\d+(\.\.\d+)?)*', repeat: true}
-    script: {names: [--python-expr], value: 'import os; exec\(os\.environ\["ZING_PIECE"\]\)', only: piece}
-    strict: {names: [--python-exit-code], value: '1', only: piece}
+    script: {names: [--python-expr], value: 'import os; exec\(os\.environ\["ZING_(PIECE|SETTINGS)"\]\)', only: piece}
+    # The user's Python never reaches a piece as code: blender-settings.py interprets it.
+    code: {names: [--python-expr], value: '.*', only: user}
+    codeFile: {names: [-P, --python], role: side, only: user}
+    pieceCode: {pattern: 'zing-scripts:[A-Za-z0-9+/=]+', only: piece}
+    # The survey keeps a file whole if it has anything that this would run.
+    trust: {names: [-y, --enable-autoexec], only: user}
+    strict: {names: [--python-exit-code], value: '\d+'}
     span: {names: [-s, --frame-start, -e, --frame-end, -j, --frame-jump], value: '\d+'}
     choice: {names: [-S, --scene, -E, --engine, -F, --render-format], value: '[^-].*'}
     extension: {names: [-x, --use-extension], value: '[01]'}
     cores: {names: [-t, --threads], value: '\d+'}
     switch: [-noaudio, --factory-startup, -Y, --disable-autoexec]
     device: {names: [--cycles-device], value: CPU, only: user}
-    rest: {names: [--], only: user}
+    rest: [--]
     target: {names: [-o, --render-output], role: output}
     help: {names: [-h, --help, -v, --version], only: user}
   operands:
     blend: {role: input, value: '(?i).+\.blend'}
-  scripts: {surveyScript: blender-survey.py, namesScript: blender-names.py, pieceScript: blender-piece.py, joinScript: blender-join.py}
+  scripts:
+    surveyScript: blender-survey.py
+    settingsScript: blender-settings.py
+    namesScript: blender-names.py
+    pieceScript: blender-piece.py
+    joinScript: blender-join.py
   let:
     configRoots: >-
       any(parsed, .name == "--factory-startup") ? [] : filter([
       (env("XDG_CONFIG_HOME") != "" ? env("XDG_CONFIG_HOME") : env("HOME") + "/.config") + "/blender",
       env("HOME") + "/Library/Application Support/Blender", env("APPDATA") + "/Blender Foundation/Blender"], exists(#))
-    settings: 'map(filter(parsed, .key in ["span", "choice", "extension", "switch", "target"]), .key == "target" ? [.name, .value] : .words)'
+    codes: 'filter(parsed, .key in ["code", "codeFile"])'
+    codeWord: '"zing-scripts:" + toBase64(toJSON(map(codes, .key == "code" ? .value : read(.value))))'
+    steps: 'filter(parsed, .key in ["span", "choice", "extension", "switch", "target", "code", "codeFile"])'
+    settings: 'map(steps, .key startsWith "code" ? ["--python-expr", settingsScript] : .key == "target" ? [.name, .value] : .words)'
+    pieceSettings: >-
+      map(filter(steps, .key not in ["extension", "target"]),
+      .key startsWith "code" ? ["--python-expr", `import os; exec(os.environ["ZING_SETTINGS"])`] : .words)
     # Blender reads its libraries only once it may, so the survey is repeated until it finds no new one.
     survey:
       repeat: true
       read: '[blend, configRoots, previous?.libraries ?? []]'
       pick: '(?m)^ZING (.*)'
       as: json
-      run: [blender, -b, -noaudio, '{absolute(blend)}', '{settings}', --python-expr, '{surveyScript}', --, '{toJSON([picked, configRoots, device != ""])}']
+      run: [blender, -b, -noaudio, '{absolute(blend)}', '{settings}', --python-expr, '{surveyScript}', --, '{codeWord}', '{toJSON([picked, configRoots, device != ""])}']
     needed: concat(survey.libraries, survey.files)
     lost: filter(survey.essential, !exists(#))
     # The positions of the frames to render.
     wanted: 'survey.overwrite ? 0..len(survey.frames) - 1 : filter(0..len(survey.frames) - 1, !exists(survey.paths[#]))'
-    choices: 'map(filter(parsed, .key in ["choice", "switch"]), .words)'
   # Few stills can be cut, so one doesn't pay for a survey unless the user asks for pieces.
   small: >-
     let opens = findLast(parsed, .name in ["-s", "--frame-start"]);
@@ -64,7 +80,7 @@ app:
         let loaded = findIndex(parsed, .key == "blend");
         let acts = findIndex(parsed, .key in ["animate", "picked"]);
         acts < loaded || count(parsed, .key == "animate") > 1
-        || any(parsed[:loaded], .key in ["span", "choice", "extension", "target"])
+        || any(parsed[:loaded], .key in ["span", "choice", "extension", "target", "code", "codeFile"])
         || any(parsed[acts:], .key not in ["animate", "picked", "cores", "background", "rest", "device"])
         || any(parsed[:acts], .key in ["rest", "device"]) || any(parsed[findIndex(parsed, .key == "rest") ?? len(parsed):], .key in ["animate", "picked"])
       why: an option comes before the file, or after the render
@@ -97,13 +113,14 @@ app:
       min_units: 4 * survey.margin + 16
       env:
         ZING_PIECE: '{namesScript}{pieceScript}'
+        ZING_SETTINGS: '{settingsScript}'
         ZING_MISSING: '{count(needed, !exists(#))}'
         ZING_ROWS: '{max(from - survey.margin, 0)},{from},{to},{min(to + survey.margin, total)}'
       run:
         - blender
-        - '{["-b", "-noaudio", "zing-tree" + absolute(blend), choices]}'
+        - '{["-b", "-noaudio", "zing-tree" + absolute(blend), pieceSettings]}'
         - '{["--python-exit-code", "1", "--python-expr", `import os; exec(os.environ["ZING_PIECE"])`]}'
-        - '{["-t", threads, "-x", "1", "-o", "zing-work/#######", "-f", survey.frames[0]]}'
+        - '{["-t", threads, "-x", "1", "-o", "zing-work/#######", "-f", survey.frames[0], "--", codeWord]}'
       cost: {seconds: 0.1 + survey.samples * 1.5e-6, startup: 0.8, uneven: true, bytes: survey.pixels * 12}
       outputs:
         - from: strip.exr
@@ -111,27 +128,27 @@ app:
           mkdir: true
           join:
             - blender
-            - '{["-b", "-noaudio", staged(blend), choices, "--python-exit-code", "1", "--python-expr", namesScript + joinScript]}'
-            - '{["-x", "1", "-o", "zing-work/#######", "-f", survey.frames[0], "--", toJSON([absolute(blend), result, pieces])]}'
+            - '{["-b", "-noaudio", staged(blend), settings, "--python-exit-code", "1", "--python-expr", namesScript + joinScript]}'
+            - '{["-x", "1", "-o", "zing-work/#######", "-f", survey.frames[0], "--", codeWord, toJSON([absolute(blend), result, pieces])]}'
         - {to: '-', merge: concatenate, varies: true}
     - range: len(wanted)
       unit: frame
       max_units: 5000
-      env: {ZING_PIECE: '{namesScript}{pieceScript}', ZING_MISSING: '{count(needed, !exists(#))}'}
+      env: {ZING_PIECE: '{namesScript}{pieceScript}', ZING_SETTINGS: '{settingsScript}', ZING_MISSING: '{count(needed, !exists(#))}'}
       run:
         - blender
         - -b
         - -noaudio
         - zing-tree{absolute(blend)}
-        - '{choices}'
+        - '{pieceSettings}'
         - --python-exit-code
         - '1'
         - --python-expr
         - import os; exec(os.environ["ZING_PIECE"])
         - '{["-t", threads, "-x", "1", "-o", "zing-work/#######"]}'
-        - '{map(filter(parsed, .key == "span"), .words)}'
         - -f
         - '{join(map(wanted[from:to], string(int(survey.frames[#]))), ",")}'
+        - '{["--", codeWord]}'
       goal: to - from
       cost: {seconds: len(wanted) * (0.1 + survey.samples * 1.5e-6), startup: 0.7, bytes: len(wanted) * survey.pixels * 2}
       outputs:
@@ -203,6 +220,12 @@ app:
           bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("shot.blend"))
       prepare: [[blender, -b, --factory-startup, --python-exit-code, '1', -P, make.py]]
       run: [blender, -b, -noaudio, shot.blend, -o, //still_#, -f, '3', --, --cycles-device, CPU]
+    - name: scripts that only set properties, among other options
+      files:
+        make.py: *make
+        set.py: "\uFEFFimport bpy\r\nfor s in bpy.data.scenes:\r\n  s.render.film_transparent = True\r\nbpy.data.objects['Light'].location.x = -2\r\n"
+      prepare: [[blender, -b, --factory-startup, --python-exit-code, '1', -P, make.py]]
+      run: [blender, -b, -noaudio, -y, shot.blend, -e, '9', -P, set.py, -o, //f/, --python-expr, import bpy; bpy.context.scene.frame_end = 2, -a]
     - name: a simulation that is not baked
       files: {make.py: *make}
       prepare: [[blender, -b, --factory-startup, --python-exit-code, '1', -P, make.py, --, cloth]]

@@ -63,7 +63,7 @@ func (p *parser) readWord(word string) {
 		}
 		return
 	}
-	if arg, ok := p.named(p.grammar.Options, word); ok && (!glued || arg.Option.Arity() == 0) {
+	if arg, ok := p.named(p.grammar.Options, word, p.rest...); ok && (!glued || arg.Option.Arity() == 0) {
 		p.addWithValues(arg)
 	} else if arg, ok := p.byPattern(p.grammar.Options, word); ok {
 		p.add(arg)
@@ -114,20 +114,27 @@ func (p *parser) sameName(a, b string) bool {
 	return a == b || p.grammar.Syntax == descriptors.SyntaxGlued && strings.EqualFold(a, b)
 }
 
-func (p *parser) named(options descriptors.Named[descriptors.Option], word string) (Arg, bool) {
+// named finds the first option of a name whose values fit the words that follow, or else the first of that name.
+func (p *parser) named(options descriptors.Named[descriptors.Option], word string, following ...string) (first Arg, found bool) {
 	bare, _, _ := strings.Cut(word, ":")
 	for i := range options {
 		option := &options[i].Value
 		for _, name := range option.Names {
-			if p.sameName(name, word) {
-				return Arg{Key: options[i].Name, Option: option, Name: name}, true
+			arg := Arg{Key: options[i].Name, Option: option, Name: name}
+			if !p.sameName(name, word) {
+				if arg.Suffix = word[len(bare):]; name != bare || option.Suffix == "" || !matches(option.Suffix, arg.Suffix) {
+					continue
+				}
 			}
-			if suffix := word[len(bare):]; name == bare && option.Suffix != "" && matches(option.Suffix, suffix) {
-				return Arg{Key: options[i].Name, Option: option, Name: name, Suffix: suffix}, true
+			if n := len(option.Values); following == nil || n <= len(following) && slices.EqualFunc(option.Values, following[:n], matches) {
+				return arg, true
+			}
+			if !found {
+				first, found = arg, true
 			}
 		}
 	}
-	return Arg{}, false
+	return first, found
 }
 
 func (p *parser) byPattern(options descriptors.Named[descriptors.Option], word string) (Arg, bool) {
