@@ -12,7 +12,7 @@ import (
 	"zing/descriptors"
 )
 
-func shippedDesk() Service { return Service{Library: descriptors.NewLibrary(""), Env: os.Environ()} }
+func shippedService() Service { return Service{Library: descriptors.NewLibrary(""), Env: os.Environ()} }
 
 func touch(t *testing.T, dir string, names ...string) (paths []string) {
 	for _, name := range names {
@@ -50,6 +50,7 @@ func TestEveryShippedPresetMakesItsOutput(t *testing.T) {
 2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
 3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 20 20]>> endobj
 trailer <</Root 1 0 R>>' > "$1"`,
+		"hmm": `printf '>a\nMKVLAAGIVGLLLAQWERTY\n' > extra && hmmbuild --amino -n a "$1" extra`,
 		"txt": `echo text > "$1"`,
 		"blend": `blender -b --python-expr 'import bpy, os; s = bpy.context.scene; s.render.engine = "CYCLES"; s.frame_end = 1
 s.render.resolution_percentage = 1; s.cycles.samples = 1; s.cycles.use_denoising = False
@@ -60,7 +61,7 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("x.blend"))' && mv x.blend 
 		"hmmscan": `hmmbuild --amino -n a extra "$1" && hmmpress extra`,
 		"octave":  `echo 'imwrite(imread(argv(){1}), strrep(argv(){1}, ".png", "-out.png"))' > extra`,
 	}
-	service := shippedDesk()
+	service := shippedService()
 	apps, err := service.Apps(nil)
 	if err != nil || len(apps) < 10 {
 		t.Fatalf("%d apps: %v", len(apps), err)
@@ -74,7 +75,7 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("x.blend"))' && mv x.blend 
 			extra := filepath.Join(filepath.Dir(input), "extra")
 			for _, preset := range app.Presets {
 				order := api.Order{App: app.Name, Preset: preset.Name, Paths: []string{input}, Values: map[string]string{"subject": input}}
-				order.Values["profiles"], order.Values["script"] = extra, extra
+				order.Values["profiles"], order.Values["script"], order.Values["sequences"] = extra, extra, extra
 				if app.Name == "povray" {
 					order.Values["size"] = "Draft"
 				}
@@ -98,7 +99,7 @@ func TestOutputsGetFreeNames(t *testing.T) {
 	touch(t, in, "a.MP4", "deep/a.mkv", "notes.txt", ".hidden/b.mp4")
 	touch(t, out, "a-small.mp4")
 	order := api.Order{App: "ffmpeg", Preset: "Smaller for sharing", Paths: []string{in, filepath.Join(in, "a.MP4")}, Folder: out}
-	made, err := shippedDesk().Compose(order, []string{filepath.Join(out, "a-small-2.mp4")})
+	made, err := shippedService().Compose(order, []string{filepath.Join(out, "a-small-2.mp4")})
 	var names []string
 	for _, submission := range made {
 		names = append(names, submission.Argv[len(submission.Argv)-1])
@@ -120,7 +121,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"there is no folder":        {App: "imagemagick", Preset: "Blur", Paths: picture, Folder: text[0]},
 		"no such file":              {App: "xz", Preset: "Compress", Paths: []string{text[0] + "-gone"}},
 	} {
-		if _, err := shippedDesk().Compose(order, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := shippedService().Compose(order, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
