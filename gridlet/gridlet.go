@@ -30,6 +30,8 @@ type Command struct {
 	Stdin string
 	// Stdout names a file in the folder. Empty means Result.Stdout.
 	Stdout string
+	// Checkpoint names a file in the folder that holds the run's saved progress.
+	Checkpoint string `cbor:",omitempty"`
 	// Umask, if set, replaces the sandbox's 022.
 	Umask *fs.FileMode `cbor:",omitempty"`
 	// Helpers are the fingerprints, by name, of further programs that it may start. A donor's must be the same.
@@ -68,4 +70,15 @@ type Gridlet struct {
 	// Naming and Ticket are for a gridlet that runs in a view.
 	Naming Naming
 	Ticket *Ticket
+	// Save, if set, takes each copy of Command.Checkpoint that arrives while it runs.
+	Save func(Progress) error
+}
+
+// Progress is a copy of a running gridlet's checkpoint.
+type Progress struct {
+	// Path lasts only until Save returns.
+	Path string
+	Mode fs.FileMode
+	// Report is what it had seen by then, if it runs in a view.
+	Report *Report
 }

@@ -119,6 +119,7 @@ func (d *Donor) Welcome() {
 
 // Close drops every guest and waits until their processes and files are gone.
 func (d *Donor) Close() {
+	d.saveAll()
 	d.mu.Lock()
 	d.stop()
 	d.mu.Unlock()

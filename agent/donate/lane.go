@@ -169,6 +169,9 @@ func (l *lane) runInFolder(t *task) error {
 	if err == nil && l.hasFolder() {
 		err = l.collect(t, before)
 	}
+	if err == nil {
+		t.listCheckpoint()
+	}
 	if limit, ok := errors.AsType[*gridlet.LimitError](err); ok {
 		t.outcome, t.outputs, err = lease.Outcome{Limit: limit.Limit, Fault: "it left " + limit.Error(), Elapsed: t.outcome.Elapsed}, nil, nil
 	}
@@ -195,7 +198,7 @@ func (l *lane) execute(t *task, streams *streams) error {
 		longest := s.donor.Owner.Settings().MaxTime.Duration
 		s.limitTime(ctx, began.Add(longest), func() { stop(pastLimit("time of " + longest.String())) })
 	}
-	exit, err := l.runCommand(ctx, t, sandbox.Command{
+	exit, err := l.runSaving(ctx, t, sandbox.Command{
 		Path: s.program.path, Argv: t.Command.Argv, Env: t.Command.Env, Dir: l.folder(), Umask: t.Command.Umask,
 		Stdin: streams.stdin, Stdout: streams.stdout.guestEnd, Stderr: streams.stderr.guestEnd,
 	})

@@ -87,6 +87,7 @@ type task struct {
 	id     int
 	ctx    context.Context
 	revoke context.CancelFunc
+	saver  *saver
 	// receiver takes its inputs, and is nil once they are all here.
 	receiver *lease.FileReceiver
 	inputs   []gridlet.File
@@ -214,7 +215,7 @@ func (s *session) open(id int, order lease.Task) error {
 	if s.tasks[id] != nil || len(s.tasks) >= maxHeld {
 		return fmt.Errorf("gridlet %d comes twice, or is past the limit of %d at once", id, maxHeld)
 	}
-	t := &task{Task: order, id: id, dir: filepath.Join(s.dir, "task"+strconv.Itoa(id))}
+	t := &task{Task: order, id: id, saver: newSaver(order.Command), dir: filepath.Join(s.dir, "task"+strconv.Itoa(id))}
 	t.ctx, t.revoke = context.WithCancel(s.ctx)
 	t.receiver = lease.NewFileReceiver(t.dir, s.inputLimit())
 	if len(t.Growing) > 0 {
@@ -325,6 +326,7 @@ func (s *session) work(l *lane, t *task) {
 			s.donor.Favours.Gave(s.peer.String(), t.outcome.Elapsed.Seconds()*t.filled)
 		}
 		s.finished.Push(t)
+		t.saver.finish()
 		s.mu.Lock()
 		if s.own == nil {
 			awaited = s.lessee.gate.release(t.slots)

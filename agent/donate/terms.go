@@ -18,7 +18,7 @@ func (s *session) obey(phase owner.Phase) bool {
 		s.setTerms(0, s.terms.Grant)
 	}
 	if phase == owner.Closed || phase == owner.Draining && len(s.tasks) == 0 {
-		s.end(&lease.Refusal{Why: "its owner has taken it back", Passing: true})
+		s.endAfterSaving(&lease.Refusal{Why: "its owner has taken it back", Passing: true})
 	}
 	return phase == owner.Opened && s.ctx.Err() == nil
 }
@@ -76,7 +76,7 @@ func (s *session) setTerms(slots int, longest time.Duration) {
 	if slots == 0 {
 		// The submitter may as well run these elsewhere.
 		for _, t := range s.queue {
-			t.revoke()
+			t.evict()
 			s.finished.Push(t)
 		}
 		s.queue, s.starvedAt = nil, time.Time{}

@@ -23,6 +23,8 @@ type attempt struct {
 	span    gridlet.Span
 	machine *machine
 	threads int
+	// checkpoint is the path of its saved progress, if it runs in a view.
+	checkpoint string
 	// slots is how much of the machine it takes.
 	slots float64
 	// fallback marks a run of the cheaper command, and inPlace one of the plain command.

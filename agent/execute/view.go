@@ -42,6 +42,7 @@ func (a *attempt) cut(ctx context.Context) (piece gridlet.Gridlet, err error) {
 	if a.ticket, piece.Ticket = task.Ticket, &task.Ticket; isViewer {
 		piece.Command.Env = task.Env
 	}
+	a.verifyCheckpoints(&piece)
 	return piece, nil
 }
 
@@ -62,6 +63,7 @@ func (a *attempt) verifyView(result *gridlet.Result) error {
 			made[path.Join(r.config.View.Dir(), file.Name)] = true
 		}
 	}
+	delete(result.Report.Seen, a.checkpoint)
 	var void *view.Void
 	result.Seen, void = r.config.View.Verify(a.ticket, *result.Report, made)
 	switch result.Report = nil; {

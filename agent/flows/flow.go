@@ -225,6 +225,10 @@ func (f *flowRun) conclude(s *step) {
 	case s.stopped:
 		view.State, view.Exit = api.Waiting, 0
 		return
+	case s.Omitted:
+		view.State, view.Exit, view.Seconds, view.Fraction = api.Skipped, 0, 0, 1
+		f.course.Succeeded(s.index) // Those that need it are omitted too.
+		return
 	case s.unchanged:
 		view.State, view.Seconds = api.Unchanged, 0
 	}

@@ -76,7 +76,7 @@ func (s *step) key() string {
 // described reports whether a step is one command whose app has a descriptor.
 func (f *flowRun) described(step flow.Step) bool {
 	_, err := f.library.AppFor(filepath.Base(step.Run[0]))
-	return err == nil && each.ValuesAt(step.Run) == len(step.Run)
+	return err == nil && step.Checkpoint == "" && each.ValuesAt(step.Run) == len(step.Run)
 }
 
 // open gives the step its own place in the flow's folder, with the output of a run before a restart.
@@ -114,7 +114,7 @@ func (s *step) passNotes() {
 func (s *step) settle(ctx context.Context, after time.Duration) {
 	f := s.flow
 	defer func() { f.stored <- s }()
-	if s.result = s.earlier; s.earlier.Job == f.request.ID {
+	if s.result = s.earlier; s.earlier.Job == f.request.ID || s.Omitted {
 		f.ended <- s
 		return
 	}
@@ -149,7 +149,7 @@ func (s *step) stands(ctx context.Context) (*prepared, bool) {
 	}
 	// What a step with no known outputs did is unknown, so those after it run too.
 	certain := !slices.ContainsFunc(s.Needs, func(i int) bool { return s.flow.steps[i].result.Command == "" })
-	return o, certain && s.earlier.Holds(s.flow.folder, o.command, o.inputs)
+	return o, certain && !s.Forced && s.earlier.Holds(s.flow.folder, o.command, o.inputs)
 }
 
 // prepare works out the step's submission and its inputs, from the folder as it is.
@@ -208,7 +208,7 @@ func (s *step) foresee(ctx context.Context, o *prepared) (writes []string, err e
 
 func (s *step) prepareTasks(o *prepared) (reads []string, err error) {
 	f := s.flow
-	options := each.Options{Dir: f.site.Dir, With: f.folder.Expand(s.With), Fallback: o.Fallback}
+	options := each.Options{Dir: f.site.Dir, With: f.folder.Expand(s.With), Fallback: o.Fallback, Checkpoint: s.Checkpoint}
 	words := o.Argv[1:each.ValuesAt(o.Argv)]
 	folders := slices.DeleteFunc(f.folder.Parents(words), func(name string) bool { return slices.Contains(s.earlier.Made, name) })
 	if o.Each, err = each.Step(o.Argv, slices.Concat(o.given.Names(), f.folder.Mentioned(words), folders), options); err != nil {

@@ -63,7 +63,11 @@ func (m *Manager) Retry(ctx context.Context, wish api.Repeat) (repeated api.Repe
 	}
 	switch {
 	case s.Flow != nil:
-		if s.Flow, err = flow.Load(s.Dir, s.Argv[len(s.Argv)-1]); err != nil {
+		choice := s.Flow.Choice
+		if s.Flow, err = flow.Load(s.Dir, s.Argv[len(s.Argv)-1]); err == nil {
+			err = s.Flow.Choose(choice)
+		}
+		if err != nil {
 			return repeated, err
 		}
 	case s.Each == nil && !wish.Replace:

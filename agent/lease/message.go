@@ -58,6 +58,8 @@ type Message struct {
 	Started  bool     `cbor:"13,keyasint,omitempty"`
 	Progress float64  `cbor:"14,keyasint,omitempty"`
 	Outcome  *Outcome `cbor:"15,keyasint,omitempty"`
+	// Report goes with the End of a Checkpoint from a view.
+	Report *gridlet.Report `cbor:"33,keyasint,omitempty"`
 	// Growth takes the Data of its own message.
 	Growth *Growth `cbor:"30,keyasint,omitempty"`
 }
@@ -175,6 +177,8 @@ type Stream int
 const (
 	Stdout Stream = iota + 1
 	Stderr
+	// Checkpoint is a copy of a running task's saved progress. It counts once an End follows it.
+	Checkpoint
 )
 
 // File opens a file, a folder or a stream.

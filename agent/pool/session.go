@@ -79,8 +79,9 @@ type transfer struct {
 	began time.Time
 	sent  int64
 	// disarm keeps an attempt that has ended from being revoked on the donor.
-	disarm   func() bool
-	receiver *lease.FileReceiver
+	disarm     func() bool
+	receiver   *lease.FileReceiver
+	checkpoint checkpointReceiver
 }
 
 // send cuts and streams gridlets until the session ends.
@@ -111,7 +112,7 @@ func (s *session) deliver(t *transfer) error {
 		task.Growing = piece.Growing
 	}
 	s.mu.Lock()
-	s.open[t.ID], t.began = t, time.Now()
+	s.open[t.ID], t.began, t.checkpoint.save = t, time.Now(), piece.Save
 	s.channel.Post(lease.Message{Attempt: t.ID, Task: &task, End: len(piece.Inputs) == 0})
 	t.disarm = context.AfterFunc(t.ctx, func() { s.channel.Send(lease.Message{Attempt: t.ID, Revoke: true}) })
 	s.mu.Unlock()
@@ -153,7 +154,9 @@ func (s *session) receive(message lease.Message, data []byte) {
 	case message.Progress > 0:
 		t.Progressed(message.Progress)
 	case message.Outcome != nil:
+		t.checkpoint.discard()
 		s.conclude(t, *message.Outcome)
+	case t.checkpoint.take(&t.Attempt, message, data):
 	default:
 		if err := t.store(message, data); err != nil {
 			s.abandon(t, err)
@@ -240,6 +243,7 @@ func (s *session) discard() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range s.open {
+		t.checkpoint.discard()
 		if t.disarm(); t.receiver != nil {
 			t.receiver.Discard()
 		}

@@ -1,19 +1,11 @@
 package each
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"maps"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"zing/gridlet"
-	"zing/gridlet/outputs"
-	"zing/gridlet/plain"
 )
 
 const (
@@ -112,6 +104,14 @@ func (a *attempts) void(last *attempt, r *rejection, remoteOnly bool) *gridlet.V
 	return &gridlet.Void{Why: r.why, Here: true}
 }
 
+// retry reports whether a task that failed has tries left.
+func (a *attempts) retry(index, tries int) bool {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.reruns[index]++
+	return a.reruns[index] < tries
+}
+
 func (a *attempts) end(index int, committed bool) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
@@ -146,49 +146,4 @@ func (a *attempts) runningHere() []*task {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	return slices.Collect(maps.Values(a.here))
-}
-
-// RunHere runs a task as the plain command: in the user's folder, with their environment and umask.
-func (b *Bag) RunHere(ctx context.Context, span gridlet.Span, _ int, dir string) (gridlet.Result, error) {
-	t, err := b.startable(span)
-	if err != nil {
-		return gridlet.Result{}, err
-	}
-	if b.site.BeforeHere != nil {
-		b.site.BeforeHere()
-	}
-	suspect, taught := b.attempts.enter(t), false
-	defer func() { b.attempts.leave(t, taught) }()
-	if suspect != "" {
-		before := outputs.Lstat(b.folder.locate(suspect))
-		defer func() {
-			if outputs.Lstat(b.folder.locate(suspect)) != before {
-				taught = b.learnt.generalise(t, suspect, request{trust: owned})
-			}
-		}()
-	}
-	limited := ctx
-	if b.spec.Timeout > 0 {
-		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, b.spec.Timeout)
-		defer cancel()
-	}
-	stdout, stderr := &gridlet.Spool{Path: filepath.Join(dir, "stdout")}, &gridlet.Spool{Path: filepath.Join(dir, "stderr")}
-	result := gridlet.Result{InPlace: true, Started: time.Now()}
-	var watch func(*exec.Cmd) func()
-	if b.site.Watch != nil {
-		watch = func(cmd *exec.Cmd) func() { return b.site.Watch(cmd, b.naming(t)) }
-	}
-	result.Exit, err = plain.Command{
-		Path: t.program.path, Argv: slices.Concat(t.program.interpreter, t.typed),
-		Dir: b.site.Dir, Env: b.site.Env, Umask: &b.site.Umask, Background: true, Stdout: stdout, Stderr: stderr, Watch: watch,
-	}.Run(limited)
-	if err != nil {
-		fmt.Fprintln(stderr, "zing:", err)
-	}
-	result.Elapsed, result.TimedOut = time.Since(result.Started), limited.Err() != nil && ctx.Err() == nil
-	var errOut, errErr error
-	result.Stdout, errOut = stdout.Close()
-	result.Stderr, errErr = stderr.Close()
-	return result, errors.Join(ctx.Err(), errOut, errErr)
 }

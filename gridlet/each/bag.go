@@ -43,8 +43,10 @@ type sweep struct {
 	outline   gridlet.Outline
 	open      atomic.Bool
 
-	attempts *attempts
-	learnt   learnt
+	attempts    *attempts
+	learnt      learnt
+	checkpoints checkpoints
+	slots       slotNumbers
 
 	// Only Merge changes these.
 	history history
@@ -83,8 +85,9 @@ func New(spec *Spec, site gridlet.Site) (*Bag, error) {
 	}
 	b.outline = gridlet.Outline{
 		Program: b.program.name(), Fingerprint: b.program.fingerprint, HereOnly: cmp.Or(b.program.hereOnly, b.common.obstacle),
-		Unit: "task", Shape: gridlet.Shape{MaxUnits: 1},
+		Unit: "task", Shape: gridlet.Shape{MaxUnits: 1, MaxRunning: spec.Jobs},
 	}
+	b.outline.HereOnly = cmp.Or(b.whyInPlace(), b.outline.HereOnly)
 	if b.outline.HereOnly == "" {
 		b.outline.Shared, err = b.common.share(site.Scratch)
 	}
@@ -93,6 +96,17 @@ func New(spec *Spec, site gridlet.Site) (*Bag, error) {
 	}
 	b.planCost()
 	return b, err
+}
+
+// whyInPlace names the option, if any, that keeps all tasks on this machine.
+func (b *Bag) whyInPlace() string {
+	switch {
+	case b.tasks.usesSlotNumber():
+		return "{%} numbers this machine's slots"
+	case b.spec.Jobs == 1 && !b.site.RemoteOnly:
+		return "-j 1 runs one task after another"
+	}
+	return ""
 }
 
 func (b *Bag) planCommands() (err error) {
@@ -119,7 +133,7 @@ func (b *Bag) newCommand(spec Spec) (*command, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := b.path.resolve(tasks.words[0][0].text)
+	program, err := b.path.resolve(tasks.program())
 	return &command{tasks, program}, err
 }
 
@@ -146,6 +160,9 @@ func (b *Bag) planCost() {
 	for i := 0; i < samples && b.outline.HereOnly == ""; i++ {
 		files := b.selectFiles(b.task(i * count / samples))
 		_, size := b.inputs(files)
+		if pipe := b.spec.Pipe; pipe != nil && pipe.Records == 0 {
+			size += int64(pipe.Size)
+		}
 		if bytes += size / int64(samples); count == 1 && !b.spec.Stream {
 			b.outline.HereOnly = files.obstacle
 		}
@@ -234,7 +251,10 @@ func (b *Bag) Cut(_ context.Context, span gridlet.Span, _ int) (gridlet.Gridlet,
 	a.files.settle()
 	b.attempts.begin(a)
 	command := gridlet.Command{Argv: t.argv, Env: b.env, Umask: &b.site.Umask, Helpers: a.files.helpers}
-	return gridlet.Gridlet{Command: command, Inputs: inputs, Timeout: b.spec.Timeout}, nil
+	piece := gridlet.Gridlet{Command: command, Inputs: inputs, Timeout: b.spec.Timeout}
+	b.spec.Pipe.attach(t.block, &piece)
+	b.checkpoints.attach(t, b.site, &piece)
+	return piece, nil
 }
 
 // Check accepts any result: nothing is known of what the program should give.
@@ -258,7 +278,7 @@ func (b *Bag) Merge(_ context.Context, span gridlet.Span, result gridlet.Result)
 }
 
 func (b *Bag) accept(index int, result gridlet.Result) error {
-	d := &delivery{Bag: b, attempt: b.attempts.take(index), result: result}
+	d := &delivery{Bag: b, attempt: b.attempts.take(index), result: result, saved: b.checkpoints.close(index)}
 	if result.Seen != nil {
 		d.attempt = d.viewAttempt(index)
 	}
@@ -271,8 +291,10 @@ func (b *Bag) accept(index int, result gridlet.Result) error {
 		return err
 	}
 	b.attempts.end(index, !result.InPlace && !refused)
+	t := d.attempt.task
 	b.learnt.forget(index)
 	b.noteReads(result)
+	b.spec.Pipe.release(t.block)
 	if refused {
 		result = gridlet.Result{Peer: result.Peer, Exit: 1, Stderr: result.Stderr, Started: result.Started, Elapsed: result.Elapsed}
 	}
@@ -288,14 +310,20 @@ func (b *Bag) accept(index int, result gridlet.Result) error {
 		exit, d.notes = cmp.Or(exit, 1), append(d.notes, fmt.Sprintf("stopped after %v (--timeout)", b.spec.Timeout))
 	}
 	if b.joblog != nil {
-		if err := logTask(b.joblog, d.attempt.task, result, exit, d.attempt.size); err != nil {
+		if err := logTask(b.joblog, t.number, b.tasks.line(t.row), result, exit, d.attempt.size); err != nil {
 			return err
 		}
 	}
 	if b.tally.count(index, exit, b.tasks.count(), b.open.Load()) {
 		d.notes = append(d.notes, fmt.Sprintf("exited with %d, which halts the job (--halt)", exit))
 	}
-	return b.printer.add(index, &printout{result.Stdout, result.Stderr, d.notes, d.attempt.task.respelled && !result.InPlace})
+	out := &printout{result.Stdout, result.Stderr, t.number, b.tasks.tagOf(t.row), d.notes, t.respelled && !result.InPlace}
+	if b.tasks.results != nil {
+		if err := saveResults(b.folder, b.tasks.resultPaths(t.row), out, b.site.Umask); err != nil {
+			return err
+		}
+	}
+	return b.printer.add(index, out)
 }
 
 // Finish returns the number of tasks that failed, 101 for more than 100, or what --halt calls for.
@@ -303,7 +331,7 @@ func (b *Bag) Finish(context.Context) (int, error) {
 	if b.spec.Once {
 		return b.tally.lastFailure, b.printer.flush()
 	}
-	return b.tally.exitCode(), b.printer.flush()
+	return b.tally.exitCode(), errors.Join(b.printer.flush(), b.spec.Pipe.Remove())
 }
 
 // Close closes the job's logs. Delivered files stay, as those of plain commands would.

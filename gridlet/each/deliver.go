@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -27,6 +28,8 @@ type delivery struct {
 	// names holds the staged name of each change's path.
 	names map[string]string
 	notes []string
+	// saved is the checkpoint that was put in place while it ran.
+	saved outputs.Seen
 }
 
 // A rejection is why a result doesn't count.
@@ -69,6 +72,8 @@ func (d *delivery) deliver(cut bool) (refused bool, err error) {
 		return false, &gridlet.Void{Why: fmt.Sprintf("task %d failed on a peer", number), Here: true}
 	case !cut:
 		return false, nil
+	case (result.Exit != 0 || result.TimedOut) && d.attempts.retry(number-1, d.spec.Tries):
+		return false, &gridlet.Void{Why: fmt.Sprintf("task %d failed (--retries)", number)}
 	}
 	err = d.commit()
 	if c, ok := errors.AsType[*clash](err); ok {
@@ -229,6 +234,7 @@ func (d *delivery) resume(r record) error {
 // seen gathers what the attempt was given, by path. Of the common folders, only what it changed must be as it was.
 func (d *delivery) seen() (outputs.Seen, error) {
 	if d.result.Seen != nil {
+		maps.Copy(d.result.Seen, d.saved)
 		return d.result.Seen, nil
 	}
 	seen := outputs.Seen{}
@@ -244,6 +250,7 @@ func (d *delivery) seen() (outputs.Seen, error) {
 			seen[full] = d.common.entries[name].stamp
 		}
 	}
+	maps.Copy(seen, d.saved)
 	return seen, nil
 }
 

@@ -42,8 +42,8 @@ func (b *Bag) selectCommon(commands ...*command) *common {
 	}
 	for _, command := range commands {
 		if !b.spec.Once {
-			values := slices.Repeat([]string{anyValue}, max(len(b.spec.Sources), 1))
-			t := command.complete(command.tasks.fill(-1, values, b.folder))
+			values := slices.Repeat([]string{anyValue}, max(len(b.spec.Sources), len(b.spec.Columns.Words()), min(b.spec.Group, 16), 1))
+			t := command.complete(command.tasks.fill(-1, row{values: values}, b.folder))
 			t.own, t.crossed = nil, nil
 			b.addNamed(c.selection, t)
 		}

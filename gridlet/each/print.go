@@ -10,9 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-
-	"github.com/kballard/go-shellquote"
+	"sync"
 
 	"zing/gridlet"
 )
@@ -24,13 +22,18 @@ const heldInMemory = 8 << 20
 type printer struct {
 	stdout, stderr io.Writer
 	scratch        string
-	next           int
-	early          map[int]*printout
-	held           int
+
+	mutex sync.Mutex
+	live  map[int][2]*liveStream
+	next  int
+	early map[int]*printout
+	held  int
 }
 
 type printout struct {
 	stdout, stderr gridlet.Output
+	number         int
+	tag            string
 	notes          []string
 	// staged means that it may mention paths by their staged names.
 	staged bool
@@ -41,6 +44,8 @@ func (o *printout) inline() int { return len(o.stdout.Inline) + len(o.stderr.Inl
 func (p *printer) has(index int) bool { return index < p.next || p.early[index] != nil }
 
 func (p *printer) add(index int, out *printout) error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
 	if index != p.next && p.held+out.inline() > heldInMemory {
 		for i, stream := range []*gridlet.Output{&out.stdout, &out.stderr} {
 			if len(stream.Inline) == 0 {
@@ -60,11 +65,16 @@ func (p *printer) add(index int, out *printout) error {
 			return err
 		}
 	}
+	for _, stream := range p.live[p.next] {
+		stream.catchUp()
+	}
 	return nil
 }
 
 // flush prints what still waits for tasks that will never finish.
 func (p *printer) flush() error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
 	for _, index := range slices.Sorted(maps.Keys(p.early)) {
 		if err := p.print(index); err != nil {
 			return err
@@ -77,9 +87,13 @@ func (p *printer) print(index int) error {
 	out := p.early[index]
 	delete(p.early, index)
 	p.held -= out.inline()
-	err := errors.Join(printStream(p.stdout, out.stdout, out.staged), printStream(p.stderr, out.stderr, out.staged))
+	live := p.live[index]
+	delete(p.live, index)
+	err := errors.Join(
+		printStream(&lineWriter{to: p.stdout, tag: out.tag, skip: live[0].skip()}, out.stdout, out.staged),
+		printStream(&lineWriter{to: p.stderr, tag: out.tag, skip: live[1].skip()}, out.stderr, out.staged))
 	for _, note := range out.notes {
-		fmt.Fprintf(p.stderr, "zing: task %d: %s\n", index+1, note)
+		fmt.Fprintf(p.stderr, "zing: task %d: %s\n", out.number, note)
 	}
 	return err
 }
@@ -118,37 +132,4 @@ func printStream(w io.Writer, stream gridlet.Output, staged bool) error {
 			return err
 		}
 	}
-}
-
-// openJoblog starts a log in GNU parallel's format. What a run before a restart wrote is written again.
-func openJoblog(path string, keep int64) (*os.File, error) {
-	log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
-	if err != nil {
-		return nil, fmt.Errorf("--joblog: %w", err)
-	}
-	if info, statErr := log.Stat(); statErr == nil && info.Size() > keep {
-		err = log.Truncate(keep)
-	}
-	if err == nil && keep == 0 {
-		_, err = log.WriteString("Seq\tHost\tStarttime\tJobRuntime\tSend\tReceive\tExitval\tSignal\tCommand\n")
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("--joblog: %w", err), log.Close())
-	}
-	return log, nil
-}
-
-func logTask(log io.Writer, t *task, result gridlet.Result, exit int, sent int64) error {
-	signal := 0
-	if result.TimedOut {
-		exit, signal = -1, 15
-	}
-	received := result.Stdout.Size
-	for _, file := range result.Files {
-		received += file.Size
-	}
-	command := strings.ReplaceAll(shellquote.Join(t.typed...), "\n", "\x00")
-	_, err := fmt.Fprintf(log, "%d\t%s\t%.3f\t%10.3f\t%d\t%d\t%d\t%d\t%s\n", t.index+1, result.Peer,
-		float64(result.Started.UnixMilli())/1000, result.Elapsed.Seconds(), sent, received, exit, signal, command)
-	return err
 }

@@ -32,7 +32,7 @@ func checkProgram(command []string, where folder) error {
 	info, err := os.Stat(where.path(program))
 	switch {
 	case strings.ContainsAny(program, " \t\n|;<>") && err != nil:
-		return fmt.Errorf("%q is not a program, and no shell reads it; give its words apart, or use sh -c '…' {}", program)
+		return fmt.Errorf("%q is not a program; give its words apart, or use sh -c '…'", program)
 	case !hasFolder(program) || strings.Contains(program, "{"):
 		return nil
 	case err != nil:

@@ -70,7 +70,7 @@ func once(args []string, options Options) (*Spec, error) {
 		return nil, errors.New("a fallback takes over a job's remaining pieces, and this command is only one")
 	}
 	own, err := where.stageAll(options.With)
-	return &Spec{Command: listOf(args...), Copies: 1, Once: true, Own: own, Variables: options.Variables}, err
+	return &Spec{Command: listOf(args...), Copies: 1, Once: true, Own: own, Variables: options.Variables, Checkpoint: []byte(options.Checkpoint)}, err
 }
 
 // Share has some of a lone task's own files travel by their content, so that a donor that has them need not fetch them.

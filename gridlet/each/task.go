@@ -2,6 +2,7 @@ package each
 
 import (
 	"fmt"
+	"iter"
 	"path"
 	"path/filepath"
 	"slices"
@@ -15,8 +16,11 @@ const fieldEnds = " \t\n\"'`<>|;&()=,:@["
 type task struct {
 	folder  folder
 	program *program
-	index   int
-	values  []string
+	// index counts the tasks that run, from 0.
+	index int
+	row
+	// checkpoint is the staged name of its saved progress, if any.
+	checkpoint string
 	// typed is the command as the user would type it, and argv has paths from outside the folder staged.
 	typed, argv []string
 	// respelled means that they differ in a path.
@@ -30,25 +34,83 @@ type task struct {
 	obstacle string
 }
 
-func (t *tasks) at(index int, where folder) *task { return t.fill(index, t.values(index), where) }
+func (t *tasks) at(index int, where folder) *task { return t.fill(index, t.row(index), where) }
 
-func (t *tasks) fill(index int, values []string, where folder) *task {
-	program := t.words[0][0].text
-	one := &task{folder: where, index: index, values: values, typed: []string{program}, argv: []string{program}}
-	for _, w := range t.words[1:] {
-		one.typed = append(one.typed, w.expand(values, index)...)
-		one.addWord(w)
+func (t *tasks) fill(index int, r row, where folder) *task {
+	one := &task{folder: where, index: index, row: r, typed: []string{t.program()}, argv: []string{t.program()}}
+	if words := t.wordsFor(r); t.spec.Shell != "" {
+		one.addShellText(words)
+	} else {
+		for _, w := range words[1:] {
+			one.typed = append(one.typed, w.expand(r)...)
+			one.addWord(w)
+		}
+	}
+	if typed := t.checkpoint.text(r); where.names(typed) {
+		one.refer(typed, &one.own)
+		one.checkpoint = staged(typed)
 	}
 	one.crossed = append(one.crossed, t.folders...)
-	if t.once {
-		one.values, one.own, one.common = nil, append(one.common, t.own...), nil
+	if t.spec.Once {
+		one.values, one.own, one.common = nil, slices.Concat(one.own, one.common, t.own), nil
 	}
 	return one
 }
 
+// line is a task's command as a shell would take it.
+func (t *tasks) line(r row) string {
+	words := t.wordsFor(r)
+	if t.spec.Shell != "" {
+		return shellText(words, r, func(value string) string { return value }, true)
+	}
+	if t.spec.Assigns {
+		words = words[1:]
+	}
+	var quoted []string
+	for _, w := range words {
+		for _, text := range w.expand(r) {
+			name := assignment().FindString(text)
+			if quoted = append(quoted, name); name == "" || name != text {
+				quoted[len(quoted)-1] += quote(text[len(name):])
+			}
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// Lines yields each task's command, for --dry-run.
+func (s *Spec) Lines() (iter.Seq[string], error) {
+	tasks, err := newTasks(s)
+	return func(yield func(string) bool) {
+		for i := range tasks.count() {
+			if r := tasks.row(i); !yield(tasks.tagOf(r) + tasks.line(r)) {
+				return
+			}
+		}
+	}, err
+}
+
+// tagOf is what starts each line of a task's output.
+func (t *tasks) tagOf(r row) string {
+	if t.tag == nil {
+		return ""
+	}
+	return t.tag.text(r) + "\t"
+}
+
+func (t *task) addShellText(words []word) {
+	for _, w := range words {
+		if w.varies() {
+			t.addWord(w) // This notes the names that are made of values.
+		}
+	}
+	t.typed = append(t.typed, "-c", shellText(words, t.row, func(value string) string { return value }, false))
+	t.argv = append(t.argv[:1], "-c", shellText(words, t.row, func(value string) string { return t.refer(value, &t.own) }, false))
+}
+
 func (t *task) addWord(w word) {
 	if len(w) == 1 && w[0].slot {
-		for _, value := range w[0].fill(t.values, t.index) {
+		for _, value := range w[0].fill(t.row) {
 			t.argv = append(t.argv, t.referWord(value, &t.own))
 		}
 		return
@@ -71,7 +133,7 @@ func (t *task) addWord(w word) {
 			if isShortOption(field) && text == "" {
 				endField()
 			}
-			field, slotted = field+strings.Join(p.fill(t.values, t.index), " "), true
+			field, slotted = field+strings.Join(p.fill(t.row), " "), true
 			continue
 		}
 		for rest := p.text; rest != ""; {

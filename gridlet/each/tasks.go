@@ -2,6 +2,9 @@ package each
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
+	"sort"
 	"sync"
 )
 
@@ -46,19 +49,24 @@ func (c *column) at(i int) string {
 
 // tasks numbers the combinations of values without ever listing them.
 type tasks struct {
-	words  []word
-	copies int
-	// once, own and folders are as in Spec.
-	once         bool
-	own, folders []string
+	spec *Spec
+	// words are the command's. For a shell, they are the pieces of its text.
+	words         []word
+	copies, group int
+	colsep        *regexp.Regexp
+	// skipped are the numbers of the tasks that don't run, in order.
+	skipped []int
+	// tag, results and checkpoint are the Spec's, or nil.
+	tag, results, checkpoint word
+	own, folders             []string
 
 	mutex sync.RWMutex
 	// Each axis holds columns that are linked.
 	axes [][]*column
 }
 
-func newTasks(spec *Spec) (*tasks, error) {
-	t := &tasks{copies: max(spec.Copies, 1), once: spec.Once, own: spec.Own.Words(), folders: spec.Folders.Words()}
+func newTasks(spec *Spec) (t *tasks, err error) {
+	t = &tasks{spec: spec, copies: max(spec.Copies, 1), group: max(spec.Group, 1), own: spec.Own.Words(), folders: spec.Folders.Words()}
 	sources := spec.Sources
 	switch {
 	case spec.Stream:
@@ -75,37 +83,94 @@ func newTasks(spec *Spec) (*tasks, error) {
 	}
 	size := float64(t.copies)
 	for _, axis := range t.axes {
-		size *= float64(axisLength(axis))
+		size *= float64(t.axisLength(axis))
 	}
 	if size > mostTasks {
 		return nil, fmt.Errorf("that makes %.3g tasks, and a job takes up to a billion; split the sweep", size)
 	}
-	if spec.Once && len(spec.Command) > 0 {
-		t.words = literal(spec.Command.Words())
-		return t, nil
+	for number, last := 1, min(t.count(), 8*len(spec.Skip)-1); number <= last; number++ {
+		if spec.Skip[number/8]&(1<<(number%8)) != 0 {
+			t.skipped = append(t.skipped, number)
+		}
 	}
-	var err error
-	t.words, err = parseWords(spec.Command.Words(), len(sources), spec.Stream || len(spec.Sources) > 0)
-	return t, err
+	if t.colsep, err = parseColsep(spec.Colsep); err != nil {
+		return nil, err
+	}
+	return t, t.parseTemplates(len(sources))
 }
 
-func axisLength(axis []*column) int {
-	length := axis[0].count()
+func (t *tasks) parseTemplates(values int) (err error) {
+	spec := t.spec
+	if values *= t.group; t.colsep != nil {
+		values = anyCount
+	}
+	optional := func(text []byte) word {
+		if len(text) == 0 {
+			return nil
+		}
+		return parseWord(string(text), values)
+	}
+	t.tag, t.results, t.checkpoint = optional(spec.Tag), optional(spec.Results), optional(spec.Checkpoint)
+	command := spec.Command.Words()
+	switch {
+	case len(command) == 0:
+		return errNoCommand
+	case spec.Once:
+		t.words = literal(command)
+		return nil
+	case spec.Shell != "":
+		command = splitText(command[0])
+	case spec.Assigns:
+		command = append([]string{"env"}, command...)
+	}
+	if t.words, err = parseWords(command, values); err != nil {
+		return err
+	}
+	hasValues := (spec.Stream || len(spec.Sources) > 0) && spec.Pipe == nil && spec.Group >= 0
+	if hasValues && !slices.ContainsFunc(t.words, word.varies) {
+		if spec.Shell != "" {
+			t.words = append(t.words, word{{text: " "}})
+		}
+		t.words = append(t.words, word{{slot: true}})
+	}
+	return nil
+}
+
+// program is the command's first word.
+func (t *tasks) program() string {
+	if t.spec.Shell != "" {
+		return t.spec.Shell
+	}
+	return t.words[0][0].text
+}
+
+func (t *tasks) usesSlotNumber() bool {
+	return slices.ContainsFunc(slices.Concat(t.words...), func(p part) bool { return p.edit == "%" })
+}
+
+func (t *tasks) axisLength(axis []*column) int {
+	shortest, longest := axis[0].count(), 0
 	for _, c := range axis {
-		length = min(length, c.count())
+		shortest, longest = min(shortest, c.count()), max(longest, c.count())
 	}
-	return length
+	if t.spec.Wrap && shortest > 0 {
+		return longest
+	}
+	return shortest
 }
 
-func (t *tasks) count() int {
+func (t *tasks) combinations() int {
 	t.mutex.RLock()
 	defer t.mutex.RUnlock()
-	n := t.copies
+	n := 1
 	for _, axis := range t.axes {
-		n *= axisLength(axis)
+		n *= t.axisLength(axis)
 	}
 	return n
 }
+
+// count is how many tasks run.
+func (t *tasks) count() int { return (t.combinations()+t.group-1)/t.group*t.copies - len(t.skipped) }
 
 func (t *tasks) add(values []string) {
 	t.mutex.Lock()
@@ -115,21 +180,61 @@ func (t *tasks) add(values []string) {
 	}
 }
 
-// values returns one value from each source, for the task with this index.
-func (t *tasks) values(index int) []string {
+// row returns what fills the slots of the task with this index among those that run.
+func (t *tasks) row(index int) row {
+	r := row{number: index + 1 + sort.Search(len(t.skipped), func(i int) bool { return t.skipped[i]-i > index+1 }), slot: 1}
+	if t.spec.Jobs > 0 {
+		r.slot += index % t.spec.Jobs
+	}
+	first := (r.number - 1) / t.copies * t.group
+	for i, end := first, min(first+t.group, t.combinations()); i < end && t.spec.Group >= 0; i++ {
+		r.values = append(r.values, t.combination(i)...)
+	}
+	if t.spec.Pipe != nil {
+		r.values, r.block = nil, r.values[0]
+	}
+	return r
+}
+
+// combination returns one value, or its columns, from each source.
+func (t *tasks) combination(index int) (values []string) {
 	t.mutex.RLock()
 	defer t.mutex.RUnlock()
 	rows := make([]int, len(t.axes))
-	index /= t.copies
 	for i := len(t.axes) - 1; i >= 0; i-- {
-		length := axisLength(t.axes[i])
+		length := t.axisLength(t.axes[i])
 		rows[i], index = index%length, index/length
 	}
-	var values []string
 	for i, axis := range t.axes {
 		for _, c := range axis {
-			values = append(values, c.at(rows[i]))
+			values = append(values, splitColumns(c.at(rows[i]%c.count()), t.colsep)...)
 		}
 	}
 	return values
+}
+
+// wordsFor repeats, under -X and -N, each word that takes all values, once for each of them.
+func (t *tasks) wordsFor(r row) (words []word) {
+	if !t.spec.Repeat {
+		return t.words
+	}
+	for _, w := range t.words {
+		if !slices.ContainsFunc(w, part.takesAll) {
+			words = append(words, w)
+			continue
+		}
+		for i := range r.values {
+			if i > 0 && t.spec.Shell != "" {
+				words = append(words, word{{text: " "}})
+			}
+			single := slices.Clone(w)
+			for j := range single {
+				if single[j].takesAll() {
+					single[j].source = i + 1
+				}
+			}
+			words = append(words, single)
+		}
+	}
+	return words
 }

@@ -17,36 +17,34 @@ type part struct {
 	// text is the part as typed.
 	text string
 	// A slot is a replacement string. It takes the value of one source, counted
-	// from 1, or with 0 of all, and changes it as its edit says.
+	// from 1 or back from -1, or with 0 of all, and changes it as its edit says.
 	slot   bool
 	source int
 	edit   string
 }
 
 var slotPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\{(?:(-?[1-9]\d{0,3})?(|\.|/|//|/\.)|(#))\}`)
+	return regexp.MustCompile(`\{(?:(-?[1-9]\d{0,3})?(|\.|/|//|/\.)|([#%]))\}`)
 })
 
-// parseWords reads a command, and gives it a last word {} if it has no slot and should have one.
-func parseWords(command []string, sources int, needsSlot bool) ([]word, error) {
-	if len(command) == 0 {
-		return nil, errNoCommand
+// anyCount is the number of values where only each task knows it.
+const anyCount = 9999
+
+// row is what fills one task's slots.
+type row struct {
+	values []string
+	// number is {#}, and slot {%}.
+	number, slot int
+	// block is the value that stands for its standard input under --pipe.
+	block string
+}
+
+func parseWords(command []string, values int) (words []word, err error) {
+	if _, rest, found := strings.Cut(strings.Join(command, ""), "{="); found && strings.Contains(rest, "=}") {
+		return nil, errors.New("{= =} needs Perl, which Zing doesn't run; use {.} {/} {//} {/.}, or the shell")
 	}
-	var words []word
 	for _, text := range command {
-		if start := strings.Index(text, "{="); start >= 0 && strings.Contains(text[start+2:], "=}") {
-			return nil, errors.New("{= =} needs Perl, which Zing doesn't run; use {.} {/} {//} {/.}, or sh -c")
-		}
-		if strings.Contains(text, "{%}") {
-			return nil, errors.New("{%} has no meaning here, as each task has a folder of its own; use {#}")
-		}
-		words = append(words, parseWord(text, sources))
-	}
-	if words[0].varies() {
-		return nil, errors.New("the program must be the same for every task, as donors allow programs by name; use sh -c {}")
-	}
-	if needsSlot && !slices.ContainsFunc(words, word.varies) {
-		words = append(words, word{{slot: true}})
+		words = append(words, parseWord(text, values))
 	}
 	return words, nil
 }
@@ -55,15 +53,14 @@ func parseWord(text string, sources int) word {
 	var w word
 	done := 0
 	for _, at := range slotPattern().FindAllStringSubmatchIndex(text, -1) {
-		slot := part{text: text[at[0]:at[1]], slot: true, edit: "#"}
+		slot := part{text: text[at[0]:at[1]], slot: true}
 		if at[4] >= 0 {
 			slot.edit = text[at[4]:at[5]]
+		} else {
+			slot.edit = text[at[6]:at[7]]
 		}
 		if at[2] >= 0 {
-			if slot.source, _ = strconv.Atoi(text[at[2]:at[3]]); slot.source < 0 {
-				slot.source += sources + 1
-			}
-			if slot.source < 1 || slot.source > sources {
+			if slot.source, _ = strconv.Atoi(text[at[2]:at[3]]); max(slot.source, -slot.source) > sources {
 				continue // a count in a regular expression, say
 			}
 		}
@@ -83,29 +80,41 @@ func parseWord(text string, sources int) word {
 
 func (w word) varies() bool { return slices.ContainsFunc(w, func(p part) bool { return p.slot }) }
 
+func (p part) takesAll() bool { return p.slot && p.source == 0 && p.edit != "#" && p.edit != "%" }
+
 // expand returns what a word stands for in one task. A lone slot gives a word for each value.
-func (w word) expand(values []string, index int) []string {
+func (w word) expand(r row) []string {
 	if len(w) == 1 && w[0].slot {
-		return w[0].fill(values, index)
+		return w[0].fill(r)
 	}
-	var text string
+	return []string{w.text(r)}
+}
+
+func (w word) text(r row) (text string) {
 	for _, p := range w {
 		if p.slot {
-			text += strings.Join(p.fill(values, index), " ")
+			text += strings.Join(p.fill(r), " ")
 		} else {
 			text += p.text
 		}
 	}
-	return []string{text}
+	return text
 }
 
-// fill returns what a slot stands for in one task.
-func (p part) fill(values []string, index int) []string {
-	if p.edit == "#" {
-		return []string{strconv.Itoa(index + 1)}
-	}
-	if p.source > 0 {
-		values = values[p.source-1 : p.source]
+// fill returns what a slot stands for in one task, which is nothing if the task lacks its value.
+func (p part) fill(r row) []string {
+	values := r.values
+	switch at := p.source; {
+	case p.edit == "#":
+		return []string{strconv.Itoa(r.number)}
+	case p.edit == "%":
+		return []string{strconv.Itoa(r.slot)}
+	case max(at, -at) > len(values):
+		return nil
+	case at > 0:
+		values = values[at-1 : at]
+	case at < 0:
+		values = values[len(values)+at:][:1]
 	}
 	filled := make([]string, len(values))
 	for i, value := range values {

@@ -160,7 +160,7 @@ func (t *task) patternOf(name string) (w word) {
 		for source, value := range t.values {
 			for _, edit := range []string{"", ".", "/", "/."} {
 				slot := part{slot: true, source: 1, edit: edit}
-				text := slot.fill([]string{value}, 0)[0]
+				text := slot.fill(row{values: []string{value}})[0]
 				if strings.HasPrefix(name[at:], text) && (len(text) > len(best.text) || len(text) == 1 && !best.slot) && isBoundary(name, at) && isBoundary(name, at+len(text)) {
 					best = part{text: text, slot: true, source: source + 1, edit: edit}
 				}
@@ -188,7 +188,7 @@ func (l *learnt) requests(t *task) map[string]request {
 	defer l.mutex.Unlock()
 	all := map[string]request{}
 	for _, p := range l.patterns {
-		if text := p.word.expand(t.values, t.index)[0]; t.folder.names(text) && !isHidden(staged(text)) {
+		if text := p.word.text(t.row); t.folder.names(text) && !isHidden(staged(text)) {
 			all[staged(text)] = p.how
 		}
 	}

@@ -51,7 +51,7 @@ func parseSources(args []string, where folder, options Options) ([]Source, error
 		}
 		words := args[1:end]
 		args = args[end:]
-		linked := strings.HasSuffix(separator, "+") && len(sources) > 0
+		linked := (options.Link || strings.HasSuffix(separator, "+")) && len(sources) > 0
 		if !strings.HasPrefix(separator, "::::") {
 			source := Source{Linked: linked}
 			if source.Range = parseRange(words); source.Range == nil {
@@ -64,12 +64,12 @@ func parseSources(args []string, where folder, options Options) ([]Source, error
 			return nil, errors.New(":::: needs the name of a file of values, or - for standard input")
 		}
 		for i, name := range words {
-			paired := linked || len(args) > 0 && strings.HasSuffix(args[0], "+") && i == len(words)-1
+			paired := linked || options.Link || len(args) > 0 && strings.HasSuffix(args[0], "+") && i == len(words)-1
 			values, err := readSource(name, where, options, paired)
 			if err != nil {
 				return nil, err
 			}
-			sources = append(sources, Source{Values: values, Linked: linked})
+			sources = append(sources, Source{Values: values, Linked: linked || options.Link})
 			fromLines[len(sources)-1] = !options.Null
 		}
 	}

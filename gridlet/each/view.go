@@ -1,6 +1,7 @@
 package each
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -19,9 +20,13 @@ func (b *Bag) ViewSpec() gridlet.ViewSpec {
 		if c.program.script != nil {
 			spec.With, spec.Words = append(spec.With, c.program.script.path), append(spec.Words, c.program.script.path)
 		}
-		for _, w := range c.tasks.words[1:] {
+		words := c.tasks.words[1:]
+		if b.spec.Shell != "" {
+			words = []word{{{text: "-c"}}, slices.Concat(c.tasks.words...)}
+		}
+		for _, w := range words {
 			if !w.varies() {
-				spec.Words = append(spec.Words, w[0].text)
+				spec.Words = append(spec.Words, w.text(row{}))
 				continue
 			}
 			// What stands around the values is text for every task, but names no path by itself.
@@ -40,13 +45,20 @@ func (b *Bag) ViewSpec() gridlet.ViewSpec {
 // naming lists the words that are the task's own.
 func (c *command) naming(t *task) gridlet.Naming {
 	naming := gridlet.Naming{Values: t.values}
-	for _, w := range c.tasks.words[1:] {
-		if w.varies() {
-			naming.Words = append(naming.Words, w.expand(t.values, t.index)...)
+	if c.tasks.spec.Shell != "" {
+		naming.Words = append(naming.Words, t.typed[2])
+	} else {
+		for _, w := range c.tasks.wordsFor(t.row) {
+			if w.varies() {
+				naming.Words = append(naming.Words, w.expand(t.row)...)
+			}
 		}
 	}
+	if t.checkpoint != "" {
+		naming.Words = append(naming.Words, unstaged(t.checkpoint))
+	}
 	for _, name := range t.own {
-		if typed := strings.TrimSuffix(unstaged(name+"/"), "/"); !c.tasks.once && !slices.Contains(naming.Words, typed) {
+		if typed := strings.TrimSuffix(unstaged(name+"/"), "/"); !c.tasks.spec.Once && !slices.Contains(naming.Words, typed) {
 			naming.Words = append(naming.Words, typed)
 		}
 	}
@@ -59,11 +71,17 @@ func (b *Bag) CutForView(_ context.Context, span gridlet.Span) (gridlet.Gridlet,
 	if err != nil {
 		return gridlet.Gridlet{}, err
 	}
-	if why := b.attempts.whyAllStay(); why != "" {
+	if why := cmp.Or(b.whyInPlace(), b.attempts.whyAllStay()); why != "" {
 		return gridlet.Gridlet{}, &gridlet.Void{Why: why, Here: !b.site.RemoteOnly}
 	}
 	command := gridlet.Command{Argv: slices.Concat(t.program.interpreter, t.typed), Umask: &b.site.Umask}
-	return gridlet.Gridlet{Command: command, Naming: b.naming(t), Timeout: b.spec.Timeout}, nil
+	piece := gridlet.Gridlet{Command: command, Naming: b.naming(t), Timeout: b.spec.Timeout}
+	if t.checkpoint != "" {
+		t.checkpoint = b.stagedName(b.folder.locate(t.checkpoint))
+	}
+	b.spec.Pipe.attach(t.block, &piece)
+	b.checkpoints.attach(t, b.site, &piece)
+	return piece, nil
 }
 
 // viewAttempt describes a run in a view, so that its result is vouched for like any other. Such a

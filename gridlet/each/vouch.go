@@ -58,8 +58,8 @@ func (d *delivery) resolve(conflicts []outputs.Conflict) error {
 	return first
 }
 
-func (d *delivery) stagedName(full string) string {
-	if inside, err := filepath.Rel(string(d.folder), full); err == nil && filepath.IsLocal(inside) {
+func (b *Bag) stagedName(full string) string {
+	if inside, err := filepath.Rel(string(b.folder), full); err == nil && filepath.IsLocal(inside) {
 		return staged(inside)
 	}
 	return staged(full)

@@ -48,18 +48,19 @@ func (d *document) Validate() error {
 // written is a step as its file has it.
 type written struct {
 	descriptors.Place
-	Run      []string `yaml:"run"`
-	Each     []string `yaml:"each"`
-	Flow     string   `yaml:"flow"`
-	Needs    []need   `yaml:"needs"`
-	With     []string `yaml:"with"`
-	Outputs  []string `yaml:"outputs"`
-	Require  []string `yaml:"require"`
-	Prefer   []string `yaml:"prefer"`
-	Cores    int      `yaml:"cores"`
-	Together bool     `yaml:"together"`
-	Fallback []string `yaml:"fallback"`
-	Time     length   `yaml:"time"`
+	Run        []string `yaml:"run"`
+	Each       []string `yaml:"each"`
+	Flow       string   `yaml:"flow"`
+	Needs      []need   `yaml:"needs"`
+	With       []string `yaml:"with"`
+	Outputs    []string `yaml:"outputs"`
+	Require    []string `yaml:"require"`
+	Prefer     []string `yaml:"prefer"`
+	Cores      int      `yaml:"cores"`
+	Together   bool     `yaml:"together"`
+	Fallback   []string `yaml:"fallback"`
+	Time       length   `yaml:"time"`
+	Checkpoint string   `yaml:"checkpoint"`
 }
 
 type need struct {
@@ -91,7 +92,7 @@ func (w *written) Validate() error {
 	switch {
 	case (len(w.Run) == 0) == (w.Flow == ""):
 		return errors.New(`a step has either "run", with a command's words, or "flow", with another flow's file`)
-	case w.Flow != "" && (len(w.Each)+len(w.Outputs)+len(w.Fallback)+w.Cores > 0 || w.Together || w.Time > 0):
+	case w.Flow != "" && (len(w.Each)+len(w.Outputs)+len(w.Fallback)+len(w.Checkpoint)+w.Cores > 0 || w.Together || w.Time > 0):
 		return errors.New(`beside "flow", a step takes only needs, with, require and prefer`)
 	case w.Flow != "":
 	case len(w.Run) == 1 && strings.ContainsAny(w.Run[0], " \n|;<>") && !strings.HasPrefix(w.Run[0], "./"):
@@ -136,7 +137,7 @@ func (l *loader) load(file string, outer Step) error {
 		w, first := entry.Value, len(l.graph.Steps)
 		step := Step{
 			Name: entry.Name, File: file, Line: w.Line, Run: w.Run, Fallback: w.Fallback, Needs: slices.Clone(outer.Needs),
-			With: slices.Concat(outer.With, w.With), Outputs: w.Outputs, Placing: w.placing(), Seconds: float64(w.Time),
+			With: slices.Concat(outer.With, w.With), Outputs: w.Outputs, Placing: w.placing(), Seconds: float64(w.Time), Checkpoint: w.Checkpoint,
 		}
 		step.Placing.Require, step.Placing.Prefer = slices.Concat(outer.Placing.Require, w.Require), slices.Concat(outer.Placing.Prefer, w.Prefer)
 		if outer.File != "" {

@@ -5,13 +5,25 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"zing/descriptors"
+	"zing/descriptors/expression"
 	"zing/gridlet/placement"
 )
 
 // Graph is a flow. It is plain data, and each step comes after those that it needs.
-type Graph struct{ Steps []Step }
+type Graph struct {
+	Steps  []Step
+	Choice Choice
+}
+
+// Choice narrows a run to the named steps and those that they need. With Force, the named ones,
+// or else all, run even if nothing has changed.
+type Choice struct {
+	Names []string
+	Force bool
+}
 
 // Step is one command, or one sweep.
 type Step struct {
@@ -28,6 +40,10 @@ type Step struct {
 	Placing       placement.Needs
 	// Seconds is how long it is said to take, or 0.
 	Seconds float64
+	// Checkpoint is the file in which it saves its progress, if any.
+	Checkpoint string
+	// Omitted and Forced are set by Choose.
+	Omitted, Forced bool
 }
 
 func (s Step) errorf(format string, args ...any) error {
@@ -42,6 +58,31 @@ func (g *Graph) Check() error {
 	for i, step := range g.Steps {
 		if len(step.Run) == 0 || slices.ContainsFunc(step.Needs, func(j int) bool { return j < 0 || j >= i }) {
 			return errors.New("each step of a flow has a command, and comes after those that it needs")
+		}
+	}
+	return nil
+}
+
+// Choose marks the steps. A name may also be that of an inner flow.
+func (g *Graph) Choose(choice Choice) error {
+	g.Choice = choice
+	var names []string
+	for i := range g.Steps {
+		step := &g.Steps[i]
+		step.Omitted, step.Forced, names = len(choice.Names) > 0, choice.Force && len(choice.Names) == 0, append(names, step.Name)
+	}
+	for _, name := range choice.Names {
+		found := false
+		for i, step := range g.Steps {
+			if step.Name == name || strings.HasPrefix(step.Name, name+"/") {
+				found, g.Steps[i].Forced = true, choice.Force
+				for _, j := range append(g.Ancestors(i), i) {
+					g.Steps[j].Omitted = false
+				}
+			}
+		}
+		if !found {
+			return fmt.Errorf("the flow has no step %q%.300s", name, expression.Suggest(name, names))
 		}
 	}
 	return nil

@@ -93,3 +93,20 @@ func PlaceNew(staged, path string) error {
 	}
 	return os.Rename(staged, path)
 }
+
+// Write makes a file whole or not at all, and the folders for it.
+func Write(path string, umask fs.FileMode, fill func(io.Writer) error) error {
+	if err := makeFolders(filepath.Dir(path), 0o777&^umask); err != nil {
+		return err
+	}
+	file, err := Create(path)
+	if err != nil {
+		return err
+	}
+	defer file.Discard()
+	_ = file.Chmod(0o666 &^ umask) // Some file systems have no modes.
+	if err := fill(file); err != nil {
+		return err
+	}
+	return file.Commit()
+}

@@ -25,7 +25,7 @@ const (
 
 // assignBacklog hands out the backlog, a piece at a time to the emptiest donor.
 func (s *Scheduler) assignBacklog() {
-	for s.backlog.units > 0 && len(s.available) > 0 {
+	for s.backlog.units > 0 && len(s.available) > 0 && s.hasRoom(len(s.waiting)) {
 		d := s.available[0]
 		s.available.drop(d)
 		if gap, units := s.portion(d); units > 0 {
@@ -33,6 +33,11 @@ func (s *Scheduler) assignBacklog() {
 			s.assign(s.take(gap, units), d)
 		}
 	}
+}
+
+// hasRoom reports whether the user's limit allows another attempt, beside so many that go first.
+func (s *Scheduler) hasRoom(first int) bool {
+	return s.shape.MaxRunning == 0 || s.live+first < s.shape.MaxRunning
 }
 
 // portion returns how much of which gap a donor should get now.
@@ -62,6 +67,9 @@ func (s *Scheduler) portion(d *donor) (gap *piece, units int) {
 
 // depth is how many attempts a donor should hold: those that run, and enough to follow them.
 func (s *Scheduler) depth(d *donor) int {
+	if s.shape.MaxRunning > 0 {
+		return d.Slots // One that waited would count against the limit.
+	}
 	if !s.isBag() || !d.measured {
 		return 2 * d.Slots
 	}

@@ -193,6 +193,8 @@ func (s *Scheduler) placeWaiting() {
 		p.waiting = false
 		d, mayCome := s.pick(p)
 		switch {
+		case d != nil && !s.hasRoom(0):
+			s.await(p)
 		case d != nil:
 			s.assign(p, d)
 		case len(p.live) > 0:

@@ -172,7 +172,9 @@ func (s *Scheduler) Decide(now time.Duration) []Decision {
 	}
 	s.placeWaiting()
 	s.assignBacklog()
-	if due {
+	if due && s.shape.MaxRunning > 0 {
+		s.ensureProgress() // A second copy of a task would count against the limit.
+	} else if due {
 		s.rebalance()
 	}
 	decisions := s.decisions

@@ -20,8 +20,9 @@ const mostLanes = 24
 
 func (c *cli) flowCommand() *cobra.Command {
 	var flags jobFlags
+	var choice flow.Choice
 	command := &cobra.Command{
-		Use:   "flow [flags] FILE",
+		Use:   "flow [flags] FILE [STEP…]",
 		Short: "Run a graph of steps, and on a rerun only those that changed",
 		Long: `Run a graph of steps from a YAML or JSON file, in the current folder:
 
@@ -31,15 +32,19 @@ func (c *cli) flowCommand() *cobra.Command {
     count: {run: [wc, -l, "{}"], each: ["*.txt"], needs: [sort]}
 
 A step sees the files written by the steps that it needs, and all come back here.
+With STEPs, only those run, and the ones that they need.
 A failed step stops only what needs it. "zing plan FILE" draws the graph.`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("give one flow's file; see `zing flow --help`")
+			if len(args) == 0 {
+				return errors.New("give the flow's file; see `zing flow --help`")
 			}
 			return nil
 		},
 		RunE: func(command *cobra.Command, args []string) error {
 			submission, err := flags.buildFlow(args)
+			if choice.Names = args[1:]; err == nil {
+				err = submission.Flow.Choose(choice)
+			}
 			if err != nil {
 				return err
 			}
@@ -47,6 +52,7 @@ A failed step stops only what needs it. "zing plan FILE" draws the graph.`,
 		},
 	}
 	flags.add(command)
+	command.Flags().BoolVar(&choice.Force, "force", false, "run the named steps, or all, even if nothing has changed")
 	command.Flags().SetInterspersed(true)
 	return command
 }

@@ -13,14 +13,16 @@ import (
 func (c *cli) planCommand() *cobra.Command {
 	var flags jobFlags
 	command := &cobra.Command{
-		Use:   "plan [flags] -- APP ARGS… | plan FLOW",
+		Use:   "plan [flags] -- APP ARGS… | plan each … | plan FLOW",
 		Short: "Show how a command would be cut and where it would run, or draw a flow",
 		Args:  needsCommand,
 	}
 	flags.addPlacing(command)
 	return showing(command, func(command *cobra.Command, args []string) (api.Forecast, error) {
 		build := flags.build
-		if file, isFlow := flowIn(args); isFlow {
+		if args[0] == "each" {
+			build = func(args []string) (api.Submission, error) { return buildEachPlan(flags, args[1:]) }
+		} else if file, isFlow := flowIn(args); isFlow {
 			build, args = flags.buildFlow, []string{file}
 		}
 		submission, err := build(args)

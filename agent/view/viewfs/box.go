@@ -3,6 +3,7 @@ package viewfs
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 
 	"zing/agent/sandbox"
@@ -61,4 +62,10 @@ func Check(ctx context.Context) error {
 		return err
 	}
 	return box.Close()
+}
+
+// Peek returns where the bytes are of a file that the running attempt has written, and what it has seen so far.
+// content is empty if it has not written that file.
+func (b *Box) Peek(full string) (content string, mode fs.FileMode, report gridlet.Report) {
+	return b.files.peek(full)
 }

@@ -5,6 +5,7 @@ package viewfs
 import (
 	"context"
 	"errors"
+	"io/fs"
 
 	"zing/agent/sandbox"
 	"zing/gridlet"
@@ -18,3 +19,4 @@ func (*FS) serve(int, []sandbox.MountPoint) error                       { return
 func (*FS) suits(gridlet.Ticket) bool                                   { return false }
 func (*FS) begin(ctx context.Context, _ gridlet.Ticket) context.Context { return ctx }
 func (*FS) end(string) (Outcome, error)                                 { return Outcome{}, errors.ErrUnsupported }
+func (*FS) peek(string) (string, fs.FileMode, gridlet.Report)           { return "", 0, gridlet.Report{} }
