@@ -130,9 +130,9 @@ func Parse(args []string, options Options) (*Spec, error) {
 	}
 	split := ValuesAt(args)
 	p := parser{Spec: &Spec{Variables: options.Variables}, options: options, folder: where, command: slices.Clone(args[:split]), sources: args[split:]}
-	for _, step := range []func() error{p.readLimits, p.readValues, p.readCommand, p.readGroups, p.readJoblog, p.readFiles} {
+	for _, step := range []func() error{p.readLimits, p.readJoblog, p.readValues, p.readCommand, p.readGroups, p.readFiles} {
 		if err := step(); err != nil {
-			return nil, err
+			return nil, errors.Join(err, p.Pipe.Remove())
 		}
 	}
 	tasks, err := newTasks(p.Spec)

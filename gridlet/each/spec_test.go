@@ -54,15 +54,20 @@ func TestCommands(t *testing.T) {
 
 func TestBadInputNamesItsCause(t *testing.T) {
 	dir := t.TempDir()
-	tree{"binary": "\x7fELF\x00", "long": strings.Repeat("x", 200_000)}.write(dir)
+	tree{"table": "a,b\n", "binary": "\x7fELF\x00", "long": strings.Repeat("x", 200_000)}.write(dir)
 	for _, c := range []struct {
 		line    string
 		options Options
 		want    string
 	}{
-		{":::|a", Options{}, "no command"},
-		{"gzip < {}|:::|a", Options{}, "no shell"},
-		{"{}|:::|a", Options{}, "same for every task"},
+		{"echo", Options{Resume: true}, "--joblog"},
+		{"echo|:::|a", Options{Resume: true, Joblog: "table"}, "not a job log"},
+		{"echo|:::|a", Options{Colsep: "("}, "--colsep"},
+		{"echo|:::|a|b", Options{Checkpoint: "saved"}, "its own checkpoint"},
+		{"echo|:::|a", Options{Pipe: true}, "in place of values"},
+		{"echo", Options{Pipe: true, Block: "2T"}, "--block"},
+		{"echo", Options{PipePart: true}, "-a"},
+		{"echo", Options{Results: "all.csv"}, "--results"},
 		{"./nonesuch|:::|a", Options{}, "no such file"},
 		{"echo|{= s/a/b/ =}|:::|a", Options{}, "Perl"},
 		{"echo|::::|nonesuch", Options{}, "no such file"},
