@@ -55,6 +55,12 @@ func rows() []row {
 		{"many", (*session).manyTasks},
 		{"big-input", (*session).bigInput},
 		{"commands", (*session).commands},
+		{"view-x264", (*session).viewFilm},
+		{"view-cold", (*session).viewCold},
+		{"view-eight", (*session).viewEight},
+		{"view-start", (*session).viewStart},
+		{"view-environment", (*session).viewEnvironment},
+		{"view-no-op", (*session).viewNoOps},
 	}
 	for _, w := range apps() {
 		list = append(list, row{w.name + "-small", w.small}, row{w.name, w.twoDonors})

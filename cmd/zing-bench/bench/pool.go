@@ -23,7 +23,11 @@ type layout struct {
 	pinned bool
 	// bitsPerSecond limits every link, if set.
 	bitsPerSecond int64
-	allow         []string
+	// roundTrip delays the submitter's link, if set.
+	roundTrip time.Duration
+	// bare donors see no file but Zing's.
+	bare  bool
+	allow []string
 }
 
 type donor struct {
@@ -68,6 +72,7 @@ type machine struct {
 	host          *lab.Host
 	address, home string
 	donate        string
+	bare          bool
 	// quota is its cgroup, if it has one.
 	quota string
 	agent *exec.Cmd
@@ -109,9 +114,13 @@ func (p *pool) build(l layout) (err error) {
 		submitter.share, submitter.core = 1, p.cores[0]
 	}
 	for i, terms := range append([]donor{submitter}, l.donors...) {
-		m := &machine{donor: terms, host: network.Host(), donate: "always"}
+		m := &machine{donor: terms, host: network.Host(), donate: "always", bare: l.bare && i > 0}
 		m.address, m.home = fmt.Sprintf("10.77.0.%d", i+1), filepath.Join(p.dir, strconv.Itoa(i))
-		m.host.Plug(hub, m.address+"/24")
+		if i == 0 && l.roundTrip > 0 {
+			m.host.PlugFar(hub, m.address+"/24", l.roundTrip/2)
+		} else {
+			m.host.Plug(hub, m.address+"/24")
+		}
 		if l.bitsPerSecond > 0 {
 			m.host.Limit(l.bitsPerSecond)
 		}
@@ -126,7 +135,7 @@ func (p *pool) build(l layout) (err error) {
 		} else {
 			p.donors = append(p.donors, m)
 		}
-		if err := network.Err(); err != nil {
+		if err := errors.Join(network.Err(), os.Mkdir(m.home, 0o700)); err != nil {
 			return err
 		}
 		if err := p.startAgent(m); err != nil {
@@ -158,7 +167,11 @@ func onCore(core int, argv []string) []string {
 }
 
 func (p *pool) zingOn(m *machine, args ...string) *exec.Cmd {
-	cmd := m.command(append([]string{p.zing}, args...)...)
+	argv := append([]string{p.zing}, args...)
+	if m.bare && args[0] == "agent" {
+		argv = append(p.bareMachine(m), argv...)
+	}
+	cmd := m.command(argv...)
 	cmd.Dir = p.work
 	cmd.Env = append(cmd.Environ(), "ZING_HOME="+m.home)
 	return cmd
@@ -243,22 +256,36 @@ func (p *pool) until(what string, try func() error) error {
 	}
 }
 
+// jobReport is what --report writes.
+type jobReport struct{ Gridlets []struct{ Peer string } }
+
+func (r jobReport) peers() int {
+	peers := map[string]bool{}
+	for _, gridlet := range r.Gridlets {
+		peers[gridlet.Peer] = true
+	}
+	return len(peers)
+}
+
+// report gives `zing run --remote-only` further arguments.
+func (p *pool) report(args []string) (report jobReport, seconds float64, err error) {
+	path := filepath.Join(p.dir, "report.json")
+	ran, err := p.ask(p.me, append([]string{"run", "--remote-only", "--report", path}, args...)...)
+	if err != nil {
+		return report, 0, err
+	}
+	text, err := os.ReadFile(path)
+	err = errors.Join(err, json.Unmarshal(text, &report))
+	return report, ran.wall, err
+}
+
 // share runs a command on the donors, and fails if a job of full size did not split among them.
 func (p *pool) share(argv []string) (seconds float64, pieces int, err error) {
-	path := filepath.Join(p.dir, "report.json")
-	ran, err := p.ask(p.me, append([]string{"run", "--remote-only", "--report", path, "--"}, argv...)...)
-	if err != nil {
-		return 0, 0, err
+	report, seconds, err := p.report(append([]string{"--"}, argv...))
+	if err == nil && p.scale == 1 && report.peers() < 2 {
+		err = fmt.Errorf("%s ran on one machine", argv[0])
 	}
-	var report struct{ Gridlets []struct{ Peer string } }
-	text, err := os.ReadFile(path)
-	if err = errors.Join(err, json.Unmarshal(text, &report)); err != nil {
-		return 0, 0, err
-	}
-	if p.scale == 1 && len(slices.Compact(slices.Clone(report.Gridlets))) < 2 {
-		return 0, 0, fmt.Errorf("%s ran on one machine", argv[0])
-	}
-	return ran.wall, len(report.Gridlets), nil
+	return seconds, len(report.Gridlets), err
 }
 
 // peakMegabytes is the most memory that a machine's agent has had resident.
