@@ -6,7 +6,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 CURRENT ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/zing-dev/current
 export GO PREFIX DESTDIR
 
-.PHONY: build desktop desktop-windows manual install install-desktop uninstall package demo test test-short test-current test-desktop \
+.PHONY: build desktop desktop-windows manual install install-desktop uninstall package demo test test-short test-current test-anywhere test-desktop \
 	test-package test-windows bench-desktop test-network soak fuzz lint cross bench clean
 
 build:
@@ -59,6 +59,10 @@ test-current:
 	$(GO) test -count 1 -run 'TestShippedApps.*/^(ffmpeg|imagemagick|mogrify|xz|zstd)$$' ./gridlet/plan
 	$(GO) test -count 1 ./gridlet/plan/difftest -images 100
 	$(GO) test -count 1 -timeout 20m ./gridlet/ffmpeg/...
+
+test-anywhere:
+	.ci/install test_anywhere
+	.ci/test-anywhere
 
 test-desktop: desktop
 	.ci/install test_desktop
