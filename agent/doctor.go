@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -40,10 +41,11 @@ func listNames(names []string) string {
 }
 
 func (a *agent) doctor(ctx context.Context, _ api.Nothing) ([]api.Finding, error) {
-	var confinement, idleness api.Finding
+	var confinement, hosting, idleness api.Finding
 	var apps []api.Finding
 	var examining sync.WaitGroup
 	examining.Go(func() { confinement, idleness = a.examineSandbox(), a.examineIdleness(ctx) })
+	examining.Go(func() { hosting = a.examineHosting() })
 	examining.Go(func() { apps = a.examineApps(ctx) })
 	a.node.Survey(ctx)
 	findings := []api.Finding{fine("agent", "running as "+a.membership.Name(a.membership.Self()))}
@@ -55,7 +57,7 @@ func (a *agent) doctor(ctx context.Context, _ api.Nothing) ([]api.Finding, error
 		findings = append(findings, a.examineReach()...)
 	}
 	examining.Wait()
-	return slices.Concat(findings, []api.Finding{confinement, idleness}, apps), ctx.Err()
+	return slices.Concat(findings, []api.Finding{confinement, hosting, idleness}, apps), ctx.Err()
 }
 
 func (a *agent) examineStored() (findings []api.Finding) {
@@ -167,6 +169,20 @@ func (a *agent) examineSandbox() api.Finding {
 	return fine("sandbox", mode+", which has passed its self-test")
 }
 
+func (a *agent) examineHosting() api.Finding {
+	const subject = "members' programs"
+	switch err := a.donor.HostsViews(); {
+	case err != nil && runtime.GOOS != "linux":
+		return note(subject, "only Linux can run them, so this machine runs its installed apps", "")
+	case err != nil:
+		return note(subject, "can't run here, so this machine runs only its installed apps: "+err.Error(),
+			"let this user open /dev/fuse and make user namespaces (on Ubuntu, the .deb's AppArmor profile does that); then start the agent again")
+	case !a.owner.Settings().AllowAny:
+		return note(subject, "could run here, but are not allowed", "run `zing allow --any`, and this machine needs no apps of its own")
+	}
+	return fine(subject, "allowed, and can run here")
+}
+
 func (a *agent) examineIdleness(ctx context.Context) api.Finding {
 	const subject = "idle detection"
 	if mode := a.owner.Settings().Donate; mode != owner.Idle {
@@ -202,7 +218,7 @@ func (a *agent) examineApps(ctx context.Context) (findings []api.Finding) {
 			findings = append(findings, fine(app.Name, "passed its probe"))
 		}
 	}
-	if len(absent) > 0 {
+	if len(absent) > 0 && (!a.owner.Settings().AllowAny || a.donor.HostsViews() != nil) {
 		findings = append(findings, note("apps", "not installed: "+strings.Join(absent, ", "), "install those that this machine should run for others"))
 	}
 	return findings
