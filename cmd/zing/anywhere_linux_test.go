@@ -93,9 +93,10 @@ func succeed(t *testing.T, cmd *exec.Cmd) []byte {
 	return out
 }
 
-func newBarePair(t *testing.T) *barePair {
+// newBarePair gives the donor a root, and any further options of bwrap.
+func newBarePair(t *testing.T, root string, options ...string) *barePair {
 	p := &barePair{dir: t.TempDir(), zing: must(exec.LookPath("zing"))}
-	p.donor = p.machine(*donorRoot, filepath.Join(p.dir, "donor"))
+	p.donor = append(p.machine(root, filepath.Join(p.dir, "donor")), options...)
 	if *submitterRoot != "" {
 		p.submitter = p.machine(*submitterRoot, p.dir)
 	}
@@ -136,8 +137,8 @@ type bareCase struct {
 	app *descriptors.App
 }
 
-// plainEach stands for `zing each` in lines of the form COMMAND ::: VALUES.
-const plainEach = `each() { local c=(); while [ "$1" != ::: ]; do c+=("$1"); shift; done; shift; for v; do "${c[@]}" "$v"; done; }; `
+// plainEach stands for `zing each` in lines of the form [--with PATH]… COMMAND ::: VALUES.
+const plainEach = `each() { local c=(); while [ "$1" = --with ]; do shift 2; done; while [ "$1" != ::: ]; do c+=("$1"); shift; done; shift; for v; do "${c[@]}" "$v"; done; }; `
 
 func (p *barePair) shell(t *testing.T, work, script string, env ...string) []byte {
 	t.Helper()
@@ -160,11 +161,12 @@ func (p *barePair) compare(t *testing.T, c bareCase) {
 	must(0, os.Rename(work, plain))
 	must(0, os.Rename(filepath.Join(top, "inputs"), work))
 	flags := " -q --remote-only --report " + report
-	printed := p.shell(t, work, c.line, "EACH=zing each"+flags+" --", "CUT=zing run --pieces 3"+flags+" --")
+	printed := p.shell(t, work, c.line, "EACH=zing each"+flags, "CUT=zing run --pieces 3"+flags+" --")
 	must(0, os.WriteFile(filepath.Join(work, descriptors.StandardOutput), printed, 0o644))
 
 	var ran struct{ Gridlets []api.ReportEntry }
-	if must(0, json.Unmarshal(must(os.ReadFile(report)), &ran)); len(ran.Gridlets) < 2 {
+	must(0, json.Unmarshal(must(os.ReadFile(report)), &ran))
+	if movesWhole := c.app != nil && len(c.app.Splits) == 0; len(ran.Gridlets) == 0 || len(ran.Gridlets) == 1 && !movesWhole {
 		t.Errorf("the donor ran %d gridlets", len(ran.Gridlets))
 	}
 	want, got := filesIn(plain), filesIn(work)
@@ -205,7 +207,10 @@ func TestAnywhere(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it needs bubblewrap, Python and a C compiler")
 	}
-	p := newBarePair(t)
+	p := newBarePair(t, *donorRoot)
+	if *donorRoot == "" { // With apps, it would probe them all.
+		p.doctorSays(t, "allowed, and can run here")
+	}
 	paths := must(filepath.Glob("testdata/anywhere/*.txt"))
 	if len(paths) == 0 {
 		t.Fatal("there are no cases")
@@ -245,4 +250,25 @@ func (p *barePair) compareExample(t *testing.T, app *descriptors.App) {
 			}
 		}
 	}})
+}
+
+func (p *barePair) doctorSays(t *testing.T, want string) {
+	said, _ := p.command(t.Context(), nil, "donor", p.zing, "doctor").Output() // Other findings decide its exit code.
+	if !bytes.Contains(said, []byte(want)) {
+		t.Errorf("the doctor doesn't say %q:\n%s", want, said)
+	}
+}
+
+func TestDonorWithoutFUSERunsItsOwnCopy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs bubblewrap and xz")
+	}
+	// With only xz on its PATH, the doctor has no other app to probe.
+	p := newBarePair(t, "/", "--dev", "/dev", "--ro-bind", "/usr/bin/xz", "/opt/bin/xz", "--setenv", "PATH", "/opt/bin")
+	p.compareExample(t, must(descriptors.NewLibrary("").App("xz")))
+	refusal, err := p.command(t.Context(), nil, "me", p.zing, "each", "--remote-only", "seq", ":::", "1").CombinedOutput()
+	if err == nil || !bytes.Contains(refusal, []byte("/dev/fuse can't be used")) {
+		t.Errorf("a program that the donor has not allowed: %v, %s", err, refusal)
+	}
+	p.doctorSays(t, "only its installed apps: /dev/fuse can't be used")
 }
