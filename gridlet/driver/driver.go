@@ -13,6 +13,8 @@ import (
 
 // Driver splits the commands of one app.
 type Driver interface {
+	// Normalize respells the files of a user's command as plain paths.
+	Normalize(line cmdline.Line)
 	// Vet refuses values that may not run on a donor, where no pattern of the descriptor can tell. Donors call it too.
 	Vet(split *descriptors.Split, line cmdline.Line) error
 	// PieceOptions are those that only the driver's own commands use. Donors allow them besides the descriptor's.
@@ -31,6 +33,7 @@ type Request struct {
 	Split   *descriptors.Split
 	Library *descriptors.Library
 	Site    gridlet.Site
+	Argv    []string
 	Line    cmdline.Line
 	// Rename gives the neutral name under which commands find a file of Line.
 	Rename cmdline.Rename

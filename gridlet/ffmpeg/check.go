@@ -32,6 +32,7 @@ var encoderVersions = []expression.Regex{
 
 // encoded is the result of a piece, with what its log says.
 type encoded struct {
+	size       int64
 	frames     gridlet.Span
 	dir        string
 	head, tail av.Seam
@@ -48,7 +49,8 @@ const (
 	shownChecksum expression.Regex = `\bchecksum:[0-9A-F]{8}`
 	shownFlat     expression.Regex = `\bstdev:\[0\.`
 	// A stream may state its light levels only once, and they then hold for all frames.
-	shownLight expression.Regex = `MaxCLL=\d+|max_luminance=[\d.]+`
+	shownLight   expression.Regex = `MaxCLL=\d+`
+	shownDisplay expression.Regex = `max_luminance=[\d.]+`
 )
 
 func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*encoded, error) {
@@ -60,9 +62,12 @@ func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*enc
 	planned := t.grid.Piece(frames.From, frames.To)
 	piece := &encoded{frames: frames, dir: result.Dir, head: planned.Head, tail: planned.Tail, pictures: map[int64]string{}, flat: map[int64]bool{}, versions: map[string]string{}}
 	said, fonts, shown := pieceMessages{midStream: planned.Cut.From > 0 && frames.From > 0}, choices{}, int64(av.NoPTS)
+	if at := slices.IndexFunc(result.Files, func(f gridlet.File) bool { return f.Name == segmentName }); at >= 0 {
+		piece.size = result.Files[at].Size
+	}
 	details := []expression.Regex{shownChecksum}
 	if t.filters.has("tonemap") {
-		details = append(details, shownLight)
+		details = append(details, shownLight, shownDisplay)
 	}
 	err = eachLine(stderr, func(line string) error {
 		if m := groups(shownFrame, line); m != nil {
@@ -74,7 +79,8 @@ func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*enc
 			piece.flat[shown] = true
 		}
 		for _, pattern := range details {
-			if m := groups(pattern, line); m != nil && piece.pictures[shown] != "" && len(piece.pictures[shown]) < maxMessage {
+			// ffmpeg's description of its output may give a figure again.
+			if m := groups(pattern, line); m != nil && piece.pictures[shown] != "" && !matches(pattern, piece.pictures[shown]) {
 				piece.pictures[shown] += " " + m[0]
 			}
 		}

@@ -31,13 +31,17 @@ const (
 	keyLabels    = "labels"
 	keyMuxFlags  = "muxFlags"
 	keyPasses    = "passes"
+	keyProgress  = "progressTo"
+	keyKeyframes = "keyframes"
+	keyFrames    = "frameCount"
 	keyPassLog   = "passLog"
 )
 
 // command is a command line, sorted by the file that each option belongs to.
 type command struct {
-	inputs []file
-	output file
+	inputs  []file
+	output  file
+	written fileSet
 	// global has the options that only the user's own run needs.
 	global options
 }
@@ -49,6 +53,8 @@ type file struct {
 	// options end with -i for an input, and leave out the name of an output.
 	options       options
 	start, length optionalTime
+	// images are the paths of an input that is a sequence of them.
+	images []string
 }
 
 // optionalTime is nil where the command sets no limit.
@@ -67,7 +73,7 @@ func readCommand(request driver.Request) (*command, error) {
 	for _, arg := range request.Line.Args {
 		o := option{key: arg.Key, name: arg.Name, specifier: arg.Suffix, value: arg.Value(), words: arg.Words(request.Rename)}
 		switch {
-		case keyed("replace", "keep", "quiet", "logLevel", keyPassLog)(o):
+		case keyed("replace", "keep", "quiet", "logLevel", "hardware", keyProgress, keyPassLog)(o):
 			c.global = append(c.global, o)
 		case o.isComplexGraph():
 			graphs = append(graphs, o)
@@ -91,6 +97,19 @@ func readCommand(request driver.Request) (*command, error) {
 		err = errors.Join(err, c.inputs[i].readExcerpt())
 	}
 	return c, err
+}
+
+// findFiles resolves the names that stand for several files.
+func (c *command) findFiles() (err error) {
+	if c.written, err = c.output.nameOutput(); err != nil {
+		return err
+	}
+	for _, other := range c.inputs[1:] {
+		if !isRegular(other.Path) {
+			return fmt.Errorf("%q is not a plain file; only the first input may be a pattern", other.typed)
+		}
+	}
+	return c.inputs[0].readSequence()
 }
 
 func (f *file) readExcerpt() (err error) {
@@ -124,7 +143,12 @@ func parseTime(text string) (optionalTime, error) {
 
 func (c *command) inputFiles() (files []gridlet.Shared) {
 	for _, input := range c.inputs {
-		files = append(files, input.Shared)
+		if input.images == nil {
+			files = append(files, input.Shared)
+		}
+		for n, path := range input.images[:min(len(input.images), trialImages)] {
+			files = append(files, gridlet.Shared{Name: fmt.Sprintf(input.Name, n), Path: path})
+		}
 	}
 	return files
 }
@@ -170,7 +194,7 @@ func (o option) isVideoOnly() bool {
 	case ":v", ":V", ":v:0", ":V:0":
 		return !keyed(keyCodec, keyLabels)(o)
 	case "":
-		return keyed(keyPicture, keyTuning, keyFrameRate, keySync, keyBitrate, keyPasses)(o) || named("-vf", "-filter", "-profile")(o) || o.isComplexGraph()
+		return keyed(keyPicture, keyTuning, keyFrameRate, keySync, keyBitrate, keyPasses, keyKeyframes, keyFrames)(o) || named("-vf", "-filter", "-profile")(o) || o.isComplexGraph()
 	}
 	return false
 }

@@ -25,6 +25,9 @@ const (
 	familyIntra family = "intra"
 )
 
+// leastIntraFrames is the shortest piece of any encoder.
+const leastIntraFrames = 4
+
 var families = []family{familyX264, familyX265, familySVTAV1, familyAOM, familyVP9, familyMPEG, familyIntra}
 
 // x264Presets has each preset's time as a multiple of medium's, and the frames of its look-ahead.
@@ -50,7 +53,7 @@ func guessEncoder(c *command) encoder {
 		return o.name == "-vcodec" || o.key == keyCodec && matches(`^:[vV]`, o.specifier)
 	}).text()}
 	if e.name == "" {
-		byExtension := map[string]string{".webm": "vp9", ".avi": "mpeg4", ".ts": "mpeg2video", ".mts": "mpeg2video", ".m2ts": "mpeg2video"}
+		byExtension := map[string]string{".webm": "vp9", ".avi": "mpeg4", ".ts": "mpeg2video", ".mts": "mpeg2video", ".m2ts": "mpeg2video", ".flv": "flv", ".png": "png", ".jpg": "mjpeg"}
 		e.name = cmp.Or(byExtension[strings.ToLower(filepath.Ext(c.output.typed))], "h264")
 	}
 	if match := groups(`x264|x265|svtav1|aom|vp9`, strings.NewReplacer("h264", "x264", "hevc", "x265").Replace(e.name)); match != nil {
@@ -62,13 +65,11 @@ func guessEncoder(c *command) encoder {
 // checkRateControl refuses what shares bits out over the whole file.
 func checkRateControl(c *command) error {
 	limits := c.video().only(func(o option) bool { return o.key == keyBitrate && o.value != "0" })
-	switch buffer := limits.last(named("-maxrate", "-minrate", "-bufsize")); {
-	case buffer != nil:
-		return fmt.Errorf("%s can't be split, since a piece can't know how full the player's buffer is", buffer.name)
+	switch bitrate := limits.last(named("-b", "-vb", "-minrate")); {
 	case c.pass() != "" && guessEncoder(c).family != familyX264:
 		return errors.New("only a second pass of libx264 splits")
-	case c.pass() == "" && len(limits) > 0:
-		return fmt.Errorf("%s can't be split in one pass; -crf splits, and so does the second of two passes of libx264", limits[0].words[0])
+	case c.pass() == "" && bitrate != nil:
+		return fmt.Errorf("%s can't be split in one pass; -crf splits, with -maxrate too, and so does the second of two passes of libx264", bitrate.words[0])
 	}
 	return nil
 }
@@ -141,8 +142,8 @@ func (e encoder) isLossless() bool {
 func (e encoder) pieceLimits(frames int, keyWeight float64) (least, most int) {
 	average := 160
 	switch {
-	case e.family == familyIntra:
-		return 4, 0
+	case e.family == familyIntra || e.name == "mjpeg":
+		return leastIntraFrames, 0
 	case e.secondPass:
 		return 250, max(1, frames/750)
 	case e.isLossless():
@@ -166,7 +167,7 @@ func (e encoder) args(frames, threads int) []string {
 	count, params := strconv.Itoa(threads), "-"+string(e.family)+"-params"
 	own := map[family]string{familyX264: "stitchable=1", familyX265: "info=0:pools=" + count, familySVTAV1: "lp=" + count}[e.family]
 	args := slices.Concat([]string{"-c:v", e.name}, e.options.without(func(o option) bool {
-		return keyed(keyFilters, keyFrameRate, keySync, keyThreads)(o) || e.secondPass && o.key == keyBitrate || own != "" && o.name == params
+		return keyed(keyFilters, keyFrameRate, keySync, keyThreads, keyKeyframes, keyFrames)(o) || e.secondPass && o.key == keyBitrate || own != "" && o.name == params
 	}).words())
 	if own != "" {
 		given := strings.TrimSuffix(e.options.last(named(params)).text(), ":")
@@ -174,7 +175,9 @@ func (e encoder) args(frames, threads int) []string {
 	}
 	// Unless the user set the interval, a piece that runs a little past it doesn't pay for another keyframe.
 	usual := map[family]float64{familyX264: 250, familyX265: 250, familyVP9: 128}[e.family]
-	if usual > 0 && e.options.last(func(o option) bool { return named("-g", "-pass")(o) || strings.Contains(o.value, "keyint") }) == nil {
+	if usual > 0 && e.options.last(func(o option) bool {
+		return named("-g", "-pass", "-force_key_frames")(o) || strings.Contains(o.value, "keyint")
+	}) == nil {
 		gop := math.Ceil(float64(frames) / max(1, math.Round(float64(frames)/usual)))
 		args = append(args, "-g", strconv.Itoa(int(max(usual, gop))))
 	}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,6 +26,15 @@ const Name = "ffmpeg"
 
 // Driver implements driver.Driver.
 type Driver struct{}
+
+// Normalize drops the file: protocol, which programs put before a name so that it can't be taken for another.
+func (Driver) Normalize(line cmdline.Line) {
+	for _, arg := range line.Args {
+		if arg.Option.Role != "" && len(arg.Values) > 0 {
+			arg.Values[0] = strings.TrimPrefix(arg.Values[0], "file:")
+		}
+	}
+}
 
 // Vet holds filter graphs to the tables, unless the descriptor gives the option a pattern of its own.
 func (Driver) Vet(split *descriptors.Split, line cmdline.Line) error {
@@ -72,9 +82,12 @@ func (Driver) Seconds(ctx context.Context, request driver.Request) (float64, err
 // Plan works out every frame of the output.
 func (Driver) Plan(ctx context.Context, request driver.Request) (_ gridlet.Job, err error) {
 	t := &transcode{tools: tools{request.Site}}
-	j := &job{transcode: t, env: request.Env}
+	j := &job{transcode: t, argv: request.Argv, env: request.Env}
 	j.life, j.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if t.command, err = readCommand(request); err == nil {
+		err = t.command.findFiles()
+	}
+	if err == nil {
 		j.joiner, err = newJoiner(t, request)
 	}
 	if err == nil {
@@ -104,6 +117,9 @@ type transcode struct {
 	// fonts is nil unless text is drawn, and firstPass unless the command is a second pass.
 	fonts     *fonts
 	firstPass *firstPass
+	keyframes keyframes
+	// vbv is nil unless the command limits a buffer. It alone changes, as pieces are merged.
+	vbv *vbv
 }
 
 // plan asks first what needs no process.
@@ -111,6 +127,10 @@ func (t *transcode) plan(ctx context.Context, request driver.Request) error {
 	tables, err := readTables(request.Split)
 	if err != nil {
 		return err
+	}
+	// Indexing a whole film would take longer than making a thumbnail of it.
+	if limit := t.command.video().last(keyed(keyFrames)); limit != nil && atoi(limit.value) < 2*leastIntraFrames {
+		return fmt.Errorf("%s leaves too few frames to share", limit.name)
 	}
 	if err := checkRateControl(t.command); err != nil {
 		return err
@@ -127,18 +147,18 @@ func (t *transcode) plan(ctx context.Context, request driver.Request) error {
 	defer probing.Wait()
 	defer cancel()
 	var errSource error
-	probing.Go(func() { t.source, errSource = probeSource(ctx, t.tools, t.command.inputs[0].Shared) })
+	probing.Go(func() { t.source, errSource = probeSource(ctx, t.tools, t.command.inputs[0]) })
 	if t.trial, err = runTrial(ctx, t); err != nil {
 		return err
 	}
 	if t.encoder, err = chooseEncoder(t.command, t.trial, tables); err != nil {
 		return err
 	}
-	if t.userGraph, err = t.filters.embedded(t.trial, t.command.isComplex()); err != nil {
+	if t.vbv, err = newVBV(t.encoder); err != nil {
 		return err
 	}
-	if t.target, err = formatOf(t.trial.output); err != nil {
-		return fmt.Errorf("the output %w", err)
+	if t.target, err = outputFormat(t.trial, t.command); err != nil {
+		return err
 	}
 	if probing.Wait(); errSource != nil {
 		return errSource
@@ -174,6 +194,12 @@ func (t *transcode) layOut(ctx context.Context) error {
 		if err := t.firstPass.shareBits(t.grid); err != nil {
 			return err
 		}
+	}
+	if t.userGraph, err = t.filters.embedded(t.trial, t.command.isComplex()); err != nil {
+		return err
+	}
+	if t.keyframes, err = t.placeKeyframes(); err != nil {
+		return err
 	}
 	t.fonts, err = findFonts(ctx, t, decoded)
 	return err

@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"zing/descriptors/expression"
@@ -21,6 +22,9 @@ import (
 // frame's place, stored values, the clock and chance.
 const stateful expression.Regex = `\b(?:n|x|y|pos|time|rand\w*|st|ld|pkt_\w+|pict_type|duration)\b`
 
+// speedChange is the expressions of setpts that are known. Its groups are a factor, the times, an operator and another factor.
+const speedChange expression.Regex = `(?:(\d*\.?\d+)\*)?(PTS|\(PTS-STARTPTS\)|PTS-STARTPTS$)(?:([*/])(\d*\.?\d+))?`
+
 // filters is the video's filter graph, with what each filter does to time.
 type filters struct {
 	// graph names files as pieces find them.
@@ -30,6 +34,8 @@ type filters struct {
 	names []string
 	// stages are in the order of the graph. A filter that keeps each frame at its time has none.
 	stages []stage
+	// slows means that the output may last longer than its source.
+	slows bool
 }
 
 // stage gives the frames that a filter makes of a clip.
@@ -63,6 +69,7 @@ var modelled = map[string]*model{
 			return nil, !matches(`%\\*\{(?:[^p]|p[^t])|localtime`, o["text"])
 		},
 	},
+	"setpts": {positional: []string{"expr"}, options: "expr=" + speedChange},
 	// Without a duration it counts frames.
 	"fade": {
 		positional: []string{"type"}, options: `(t|type|st|start_time|c|color|alpha)=[\w.#@]+|(d|duration)=[\d.]*[1-9][\d.]*`,
@@ -164,6 +171,9 @@ func (f *filters) addModelled(ctx context.Context, filter *filtergraph.Filter, m
 	if at := slices.IndexFunc(f.files, func(file gridlet.Shared) bool { return file.Name == cmp.Or(values["filename"], values["f"]) }); at >= 0 {
 		f.stages = append(f.stages, subtitleStage(ctx, t, f.files[at], values))
 	}
+	if filter.Name == "setpts" {
+		return f.addSpeedChange(filter, values["expr"]), nil
+	}
 	if m.stage == nil {
 		return true, nil
 	}
@@ -172,6 +182,31 @@ func (f *filters) addModelled(ctx context.Context, filter *filtergraph.Filter, m
 		f.stages = append(f.stages, stage)
 	}
 	return safe, nil
+}
+
+// addSpeedChange also gives a piece's filter the whole video's STARTPTS, once that is known.
+func (f *filters) addSpeedChange(filter *filtergraph.Filter, text string) (safe bool) {
+	m := groups(speedChange.Whole(), text)
+	if m == nil || m[1] != "" && m[2] == "PTS-STARTPTS" {
+		return false
+	}
+	before, errBefore := strconv.ParseFloat(cmp.Or(m[1], "1"), 64)
+	after, errAfter := strconv.ParseFloat(cmp.Or(m[4], "1"), 64)
+	f.slows = f.slows || before > 1 || after > 1 && m[3] == "*" || after < 1 && m[3] == "/"
+	f.stages = append(f.stages, func(c *av.Clip) (*av.Clip, error) {
+		var start float64
+		if m[2] != "PTS" && c.Len() > 0 {
+			start = float64(c.Times[0])
+			filter.Args = strings.Replace(filter.Args, "STARTPTS", fmt.Sprintf("(%d)", c.Times[0]), 1)
+		}
+		return c.SetPTS(func(pts float64) float64 {
+			if m[3] == "/" {
+				return before * (pts - start) / after
+			}
+			return before * (pts - start) * after
+		})
+	})
+	return errBefore == nil && errAfter == nil && before*after > 0
 }
 
 func (f *filters) addFile(typed string, t tools) (name string, err error) {

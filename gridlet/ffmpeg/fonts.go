@@ -64,6 +64,9 @@ func findFonts(ctx context.Context, t *transcode, clip *av.Clip) (*fonts, error)
 	if len(t.trial.encodedOthers()) > 0 {
 		return nil, errors.New("text is drawn on the cover too")
 	}
+	if t.filters.has("setpts") && t.filters.has("subtitles", "ass") {
+		return nil, errors.New("setpts and subtitles can't be split together")
+	}
 	start, length := clip.TimeBase.Seconds(clip.At(0)), 0.1
 	if t.filters.has("subtitles", "ass") {
 		length = clip.TimeBase.Seconds(clip.At(clip.Len())) - start

@@ -1,25 +1,23 @@
 package ffmpeg
 
 import (
-	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"zing/descriptors/expression"
-	"zing/gridlet"
-	"zing/gridlet/ffmpeg/av"
 )
 
 // format is a container that can be cut.
 type format struct {
 	// signature matches a file's first bytes, in hexadecimal.
 	signature expression.Regex
-	// probeArgs and cutArgs come before the input of ffprobe and of the ffmpeg that cuts it.
-	probeArgs, cutArgs []string
+	// demuxArgs and cutArgs come before the input of ffprobe and of the ffmpeg that cuts it.
+	demuxArgs, cutArgs []string
 	// muxArgs say how a cut is written, where that doesn't depend on the file.
 	muxArgs []string
 	// bitstreamFilters are what a copied stream of each codec needs, to be as its encoder would have written it here.
@@ -40,11 +38,15 @@ var (
 		signature:        `^52494646.{8}41564920`,
 		bitstreamFilters: map[string]string{"h264": "h264_mp4toannexb", "hevc": "hevc_mp4toannexb", "mpeg4": "dump_extra"},
 	}
-	formatPS = &format{signature: `^000001ba`, probeArgs: genPTS, cutArgs: genPTS, muxArgs: transportMux}
+	formatFLV = &format{signature: `^464c5601`, playable: true}
+	// Neither of these is one file.
+	formatImages = &format{}
+	formatHLS    = &format{}
+	formatPS     = &format{signature: `^000001ba`, demuxArgs: genPTS, cutArgs: genPTS, muxArgs: transportMux}
 	// There is a sync byte every 188 or 192 bytes, and a recording may begin in the middle of a packet.
 	// ffprobe doesn't recognise a file of a few packets by itself.
 	formatTS = &format{
-		signature: `^(..){0,191}47(.{374}|.{382})47`, probeArgs: slices.Concat([]string{"-f", "mpegts"}, genPTS), cutArgs: genPTS, muxArgs: transportMux,
+		signature: `^(..){0,191}47(.{374}|.{382})47`, demuxArgs: slices.Concat([]string{"-f", "mpegts"}, genPTS), cutArgs: genPTS, muxArgs: transportMux,
 		bitstreamFilters: map[string]string{"mpeg4": "dump_extra"}, playable: true,
 	}
 )
@@ -61,17 +63,31 @@ func formatOf(path string) (*format, error) {
 	if err != nil {
 		return nil, fmt.Errorf("can't be read: %w", err)
 	}
-	for _, f := range []*format{formatMOV, formatMatroska, formatAVI, formatPS, formatTS} {
+	for _, f := range []*format{formatMOV, formatMatroska, formatAVI, formatFLV, formatPS, formatTS} {
 		if matches(f.signature, hex.EncodeToString(start)) {
 			return f, nil
 		}
 	}
-	return nil, errors.New("is in none of the formats that split (MP4, MOV, Matroska, WebM, AVI, MPEG-PS and MPEG-TS)")
+	return nil, errors.New("is in none of the formats that split (MP4, MOV, Matroska, WebM, AVI, FLV, MPEG-PS and MPEG-TS)")
 }
 
-// probe lists a file's video streams, or all its streams, and their packets.
-func (f *format) probe(ctx context.Context, t tools, file gridlet.Shared, allStreams bool) (*av.Probe, error) {
-	return t.probe(ctx, file, slices.Concat(f.probeArgs, when(!allStreams, "-select_streams", "V"), []string{
+func outputFormat(t *trial, c *command) (*format, error) {
+	switch {
+	case t.muxer == "hls" && c.written.first == filepath.Base(c.output.typed):
+		return formatHLS, nil
+	case t.muxer == "image2" && isPattern(c.output.typed):
+		return formatImages, nil
+	}
+	f, err := formatOf(filepath.Join(t.dir, c.written.first))
+	if err != nil {
+		return nil, fmt.Errorf("the output %w", err)
+	}
+	return f, nil
+}
+
+// probeArgs list a file's streams and their packets.
+func (f *format) probeArgs() []string {
+	return slices.Concat(f.demuxArgs, []string{
 		"-show_streams", "-show_entries", "packet=codec_type,stream_index,pts,dts,duration,pos,size,flags:format=nb_streams,start_time:format_tags=major_brand",
-	})...)
+	})
 }

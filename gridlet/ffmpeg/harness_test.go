@@ -88,7 +88,10 @@ func (path appendTo) Write(data []byte) (int, error) {
 func warnings(path string) (lines []string) {
 	text, _ := os.ReadFile(path)
 	for _, match := range regexp.MustCompile(`\[(warning|error|fatal)\] .*`).FindAllString(string(text), -1) {
-		lines = append(lines, strings.NewReplacer("plain.", "out.", "ours.", "out.").Replace(match))
+		// This one depends on the machine's load.
+		if !strings.Contains(match, "Thread message queue") {
+			lines = append(lines, strings.NewReplacer("plain.", "out.", "ours.", "out.").Replace(match))
+		}
 	}
 	slices.Sort(lines)
 	return slices.Compact(lines)

@@ -1,12 +1,13 @@
 package ffmpeg
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"zing/gridlet"
+	"zing/gridlet/ffmpeg/container"
 )
 
 const (
@@ -18,9 +19,10 @@ const (
 // job is a transcode as a gridlet.Job, whose units are frames or groups of them.
 type job struct {
 	*transcode
+	argv    []string
 	env     func(threads int) ([]string, error)
 	outline gridlet.Outline
-	// group is how many frames make a unit. For a second pass it is their average.
+	// group is how many frames make a unit. Where units differ, it is their average.
 	group   int
 	checker checker
 	joiner  *joiner
@@ -34,17 +36,23 @@ func (j *job) Outline() gridlet.Outline { return j.outline }
 
 func (j *job) describe(outline gridlet.Outline) {
 	frames := j.grid.Len()
-	j.group = min(j.encoder.fixedGOP(), frames)
-	units := func(frames int) int { return (frames + j.group - 1) / j.group }
-	outline.Units, outline.Unit = units(frames), "group"
-	if j.firstPass != nil {
-		outline.Units = len(j.firstPass.Keyframes)
+	outline.Units, outline.Unit, j.group = j.keyframes.units(frames), "group", j.keyframes.gop
+	if j.keyframes.starts != nil {
 		j.group = frames / outline.Units
 	} else if j.group == 1 {
 		outline.Unit, outline.Snap = "frame", j.grid.Snapper()
 	}
+	units := func(frames int) int { return (frames + j.group - 1) / j.group }
+	longest, images := j.grid.MaxPiece(), j.command.inputs[0].images
+	if len(images) > maxPieceImages {
+		longest = min(cmp.Or(longest, frames), max(1, maxPieceImages*frames/len(images)))
+	}
 	least, most := j.encoder.pieceLimits(frames, j.source.stream.KeyWeight())
-	outline.MinUnits, outline.MaxUnits, outline.MaxPieces = units(least), units(j.grid.MaxPiece()), most
+	if j.vbv != nil {
+		// Each piece starts with less in the buffer than it might have had, which costs quality for about as long as that takes to fill.
+		most = max(2, min(most, int(j.grid.TimeBase.Seconds(j.grid.PTS[frames-1]-j.grid.PTS[0])*j.vbv.rate/j.vbv.size/8)))
+	}
+	outline.MinUnits, outline.MaxUnits, outline.MaxPieces = units(least), units(longest), most
 	if !j.trial.release.countsMuxedFrames {
 		outline.Lead = units(j.encoder.lookAhead())
 	}
@@ -64,6 +72,7 @@ func (j *job) describe(outline gridlet.Outline) {
 			outline.Sources = append(outline.Sources, file.Path)
 		}
 	}
+	outline.Sources = append(outline.Sources, images[min(len(images), trialImages):]...)
 	outline.Preview = j.joiner.preview()
 	j.outline = outline
 }
@@ -78,28 +87,22 @@ func (j *job) cost(frames gridlet.Span, encode, decode float64) gridlet.Cost {
 	if j.firstPass != nil {
 		up, down = up+j.firstPass.treeOf(frames).Size(), int64(j.firstPass.Bits(frames.From, frames.To)/8)
 	}
+	if j.encoder.name == "png" {
+		down = int64(frames.Len() * j.trial.picture.width * j.trial.picture.height)
+	}
 	return gridlet.Cost{CPU: encode*float64(frames.Len()) + decode*float64(packets), Up: up, Down: down}
 }
 
 // framesOf turns a span of the job's units into one of frames.
 func (j *job) framesOf(span gridlet.Span) gridlet.Span {
-	frameOf := func(unit int) int {
-		switch {
-		case j.firstPass == nil:
-			return min(unit*j.group, j.grid.Len())
-		case unit < len(j.firstPass.Keyframes):
-			return j.firstPass.Keyframes[unit]
-		}
-		return j.grid.Len()
-	}
-	return gridlet.Span{From: frameOf(span.From), To: frameOf(span.To)}
+	return gridlet.Span{From: j.keyframes.frameOf(span.From, j.grid.Len()), To: j.keyframes.frameOf(span.To, j.grid.Len())}
 }
 
 // Cut reads the packets only when the gridlet is sent.
 func (j *job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gridlet, error) {
 	frames := j.framesOf(span)
 	piece := j.grid.Piece(frames.From, frames.To)
-	inputs := []gridlet.Input{{Name: cutName, Write: func(w io.Writer) error { return j.source.cutter.write(j.life, w, piece.Cut) }}}
+	inputs := j.source.cutter.inputs(j.life, piece.Cut)
 	if j.firstPass != nil {
 		inputs = append(inputs, j.firstPass.inputs(frames)...)
 	}
@@ -133,10 +136,21 @@ func (j *job) Merge(_ context.Context, span gridlet.Span, result gridlet.Result)
 	if err != nil {
 		return err
 	}
+	if j.vbv != nil {
+		err = piece.withSegment(j.grid, func(segment *container.Segment) error {
+			return j.vbv.admit(j.vbv.drainOf(piece.frames, segment.Sizes(), j.grid))
+		})
+	}
+	if err != nil {
+		return err
+	}
 	return j.joiner.add(piece)
 }
 
 func (j *job) Finish(ctx context.Context) (int, error) { return 0, j.joiner.finish(ctx) }
+
+// Remainder implements gridlet.Deliverer. Reports of progress are no reason not to start again.
+func (j *job) Remainder() []string { return j.argv }
 
 // Close stops the join, and removes what it wrote.
 func (j *job) Close() error {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -31,10 +32,16 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 		"-i in.mp4 -x264-params bitrate=90 out.mp4":               "bitrate=90",
 		"-i in.mp4 -pass 2 out.mp4":                               "left no ffmpeg2pass-0.log",
 		"-i in.mp4 -b:v 1M -pass 1 out.mp4":                       "a first pass",
-		"-i in.mp4 -maxrate 1M -bufsize 1M out.mp4":               "-bufsize can't be split",
+		"-i in.mp4 -maxrate 1M out.mp4":                           "-maxrate and -bufsize split only together",
+		"-i in.mp4 -shortest out.mp4":                             "-shortest splits only if",
+		"-i in.mp4 -hls_list_size 0 out.m3u8":                     "keyframes at fixed times",
+		"-i in.mp4 -g 9 -sc_threshold 0 out.m3u8":                 "-hls_list_size 0",
+		"-i in.mp4 -force_key_frames source out.mp4":              "splits only as expr",
+		"-i in.mp4 -vf setpts=N*2 out.mp4":                        `"setpts=N*2" is not known`,
+		"-i none%d.png out.mp4":                                   "doesn't name",
 		"-i in.mp4 -b:v 1M -pass 2 out.webm":                      "only a second pass of libx264",
 		"-i in.mp4 out.avi":                                       "without -q:v, mpeg4",
-		"-i in.mp4 -frames:v 9 out.mp4":                           "counts frames",
+		"-i in.mp4 -frames:v 9 out.mp4":                           "-frames splits only if",
 		"-i in.mp4 -nonesuch 1 out.mp4":                           "-nonesuch",
 		"-r 5 -i in.mp4 out.mp4":                                  "before an input",
 		"-i in.mp4 -c copy out.mkv":                               "copied",
@@ -126,6 +133,7 @@ func TestDoubtfulPiecesAreNeverDelivered(t *testing.T) {
 	}
 	must(t, job.Close())
 	left, _ := filepath.Glob(filepath.Join(dir, "*"))
+	left = slices.DeleteFunc(left, func(path string) bool { return filepath.Base(path) == ".stderr" })
 	if kept := shell(t, dir, "cat out.mp4"); kept != "precious\n" || len(left) != 2 {
 		t.Errorf("the output holds %.20q, and the folder %q", kept, left)
 	}

@@ -21,7 +21,10 @@ import (
 // joiner makes one output of the pieces, as they arrive.
 type joiner struct {
 	*transcode
-	output driver.Output
+	stage func(typed string) (driver.Output, error)
+	// folder is where the output is made.
+	folder   string
+	progress *progress
 	// sample is the video of the trial's output, which the joined one must be like.
 	sample av.StreamInfo
 	// said is the warnings of the join, and piecesSaid those of the pieces. They are held back, since the plain command may yet run.
@@ -38,27 +41,25 @@ type joiner struct {
 
 func newJoiner(t *transcode, request driver.Request) (*joiner, error) {
 	output, err := request.Stage(t.command.output.typed)
-	return &joiner{transcode: t, output: output, early: map[int]*encoded{}, arrived: make(chan struct{}, 1)}, err
+	return &joiner{transcode: t, stage: request.Stage, folder: output.Folder, early: map[int]*encoded{}, arrived: make(chan struct{}, 1)}, err
 }
-
-func (j *joiner) path() string { return filepath.Join(j.output.Folder, j.command.output.Name) }
 
 // preview is a file that can be played while it grows.
 func (j *joiner) preview() string {
 	if j.target.playable {
-		return j.path()
+		return filepath.Join(j.folder, j.command.output.Name)
 	}
 	return filepath.Join(j.tools.Scratch, "preview.mkv")
 }
 
 func (j *joiner) start(ctx context.Context) error {
-	if err := os.RemoveAll(j.output.Folder); err != nil {
+	if err := os.RemoveAll(j.folder); err != nil {
 		return err
 	}
-	if err := os.Mkdir(j.output.Folder, 0o700); err != nil {
+	if err := os.Mkdir(j.folder, 0o700); err != nil {
 		return err
 	}
-	j.done = make(chan struct{})
+	j.done, j.progress = make(chan struct{}), newProgress(j.transcode)
 	go func() {
 		defer close(j.done)
 		j.err = j.run(ctx)
@@ -67,7 +68,7 @@ func (j *joiner) start(ctx context.Context) error {
 }
 
 func (j *joiner) run(ctx context.Context) (err error) {
-	if _, j.sample, err = j.probeOutput(ctx, j.trial.output); err != nil {
+	if _, j.sample, err = j.probeOutput(ctx, j.trial.dir); err != nil {
 		return err
 	}
 	j.said.add(j.trial.advice...)
@@ -85,7 +86,7 @@ func (j *joiner) run(ctx context.Context) (err error) {
 			cancel(err)
 		}
 	}()
-	err = j.tools.runLogged(ctx, gridlet.Run{Argv: j.muxArgs(j.sample), Dir: j.output.Folder, Stdin: r}, j.command.inputFiles(), j.watch)
+	err = j.tools.runLogged(ctx, gridlet.Run{Argv: j.muxArgs(j.sample), Dir: j.folder, Stdin: r}, j.command.inputFiles(), j.watch)
 	cancel(err)
 	r.Close()
 	<-fed
@@ -174,6 +175,7 @@ func (j *joiner) add(piece *encoded) error {
 	j.early[piece.frames.From] = piece
 	j.mutex.Unlock()
 	wake.Nudge(j.arrived)
+	j.progress.add(piece)
 	if wake.IsClosed(j.done) {
 		return j.err
 	}
@@ -190,12 +192,26 @@ func (j *joiner) finish(ctx context.Context) error {
 	if j.err != nil {
 		return j.err
 	}
-	if err := j.checkOutput(ctx, j.path(), j.sample); err != nil {
+	names, size, err := j.command.written.written(j.folder)
+	if err == nil {
+		err = j.checkOutput(ctx, j.folder, len(names), j.sample)
+	}
+	if err != nil {
 		return fmt.Errorf("the joined file is not right: %w", err)
+	}
+	outputs, err := j.command.written.stage(names, j.stage)
+	for i, output := range outputs {
+		if err == nil {
+			err = output.Commit(filepath.Join(j.folder, names[i]))
+		}
+	}
+	if err != nil {
+		return err
 	}
 	j.said.add(j.piecesSaid.list...)
 	j.report(j.tools.Stderr, j.said.list)
-	return j.output.Commit(j.path())
+	j.progress.end(size)
+	return nil
 }
 
 // close waits for a join whose context has ended.
@@ -204,5 +220,5 @@ func (j *joiner) close() error {
 		return nil
 	}
 	<-j.done
-	return os.RemoveAll(j.output.Folder)
+	return os.RemoveAll(j.folder)
 }

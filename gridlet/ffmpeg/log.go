@@ -38,6 +38,8 @@ type verboseLog struct {
 	lavf int
 	// demuxers has the format of each input.
 	demuxers []string
+	// duration is the line that gives the first one's.
+	duration string
 	muxer    string
 	// kinds has Video, Audio, Subtitle, Data, Attachment or Cover for each stream of the inputs.
 	kinds map[streamID]string
@@ -88,6 +90,7 @@ var logLines = []struct {
 }{
 	{`^  libavformat +(\d+)\. *(\d+)`, func(l *verboseLog, m []string) { l.lavf = cmp.Or(l.lavf, 1000*atoi(m[1])+atoi(m[2])) }},
 	{`^Input #\d+, (\S+), from`, func(l *verboseLog, m []string) { l.demuxers = note(l.demuxers, m[1]) }},
+	{`^  Duration: [ -~]*$`, func(l *verboseLog, m []string) { l.duration = cmp.Or(l.duration, m[0]) }},
 	{`Output #0, (\w+), to`, func(l *verboseLog, m []string) { l.muxer = cmp.Or(l.muxer, m[1]) }},
 	{`^ {2,4}Stream #(\d+:\d+)\S*: ([A-Z]\w+):(?:.*(\(attached pic\)))?`, func(l *verboseLog, m []string) {
 		if m[3] != "" {

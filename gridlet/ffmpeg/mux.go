@@ -39,7 +39,7 @@ func (t *transcode) muxArgs(sample av.StreamInfo) []string {
 		when(!release.threaded, "-thread_queue_size", queue),
 		[]string{"-f", "matroska", "-i", "pipe:0"}, slices.Repeat(c.inputs[0].options.words(), reopened),
 		mappings, t.videoTags(sample), t.coverArgs(),
-		c.output.options.without(func(o option) bool { return o.key == keyMapping || o.isVideoOnly() }).words(),
+		c.output.options.without(func(o option) bool { return keyed(keyMapping, "shortest")(o) || o.isVideoOnly() }).words(),
 		[]string{"-c:v:0", "copy", "-r:v:0", timeBase.Inverse().String(), "-time_base:v:0", streamTimeBase, "-bsf:v:0", t.bitstreamFilters(sample), c.output.Name},
 		t.nullOutput(),
 	)

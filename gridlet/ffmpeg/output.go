@@ -5,24 +5,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
-	"zing/gridlet"
 	"zing/gridlet/ffmpeg/av"
 )
 
 // maxDisorder is the seconds by which audio may be stored ahead of the video, or behind it.
 const maxDisorder = 1.5
 
-// probeOutput probes a file that the trial or the join wrote, and finds its video.
-func (t *transcode) probeOutput(ctx context.Context, path string) (*av.Probe, av.StreamInfo, error) {
-	// A link that the command left would lead the probe out of its sandbox.
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
-		return nil, av.StreamInfo{}, errors.New("the command wrote no file")
-	}
-	probe, err := t.target.probe(ctx, t.tools, gridlet.Shared{Name: t.command.output.Name, Path: path}, true)
+// probeOutput probes what the trial or the join wrote in a folder, and finds its video.
+func (t *transcode) probeOutput(ctx context.Context, dir string) (*av.Probe, av.StreamInfo, error) {
+	probe, err := t.tools.probeIn(ctx, dir, append(t.target.probeArgs(), t.command.written.first))
 	if err != nil {
 		return nil, av.StreamInfo{}, err
 	}
@@ -34,8 +27,8 @@ func (t *transcode) probeOutput(ctx context.Context, path string) (*av.Probe, av
 }
 
 // checkOutput demands every frame at its time, in a stream like the sample, with the audio stored beside it.
-func (t *transcode) checkOutput(ctx context.Context, path string, sample av.StreamInfo) error {
-	probe, video, err := t.probeOutput(ctx, path)
+func (t *transcode) checkOutput(ctx context.Context, dir string, files int, sample av.StreamInfo) error {
+	probe, video, err := t.probeOutput(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -44,6 +37,12 @@ func (t *transcode) checkOutput(ctx context.Context, path string, sample av.Stre
 		if got != want[i] {
 			return fmt.Errorf("its %s is %s, not %s", got.name, got.value, want[i].value)
 		}
+	}
+	if t.target == formatImages {
+		if files != t.grid.Len() {
+			return fmt.Errorf("there are %d images, not %d", files, t.grid.Len())
+		}
+		return nil
 	}
 	if t.firstPass != nil {
 		if err := t.firstPass.checkSize(probe.Packets[video.Index]); err != nil {
@@ -55,7 +54,7 @@ func (t *transcode) checkOutput(ctx context.Context, path string, sample av.Stre
 		return err
 	}
 	allowed := maxDisorder
-	if t.command.output.options.last(func(o option) bool { return o.name == "-movflags" && strings.Contains(o.value, "frag_keyframe") }) != nil {
+	if t.command.output.options.last(func(o option) bool { return o.name == "-movflags" && matches(`frag|dash|cmaf`, o.value) }) != nil {
 		// A fragment holds each stream's packets in turn.
 		allowed += timeBase.Seconds(longestGOP(probe.Packets[video.Index]))
 	}

@@ -23,7 +23,8 @@ func (Driver) PieceOptions() descriptors.Named[descriptors.Option] {
 	return descriptors.Named[descriptors.Option]{
 		{Name: "sourceTimes", Value: descriptors.Option{Names: []string{"-copyts"}}},
 		{Name: "report", Value: descriptors.Option{Names: []string{"-progress"}, Values: []descriptors.Regex{"pipe:2"}}},
-		{Name: "number", Value: descriptors.Option{Names: []string{"-cluster_size_limit", "-flush_packets"}, Values: []descriptors.Regex{`\d+`}}},
+		{Name: "number", Value: descriptors.Option{Names: []string{"-cluster_size_limit", "-flush_packets", "-rc_init_occupancy"}, Values: []descriptors.Regex{`\d+`}}},
+		{Name: "times", Value: descriptors.Option{Names: []string{"-force_key_frames"}, Values: []descriptors.Regex{`[^/]*`}}},
 	}
 }
 
@@ -35,7 +36,7 @@ func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) 
 		// An excerpt adds a trim filter, which moves the place where pixel formats are converted. So does one that never ends.
 		when(c.seeks() || c.inputs[0].length != nil, "-t", "9999999"),
 		[]string{"-filter_threads", count, "-filter_complex_threads", count, "-threads", count},
-		when(t.trial.isBroadcast(), "-f", "mpegts"), []string{"-i", cutName},
+		t.source.cutter.args(),
 	)
 	// Inputs keep their numbers. A still picture stands in for any that the filters don't read.
 	for n, stills := 1, t.trial.stills; len(stills) > 0 && n <= slices.Max(stills); n++ {
@@ -48,6 +49,12 @@ func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) 
 	}
 	argv = append(argv, "-an", "-sn", "-dn", "-map_metadata", "-1", "-map_chapters", "-1", "-fps_mode", "passthrough")
 	argv = append(argv, t.encoder.args(frames.Len(), threads)...)
+	argv = append(argv, t.keyframes.args(frames, func(frame int) float64 {
+		return t.grid.TimeBase.Seconds(t.grid.PTS[frame] - t.grid.PTS[frames.From] + t.firstPTS(frames))
+	})...)
+	if t.vbv != nil {
+		argv = append(argv, t.vbv.args(frames, t.trial.x264Level)...)
+	}
 	if t.encoder.name == "mpeg2video" {
 		argv = append(argv, "-timecode", t.gopTimecode(frames.From))
 	}
@@ -77,14 +84,21 @@ func (t *transcode) pieceGraph(frames gridlet.Span, piece av.Piece) string {
 	// A trim at the end would stop ffmpeg before it has decoded all the shared frames.
 	fmt.Fprintf(&graph, ";%s;[%s]trim=start=%f,select='lt(t,%f)',", t.userGraph, outputLabel, piece.KeepFrom, piece.KeepUntil)
 	fmt.Fprintf(&graph, "settb=%s,setpts=N,fps=%s,setpts='%s',select='gte(pts,0)'", t.grid.TimeBase, rate, av.Expression(piece.Table))
-	if t.encoder.name == "mpeg4" {
-		// It writes each frame's time into the stream.
-		fmt.Fprintf(&graph, ",setpts=PTS+%d", max(t.grid.PTS[frames.From], 0))
+	if first := t.firstPTS(frames); first != 0 {
+		fmt.Fprintf(&graph, ",setpts=PTS+%d", first)
 	}
 	if t.sync.Mode.Fills() {
 		fmt.Fprintf(&graph, ",fps=%s", rate)
 	}
 	return graph.String()
+}
+
+// firstPTS is where a piece's times start. MPEG-4 writes each frame's time into the stream.
+func (t *transcode) firstPTS(frames gridlet.Span) int64 {
+	if t.encoder.name != "mpeg4" {
+		return 0
+	}
+	return max(t.grid.PTS[frames.From], 0)
 }
 
 // gopTimecode is that of a frame, for MPEG-2's GOP headers. av_timecode_init_from_string carries any number of frames over.

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -43,14 +44,14 @@ func (d dice) seconds(from, to float64) string {
 
 // source returns a script that makes a short video, and the video's name.
 func (d dice) source() (script, name string) {
-	container := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "ts", "mpg")
+	container := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "ts", "mpg", "flv")
 	gop, reorder := d.of("1", "5", "12", "25", "999"), d.of("0", "1", "2", "3")
 	h264 := "libx264 -preset veryfast -bf " + reorder + " -x264-params scenecut=0:b-adapt=0:open-gop=" + d.of("0", "1")
 	hevc := "libx265 -preset ultrafast -x265-params log-level=0:pools=1:open-gop=" + d.of("0", "1") + ":bframes=" + reorder
 	mpeg4, mpeg2, vp9 := "mpeg4 -q:v 4 -bf "+reorder, "mpeg2video -q:v 4 -bf "+reorder, "libvpx-vp9 -cpu-used 8 -deadline realtime"
 	codec := d.of(map[string][]string{
 		"mp4": {h264, h264, hevc, mpeg4, vp9}, "mov": {h264, hevc, "prores", "mjpeg"}, "mkv": {h264, h264, hevc, vp9, mpeg2, "ffv1"},
-		"webm": {vp9, "libvpx -cpu-used 8"}, "avi": {mpeg4, mpeg4, h264, "mjpeg"}, "ts": {h264, hevc, mpeg2}, "mpg": {mpeg2},
+		"webm": {vp9, "libvpx -cpu-used 8"}, "avi": {mpeg4, mpeg4, h264, "mjpeg"}, "ts": {h264, hevc, mpeg2}, "mpg": {mpeg2}, "flv": {h264, "flv -q:v 4"},
 	}[container]...)
 
 	rate := d.of("24000/1001", "25", "30000/1001", "30", "50")
@@ -108,7 +109,8 @@ func (d dice) example() example {
 	var filters []string
 	for range d.IntN(3) {
 		filters = append(filters, d.of("scale=48:32", "scale=-2:34", "hflip", "crop=iw-16:ih-8", "pad=iw+16:ih+8", "eq=gamma=1.3", "hue=h=t*90",
-			"yadif", "yadif=1", "bwdif", "bwdif=0", "fps=12", "fps=60000/1001", "fps=24", "fade=in:st=0.2:d=1", "fade=t=out:st=1:d=1.5"))
+			"yadif", "yadif=1", "bwdif", "bwdif=0", "fps=12", "fps=60000/1001", "fps=24",
+			"setpts=PTS/2", "setpts=0.8*PTS", "setpts=PTS-STARTPTS", "setpts=1.5*(PTS-STARTPTS)", "fade=in:st=0.2:d=1", "fade=t=out:st=1:d=1.5"))
 	}
 	graph := strings.Join(filters, ",")
 	// Release 5.1 deinterlaces 10 bits differently from run to run.
@@ -116,24 +118,28 @@ func (d dice) example() example {
 		graph = "format=yuv422p," + graph
 	}
 	if graph != "" {
-		command += " -vf " + graph
+		command += " -vf '" + graph + "'"
 	}
 	command += d.rarely("-r 12.5", "-r 30000/1001", "-r 60", "-r 24", "-fps_mode cfr", "-fps_mode vfr")
 
 	command += d.rarely("-metadata comment=mine", "-map_metadata -1", "-metadata:s:v:0 language=deu") + d.rarely("-ar 48000", "-ac 2", "-af volume=0.5", "-an")
 
-	extension := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts")
+	command += d.rarely("-an -frames:v "+strconv.Itoa(8+d.IntN(40)), "-avoid_negative_ts make_zero", "-force_key_frames 'expr:gte(t,n_forced*0.5)'")
+
+	extension := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "flv")
 	encoders := []string{"libx264 -qp 0 -preset ultrafast", "libx264 -qp 0 -preset veryfast -g 7"}
 	switch extension {
 	case "webm":
 		encoders = []string{"libvpx-vp9 -lossless 1 -cpu-used 8 -deadline realtime -pix_fmt yuv420p"}
 	case "avi":
 		encoders = append(encoders, "ffv1")
+	case "flv":
+		command += " -ar 44100"
 	default:
 		encoders = append(encoders, "libx265 -preset ultrafast -x265-params lossless=1:log-level=0")
 	}
 	c := example{prepare: script, command: command + " -c:v " + d.of(encoders...), extension: extension}
-	c.whole = "doesn't find a keyframe|depend on the audio"
+	c.whole = "doesn't find a keyframe|depend on the audio|setpts that slows|setpts can't|setpts gives"
 	for range 1 + d.IntN(3) {
 		c.cuts = append(c.cuts, d.Float64())
 	}

@@ -23,6 +23,8 @@ type release struct {
 	movIsVFR bool
 	// stretchesLastFrame: the decoder distrusts a last frame of one tick (video_duration_estimate).
 	stretchesLastFrame bool
+	// setptsStrips: setpts drops the frames' durations or the frame rate, in ways that vary by patch release.
+	setptsStrips bool
 	// threaded: every stage has its own thread (ffmpeg_sched.c). The same release logs timestamp
 	// discontinuities as warnings, and gives bitstream filters the time base of their input.
 	threaded bool
@@ -35,6 +37,10 @@ var releases = []release{
 	{name: "6.1", lavf: 60016, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, keepsDurations: true},
 	{
 		name: "7.0", lavf: 61000, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, keepsDurations: true,
+		movIsVFR: true, stretchesLastFrame: true, setptsStrips: true, threaded: true,
+	},
+	{
+		name: "8.1", lavf: 62012, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, keepsDurations: true,
 		movIsVFR: true, stretchesLastFrame: true, threaded: true,
 	},
 }

@@ -100,7 +100,8 @@ func TestEveryReleasesLogIsReadAlike(t *testing.T) {
 		if got != trials[name].want {
 			t.Errorf("%s:\ngot  %s\nwant %s", path, got, trials[name].want)
 		}
-		if seen[found.release.name] = true; found.release.name != min(version, releases[len(releases)-1].name) {
+		later := slices.ContainsFunc(releases, func(r release) bool { return r.name > found.release.name && r.name <= version })
+		if seen[found.release.name] = true; found.release.name > version || later {
 			t.Errorf("%s is taken for release %s", path, found.release.name)
 		}
 		// The rows' claims that a log can show.

@@ -52,7 +52,7 @@ func (j *job) truncate(file *os.File, span gridlet.Span, partial gridlet.Result)
 	var longest, atKey container.Prefix
 	for _, prefix := range slices.Backward(prefixes) {
 		end := frames.From + prefix.Frames
-		if _, whole := j.unitAt(end); whole && piece.vouchesFor(j.grid.Seam(end)) {
+		if _, whole := j.keyframes.unitAt(end, j.grid.Len()); whole && piece.vouchesFor(j.grid.Seam(end)) {
 			if longest = cmp.Or(longest, prefix); prefix.BeforeKey || end == frames.To {
 				atKey = prefix
 				break
@@ -68,17 +68,6 @@ func (j *job) truncate(file *os.File, span gridlet.Span, partial gridlet.Result)
 	if kept.Frames == 0 {
 		return 0, nil
 	}
-	end, _ := j.unitAt(frames.From + kept.Frames)
+	end, _ := j.keyframes.unitAt(frames.From+kept.Frames, j.grid.Len())
 	return end - span.From, file.Truncate(kept.Size)
-}
-
-// unitAt is the unit that starts at a frame, if one does. The frame after the last gives the number of units.
-func (j *job) unitAt(frame int) (unit int, starts bool) {
-	switch {
-	case frame == j.grid.Len():
-		return j.outline.Units, true
-	case j.firstPass != nil:
-		return slices.BinarySearch(j.firstPass.Keyframes, frame)
-	}
-	return frame / j.group, frame%j.group == 0
 }

@@ -25,9 +25,9 @@ func TestDonorsRunOnlyListedFilters(t *testing.T) {
 		{text, `'mov'ie=x`, `"movie=x" is not known`},
 		{text, "drawtext=/text=secret", "is not known"},
 		{text, "null;[a", "lacks its ]"},
-		{text, "sobel", "is not known"},
-		{with("{filters: {perFrame: [sobel]}}"), "sobel,hflip", ""},
-		{with("{filters: {perframe: [sobel]}}"), "hflip", "filters.perFrame"},
+		{text, "kirsch", "is not known"},
+		{with("{filters: {perFrame: [kirsch]}}"), "kirsch,hflip", ""},
+		{with("{filters: {perframe: [kirsch]}}"), "hflip", "filters.perFrame"},
 		{strings.Replace(text, "driver: ffmpeg", "driver: other", 1), "hflip", "no driver"},
 	} {
 		dir := t.TempDir()

@@ -83,18 +83,27 @@ func (t tools) inFolder(work func(dir string) error) error {
 }
 
 func (t tools) probe(ctx context.Context, file gridlet.Shared, args ...string) (probe *av.Probe, err error) {
-	argv := slices.Concat([]string{"ffprobe", "-v", "warning", "-of", "json=compact=1"}, args, []string{file.Name})
-	var said lastLine
-	err = t.inFolder(func(dir string) error {
-		return pipe(func(w io.Writer) error {
-			return t.run(ctx, gridlet.Run{Argv: argv, Dir: dir, Stdout: w, Stderr: &said}, file)
-		}, func(r io.Reader) (err error) {
-			probe, err = av.ReadProbe(r)
-			return err
-		})
+	err = t.inFolder(func(dir string) (err error) {
+		probe, err = t.probeIn(ctx, dir, append(args, file.Name), file)
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s can't be indexed: %w", filepath.Base(file.Path), err)
+	}
+	return probe, nil
+}
+
+func (t tools) probeIn(ctx context.Context, dir string, args []string, files ...gridlet.Shared) (probe *av.Probe, err error) {
+	argv := append([]string{"ffprobe", "-v", "warning", "-of", "json=compact=1"}, args...)
+	var said lastLine
+	err = pipe(func(w io.Writer) error {
+		return t.run(ctx, gridlet.Run{Argv: argv, Dir: dir, Stdout: w, Stderr: &said}, files...)
+	}, func(r io.Reader) (err error) {
+		probe, err = av.ReadProbe(r)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	probe.Warned = len(said) > 0
 	return probe, nil

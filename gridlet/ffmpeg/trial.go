@@ -22,8 +22,8 @@ import (
 type trial struct {
 	*verboseLog
 	release release
-	// output is the path of the file that it wrote.
-	output string
+	// dir holds what it wrote.
+	dir string
 	// place is the video's number among the output's streams, and others those of any further videos and covers.
 	place  int
 	others []int
@@ -40,7 +40,7 @@ type trial struct {
 func trialArgs(c *command, graph string) []string {
 	argv := slices.Concat(
 		[]string{"ffmpeg", "-nostdin", "-nostats", "-v", "repeat+verbose", "-debug_ts"}, c.inputWords(),
-		c.output.options.without(func(o option) bool { return o.key == keyExcerpt || o.key == keyFilters && o.isVideoOnly() }).words(),
+		c.output.options.without(func(o option) bool { return o.key == keyExcerpt || keyed(keyFilters, keyFrames)(o) && o.isVideoOnly() }).words(),
 	)
 	if given := c.graph(); given != nil {
 		argv = append(argv, given.words[0], graph)
@@ -63,8 +63,17 @@ func runTrial(ctx context.Context, t *transcode) (*trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	found.output = filepath.Join(dir, t.command.output.Name)
-	if (found.uses > 1 || t.filters.has("split")) && t.filters.has("fps", "yadif", "bwdif") {
+	found.dir = dir
+	if _, _, err := t.command.written.written(dir); err != nil {
+		return nil, err
+	}
+	if found.release.setptsStrips && t.filters.has("setpts") {
+		return nil, errors.New("setpts can't be split with ffmpeg 7.0 to 8.0")
+	}
+	if t.filters.slows && len(found.mappings) > 1 && (found.isBroadcast() || t.command.seeks()) {
+		return nil, errors.New("setpts that slows a video with audio can't be split after -ss, or from MPEG-TS or MPEG-PS")
+	}
+	if (found.uses > 1 || t.filters.has("split")) && t.filters.has("fps", "yadif", "bwdif", "setpts") {
 		return nil, errors.New("the branches of the graph may have frames at different times")
 	}
 	if !found.release.threaded && t.filters.has("fps") && t.command.inputs[0].length != nil && len(found.mappings) > 1 {
@@ -126,15 +135,19 @@ func (t *trial) readGraphInputs(c *command) error {
 
 func (t *trial) check(c *command) error {
 	pictures := slices.Compact(slices.DeleteFunc(slices.Clone(t.sources), func(s bufferSource) bool { return s.stream != t.video }))
+	// Where the other streams then end depends on how far the encoder lags.
+	ending := c.output.options.last(keyed(keyFrames, "shortest"))
 	switch {
 	case !strings.HasPrefix(string(t.video), "0:") || t.kinds[t.video] != "Video" || len(pictures) == 0:
 		return errors.New("the output's first video doesn't come from the first input")
 	case slices.ContainsFunc(t.encodedOthers(), func(n int) bool { return t.kinds[t.mappings[t.others[n-1]].source] != "Cover" }):
 		return errors.New("more than one video is encoded")
-	case !slices.Contains([]string{"mp4", "mov", "ipod", "matroska", "webm", "avi", "mpegts"}, t.muxer):
+	case !slices.Contains([]string{"mp4", "mov", "ipod", "matroska", "webm", "avi", "mpegts", "flv", "hls", "image2"}, t.muxer):
 		return fmt.Errorf("the output format %s is not known to be safe in pieces", t.muxer)
 	case t.demuxers[0] == "avi" && c.inputs[0].options.last(keyed(keyMuxFlags)) != nil:
 		return errors.New("genpts gives an AVI file other times than its index has")
+	case ending != nil && len(t.mappings) > 1:
+		return fmt.Errorf("%s splits only if the output has no stream but the video; -t splits", ending.name)
 	case t.jumps:
 		return errors.New("the input's timestamps jump")
 	case len(pictures) > 1:
@@ -217,9 +230,10 @@ func (t *trial) firstFrames(c *command) (times []int64) {
 func (t *transcode) frameSync(filtered *av.Clip) av.FrameSync {
 	c, release := t.command, t.trial.release
 	nominal := 1 / (filtered.Rate.Float() * t.trial.timeBase.Float())
+	limit, _ := c.video().last(keyed(keyFrames)).integer()
 	seeks, isComplex, unfiltered := c.seeks(), c.isComplex(), c.graph() == nil
 	return av.FrameSync{
-		Mode: t.syncMode(), TimeBase: t.trial.timeBase, NudgeWhole: !release.keepsDurations,
+		Mode: t.syncMode(), Limit: limit, TimeBase: t.trial.timeBase, NudgeWhole: !release.keepsDurations,
 		Excerpt: av.Excerpt{Start: c.output.start, Duration: c.output.length},
 		Duration: func(own float64) float64 {
 			// A duration that the probe lacks is known after a seek.
@@ -246,7 +260,8 @@ func (t *transcode) frameSync(filtered *av.Clip) av.FrameSync {
 // syncMode is the choice that ffmpeg's new_stream_video makes.
 func (t *transcode) syncMode() av.Mode {
 	video, release, muxer := t.command.video(), t.trial.release, t.trial.muxer
-	constant := video.last(keyed(keyFrameRate)) != nil && release.rateMeansCFR || muxer == "ipod" || (muxer == "mp4" || muxer == "mov") && !release.movIsVFR
+	constant := video.last(keyed(keyFrameRate)) != nil && release.rateMeansCFR || muxer == "ipod" || muxer == "hls" || muxer == "image2" ||
+		(muxer == "mp4" || muxer == "mov") && !release.movIsVFR
 	switch given := video.last(keyed(keySync)).text(); {
 	case given == "passthrough" || given == "0":
 		return av.Passthrough

@@ -8,8 +8,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"zing/gridlet"
 	"zing/gridlet/ffmpeg/av"
@@ -47,8 +45,7 @@ func findFirstPass(c *command, t tools) (*firstPass, error) {
 		p.files = append(p.files, gridlet.Shared{Name: defaultPassLog + suffix, Path: path})
 	}
 	var err error
-	given := c.video().last(named("-b", "-vb")).text()
-	if p.bitrate, err = strconv.ParseFloat(strings.NewReplacer("k", "e3", "K", "e3", "M", "e6", "G", "e9").Replace(given), 64); err != nil {
+	if p.bitrate, err = parseBits(c.video().last(named("-b", "-vb")).text()); err != nil {
 		return nil, errors.New("a second pass splits only with -b:v")
 	}
 	return p, nil

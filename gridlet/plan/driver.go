@@ -3,6 +3,8 @@ package plan
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"sync"
 
 	"zing/descriptors"
@@ -23,9 +25,14 @@ func (p *planner) bindDriver(ctx context.Context) {
 	}
 }
 
+// isLeftToDriver tells a name that is no file, but may be a pattern whose files a driver finds.
+func (p *planner) isLeftToDriver(typed string) bool {
+	return strings.ContainsAny(typed, "%*") && slices.ContainsFunc(p.app.Splits, func(s descriptors.Split) bool { return s.Driver != "" })
+}
+
 func (p *planner) driverRequest(split *descriptors.Split) driver.Request {
 	return driver.Request{
-		Split: split, Library: p.library, Site: p.site, Line: p.line, Rename: p.stagedNames.rename,
+		Split: split, Library: p.library, Site: p.site, Argv: p.request.Argv, Line: p.line, Rename: p.stagedNames.rename,
 		Outline: gridlet.Outline{App: p.app.Name, Program: p.program},
 		Env: func(threads int) ([]string, error) {
 			return invoke.ExpandEnv(p.app.Env, p.scope.With(descriptors.Scope{"threads": threads}))

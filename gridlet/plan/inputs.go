@@ -28,6 +28,8 @@ func (p *planner) checkInputs() *obstacle {
 		switch {
 		case typed == "-":
 			return whole("the input comes from standard input")
+		case info == nil && p.isLeftToDriver(typed):
+			continue
 		case info == nil && strings.ContainsAny(typed, ":%[*?@"):
 			return whole("%q is not a plain file", typed)
 		case info == nil:

@@ -46,11 +46,15 @@ app:
     keep: -n
     quiet: [-hide_banner, -nostdin, -stats, -nostats]
     logLevel: {names: [-v, -loglevel, -stats_period], value: '.*'}
+    progressTo: {names: -progress, value: 'pipe:[12]?|-|/dev/std(out|err)', only: user}
+    # Pieces decode in software, which gives the same pictures.
+    hardware: {names: -hwaccel, value: 'auto|none', only: user}
     excerpt: {names: [-ss, -t, -to], value: '(\d+:){0,2}\d+(\.\d{0,6})?s?|\d+(\.\d{0,3})?ms'}
     probing: {names: [-analyzeduration, -probesize, -thread_queue_size], value: '\d+[kKMG]?'}
+    sequence: {names: [-framerate, -start_number, -pattern_type], value: '\d+([./]\d+)?|glob|sequence'}
     mapping: {names: -map, value: '.*'}
     codec: {names: [-c, -codec, -vcodec, -acodec, -scodec], suffix: '(:[vVasdt])?(:\d+)?', value: '[\w-]+'}
-    muxer: {names: -f, value: 'mp4|mov|ipod|matroska|webm|avi|mpegts'}
+    muxer: {names: -f, value: 'mp4|mov|ipod|matroska|webm|avi|mpegts|flv|hls|image2'}
 
     # The driver holds each filter to the tables below.
     filters:
@@ -59,6 +63,8 @@ app:
       value: '.*'
     frameRate: {names: -r, suffix: *stream, value: '\d+(\.\d{1,3}|/\d+)?|ntsc|pal|film|ntsc-film'}
     pacing: {names: [-fps_mode, -vsync], suffix: *stream, value: 'auto|-1|passthrough|0|cfr|1|vfr|2'}
+    frameCount: {names: [-frames, -vframes], suffix: ':[vV](:0)?', value: '[1-9]\d*'}
+    keyframes: {names: -force_key_frames, suffix: ':(0|[vV](:0)?)', value: '[^/]*'}
 
     # Options of a video encoder or of the picture.
     picture:
@@ -68,7 +74,10 @@ app:
         -aq-mode, -aq-strength, -psy-rd, -rc-lookahead, -mbd, -trellis, -cmp, -subcmp, -me_range, -subq,
         -cpu-used, -speed, -deadline, -quality, -usage, -row-mt, -tile-columns, -tile-rows, -tiles, -lossless,
         -lag-in-frames, -auto-alt-ref, -arnr-maxframes, -arnr-strength, -frame-parallel, -tune-content,
-        -vendor, -bits_per_mb, -quant_mat, -alpha_bits, -mbs_per_slice, -vprofile, -umv, -aiv, -obmc]
+        -vendor, -bits_per_mb, -quant_mat, -alpha_bits, -mbs_per_slice, -vprofile, -umv, -aiv, -obmc,
+        -forced-idr, -weightb, -weightp, -b-pyramid, -mixed-refs, -8x8dct, -fast-pskip, -direct-pred, -partitions, -mbtree, -psy, -aud, -a53cc,
+        -motion-est, -me_method, -chromaoffset, -noise_reduction, -i_qfactor, -b_qfactor, -qdiff, -deblock, -static-thresh, -sharpness,
+        -noise-sensitivity, -enable-tpl, -denoise-noise-level, -pred, -huffman, -dpi, -dpm, -intra_vlc, -non_linear_quant, -dc]
       suffix: *stream
       value: '[\w.:/+,-]+'
     tuning:
@@ -85,7 +94,11 @@ app:
               chroma_qp_offset, level, level-idc, high-tier, profile, tff, bff, interlaced, colorprim, transfer, colormatrix, range, chromaloc, hdr,
               hdr-opt, hdr10, hdr10-opt, master-display, max-cll, repeat-headers, aud, info, log-level, pools, frame-threads, stitchable,
               cpu-independent, tune, preset, film-grain, film-grain-denoise, fast-decode, qm-min, qm-max, sharpness, tile-rows, tile-columns,
-              color-primaries, transfer-characteristics, matrix-coefficients, color-range, mastering-display, content-light, lp]
+              color-primaries, transfer-characteristics, matrix-coefficients, color-range, mastering-display, content-light, lp,
+              me_range, me_method, analyse, chroma_me, mixed_ref, mixed-refs, b_bias, b-bias, bframe-bias, keyint_min, nr, nr-intra, nr-inter, qpstep,
+              qg-size, cbqpoffs, crqpoffs, rskip, max-merge, tu-intra-depth, tu-inter-depth, limit-refs, limit-modes, limit-tu, early-skip, b-intra,
+              selective-sao, min-cu-size, lookahead-slices, fullrange, videoformat, variance-boost-strength, variance-octile, scm, irefresh-type,
+              hierarchical-levels]
             value: '[^:\\'']*'
           toolOff:
             names: [no-scenecut, no-open-gop, no-b-adapt, no-b-pyramid, no-weightb, no-weightp, no-mbtree, no-cutree, no-psy, no-psy-rd, no-psy-rdoq,
@@ -103,24 +116,33 @@ app:
     threading: {names: [-threads, -filter_threads, -filter_complex_threads], suffix: *stream, value: '\d+|auto'}
 
     # Options that only the join needs.
-    without: [-an, -sn, -dn, -ignore_unknown]
+    without: [-an, -sn, -dn, -ignore_unknown, -copy_unknown, -accurate_seek]
+    shortest: -shortest
     sound:
-      names: [-ac, -ar, -ab, -aq, -sample_fmt, -channel_layout, -ch_layout, -vbr, -application, -cutoff, -frame_duration, -mapping_family, -aac_coder]
+      names: [-ac, -ar, -ab, -aq, -sample_fmt, -channel_layout, -ch_layout, -vbr, -application, -cutoff, -frame_duration, -mapping_family, -aac_coder,
+        -async, -abr, -joint_stereo, -dialnorm, -aac_pns, -aac_tns, -packet_loss, -apply_phase_inv, -lpc_type, -frame_size]
       suffix: *stream
       value: '[\w.()+-]+'
     labels: {names: [-metadata, -map_metadata, -map_chapters, -disposition, -tag, -vtag, -atag, -timecode], suffix: '(:\w+)*', value: '.*'}
-    layout: {names: [-brand, -write_tmcd, -video_track_timescale, -max_muxing_queue_size, -max_interleave_delta, -default_mode, -muxdelay, -muxpreload], value: '[\w.]+'}
-    movFlags: {names: -movflags, value: '([+-]?(faststart|use_metadata_tags|write_colr|disable_chpl|frag_keyframe|empty_moov|default_base_moof))+'}
+    layout:
+      names: [-brand, -write_tmcd, -video_track_timescale, -movie_timescale, -use_editlist, -frag_duration, -min_frag_duration, -frag_size, -write_btrt,
+        -max_muxing_queue_size, -muxing_queue_data_threshold, -max_interleave_delta, -max_delay, -muxdelay, -muxpreload, -muxrate, -avoid_negative_ts,
+        -output_ts_offset, -default_mode, -reserve_index_space, -cues_to_front, -cluster_size_limit, -cluster_time_limit, -write_crc32, -flvflags,
+        -pcr_period, -pat_period, -mpegts_flags, -mpegts_service_id, -mpegts_start_pid, -mpegts_pmt_start_pid, -mpegts_m2ts_mode]
+      value: '[\w.+]+'
+    movFlags: {names: -movflags, value: '([+-]?(faststart|use_metadata_tags|write_colr|disable_chpl|frag_keyframe|empty_moov|default_base_moof|separate_moof|omit_tfhd_offset))+'}
+    playlist: {names: [-hls_time, -hls_list_size, -hls_playlist_type, -hls_allow_cache, -hls_segment_type, -hls_flags], value: '[\d.]+|vod|event|mpegts|\+?independent_segments'}
+    segmentNames: {names: [-hls_segment_filename, -hls_base_url], value: '.+', only: user}
     muxFlags: {names: -fflags, value: '(\+?(bitexact|genpts))+'}
     soundFilters: {names: -bsf, suffix: ':a(:\d+)?', value: aac_adtstoasc}
 
     passes: {names: -pass, suffix: '(:v(:0)?)?', value: '[123]'}
     passLog: {names: -passlogfile, suffix: '(:v(:0)?)?', value: '.+', default: ffmpeg2pass, only: user}
-    counted: {names: [-frames, -vframes, -force_key_frames], suffix: *stream, value: '[^/]*', whole: counts frames from the start of the file}
-    shortest: {names: -shortest, whole: ends the video when another stream ends}
     noVideo: {names: -vn, whole: leaves no video to share out}
     about: {names: [-version, -buildconf, -formats, -codecs, -encoders, -decoders, -filters, -pix_fmts, -L], only: user}
-    otherSwitch: {names: [-re, -copyts, -start_at_zero, -accurate_seek, -noaccurate_seek, -autorotate, -noautorotate, -bitexact, -benchmark, -xerror], only: user, whole: is not known to be safe in pieces}
+    otherSwitch: {names: [-re, -copyts, -start_at_zero, -noaccurate_seek, -autorotate, -noautorotate, -bitexact, -benchmark, -xerror], only: user, whole: is not known to be safe in pieces}
+    # Whatever names an audio or a subtitle stream goes only to the join.
+    forOthers: {pattern: '-\w[\w-]*:[as](?::\d+)?', value: '.*', only: user}
     other: {pattern: '-.+', value: '.*', only: user, whole: is not known to be safe in pieces}
   operands:
     target: {role: output}
@@ -128,29 +150,31 @@ app:
   overwrite: "replace && keep ? 'refuse' : replace ? 'replace' : keep || any(parsed, .name == '-nostdin') ? 'refuse' : 'ask'"
   threaded: "true"
   # Below this, the encoder is done before another machine could help.
-  small: "sum(input, size(#)) < (any(args, # matches 'x265|av1|vp9|webm|slower|slow$|placebo') ? 80000 : 400000)"
+  small: "all(input, isFile(#)) && sum(input, size(#)) < (any(args, # matches 'x265|av1|vp9|webm|slower|slow$|placebo') ? 80000 : 400000)"
   progress: '^frame=(\d+)$'
   # A piece sees the fonts that it is sent, and never a donor's own.
   env: {FONTCONFIG_PATH: ., FONTCONFIG_FILE: zing-fonts.conf}
 
   let:
     lastFile: len(input)
-    before: filter(parsed, .file < lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel', 'filters', 'threading'])
+    before: filter(parsed, .file < lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel', 'progressTo', 'hardware', 'filters', 'threading'])
     videoCodec: findLast(parsed, .file == lastFile && (.name == '-vcodec' || .name in ['-c', '-codec'] && .suffix matches '^(:[vV])?(:0)?$'))?.value
 
   whole:
     - {when: about || len(input) == 0 || target == '', why: there is nothing to transcode, fails: true}
     - {when: replace && keep, why: -y and -n contradict each other, fails: true}
-    - {when: "target == '-' || target contains '%' || target matches '^[[:alnum:]+.-]+:' || any(input, # matches '^[[:alnum:]+.-]+:')", why: a name is not that of a plain file}
+    - {when: "target == '-' || target matches '^[[:alnum:]+.-]+:' || any(input, # matches '^[[:alnum:]+.-]+:')", why: a name is not that of a plain file}
     - {when: "any(input, absolute(#) == absolute(target))", why: the output is also an input, fails: true}
-    - when: any(parsed, .file > lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel']) || any(parsed, .key == 'target' && .file < lastFile)
+    - when: any(parsed, .file > lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel', 'progressTo']) || any(parsed, .key == 'target' && .file < lastFile)
       why: the output is not the last argument
     - when: >-
-        any(before, .key not in ['input', 'excerpt', 'probing', 'muxFlags'] || .key == 'muxFlags' && .value contains 'bitexact')
+        any(before, .key not in ['input', 'excerpt', 'probing', 'sequence', 'muxer', 'muxFlags'] && .name != '-accurate_seek'
+        || .key == 'muxFlags' && .value contains 'bitexact')
         || any(parsed, .file < lastFile && .name in ['-vf', '-af', '-filter'])
-      why: of the options before an input, only -ss, -t, -to, -fflags +genpts and those of probing are known to be safe in pieces
+      why: of the options before an input, only -ss, -t, -to, -f, -fflags +genpts and those of probing and of images are known to be safe in pieces
     - {when: videoCodec == 'copy', why: 'the video is copied, not encoded'}
-    - {when: "muxer == '' && !(lower(target) matches '[.](mp4|m4v|mov|mkv|webm|avi|ts|mts|m2ts)$')", why: "only MP4, MOV, Matroska, WebM, AVI and MPEG-TS are written in pieces"}
+    - when: none(parsed, .key == 'muxer' && .file == lastFile) && !(lower(target) matches '[.](mp4|m4v|mov|mkv|webm|avi|flv|ts|mts|m2ts|m3u8)$|%.*[.](png|jpe?g)$')
+      why: only MP4, MOV, Matroska, WebM, AVI, FLV, MPEG-TS, HLS and sequences of PNG or JPEG are written in pieces
     - {when: "passes in ['1', '3']", why: a first pass writes one log for the whole file}
     - {when: "env('FFREPORT') != ''", why: FFREPORT asks for a report on the whole run}
     - {when: "any(input, lower(#) matches '[.]svgz?$')", why: a drawing may use this machine's fonts and files}
@@ -161,18 +185,24 @@ app:
     driver: ffmpeg
     tables:
       # No filter here loads code, opens a socket or writes a file. The driver itself knows
-      # ass, bwdif, drawtext, fade, fps, lut1d, lut3d, subtitles and yadif.
+      # ass, bwdif, drawtext, fade, fps, lut1d, lut3d, setpts, subtitles and yadif.
       filters:
         # Each frame's result depends only on that frame and its time.
         perFrame: [avgblur, boxblur, cas, chromakey, colorbalance, colorchannelmixer, colorkey, colorlevels, colormatrix, colorspace, colortemperature, copy,
           crop, curves, deband, deblock, delogo, drawbox, drawgrid, edgedetect, eq, exposure, format, gblur, gradfun, hflip, hue, lenscorrection, lut,
           lutrgb, lutyuv, monochrome, negate, nlmeans, null, overlay, pad, rotate, scale, setdar, setfield, setparams, setrange, setsar, smartblur,
-          split, tonemap, transpose, unsharp, vflip, vibrance, zscale]
+          split, tonemap, transpose, unsharp, vflip, vibrance, zscale,
+          bilateral, chromanr, chromashift, colorcontrast, colorcorrect, colorhold, colorize, convolution, dilation, erosion, fillborders, grayworld,
+          huesaturation, lumakey, median, prewitt, removegrain, rgbashift, roberts, sab, selectivecolor, shuffleplanes, sobel, swapuv, vaguedenoiser,
+          xbr]
         # These may run on another machine, and on the audio, but not on pieces of the video.
         unsplit: [atadenoise, decimate, deflicker, fieldmatch, framerate, framestep, hqdn3d, minterpolate, mpdecimate, noise, nullsink, reverse, select,
-          setpts, settb, showinfo, tmix, trim, vignette,
+          settb, showinfo, tmix, trim, vignette,
           acompressor, adelay, afade, afftdn, aformat, alimiter, anull, aresample, bass, channelmap, compand, dynaudnorm, equalizer, highpass,
-          loudnorm, lowpass, pan, treble, volume]
+          loudnorm, lowpass, pan, treble, volume,
+          adeclick, adeclip, aecho, agate, anequalizer, anlmdn, apad, asetpts, asetrate, atempo, atrim, bandpass, bandreject, chorus, crossfeed,
+          crystalizer, dcshift, deesser, earwax, extrastereo, highshelf, lowshelf, mcompand, rubberband, silenceremove, speechnorm, stereotools,
+          stereowiden]
       encoders:
         x264: [libx264, libx264rgb]
         x265: [libx265]
@@ -180,12 +210,14 @@ app:
         aom: [libaom-av1]
         vp9: [libvpx-vp9]
         # These split only with -q:v.
-        mpeg: [mpeg4, h263p, mpeg2video]
+        mpeg: [mpeg4, h263p, mpeg2video, flv, mjpeg]
         # Every frame stands alone, so these may be cut anywhere.
-        intra: [prores, prores_aw, prores_ks, ffv1, dnxhd]
+        intra: [prores, prores_aw, prores_ks, ffv1, dnxhd, png]
 
   unsplit:
-    when: passes == '' && none(parsed, .key == 'passLog' || .key == 'filters' && .value matches '\\b(subtitles|ass|drawtext|lut[13]d|psfile)\\b')
+    when: >-
+      passes == '' && !(target matches '%|(?i)[.]m3u8$') && none(parsed, .value == 'hls') &&
+      none(parsed, .key == 'passLog' || .key == 'filters' && .value matches '\\b(subtitles|ass|drawtext|lut[13]d|psfile)\\b')
     run: [ffmpeg, -nostdin, "{map(filter(parsed, .key != 'target'), .words)}", -threads, "{threads}", "{staged(target)}"]
     outputs: [{from: "{staged(target)}", to: "{target}"}]
     cost: {bytes: 'size(input[0])', seconds: work}

@@ -23,7 +23,13 @@ func Find(name string) (driver.Driver, error) {
 
 // Parse is cmdline.Parse, and also marks as unknown what a driver of the app refuses.
 func Parse(app *descriptors.App, words []string, expander cmdline.Expander) cmdline.Line {
-	return vetted(app, cmdline.Parse(&app.CommandLine, words, expander))
+	line := cmdline.Parse(&app.CommandLine, words, expander)
+	for _, split := range app.Splits {
+		if found, ok := drivers[split.Driver]; ok {
+			found.Normalize(line)
+		}
+	}
+	return vetted(app, line)
 }
 
 // ParsePiece is Parse for a command that a donor is asked to run.

@@ -1,6 +1,7 @@
 package av
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"sort"
@@ -117,6 +118,19 @@ func (c *Clip) Fields() (*Clip, error) {
 	fields.End, fields.parent = c.End, c
 	fields.needs = func(from, to int) (int, int) { return from / 2, (to + 1) / 2 }
 	return fields, nil
+}
+
+// SetPTS is the setpts filter, for an expression that rises with PTS. It truncates, as D2TS does.
+func (c *Clip) SetPTS(expression func(pts float64) float64) (*Clip, error) {
+	moved := newClip(c.TimeBase, c.Rate, c.Len())
+	for i, at := range c.Times {
+		if moved.add(int64(expression(float64(at))), c.Durations[i]); i > 0 && moved.Times[i] <= moved.Times[i-1] {
+			return nil, errors.New("setpts gives two frames the same time")
+		}
+	}
+	moved.End, moved.parent = int64(expression(float64(c.End))), c
+	moved.needs = func(from, to int) (int, int) { return from, to }
+	return moved, nil
 }
 
 // FPS is the fps filter (vf_fps.c), which fills every tick of a new rate with the latest frame that is due by then.

@@ -42,6 +42,8 @@ type FrameSync struct {
 	Excerpt Excerpt
 	// Duration says how long ffmpeg takes a frame to last, from the frame's own length. Both are in the output's ticks.
 	Duration func(own float64) float64
+	// Limit, if not 0, is the most frames to write.
+	Limit int
 	// NudgeWhole means that a time that falls on a tick is nudged, as all others are, to break ties.
 	NudgeWhole bool
 }
@@ -51,6 +53,8 @@ type Grid struct {
 	TimeBase Rational
 	// PTS holds the time of each frame.
 	PTS []int64
+	// Repeated and Dropped count the frames that were.
+	Repeated, Dropped int
 	// picks holds the frame of clip that each one shows.
 	picks  []int32
 	clip   *Clip
@@ -75,6 +79,9 @@ func (s *Stream) Grid(clip *Clip, sync FrameSync) (*Grid, error) {
 	if p.grid.Len() == 0 {
 		return nil, errors.New("no frame would be written")
 	}
+	picks := p.grid.picks
+	shown := len(slices.Compact(slices.Clone(picks)))
+	p.grid.Repeated, p.grid.Dropped = len(picks)-shown, int(picks[len(picks)-1])+1-shown
 	return p.grid, nil
 }
 
@@ -135,7 +142,7 @@ func nearest(x float64) int64 { return int64(math.RoundToEven(x)) }
 
 func (p *syncer) emit(frame int, count int64) error {
 	g := p.grid
-	for ; count > 0 && !p.past(p.Excerpt.Duration); count-- {
+	for ; count > 0 && !p.past(p.Excerpt.Duration) && (p.Limit == 0 || g.Len() < p.Limit); count-- {
 		if g.Len() == MaxFrames {
 			return errTooLong
 		}

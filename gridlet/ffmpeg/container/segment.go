@@ -155,6 +155,16 @@ func (b *block) readGroup(r io.ReaderAt, body extent) error {
 	return err
 }
 
+// Sizes has the bytes of each frame, in the order of decoding.
+func (r *Segment) Sizes() []int64 {
+	const blockHead = 4
+	sizes := make([]int64, len(r.blocks))
+	for i, b := range r.blocks {
+		sizes[i] = b.parts[0].size() + b.parts[1].size() - blockHead
+	}
+	return sizes
+}
+
 // fit gives each block the pts that its own, rounded time stands for.
 func (r *Segment) fit(pts []int64, timeBase av.Rational) error {
 	if len(r.blocks) != len(pts) {
