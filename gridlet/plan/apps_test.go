@@ -2,12 +2,15 @@ package plan_test
 
 import (
 	"bytes"
+	"compress/gzip"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
+	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/plan"
 	"zing/gridlet/vet"
@@ -156,4 +159,28 @@ func TestAnInvalidQueryEndsASplitWhoseReportWouldDiffer(t *testing.T) {
 	if err := d.run("blastp -query q.fa -subject q.fa -outfmt 7"); err == nil || !strings.Contains(err.Error(), "invalid") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestGzippedSequencesAreCutIntoGzippedPieces(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs gzip")
+	}
+	d := newFixture(t)
+	d.library = d.library.With(descriptors.NewSource("zcat.yaml", []byte(`version: 1
+app:
+  name: zcat
+  operands: {source: {role: input}}
+  split: {files: source, format: fasta, run: [zcat, '{inputs}'], outputs: {to: out, merge: concatenate}}
+`)))
+	const sequences = ">a\nAC\n>b\nGT\n>c\nTT\n"
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err := w.Write([]byte(sequences))
+	d.must(errors.Join(err, w.Close()))
+	d.write("q.fa.gz", packed.String())
+	if job, _ := d.job("zcat q.fa.gz"); job.Outline().Units != 3 {
+		t.Errorf("it has %d units", job.Outline().Units)
+	}
+	d.must(d.run("zcat q.fa.gz"))
+	d.expect("out", sequences, 0o640)
 }

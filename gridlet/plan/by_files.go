@@ -22,6 +22,8 @@ type byFiles struct {
 	format *descriptors.Format
 	files  []cutFile
 	bytes  int64
+	// scratch is where a gzipped file is unpacked.
+	scratch string
 	// batched means that a piece may hold several files.
 	batched bool
 }
@@ -52,7 +54,7 @@ func (p *planner) newFiles(split *descriptors.Split) (*byFiles, error) {
 	if len(names) == 0 {
 		return nil, whole("the command names no input file")
 	}
-	f := &byFiles{batched: split.MaxUnits != "1"}
+	f := &byFiles{scratch: p.site.Scratch, batched: split.MaxUnits != "1"}
 	if split.Format != "" {
 		if f.format, err = p.library.Format(split.Format); err != nil {
 			return nil, err
@@ -112,7 +114,7 @@ func (f *byFiles) open(ctx context.Context) (units int, err error) {
 	for i := range f.files {
 		file, count := &f.files[i], 1
 		if f.format != nil && file.size > f.bytes/maxCutFiles {
-			if count, err = file.open(ctx, f.format); err != nil {
+			if count, err = file.open(ctx, f.format, f.scratch); err != nil {
 				return 0, whole("%q can't be cut: %v", file.typed, err)
 			}
 		}
@@ -122,8 +124,8 @@ func (f *byFiles) open(ctx context.Context) (units int, err error) {
 	return units, nil
 }
 
-func (c *cutFile) open(ctx context.Context, format *descriptors.Format) (units int, err error) {
-	source, err := formats.Open(ctx, format, c.path)
+func (c *cutFile) open(ctx context.Context, format *descriptors.Format, scratch string) (units int, err error) {
+	source, err := formats.OpenAny(ctx, format, c.path, scratch)
 	if err != nil {
 		return 0, err
 	}

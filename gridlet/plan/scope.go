@@ -40,7 +40,7 @@ func (p *planner) fillScope(ctx context.Context) {
 		"options":     options,
 		"staged":      p.stagedNames.find,
 		"longestPart": p.longestPart,
-		"parsed":      expression.Lazy(sync.OnceValues(func() (any, error) { return p.records(p.line.Args) })),
+		"parsed":      expression.Lazy(sync.OnceValues(func() (any, error) { return p.stagedNames.records(p.line.Args) })),
 		"context":     p.sum(func(o *descriptors.Option) descriptors.Expr { return o.Context }),
 		"work":        p.sum(func(o *descriptors.Option) descriptors.Expr { return o.Work }),
 	})
@@ -93,16 +93,16 @@ func (p *planner) sum(figure func(*descriptors.Option) descriptors.Expr) express
 }
 
 // records shows arguments to expressions.
-func (p *planner) records(args []cmdline.Arg) ([]any, error) {
+func (s stagedNames) records(args []cmdline.Arg) ([]any, error) {
 	records := []any{}
 	for _, arg := range args {
-		items, err := p.records(arg.Items)
+		items, err := s.records(arg.Items)
 		if err != nil {
 			return nil, err
 		}
 		record := map[string]any{
 			"key": arg.Key, "name": arg.Name, "suffix": arg.Suffix, "value": arg.Value(), "values": arg.Values,
-			"words": arg.Words(p.stagedNames.rename), "file": arg.File, "items": items,
+			"words": arg.Words(s.rename), "file": arg.File, "items": items,
 		}
 		if record["context"], err = measure(arg, arg.Option.Context); err != nil {
 			return nil, err

@@ -105,6 +105,7 @@ type descriptorEntry struct {
 	// Origin is the repository or member that it was installed from, if it still has the hash that was pinned.
 	Origin *repository.Origin `json:"origin,omitempty"`
 	Error  string             `json:"error,omitempty"`
+	Notice string             `json:"notice,omitempty"`
 }
 
 // describeDescriptors takes shipped ones on trust unless they are named, since checking them is most of its time.
@@ -131,7 +132,7 @@ func (c *cli) describeDescriptors(args []string) ([]descriptorEntry, error) {
 func (d chosenDescriptor) describe(checked bool) descriptorEntry {
 	entry := descriptorEntry{
 		Name: d.Name(), Kind: d.Kind(), Handles: append([]string{}, d.Handles()...), Installed: []string{},
-		File: d.File, Shipped: d.Shipped, Hash: d.Hash(),
+		File: d.File, Shipped: d.Shipped, Hash: d.Hash(), Notice: d.Notice(),
 	}
 	if checked {
 		if _, err := d.check(); err != nil {
@@ -200,6 +201,9 @@ func (c *cli) checkDescriptorsCommand() *cobra.Command {
 		for _, entry := range entries {
 			if entry.Error != "" {
 				row(w, entry.Error)
+			}
+			if entry.Notice != "" {
+				row(w, entry.Notice)
 			}
 		}
 		switch {
