@@ -63,6 +63,9 @@ type machine struct {
 }
 
 func newMachine(t testing.TB, name string) *machine {
+	if testing.Short() {
+		t.Skip("it runs agents and apps")
+	}
 	m := &machine{home: home.At(t.TempDir())}
 	m.client = api.NewClient(m.home.Socket())
 	m.start(t)

@@ -37,6 +37,9 @@ func eventually(t *testing.T, what string, done func() bool) {
 }
 
 func TestStoppedWholeJobLeavesNothingBehind(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs agents and xz")
+	}
 	// A shipped preset writes beside its input, and any other in a hidden folder there.
 	for app, partial := range map[string]string{"xz": "in.xz", "stranger": ".zing-*/in.xz"} {
 		for _, ending := range []string{"cancel", "failure", "quit", "kill"} {
