@@ -61,6 +61,8 @@ type Submission struct {
 	Terminal bool
 	// Piped means that standard input is a pipe or a file.
 	Piped bool
+	// Movable means that it has no input and no further open files, so it may run whole on a peer.
+	Movable bool
 	// StdinSize and StdinModified are set if it is a file.
 	StdinSize     int64     `cbor:",omitempty"`
 	StdinModified time.Time `cbor:",omitzero"`

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"zing/agent/circle"
 	"zing/agent/donate"
@@ -41,6 +42,8 @@ type command struct {
 	// bag is set for tasks, and mover for a whole command that goes to a faster peer.
 	bag   *each.Bag
 	mover string
+	// patience, if set, is how long the mover has.
+	patience time.Duration
 	// input is nil unless the command has begun to take standard input.
 	input *pipedInput
 	// jobs are all that were planned and not yet closed.
@@ -81,6 +84,7 @@ func (c *command) close() {
 	if c.peers != nil {
 		c.stopAsking()
 		c.peers.Close()
+		c.peers = nil
 	}
 	c.closeView()
 	for _, job := range slices.Backward(c.jobs) {
@@ -94,6 +98,13 @@ func (c *command) close() {
 // execute runs a job in pieces. If they fail and the plain command can take over, the decision has no Job.
 func (c *command) execute(ctx context.Context, job gridlet.Job) (outcome Outcome, next plan.Decision) {
 	next.Job = job
+	if c.bag != nil && c.mover != "" {
+		began := time.Now()
+		defer func() {
+			stayed := len(outcome.Gridlets) == 1 && outcome.Gridlets[0].Peer == c.mover
+			c.dispatcher.calls.release(c.kind(), c.mover, time.Since(began), stayed)
+		}()
+	}
 	config, err := c.configure(ctx, job)
 	if err != nil {
 		return Outcome{Err: err}, next
@@ -140,10 +151,10 @@ func (c *command) remainder(job gridlet.Job) []string {
 func (c *command) configure(ctx context.Context, job gridlet.Job) (config execute.Config, err error) {
 	request := &c.request
 	config = execute.Config{
-		Sizing: c.sizing, Job: job, Pool: c.peers, Checkpoint: c.checkpoint, Only: c.mover, View: c.view, RemoteOnly: c.site.RemoteOnly,
+		Sizing: c.sizing, Job: job, Pool: c.peers, Checkpoint: c.checkpoint, Only: c.mover, Patience: c.patience, View: c.view, RemoteOnly: c.site.RemoteOnly,
 		Dir: filepath.Join(request.Dir, "results"), Tracker: request.Tracker, Log: c.dispatcher.Log.With("job", request.ID),
 		Deadline: execute.Deadline{At: request.Submission.Deadline, After: request.Step.After},
-		Keep:     request.Step.Keep, Holders: request.Step.Holders, Report: request.Submission.Report != "",
+		Keep:     request.Step.Keep, Holders: request.Step.Holders, Report: request.Submission.Report != "" || c.mover != "",
 	}
 	if config.Deadline.Cheaper, err = c.planFallback(ctx, job); err != nil {
 		return config, err

@@ -55,8 +55,7 @@ func (c *command) decide(ctx context.Context) (plan.Decision, error) {
 		c.request.Tracker.Note("running whole on a peer: %s", decision.Why)
 	case decision.Action == plan.RunHere,
 		decision.Action == plan.Move && (c.mustShare() || decision.Job.Outline().Cost(gridlet.Span{To: 1}).CPU < shortWhole.Seconds()):
-		decision.Job = nil
-		return decision, c.permitHere(decision.Why)
+		return c.moveOrStay(ctx, decision)
 	}
 
 	c.sizing.Outline = decision.Job.Outline()
@@ -74,7 +73,8 @@ func (c *command) decide(ctx context.Context) (plan.Decision, error) {
 		return decision, err
 	}
 	if why := c.whyNotShare(decision, status); why != "" {
-		return c.whole(why)
+		whole, _ := c.whole(why)
+		return c.moveOrStay(ctx, whole)
 	}
 	return decision, nil
 }

@@ -44,6 +44,8 @@ type Dispatcher struct {
 	Log         *slog.Logger
 	// Published gives the CID under which the descriptor with that hash was published, if it was.
 	Published func(hash string) string
+
+	calls callBalancer
 }
 
 // Request is a command, and the job or step that it belongs to.

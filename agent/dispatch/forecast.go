@@ -20,7 +20,10 @@ func (d *Dispatcher) Forecast(ctx context.Context, request Request, forecast *ap
 		forecast.Whole = decision.Why
 	}
 	outline := c.sizing.Outline
-	if err != nil || outline.Cost == nil {
+	if c.bag != nil && c.mover != "" {
+		defer d.calls.release(callKind{}, c.mover, 0, true)
+	}
+	if err != nil || outline.Cost == nil || c.peers == nil {
 		return err
 	}
 	status, err := c.peers.Await(ctx, pool.ProbeWait)

@@ -44,13 +44,14 @@ func (c *command) runWhole(ctx context.Context, decision plan.Decision) (outcome
 	})
 	tracker.ClearTrail()
 	whole := api.Plain{Argv: c.request.Submission.Argv, Why: decision.Why, Protect: decision.Outputs, Exists: decision.Exists}
-	began := time.Now()
+	began, ended := time.Now(), c.dispatcher.calls.runHere(c.kind(), c.dispatcher.Donor.Slots())
 	outcome.Exit, outcome.Err = c.request.RunWhole(whole, func() (int, error) {
 		tracker.Note("running whole: %s", whole.Why)
 		began = time.Now()
 		exit, err := c.runPlain(ctx, whole)
 		return exit, errors.Join(err, ctx.Err())
 	})
+	ended(outcome.Exit == 0 && outcome.Err == nil && !decision.Fails)
 	outcome.WorkTime = time.Since(began)
 	outcome.Gridlets = []api.ReportEntry{{
 		Span: gridlet.Span{To: 1}, Peer: c.dispatcher.Membership.Self().String(), Exit: outcome.Exit, Seconds: tracker.Snapshot().Seconds,

@@ -149,6 +149,9 @@ func (d *Donor) serve(l *lessee) {
 	d.reshare(func() { d.lessees = slices.DeleteFunc(d.lessees, func(other *lessee) bool { return other == l }) })
 }
 
+// Slots is how many cores this machine works on.
+func (d *Donor) Slots() int { return max(1, d.Owner.Settings().Slots) }
+
 // Status says what this machine does for others.
 func (d *Donor) Status() api.Donating {
 	state := d.Owner.State()

@@ -321,6 +321,7 @@ func (r *run) noteHere(void *gridlet.Void) {
 	if !r.notedHere {
 		r.notedHere = true
 		r.config.Tracker.Note("running on this machine: %s", void.Why)
+		r.standIn()
 	}
 }
 

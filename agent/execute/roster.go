@@ -103,13 +103,7 @@ func (o *roster) peers(donors []schedule.DonorStatus) []api.JobPeer {
 // survey takes the pool's news.
 func (r *run) survey() {
 	status := r.config.Pool.Status()
-	r.roster.update(r.scheduler, r.now(), status, func(m *machine) {
-		for _, a := range r.attempts {
-			if a.machine == m && (!a.inPlace || a.began.IsZero()) {
-				r.forget(a)
-			}
-		}
-	})
+	r.roster.update(r.scheduler, r.now(), status, r.forgetAll)
 	if status.Err != nil {
 		r.fail(status.Err)
 	}
@@ -117,6 +111,15 @@ func (r *run) survey() {
 		r.checkProspects(status)
 	}
 	r.standIn()
+}
+
+// forgetAll drops the attempts of a machine that has left, but for plain commands that have started.
+func (r *run) forgetAll(m *machine) {
+	for _, a := range r.attempts {
+		if a.machine == m && (!a.inPlace || a.began.IsZero()) {
+			r.forget(a)
+		}
+	}
 }
 
 // checkProspects fails a new job that the machines will not take. One that has begun waits for donors to return.
@@ -150,10 +153,16 @@ func (r *run) checkRoom(status pool.Status) {
 	}
 }
 
-// standIn lets this machine take a job back from its only peer, once that has failed or stopped.
+// standIn lets this machine take a job back from its only peer, once that has failed, stopped or taken too long.
 func (r *run) standIn() {
 	m := r.roster.byID[r.config.Only]
-	if m == nil || m.Session != 0 && !m.Frozen && m.Offered > 0 && len(r.failures) == 0 {
+	if m == nil || r.config.RemoteOnly && m.Session != 0 {
+		return
+	}
+	if r.config.Patience > 0 && r.now() > r.config.Patience {
+		r.scheduler.Leave(r.now(), r.config.Only)
+		r.forgetAll(m)
+	} else if m.Session != 0 && !m.Frozen && m.Offered > 0 && len(r.failures) == 0 && !r.notedHere {
 		return
 	}
 	r.config.Only = ""

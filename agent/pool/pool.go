@@ -79,6 +79,9 @@ func (p *Pool) settle(ctx context.Context) {
 	p.config.Node.Settled(ctx)
 }
 
+// Jobs counts those that share its slots now.
+func (p *Pool) Jobs() int { return int(p.allocator.count.Load()) }
+
 // Reserve takes a place in the division of slots for a job that is about to be planned, so that
 // less urgent ones don't get the free slots first. The caller releases it.
 func (p *Pool) Reserve(job string, urgency schedule.Urgency) *Allocation {

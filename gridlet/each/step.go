@@ -58,6 +58,15 @@ func Step(args, given []string, options Options) (*Spec, error) {
 	return spec, nil
 }
 
+// Call makes one task of a plain command. If it runs here, it prints as it goes.
+func Call(argv []string, dir string) (*Spec, error) {
+	spec, err := once(argv, Options{Dir: dir})
+	if err == nil {
+		spec.LineBuffer = true
+	}
+	return spec, err
+}
+
 func once(args []string, options Options) (*Spec, error) {
 	where, err := newFolder(options.Dir)
 	if err != nil {

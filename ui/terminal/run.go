@@ -87,6 +87,7 @@ func (f *jobFlags) build(argv []string) (submission api.Submission, err error) {
 	}
 	submission.Argv, submission.Env, submission.Umask = argv, os.Environ(), plain.Umask()
 	submission.Piped = !submission.Detach && isPiped(os.Stdin)
+	submission.Movable = submission.Detach || isMovable()
 	submission.Terminal = !submission.Detach && isTerminal(os.Stdout)
 	return submission, nil
 }

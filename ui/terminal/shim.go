@@ -54,10 +54,10 @@ func Arguments(argv []string) []string {
 
 func (c *cli) shimCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "shim [APP…]",
+		Use:   "shim [PROGRAM…]",
 		Short: "Make a folder of links that send other programs' calls of an app through Zing",
 		Long: `Make a folder of links, and print its name. With it first on PATH, a script or a program
-that calls one of the apps goes through Zing. With no APP, all described apps that are installed get a link.`,
+that calls one of them goes through Zing. With no PROGRAM, all described apps that are installed get a link.`,
 		Example: `  PATH="$(zing shim):$PATH" ./nightly.sh`,
 	}
 	dir := command.Flags().String("dir", "", "the `folder` to make (default: shims, in Zing's home)")
@@ -86,8 +86,8 @@ func shimmable(library *descriptors.Library, named []string) ([]string, error) {
 		described = append(described, app.Programs...)
 	}
 	for _, name := range named {
-		if !slices.Contains(described, name) {
-			return nil, fmt.Errorf("no descriptor says how to split %s; `zing descriptors list` shows those that there are", name)
+		if _, err := exec.LookPath(name); name == "zing" || filepath.Base(name) != name || err != nil && !slices.Contains(described, name) {
+			return nil, fmt.Errorf("%q is not the name of a program on PATH, other than Zing itself", name)
 		}
 	}
 	if len(named) > 0 {
