@@ -214,6 +214,8 @@ func (r *run) resume(now basis) (done, partials []piece, err error) {
 			p.Result.Replayed = p.Merged || !p.changesFiles()
 			return p.Span.To <= config.Outline.Units && (p.Result.Replayed || !config.Pool.Banned(p.Result.Peer))
 		})
+	case earlier.Program == "" && now.Program != "":
+		config.Tracker.Note("an earlier version of Zing cut this job otherwise, so it starts again")
 	case earlier.Sources != now.Sources:
 		config.Tracker.Note("an input has changed since the job began, so it starts again")
 	case earlier.Plan != now.Plan:
