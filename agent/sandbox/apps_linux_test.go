@@ -7,6 +7,7 @@ import (
 )
 
 func TestRealAppsWork(t *testing.T) {
+	skipIfShort(t)
 	apps := []struct{ program, script, want string }{
 		{"ffmpeg", `printf '1\n00:00:00,000 --> 00:00:01,000\nHi\n' >s.srt
 			ffmpeg -v error -f lavfi -i color=s=64x64:d=0.2 -vf subtitles=s.srt,signalstats,metadata=print:file=- o.mp4 |

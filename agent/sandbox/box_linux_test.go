@@ -52,6 +52,7 @@ func background(ctx context.Context, t testing.TB, box *Box, text string) (rest 
 }
 
 func TestExitsAndEnvironment(t *testing.T) {
+	skipIfShort(t)
 	t.Setenv("SECRET", "1")
 	inBothModes(t, func(t *testing.T, mode string) {
 		box := newBox(t, mode, Config{})
@@ -111,6 +112,7 @@ func TestTreeEndsWithItsCommandContextOrBox(t *testing.T) {
 }
 
 func TestTreeDiesWithItsAgent(t *testing.T) {
+	skipIfShort(t)
 	const modeName, workName = "ZING_TEST_MODE", "ZING_TEST_WORK"
 	if mode := os.Getenv(modeName); mode != "" {
 		box := newBox(t, mode, Config{Work: os.Getenv(workName), Guest: true})
@@ -189,6 +191,7 @@ func TestFreezeAndThaw(t *testing.T) {
 }
 
 func TestCaps(t *testing.T) {
+	skipIfShort(t)
 	limits := Limits{Memory: 48 << 20, Processes: 16, Scratch: 4 << 20, FileSize: 3 << 20}
 	inBothModes(t, func(t *testing.T, mode string) {
 		for text, want := range map[string]string{

@@ -19,7 +19,7 @@ func Init() { runSelfTest() }
 var selfTested = sync.OnceValue(func() error {
 	ctx, cancel := context.WithTimeout(context.Background(), selfTestTimeout)
 	defer cancel()
-	return selfTest(ctx, os.TempDir(), func(config Config) (Place, error) { return start(config) })
+	return selfTest(ctx, os.TempDir(), start)
 })
 
 // Check returns the mode that works here, or why none does.
@@ -37,7 +37,7 @@ func Start(_ context.Context, config Config) (*Box, error) {
 }
 
 func start(config Config) (*Box, error) {
-	box, err := Unconfined(config)
+	box, err := unconfined(config)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ package sandbox
 import "testing"
 
 func TestAGuestsMemoryIsCapped(t *testing.T) {
-	box := unconfined(t, Config{Guest: true, Limits: Limits{Memory: 100 << 20}})
+	box := newProcessBox(t, Config{Guest: true, Limits: Limits{Memory: 100 << 20}})
 	box.watch, box.meter = box.exceeded, meter
 	exit, err := box.Run(t.Context(), act("hog"))
 	must(t, err)

@@ -153,6 +153,7 @@ func rerun(t *testing.T, pattern string, attributes *syscall.SysProcAttr, env ..
 }
 
 func TestAsAnOrdinaryUser(t *testing.T) {
+	skipIfShort(t)
 	if os.Geteuid() != 0 {
 		t.Skip("every test here already runs as one")
 	}
@@ -161,6 +162,7 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 }
 
 func TestWhereUserNamespacesAreDenied(t *testing.T) {
+	skipIfShort(t)
 	const inside = "ZING_TEST_DENY_NAMESPACES"
 	if os.Getenv(inside) == "" {
 		attributes := launcherAttributes(kind{Mode: ModeNamespaces})

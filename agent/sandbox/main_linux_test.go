@@ -12,11 +12,15 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs installed programs in real sandboxes")
+	}
+}
+
 // inBothModes runs a test with and without user namespaces.
 func inBothModes(t *testing.T, test func(t *testing.T, mode string)) {
-	if testing.Short() {
-		t.Skip("it builds real sandboxes")
-	}
+	skipIfShort(t)
 	for _, mode := range []string{ModeNamespaces, ModeLandlock} {
 		t.Run(mode, func(t *testing.T) { test(t, mode) })
 	}

@@ -35,9 +35,8 @@ type ProcessBox struct {
 	frozen bool
 }
 
-// Unconfined returns a box that keeps nothing from its commands. It is for the owner's
-// own commands on a machine where no sandbox works, and never for a descriptor's or a guest's.
-func Unconfined(config Config) (*ProcessBox, error) {
+// unconfined returns a box that has no confinement yet.
+func unconfined(config Config) (*ProcessBox, error) {
 	temp, err := os.MkdirTemp(config.Work, ".tmp")
 	if err != nil {
 		return nil, err

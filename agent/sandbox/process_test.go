@@ -45,7 +45,7 @@ func play(part string, args []string) int {
 		_ = child.Start()
 		_, _ = io.ReadAll(os.Stdin)
 	case "agent":
-		box, _ := Unconfined(Config{Work: args[0]})
+		box, _ := unconfined(Config{Work: args[0]})
 		command := act("parent")
 		command.Stdin, command.Stdout = os.Stdin, os.Stdout
 		_, _ = box.Run(context.Background(), command)
@@ -69,9 +69,9 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func unconfined(t *testing.T, config Config) *ProcessBox {
+func newProcessBox(t *testing.T, config Config) *ProcessBox {
 	config.Work = t.TempDir()
-	box, err := Unconfined(config)
+	box, err := unconfined(config)
 	must(t, err)
 	t.Cleanup(func() { must(t, box.Close()) })
 	return box
@@ -115,7 +115,7 @@ func awaitTicks(t *testing.T, lines <-chan struct{}, pause time.Duration) (ended
 
 func TestProcessBoxPassesWordsAsTheyAre(t *testing.T) {
 	t.Setenv("AGENT_SECRET", "secret")
-	box, words := unconfined(t, Config{}), []string{"", `a "b" c\`, "$HOME & %PATH%", "é"}
+	box, words := newProcessBox(t, Config{}), []string{"", `a "b" c\`, "$HOME & %PATH%", "é"}
 	for range 2 {
 		var said strings.Builder
 		var streams pipes
@@ -129,10 +129,10 @@ func TestProcessBoxPassesWordsAsTheyAre(t *testing.T) {
 	}
 }
 
-func TestAFamilyStopsAndEndsTogether(t *testing.T) {
+func TestAGroupStopsAndEndsTogether(t *testing.T) {
 	for how, want := range map[string]error{"command": nil, "context": context.Canceled, "box": ErrClosed} {
 		t.Run(how, func(t *testing.T) {
-			box, command := unconfined(t, Config{}), act("parent")
+			box, command := newProcessBox(t, Config{}), act("parent")
 			var input, output *os.File
 			command.Stdin, input = pipe(t)
 			output, command.Stdout = pipe(t)
@@ -166,7 +166,7 @@ func TestAFamilyStopsAndEndsTogether(t *testing.T) {
 	}
 }
 
-func TestAFamilyDiesWithItsAgent(t *testing.T) {
+func TestAGroupDiesWithItsAgent(t *testing.T) {
 	agent := exec.Command(act().Path, actMark, "agent", t.TempDir())
 	output, theirs := pipe(t)
 	agent.Stdin, _ = pipe(t)
@@ -182,7 +182,7 @@ func TestAFamilyDiesWithItsAgent(t *testing.T) {
 }
 
 func TestSelfTestCatchesAnOpenBox(t *testing.T) {
-	err := selfTest(t.Context(), t.TempDir(), func(config Config) (Place, error) { return Unconfined(config) })
+	err := selfTest(t.Context(), t.TempDir(), unconfined)
 	for _, fault := range []string{"can read the owner's", "can write the owner's", "can make a file", "can connect"} {
 		if err == nil || !strings.Contains(err.Error(), fault) {
 			t.Errorf("got %v, want %q", err, fault)

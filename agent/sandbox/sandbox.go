@@ -6,7 +6,6 @@
 package sandbox
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -68,15 +67,6 @@ type Limits struct {
 	Scratch int64
 	// FileSize is the length in bytes of any one file written, standard output included.
 	FileSize int64
-}
-
-// Place is where commands run, one at a time: a Box, or a ProcessBox that is Unconfined.
-type Place interface {
-	Run(context.Context, Command) (Exit, error)
-	Freeze()
-	Thaw()
-	Memory() int64
-	Close() error
 }
 
 // Command is one program to run in a Box.

@@ -22,8 +22,13 @@ const (
 	selfTestTimeout = time.Minute
 )
 
+type runner interface {
+	Run(context.Context, Command) (Exit, error)
+	Close() error
+}
+
 // selfTest starts this program in a box, where it must be able to work and unable to escape.
-func selfTest(ctx context.Context, dir string, start func(Config) (Place, error)) (err error) {
+func selfTest[B runner](ctx context.Context, dir string, start func(Config) (B, error)) (err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return err

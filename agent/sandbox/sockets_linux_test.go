@@ -37,6 +37,7 @@ func TestMPIRunsWithSocketsOrSaysThatItLackedThem(t *testing.T) {
 }
 
 func TestOwnSocketsReachNothingOutside(t *testing.T) {
+	skipIfShort(t)
 	given, abstract := t.TempDir(), fmt.Sprint("zing-test-own-", os.Getpid())
 	var port string
 	for _, address := range [][2]string{{"unix", given + "/s"}, {"unix", "@" + abstract}, {"tcp", "127.0.0.1:0"}} {
