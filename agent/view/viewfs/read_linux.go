@@ -181,6 +181,10 @@ func (f *FS) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadR
 		}
 		return fuse.OK
 	})
+	if !status.Ok() {
+		// go-fuse sends any result as a success, and the kernel would keep the missing bytes as zeros.
+		return nil, status
+	}
 	return fuse.ReadResultData(buffer[:size]), status
 }
 
