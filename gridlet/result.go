@@ -30,6 +30,7 @@ type Result struct {
 	Removed []string
 	Started time.Time
 	Elapsed time.Duration
+	Lookups *Lookups `cbor:"-"`
 	// Report comes from a donor that ran it in a view. Seen takes its place once it is verified.
 	Report *Report      `cbor:"-"`
 	Seen   outputs.Seen `cbor:"-"`

@@ -48,3 +48,13 @@ type Report struct {
 
 // Void reports whether the donor itself knows that the attempt doesn't count.
 func (r Report) Void() bool { return r.Refused != "" || r.Changed != "" || r.Unsupported != "" }
+
+// Lookups are where a task on a donor without a view looked for files that it may not have been given.
+// A path starts with "./" for the working folder, "../" for the one above, "~/" for the home, or "/".
+type Lookups struct {
+	Missed []string `cbor:",omitempty"`
+	Listed []string `cbor:",omitempty"`
+	// Unsure means that the donor can't tell. Tried is something that its sandbox lacks, such as the network.
+	Unsure bool   `cbor:",omitempty"`
+	Tried  string `cbor:",omitempty"`
+}

@@ -206,7 +206,7 @@ func (c *command) recruit(ctx context.Context, outline gridlet.Outline) {
 		Requirements: c.requirements, Allocation: c.request.Step.Allocation,
 		Urgency: schedule.Urgency{Priority: s.Priority, Deadline: s.Deadline},
 	}
-	if request.View, request.OnlyView = c.view, outline.HereOnly; c.whyOnlyHere(outline) != "" {
+	if request.View, request.OnlyView = c.view, c.whyOnlyInView(outline); c.whyOnlyHere(outline) != "" {
 		request.Circles = nil
 	}
 	if source, err := c.library.Find(descriptors.KindApp, outline.App); err == nil && !source.Shipped {

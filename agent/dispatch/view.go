@@ -36,6 +36,16 @@ func (c *command) whyOnlyHere(outline gridlet.Outline) string {
 	return c.view.Obstacle()
 }
 
+// whyOnlyInView says why a donor can't run a job with its own copy of the program.
+func (c *command) whyOnlyInView(outline gridlet.Outline) string {
+	if outline.HereOnly == "" && c.bag != nil && c.view != nil {
+		if name := c.view.NamedVariable(); name != "" {
+			return "the command names the variable " + name + ", which travels only with this machine's own program"
+		}
+	}
+	return outline.HereOnly
+}
+
 func (c *command) closeView() {
 	if c.view == nil {
 		return

@@ -282,7 +282,8 @@ func TestLinksInAResultAreNotFollowed(t *testing.T) {
 	h := newHost(t, "")
 	c := h.lease(0)
 	c.send(1, bash(fmt.Sprintf("ln -s %q file; ln -s %q folder; mkfifo pipe; touch real", h.Home.Settings(), h.Home.Data)), "")
-	if files, _ := c.result(1); len(files) != 1 || files[0].Name != "real" {
+	// A link comes back as its own text.
+	if files, _ := c.result(1); len(files) != 4 || files[0].Size != int64(len(h.Home.Settings())) || files[0].Mode.IsRegular() || files[1].Mode.IsDir() {
 		t.Errorf("came back: %v", files)
 	}
 	c.send(2, bash(fmt.Sprintf("cd ..; mv gridlet old; ln -s %q gridlet", h.Home.Data)), "")

@@ -52,11 +52,12 @@ func (l *lane) open(t *task) (err error) {
 	config := sandbox.Config{
 		Work: l.dir, Programs: []string{s.program.path}, Hide: s.donor.Home.Private(),
 		Guest: s.own == nil, Limits: s.limits(), Sockets: s.program.app == nil && s.width > 1,
+		Watch: s.program.app == nil && !s.program.brought,
 	}
 	if s.program.app != nil {
 		config.Read = s.readable // Other programs get copies.
 	}
-	if l.box != nil && (l.inView == nil || l.inView.Suits(*t.Ticket)) && config.Limits == l.config.Limits && config.Sockets == l.config.Sockets && slices.Equal(config.Read, l.config.Read) {
+	if l.box != nil && (l.inView == nil || l.inView.Suits(*t.Ticket)) && config.Limits == l.config.Limits && config.Sockets == l.config.Sockets && config.Watch == l.config.Watch && slices.Equal(config.Read, l.config.Read) {
 		return nil
 	}
 	l.close()
@@ -202,7 +203,7 @@ func (l *lane) execute(t *task, streams *streams) error {
 		Path: s.program.path, Argv: t.Command.Argv, Env: t.Command.Env, Dir: l.folder(), Umask: t.Command.Umask,
 		Stdin: streams.stdin, Stdout: streams.stdout.guestEnd, Stderr: streams.stderr.guestEnd,
 	})
-	t.outcome.Exit, t.outcome.Elapsed = exit.Code, s.clock().Sub(began)
+	t.outcome.Exit, t.outcome.Elapsed, t.outcome.Lookups = exit.Code, s.clock().Sub(began), l.translate(exit)
 	if errors.Is(err, context.Canceled) {
 		err = context.Cause(ctx)
 	}

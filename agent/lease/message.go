@@ -193,11 +193,12 @@ type File struct {
 
 // Outcome closes a result.
 type Outcome struct {
-	Exit     int             `cbor:",omitempty"`
-	TimedOut bool            `cbor:",omitempty"`
-	Elapsed  time.Duration   `cbor:",omitempty"`
-	Removed  []string        `cbor:",omitempty"`
-	Report   *gridlet.Report `cbor:",omitempty"`
+	Exit     int              `cbor:",omitempty"`
+	TimedOut bool             `cbor:",omitempty"`
+	Elapsed  time.Duration    `cbor:",omitempty"`
+	Removed  []string         `cbor:",omitempty"`
+	Report   *gridlet.Report  `cbor:",omitempty"`
+	Lookups  *gridlet.Lookups `cbor:",omitempty"`
 	// Fault says why the donor could not run the gridlet to its end.
 	Fault string `cbor:",omitempty"`
 	// Limit, in place of a result, is the gridlet.LimitError's Limit that the gridlet passed.

@@ -213,7 +213,7 @@ func (s *session) conclude(t *transfer, outcome lease.Outcome) {
 	delete(s.open, t.ID)
 	t.disarm()
 	result.Peer, result.Exit, result.TimedOut, result.Removed = t.Machine, outcome.Exit, outcome.TimedOut, outcome.Removed
-	result.Report = outcome.Report
+	result.Report, result.Lookups = outcome.Report, outcome.Lookups
 	result.Elapsed = min(max(outcome.Elapsed, 0), time.Since(t.began))
 	result.Started = time.Now().Add(-result.Elapsed)
 	switch {

@@ -149,7 +149,7 @@ func (b *Box) configure(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	b.setup = setup{Kind: b.setup.Kind, Root: os.Geteuid() == 0, Layout: files, Guest: config.Guest, Limits: config.Limits}
+	b.setup = setup{Kind: b.setup.Kind, Root: os.Geteuid() == 0, Layout: files, Guest: config.Guest, Watch: config.Watch, Limits: config.Limits}
 	if files.Work != "" {
 		if b.setup.Temp, err = os.MkdirTemp(files.Work, ".tmp"); err != nil {
 			return err

@@ -61,7 +61,8 @@ type launcher struct {
 	// starting keeps a command from being started behind the back of the last kill.
 	starting sync.Mutex
 	// tried is set by the supervisor.
-	tried atomic.Pointer[string]
+	tried   atomic.Pointer[string]
+	lookups *lookupLog
 	// failedConnections is the count after the last command.
 	failedConnections int64
 }
@@ -113,10 +114,13 @@ func (l *launcher) prepare(rootSocket uintptr) (err error) {
 	if err := restrictProcess(l.setup); err != nil {
 		return err
 	}
+	if l.Watch {
+		l.lookups = &lookupLog{layout: l.Layout}
+	}
 	ready := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		ready <- restrictThread(l.setup, &l.tried)
+		ready <- restrictThread(l.setup, &l.tried, l.lookups)
 		for task := range l.confined {
 			task()
 		}
@@ -165,10 +169,13 @@ func (l *launcher) runNext() (reply, error) {
 		return reply{}, err
 	}
 	answer := reply{Exit: l.reap(pid)}
-	if tried := l.tried.Swap(nil); tried != nil && l.Kind.Mounted {
+	if tried := l.tried.Swap(nil); tried != nil && (l.Kind.Mounted || !l.Kind.Sockets) {
 		answer.Exit.Tried = *tried
 	} else {
 		answer.Exit.LackedSockets = tried != nil
+	}
+	if l.Watch {
+		answer.Exit.Lookups = new(l.lookups.take())
 	}
 	if l.Kind.Mounted && l.Kind.Sockets {
 		if count := failedConnections(); count != l.failedConnections {
@@ -184,7 +191,11 @@ func (l *launcher) runNext() (reply, error) {
 func (l *launcher) spawn(command request, streams []uintptr) (pid int, err error) {
 	l.starting.Lock()
 	defer l.starting.Unlock()
-	attributes := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Files: streams, Sys: &syscall.SysProcAttr{Setpgid: true}}
+	// The child must make no call that the supervisor answers before it has left this process's memory.
+	if err := unix.Chdir(command.Dir); err != nil {
+		return 0, err
+	}
+	attributes := &syscall.ProcAttr{Env: command.Env, Files: streams, Sys: &syscall.SysProcAttr{Setpgid: true}}
 	done := make(chan struct{})
 	l.confined <- func() {
 		defer close(done)

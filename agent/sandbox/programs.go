@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"io"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -82,8 +83,12 @@ func unpackedRelease(folder, program string) bool {
 // personal says whether a folder mixes software with the owner's data, as ~ and ~/.local do.
 func personal(folder string) bool {
 	home, err := os.UserHomeDir()
-	if err != nil {
-		return true
+	if err != nil { // A system service has no HOME.
+		account, err := user.Current()
+		if err != nil {
+			return true
+		}
+		home = account.HomeDir
 	}
 	target, _ := filepath.EvalSymlinks(home) // Empty if there is no such folder.
 	return filepath.Base(folder) == ".local" || within(filepath.Clean(home), folder) || within(target, folder)

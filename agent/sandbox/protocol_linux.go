@@ -32,6 +32,7 @@ type setup struct {
 	// Temp is the folder in View.Work that serves as HOME and TMPDIR.
 	Temp  string
 	Guest bool
+	Watch bool
 	// Host is the Root's.
 	Host   string
 	Limits Limits

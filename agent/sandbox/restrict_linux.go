@@ -56,7 +56,7 @@ func restrictProcess(s setup) error {
 }
 
 // restrictThread confines the calling thread for good, with all that it starts.
-func restrictThread(s setup, tried *atomic.Pointer[string]) error {
+func restrictThread(s setup, tried *atomic.Pointer[string], lookups *lookupLog) error {
 	if s.Guest {
 		if err := lowerPriority(); err != nil {
 			return fmt.Errorf("lower the priority: %w", err)
@@ -72,7 +72,7 @@ func restrictThread(s setup, tried *atomic.Pointer[string]) error {
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
-	return restrictCalls(s, tried)
+	return restrictCalls(s, tried, lookups)
 }
 
 func lowerPriority() error {

@@ -53,6 +53,8 @@ type Config struct {
 	// That takes ModeNamespaces. In the other mode, see Exit.LackedSockets.
 	Sockets bool
 	Limits  Limits
+	// Watch asks for Exit.Lookups, which only Linux gives. It doesn't go with a Root.
+	Watch bool
 	// Root, if set, replaces this machine's files.
 	Root *Root
 }
@@ -91,8 +93,19 @@ type Exit struct {
 	Limit string
 	// LackedSockets means that it asked for a socket that Config allows and this machine can't confine.
 	LackedSockets bool
-	// Tried names what a command on a Root tried to use and could not, such as "the network".
-	Tried string
+	// Tried names what a command that is watched, or on a Root, tried to use and could not, such as "the network".
+	Tried   string
+	Lookups *Lookups
+}
+
+// Lookups are where a command looked for files, but for the system's folders.
+type Lookups struct {
+	// Work is Config.Work as these paths spell it.
+	Work string
+	// Missed are the paths that didn't exist, or lie outside Work. Listed has a folder once for each time.
+	Missed, Listed []string
+	// Unsure means that there were more, or that watching may have disturbed the command.
+	Unsure bool
 }
 
 // Root gives a box a FUSE file system for its root. That takes Linux, and ModeNamespaces.

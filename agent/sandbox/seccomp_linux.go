@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -64,7 +65,7 @@ const (
 
 var loadNumber = bpf.LoadAbsolute{Off: numberOffset, Size: 4}
 
-func newFilter(boxKind kind) filter {
+func newFilter(boxKind kind, watched bool) filter {
 	f := filter{
 		bpf.LoadAbsolute{Off: archOffset, Size: 4},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: auditArch, SkipTrue: 1},
@@ -80,7 +81,7 @@ func newFilter(boxKind kind) filter {
 	if boxKind.hasSockets() {
 		f.allowOwnSockets()
 		ioctls = slices.Concat(ioctls, interfaceIoctls)
-	} else if boxKind.Sockets {
+	} else if boxKind.Sockets || watched {
 		f.byArgument(unix.SYS_SOCKET, 0, whole, []uint32{unix.AF_INET, unix.AF_INET6}, ask, noSockets)
 	}
 	// No other sockets, but for a connected pair. A datagram pair could still send to any address.
@@ -108,6 +109,9 @@ func newFilter(boxKind kind) filter {
 	if boxKind.Mode == ModeLandlock {
 		f.replaceNamespaces()
 	}
+	if watched {
+		f.watchPaths()
+	}
 	return append(f, bpf.RetConstant{Val: allow})
 }
 
@@ -131,14 +135,18 @@ func (f *filter) replaceNamespaces() {
 		unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR)
 }
 
-func restrictCalls(s setup, tried *atomic.Pointer[string]) error {
-	var flags uintptr
-	if s.Kind.Mode == ModeLandlock || s.Kind.Mounted {
-		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
+func restrictCalls(s setup, tried *atomic.Pointer[string], lookups *lookupLog) error {
+	rules := newFilter(s.Kind, lookups != nil)
+	if s.Kind.Mode != ModeLandlock && !s.Kind.Mounted && lookups == nil {
+		_, err := rules.install(0)
+		return err
 	}
-	listener, err := newFilter(s.Kind).install(flags)
-	if err == nil && flags != 0 {
-		go supervisor{listener: listener, work: s.Layout.Work, tried: tried, onRoot: s.Kind.Mounted}.serve()
+	listener, err := rules.install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	if errors.Is(err, unix.EINVAL) { // Before Linux 5.19
+		listener, err = rules.install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	}
+	if err == nil {
+		go supervisor{listener: listener, work: s.Layout.Work, tried: tried, kind: s.Kind, lookups: lookups}.serve()
 	}
 	return err
 }

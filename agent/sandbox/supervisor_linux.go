@@ -42,10 +42,18 @@ type supervisor struct {
 	listener uintptr
 	work     string
 	tried    *atomic.Pointer[string]
-	onRoot   bool
+	kind     kind
+	// lookups is nil unless they are watched.
+	lookups *lookupLog
+}
+
+// handOverDirectly has a caller and its listener take turns on one core, which Linux 6.6 and later can.
+func handOverDirectly(listener uintptr) {
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 }
 
 func (s supervisor) serve() {
+	handOverDirectly(s.listener)
 	for {
 		var q notification
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL, s.listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&q)))
@@ -63,10 +71,16 @@ func (s supervisor) serve() {
 }
 
 func (s supervisor) decide(q notification) response {
+	if s.lookups != nil {
+		s.lookups.note(q)
+	}
+	_, hasPath := pathCalls[q.call]
 	var err error
 	switch {
-	case s.onRoot:
+	case s.kind.Mounted:
 		return s.decideOnRoot(q)
+	case hasPath && (s.kind.Mode != ModeLandlock || q.call != unix.SYS_UTIMENSAT && !slices.Contains(chmodCalls, q.call)):
+		return response{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
 	case slices.Contains(chmodCalls, q.call):
 		err = s.chmod(q)
 	case q.call == unix.SYS_UTIMENSAT:

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"unsafe"
 
@@ -29,6 +30,7 @@ type pathCall struct {
 }
 
 // Trace makes a command that is about to start tell of each path that it or its children open or look at.
+// A folder is opened only if it is listed.
 // It confines nothing, but for an ordinary user, set-user-ID programs gain no privileges.
 // The command waits while seen runs. Call the returned function once the command has ended, or failed to start.
 func Trace(cmd *exec.Cmd, seen func(path string, opened bool)) (release func(), err error) {
@@ -77,9 +79,8 @@ func listenToPaths() (*os.File, error) {
 		bpf.RetConstant{Val: allow},
 		loadNumber,
 	}
-	for call := range pathCalls {
-		f.always(ask, call)
-	}
+	f.watchPaths()
+	f.always(ask, unix.SYS_EXECVE)
 	if os.Geteuid() != 0 {
 		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 			return nil, err
@@ -97,6 +98,7 @@ func listenToPaths() (*os.File, error) {
 // serveTrace lasts until the last traced process has ended, which may be long after the command.
 func serveTrace(listener uintptr, seen func(string, bool)) {
 	defer unix.Close(int(listener))
+	handOverDirectly(listener)
 	buffer := make([]byte, unix.PathMax)
 	for {
 		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
@@ -110,6 +112,10 @@ func serveTrace(listener uintptr, seen func(string, bool)) {
 			continue
 		}
 		if path, opened := q.path(buffer); path != "" {
+			if opened && q.call != unix.SYS_GETDENTS64 {
+				info, err := os.Stat(path)
+				opened = err == nil && !info.IsDir()
+			}
 			seen(path, opened)
 		}
 		answer := response{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
@@ -119,12 +125,23 @@ func serveTrace(listener uintptr, seen func(string, bool)) {
 }
 
 // path is absolute, or empty. A file that is only written, or opened for its name, isn't opened.
+// Of the calls that list a folder, only the first has a path.
 func (q notification) path(buffer []byte) (path string, opened bool) {
+	if q.call == unix.SYS_GETDENTS64 {
+		fd := strconv.Itoa(int(int32(q.parameters[0])))
+		if strings.HasPrefix(procFile(int(q.pid), "fdinfo/"+fd), "pos:\t0\n") {
+			path, _ = os.Readlink(procPath(int(q.pid), "fd/"+fd)) // Then the call fails too.
+		}
+		return path, true
+	}
 	call, address, from := pathCalls[q.call], q.parameters[0], "cwd"
 	if call.at {
 		if address = q.parameters[1]; int32(q.parameters[0]) != unix.AT_FDCWD {
 			from = "fd/" + strconv.Itoa(int(int32(q.parameters[0])))
 		}
+	}
+	if address == 0 {
+		return "", false
 	}
 	text, _, ended := bytes.Cut(q.read(address, buffer), []byte{0})
 	if !ended || len(text) == 0 {

@@ -30,6 +30,8 @@ type environment struct {
 	// waiting holds, by name, the variables that don't travel yet.
 	waiting map[string]string
 	travel  []string
+	// named is one that travels only because the command names it.
+	named string
 	// secret is a variable that the command names, and that may not travel.
 	secret string
 }
@@ -85,7 +87,10 @@ func (e *environment) admit(name string) {
 		e.secret = name
 		return
 	}
-	e.travel = append(e.travel, pair)
+	// A single letter is far more often an option or a local variable.
+	if e.travel = append(e.travel, pair); len(name) > 1 {
+		e.named = name
+	}
 	if strings.HasPrefix(name, "BASH_FUNC_") {
 		for inner := range strings.FieldsFuncSeq(pair, notInName) {
 			e.admit(inner)

@@ -68,8 +68,8 @@ const bytecodeCache = "/__pycache__"
 var (
 	openFolders = []string{"/tmp", "/var/tmp", "/var/run", "/run", "/var/cache", "/var/lib", "/usr/tmp", "/etc/ssl", "/etc/pki/tls", "/etc/pulse", "/etc/xdg", "/var/lib/snapd"}
 	homeFolders = []string{".", ".cache", ".config", ".local/share", ".local/state"}
-	// sessionFolders hold the sockets of services that programs do without.
-	sessionFolders = []string{"/run/nscd", "/run/systemd", "/run/user", "/run/udev", "/run/dbus"}
+	// sessionFolders hold the sockets of services that programs do without, and the ids that they use with those.
+	sessionFolders = []string{"/run/nscd", "/run/systemd", "/run/user", "/run/udev", "/run/dbus", "/etc/machine-id", "/var/lib/dbus"}
 )
 
 // policy sorts one job's files into tiers. Every path in it is free of links.
@@ -252,7 +252,7 @@ func (p *policy) learnable(name string, info fs.FileInfo) bool {
 func (p *policy) counts(name string, r ruling) bool {
 	if p.confined {
 		// There it runs in a sandbox, which shows it only the system's folders.
-		return r.level != nothing || systemPath(name) || Within(name, "/etc")
+		return !r.scratch && (r.level != nothing || systemPath(name) || Within(name, "/etc"))
 	}
 	return !r.scratch
 }

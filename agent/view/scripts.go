@@ -56,11 +56,11 @@ func (p *policy) readScript(g *grant, name string, info fs.FileInfo) {
 // The text of a command's word counts as a script in the working folder.
 func (p *policy) readText(g *grant, text, script string) {
 	p.env.note(text)
-	dirs, imports := slices.Compact([]string{p.dir, path.Dir(script)}), false
+	dirs, imports := slices.Compact([]string{p.dir, path.Dir(script)}), path.Ext(script) == ".m"
 	for word := range strings.FieldsFuncSeq(text, isSeparator) {
 		g.words[word], imports = true, imports || word == "import" && word != text
 	}
-	// An interpreter lists the script's folder to find its modules.
+	// An interpreter lists the script's folder to find its modules. In a .m file, any word may be one.
 	if info, _ := os.Lstat(path.Dir(script)); imports && p.learnable(path.Dir(script), info) {
 		g.files[path.Dir(script)] = true
 	}
@@ -129,6 +129,9 @@ func (p *policy) addProgram(program string) {
 			continue // It holds the user's own files too.
 		}
 		p.anchor(part)
+		if prefix := path.Dir(at.target); path.Base(at.target) == "conda-meta" && at.info != nil && !Within(p.dir, prefix) && !Within(p.home, prefix) {
+			p.installs[prefix] = !readableByOthers(r.info) // Packages put their files anywhere in such a prefix.
+		}
 		if at.info != nil && !systemPath(at.target) && (at.target != r.target || !Within(at.target, p.dir)) {
 			p.installs[at.target] = p.installs[at.target] || !readableByOthers(r.info)
 		}

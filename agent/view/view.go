@@ -136,6 +136,13 @@ func (v *View) grant(id uint64) *grant {
 	return v.grants[id]
 }
 
+// NamedVariable is one that the command or its scripts name, and that only a view would bring to a donor. It may be empty.
+func (v *View) NamedVariable() string {
+	v.policy.env.mu.Lock()
+	defer v.policy.env.mu.Unlock()
+	return v.policy.env.named
+}
+
 // Obstacle says why no attempt can run on a donor, or is empty.
 func (v *View) Obstacle() string {
 	p := v.policy

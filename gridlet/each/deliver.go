@@ -144,7 +144,7 @@ func (d *delivery) commit() error {
 		err = d.resolve(outputs.Check(seen, d.changes))
 	}
 	if err == nil {
-		err = cmp.Or(d.checkRespelling(), d.checkLocked())
+		err = cmp.Or(d.checkRespelling(), d.checkLocked(), d.checkLookups())
 	}
 	if err != nil || len(d.changes) == 0 {
 		return err

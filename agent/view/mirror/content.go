@@ -115,8 +115,14 @@ func (m *Mirror) fetch(file File, op view.Op, index int) ([]byte, error) {
 		m.addSums(file, index, reply.Sums[:min(len(reply.Sums), view.SumWindow)]...)
 		return nil, err
 	}
-	defer m.expect(id)()
 	want, known := m.knownSum(id)
+	if key, size := chunks.KeyOf(m.config.Submitter, want), file.chunkSize(index); known && m.config.Cache.Has(key) {
+		// It has arrived while this request waited for its turn.
+		if data := make([]byte, size+chunks.Trailer); m.config.Cache.Get(key, size, data) {
+			return data[:size], nil
+		}
+	}
+	defer m.expect(id)()
 	if m.config.Dial != nil && file.Entry.Size > smallFile {
 		request.Sum = want
 	}

@@ -218,6 +218,16 @@ func TestAnAttemptThatSawOtherwiseIsVoid(t *testing.T) {
 	j.expect("fine\n", "-c", "cat .absent 2>/dev/null || echo fine")
 }
 
+func TestAFailedReadLeavesNothingInTheKernelsCache(t *testing.T) {
+	p := newPair(t, `echo content > data`)
+	j := p.job("/bin/sh")
+	j.teach("-c", `test -e da""ta`)
+	if r := j.run("-c", `cat da""ta`); r.void == nil || r.printed != "" && !strings.Contains(r.printed, "error") {
+		t.Fatalf("a file that was only looked at here was read: %+v", r)
+	}
+	j.expect(j.teach("-c", `cat da""ta`), "-c", `cat da""ta`)
+}
+
 func TestChangedFilesAreNeverMixed(t *testing.T) {
 	p := newPair(t, `echo 1 > data; mkdir -p env/bin env/lib; cp /bin/cat env/bin/tool; echo old > env/lib/part`)
 	j := p.job("env/bin/tool", "data")
@@ -289,6 +299,18 @@ func TestAProgramTravelsOnce(t *testing.T) {
 	}
 	if t.Log(moved); moved[0] > 120e6 || moved[1] > 1e6 {
 		t.Errorf("bytes for the first and second job: %v", moved)
+	}
+}
+
+func TestAGuestSeesNothingOfTheDonor(t *testing.T) {
+	p := newPair(t, "")
+	private := filepath.Join(t.TempDir(), "private")
+	must(t, os.WriteFile(private, []byte("private"), 0o644))
+	const script = `cat "$0"ate /proc/1/root"$0"ate /proc/1/environ /proc/1/fd/*; echo x >> "$0"ate; kill -0 "$1" && echo signal
+		ls /dev | grep -v -e null -e zero -e full -e random -e std -e fd -e shm; echo 1 > /proc/sys/kernel/hostname && echo proc; echo end`
+	r := p.job("/bin/sh").run("-c", "exec 2>/dev/null; "+script, strings.TrimSuffix(private, "ate"), fmt.Sprint(os.Getpid()))
+	if after, _ := os.ReadFile(private); r.printed != "end\n" || string(after) != "private" {
+		t.Errorf("it printed %q, and left %q", r.printed, after)
 	}
 }
 

@@ -1,0 +1,77 @@
+package sandbox
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxLookups bounds the bytes of the paths in one command's Lookups.
+const maxLookups = 256 << 10
+
+// lookupLog notes where a command looked for something that it may not have been given.
+type lookupLog struct {
+	layout layout
+	buffer [unix.PathMax]byte
+	lastID uint64
+
+	mu     sync.Mutex
+	missed map[string]bool
+	listed []string
+	size   int
+	unsure bool
+}
+
+// watchPaths leaves out execve, which the launcher calls while it can't answer.
+func (f *filter) watchPaths() {
+	for call := range pathCalls {
+		if call != unix.SYS_EXECVE {
+			f.always(ask, call)
+		}
+	}
+}
+
+// note takes every notification, in order.
+func (l *lookupLog) note(q notification) {
+	var path string
+	if _, hasPath := pathCalls[q.call]; hasPath {
+		path, _ = q.path(l.buffer[:])
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// The kernel numbers notifications in a row. One that is missing was interrupted by a signal,
+	// and the call may have failed where it otherwise couldn't.
+	l.unsure, l.lastID = l.unsure || l.lastID != 0 && q.id != l.lastID+1, q.id
+	clean := filepath.Clean(path)
+	if path == "" || withinAny(clean, systemFolders) || withinAny(clean, kernelFolders) || withinAny(clean, l.layout.Visible) {
+		return
+	}
+	lists := q.call == unix.SYS_GETDENTS64
+	if _, err := os.Stat(path); err == nil && !lists && within(clean, l.layout.Work) {
+		return
+	}
+	if l.missed[path] && !lists {
+		return
+	}
+	if l.size += len(path) + 4; l.size > maxLookups {
+		l.unsure = true
+	} else if lists {
+		l.listed = append(l.listed, path)
+	} else if l.missed == nil {
+		l.missed = map[string]bool{path: true}
+	} else {
+		l.missed[path] = true
+	}
+}
+
+func (l *lookupLog) take() Lookups {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	taken := Lookups{Work: l.layout.Work, Missed: slices.Collect(maps.Keys(l.missed)), Listed: l.listed, Unsure: l.unsure}
+	l.missed, l.listed, l.size, l.unsure = nil, nil, 0, false
+	return taken
+}

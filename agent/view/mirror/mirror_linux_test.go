@@ -1,0 +1,105 @@
+package mirror
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"zing/agent/view"
+	"zing/agent/view/chunks"
+	"zing/gridlet"
+)
+
+// circle is a submitter with one large Named file, and donors that can reach each other if reachable is set.
+type circle struct {
+	library   *view.Library
+	view      *view.View
+	path      string
+	content   []byte
+	sets      [8]Set
+	reachable bool
+}
+
+func newCircle(t *testing.T, reachable bool) *circle {
+	c := &circle{library: view.NewLibrary(t.TempDir()), path: filepath.Join(t.TempDir(), "data"), content: make([]byte, 8<<20+5), reachable: reachable}
+	_, _ = rand.NewChaCha8([32]byte{}).Read(c.content)
+	if err := os.WriteFile(c.path, c.content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c.view = c.library.Open(view.Config{Dir: "/", ViewSpec: gridlet.ViewSpec{Program: "/none", With: []string{c.path}}})
+	return c
+}
+
+func (c *circle) join(t *testing.T, donor int) *Mirror {
+	near, far := net.Pipe()
+	go func() { _ = c.library.Serve(far, fmt.Sprint(donor)) }()
+	m := c.sets[donor].Open(near, Config{
+		Token: c.view.Setup().Token, Submitter: "submitter", Cache: chunks.New(t.TempDir(), func() int64 { return 1 << 30 }),
+		Dial: func(_ context.Context, other string) (io.ReadWriteCloser, error) {
+			if !c.reachable {
+				return nil, errors.New("no route")
+			}
+			near, far := net.Pipe()
+			go c.sets[other[0]-'0'].Serve(far)
+			return near, nil
+		},
+	})
+	t.Cleanup(m.Close)
+	return m
+}
+
+func (c *circle) read(t *testing.T, m *Mirror) File {
+	entry, err := m.Lookup(t.Context(), 0, c.path)
+	file, got := File{Path: c.path, Entry: entry}, make([]byte, len(c.content))
+	if err == nil {
+		_, err = m.ReadAt(t.Context(), file, got, 0, entry.Size)
+	}
+	if err != nil || !bytes.Equal(got, c.content) {
+		t.Errorf("the file differs: %v", err)
+	}
+	return file
+}
+
+func TestDonorsPassChunksOn(t *testing.T) {
+	for _, reachable := range []bool{true, false} {
+		c := newCircle(t, reachable)
+		var reading sync.WaitGroup
+		for donor := range c.sets {
+			m := c.join(t, donor)
+			reading.Go(func() { c.read(t, m) })
+		}
+		reading.Wait()
+		if copies := float64(c.view.Summary().Bytes) / float64(len(c.content)); reachable && copies > 1.5 {
+			t.Errorf("the submitter sent %.2f copies to eight donors", copies)
+		}
+	}
+}
+
+func TestADonorServesOnlyTheSameJob(t *testing.T) {
+	c := newCircle(t, true)
+	m := c.join(t, 0)
+	file := c.read(t, m)
+	sum, _ := m.knownSum(chunkID{file.Entry.Version, 0})
+	other := c.library.Open(view.Config{Dir: "/", ViewSpec: gridlet.ViewSpec{Program: "/none"}})
+	near, far := net.Pipe()
+	go func() { _ = c.library.Serve(far, "0") }()
+	defer c.sets[0].Open(near, Config{Token: other.Setup().Token, Submitter: "submitter", Cache: m.config.Cache}).Close()
+	for token, want := range map[string]bool{c.view.Setup().Token: true, other.Setup().Token: false, "guess": false} {
+		near, far := net.Pipe()
+		go c.sets[0].Serve(far)
+		asker := newConn(near, "submitter"+token)
+		go asker.receive()
+		reply, _ := asker.ask(t.Context(), view.Request{Version: file.Entry.Version, Sum: sum, Size: view.ChunkSize})
+		if asker.fail(io.EOF); (reply.Data != nil) != want {
+			t.Errorf("with the token %s it got %d bytes", token, len(reply.Data))
+		}
+	}
+}
