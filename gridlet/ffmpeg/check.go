@@ -61,7 +61,7 @@ func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*enc
 	defer stderr.Close()
 	planned := t.grid.Piece(frames.From, frames.To)
 	piece := &encoded{frames: frames, dir: result.Dir, head: planned.Head, tail: planned.Tail, pictures: map[int64]string{}, flat: map[int64]bool{}, versions: map[string]string{}}
-	said, fonts, shown := pieceMessages{midStream: planned.Cut.From > 0 && frames.From > 0}, choices{}, int64(av.NoPTS)
+	said, fonts, shown := pieceMessages{midStream: planned.Cut.From > 0}, choices{}, int64(av.NoPTS)
 	if at := slices.IndexFunc(result.Files, func(f gridlet.File) bool { return f.Name == segmentName }); at >= 0 {
 		piece.size = result.Files[at].Size
 	}

@@ -75,6 +75,8 @@ func readCommand(request driver.Request) (*command, error) {
 		switch {
 		case keyed("replace", "keep", "quiet", "logLevel", "hardware", keyProgress, keyPassLog)(o):
 			c.global = append(c.global, o)
+		case o.key == keyThreads && o.name != "-threads":
+			c.global = append(c.global, o)
 		case o.isComplexGraph():
 			graphs = append(graphs, o)
 		case o.key == keyInput:

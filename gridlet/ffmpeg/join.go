@@ -68,7 +68,7 @@ func (j *joiner) start(ctx context.Context) error {
 }
 
 func (j *joiner) run(ctx context.Context) (err error) {
-	if _, j.sample, err = j.probeOutput(ctx, j.trial.dir); err != nil {
+	if j.sample, err = j.probeSample(ctx); err != nil {
 		return err
 	}
 	j.said.add(j.trial.advice...)

@@ -78,9 +78,9 @@ type decodedFrame struct {
 
 // bufferSource is a configuration of an input of a filter graph.
 type bufferSource struct {
-	stream         streamID
-	width, height  int
-	timeBase, rate string
+	stream                      streamID
+	width, height               int
+	pixelFormat, timeBase, rate string
 }
 
 // logLines say what to take from each line that matches.
@@ -111,8 +111,8 @@ var logLines = []struct {
 		}
 	}},
 	{`No more output streams|vist#0.*received EOF`, func(l *verboseLog, _ []string) { l.draining = true }},
-	{`input from stream (\d+:\d+) .* w:(\d+) h:(\d+) .* tb:(\S+) fr:(\S+)`, func(l *verboseLog, m []string) {
-		l.sources = note(l.sources, bufferSource{streamID(m[1]), atoi(m[2]), atoi(m[3]), m[4], m[5]})
+	{`input from stream (\d+:\d+) .* w:(\d+) h:(\d+) pixfmt:(\S+) tb:(\S+) fr:(\S+)`, func(l *verboseLog, m []string) {
+		l.sources = note(l.sources, bufferSource{streamID(m[1]), atoi(m[2]), atoi(m[3]), m[4], m[5], m[6]})
 	}},
 	{`^((?:\[[^\]]+\] )*)((?:` + unusedOption + `|-vsync is deprecated|Passing a number to -vsync).*)`, func(l *verboseLog, m []string) {
 		l.advice = note(l.advice, message{m[1], "warning", m[2]})

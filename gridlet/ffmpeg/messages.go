@@ -74,7 +74,7 @@ func (all *messages) add(list ...message) {
 // pieceMessages picks from a piece's log what the plain command would have said too.
 type pieceMessages struct {
 	messages
-	// midStream means that the piece starts after the plain command's first packet.
+	// midStream means that the piece starts after the stream's first packet.
 	midStream bool
 	// transcoding is set once the input is open, and decoding once a frame is out.
 	transcoding, decoding bool

@@ -23,7 +23,10 @@ func (t *transcode) muxArgs(sample av.StreamInfo) []string {
 	}
 	if !release.threaded {
 		// setts is told the wrong time base unless it is the one that the muxer will choose.
-		if streamTimeBase = sample.TimeBase; t.trial.isBroadcast() {
+		if t.target != formatImages {
+			streamTimeBase = sample.TimeBase
+		}
+		if t.trial.isBroadcast() {
 			level = "debug"
 		}
 	}

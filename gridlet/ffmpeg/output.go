@@ -13,9 +13,24 @@ import (
 // maxDisorder is the seconds by which audio may be stored ahead of the video, or behind it.
 const maxDisorder = 1.5
 
-// probeOutput probes what the trial or the join wrote in a folder, and finds its video.
-func (t *transcode) probeOutput(ctx context.Context, dir string) (*av.Probe, av.StreamInfo, error) {
-	probe, err := t.tools.probeIn(ctx, dir, append(t.target.probeArgs(), t.command.written.first))
+// probeSample describes the video that the trial wrote.
+func (t *transcode) probeSample(ctx context.Context) (av.StreamInfo, error) {
+	names, _, err := t.command.written.written(t.trial.dir)
+	if err != nil {
+		return av.StreamInfo{}, err
+	}
+	f, name := t.target, t.command.written.first
+	if f == formatHLS {
+		// A segment of two frames may be too short to be recognised through its playlist.
+		f, name = formatTS, names[0]
+	}
+	_, sample, err := t.probeOutput(ctx, f, t.trial.dir, name)
+	return sample, err
+}
+
+// probeOutput probes what the trial or the join wrote, and finds its video.
+func (t *transcode) probeOutput(ctx context.Context, f *format, dir, name string) (*av.Probe, av.StreamInfo, error) {
+	probe, err := t.tools.probeIn(ctx, dir, append(f.probeArgs(), name))
 	if err != nil {
 		return nil, av.StreamInfo{}, err
 	}
@@ -28,7 +43,7 @@ func (t *transcode) probeOutput(ctx context.Context, dir string) (*av.Probe, av.
 
 // checkOutput demands every frame at its time, in a stream like the sample, with the audio stored beside it.
 func (t *transcode) checkOutput(ctx context.Context, dir string, files int, sample av.StreamInfo) error {
-	probe, video, err := t.probeOutput(ctx, dir)
+	probe, video, err := t.probeOutput(ctx, t.target, dir, t.command.written.first)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package ffmpeg
 import (
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,7 +36,7 @@ func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) 
 		[]string{"ffmpeg", "-hide_banner", "-nostdin", "-nostats", "-v", "level+info", "-progress", "pipe:2", "-stats_period", "0.25", "-copyts"},
 		// An excerpt adds a trim filter, which moves the place where pixel formats are converted. So does one that never ends.
 		when(c.seeks() || c.inputs[0].length != nil, "-t", "9999999"),
-		[]string{"-filter_threads", count, "-filter_complex_threads", count, "-threads", count},
+		[]string{"-filter_threads", t.filterThreads(count), "-filter_complex_threads", t.filterThreads(count), "-threads", count},
 		t.source.cutter.args(),
 	)
 	// Inputs keep their numbers. A still picture stands in for any that the filters don't read.
@@ -91,6 +92,26 @@ func (t *transcode) pieceGraph(frames gridlet.Span, piece av.Piece) string {
 		fmt.Fprintf(&graph, ",fps=%s", rate)
 	}
 	return graph.String()
+}
+
+// filterThreads is the plain command's number, and not the piece's, where each slice of a picture is
+// rounded in its own way: by swscale's rgb24toyv12, and by zscale's dither.
+func (t *transcode) filterThreads(own string) string {
+	if t.trial.picture.pixelFormat != "bgr24" && !strings.Contains(t.userGraph, "bgr24") && !matches(`zscale=.*\bd(ither)?=`, t.userGraph) {
+		return own
+	}
+	option := "-filter_threads"
+	if t.command.isComplex() {
+		option = "-filter_complex_threads"
+	}
+	if given, _ := t.command.global.last(named(option)).integer(); given > 0 {
+		return strconv.Itoa(given)
+	}
+	// This is avpriv_slicethread_create's choice.
+	if cores := runtime.NumCPU(); cores > 1 {
+		return strconv.Itoa(min(cores+1, 16))
+	}
+	return "1"
 }
 
 // firstPTS is where a piece's times start. MPEG-4 writes each frame's time into the stream.

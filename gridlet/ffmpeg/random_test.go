@@ -44,6 +44,10 @@ func (d dice) seconds(from, to float64) string {
 
 // source returns a script that makes a short video, and the video's name.
 func (d dice) source() (script, name string) {
+	if d.IntN(10) == 0 {
+		name = "p%03d." + d.of("png", "jpg", "bmp")
+		return "ffmpeg -v error -f lavfi -i testsrc2=s=64x48:d=4 -start_number " + d.of("0", "1", "4") + " " + name, name
+	}
 	container := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "ts", "mpg", "flv")
 	gop, reorder := d.of("1", "5", "12", "25", "999"), d.of("0", "1", "2", "3")
 	h264 := "libx264 -preset veryfast -bf " + reorder + " -x264-params scenecut=0:b-adapt=0:open-gop=" + d.of("0", "1")
@@ -102,6 +106,9 @@ func (d dice) example() example {
 	if !strings.HasSuffix(name, ".mpg") && (!strings.HasSuffix(name, ".ts") || !strings.Contains(script, "-g 999")) {
 		seek = d.rarely("-ss " + d.seconds(0.05, 0.7))
 	}
+	if strings.Contains(name, "%") {
+		seek = d.rarely("-framerate 30000/1001", "-framerate 12")
+	}
 	limit := d.rarely("-t "+d.seconds(1.8, 2.4), "-to "+d.seconds(2.3, 2.9))
 	command := "ffmpeg" + seek + limit + " -i " + name +
 		d.rarely("-ss "+d.seconds(0, 0.4)) + d.rarely("-t "+d.seconds(1.2, 2), "-to "+d.seconds(1.5, 2.5))
@@ -126,13 +133,17 @@ func (d dice) example() example {
 
 	command += d.rarely("-an -frames:v "+strconv.Itoa(8+d.IntN(40)), "-avoid_negative_ts make_zero", "-force_key_frames 'expr:gte(t,n_forced*0.5)'")
 
-	extension := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "flv")
+	extension := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "flv", "m3u8", "%d.png")
 	encoders := []string{"libx264 -qp 0 -preset ultrafast", "libx264 -qp 0 -preset veryfast -g 7"}
 	switch extension {
 	case "webm":
 		encoders = []string{"libvpx-vp9 -lossless 1 -cpu-used 8 -deadline realtime -pix_fmt yuv420p"}
 	case "avi":
 		encoders = append(encoders, "ffv1")
+	case "m3u8":
+		command += " -hls_list_size 0 -hls_time 1 -force_key_frames 'expr:gte(t,n_forced*0.5)'"
+	case "%d.png":
+		encoders = []string{"png"}
 	case "flv":
 		command += " -ar 44100"
 	default:
