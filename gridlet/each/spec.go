@@ -230,6 +230,9 @@ func (p *parser) readFiles() (err error) {
 		return err
 	}
 	for _, text := range p.command[1:] {
+		if slices.Contains([]string{"|", ">", ">>", "&&"}, text) {
+			p.Notes = append(p.Notes, fmt.Sprintf("%q goes to %s as a word; for a shell to read it, quote the whole command as one", text, p.command[0]))
+		}
 		if (text == "." || text == "./" || text == "..") && !slices.Contains(p.Common.Words(), staged(text)) {
 			p.Notes = append(p.Notes, fmt.Sprintf("the files in %q are not sent to peers; if tasks read them, add --with %s", text, text))
 		}
