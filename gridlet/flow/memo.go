@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"zing/gridlet/outputs"
@@ -64,8 +65,35 @@ func Command(step Step, expanded []string) string {
 func (m Memo) Holds(in Folder, command string, inputs Stamps) bool {
 	read := maps.Clone(inputs)
 	maps.DeleteFunc(read, func(name string, _ outputs.Version) bool { _, wrote := m.Wrote[name]; return wrote })
+	m = m.upgraded(in, read)
 	return m.Command == command && maps.EqualFunc(m.Read, read, outputs.Version.Same) &&
 		in.has(m.Wrote) && in.has(m.Found) && in.has(m.Maybe)
+}
+
+// upgraded completes a memo of Zing 0.1, which stamped no programs, and knew large files by size and date alone.
+// What has not changed since the step's outputs were put in place is taken to be as the step had it.
+func (m Memo) upgraded(in Folder, inputs Stamps) Memo {
+	isOld := func(v outputs.Version) bool { return v.Mode == 0 && v.Modified != 0 }
+	if !slices.ContainsFunc(slices.Collect(maps.Values(m.Wrote)), isOld) {
+		return m
+	}
+	wrote, ended := in.Stamp(m.Wrote.Names()), int64(0)
+	for _, v := range wrote {
+		ended = max(ended, v.Changed)
+	}
+	complete := func(old, now Stamps) Stamps {
+		files := Stamps{}
+		maps.Copy(files, old)
+		for name, v := range now {
+			was, known := old[name]
+			if v.Changed <= ended && (!known && filepath.IsAbs(name) || isOld(was) && was.Sum == nil && was.Size == v.Size && was.Modified == v.Modified) {
+				files[name] = v
+			}
+		}
+		return files
+	}
+	m.Read, m.Wrote, m.Found = complete(m.Read, inputs), complete(m.Wrote, wrote), complete(m.Found, in.Stamp(m.Found.Names()))
+	return m
 }
 
 func (f Folder) has(files Stamps) bool {

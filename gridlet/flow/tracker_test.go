@@ -4,6 +4,8 @@ import (
 	"os/exec"
 	"reflect"
 	"testing"
+
+	"zing/gridlet/outputs"
 )
 
 func shell(t *testing.T, in Folder, script string) {
@@ -55,5 +57,19 @@ func TestAResumedStepPassesOnWhatItWroteBefore(t *testing.T) {
 	first.End()
 	if got := tracker.Begin(0, nil, state).End(); !reflect.DeepEqual(got, Effects{Maybe: []string{"early"}, Uncertain: true}) {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestAMemoOfTheFirstReleaseStandsUntilItsProgramChanges(t *testing.T) {
+	in, bin := Folder(t.TempDir()), Folder(t.TempDir())
+	shell(t, bin, "echo 1 > tool")
+	shell(t, in, "echo > out")
+	out, program := in.Stamp([]string{"out"})["out"], []string{string(bin) + "/tool"}
+	old := Memo{Command: "c", Wrote: Stamps{"out": {Stamp: outputs.Stamp{Size: out.Size, Modified: out.Modified}}}}
+	if !old.Holds(in, "c", in.Stamp(program)) {
+		t.Error("it doesn't stand")
+	}
+	if shell(t, bin, "echo 2 > tool"); old.Holds(in, "c", in.Stamp(program)) {
+		t.Error("it stands with a new program")
 	}
 }
