@@ -4,6 +4,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 
 	"zing/agent/lease"
@@ -91,7 +92,14 @@ func (s *session) sendOutputs(t *task) error {
 			return err
 		}
 	}
+	// What can't travel arrives as an empty file, so if it is a folder, nothing may follow from inside it.
+	irregular := map[string]bool{}
 	for _, file := range t.outputs {
+		if liesIn(irregular, file.Name) {
+			continue
+		} else if file.Mode == fs.ModeIrregular {
+			irregular[file.Name] = true
+		}
 		if file.Mode.IsRegular() {
 			file.Grown = t.growth.alreadySent(file.Name, filepath.Join(t.filesDir(), file.Name))
 		}
@@ -110,4 +118,13 @@ func (s *session) sendOutputs(t *task) error {
 		}
 	}
 	return nil
+}
+
+func liesIn(folders map[string]bool, name string) bool {
+	for dir := path.Dir(name); len(folders) > 0 && dir != "."; dir = path.Dir(dir) {
+		if folders[dir] {
+			return true
+		}
+	}
+	return false
 }
