@@ -28,6 +28,8 @@ type lookupLog struct {
 
 // watchPaths leaves out execve, which the launcher calls while it can't answer.
 func (f *filter) watchPaths() {
+	// This is how the C library asks about a file that is already open.
+	f.answerIf(unix.SYS_NEWFSTATAT, 3, unix.AT_EMPTY_PATH, allow, unix.AT_EMPTY_PATH)
 	for call := range pathCalls {
 		if call != unix.SYS_EXECVE {
 			f.always(ask, call)

@@ -78,6 +78,9 @@ func newFilter(boxKind kind, watched bool) filter {
 		f.reportCalls(boxKind)
 	}
 	ioctls := harmlessIoctls
+	if !boxKind.Mounted { // There each would be a question to the file system, and no stream is a terminal.
+		ioctls = slices.Concat(ioctls, terminalIoctls)
+	}
 	if boxKind.hasSockets() {
 		f.allowOwnSockets()
 		ioctls = slices.Concat(ioctls, interfaceIoctls)
@@ -115,9 +118,11 @@ func newFilter(boxKind kind, watched bool) filter {
 	return append(f, bpf.RetConstant{Val: allow})
 }
 
-// harmlessIoctls only ask about a stream or set its own flags. The last four are
-// FIONREAD, FIONBIO, FIONCLEX and FIOCLEX.
-var harmlessIoctls = []uint32{unix.TCGETS, unix.TCGETS2, unix.TIOCGWINSZ, 0x541b, 0x5421, 0x5450, 0x5451}
+// These only ask about a stream or set its own flags. The numbers are FIONREAD, FIONBIO, FIONCLEX and FIOCLEX.
+var (
+	harmlessIoctls = []uint32{0x541b, 0x5421, 0x5450, 0x5451}
+	terminalIoctls = []uint32{unix.TCGETS, unix.TCGETS2, unix.TIOCGWINSZ}
+)
 
 // replaceNamespaces guards what Landlock leaves open: the attributes of files, and other processes.
 func (f *filter) replaceNamespaces() {

@@ -182,11 +182,11 @@ func (s supervisor) onOwnFile(q notification, folder int32, address uint64, flag
 
 // read returns as much of the caller's memory at an address as is there, up to the buffer's size.
 func (q notification) read(address uint64, buffer []byte) []byte {
-	memory, err := os.Open(procPath(int(q.pid), "mem"))
-	if err != nil {
-		return nil
-	}
-	defer memory.Close()
-	size, _ := memory.ReadAt(buffer, int64(address)) // It stops short at the end of a mapping.
-	return buffer[:size]
+	// The kernel copies each part whole or not at all, and the second page may be missing.
+	first := min(len(buffer), os.Getpagesize()-int(address%uint64(os.Getpagesize())))
+	local := unix.Iovec{Base: &buffer[0]}
+	local.SetLen(len(buffer))
+	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: first}, {Base: uintptr(address) + uintptr(first), Len: len(buffer) - first}}
+	size, _ := unix.ProcessVMReadv(int(q.pid), []unix.Iovec{local}, remote, 0)
+	return buffer[:max(size, 0)]
 }

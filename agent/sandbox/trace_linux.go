@@ -143,7 +143,11 @@ func (q notification) path(buffer []byte) (path string, opened bool) {
 	if address == 0 {
 		return "", false
 	}
-	text, _, ended := bytes.Cut(q.read(address, buffer), []byte{0})
+	const usualPath = 256
+	text, _, ended := bytes.Cut(q.read(address, buffer[:usualPath]), []byte{0})
+	if !ended {
+		text, _, ended = bytes.Cut(q.read(address, buffer), []byte{0})
+	}
 	if !ended || len(text) == 0 {
 		return "", false
 	}

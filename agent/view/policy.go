@@ -64,9 +64,12 @@ func systemRoot(name string) bool {
 // bytecodeCache is a folder that interpreters fill beside their sources, and check against them.
 const bytecodeCache = "/__pycache__"
 
+// runtimeCounters starts the folder in which virtual machines publish their statistics.
+const runtimeCounters = "/tmp/hsperfdata_"
+
 // Folders that many programs look into, with nothing in them shown.
 var (
-	openFolders = []string{"/tmp", "/var/tmp", "/var/run", "/run", "/var/cache", "/var/lib", "/usr/tmp", "/etc/ssl", "/etc/pki/tls", "/etc/pulse", "/etc/xdg", "/var/lib/snapd"}
+	openFolders = []string{"/tmp", "/var/tmp", "/var/run", "/run", "/usr/tmp", "/etc/xdg"}
 	homeFolders = []string{".", ".cache", ".config", ".local/share", ".local/state"}
 	// sessionFolders hold the sockets of services that programs do without, and the ids that they use with those.
 	sessionFolders = []string{"/run/nscd", "/run/systemd", "/run/user", "/run/udev", "/run/dbus", "/etc/machine-id", "/var/lib/dbus"}
@@ -114,6 +117,9 @@ func newPolicy(config Config) *policy {
 	for _, folder := range slices.Concat(openFolders, filepath.SplitList(p.env.get("PATH")), []string{p.env.get("TMPDIR")}) {
 		p.anchor(folder)
 	}
+	for folder := range softwarePatterns() {
+		p.anchor(folder)
+	}
 	if home := p.env.get("HOME"); path.IsAbs(home) {
 		p.home = p.anchor(home)
 		for _, folder := range homeFolders {
@@ -151,7 +157,7 @@ func (p *policy) rule(name string, info fs.FileInfo, g *grant) ruling {
 func (p *policy) ruleLocked(name string, info fs.FileInfo, g *grant) (r ruling) {
 	named := p.job.trees.covers(name) || g != nil && g.trees.covers(name)
 	r.scratch = !named && (p.scratch.covers(name) && !(Within(name, p.dir) && p.scratch.covers(p.dir)) ||
-		strings.Contains(name+"/", bytecodeCache+"/"))
+		strings.Contains(name+"/", bytecodeCache+"/") || strings.HasPrefix(name, runtimeCounters))
 	if virtual(name) || p.hide.covers(name) || info != nil && info.Mode()&^(fs.ModeDir|fs.ModeSymlink)&fs.ModeType != 0 {
 		return r
 	}
