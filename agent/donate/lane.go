@@ -52,7 +52,7 @@ func (l *lane) open(t *task) (err error) {
 	config := sandbox.Config{
 		Work: l.dir, Programs: []string{s.program.path}, Hide: s.donor.Home.Private(),
 		Guest: s.own == nil, Limits: s.limits(), Sockets: s.program.app == nil && s.width > 1,
-		Watch: s.program.app == nil && !s.program.brought,
+		Watch: s.program.watched,
 	}
 	if s.program.app != nil {
 		config.Read = s.readable // Other programs get copies.

@@ -33,6 +33,8 @@ type program struct {
 	source *descriptors.Source
 	// brought means that it is the submitter's own, in a view.
 	brought bool
+	// watched means that its tasks' look-ups are reported.
+	watched bool
 }
 
 // resolve finds a requested program on this machine, and this machine's own descriptor for it.
@@ -62,7 +64,7 @@ func (d *Donor) resolve(library *descriptors.Library, request lease.Request, env
 	if p.path, err = sandbox.LookPath(file, env); err != nil {
 		return p, fmt.Errorf("%s is not installed there", p.name)
 	}
-	p.stamp = outputs.Stat(p.path)
+	p.stamp, p.watched = outputs.Stat(p.path), p.app == nil && !own && needsWatching(p.path)
 	return p, nil
 }
 

@@ -11,16 +11,21 @@ import (
 
 var (
 	// harmless variables say where software is and how it should behave.
-	harmless = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TZDIR|TMPDIR|LANG|LANGUAGE|LC_\w+|LOCPATH|NO_COLOR|COLUMNS|` +
+	harmless = pattern(`^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TZDIR|TMPDIR|LANG|LANGUAGE|LC_\w+|LOCPATH|NO_COLOR|COLUMNS|` +
 		`POSIXLY_CORRECT|SOURCE_DATE_EPOCH|TIME_STYLE|QUOTING_STYLE|BLOCK_?SIZE|GLIBC_TUNABLES|MALLOC_\w+|LD_LIBRARY_PATH|LD_PRELOAD|` +
 		`LIBRARY_PATH|CPATH|C_INCLUDE_PATH|CPLUS_INCLUDE_PATH|PKG_CONFIG_PATH|CC|CXX|FC|(C|CXX|CPP|F|LD)FLAGS|` +
 		`(OMP|GOMP|KMP|MKL|OPENBLAS|BLIS|NUMEXPR|NUMBA|OMPI|JULIA|R|PYENV|CONDA|RUSTUP|FONTCONFIG|MAGICK|OCTAVE|GDAL|PROJ)_\w+|` +
 		`PYTHON\w+|VIRTUAL_ENV|MPLBACKEND|PERL5\w+|PERL_UNICODE|RUBY(LIB|OPT)|GEM_(HOME|PATH)|NODE_(PATH|OPTIONS|ENV)|LUA_C?PATH|` +
 		`JAVA_HOME|JAVA_TOOL_OPTIONS|CLASSPATH|GO(ROOT|FLAGS|MAXPROCS)|AWKPATH|TEXINPUTS|TESSDATA_PREFIX|BLASTDB|` +
 		`GZIP|BZIP2?|XZ_(OPT|DEFAULTS)|ZSTD_\w+|TAR_OPTIONS|ZIPOPT|XDG_(CONFIG|DATA)_(HOME|DIRS))$`)
-	secretName  = regexp.MustCompile(`(?i)TOKEN($|_|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|APIKEY|(^|_)(KEYS?|PASS|PAT|AUTH|PRIVATE|DSN)($|_)|_PWD$`)
-	secretValue = regexp.MustCompile(`://[^/\s]+@|-----BEGIN `)
+	secretName  = pattern(`(?i)TOKEN($|_|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|APIKEY|(^|_)(KEYS?|PASS|PAT|AUTH|PRIVATE|DSN)($|_)|_PWD$`)
+	secretValue = pattern(`://[^/\s]+@|-----BEGIN `)
 )
+
+// pattern keeps compiling out of every command's start.
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
+}
 
 // environment decides which of the user's variables travel.
 type environment struct {
@@ -41,7 +46,7 @@ func newEnvironment(all, allowed []string) *environment {
 	for _, pair := range all {
 		switch name, _, _ := strings.Cut(pair, "="); {
 		case name == "_":
-		case name == "PWD", slices.Contains(allowed, name), harmless.MatchString(name) && !looksSecret(pair):
+		case name == "PWD", slices.Contains(allowed, name), harmless().MatchString(name) && !looksSecret(pair):
 			e.travel = append(e.travel, pair)
 		default:
 			e.waiting[name] = pair
@@ -52,7 +57,7 @@ func newEnvironment(all, allowed []string) *environment {
 
 func looksSecret(pair string) bool {
 	name, value, _ := strings.Cut(pair, "=")
-	return secretName.MatchString(name) || secretValue.MatchString(value)
+	return secretName().MatchString(name) || secretValue().MatchString(value)
 }
 
 func (e *environment) get(name string) (value string) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -103,6 +104,15 @@ func (d *delivery) viewAttempt(index int) *attempt {
 	for _, names := range [][]string{a.files.named, a.task.own, a.task.common} {
 		for i, name := range names {
 			names[i] = canonical(name)
+		}
+	}
+	for _, names := range []*[]string{&a.task.own, &a.task.common} {
+		for _, name := range *names {
+			if parent := realFolder(d.folder.locate(name)); parent != "" {
+				if direct := d.stagedName(path.Join(parent, path.Base(name))); direct != name && path.Base(name) != upMark {
+					*names = append(*names, direct)
+				}
+			}
 		}
 	}
 	for _, name := range d.result.Removed {
