@@ -6,6 +6,7 @@
 package ffmpeg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,10 +133,11 @@ func (t *transcode) plan(ctx context.Context, request driver.Request) error {
 	if limit := t.command.video().last(keyed(keyFrames)); limit != nil && atoi(limit.value) < 2*leastIntraFrames {
 		return fmt.Errorf("%s leaves too few frames to share", limit.name)
 	}
-	if err := checkRateControl(t.command); err != nil {
-		return err
-	}
-	if t.filters, err = readFilters(ctx, t.command, tables, t.tools); err != nil {
+	// The user hears of both at once.
+	errRate := checkRateControl(t.command)
+	if t.filters, err = readFilters(ctx, t.command, tables, t.tools); errRate != nil && err != nil {
+		return fmt.Errorf("%w, and %w", err, errRate)
+	} else if err := cmp.Or(errRate, err); err != nil {
 		return err
 	}
 	if t.firstPass, err = findFirstPass(t.command, t.tools); err != nil {

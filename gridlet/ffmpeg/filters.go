@@ -112,7 +112,9 @@ func readFilters(ctx context.Context, c *command, tables *tables, t tools) (_ *f
 	if f.graph, err = filtergraph.Parse(c.graph().value); err != nil {
 		return nil, err
 	}
+	var unsafe []string
 	for filter := range f.graph.Filters() {
+		typed := unlabelled(filter)
 		safe := slices.Contains(tables.perFrame, filter.Name) && isStateless(filter)
 		if m := modelled[filter.Name]; m != nil {
 			if safe, err = f.addModelled(ctx, filter, m, t); err != nil {
@@ -120,10 +122,16 @@ func readFilters(ctx context.Context, c *command, tables *tables, t tools) (_ *f
 			}
 		}
 		if !safe {
-			return nil, fmt.Errorf("the filter %.80q is not known to be safe in pieces", unlabelled(filter))
+			unsafe = append(unsafe, fmt.Sprintf("%.80q", typed))
 		}
 	}
-	return f, nil
+	switch len(unsafe) {
+	case 0:
+		return f, nil
+	case 1:
+		return nil, fmt.Errorf("the filter %s is not known to be safe in pieces", unsafe[0])
+	}
+	return nil, fmt.Errorf("the filters %.400s are not known to be safe in pieces", strings.Join(unsafe, ", "))
 }
 
 func unlabelled(f *filtergraph.Filter) filtergraph.Filter {

@@ -33,6 +33,7 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 		"-i in.mp4 -pass 2 out.mp4":                               "left no ffmpeg2pass-0.log",
 		"-i in.mp4 -b:v 1M -pass 1 out.mp4":                       "a first pass",
 		"-i in.mp4 -maxrate 1M out.mp4":                           "-maxrate and -bufsize split only together",
+		"-i in.mp4 -vf hqdn3d,hflip,reverse -b:v 1M out.mp4":      `"hqdn3d", "reverse" are not known to be safe in pieces, and -b:v can't`,
 		"-i in.mp4 -shortest out.mp4":                             "-shortest splits only if",
 		"-i in.mp4 -hls_list_size 0 out.m3u8":                     "keyframes at fixed times",
 		"-i in.mp4 -g 9 -sc_threshold 0 out.m3u8":                 "-hls_list_size 0",
@@ -80,6 +81,10 @@ func TestAnExistingOutput(t *testing.T) {
 	shell(t, dir, clip+"echo precious > out.mp4")
 	if got := decided(t, dir, "ffmpeg -i in.mp4 out.mp4"); got.Action != plan.Ask {
 		t.Errorf("with neither -y nor -n: %v", got)
+	}
+	shell(t, dir, "echo old > out.m3u8")
+	if got := decided(t, dir, "ffmpeg -n -i in.mp4 -g 9 -sc_threshold 0 -hls_list_size 0 out.m3u8"); got.Action != plan.Split {
+		t.Errorf("a playlist, which ffmpeg always replaces: %v", got)
 	}
 	if whole := decided(t, dir, "ffmpeg -n -i in.mp4 out.mp4"); whole.Action == plan.Split || !whole.Fails {
 		t.Errorf("with -n: %v", whole)

@@ -147,7 +147,10 @@ app:
   operands:
     target: {role: output}
 
-  overwrite: "replace && keep ? 'refuse' : replace ? 'replace' : keep || any(parsed, .name == '-nostdin') ? 'refuse' : 'ask'"
+  # ffmpeg replaces a playlist without asking.
+  overwrite: >-
+    replace && keep ? 'refuse' : replace || lower(target) endsWith '.m3u8' ? 'replace'
+    : keep || any(parsed, .name == '-nostdin') ? 'refuse' : 'ask'
   threaded: "true"
   # Below this, the encoder is done before another machine could help.
   small: "all(input, isFile(#)) && sum(input, size(#)) < (any(args, # matches 'x265|av1|vp9|webm|slower|slow$|placebo') ? 80000 : 400000)"
