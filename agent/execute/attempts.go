@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"zing/agent/api"
@@ -32,6 +33,10 @@ type attempt struct {
 	// ticket is set when one that is inView is cut.
 	inView bool
 	ticket gridlet.Ticket
+	// outdated means that it was stopped for lack of a variable, and its end is of no interest.
+	outdated bool
+	// variables is how many of the user's it was given, if it is a task in a view.
+	variables atomic.Int64
 	// rivals are the earlier results that this one is to be compared with, if it is a second run.
 	rivals []gridlet.Result
 	ctx    context.Context
@@ -183,6 +188,10 @@ func (r *run) forget(a *attempt) {
 
 // conclude takes the end of an attempt.
 func (r *run) conclude(a *attempt) {
+	if a.outdated {
+		a.discard()
+		return
+	}
 	defer r.forget(a)
 	if a.inPlace {
 		r.config.Pool.Occupy(r.inPlace.ended(a))

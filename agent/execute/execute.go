@@ -309,6 +309,8 @@ func (r *run) eventLoop() error {
 			if r.publish(); time.Since(r.snapshotAt) > snapshotEvery {
 				r.snapshot()
 			}
+		case <-r.moreVariables():
+			r.restartLacking()
 		case <-r.taught():
 			r.scheduler.Unpin(r.now())
 		case <-alarm.C:

@@ -41,6 +41,7 @@ func (a *attempt) cut(ctx context.Context) (piece gridlet.Gridlet, err error) {
 	}
 	if a.ticket, piece.Ticket = task.Ticket, &task.Ticket; isViewer {
 		piece.Command.Env = task.Env
+		a.variables.Store(int64(len(task.Env)))
 	}
 	a.verifyCheckpoints(&piece)
 	return piece, nil
@@ -96,6 +97,26 @@ func (r *run) retryStale(a *attempt) schedule.Failure {
 	}
 	r.noteHere(&gridlet.Void{Why: a.fault.Error()})
 	return schedule.NeedsHere
+}
+
+// moreVariables is signalled when a task has opened a file that names another of the user's variables.
+func (r *run) moreVariables() <-chan struct{} {
+	if r.config.View == nil {
+		return nil
+	}
+	return r.config.View.MoreVariables()
+}
+
+// restartLacking stops the attempts that lack such a variable now, since they would be void at their end.
+func (r *run) restartLacking() {
+	now := int64(r.config.View.Variables())
+	for _, a := range r.attempts {
+		if had := a.variables.Load(); had > 0 && had < now {
+			a.outdated = true
+			r.forget(a)
+			r.scheduler.Failed(r.now(), a.id, schedule.Stale)
+		}
+	}
 }
 
 // taught is signalled when a run here has shown that a file which donors lacked may travel.

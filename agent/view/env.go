@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"zing/gridlet/wake"
 )
 
 var (
@@ -30,6 +32,8 @@ func pattern(text string) func() *regexp.Regexp {
 // environment decides which of the user's variables travel.
 type environment struct {
 	all []string
+	// grown is signalled when another variable travels.
+	grown chan struct{}
 
 	mu sync.Mutex
 	// waiting holds, by name, the variables that don't travel yet.
@@ -42,7 +46,7 @@ type environment struct {
 }
 
 func newEnvironment(all, allowed []string) *environment {
-	e := &environment{all: all, waiting: map[string]string{}}
+	e := &environment{all: all, grown: make(chan struct{}, 1), waiting: map[string]string{}}
 	for _, pair := range all {
 		switch name, _, _ := strings.Cut(pair, "="); {
 		case name == "_":
@@ -92,6 +96,7 @@ func (e *environment) admit(name string) {
 		e.secret = name
 		return
 	}
+	defer wake.Nudge(e.grown)
 	// A single letter is far more often an option or a local variable.
 	if e.travel = append(e.travel, pair); len(name) > 1 {
 		e.named = name
@@ -104,13 +109,13 @@ func (e *environment) admit(name string) {
 	}
 }
 
-// scan is note for a file of any size.
-func (e *environment) scan(r io.Reader) {
+// scan is note for a file of any size. In data, as against code, a name counts only after $ or ${.
+func (e *environment) scan(r io.Reader, isData bool) {
 	const longestName = 256
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	reader, name := bufio.NewReaderSize(r, 64<<10), make([]byte, 0, longestName)
-	for {
+	reader, name := bufio.NewReaderSize(r, 32<<10), make([]byte, 0, longestName)
+	for expands := false; ; {
 		b, err := reader.ReadByte()
 		if err == nil && !notInName(rune(b)) {
 			if len(name) < longestName {
@@ -118,11 +123,13 @@ func (e *environment) scan(r io.Reader) {
 			}
 			continue
 		}
-		// Any two letters occur by chance in machine code.
-		if len(name) > 2 && e.waiting[string(name)] != "" {
+		// Any two letters occur by chance in machine code. In byte code, a letter may follow a string.
+		if (expands || !isData && len(name) > 2) && e.waiting[string(name)] != "" {
 			e.admit(string(name))
+		} else if last := len(name) - 1; !isData && last > 3 && name[0] <= 'Z' && (b < ' ' || b > '~') && e.waiting[string(name[:last])] != "" {
+			e.admit(string(name[:last]))
 		}
-		if name = name[:0]; err != nil {
+		if expands, name = b == '$' || b == '{' && expands && len(name) == 0, name[:0]; err != nil {
 			return
 		}
 	}

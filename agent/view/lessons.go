@@ -1,8 +1,10 @@
 package view
 
 import (
+	"io"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +22,8 @@ type lessons struct {
 	// withheld are the files that exist, and that donors were told don't. wanted are the Private ones that made attempts void.
 	withheld, wanted pathSet
 	learnt           []string
+	// scanned holds the versions of the files that were searched for variables.
+	scanned map[uint64]bool
 }
 
 func (l *lessons) note(set pathSet, name string) {
@@ -93,6 +97,41 @@ func (v *View) NewlyLearnt() []string {
 	v.lessons.mu.Lock()
 	defer v.lessons.mu.Unlock()
 	return slices.Clone(v.lessons.learnt)
+}
+
+// scanForVariables lets those travel that a module of the program's own installation, or a small file of settings, names.
+// It goes by look-ups, since a donor that has the content doesn't ask for it.
+func (v *View) scanForVariables(name string, info fs.FileInfo, r ruling) {
+	const longestModule, longestSettings = 4 << 20, 64 << 10
+	isData := r.tier != Software && !strings.Contains(name, bytecodeCache) && !strings.Contains(path.Base(name), ".so")
+	if v.config.Confined || r.level < content || !info.Mode().IsRegular() || r.tier == Software && systemPath(name) ||
+		info.Size() > longestModule || isData && info.Size() > longestSettings || !v.lessons.firstScan(versionOf(info)) {
+		return
+	}
+	if file, err := openContent(name); err == nil {
+		defer file.Close()
+		v.policy.env.scan(io.LimitReader(file, longestModule), isData)
+	}
+}
+
+func (l *lessons) firstScan(version uint64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.scanned == nil || len(l.scanned) >= maxStable {
+		l.scanned = map[uint64]bool{}
+	}
+	first := !l.scanned[version]
+	l.scanned[version] = true
+	return first
+}
+
+// MoreVariables is signalled when Variables has risen. The attempts that have fewer can no longer count.
+func (v *View) MoreVariables() <-chan struct{} { return v.policy.env.grown }
+
+// Variables is how many travel.
+func (v *View) Variables() int {
+	env, _ := v.policy.env.current()
+	return len(env)
 }
 
 // scanScript takes in what a Named or Learnt script names.

@@ -45,10 +45,10 @@ func (p *policy) readScript(g *grant, name string, info fs.FileInfo) {
 	switch {
 	case bytes.HasPrefix(text, []byte("\x7fELF")):
 		p.addLibraries(name)
-		p.env.scan(io.MultiReader(bytes.NewReader(text), io.LimitReader(file, maxProgram)))
+		p.env.scan(io.MultiReader(bytes.NewReader(text), io.LimitReader(file, maxProgram)), false)
 	case script || bytes.HasPrefix(text, []byte("#!")):
 		p.readText(g, string(text), name)
-		p.env.scan(file)
+		p.env.scan(file, false)
 	}
 }
 

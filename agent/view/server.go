@@ -103,6 +103,7 @@ func (v *View) lookUp(name string, g *grant) Entry {
 		r = v.policy.rule(name, nil, g)
 		return Entry{Stable: r.stable && info == nil && v.served.addEntry(name, 0), Scratch: r.scratch}
 	}
+	v.scanForVariables(name, info, r)
 	inode := outputs.InodeOf(info)
 	return Entry{
 		Version: versionOf(info), Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().UnixNano(),

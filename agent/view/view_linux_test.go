@@ -183,6 +183,23 @@ func TestVariables(t *testing.T) {
 	}
 }
 
+func TestVariablesInModulesAndSettings(t *testing.T) {
+	config := tree(t, `mkdir -p ../env/bin ../env/lib; cp /bin/true ../env/bin/tool; printf 'z\010IN_BYTESr\001' > ../env/lib/m.pyc
+		echo 'root=${IN_FILE}/x ONLY_A_WORD' > conf`)
+	config.Env = append(config.Env, "IN_BYTES=1", "IN_FILE=1", "ONLY_A_WORD=1")
+	config.Program, config.Words = path.Join(config.Dir, "../env/bin/tool"), []string{"conf"}
+	v := NewLibrary(t.TempDir()).Open(config)
+	ticket, donor := v.Grant(gridlet.Naming{}).Ticket, connect(t, v)
+	donor.ask(Request{Op: OpLookup, Path: path.Join(config.Dir, "../env/lib/m.pyc")})
+	donor.ask(Request{Op: OpLookup, Path: config.Dir + "/conf"})
+	if got := v.Summary().Variables; !slices.Equal(got, strings.Fields("HOME IN_BYTES IN_FILE PATH")) {
+		t.Errorf("travel: %v", got)
+	}
+	if _, void := v.Verify(ticket, gridlet.Report{}, nil); void == nil {
+		t.Error("an attempt that lacked them counted")
+	}
+}
+
 func TestAClosedViewAnswersNothing(t *testing.T) {
 	library := NewLibrary(t.TempDir())
 	v := library.Open(tree(t, ""))
