@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -107,6 +108,9 @@ func (d *Dispatcher) Run(ctx context.Context, request Request) (outcome Outcome)
 	}
 	if outcome.Err != nil && ctx.Err() != nil {
 		outcome.Err = context.Cause(ctx)
+	}
+	if gone, ok := errors.AsType[*fs.PathError](outcome.Err); ok && errors.Is(gone, fs.ErrNotExist) && strings.HasPrefix(gone.Path, request.Dir) {
+		outcome.Err = fmt.Errorf("a result was removed from Zing's cache in mid-job (%w); the job is partly done, so look at its files before you run it again", outcome.Err)
 	}
 	return outcome
 }
