@@ -10,7 +10,7 @@ import (
 )
 
 // version is the release's, which also names its packages.
-const version = "0.1.1"
+const version = "0.2.0"
 
 type build struct {
 	Version string `json:"version"`
