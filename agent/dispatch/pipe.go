@@ -33,7 +33,7 @@ func (c *command) decidePipe(ctx context.Context) (decision plan.Decision, settl
 	s := &c.request.Submission
 	request := plan.Request{Argv: s.Argv, Pieces: s.Pieces, Share: c.mustShare(), Terminal: s.Terminal}
 	pipe, err := plan.FindPipe(ctx, c.library, request, c.site, s.StdinModified)
-	why := ""
+	var why string
 	switch {
 	case err != nil:
 		why = err.Error()

@@ -150,7 +150,7 @@ func (s *stack) start(ctx context.Context, listen []ma.Multiaddr, gate gater) (e
 	if err != nil {
 		return err
 	}
-	undo = append(undo, s.BasicHost.Close)
+	undo = append(undo, s.Close)
 	if err := client.AddTransport(s, upgrade); err != nil {
 		return err
 	}

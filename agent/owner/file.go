@@ -223,7 +223,8 @@ type block struct {
 func splitBlocks(text []byte) (blocks []block) {
 	lines := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
 	blank := func(line string) bool { return strings.TrimSpace(line) == "" || strings.TrimSpace(line)[0] == '#' }
-	for first, end := 0, 0; first < len(lines); first = end {
+	var end int
+	for first := 0; first < len(lines); first = end {
 		b := block{line: first + 1}
 		if end = first + 1; !blank(lines[first]) && lines[first] != "---" {
 			name, _, _ := strings.Cut(lines[first], ":")

@@ -55,6 +55,10 @@ func (s *PeerSet) Begin(work Work) {
 	})
 }
 
+func (s *PeerSet) fetchesInputs(m *member) bool {
+	return s.inputs != nil && !m.local && (!m.inView() || !s.sharesByView())
+}
+
 // sharesByView reports whether the donors in the job's view read its shared inputs there.
 func (s *PeerSet) sharesByView() bool { return s.request.View != nil && s.request.Lease.App == "" }
 
@@ -64,7 +68,7 @@ func (s *PeerSet) Admit(machine string) {
 }
 
 func (s *PeerSet) takesPart(m *member) bool {
-	if s.inputs != nil && s.inputs.err != nil && !m.local && !(m.inView() && s.sharesByView()) {
+	if s.fetchesInputs(m) && s.inputs.err != nil {
 		return false
 	}
 	return m.session != nil && (s.work == nil || s.work.Only == nil || slices.Contains(s.work.Only, m.id))
@@ -101,7 +105,7 @@ func (s *PeerSet) setUp(m *member) {
 	if m.inView() {
 		setup.View = new(s.request.View.Setup())
 	}
-	if s.inputs != nil && !m.local && !(m.inView() && s.sharesByView()) {
+	if s.fetchesInputs(m) {
 		if s.offerInputs(); s.inputs.bundle == nil || s.awaitsHolders(m) {
 			return
 		}

@@ -98,7 +98,7 @@ func salvage(main, backup *snapshot) (content tables, lost []string) {
 	for _, table := range backedUp {
 		found := slices.ContainsFunc(sources, func(source *snapshot) bool {
 			records, whole := source.table(table.name)
-			if whole = whole && !(source.stale && table.mustBeCurrent); whole {
+			if whole = whole && (!source.stale || !table.mustBeCurrent); whole {
 				content[table.name] = records
 			}
 			return whole

@@ -130,7 +130,8 @@ func (p *parser) cutFile(typed string) error {
 		}
 	}
 	p.Sources = []Source{{}}
-	for from, to := pipe.Header, int64(0); from < size; from = to {
+	var to int64
+	for from := pipe.Header; from < size; from = to {
 		if to, err = findEnd(file, from+int64(pipe.Size), size, pipe.separator(), len(pipe.End)); err != nil {
 			return err
 		}

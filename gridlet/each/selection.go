@@ -80,7 +80,7 @@ func (s *selection) add(name string, how request) {
 	if how.links == 0 && !how.shallow {
 		s.named = append(s.named, name)
 	}
-	for end := 0; end < len(name); end++ {
+	for end := range len(name) {
 		if name[end] != '/' {
 			continue
 		}
