@@ -169,7 +169,7 @@ func (s *step) prepare(ctx context.Context) (*prepared, error) {
 	if !f.request.Submission.Deadline.IsZero() {
 		o.Fallback = s.Fallback
 	}
-	o.command, o.named = flow.Command(s.Step, o.Argv), append(flow.Fields(o.Argv[1:values]), f.folder.Expand(s.With)...)
+	o.command, o.named = f.folder.Command(s.Step, o.Argv, f.site.Env), append(flow.Fields(o.Argv[1:values]), f.folder.Expand(s.With)...)
 
 	var reads []string
 	var err error
@@ -248,6 +248,13 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after tim
 	failed := err != nil || did.Exit != 0
 	if failed {
 		did.Wrote = append(did.Wrote, stale...)
+	}
+	if !failed && f.folder.Preserves(s.Step) {
+		kept := filepath.Join("zing-kept-"+f.request.ID, "earlier")
+		names, keepErr := shelf.KeepReplaced(f.folder.Path(kept))
+		if err, failed = keepErr, keepErr != nil; len(names) > 0 {
+			s.tracker.Note("it started without its earlier %.200s, now in %s", strings.Join(names, ", "), kept)
+		}
 	}
 	err = errors.Join(err, shelf.Restore(failed && (!s.stopped || !s.hasCommitted())))
 	s.result = memo{Memo: f.folder.Remember(o.inputs, did.Sources, did.Wrote), Exit: did.Exit}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"zing/gridlet"
@@ -37,11 +38,13 @@ type sweep struct {
 	// variables is the user's environment, and env the part of it that travels.
 	variables map[string]string
 	env       []string
-	path      *searchPath
-	cheaper   *command
-	common    *common
-	outline   gridlet.Outline
-	open      atomic.Bool
+	// variableOf holds, for each program, a variable that it may read and that doesn't travel, or "".
+	variableOf sync.Map
+	path       *searchPath
+	cheaper    *command
+	common     *common
+	outline    gridlet.Outline
+	open       atomic.Bool
 
 	attempts    *attempts
 	learnt      learnt

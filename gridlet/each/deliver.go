@@ -163,7 +163,9 @@ func (d *delivery) commit() error {
 	}
 	staging := &outputs.Staging{JobID: d.site.JobID, Journal: d.site.Scratch}
 	commit, err := outputs.Stage(staging, d.changes)
-	if err == nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		err = &rejection{why: "its result was removed from the cache", retry: true}
+	} else if err == nil {
 		err = d.apply(commit, seen, backups)
 	}
 	return errors.Join(err, staging.Close())

@@ -191,6 +191,7 @@ func TestWhatADonorCannotHaveRunsHere(t *testing.T) {
 	check(os.Symlink("/bin/sh", filepath.Join(dir, "env/bin/sh")))
 	check(os.Symlink("/bin/cat", filepath.Join(dir, "env/bin/cat")))
 	t.Setenv("SEED", "7")
+	t.Setenv("BLOCK_SIZE", "K")
 	t.Setenv("PATH", os.Getenv("PATH")+":"+dir+"/env/bin")
 	check(os.Symlink("/bin/cat", filepath.Join(dir, "env/bin/helper")))
 	for want, words := range map[string][]string{
@@ -199,6 +200,7 @@ func TestWhatADonorCannotHaveRunsHere(t *testing.T) {
 		"helper has an installation":     {"sh", "-c", "true | helper"},
 		"compiled":                       {"./sim"},
 		"--with":                         {"sh", "-c", "cat .secret"},
+		"$BLOCK_SIZE":                    {"sh", "-c", "ls -l"},
 		"$SEED":                          {"sh", "-c", "echo $SEED"},
 		"outside this folder":            {"sh", "-c", "echo > " + dir + "/out"},
 	} {

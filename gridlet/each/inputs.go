@@ -123,6 +123,7 @@ func (b *Bag) addNamed(s *selection, t *task) {
 	if t.program.script != nil {
 		s.programs = append(s.programs, t.program.script.path)
 	}
+	defer b.checkVariables(s)
 	code := readScript(t.argv, b.folder)
 	for _, name := range code.variables {
 		if _, set := b.variables[name]; set && !travels(name) && !slices.Contains([]string{"PATH", "TMPDIR", "_"}, name) {

@@ -4,9 +4,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"zing/descriptors/expression"
 	"zing/gridlet/outputs"
 )
 
@@ -52,13 +55,43 @@ type Memo struct {
 	Found Stamps
 	// Maybe are files that it or a step beside it wrote.
 	Maybe Stamps `cbor:",omitempty"`
+	// Consumed means that it removed an input, so its outputs can't be made again.
+	Consumed bool `cbor:",omitempty"`
 	// Made are those of Wrote that only this step has ever written.
 	Made []string
 }
 
-// Command sums up a step's words for its Memo.
-func Command(step Step, expanded []string) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", expanded, step.Outputs)))
+// Command sums up, for its Memo, a step's words and the variables that they or its script name.
+func (f Folder) Command(step Step, expanded, env []string) string {
+	text := fmt.Appendf(nil, "%q %q", expanded, step.Outputs)
+	named := expression.Regex(`\w+`).Compiled().FindAllString(f.code(step), -1)
+	for _, pair := range slices.Sorted(slices.Values(env)) {
+		// A shell changes the others by itself.
+		if name, _, _ := strings.Cut(pair, "="); slices.Contains(named, name) && !slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL"}, name) {
+			text = fmt.Appendf(text, " %q", pair)
+		}
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+// code is a step's words, with the text of a script that is its program or its first word.
+func (f Folder) code(step Step) string {
+	const longestScript = 256 << 10
+	code := strings.Join(step.Run, " ")
+	for _, word := range step.Run[:min(2, len(step.Run))] {
+		if info := f.stat(word); info != nil && info.Mode().IsRegular() && info.Size() <= longestScript {
+			text, _ := os.ReadFile(f.Path(word)) // What can't be read is for the step to report.
+			code += "\n" + string(text)
+		}
+	}
+	return code
+}
+
+// Preserves reports whether a step's text shows that it adds to files or spares those that exist,
+// so that its earlier outputs may hold what no rerun would make.
+func (f Folder) Preserves(step Step) bool {
+	const signs expression.Regex = `>>|(\[|test) +(! +)?-[efs] |\b(cp|mv|ffmpeg)\b[^;&|\n]* -[a-z]*n\b|no-?clobber|set -C|tee +-a|append|exists|, *["']a[b+t]?["']`
+	return signs.Compiled().MatchString(f.code(step))
 }
 
 // Holds reports whether running the step again, with the given inputs, would be a repeat.
@@ -107,6 +140,9 @@ func (f Folder) Remember(inputs Stamps, found, wrote []string) Memo {
 		_, wrote := m.Wrote[name]
 		return wrote || f.stat(name) == nil
 	})
+	for name := range inputs {
+		m.Consumed = m.Consumed || f.stat(name) == nil
+	}
 	for _, name := range m.Wrote.Names() {
 		if _, wasInput := inputs[name]; !wasInput {
 			m.Made = append(m.Made, name)
@@ -122,7 +158,11 @@ func (m *Memo) Observed(in Folder, e Effects) {
 }
 
 // Stale lists what the step made and nobody has changed since, less what it now gets from other steps.
+// It lists nothing that may be the only trace of an input.
 func (m Memo) Stale(in Folder, given Stamps) (names []string) {
+	if m.Consumed {
+		return nil
+	}
 	now := in.Stamp(m.Made, m.Wrote)
 	for _, name := range m.Made {
 		_, isGiven := given[name]

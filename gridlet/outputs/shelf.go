@@ -47,6 +47,26 @@ func (s Shelf) Put(names []string) {
 	}
 }
 
+// KeepReplaced moves into a folder the shelved files whose places now hold something else, and returns their names.
+func (s Shelf) KeepReplaced(folder string) (names []string, err error) {
+	shelf := s.folder()
+	if !Lstat(shelf).Exists() {
+		return nil, nil
+	}
+	err = filepath.WalkDir(shelf, func(path string, entry fs.DirEntry, err error) error {
+		name := strings.TrimPrefix(path, shelf+string(filepath.Separator))
+		if place := filepath.Join(s.Dir, name); err != nil || entry.IsDir() || !Lstat(place).Exists() || VersionOf(place).Same(VersionOf(path)) {
+			return err
+		}
+		if err := os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700); err != nil {
+			return err
+		}
+		names = append(names, name)
+		return os.Rename(path, filepath.Join(folder, name))
+	})
+	return names, err
+}
+
 // Restore puts back each file whose place is empty, or with over all of them, and removes the shelf.
 func (s Shelf) Restore(over bool) error {
 	shelf := s.folder()
