@@ -167,11 +167,7 @@ func (c example) run(t *testing.T) {
 		return
 	}
 	must(t, err)
-	// What a decoder says because a seek has landed in an open GOP is no sign of damage, and isn't passed on.
-	told := slices.DeleteFunc(warnings(filepath.Join(dir, "plain.stderr")), func(line string) bool {
-		return strings.HasPrefix(c.command, "ffmpeg -ss") && regexp.MustCompile(`co located POCs|mmco: unref|Could not find ref`).MatchString(line)
-	})
-	if want, got := told, warnings(filepath.Join(dir, ".stderr")); !slices.Equal(want, got) {
+	if want, got := warnings(filepath.Join(dir, "plain.stderr")), warnings(filepath.Join(dir, ".stderr")); !slices.Equal(want, got) {
 		t.Errorf("the warnings differ:\nplain %q\nours  %q", want, got)
 	}
 	if want, got := disorder(t, dir, plain), disorder(t, dir, ours); got > want+1.5 {

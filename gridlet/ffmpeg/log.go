@@ -58,7 +58,7 @@ type verboseLog struct {
 	x264Level string
 	// encoderTimeBases has that of each frame that was encoded.
 	encoderTimeBases []string
-	// advice is the warnings about options that neither the pieces nor the join get as they were typed.
+	// advice is what neither the pieces nor the join say as the plain command does: of its options, and of where its seek lands.
 	advice []message
 }
 
@@ -116,6 +116,9 @@ var logLines = []struct {
 	}},
 	{`^((?:\[[^\]]+\] )*)((?:` + unusedOption + `|-vsync is deprecated|Passing a number to -vsync).*)`, func(l *verboseLog, m []string) {
 		l.advice = note(l.advice, message{m[1], "warning", m[2]})
+	}},
+	{`^(\[(?:h264|hevc) @ \w+\] )(mmco: unref short failure|co located POCs unavailable|Could not find ref with POC.*)`, func(l *verboseLog, m []string) {
+		l.advice = note(l.advice, message{m[1], "error", m[2]})
 	}},
 	{discontinuity, func(l *verboseLog, _ []string) { l.jumps = true }},
 	{`^\[libx264 @ \w+\] profile .*, level ([\d.b]+)`, func(l *verboseLog, m []string) { l.x264Level = cmp.Or(l.x264Level, m[1]) }},

@@ -24,12 +24,13 @@ func TestWhatEarlierFramesLeaveIsKept(t *testing.T) {
 		"audio in a broadcast": losslessly(halfMinute+" -c:v libx264 -g 20 -c:a mp2 in.ts", "-i in.ts -ss 1 -t 25", "mkv"),
 		"fragmented output":    losslessly(halfMinute+h264+"in.mp4", "-i in.mp4 -movflags frag_keyframe+empty_moov", "mp4"),
 		// At this width, only the keyframes of x264 are truly lossless.
-		"nearly square pixels": losslessly("ffmpeg -v error -f lavfi -i testsrc2=s=1920x804:d=0.2 -preset ultrafast in.mp4", "-i in.mp4 -vf scale=-2:480 -g 1", "mp4"),
-		"overlapping lines":    overlapping,
-		"a dip to black":       losslessly(sources+" -vf \"drawbox=t=fill:enable='between(t,0.6,2)'\""+h264+"in.mp4", "-i in.mp4 -vf yadif -r 25", "mp4"),
-		"slices of BGR":        losslessly("ffmpeg -v error -f lavfi -i testsrc2=s=64x48:d=1 %d.bmp", "-i %d.bmp -vf fade=in:d=1 -pix_fmt yuv420p", "mkv"),
-		"torn Matroska":        losslessly(sources+h264+"all.mkv; head -c 30000 all.mkv > in.mkv", "-i in.mkv -an", "mp4"),
-		"MPEG-2 timecodes":     encoded("-c:v mpeg2video -q:v 2 -g 1 -timecode '10:00:58;20' -an", "ts"),
+		"nearly square pixels":    losslessly("ffmpeg -v error -f lavfi -i testsrc2=s=1920x804:d=0.2 -preset ultrafast in.mp4", "-i in.mp4 -vf scale=-2:480 -g 1", "mp4"),
+		"overlapping lines":       overlapping,
+		"a dip to black":          losslessly(sources+" -vf \"drawbox=t=fill:enable='between(t,0.6,2)'\""+h264+"in.mp4", "-i in.mp4 -vf yadif -r 25", "mp4"),
+		"slices of BGR":           losslessly("ffmpeg -v error -f lavfi -i testsrc2=s=64x48:d=1 %d.bmp", "-i %d.bmp -vf fade=in:d=1 -pix_fmt yuv420p", "mkv"),
+		"a seek into an open GOP": losslessly(sources+" -an -c:v libx264 -g 20 -x264-params open-gop=1:bframes=3:b-adapt=0:scenecut=0 in.ts", "-ss 1 -i in.ts", "mp4"),
+		"torn Matroska":           losslessly(sources+h264+"all.mkv; head -c 30000 all.mkv > in.mkv", "-i in.mkv -an", "mp4"),
+		"MPEG-2 timecodes":        encoded("-c:v mpeg2video -q:v 2 -g 1 -timecode '10:00:58;20' -an", "ts"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
