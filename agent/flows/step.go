@@ -249,8 +249,12 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after tim
 	if failed {
 		did.Wrote = append(did.Wrote, stale...)
 	}
-	if !failed && f.folder.Preserves(s.Step) {
-		kept := filepath.Join("zing-kept-"+f.request.ID, "earlier")
+	if preserves := f.folder.Preserves(s.Step); !failed && (preserves || o.Each != nil) {
+		// Nothing shows that a task's outputs can be made again, so one generation stays in any case.
+		kept := ".zing-previous"
+		if preserves {
+			kept = filepath.Join("zing-kept-"+f.request.ID, "earlier")
+		}
 		names, keepErr := shelf.KeepReplaced(f.folder.Path(kept))
 		if err, failed = keepErr, keepErr != nil; len(names) > 0 {
 			s.tracker.Note("it started without its earlier %.200s, now in %s", strings.Join(names, ", "), kept)

@@ -18,7 +18,7 @@ const largestSearched = 64 << 20
 var ambient = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(.{0,3}|HOME|PATH|(OLD)?PWD|SHELL|SHLVL|USER|LOGNAME|HOSTNAME|NAME|MAIL|TMPDIR|TEMP|LANGUAGE|` +
 		`(COLOR)?TERM.*|LINES|COLUMNS|.*COLORS?|(WAYLAND_)?DISPLAY|EDITOR|VISUAL|.*PAGER|BROWSER|LESS.*|HIST.*|PROMPT.*|MANPATH|` +
-		`(XDG|SSH|DBUS|SSL|GPG|SYSTEMD)_.*|.*_PROXY|.*_CA_.*|.*[^A-Z0-9_].*)$`)
+		`(XDG|SSH|DBUS|SSL|GPG|SYSTEMD)_.*|.*_PROXY|.*UNBUFFERED|.*BYTECODE|.*_CA_.*|.*[^A-Z0-9_].*)$`)
 })
 
 // spelledNames holds, for each program's path, the names in it that could be variables'.

@@ -55,7 +55,7 @@ type Memo struct {
 	Found Stamps
 	// Maybe are files that it or a step beside it wrote.
 	Maybe Stamps `cbor:",omitempty"`
-	// Consumed means that it removed an input, so its outputs can't be made again.
+	// Consumed means that it removed or replaced an input, so its outputs can't be made again.
 	Consumed bool `cbor:",omitempty"`
 	// Made are those of Wrote that only this step has ever written.
 	Made []string
@@ -141,7 +141,8 @@ func (f Folder) Remember(inputs Stamps, found, wrote []string) Memo {
 		return wrote || f.stat(name) == nil
 	})
 	for name := range inputs {
-		m.Consumed = m.Consumed || f.stat(name) == nil
+		_, replaced := m.Wrote[name]
+		m.Consumed = m.Consumed || replaced || f.stat(name) == nil
 	}
 	for _, name := range m.Wrote.Names() {
 		if _, wasInput := inputs[name]; !wasInput {
