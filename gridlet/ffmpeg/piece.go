@@ -77,7 +77,8 @@ func (t *transcode) pieceGraph(frames gridlet.Span, piece av.Piece) string {
 	for _, pts := range slices.Concat(piece.Head.Planned, piece.Head.Sample, piece.Tail.Planned) {
 		shown += fmt.Sprintf("+eq(pts,%d)", pts)
 	}
-	fmt.Fprintf(&graph, "split[zing_all][zing_seam];[zing_seam]select='%s',showinfo,nullsink;", shown)
+	// Where a container has no PTS, a frame that is flushed after the last needed one takes another's time.
+	fmt.Fprintf(&graph, "split[zing_all][zing_seam];[zing_seam]select='lt(pts,%d)*(%s)',showinfo,nullsink;", piece.End, shown)
 	fmt.Fprintf(&graph, "[zing_all]trim=start_pts=%d:end_pts=%d,split=%d", piece.Start, piece.End, t.trial.uses)
 	for n := range t.trial.uses {
 		fmt.Fprintf(&graph, "[%s%d]", inputLabel, n)

@@ -115,3 +115,13 @@ func TestAudioFarFromItsVideoIsNotDelivered(t *testing.T) {
 	c.whole = "its audio is stored"
 	c.run(t)
 }
+
+// In AVI, the frame that is flushed at the end of a cut takes the time of a B-frame that the cut leaves out.
+func TestACutMayFallAnywhereAmongPackedFrames(t *testing.T) {
+	t.Parallel()
+	example := losslessly("ffmpeg -f lavfi -i testsrc2=s=64x64:d=4 -c:v $(ffmpeg -v error -encoders | grep -om1 libxvid | head -1 | grep . || echo mpeg4) -bf 2 -g 99 -q:v 4 in.avi", "-i in.avi", "mkv")
+	for _, frame := range []float64{12, 28, 44, 61, 77, 93} {
+		example.cuts = append(example.cuts, (frame+0.5)/100)
+	}
+	example.run(t)
+}
