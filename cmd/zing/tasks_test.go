@@ -67,9 +67,10 @@ func newTaskCase(seed int) taskCase {
 			)) + "; "
 		}
 	}
+	// No folder is copied into itself, as how far cp then gets depends on the order of inodes.
 	steps := []string{
 		"echo new > @", "echo more >> @", "echo more >> @", "mv -T @ %", "mv @ %", "rm -f @", "rm -rf @", "rmdir @", "mkdir @", "mkdir -p @", "ln -sT % @",
-		"cp @ %", "cp -n @ %", "cp -a @ %", "chmod 640 @", "chmod -R g+w @", "chmod u+x @", "cat @", "ls @", "[ -e @ ] || echo made > %", "[ -L @ ] && echo link",
+		"cp @ %", "cp -n @ %", "if [ -d @ ]; then cp -aT @ ^.c; else cp -a @ %; fi", "chmod 640 @", "chmod -R g+w @", "chmod u+x @", "cat @", "ls @", "[ -e @ ] || echo made > %", "[ -L @ ] && echo link",
 		"[ -d @ ] || echo flat", "[ -e @ ] && exit 3", "sed -i s/old/OLD/ @", "(set -C; echo only > @)", "cp common @", "cat lib/f common >> @", "echo ^ >> log",
 		"touch -r @ ^.t && tr a-z A-Z < @ 1<> @ && touch -r ^.t @", pick("ln -T @ %", "mkfifo ^.pipe", "chmod g+s @"),
 	}
