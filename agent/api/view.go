@@ -2,10 +2,11 @@ package api
 
 // View says what of this machine a job's donors may read, and what they did.
 type View struct {
-	// Software lists installations beyond the system's. Named and Learnt are files and folders.
+	// Software lists installations beyond the system's. Of Listed folders, only the names in them travel.
 	Software  []string `json:"software"`
 	Named     []string `json:"named"`
 	Learnt    []string `json:"learnt"`
+	Listed    []string `json:"listed"`
 	Variables []string `json:"variables"`
 	// Sent are the Named and Learnt files whose content donors asked for.
 	Sent []string `json:"sent"`

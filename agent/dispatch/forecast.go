@@ -47,8 +47,11 @@ func (d *Dispatcher) Forecast(ctx context.Context, request Request, forecast *ap
 		entry := api.ForecastCut{Span: cut.Span, Peer: cut.Donor}
 		if i < commandsShown {
 			m := status.Machines[slices.IndexFunc(status.Machines, func(m pool.Machine) bool { return m.Known.ID == cut.Donor })]
-			// A task that can run only in place has no gridlet to show.
-			if piece, err := decision.Job.Cut(ctx, cut.Span, c.sizing.Threads(status, m)); err == nil {
+			piece, err := decision.Job.Cut(ctx, cut.Span, c.sizing.Threads(status, m))
+			if c.bag != nil && (m.InView || m.Local) {
+				piece, err = c.bag.CutForView(ctx, cut.Span)
+			}
+			if err == nil {
 				entry.Command = piece.Command.Argv
 			}
 		}

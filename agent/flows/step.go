@@ -208,7 +208,7 @@ func (s *step) foresee(ctx context.Context, o *prepared) (writes []string, err e
 
 func (s *step) prepareTasks(o *prepared) (reads []string, err error) {
 	f := s.flow
-	options := each.Options{Dir: f.site.Dir, With: f.folder.Expand(s.With), Fallback: o.Fallback, Checkpoint: s.Checkpoint}
+	options := each.Options{Dir: f.site.Dir, With: f.folder.Expand(s.With), Fallback: o.Fallback, Checkpoint: s.Checkpoint, Variables: f.graph.Choice.Variables}
 	words := o.Argv[1:each.ValuesAt(o.Argv)]
 	folders := slices.DeleteFunc(f.folder.Parents(words), func(name string) bool { return slices.Contains(s.earlier.Made, name) })
 	if o.Each, err = each.Step(o.Argv, slices.Concat(o.given.Names(), f.folder.Mentioned(words), folders), options); err != nil {

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"bytes"
+	"errors"
 	"io/fs"
 	"os"
 	"syscall"
@@ -50,6 +52,13 @@ func access(name string) (allowed uint8) {
 		}
 	}
 	return allowed
+}
+
+func hasAttributes(name string) bool {
+	var list [1 << 10]byte
+	size, err := unix.Llistxattr(name, list[:])
+	names := list[:max(size, 0)]
+	return errors.Is(err, unix.ERANGE) || bytes.Contains(names, []byte("user.")) || bytes.Contains(names, []byte("posix_acl"))
 }
 
 func device(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Dev }

@@ -76,7 +76,11 @@ func (v *View) Learn(name string, opened bool, grant uint64) {
 		l := &v.lessons
 		l.mu.Lock()
 		if whole && len(l.learnt) < maxListed && !strings.Contains(name, bytecodeCache) {
-			l.learnt = append(l.learnt, v.display(name))
+			shown := v.display(name)
+			if info != nil && info.IsDir() {
+				shown = "the names in " + shown
+			}
+			l.learnt = append(l.learnt, shown)
 		}
 		withheld, wanted := l.withheld[name], l.wanted[name]
 		l.mu.Unlock()

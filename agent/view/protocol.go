@@ -58,6 +58,8 @@ type Entry struct {
 	Access uint8
 	// Foreign means that it belongs to another user or group.
 	Foreign bool
+	// Extended means that it has extended attributes or an access list, which don't travel.
+	Extended bool
 	// Stable entries are verified for the whole job, so a donor need not report their use.
 	Stable bool
 	// Scratch means that what an attempt writes at this path is its own, and doesn't come back.

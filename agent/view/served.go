@@ -142,8 +142,8 @@ func readNames(name string) (names []Name, stamp listingStamp, err error) {
 
 // Summary says what may travel and what did.
 type Summary struct {
-	// Software lists installations beyond the system's. Named and Learnt are files and folders.
-	Software, Named, Learnt, Variables []string
+	// Software lists installations beyond the system's. Of Listed folders, only the names in them travel.
+	Software, Named, Learnt, Listed, Variables []string
 	// Sent are Named and Learnt files whose content donors asked for.
 	Sent []string
 	// Files counts those of all tiers, and Bytes is what that took, compressed.
@@ -166,8 +166,23 @@ func (v *View) Summary() (s Summary) {
 	p := v.policy
 	p.mu.RLock()
 	s.Software = show(slices.DeleteFunc(slices.Collect(maps.Keys(p.installs)), missing))
-	s.Named = show(slices.DeleteFunc(slices.AppendSeq(slices.Collect(maps.Keys(p.job.trees)), maps.Keys(p.job.files)), missing))
-	s.Learnt = show(slices.DeleteFunc(slices.Collect(maps.Keys(p.learnt)), func(name string) bool { return p.learnt[name] < content }))
+	s.Named = slices.DeleteFunc(slices.Collect(maps.Keys(p.job.trees)), missing)
+	add := func(list *[]string, name string) {
+		if stamp := outputs.Lstat(name); stamp.Mode.IsDir() && !p.job.trees[name] {
+			s.Listed = append(s.Listed, name)
+		} else if stamp.Exists() {
+			*list = append(*list, name)
+		}
+	}
+	for name := range p.job.files {
+		add(&s.Named, name)
+	}
+	for name, known := range p.learnt {
+		if known == content {
+			add(&s.Learnt, name)
+		}
+	}
+	s.Named, s.Learnt, s.Listed = show(s.Named), show(s.Learnt), show(s.Listed)
 	p.mu.RUnlock()
 	env, _ := p.env.current()
 	for _, pair := range env {

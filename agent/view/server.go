@@ -109,7 +109,8 @@ func (v *View) lookUp(name string, g *grant) Entry {
 		Version: versionOf(info), Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().UnixNano(),
 		Inode: maphash.Comparable(seed, [2]uint64{device(info), inode.Number}) >> 2, Links: uint32(inode.Links),
 		Target: target, Access: access(name), Foreign: inode.User != os.Getuid() || inode.Group != os.Getgid(),
-		Stable: r.stable && v.served.addEntry(name, versionOf(info)), Scratch: r.scratch,
+		Extended: r.tier != Software && r.level == content && hasAttributes(name),
+		Stable:   r.stable && v.served.addEntry(name, versionOf(info)), Scratch: r.scratch,
 	}
 }
 

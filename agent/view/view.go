@@ -150,7 +150,7 @@ func (v *View) Obstacle() string {
 		return ""
 	}
 	if _, secret := p.env.current(); secret != "" {
-		return fmt.Sprintf("it names %s, which looks like a secret; to let that travel, add --env %[1]s", secret)
+		return fmt.Sprintf("it, or a file that it reads, names %s, which looks like a secret; to let that travel, add --env %[1]s", secret)
 	}
 	if virtual(p.dir) || p.hide.covers(p.dir) {
 		return p.dir + " can't be shown to other machines"

@@ -23,6 +23,8 @@ type Graph struct {
 type Choice struct {
 	Names []string
 	Force bool
+	// Variables are the names given to --env.
+	Variables []string `cbor:",omitempty"`
 }
 
 // Step is one command, or one sweep.

@@ -20,7 +20,7 @@ func printView(w io.Writer, view *api.View) {
 	for _, list := range []struct {
 		title string
 		names []string
-	}{{"Named", view.Named}, {"Learnt", view.Learnt}, {"Variables", view.Variables}, {"Sent", view.Sent}} {
+	}{{"Named", view.Named}, {"Learnt", view.Learnt}, {"Names in", view.Listed}, {"Variables", view.Variables}, {"Sent", view.Sent}} {
 		if len(list.names) > 0 {
 			row(w, list.title, shellquote.Join(list.names...))
 		}

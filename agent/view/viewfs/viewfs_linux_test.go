@@ -199,6 +199,7 @@ func TestWritesComeBackAndDoNotOutlastTheAttempt(t *testing.T) {
 
 func TestAnAttemptThatSawOtherwiseIsVoid(t *testing.T) {
 	p := newPair(t, `echo s > .secret; mkdir named private; ln -s ../.secret named/out; echo 1 > a; ln a b; echo s > "$HOME/.netrc"`)
+	must(t, syscall.Setxattr(p.dir+"/named", "user.note", []byte("x"), 0))
 	j := p.job("/bin/bash", "named", "a")
 	for script, why := range map[string]string{
 		`cat .secret || true`:                 "--with .secret",
@@ -207,6 +208,7 @@ func TestAnAttemptThatSawOtherwiseIsVoid(t *testing.T) {
 		`cat ~/.netrc`:                        ".netrc",
 		`echo *`:                              "--with .",
 		`echo x > .secret`:                    "--with .secret",
+		`cp -a named copy`:                    "extended attributes",
 		`echo 2 >> a`:                         "several names",
 		`true 3<>/dev/tcp/127.0.0.1/9; true`:  "the network",
 		`chown 12345 named 2>/dev/null; true`: "chown",

@@ -390,3 +390,13 @@ func (f *FS) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, name string, _ []b
 		return fuse.ENOTSUP
 	})
 }
+
+// ListXAttr is how a program starts to copy or show them.
+func (f *FS) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, _ []byte) (uint32, fuse.Status) {
+	return 0, f.with(in.NodeId, func(a *attempt, n *node) fuse.Status {
+		if n.entry.Extended {
+			return a.unsupported("reads the extended attributes of " + n.path)
+		}
+		return fuse.OK
+	})
+}
