@@ -3,11 +3,13 @@ package view
 import (
 	"bufio"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"zing/gridlet/environ"
 	"zing/gridlet/wake"
 )
 
@@ -84,6 +86,15 @@ func (e *environment) note(text string) {
 	for name := range strings.FieldsFuncSeq(text, notInName) {
 		e.admit(name)
 		e.admit("BASH_FUNC_" + name + "%%") // From `export -f`.
+	}
+}
+
+// noteProgram lets the variables travel that an installed program may read.
+func (e *environment) noteProgram(program string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, name := range environ.ReadBy(program, maps.Keys(e.waiting)) {
+		e.admit(name)
 	}
 }
 

@@ -152,7 +152,9 @@ func (v *View) recall() {
 	v.memory.last = v.library.load(v.config.Program, v.recordDir())
 	for name, known := range v.memory.last.Learnt {
 		if info, _ := statExact(name); canonical(name) && v.policy.learnable(name, info) {
-			v.policy.learnt[name] = known
+			if v.policy.learnt[name] = known; known == content {
+				v.scanScript(name, info)
+			}
 		}
 	}
 }

@@ -118,7 +118,9 @@ func (p *policy) addProgram(program string) {
 	if r.info.Mode()&(fs.ModeSetuid|fs.ModeSetgid) != 0 {
 		p.privileged = program
 	}
-	p.anchor(program)
+	if p.anchor(program); !p.confined {
+		p.env.noteProgram(r.target)
+	}
 	if systemPath(program) && systemPath(r.target) && len(p.programs) > 1 {
 		return
 	}

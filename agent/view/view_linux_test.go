@@ -183,6 +183,15 @@ func TestVariables(t *testing.T) {
 	}
 }
 
+func TestVariablesOfSystemPrograms(t *testing.T) {
+	config := tree(t, "")
+	config.Env = append(config.Env, "VERSION_CONTROL=numbered", "SSH_AUTH_SOCK=/s", "OTHER=1")
+	config.Words = []string{"cp -b a b"}
+	if got := NewLibrary(t.TempDir()).Open(config).Summary().Variables; !slices.Equal(got, strings.Fields("HOME PATH VERSION_CONTROL")) {
+		t.Errorf("travel: %v", got)
+	}
+}
+
 func TestVariablesInModulesAndSettings(t *testing.T) {
 	config := tree(t, `mkdir -p ../env/bin ../env/lib; cp /bin/true ../env/bin/tool; printf 'z\010IN_BYTESr\001' > ../env/lib/m.pyc
 		echo 'root=${IN_FILE}/x ONLY_A_WORD' > conf`)
