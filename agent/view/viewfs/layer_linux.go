@@ -121,7 +121,6 @@ func (a *attempt) collect(outcome *Outcome) {
 				continue
 			}
 			if old != nil && old != n {
-
 				outcome.Removed = append(outcome.Removed, full)
 			}
 			if n != nil {

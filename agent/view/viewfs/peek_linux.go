@@ -11,9 +11,9 @@ import (
 )
 
 func (f *FS) peek(full string) (content string, mode fs.FileMode, report gridlet.Report) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	a, n, written := f.attempt, f.nodes[fuse.FUSE_ROOT_ID], false
+	f.tree.mu.Lock()
+	defer f.tree.mu.Unlock()
+	a, n, written := f.attempt, f.tree.nodes[fuse.FUSE_ROOT_ID], false
 	for name := range strings.SplitSeq(strings.TrimPrefix(full, "/"), "/") {
 		dir := n
 		if n, written = dir.changed(name); !written {

@@ -2,9 +2,6 @@ package viewfs
 
 import (
 	"io/fs"
-	"maps"
-	"path"
-	"slices"
 	"syscall"
 	"time"
 
@@ -19,74 +16,18 @@ const (
 	maxName = 255
 )
 
-// see returns what a path is for this attempt, and notes that it depends on that.
-func (f *FS) see(a *attempt, name string) (entry view.Entry, status fuse.Status) {
-	if entry, known := a.entries[name]; known {
-		return entry, fuse.OK
-	}
-	if len(f.nodes)+len(a.entries) >= maxNodes {
-		return entry, a.unsupported("looks at over a million files")
-	}
-	err := f.unlocked(a, func() (err error) {
-		entry, err = f.config.Mirror.Lookup(a.ctx, a.grant, name)
-		return err
-	})
-	if err != nil {
-		return entry, a.fail(name, err)
-	}
-	if first, known := a.entries[name]; known {
-		return first, fuse.OK
-	}
-	if a.entries[name] = entry; !entry.Stable {
-		a.report.Seen[name] = entry.Version
-		a.foreign = a.foreign || entry.Foreign
-	}
-	return entry, fuse.OK
-}
-
-// child finds a name in a folder, or returns nil. The kernel may keep the answer if keep is true.
-func (f *FS) child(a *attempt, dir *node, name string) (n *node, keep bool, status fuse.Status) {
-	switch {
-	case len(name) > maxName:
-		return nil, false, fuse.Status(syscall.ENAMETOOLONG)
-	case !f.may(dir, view.MayRun):
-		return nil, false, fuse.EACCES
-	}
-	if n, changed := dir.changed(name); changed || dir.path == "" {
-		return n, true, fuse.OK
-	}
-	if n := dir.children[name]; n != nil && n.entry.Stable {
-		return n, true, fuse.OK
-	}
-	full := path.Join(dir.path, name)
-	entry, status := f.see(a, full)
-	if n, changed := dir.changed(name); changed || !status.Ok() {
-		return n, true, status
-	}
-	if n = dir.children[name]; n == nil || n.entry.Version != entry.Version {
-		f.retire(n)
-		if delete(dir.children, name); !entry.Exists() {
-			return nil, entry.Stable, fuse.OK
-		}
-		n = f.add(&node{parent: dir, path: full, entry: entry})
-		dir.children[name] = n
-	}
-	n.entry = entry
-	return n, entry.Stable, fuse.OK
-}
-
 // Lookup implements fuse.RawFileSystem, as do the other exported methods with a cancel channel.
 // They ignore that: a signal must not fail a read of what would be a local file.
 func (f *FS) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
-	f.mu.Lock()
-	if dir := f.nodes[in.NodeId]; dir != nil && dir.children[name] != nil && dir.children[name].pinned {
-		defer f.mu.Unlock()
+	f.tree.mu.Lock()
+	if dir := f.tree.nodes[in.NodeId]; dir != nil && dir.children[name] != nil && dir.children[name].pinned {
+		defer f.tree.mu.Unlock()
 		f.describe(dir.children[name], true, out)
 		return fuse.OK
 	}
-	f.mu.Unlock()
+	f.tree.mu.Unlock()
 	return f.with(in.NodeId, func(a *attempt, dir *node) fuse.Status {
-		n, keep, status := f.child(a, dir, name)
+		n, keep, status := a.child(dir, name)
 		f.describe(n, keep, out)
 		return status
 	})
@@ -120,9 +61,9 @@ func (f *FS) attributes(n *node) fuse.Attr {
 }
 
 func (f *FS) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	n := f.nodes[in.NodeId]
+	f.tree.mu.Lock()
+	defer f.tree.mu.Unlock()
+	n := f.tree.nodes[in.NodeId]
 	if n == nil {
 		return fuse.Status(syscall.ESTALE)
 	}
@@ -131,22 +72,19 @@ func (f *FS) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) f
 	return fuse.OK
 }
 
-// may decides as the submitter's kernel would. This kernel can't, since the guest is never truly root.
-func (f *FS) may(n *node, wanted uint8) bool { return n.current().Access&wanted == wanted }
-
 func (f *FS) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if n := f.nodes[in.NodeId]; n == nil || !f.may(n, uint8(in.Mask&7)) {
+	f.tree.mu.Lock()
+	defer f.tree.mu.Unlock()
+	if n := f.tree.nodes[in.NodeId]; n == nil || !n.may(uint8(in.Mask&7)) {
 		return fuse.EACCES
 	}
 	return fuse.OK
 }
 
 func (f *FS) Readlink(_ <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if n := f.nodes[in.NodeId]; n != nil {
+	f.tree.mu.Lock()
+	defer f.tree.mu.Unlock()
+	if n := f.tree.nodes[in.NodeId]; n != nil {
 		return []byte(n.current().Target), fuse.OK
 	}
 	return nil, fuse.Status(syscall.ESTALE)
@@ -171,7 +109,7 @@ func (f *FS) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadR
 			}
 			n.next = offset + int64(len(buffer))
 			file, inOrder := mirror.File{Grant: a.grant, Path: n.path, Entry: n.entry}, n.inOrder
-			err = f.unlocked(a, func() (err error) {
+			err = a.unlocked(func() (err error) {
 				size, err = f.config.Mirror.ReadAt(a.ctx, file, buffer, offset, inOrder)
 				return err
 			})
@@ -188,48 +126,16 @@ func (f *FS) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadR
 	return fuse.ReadResultData(buffer[:size]), status
 }
 
-// list returns a folder's names as the attempt has left them.
-func (f *FS) list(a *attempt, dir *node) (names []view.Name, stable bool, status fuse.Status) {
-	if dir.path != "" {
-		var known bool
-		if names, known = a.names[dir.path]; !known {
-			err := f.unlocked(a, func() (err error) {
-				names, stable, err = f.config.Mirror.List(a.ctx, a.grant, dir.path)
-				return err
-			})
-			if err != nil {
-				return nil, false, a.fail(dir.path, err)
-			}
-			if !stable {
-				a.names[dir.path] = names
-			}
-		}
-	}
-	if dir.upper == nil {
-		return names, stable, fuse.OK
-	}
-	names = slices.DeleteFunc(slices.Clone(names), func(n view.Name) bool {
-		_, changed := dir.changed(n.Name)
-		return changed
-	})
-	for _, name := range slices.Sorted(maps.Keys(dir.upper.names)) {
-		if n := dir.upper.names[name]; n != nil {
-			names = append(names, view.Name{Name: name, Type: n.current().Mode.Type()})
-		}
-	}
-	return names, false, fuse.OK
-}
-
 // OpenDir leaves the listing to ReadDir, since programs also open folders only to work in them.
 func (f *FS) OpenDir(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	return f.with(in.NodeId, func(_ *attempt, dir *node) fuse.Status {
-		if !f.may(dir, view.MayRead) {
+		if !dir.may(view.MayRead) {
 			return fuse.EACCES
 		}
-		if f.lastID++; dir.listed && dir.upper == nil {
+		if f.tree.lastID++; dir.listed && dir.upper == nil {
 			out.OpenFlags = fuse.FOPEN_CACHE_DIR | fuse.FOPEN_KEEP_CACHE
 		}
-		out.Fh = f.lastID
+		out.Fh = f.tree.lastID
 		return fuse.OK
 	})
 }
@@ -239,7 +145,7 @@ func (f *FS) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList)
 		names, open := f.listings[in.Fh]
 		if !open || in.Offset == 0 {
 			var status fuse.Status
-			if names, dir.listed, status = f.list(a, dir); !status.Ok() {
+			if names, dir.listed, status = a.list(dir); !status.Ok() {
 				return status
 			}
 			f.listings[in.Fh] = names
@@ -259,8 +165,8 @@ func (f *FS) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList)
 }
 
 func (f *FS) ReleaseDir(in *fuse.ReleaseIn) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.tree.mu.Lock()
+	defer f.tree.mu.Unlock()
 	delete(f.listings, in.Fh)
 }
 

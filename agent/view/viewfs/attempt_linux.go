@@ -1,0 +1,185 @@
+package viewfs
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"zing/agent/view"
+	"zing/agent/view/mirror"
+	"zing/gridlet"
+)
+
+// attempt is all that is forgotten between attempts.
+type attempt struct {
+	tree   *tree
+	config Config
+	ctx    context.Context
+	cancel context.CancelFunc
+	grant  uint64
+	report gridlet.Report
+	// entries and names are what it saw, and will see again.
+	entries map[string]view.Entry
+	names   map[string][]view.Name
+	// dirty are the nodes with an upper.
+	dirty []*node
+	layer layer
+	// foreign means that it saw a file of another owner, which here seems its own.
+	foreign, outOfRoom bool
+	// fault is this machine's failure.
+	fault error
+}
+
+// fail ends an attempt over a path that couldn't be had.
+func (a *attempt) fail(name string, err error) fuse.Status {
+	switch {
+	case a.ctx.Err() != nil:
+	case errors.Is(err, mirror.ErrRefused):
+		a.report.Refused = name
+	case errors.Is(err, mirror.ErrChanged):
+		a.report.Changed = name
+	default:
+		a.fault = err
+	}
+	a.cancel()
+	return fuse.EIO
+}
+
+// unsupported ends an attempt that does what the layer can't do as the submitter's disk would.
+func (a *attempt) unsupported(what string) fuse.Status {
+	if a.ctx.Err() == nil {
+		a.report.Unsupported = what
+	}
+	a.cancel()
+	return fuse.EIO
+}
+
+// unlocked waits for the network while other requests go on. It fails if the attempt has ended meanwhile.
+func (a *attempt) unlocked(wait func() error) error {
+	a.tree.mu.Unlock()
+	err := wait()
+	a.tree.mu.Lock()
+	if err == nil {
+		err = a.ctx.Err()
+	}
+	return err
+}
+
+// see returns what a path is for this attempt, and notes that it depends on that.
+func (a *attempt) see(name string) (entry view.Entry, status fuse.Status) {
+	if entry, known := a.entries[name]; known {
+		return entry, fuse.OK
+	}
+	if len(a.tree.nodes)+len(a.entries) >= maxNodes {
+		return entry, a.unsupported("looks at over a million files")
+	}
+	err := a.unlocked(func() (err error) {
+		entry, err = a.config.Mirror.Lookup(a.ctx, a.grant, name)
+		return err
+	})
+	if err != nil {
+		return entry, a.fail(name, err)
+	}
+	if first, known := a.entries[name]; known {
+		return first, fuse.OK
+	}
+	if a.entries[name] = entry; !entry.Stable {
+		a.report.Seen[name] = entry.Version
+		a.foreign = a.foreign || entry.Foreign
+	}
+	return entry, fuse.OK
+}
+
+// child finds a name in a folder, or returns nil. The kernel may keep the answer if keep is true.
+func (a *attempt) child(dir *node, name string) (n *node, keep bool, status fuse.Status) {
+	switch {
+	case len(name) > maxName:
+		return nil, false, fuse.Status(syscall.ENAMETOOLONG)
+	case !dir.may(view.MayRun):
+		return nil, false, fuse.EACCES
+	}
+	if n, changed := dir.changed(name); changed || dir.path == "" {
+		return n, true, fuse.OK
+	}
+	if n := dir.children[name]; n != nil && n.entry.Stable {
+		return n, true, fuse.OK
+	}
+	full := path.Join(dir.path, name)
+	entry, status := a.see(full)
+	if n, changed := dir.changed(name); changed || !status.Ok() {
+		return n, true, status
+	}
+	if n = dir.children[name]; n == nil || n.entry.Version != entry.Version {
+		a.tree.retire(n)
+		if delete(dir.children, name); !entry.Exists() {
+			return nil, entry.Stable, fuse.OK
+		}
+		n = a.tree.add(&node{parent: dir, path: full, entry: entry})
+		dir.children[name] = n
+	}
+	n.entry = entry
+	return n, entry.Stable, fuse.OK
+}
+
+// list returns a folder's names as the attempt has left them.
+func (a *attempt) list(dir *node) (names []view.Name, stable bool, status fuse.Status) {
+	if dir.path != "" {
+		var known bool
+		if names, known = a.names[dir.path]; !known {
+			err := a.unlocked(func() (err error) {
+				names, stable, err = a.config.Mirror.List(a.ctx, a.grant, dir.path)
+				return err
+			})
+			if err != nil {
+				return nil, false, a.fail(dir.path, err)
+			}
+			if !stable {
+				a.names[dir.path] = names
+			}
+		}
+	}
+	if dir.upper == nil {
+		return names, stable, fuse.OK
+	}
+	names = slices.DeleteFunc(slices.Clone(names), func(n view.Name) bool {
+		_, changed := dir.changed(n.Name)
+		return changed
+	})
+	for _, name := range slices.Sorted(maps.Keys(dir.upper.names)) {
+		if n := dir.upper.names[name]; n != nil {
+			names = append(names, view.Name{Name: name, Type: n.current().Mode.Type()})
+		}
+	}
+	return names, false, fuse.OK
+}
+
+// staleName is what the kernel must forget: a name in a folder, or with no name, the folder's attributes and listing.
+type staleName struct {
+	dir  uint64
+	name string
+}
+
+// discard drops the layer. A node that it changed is retired, and the next look-up makes a new one.
+func (a *attempt) discard() (stale []staleName) {
+	for _, n := range a.dirty {
+		if n.path != "" && n.entry.Mode.IsDir() {
+			stale = append(stale, staleName{dir: n.id})
+			for name := range n.upper.names {
+				stale = append(stale, staleName{n.id, name})
+				a.tree.retire(n.children[name])
+				delete(n.children, name)
+			}
+		} else {
+			delete(a.tree.nodes, n.id)
+		}
+	}
+	for _, n := range a.dirty {
+		n.upper, n.listed = nil, false
+	}
+	return stale
+}
