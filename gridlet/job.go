@@ -47,11 +47,10 @@ type LimitError struct {
 
 func (e *LimitError) Error() string { return "more than the limit of " + e.Limit }
 
-// InPlace is a Job whose attempts on the submitter are plain commands, and take no lease.
+// InPlace is a Job whose attempts on the submitter run in the user's folder, and take no lease.
 type InPlace interface {
-	// RunHere runs a span in the user's folder, with no sandbox. It is never run twice at once, nor
-	// revoked for a faster copy. dir doesn't exist yet, and is for long output.
-	// The Result has no Files, and goes to Merge like any other.
+	// RunHere runs a span there. It is never run twice at once, nor revoked for a faster copy.
+	// dir doesn't exist yet, and is for the Result's long output and Files. That goes to Merge like any other.
 	RunHere(ctx context.Context, span Span, threads int, dir string) (Result, error)
 }
 
@@ -74,6 +73,12 @@ type Salvager interface {
 type Deliverer interface {
 	// Remainder is the plain command that does what the job has not yet delivered, or nil if there is no such command.
 	Remainder() []string
+}
+
+// Translator is a Job whose pieces know files by other names than the user's.
+type Translator interface {
+	// ShowErrors prints a failed result's standard error as the plain command would have.
+	ShowErrors(span Span, result Result) error
 }
 
 // Comparer is a Job whose right results may differ in their bytes.
@@ -139,8 +144,8 @@ type Runner interface {
 type Run struct {
 	Argv []string
 	Env  []string
-	// Dir is its working folder and the only place where it can write.
-	Dir string
+	// Dir is the only place where it can write, and its working folder unless Cwd is set.
+	Dir, Cwd string
 	// Read lists further files and folders that it may read, such as the targets of links in Dir.
 	Read []string
 	// A nil stream is the null device.

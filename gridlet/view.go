@@ -10,7 +10,7 @@ const RootMark = "_zing_root"
 type Viewer interface {
 	ViewSpec() ViewSpec
 	// CutForView is Cut for such a donor. The gridlet has no Inputs.
-	CutForView(ctx context.Context, span Span) (Gridlet, error)
+	CutForView(ctx context.Context, span Span, threads int) (Gridlet, error)
 }
 
 // ViewSpec is what all of a job's tasks name.

@@ -39,6 +39,8 @@ type command struct {
 	stopAsking  context.CancelFunc
 	// view is nil unless they are offered one.
 	view *view.View
+	// viewer is set for a job that runs in the user's own folder.
+	viewer gridlet.Viewer
 	// bag is set for tasks, and mover for a whole command that goes to a faster peer.
 	bag   *each.Bag
 	mover string
@@ -81,18 +83,23 @@ func (c *command) run(ctx context.Context) (outcome Outcome) {
 
 // close ends the job on every machine, and removes whatever isn't a finished output.
 func (c *command) close() {
-	if c.peers != nil {
-		c.stopAsking()
-		c.peers.Close()
-		c.peers = nil
-	}
-	c.closeView()
+	c.dismiss()
 	for _, job := range slices.Backward(c.jobs) {
 		if err := job.Close(); err != nil {
 			c.dispatcher.Log.Warn("could not clear up after a job", "error", err)
 		}
 	}
 	c.jobs = nil
+}
+
+// dismiss undoes recruit.
+func (c *command) dismiss() {
+	if c.peers != nil {
+		c.stopAsking()
+		c.peers.Close()
+		c.peers = nil
+	}
+	c.closeView()
 }
 
 // execute runs a job in pieces. If they fail and the plain command can take over, the decision has no Job.
@@ -125,8 +132,7 @@ func (c *command) execute(ctx context.Context, job gridlet.Job) (outcome Outcome
 	failure, appFailed := errors.AsType[*execute.AppFailure](err)
 	switch {
 	case appFailed && (c.site.RemoteOnly || c.streams()):
-		outcome.Exit = failure.Result.Exit
-		_, outcome.Err = failure.Result.Stderr.WriteTo(c.site.Stderr)
+		outcome.Exit, outcome.Err = failure.Result.Exit, c.showErrors(job, failure)
 	case err == nil, ctx.Err() != nil, errors.Is(err, execute.ErrUnverified), diskFull(err):
 	case !summary.InputsChanged:
 		if rest := c.remainder(job); rest != nil {
@@ -135,6 +141,14 @@ func (c *command) execute(ctx context.Context, job gridlet.Job) (outcome Outcome
 		}
 	}
 	return outcome, next
+}
+
+func (c *command) showErrors(job gridlet.Job, failure *execute.AppFailure) error {
+	if translator, ok := job.(gridlet.Translator); ok {
+		return translator.ShowErrors(failure.Span, failure.Result)
+	}
+	_, err := failure.Result.Stderr.WriteTo(c.site.Stderr)
+	return err
 }
 
 // remainder is the plain command that does what a failed job has not delivered, or nil if none would.
@@ -212,8 +226,7 @@ func (c *command) recruit(ctx context.Context, outline gridlet.Outline) {
 	if source, err := c.library.Find(descriptors.KindApp, outline.App); err == nil && !source.Shipped {
 		request.Lease.Published = d.Published(source.Hash())
 	}
-	if c.bag != nil {
-		_, request.InPlace = gridlet.Job(c.bag).(gridlet.InPlace)
+	if _, request.InPlace = c.viewer.(gridlet.InPlace); c.bag != nil {
 		ctx = c.request.Kill
 	}
 	ctx, c.stopAsking = context.WithCancel(ctx)

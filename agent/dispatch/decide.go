@@ -58,6 +58,10 @@ func (c *command) decide(ctx context.Context) (plan.Decision, error) {
 		return c.moveOrStay(ctx, decision)
 	}
 
+	if viewer, ok := decision.Job.(gridlet.Viewer); ok {
+		c.dismiss() // Peers may have been asked for their own copy of the app.
+		c.viewer = viewer
+	}
 	c.sizing.Outline = decision.Job.Outline()
 	c.recruit(ctx, c.sizing.Outline)
 	if _, err := c.fingerprint(); err != nil {
@@ -83,7 +87,7 @@ func (c *command) decideTasks(ctx context.Context) (decision plan.Decision, err 
 	if c.bag, err = each.New(c.request.Submission.Each, c.site); err != nil {
 		return decision, err
 	}
-	c.jobs, c.sizing.Outline = append(c.jobs, c.bag), c.bag.Outline()
+	c.jobs, c.viewer, c.sizing.Outline = append(c.jobs, c.bag), c.bag, c.bag.Outline()
 	c.openView()
 	if why := c.whyOnlyHere(c.sizing.Outline); why != "" {
 		if err := c.permitHere(why); err != nil {
@@ -101,7 +105,7 @@ func (c *command) decideTasks(ctx context.Context) (decision plan.Decision, err 
 func (c *command) plan(ctx context.Context) (decision plan.Decision, err error) {
 	s := &c.request.Submission
 	request := plan.Request{
-		Argv: s.Argv, Pieces: s.Pieces, Share: c.mustShare(), Overwrite: s.Overwrite, Terminal: s.Terminal,
+		Argv: s.Argv, Pieces: s.Pieces, Share: c.mustShare(), Overwrite: s.Overwrite, Terminal: s.Terminal, View: c.offersView(),
 		Alone: !c.mustShare() && c.dispatcher.Pool.Alone(ctx, c.circles),
 	}
 	planned := make(chan struct{})

@@ -48,8 +48,8 @@ func (d *Dispatcher) Forecast(ctx context.Context, request Request, forecast *ap
 		if i < commandsShown {
 			m := status.Machines[slices.IndexFunc(status.Machines, func(m pool.Machine) bool { return m.Known.ID == cut.Donor })]
 			piece, err := decision.Job.Cut(ctx, cut.Span, c.sizing.Threads(status, m))
-			if c.bag != nil && (m.InView || m.Local) {
-				piece, err = c.bag.CutForView(ctx, cut.Span)
+			if c.viewer != nil && (m.InView || m.Local) {
+				piece, err = c.viewer.CutForView(ctx, cut.Span, c.sizing.Threads(status, m))
 			}
 			if err == nil {
 				entry.Command = piece.Command.Argv

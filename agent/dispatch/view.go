@@ -12,14 +12,18 @@ import (
 	"zing/gridlet"
 )
 
+func (c *command) offersView() bool {
+	return view.Supported && len(c.circles) > 0 && !slices.ContainsFunc(c.circles, func(c circle.Info) bool { return c.Open })
+}
+
 // openView offers the members of private circles this machine's program and files.
 func (c *command) openView() {
-	if c.view != nil || !view.Supported || len(c.circles) == 0 || slices.ContainsFunc(c.circles, func(c circle.Info) bool { return c.Open }) {
+	if c.view != nil || !c.offersView() {
 		return
 	}
 	config := view.Config{Dir: c.site.Dir, Env: c.site.Env, Hide: c.dispatcher.Home.Private()}
-	if c.bag != nil {
-		config.ViewSpec = c.bag.ViewSpec()
+	if c.viewer != nil {
+		config.ViewSpec = c.viewer.ViewSpec()
 	} else if program, err := c.programPath(); err == nil {
 		config.Dir, config.Program, config.Confined = "/", program, true
 	} else {

@@ -288,7 +288,7 @@ func (r *run) settleFailure(last *attempt) {
 	case last.fault != nil:
 		r.fail(last.fault)
 	default:
-		r.fail(&AppFailure{last.result})
+		r.fail(&AppFailure{last.span, last.result})
 	}
 }
 

@@ -95,7 +95,10 @@ type Summary struct {
 }
 
 // AppFailure is a piece that exited with an error wherever it was tried.
-type AppFailure struct{ Result gridlet.Result }
+type AppFailure struct {
+	Span   gridlet.Span
+	Result gridlet.Result
+}
 
 func (f *AppFailure) Error() string { return fmt.Sprintf("a piece exited with %d", f.Result.Exit) }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path"
+	"slices"
 	"strings"
 
 	"zing/agent/view"
@@ -26,7 +27,7 @@ type staleCount struct{ times, gridlets int }
 func (a *attempt) cut(ctx context.Context) (piece gridlet.Gridlet, err error) {
 	viewer, isViewer := a.job().(gridlet.Viewer)
 	if a.inView && isViewer {
-		piece, err = viewer.CutForView(ctx, a.span)
+		piece, err = viewer.CutForView(ctx, a.span, a.threads)
 	} else {
 		piece, err = a.job().Cut(ctx, a.span, a.threads)
 	}
@@ -40,7 +41,7 @@ func (a *attempt) cut(ctx context.Context) (piece gridlet.Gridlet, err error) {
 		return piece, a.run.needsHere(task.Obstacle)
 	}
 	if a.ticket, piece.Ticket = task.Ticket, &task.Ticket; isViewer {
-		piece.Command.Env = task.Env
+		piece.Command.Env = slices.Concat(task.Env, piece.Command.Env)
 		a.variables.Store(int64(len(task.Env)))
 	}
 	a.verifyCheckpoints(&piece)

@@ -39,12 +39,13 @@ func boxEnv(programs []string, temp string) []string {
 
 // commandEnv lets a command's own variables override the box's.
 func commandEnv(base []string, dir string, own []string) []string {
-	kept := slices.DeleteFunc(append(slices.Clone(base), "PWD="+dir), func(entry string) bool {
+	env := slices.Clone(base)
+	for _, entry := range slices.Concat([]string{"PWD=" + dir}, own) {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.ContainsFunc(own, func(other string) bool {
-			otherName, _, _ := strings.Cut(other, "=")
-			return sameVariable(name, otherName)
-		})
-	})
-	return append(kept, own...)
+		env = append(slices.DeleteFunc(env, func(earlier string) bool {
+			earlierName, _, _ := strings.Cut(earlier, "=")
+			return sameVariable(name, earlierName)
+		}), entry)
+	}
+	return env
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -31,7 +32,7 @@ func (r Runner) Run(ctx context.Context, run gridlet.Run) (int, error) {
 		return 0, err
 	}
 	var streams pipes
-	command := Command{Path: path, Argv: run.Argv, Env: run.Env, Dir: run.Dir,
+	command := Command{Path: path, Argv: run.Argv, Env: run.Env, Dir: cmp.Or(run.Cwd, run.Dir),
 		Stdin: streams.from(run.Stdin), Stdout: streams.to(run.Stdout)}
 	if command.Stderr = command.Stdout; !sameWriter(run.Stdout, run.Stderr) {
 		command.Stderr = streams.to(run.Stderr)

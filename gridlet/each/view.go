@@ -67,7 +67,7 @@ func (c *command) naming(t *task) gridlet.Naming {
 }
 
 // CutForView makes the gridlet for a donor that sees the user's folder: the command as it was typed.
-func (b *Bag) CutForView(_ context.Context, span gridlet.Span) (gridlet.Gridlet, error) {
+func (b *Bag) CutForView(_ context.Context, span gridlet.Span, _ int) (gridlet.Gridlet, error) {
 	t, err := b.startable(span)
 	if err != nil {
 		return gridlet.Gridlet{}, err

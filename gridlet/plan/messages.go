@@ -139,11 +139,8 @@ func (r *relay) showStream(out printout, stream gridlet.Output, to io.Writer) er
 		if matches(r.app.Progress, line) || matches(r.app.Ignore, line) || r.app.Relay != "" && !matches(r.app.Relay, line) {
 			return nil
 		}
-		line = r.restoreNames(printable(line), out.names, &r.names)
-		for _, rule := range r.app.Messages {
-			if line, err = rewriteLine(line, rule, out.scope); err != nil {
-				return err
-			}
+		if line, err = r.translate(out, line); err != nil {
+			return err
 		}
 		if key := maphash.String(r.seed, line); r.shown[key] > 0 || len(r.shown) < maxRemembered {
 			if counts[key]++; counts[key] <= r.shown[key] {
@@ -154,6 +151,17 @@ func (r *relay) showStream(out printout, stream gridlet.Output, to io.Writer) er
 		_, _ = w.WriteString(line + "\n")
 		return nil
 	})
+}
+
+// translate makes a piece's line read as the plain command's.
+func (r *relay) translate(out printout, line string) (_ string, err error) {
+	line = r.restoreNames(printable(line), out.names, &r.names)
+	for _, rule := range r.app.Messages {
+		if line, err = rewriteLine(line, rule, out.scope); err != nil {
+			break
+		}
+	}
+	return line, err
 }
 
 // printout gathers the messages of a span's result.
@@ -171,6 +179,19 @@ func (j *job) printout(span gridlet.Span, result gridlet.Result) printout {
 		}
 	}
 	return out
+}
+
+// ShowErrors implements gridlet.Translator.
+func (j *job) ShowErrors(span gridlet.Span, result gridlet.Result) error {
+	j.relay.flush()
+	out, w := j.printout(span, result), bufio.NewWriter(j.site.Stderr)
+	// Nothing is left out, since an app that fails may say why in any form.
+	err := eachLine(out.stderr, func(line string) error {
+		line, err := j.relay.translate(out, line)
+		_, _ = w.WriteString(line + "\n")
+		return err
+	})
+	return errors.Join(err, w.Flush())
 }
 
 // isLog tells a standard output that is only messages, which are shown as they come.

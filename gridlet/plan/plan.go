@@ -26,6 +26,8 @@ type Request struct {
 	Alone bool
 	// Terminal means that the user's standard output is a terminal.
 	Terminal bool
+	// View means that peers may be offered a view of this machine's files.
+	View bool
 }
 
 // planner holds what is known of one command. A job keeps it for its scope and its files.
