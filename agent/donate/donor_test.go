@@ -29,8 +29,11 @@ func TestGuestsFreezeAndThaw(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, "")
 	c := h.lease(0)
-	task := bash(waitForRelease)
-	c.start(1, task)
+	c.start(1, bash("touch ../running; "+waitForRelease))
+	eventually(t, "running command", func() bool {
+		found, err := filepath.Glob(filepath.Join(h.Home.Scratch(), "*", "running"))
+		return err == nil && len(found) > 0
+	})
 	h.set("hold", "pause")
 	c.await("word of the freeze", func() bool { return c.terms.Frozen })
 	h.lease(1).awaitRefusal("not donating just now")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -41,6 +42,12 @@ func skipIfShort(t *testing.T) {
 // Plain `zing` in a script speaks to the agent called me.
 func TestScripts(t *testing.T) {
 	skipIfShort(t)
+	// Under nohup or in the background, the scripts' commands would inherit deafness to these.
+	for _, sent := range []os.Signal{syscall.SIGHUP, os.Interrupt} {
+		if signal.Ignored(sent) {
+			signal.Notify(make(chan os.Signal, 1), sent)
+		}
+	}
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,

@@ -116,10 +116,10 @@ func TestMemoFollowsContent(t *testing.T) {
 	write(t, dir, map[string]string{"in": "1", "edited": "old"})
 	inputs := func() Stamps { return in.Stamp([]string{"in", "edited"}) }
 	before := inputs()
-	write(t, dir, map[string]string{"edited": "by the step", "d/out": "made"})
-	memo := in.Remember(before, nil, []string{"edited", "d/", "d/out"})
+	write(t, dir, map[string]string{"d/out": "made"})
+	memo := in.Remember(before, nil, []string{"d/", "d/out"})
 	if stale := memo.Stale(in, nil); !slices.Equal(stale, []string{"d/", "d/out"}) {
-		t.Errorf("%q would be shelved; a file that was edited in place must stay", stale)
+		t.Errorf("%q would be shelved, rather than all that the step made", stale)
 	}
 	if err := os.Chtimes(filepath.Join(dir, "in"), time.Time{}, time.Unix(1, 0)); err != nil {
 		t.Fatal(err)
@@ -130,6 +130,10 @@ func TestMemoFollowsContent(t *testing.T) {
 	write(t, dir, map[string]string{"d/out": "the user's"})
 	if memo.Holds(in, "", inputs()) || slices.Contains(memo.Stale(in, nil), "d/out") {
 		t.Error("an edited output should run the step again, and not be shelved")
+	}
+	write(t, dir, map[string]string{"edited": "by the step"})
+	if stale := in.Remember(before, nil, []string{"edited", "d/", "d/out"}).Stale(in, nil); len(stale) > 0 {
+		t.Errorf("%q would be shelved, although the input that they came from is gone", stale)
 	}
 }
 
