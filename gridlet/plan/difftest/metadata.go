@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// volatile matches what differs between two plain runs: dates, times, durations, addresses and PNG's time chunk.
-	volatile descriptors.Regex = `(?s)^tIME: .*|\d{4}[-/:]\d\d[-/:]\d\d|\d\d(:\d\d)+(\.\d+)?|0x[0-9a-f]{6,}`
+	// volatile matches what differs between two plain runs: dates, times, durations, addresses, PNG's time chunk and a line that gives a speed.
+	volatile descriptors.Regex = `(?s)^tIME: .*|^.* fps=.*|\d{4}[-/:]\d\d[-/:]\d\d|\d\d(:\d\d)+(\.\d+)?|0x[0-9a-f]{6,}`
 	// complaint matches a line that the user must see, whatever the descriptor hides.
 	complaint descriptors.Regex = `(?i)\b(warning|error)( \(\d+\))? ?:`
 )
