@@ -107,8 +107,9 @@ func (p *policy) derived(g *grant, name string, info fs.FileInfo) bool {
 // madeOfValue allows only the command's own words beside the value, unless any ending will do.
 func (p *policy) madeOfValue(g *grant, name string, anyEnding bool) bool {
 	folder, base := path.Dir(name), path.Base(name)
+	mentioned := folder == p.dir || Within(folder, p.dir) && (g.ways[folder] || p.job.ways[folder] || p.job.mentions[folder])
 	for _, value := range g.values {
-		if base[0] == '.' || folder != path.Dir(value) && folder != p.dir && !(Within(folder, p.dir) && (g.ways[folder] || p.job.ways[folder] || p.job.mentions[folder])) {
+		if base[0] == '.' || folder != path.Dir(value) && !mentioned {
 			continue
 		}
 		whole := path.Base(value)

@@ -156,7 +156,8 @@ func (p *policy) rule(name string, info fs.FileInfo, g *grant) ruling {
 
 func (p *policy) ruleLocked(name string, info fs.FileInfo, g *grant) (r ruling) {
 	named := p.job.trees.covers(name) || g != nil && g.trees.covers(name)
-	r.scratch = !named && (p.scratch.covers(name) && !(Within(name, p.dir) && p.scratch.covers(p.dir)) ||
+	worksThere := Within(name, p.dir) && p.scratch.covers(p.dir)
+	r.scratch = !named && (p.scratch.covers(name) && !worksThere ||
 		strings.Contains(name+"/", bytecodeCache+"/") || strings.HasPrefix(name, runtimeCounters))
 	if virtual(name) || p.hide.covers(name) || info != nil && info.Mode()&^(fs.ModeDir|fs.ModeSymlink)&fs.ModeType != 0 {
 		return r
