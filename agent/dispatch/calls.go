@@ -156,6 +156,9 @@ func (c *command) moveOrStay(ctx context.Context, whole plan.Decision) (plan.Dec
 	if !c.site.RemoteOnly && s.Movable {
 		patience, worth = d.calls.worthMoving(c.kind(), d.Donor.Slots(), d.Pool.Jobs())
 	}
+	if c.site.RemoteOnly && !worth {
+		whole.Why += ", and it has standard input, which doesn't travel (add </dev/null if it reads none)"
+	}
 	if !worth || !view.Supported || len(c.circles) == 0 || s.Origin != nil || c.request.Step.Allocation != nil || slices.ContainsFunc(s.Argv, namesOwnFile) {
 		return whole, c.permitHere(whole.Why)
 	}

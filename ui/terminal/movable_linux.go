@@ -3,12 +3,14 @@ package terminal
 import (
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // isMovable reports whether a command needs nothing of this process: it has no input, and was handed no further open file.
-func isMovable() bool {
+// It waits so long for a pipe to end or bring a byte.
+func isMovable(patience time.Duration) bool {
 	input, err := os.Stdin.Stat()
 	if err != nil {
 		return false
@@ -16,7 +18,12 @@ func isMovable() bool {
 	if null, err := os.Stat(os.DevNull); err != nil || !os.SameFile(input, null) {
 		// make gives all but one of its commands a pipe that has ended.
 		polled := []unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}
-		if _, err := unix.Poll(polled, 0); err != nil || input.Mode()&os.ModeNamedPipe == 0 || polled[0].Revents != unix.POLLHUP {
+		for deadline := time.Now().Add(patience); ; {
+			if _, err := unix.Poll(polled, int(max(0, time.Until(deadline).Milliseconds()))); err != unix.EINTR {
+				break
+			}
+		}
+		if input.Mode()&os.ModeNamedPipe == 0 || polled[0].Revents != unix.POLLHUP {
 			return false
 		}
 	}

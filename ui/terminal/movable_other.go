@@ -2,5 +2,7 @@
 
 package terminal
 
+import "time"
+
 // isMovable is false where no donor can be given a view.
-func isMovable() bool { return false }
+func isMovable(time.Duration) bool { return false }

@@ -19,6 +19,9 @@ import (
 	"zing/gridlet/plain"
 )
 
+// inputWait is how long a command that must move waits to learn that its input is empty. Many programs close the pipe just after the start.
+const inputWait = 5 * time.Second
+
 // jobFlags are the flags that every way of submitting takes.
 type jobFlags struct {
 	submission api.Submission
@@ -87,7 +90,7 @@ func (f *jobFlags) build(argv []string) (submission api.Submission, err error) {
 	}
 	submission.Argv, submission.Env, submission.Umask = argv, os.Environ(), plain.Umask()
 	submission.Piped = !submission.Detach && isPiped(os.Stdin)
-	submission.Movable = submission.Detach || isMovable()
+	submission.Movable = submission.Detach || isMovable(0)
 	submission.Terminal = !submission.Detach && isTerminal(os.Stdout)
 	return submission, nil
 }
@@ -131,6 +134,9 @@ What can't be split safely runs whole, with one line that says why.`,
 			submission, err := flags.build(args)
 			if err != nil {
 				return err
+			}
+			if submission.RemoteOnly && !submission.Movable && submission.Piped {
+				submission.Movable = isMovable(inputWait)
 			}
 			describeStdin(&submission)
 			return c.submit(command.Context(), submission, flags.quiet, nil)
