@@ -36,6 +36,18 @@ type Command struct {
 	Umask *fs.FileMode `cbor:",omitempty"`
 	// Helpers are the fingerprints, by name, of further programs that it may start. A donor's must be the same.
 	Helpers map[string]string `cbor:",omitempty"`
+	// Streams is for a command in a view that stands in for the user's own process.
+	Streams Streams `cbor:",omitzero"`
+}
+
+// Streams describes the standard streams of a user's process.
+type Streams struct {
+	// Terminal says which of the three are one, and Controlling that the process has one. A run that reads it is void.
+	Terminal      [3]bool
+	Controlling   bool
+	Rows, Columns uint16
+	// Merged means that standard error goes where standard output does.
+	Merged bool
 }
 
 // Input is a file, a link or an empty folder that one gridlet uses and that travels with it.

@@ -44,6 +44,9 @@ type Report struct {
 	Changed string `cbor:"3,keyasint,omitempty"`
 	// Unsupported is something that it did and that works only on the submitter.
 	Unsupported string `cbor:"4,keyasint,omitempty"`
+	// Began and Ended are by the donor's clock, in Unix nanoseconds, as the dates of the files that it wrote are.
+	Began int64 `cbor:"10,keyasint,omitempty"`
+	Ended int64 `cbor:"11,keyasint,omitempty"`
 }
 
 // Void reports whether the donor itself knows that the attempt doesn't count.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -88,6 +89,8 @@ type task struct {
 	ctx    context.Context
 	revoke context.CancelFunc
 	saver  *saver
+	// box is set while its command runs in a view. The session's lock guards it.
+	box *sandbox.Box
 	// receiver takes its inputs, and is nil once they are all here.
 	receiver *lease.FileReceiver
 	inputs   []gridlet.File
@@ -166,6 +169,8 @@ func (s *session) handle(message lease.Message, data []byte) error {
 	s.mu.Unlock()
 	switch {
 	case t == nil:
+	case message.Signal != 0:
+		s.signal(t, syscall.Signal(message.Signal))
 	case message.Revoke:
 		s.drop(t)
 	case t.receiver == nil:

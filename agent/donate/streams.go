@@ -49,6 +49,10 @@ func (l *lane) openStreams(t *task) (_ *streams, err error) {
 		if s.stdin, err = l.openStdin(t, name); err != nil {
 			return nil, err
 		}
+	} else if t.Command.Streams.Terminal[0] {
+		if s.stdin, err = keyboard(); err != nil {
+			return nil, err
+		}
 	}
 	if name := t.Command.Stdout; name != "" {
 		s.stdout.guestEnd, err = l.root.OpenFile(path.Join(folderName, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -163,7 +164,14 @@ func (l *lane) runCommand(ctx context.Context, t *task, command sandbox.Command)
 	if command.Path = s.viewSetup.Program; !l.hasFolder() {
 		command.Dir = s.viewSetup.Dir
 	}
+	if command.Terminal = t.terminal(); t.Command.Streams.Merged {
+		command.Stderr = command.Stdout
+	}
+	began := time.Now()
+	s.runsIn(t, l.box)
 	exit, outcome, err := l.inView.Attempt(ctx, *t.Ticket, command)
+	s.runsIn(t, nil)
+	outcome.Report.Began, outcome.Report.Ended = began.UnixNano(), time.Now().UnixNano()
 	if _, cannotStart := errors.AsType[*fs.PathError](err); cannotStart && !wake.IsClosed(s.files.Lost()) {
 		outcome.Report.Unsupported, err = "starts "+s.program.name, nil
 	}
@@ -172,6 +180,7 @@ func (l *lane) runCommand(ctx context.Context, t *task, command sandbox.Command)
 		outcome.Report.Unsupported = "needs instructions that a peer's processor lacks"
 	}
 	t.outcome.Report = &outcome.Report
+	t.checkKeyboard(command.Stdin)
 	if !l.hasFolder() && err == nil && !outcome.Report.Void() {
 		err = t.takeChanges(outcome, s.viewSetup.Dir)
 	}

@@ -43,6 +43,8 @@ type Message struct {
 	Revoke  bool     `cbor:"6,keyasint,omitempty"`
 	// Allocation is how many of the lease's slots the job may fill. Until there is one, it may fill all.
 	Allocation *int `cbor:"17,keyasint,omitempty"`
+	// Signal is for the attempt's command.
+	Signal int `cbor:"50,keyasint,omitempty"`
 	// Close ends the job.
 	Close bool `cbor:"18,keyasint,omitempty"`
 

@@ -239,7 +239,7 @@ func (b *Box) awaitThaw(ctx context.Context) error {
 
 func (b *Box) send(command Command) error {
 	dir := cmp.Or(command.Dir, b.setup.Layout.Work)
-	message := request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: commandEnv(b.env, dir, command.Env), Umask: defaultUmask}
+	message := request{Path: command.Path, Dir: dir, Argv: command.Argv, Env: commandEnv(b.env, dir, command.Env), Umask: defaultUmask, Terminal: command.Terminal}
 	if command.Umask != nil {
 		message.Umask = int(command.Umask.Perm())
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"syscall"
 )
 
 // Box is a sandbox that runs one command at a time.
@@ -49,6 +50,9 @@ func start(config Config) (*Box, error) {
 	}
 	return box, nil
 }
+
+// Signal reaches no command: only those on a Root are sent any.
+func (*Box) Signal(syscall.Signal) bool { return false }
 
 // KeepSpares has none to keep: no process waits in these boxes.
 func KeepSpares(int) {}

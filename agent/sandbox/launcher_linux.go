@@ -63,6 +63,8 @@ type launcher struct {
 	// tried is set by the supervisor.
 	tried   atomic.Pointer[string]
 	lookups *lookupLog
+	// terminal is that of the running command, if it has one.
+	terminal atomic.Pointer[standInTerminal]
 	// failedConnections is the count after the last command.
 	failedConnections int64
 }
@@ -120,7 +122,7 @@ func (l *launcher) prepare(rootSocket uintptr) (err error) {
 	ready := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		ready <- restrictThread(l.setup, &l.tried, l.lookups)
+		ready <- restrictThread(l.setup, supervisor{work: l.Layout.Work, kind: l.Kind, tried: &l.tried, lookups: l.lookups, terminal: &l.terminal})
 		for task := range l.confined {
 			task()
 		}
@@ -161,6 +163,12 @@ func (l *launcher) runNext() (reply, error) {
 			streams[i] = l.null.Fd()
 		}
 	}
+	l.terminal.Store(newStandInTerminal(command.Terminal, streams[:]))
+	if l.Kind.Mounted && command.Terminal.Controlling {
+		if err := makeTerminalFile(); err != nil {
+			return reply{}, err
+		}
+	}
 	pid, err := l.spawn(command, streams[:])
 	files.close()
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
@@ -173,6 +181,9 @@ func (l *launcher) runNext() (reply, error) {
 		answer.Exit.Tried = *tried
 	} else {
 		answer.Exit.LackedSockets = tried != nil
+	}
+	if l.Kind.Mounted && usedTerminalFile() {
+		answer.Exit.Tried = theTerminal
 	}
 	if l.Watch {
 		answer.Exit.Lookups = new(l.lookups.take())

@@ -43,6 +43,7 @@ type request struct {
 	Path, Dir string
 	Argv, Env []string
 	Umask     int
+	Terminal  Terminal `cbor:",omitzero"`
 }
 
 type reply struct {

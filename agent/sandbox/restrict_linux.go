@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -56,7 +55,7 @@ func restrictProcess(s setup) error {
 }
 
 // restrictThread confines the calling thread for good, with all that it starts.
-func restrictThread(s setup, tried *atomic.Pointer[string], lookups *lookupLog) error {
+func restrictThread(s setup, guard supervisor) error {
 	if s.Guest {
 		if err := lowerPriority(); err != nil {
 			return fmt.Errorf("lower the priority: %w", err)
@@ -72,7 +71,7 @@ func restrictThread(s setup, tried *atomic.Pointer[string], lookups *lookupLog) 
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
-	return restrictCalls(s, tried, lookups)
+	return restrictCalls(s, guard)
 }
 
 func lowerPriority() error {

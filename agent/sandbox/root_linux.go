@@ -111,6 +111,7 @@ func (l *launcher) enterRoot(socket uintptr) error {
 		func() error { return l.mountRoot(agent) },
 		func() error { return errors.Join(mountTmpfs(newRoot+"/dev", ""), mountTmpfs(newRoot+"/sys", "")) },
 		func() error { return mountTmpfs(newRoot+"/dev/shm", l.tmpfsOptions()) },
+		func() error { return os.Symlink(terminalFile, newRoot+"/dev/tty") },
 		layout.mount,
 		l.mountProc,
 		func() error { return enterNewRoot([]string{"/dev", "/sys"}) },
@@ -141,6 +142,7 @@ func (f *filter) reportCalls(boxKind kind) {
 		f.always(ask, call)
 	}
 	f.always(ask, chownCalls...)
+	f.answerIf(unix.SYS_IOCTL, 1, whole, ask, terminalIoctls...)
 	f.answerIf(unix.SYS_SOCKET, 0, whole, allow, unix.AF_UNIX)
 	f.answerIf(unix.SYS_SOCKETPAIR, 0, whole, allow, unix.AF_UNIX)
 	f.always(allow, unix.SYS_CONNECT, unix.SYS_BIND)
@@ -160,6 +162,8 @@ func (f *filter) answerIf(call, argument, mask, answer uint32, values ...uint32)
 func (s supervisor) decideOnRoot(q notification) response {
 	tried := rootCalls[q.call]
 	switch {
+	case q.call == unix.SYS_IOCTL:
+		return s.terminal.Load().answer(q)
 	case q.call == unix.SYS_SOCKET:
 		tried = theNetwork
 	case slices.Contains(chownCalls, q.call):

@@ -82,6 +82,16 @@ type Command struct {
 	Umask *fs.FileMode
 	// A nil file is the null device. Only a pipe or a file in Work can be opened again as /dev/stdout.
 	Stdin, Stdout, Stderr *os.File
+	Terminal              Terminal
+}
+
+// Terminal is what a command on a Root is to take for its user's terminal. Exit.Tried tells if it used /dev/tty.
+type Terminal struct {
+	// Streams says which of the standard three, which must be pipes, pass for it.
+	Streams [3]bool
+	// Controlling means that /dev/tty can be opened.
+	Controlling   bool
+	Rows, Columns uint16
 }
 
 // Exit tells how a command ended.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/net/bpf"
@@ -78,7 +77,7 @@ func newFilter(boxKind kind, watched bool) filter {
 		f.reportCalls(boxKind)
 	}
 	ioctls := harmlessIoctls
-	if !boxKind.Mounted { // There each would be a question to the file system, and no stream is a terminal.
+	if !boxKind.Mounted { // There each would be a question to the file system, so the supervisor answers.
 		ioctls = slices.Concat(ioctls, terminalIoctls)
 	}
 	if boxKind.hasSockets() {
@@ -140,9 +139,9 @@ func (f *filter) replaceNamespaces() {
 		unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR)
 }
 
-func restrictCalls(s setup, tried *atomic.Pointer[string], lookups *lookupLog) error {
-	rules := newFilter(s.Kind, lookups != nil)
-	if s.Kind.Mode != ModeLandlock && !s.Kind.Mounted && lookups == nil {
+func restrictCalls(s setup, guard supervisor) error {
+	rules := newFilter(s.Kind, guard.lookups != nil)
+	if s.Kind.Mode != ModeLandlock && !s.Kind.Mounted && guard.lookups == nil {
 		_, err := rules.install(0)
 		return err
 	}
@@ -151,7 +150,8 @@ func restrictCalls(s setup, tried *atomic.Pointer[string], lookups *lookupLog) e
 		listener, err = rules.install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	if err == nil {
-		go supervisor{listener: listener, work: s.Layout.Work, tried: tried, kind: s.Kind, lookups: lookups}.serve()
+		guard.listener = listener
+		go guard.serve()
 	}
 	return err
 }

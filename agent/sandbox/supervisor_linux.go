@@ -44,7 +44,8 @@ type supervisor struct {
 	tried    *atomic.Pointer[string]
 	kind     kind
 	// lookups is nil unless they are watched.
-	lookups *lookupLog
+	lookups  *lookupLog
+	terminal *atomic.Pointer[standInTerminal]
 }
 
 // handOverDirectly has a caller and its listener take turns on one core, which Linux 6.6 and later can.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"runtime"
@@ -39,15 +40,22 @@ func Trace(cmd *exec.Cmd, seen func(path string, opened bool)) (release func(), 
 		return nil, err
 	}
 	cmd.ExtraFiles = append(cmd.ExtraFiles, theirs)
-	cmd.Args = slices.Concat([]string{tracerName, strconv.Itoa(2 + len(cmd.ExtraFiles)), cmd.Path}, cmd.Args)
-	cmd.Path = "/proc/self/exe"
-	go func() {
-		_, files, err := receiveWithFiles[bool](ours)
-		if ours.Close(); err == nil {
-			serveTrace(files[0], seen)
-		}
-	}()
+	cmd.Path, cmd.Args = Traced(2+len(cmd.ExtraFiles), cmd.Path, cmd.Args)
+	go FollowTrace(ours, seen)
 	return func() { theirs.Close() }, nil
+}
+
+// Traced is the command by which a process of Zing becomes another command, traced over the socket that it has open.
+func Traced(socket int, path string, argv []string) (string, []string) {
+	return "/proc/self/exe", slices.Concat([]string{tracerName, strconv.Itoa(socket), path}, argv)
+}
+
+// FollowTrace takes over the other end of that socket, and returns once the last traced process has ended.
+func FollowTrace(socket *net.UnixConn, seen func(path string, opened bool)) {
+	_, files, err := receiveWithFiles[bool](socket)
+	if socket.Close(); err == nil {
+		serveTrace(files[0], seen)
+	}
 }
 
 // becomeTraced runs the command even if it can't be traced, which then teaches nothing.

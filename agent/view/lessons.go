@@ -47,18 +47,22 @@ func (l *lessons) setLacking(lacking bool) {
 	l.lacking = lacking
 }
 
-// WantsLesson reports whether the next run here should be traced. A traced program
-// gains no privileges, so a command that names one that needs them never is.
-func (v *View) WantsLesson() bool {
+// MayTrace reports whether runs here can be watched. A traced program gains no
+// privileges, so a command that names one that needs them never is.
+func (v *View) MayTrace() bool {
 	v.policy.mu.RLock()
-	privileged := v.policy.privileged
-	v.policy.mu.RUnlock()
+	defer v.policy.mu.RUnlock()
+	return v.policy.privileged == "" || os.Geteuid() == 0
+}
+
+// WantsLesson reports whether the next run here should be traced.
+func (v *View) WantsLesson() bool {
 	l := &v.lessons
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	wants := l.due || l.lacking && len(l.wanted) > 0
 	l.due = false
-	return wants && (privileged == "" || os.Geteuid() == 0)
+	l.mu.Unlock()
+	return wants && v.MayTrace()
 }
 
 // Learn takes a path that a task with a grant opened, or only looked at, on the submitter.

@@ -20,6 +20,8 @@ type Void struct {
 	Why string
 	// Here means that another attempt on a donor would fare no better, unless a run here teaches.
 	Here bool
+	// Learnable means that it lacked a file which a watched run here may let travel.
+	Learnable bool
 	// Software means that a program or library changed during the job.
 	Software bool
 }
@@ -115,11 +117,12 @@ func (v *View) private(name string) *Void {
 	if info != nil && info.Mode()&^(fs.ModeDir|fs.ModeSymlink)&fs.ModeType != 0 {
 		return &Void{Why: "it uses " + shown + ", which is a pipe, a socket or a device", Here: true}
 	}
-	if v.policy.learnable(name, info) {
+	learnable := v.policy.learnable(name, info)
+	if learnable {
 		v.lessons.note(v.lessons.wanted, name)
 		v.lessons.setLacking(true)
 	}
-	return &Void{Why: fmt.Sprintf("it needs %s, which is private; to let that travel, add --with %[1]s", shown), Here: true}
+	return &Void{Why: fmt.Sprintf("it needs %s, which is private; to let that travel, add --with %[1]s", shown), Here: true, Learnable: learnable}
 }
 
 // checkSoftware starts a new generation if a stable entry has changed, and returns the last path that did.
