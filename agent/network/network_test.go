@@ -268,3 +268,11 @@ func TestABriefNodeGoesOnWhenItsAddressIsTaken(t *testing.T) {
 	nt.Must(t, err)
 	nt.Must(t, brief.Close())
 }
+
+func TestMembersSpeakTLS(t *testing.T) {
+	machines, _ := nt.Circle(t, 2)
+	conn := echo(t, machines[0], machines[1]).Conn()
+	if state := conn.ConnState(); state.Security != "/tls/1.0.0" || !state.UsedEarlyMuxerNegotiation || conn.RemotePeer() != machines[1].ID {
+		t.Errorf("reached %s by %+v", conn.RemotePeer(), state)
+	}
+}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -103,12 +101,16 @@ func (s *stack) start(ctx context.Context, listen []ma.Multiaddr, gate gater) (e
 	undo = append(undo, s.swarm.Close)
 
 	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: multiplexer()}}
-	// TLS is cheaper per byte, but over TCP its certificates would fail between machines whose clocks differ.
-	security, err := noise.New(noise.ID, key, muxers)
+	identity, err := libp2ptls.NewIdentity(key, timelessCertificate())
 	if err != nil {
 		return err
 	}
-	upgrade, err := upgrader.New([]sec.SecureTransport{security}, muxers, nil, resources, gate)
+	// TLS is cheaper per byte. Noise lets a peer that has no TLS learn which of the two needs an upgrade.
+	fallback, err := noise.New(noise.ID, key, muxers)
+	if err != nil {
+		return err
+	}
+	upgrade, err := upgrader.New([]sec.SecureTransport{tlsTransport{self, identity}, fallback}, muxers, nil, resources, gate)
 	if err != nil {
 		return err
 	}
@@ -129,7 +131,7 @@ func (s *stack) start(ctx context.Context, listen []ma.Multiaddr, gate gater) (e
 	}
 	undo = append(undo, s.udp.Close)
 	overQUIC, err := libp2pquic.NewTransport(key, s.udp, nil, gate, resources,
-		libp2pquic.WithTLSIdentityOption(libp2ptls.WithCertTemplate(timelessCertificate())))
+		libp2pquic.WithTLSIdentityOption(timelessCertificate()))
 	if err != nil {
 		return err
 	}
@@ -207,15 +209,6 @@ func converse(ctx context.Context, s Stream, talk func() error) error {
 	}
 	_ = s.Close()
 	return nil
-}
-
-// timelessCertificate is valid by any clock. It only carries the machine's key, which the circle's records vouch for.
-func timelessCertificate() *x509.Certificate {
-	return &x509.Certificate{
-		Subject:   pkix.Name{SerialNumber: rand.Text()},
-		NotBefore: time.Date(1950, time.January, 1, 0, 0, 0, 0, time.UTC),
-		NotAfter:  time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC),
-	}
 }
 
 func multiplexer() *yamux.Transport {
