@@ -35,6 +35,8 @@ type Shape struct {
 	MaxPieces int
 	// Salvageable means that the job is a Salvager whose gridlets have Growing files, so stopping one loses little.
 	Salvageable bool
+	// Streamed means that most of a gridlet's input is Streamed, so it can start before that has arrived.
+	Streamed bool
 	// MaxRunning bounds the gridlets that run at once, on all machines together. 0 means any.
 	MaxRunning int
 	// Snap, if set, returns the best place to cut (a scene change, say) within slack units of at.

@@ -59,6 +59,9 @@ type Input struct {
 	ModTime time.Time
 	// Write streams the content, so that no input is ever held in memory. A folder has none, and a link's is its target.
 	Write func(io.Writer) error
+	// Streamed, on the input that Command.Stdin names, makes it a pipe that fills while the app runs.
+	// Write then waits for the app, for as long as that takes, and several may be under way at once.
+	Streamed bool
 }
 
 // Shared is a file that every gridlet of a job reads. It moves once per donor, by content.

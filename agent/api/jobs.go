@@ -99,6 +99,8 @@ type Following struct {
 	Own bool
 	// Quiet leaves the output out. Once stops at the end of what there is so far.
 	Quiet, Once bool
+	// Drafts adds the output of the running task that is next in order, though that run may yet be lost.
+	Drafts bool
 }
 
 // Values are the next values of an open bag.

@@ -46,13 +46,16 @@ type printedPart struct {
 	growth *growth
 	unsent []byte
 	offset int64
+	// room is how many more bytes are wanted.
+	room int64
 	// full means that it has fallen too far behind, and is sent no further.
 	full bool
 }
 
-func newGrowth() *growth {
+// newGrowth sends so many first bytes of each stream.
+func newGrowth(printed int64) *growth {
 	g := &growth{sent: map[string]sentPart{}}
-	g.stdout.growth, g.stderr.growth = g, g
+	g.stdout, g.stderr = printedPart{growth: g, room: printed}, printedPart{growth: g, room: printed}
 	return g
 }
 
@@ -60,7 +63,8 @@ func (p *printedPart) Write(data []byte) (int, error) {
 	p.growth.mu.Lock()
 	defer p.growth.mu.Unlock()
 	if p.full = p.full || len(p.unsent) > maxUnsent; !p.full {
-		p.unsent = append(p.unsent, data...)
+		wanted := min(int64(len(data)), p.room)
+		p.unsent, p.room = append(p.unsent, data[:wanted]...), p.room-wanted
 	}
 	return len(data), nil
 }
@@ -71,21 +75,29 @@ func (l *lane) watchGrowth(t *task, before listing) (stop func()) {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(t.ctx)
-	var watching sync.WaitGroup
-	watching.Go(func() {
+	done := make(chan struct{})
+	// A short task costs no goroutine.
+	first := time.AfterFunc(growthEvery, func() {
+		defer close(done)
 		// Whatever can't be sent now comes with the result.
-		for wake.Sleep(ctx, growthEvery) && l.sendGrowth(ctx, t, before) == nil {
-			l.session.conn.Flush()
+		for l.sendGrowth(ctx, t, before) == nil {
+			if l.session.conn.Flush(); !wake.Sleep(ctx, growthEvery) {
+				return
+			}
 		}
 	})
 	return func() {
-		cancel()
-		watching.Wait()
+		if cancel(); !first.Stop() {
+			<-done
+		}
 	}
 }
 
 // sendGrowth measures the files first and sends them last, so that what was printed always covers all that they hold.
 func (l *lane) sendGrowth(ctx context.Context, t *task, before listing) error {
+	if len(t.Growing) == 0 {
+		return l.sendPrinted(ctx, t)
+	}
 	folder, err := l.root.OpenRoot(folderName)
 	if err != nil {
 		return err
@@ -109,6 +121,18 @@ func (l *lane) sendGrowth(ctx context.Context, t *task, before listing) error {
 	if err := l.session.checkInputs(); err != nil {
 		return err
 	}
+	if err := l.sendPrinted(ctx, t); err != nil {
+		return err
+	}
+	for _, name := range inOrderOfWriting(grown) {
+		if err := l.sendFileGrowth(ctx, t, folder, name, grown[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lane) sendPrinted(ctx context.Context, t *task) error {
 	for stream, part := range map[lease.Stream]*printedPart{lease.Stdout: &t.growth.stdout, lease.Stderr: &t.growth.stderr} {
 		t.growth.mu.Lock()
 		data := part.unsent
@@ -119,11 +143,6 @@ func (l *lane) sendGrowth(ctx context.Context, t *task, before listing) error {
 				return err
 			}
 			part.offset += int64(len(chunk))
-		}
-	}
-	for _, name := range inOrderOfWriting(grown) {
-		if err := l.sendFileGrowth(ctx, t, folder, name, grown[name]); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -118,6 +118,8 @@ type client struct {
 	// partial has the growth of all tasks, and spared counts the bytes of results that came that way.
 	partial *lease.Partial
 	spared  int64
+	// credit is for the one task that is Streamed.
+	credit lease.Credit
 }
 
 func (h *host) ask(peer int, request lease.Request) *client {
@@ -161,6 +163,8 @@ func (c *client) listen(folder string) {
 			c.refusal = message.Refusal
 		case message.Growth != nil:
 			must(c.t, c.partial.Take(*message.Growth, data))
+		case message.Credit > 0:
+			c.credit.Raise(message.Credit)
 		case message.Started:
 			c.started[id] = true
 		case message.Outcome != nil:

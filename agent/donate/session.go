@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -99,6 +100,8 @@ type task struct {
 	// slots is how much of the machine it is admitted for once it runs, and filled how much it keeps busy.
 	slots, filled float64
 
+	// stdin is set if it is Streamed.
+	stdin *inflow
 	// growth is set if its output goes back while it runs.
 	growth *growth
 
@@ -173,6 +176,8 @@ func (s *session) handle(message lease.Message, data []byte) error {
 		s.signal(t, syscall.Signal(message.Signal))
 	case message.Revoke:
 		s.drop(t)
+	case message.Stdin:
+		return t.stdin.take(data, message.End)
 	case t.receiver == nil:
 	case message.End:
 		s.enqueue(t)
@@ -224,7 +229,12 @@ func (s *session) open(id int, order lease.Task) error {
 	t.ctx, t.revoke = context.WithCancel(s.ctx)
 	t.receiver = lease.NewFileReceiver(t.dir, s.inputLimit())
 	if len(t.Growing) > 0 {
-		t.growth = newGrowth()
+		t.growth = newGrowth(math.MaxInt64)
+	} else if t.Echo > 0 {
+		t.growth = newGrowth(int64(t.Echo))
+	}
+	if t.Streamed {
+		t.stdin = newInflow(s.conn, id)
 	}
 	s.tasks[id] = t
 	return nil
@@ -244,7 +254,7 @@ func (s *session) enqueue(t *task) {
 		s.fail(t, err)
 		return
 	}
-	if len(t.inputs) > 0 {
+	if len(t.inputs) > 0 && !t.Streamed {
 		s.conn.Post(lease.Message{Attempt: t.id, Received: true})
 	}
 	s.mu.Lock()
@@ -295,6 +305,7 @@ func (s *session) dispatch() {
 
 // next takes the first queued task if it may run now. The caller holds the lock.
 func (s *session) next() *task {
+	defer s.inviteNext()
 	s.noteFull()
 	lanes, threads := s.capacity()
 	if !s.ready || s.terms.Frozen || len(s.queue) == 0 || len(s.running) >= lanes || s.ctx.Err() != nil {

@@ -20,7 +20,9 @@ const progressEvery = 100 * time.Millisecond
 
 // streams are the standard input, output and error of one run.
 type streams struct {
-	stdin          *os.File
+	stdin *os.File
+	// stopFeeding is set if standard input is Streamed.
+	stopFeeding    func()
 	stdout, stderr capture
 	reading        sync.WaitGroup
 }
@@ -45,14 +47,15 @@ func (l *lane) openStreams(t *task) (_ *streams, err error) {
 			err = errors.Join(err, s.drain(), s.finish(t))
 		}
 	}()
-	if name := t.Command.Stdin; name != "" {
-		if s.stdin, err = l.openStdin(t, name); err != nil {
-			return nil, err
-		}
+	if t.Streamed {
+		s.stdin, s.stopFeeding, err = t.stdin.open(t.ctx)
+	} else if name := t.Command.Stdin; name != "" {
+		s.stdin, err = l.openStdin(t, name)
 	} else if t.Command.Streams.Terminal[0] {
-		if s.stdin, err = keyboard(); err != nil {
-			return nil, err
-		}
+		s.stdin, err = keyboard()
+	}
+	if err != nil {
+		return nil, err
 	}
 	if name := t.Command.Stdout; name != "" {
 		s.stdout.guestEnd, err = l.root.OpenFile(path.Join(folderName, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
@@ -112,6 +115,9 @@ func (s *streams) drain() error {
 		if file != nil {
 			file.Close()
 		}
+	}
+	if s.stopFeeding != nil {
+		s.stopFeeding()
 	}
 	s.reading.Wait()
 	return errors.Join(s.stdout.err, s.stderr.err)

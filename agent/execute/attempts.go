@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"zing/agent/api"
 	"zing/agent/lease"
 	"zing/agent/pool"
+	"zing/agent/progress"
 	"zing/agent/sandbox"
 	"zing/gridlet"
 	"zing/gridlet/schedule"
@@ -43,6 +45,8 @@ type attempt struct {
 	revoke context.CancelFunc
 	// partial, if set, has its output so far.
 	partial *lease.Partial
+	// stdout and stderr are filled if it is a task.
+	stdout, stderr echo
 	// began is when it was heard to run.
 	began time.Time
 
@@ -78,6 +82,13 @@ func (a *attempt) Sent(bytes int64) {
 		r.scheduler.Sent(r.now(), a.id, bytes)
 	})
 }
+
+func (a *attempt) Sending() {
+	r := a.run
+	r.post(func() { r.scheduler.Sending(r.now(), a.id) })
+}
+
+func (a *attempt) Flowed(bytes int64) { a.run.post(func() { a.machine.figures.BytesSent += bytes }) }
 
 func (a *attempt) Started() { a.run.post(a.start) }
 
@@ -172,10 +183,14 @@ func (r *run) assign(decision schedule.Decision) {
 	if r.config.salvages() && !a.fallback {
 		a.partial = lease.NewPartial(a.dir()+".partial", limit)
 	}
-	r.config.Pool.Start(a.ctx, pool.Attempt{
+	order := pool.Attempt{
 		ID: a.id, Machine: decision.Donor, Session: m.Session, Watcher: a,
 		Dir: a.dir(), Limit: limit, Partial: a.partial, Cut: a.cut,
-	})
+	}
+	if r.config.Incremental {
+		order.Echo = progress.MaxDraft
+	}
+	r.config.Pool.Start(a.ctx, order)
 }
 
 // forget revokes an attempt, if it has not ended.
@@ -309,9 +324,14 @@ func (r *run) deliver(p piece, store, merge bool) {
 	r.merger.push(delivery{p, store, merge})
 }
 
-// merged takes the merger's word on a batch of so many pieces, of which some may have been void.
-func (r *run) merged(count int, voided []voidPiece, halted bool) {
-	r.unmerged, r.halted = r.unmerged-count, halted
+// merged takes the merger's word on a batch of pieces, of which some may have been void.
+func (r *run) merged(pieces []piece, voided []voidPiece, halted bool) {
+	r.unmerged, r.halted = r.unmerged-len(pieces), halted
+	for _, p := range pieces {
+		if !slices.ContainsFunc(voided, func(v voidPiece) bool { return v.Span == p.Span }) {
+			r.order.add(p.Span)
+		}
+	}
 	if len(voided) > 0 && r.config.View != nil {
 		r.config.View.Invalidate()
 	}

@@ -133,6 +133,7 @@ type run struct {
 	// unmerged counts the pieces that the merger has. halted means that it wants no more.
 	unmerged int
 	halted   bool
+	order    mergeOrder
 	pausing  bool
 
 	gridlets int
@@ -147,6 +148,7 @@ func Run(ctx context.Context, config Config) (Summary, error) {
 	r := &run{
 		config: config, events: make(chan func(), 1024), began: time.Now(), snapshotAt: time.Now(), dir: filepath.Join(config.Dir, rand.Text()[:8]),
 		attempts: map[int]*attempt{}, failures: map[gridlet.Span][]*attempt{}, stale: map[gridlet.Span]staleCount{},
+		order: mergeOrder{later: map[int]int{}},
 	}
 	// A Starter's work goes on into Finish.
 	if starter, ok := config.Job.(gridlet.Starter); ok {

@@ -53,7 +53,7 @@ func (r *run) startInPlace() (started bool) {
 	}
 	peer := a.machine.Known.ID
 	r.helpers.Go(func() {
-		result, err := job.RunHere(a.ctx, a.span, a.threads, a.dir())
+		result, err := job.RunHere(gridlet.WithEcho(a.ctx, gridlet.Echo{Stdout: &a.stdout, Stderr: &a.stderr}), a.span, a.threads, a.dir())
 		result.Peer = peer
 		if a.ctx.Err() == nil {
 			a.Ended(result, 0, err)

@@ -103,7 +103,7 @@ func (m *merger) merge(ctx context.Context) {
 			m.run.report(fmt.Errorf("can't merge the pieces: %w", err))
 			return
 		}
-		if m.run.post(func() { m.run.merged(len(pieces), voided, halted) }); halted {
+		if m.run.post(func() { m.run.merged(pieces, voided, halted) }); halted {
 			return
 		}
 	}

@@ -35,6 +35,7 @@ func (r *run) publish() {
 	slices.SortFunc(out, func(a, b api.Gridlet) int { return cmp.Or(a.From-b.From, cmp.Compare(a.Peer, b.Peer)) })
 	thumbnailer, _ := config.Job.(gridlet.Thumbnailer)
 	config.Tracker.SetLive(out, thumbnailer)
+	r.publishDrafts()
 
 	// What the job would take here is the time on one lane, which may have several threads or a part of a slot.
 	plain := r.scheduler.Worth(gridlet.Span{To: config.Outline.Units})

@@ -54,6 +54,8 @@ type follower struct {
 	send func(api.Event) error
 
 	last api.Job
+	// tails are set if it follows drafts.
+	stdoutTail, stderrTail *progress.Tail
 	// asked and askedInput mean that the owner has been told to run the plain command, and to send its input.
 	asked, askedInput bool
 }
@@ -110,6 +112,9 @@ func (f *follower) sendOutput() error {
 	if f.at.Quiet {
 		return nil
 	}
+	if f.at.Drafts && !f.at.Own && !f.job.Stdout.IsBounded() {
+		return f.sendTails()
+	}
 	var err error
 	if stdout := f.job.Stdout; f.at.Own || !stdout.IsBounded() {
 		err = stdout.SendFrom(&f.at.Stdout, func(data []byte) error { return f.send(api.Event{Stdout: data}) })
@@ -118,6 +123,17 @@ func (f *follower) sendOutput() error {
 		f.job.Stdout.Consumed(f.at.Stdout)
 	}
 	return errors.Join(err, f.job.Stderr.SendFrom(&f.at.Stderr, func(data []byte) error { return f.send(api.Event{Stderr: data}) }))
+}
+
+func (f *follower) sendTails() error {
+	if f.stdoutTail == nil {
+		retract := func() error {
+			return f.send(api.Event{Note: "the running task's output so far has been replaced; from the first line that differs, it is:"})
+		}
+		f.stdoutTail = &progress.Tail{Log: f.job.Stdout, Retract: retract, Send: func(data []byte) error { return f.send(api.Event{Stdout: data}) }}
+		f.stderrTail = &progress.Tail{Log: f.job.Stderr, Retract: retract, Send: func(data []byte) error { return f.send(api.Event{Stderr: data}) }}
+	}
+	return errors.Join(f.stdoutTail.SendFrom(&f.at.Stdout), f.stderrTail.SendFrom(&f.at.Stderr))
 }
 
 func (f *follower) sendNotes() error {

@@ -46,22 +46,28 @@ func (c Channel) PostFile(ctx context.Context, attempt int, file File, write fun
 		return 0, nil
 	}
 	chunks := &chunkWriter{ctx: ctx, channel: c, attempt: attempt}
-	buffer := chunkBuffers.Get().(*bufio.Writer)
-	defer chunkBuffers.Put(buffer)
-	buffer.Reset(chunks)
-	err := write(buffer)
-	if err == nil {
-		err = buffer.Flush()
-	}
+	err := chunks.writeAll(write)
 	return chunks.size, err
 }
 
 // PostGrowth queues a chunk of a running attempt's output.
 func (c Channel) PostGrowth(ctx context.Context, attempt int, growth Growth, chunk []byte) error {
+	return c.postChunk(ctx, Message{Attempt: attempt, Growth: &growth}, chunk)
+}
+
+// postChunk lets senders take turns, so that many attempts share the link evenly and don't all fill the same room.
+func (c Channel) postChunk(ctx context.Context, message Message, chunk []byte) error {
+	select {
+	case c.conn.turn <- struct{}{}:
+		defer func() { <-c.conn.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if err := c.AwaitRoom(ctx); err != nil {
 		return err
 	}
-	c.conn.post(Message{Job: c.job, Attempt: attempt, Growth: &growth, Data: len(chunk)}, chunk)
+	message.Job, message.Data = c.job, len(chunk)
+	c.conn.post(message, chunk)
 	return nil
 }
 
@@ -72,15 +78,35 @@ type chunkWriter struct {
 	channel Channel
 	attempt int
 	size    int64
+	// credit and sent are set for standard input.
+	credit *Credit
+	sent   func(bytes int)
+}
+
+func (w *chunkWriter) writeAll(write func(io.Writer) error) error {
+	buffer := chunkBuffers.Get().(*bufio.Writer)
+	defer chunkBuffers.Put(buffer)
+	buffer.Reset(w)
+	if err := write(buffer); err != nil {
+		return err
+	}
+	return buffer.Flush()
 }
 
 func (w *chunkWriter) Write(p []byte) (int, error) {
 	for done := 0; done < len(p); {
-		if err := w.channel.AwaitRoom(w.ctx); err != nil {
+		n := min(len(p)-done, ChunkSize)
+		if w.credit != nil {
+			allowed, err := w.credit.await(w.ctx, w.size)
+			if err != nil {
+				return done, err
+			}
+			n = int(min(int64(n), allowed))
+			w.sent(n)
+		}
+		if err := w.channel.postChunk(w.ctx, Message{Attempt: w.attempt, Stdin: w.credit != nil}, p[done:done+n]); err != nil {
 			return done, err
 		}
-		n := min(len(p)-done, ChunkSize)
-		w.channel.conn.post(Message{Job: w.channel.job, Attempt: w.attempt, Data: n}, p[done:done+n])
 		done += n
 		w.size += int64(n)
 	}

@@ -41,6 +41,8 @@ type Conn struct {
 	chunk  []byte
 	// drained fires when the backlog has shrunk, or the lease has broken.
 	drained wake.Broadcast
+	// turn is held by the sender whose chunk is next.
+	turn chan struct{}
 
 	mu sync.Mutex
 	// backlog is being filled while spare is being written.
@@ -52,7 +54,7 @@ type Conn struct {
 
 // NewConn speaks the protocol on a stream. abort must break the stream in both directions.
 func NewConn(stream io.ReadWriter, abort func()) *Conn {
-	c := &Conn{stream: stream, abort: abort, opened: time.Now(), backlog: &bytes.Buffer{}, spare: &bytes.Buffer{}}
+	c := &Conn{stream: stream, abort: abort, opened: time.Now(), turn: make(chan struct{}, 1), backlog: &bytes.Buffer{}, spare: &bytes.Buffer{}}
 	c.reader = bufio.NewReaderSize(readerFunc(func(p []byte) (int, error) {
 		n, err := stream.Read(p)
 		c.heard.Store(int64(time.Since(c.opened)))

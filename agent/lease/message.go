@@ -7,6 +7,7 @@
 //
 // Every message is addressed to a job, and to one of its attempts if it concerns one. Files move
 // in short chunks, which wait for room, so no other message queues behind much of a large file.
+// A Streamed task's standard input follows its End, as the donor gives that attempt Credit.
 package lease
 
 import (
@@ -45,6 +46,8 @@ type Message struct {
 	Allocation *int `cbor:"17,keyasint,omitempty"`
 	// Signal is for the attempt's command.
 	Signal int `cbor:"50,keyasint,omitempty"`
+	// Stdin marks Data of standard input, or its End.
+	Stdin bool `cbor:"19,keyasint,omitempty"`
 	// Close ends the job.
 	Close bool `cbor:"18,keyasint,omitempty"`
 
@@ -60,6 +63,8 @@ type Message struct {
 	Started  bool     `cbor:"13,keyasint,omitempty"`
 	Progress float64  `cbor:"14,keyasint,omitempty"`
 	Outcome  *Outcome `cbor:"15,keyasint,omitempty"`
+	// Credit is how many bytes of standard input may have been sent in all. Received follows the first Window of them.
+	Credit int64 `cbor:"20,keyasint,omitempty"`
 	// Report goes with the End of a Checkpoint from a view.
 	Report *gridlet.Report `cbor:"33,keyasint,omitempty"`
 	// Growth takes the Data of its own message.
@@ -167,6 +172,10 @@ type Task struct {
 	Command gridlet.Command
 	Goal    float64       `cbor:",omitempty"`
 	Timeout time.Duration `cbor:",omitempty"`
+	// Streamed means that Command.Stdin names no file, and that standard input follows.
+	Streamed bool `cbor:",omitempty"`
+	// Echo asks for so many first bytes of each stream as Growth, though no file is Growing.
+	Echo int `cbor:",omitempty"`
 	// Growing is as in gridlet.Gridlet.
 	Growing []string        `cbor:",omitempty"`
 	Ticket  *gridlet.Ticket `cbor:",omitempty"`

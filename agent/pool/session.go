@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"zing/agent/donate"
@@ -27,15 +28,22 @@ type Attempt struct {
 	Limit int64
 	// Partial, if set, takes the Growing files of the gridlet while it runs.
 	Partial *lease.Partial
+	// Echo is how many first bytes of each stream should be Printed while it runs, if it has no Partial.
+	Echo int
 	Watcher
 }
 
 // Watcher hears how an attempt goes. Only Ended may take long.
 type Watcher interface {
-	// Sent says that its inputs, so many bytes, have arrived.
+	// Sending says that the donor has asked for an input that is Streamed.
+	Sending()
+	// Sent says that its inputs, so many bytes, have arrived. Of a Streamed one that is the start, and Flowed counts the rest.
 	Sent(bytes int64)
+	Flowed(bytes int64)
 	Started()
 	Progressed(fraction float64)
+	// Printed may not keep data.
+	Printed(stream lease.Stream, data []byte)
 	// Ended takes its result, or why there is none. It isn't called for an attempt whose session is lost.
 	Ended(result gridlet.Result, size int64, err error)
 }
@@ -78,6 +86,10 @@ type transfer struct {
 	ctx   context.Context
 	began time.Time
 	sent  int64
+	// streamed is the bytes of standard input that have left, and flowed those past the first window that the Watcher knows of.
+	credit   lease.Credit
+	streamed atomic.Int64
+	flowed   int64
 	// disarm keeps an attempt that has ended from being revoked on the donor.
 	disarm     func() bool
 	receiver   *lease.FileReceiver
@@ -107,20 +119,28 @@ func (s *session) deliver(t *transfer) error {
 	if err != nil {
 		return fmt.Errorf("can't cut a piece: %w", err)
 	}
-	task := lease.Task{Command: piece.Command, Goal: piece.Goal, Timeout: piece.Timeout, Ticket: piece.Ticket}
+	files, stdin := splitStreamed(piece)
+	task := lease.Task{Command: piece.Command, Goal: piece.Goal, Timeout: piece.Timeout, Ticket: piece.Ticket, Echo: t.Echo, Streamed: stdin != nil}
 	if t.Partial != nil {
 		task.Growing = piece.Growing
 	}
 	s.mu.Lock()
 	s.open[t.ID], t.began, t.checkpoint.save = t, time.Now(), piece.Save
-	s.channel.Post(lease.Message{Attempt: t.ID, Task: &task, End: len(piece.Inputs) == 0})
+	s.channel.Post(lease.Message{Attempt: t.ID, Task: &task, End: len(files) == 0})
 	t.disarm = context.AfterFunc(t.ctx, func() { s.channel.Send(lease.Message{Attempt: t.ID, Revoke: true}) })
 	s.mu.Unlock()
-	if len(piece.Inputs) == 0 {
-		return nil
+	if len(files) > 0 {
+		err = s.sendFiles(ctx, t, files)
 	}
+	if err == nil && stdin != nil {
+		s.spawn(func() { s.stream(t, stdin) })
+	}
+	return err
+}
+
+func (s *session) sendFiles(ctx context.Context, t *transfer, files []gridlet.Input) error {
 	var sent int64
-	for _, input := range piece.Inputs {
+	for _, input := range files {
 		size, err := s.channel.PostFile(ctx, t.ID, lease.File{Name: input.Name, Mode: input.Mode, ModTime: input.ModTime}, input.Write)
 		if err != nil {
 			return fmt.Errorf("can't read the input: %w", err)
@@ -148,7 +168,17 @@ func (s *session) receive(message lease.Message, data []byte) {
 		s.answers.Push(message)
 	case t == nil:
 	case message.Received:
-		t.Sent(t.sent)
+		t.Sent(t.acknowledged())
+	case message.Credit > 0:
+		if t.credit.Raise(message.Credit) {
+			t.Sending()
+		}
+		if more := t.streamed.Load() - lease.Window - t.flowed; more > 0 {
+			t.flowed += more
+			t.Flowed(more)
+		}
+	case message.Growth != nil && t.Partial == nil:
+		t.Printed(message.Growth.Stream, data)
 	case message.Started:
 		t.Started()
 	case message.Progress > 0:
@@ -166,7 +196,7 @@ func (s *session) receive(message lease.Message, data []byte) {
 
 // store takes a part of the result.
 func (t *transfer) store(message lease.Message, data []byte) error {
-	if message.Growth != nil && t.Partial != nil {
+	if message.Growth != nil {
 		return t.Partial.Take(*message.Growth, data)
 	}
 	err := t.files().Take(message, data)
@@ -188,8 +218,8 @@ func (s *session) abandon(t *transfer, err error) {
 	delete(s.open, t.ID)
 	t.files().Discard()
 	_, pastLimit := errors.AsType[*gridlet.LimitError](err)
-	switch {
-	case pastLimit:
+	switch _, local := errors.AsType[*LocalError](err); {
+	case pastLimit, local:
 	case errors.Is(err, lease.ErrSealed):
 		err = ErrDropped
 	case errors.Is(err, lease.ErrMalformed):

@@ -30,6 +30,9 @@ type Log struct {
 	bounded  bool
 	consumed int64
 	drained  wake.Broadcast
+	// draft may follow the first draftAt bytes.
+	draft   []byte
+	draftAt int64
 }
 
 func newLog(path string, changed *wake.Broadcast) *Log {
@@ -141,7 +144,7 @@ func (l *Log) Close() error {
 
 func (l *Log) close() error {
 	file := l.file
-	if l.file, l.rewind = nil, true; file == nil {
+	if l.file, l.rewind, l.draft = nil, true, nil; file == nil {
 		return nil
 	}
 	return file.Close()

@@ -67,6 +67,9 @@ func (b *Bag) tryHere(ctx context.Context, t *task, dir string) (result gridlet.
 	if b.spec.LineBuffer && b.spec.Tries <= 1 && b.tasks.results == nil {
 		liveOut, liveErr := b.printer.follow(t.index, b.tasks.tagOf(t.row))
 		command.Stdout, command.Stderr = io.MultiWriter(stdout, liveOut), io.MultiWriter(stderr, liveErr)
+	} else {
+		echo := gridlet.EchoOf(ctx)
+		command.Stdout, command.Stderr = io.MultiWriter(stdout, echo.Stdout), io.MultiWriter(stderr, echo.Stderr)
 	}
 	if b.spec.Pipe != nil {
 		block, file, err := b.spec.Pipe.open(t.block)

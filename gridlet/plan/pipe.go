@@ -123,7 +123,7 @@ func (p *Pipe) Job(input *spool.Spool, out io.Writer) (gridlet.Job, error) {
 // Outline is that of the job before any input has come.
 func (p *Pipe) Outline() gridlet.Outline {
 	return gridlet.Outline{App: p.planner.app.Name, Program: p.planner.program, Unit: "piece", Shape: gridlet.Shape{
-		Open: true, MaxUnits: 1, Startup: unhintedStartup,
+		Open: true, MaxUnits: 1, Startup: unhintedStartup, Streamed: p.modified.IsZero(),
 		Cost: func(span gridlet.Span) gridlet.Cost {
 			bytes := int64(span.Len()) * p.PieceSize
 			return gridlet.Cost{CPU: float64(bytes) * p.Seconds, Up: bytes, Down: bytes / 3}
@@ -133,7 +133,7 @@ func (p *Pipe) Outline() gridlet.Outline {
 
 func (j *pipeJob) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gridlet, error) {
 	command, err := j.command(max(threads, 1))
-	input := gridlet.Input{Name: pipeInput, ModTime: j.modified, Write: func(w io.Writer) error {
+	input := gridlet.Input{Name: pipeInput, ModTime: j.modified, Streamed: j.modified.IsZero(), Write: func(w io.Writer) error {
 		err := gridlet.CopyFile(w, j.input.Path(span.From))
 		if errors.Is(err, os.ErrNotExist) && j.input.IsReleased(span.From) {
 			return nil // A faster copy has finished the piece, so this one's result will be dropped.

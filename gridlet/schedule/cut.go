@@ -48,12 +48,12 @@ func (s *Scheduler) cut(d *donor, gap *piece) int {
 	}
 	units := s.unitsFor(d, gap, s.pieceWork(d, gap, share, free))
 	p := s.newPiece(gridlet.Span{From: gap.span.From, To: gap.span.From + units})
-	upload := d.transferTime(p.cost.Up)
+	upload := s.uploadTime(p, d)
 	if !d.idle() {
 		early := free-s.now > 1.5*upload+2*o.tick+queueTime
 		if !d.measured {
 			// With only the hint to go by, cutting early is worth it just to keep a slow link busy.
-			early = upload < longTransfer || !d.queue[len(d.queue)-1].sent
+			early = upload < longTransfer || !d.queue[len(d.queue)-1].sent && !d.queue[len(d.queue)-1].started
 		}
 		if early {
 			return 0
@@ -123,6 +123,9 @@ func (s *Scheduler) trustedWork(d *donor, share float64) float64 {
 // deliverableWork is how much of a gap can reach a donor before its slot falls free, or soon after.
 // On a slow link, small pieces so fill the pipeline first.
 func (s *Scheduler) deliverableWork(gap *piece, bandwidth, free, stall float64) float64 {
+	if s.shape.Streamed {
+		return math.Inf(1)
+	}
 	seconds := max(0.9*(free-s.now), stall*(s.projection.horizon-s.now), pieceOverhead)
 	return gap.cost.CPU * seconds * bandwidth / float64(gap.cost.Up)
 }

@@ -97,6 +97,9 @@ func (r *simulation) apply(decision Decision) {
 		return
 	}
 	m, up := r.machines[decision.Donor], r.cost(decision.Span).Up
+	if r.shape.Streamed {
+		up = min(up, streamedStart)
+	}
 	m.linkFree = max(m.linkFree, r.clock) + duration(float64(up)/m.bandwidth)
 	r.after((m.linkFree - r.clock).Seconds(), func() {
 		r.Sent(r.clock, decision.Attempt, up)
@@ -114,7 +117,11 @@ func (r *simulation) run(m *machine) {
 		m.free--
 		r.Started(r.clock, job.Attempt)
 		start, cost := r.clock, r.cost(job.Span)
-		seconds := r.startup(r.donors[job.Donor]) + cost.CPU/m.speed
+		d, seconds := r.donors[job.Donor], cost.CPU/m.speed
+		if r.shape.Streamed {
+			seconds = max(seconds, float64(cost.Up)*float64(d.Slots)/m.bandwidth)
+		}
+		seconds += r.startup(d)
 		r.after(seconds, func() {
 			m.free++
 			r.run(m)

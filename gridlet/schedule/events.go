@@ -132,7 +132,15 @@ func (s *Scheduler) recallQueued(d *donor) {
 	}
 }
 
-// Sent says that an attempt's inputs, so many bytes, have reached its donor.
+// Sending says that an attempt's inputs had to wait until now for its donor to ask for them.
+func (s *Scheduler) Sending(now time.Duration, attempt int) {
+	s.event(now)
+	if a := s.attempts[attempt]; a != nil {
+		a.sendingAt = s.now
+	}
+}
+
+// Sent says that an attempt's inputs, so many bytes, have reached its donor. If they are streamed, it may have started before.
 func (s *Scheduler) Sent(now time.Duration, attempt int, bytes int64) {
 	s.event(now)
 	a := s.attempts[attempt]
@@ -142,7 +150,7 @@ func (s *Scheduler) Sent(now time.Duration, attempt int, bytes int64) {
 	a.sent = true
 	d := a.donor
 	if bytes >= minSampleBytes {
-		d.link.add(float64(bytes), s.now-max(a.assignedAt, d.linkFree), 0.7)
+		d.link.add(float64(bytes), s.now-max(a.assignedAt, a.sendingAt, d.linkFree), 0.7)
 	}
 	d.linkFree = s.now
 }
@@ -154,7 +162,7 @@ func (s *Scheduler) Started(now time.Duration, attempt int) {
 	if a == nil || a.started {
 		return
 	}
-	a.sent, a.started, a.startedAt = true, true, s.now
+	a.started, a.startedAt = true, s.now
 	if p := a.piece; a.donor.InPlace && !p.verify {
 		for _, other := range without(slices.Clone(p.live), a) {
 			s.revoke(other)

@@ -10,6 +10,8 @@ const (
 	minSampleBytes = 32 << 10
 	// defaultBandwidth, in bytes a second, stands for a link not yet measured.
 	defaultBandwidth = 20e6
+	// streamedStart is the bytes of a streamed input that an app is taken to need before it can begin.
+	streamedStart = 256 << 10
 	// roundTrip is a generous time for a message and its answer, in seconds.
 	roundTrip = 0.01
 	// firstSpeedError counts as one sample of paceError, and minSpeedError allows for a job that changes after an even start.
@@ -149,13 +151,25 @@ func (d *donor) bandwidth() float64 {
 
 func (d *donor) transferTime(bytes int64) float64 { return float64(bytes) / d.bandwidth() }
 
+// uploadTime is how long a piece's input holds up its start.
+func (s *Scheduler) uploadTime(p *piece, d *donor) float64 {
+	if s.shape.Streamed {
+		return roundTrip + d.transferTime(min(p.cost.Up, streamedStart))
+	}
+	return d.transferTime(p.cost.Up)
+}
+
 func (s *Scheduler) runTime(p *piece, d *donor) float64 {
-	return s.startup(d) + p.cost.CPU/d.speed
+	seconds := p.cost.CPU / d.speed
+	if s.shape.Streamed && !d.measured {
+		seconds = max(seconds, d.transferTime(p.cost.Up))
+	}
+	return s.startup(d) + seconds
 }
 
 // turnaround is how long a donor with a free slot would take to return a piece.
 func (s *Scheduler) turnaround(p *piece, d *donor) float64 {
-	return roundTrip + d.transferTime(p.cost.Up+p.cost.Down) + s.runTime(p, d)
+	return roundTrip + s.uploadTime(p, d) + d.transferTime(p.cost.Down) + s.runTime(p, d)
 }
 
 // timeLeft is how much longer a started attempt should run. Whatever is overdue
@@ -194,7 +208,7 @@ func (s *Scheduler) forecast(d *donor, visit func(a *attempt, end float64)) []fl
 		} else {
 			arrival := s.now
 			if !a.sent {
-				linkFree = max(linkFree, a.assignedAt) + d.transferTime(a.piece.cost.Up)
+				linkFree = max(linkFree, a.assignedAt) + s.uploadTime(a.piece, d)
 				arrival += math.Abs(linkFree - s.now)
 			} else if free[slot] == start {
 				// It has its inputs and a slot, yet has not begun.

@@ -40,8 +40,8 @@ type attempt struct {
 	piece *piece
 	donor *donor
 	// A donor holds an attempt from Assign until it ends or is withdrawn.
-	held, sent, started   bool
-	assignedAt, startedAt float64
+	held, sent, started              bool
+	assignedAt, sendingAt, startedAt float64
 	// latest is its last report of progress. marks are earlier ones, ever further apart.
 	latest report
 	marks  []report

@@ -139,7 +139,7 @@ func (s *Scheduler) worthRecutting(l straggler) bool {
 	}
 	if !a.started {
 		// Only its transfer is lost.
-		return d.measured && l.end-s.now > 1.4*(max(o.horizon-s.now, 0)+p.cost.CPU/o.rate)+d.transferTime(p.cost.Up)+s.startup(d)+minGain
+		return d.measured && l.end-s.now > 1.4*(max(o.horizon-s.now, 0)+p.cost.CPU/o.rate)+s.uploadTime(p, d)+s.startup(d)+minGain
 	}
 	rate, known := s.progressRate(a)
 	if !known {

@@ -73,6 +73,6 @@ func (s *Scheduler) worthStopping(l straggler, idle []*donor) bool {
 		together += speed
 	}
 	rest := 1 - finished/units
-	again := s.startup(d) + idle[0].transferTime(int64(rest*float64(p.cost.Up))) + (rest/rate+unsentTime)/together
+	again := s.startup(d) + rest*s.uploadTime(p, idle[0]) + (rest/rate+unsentTime)/together
 	return (1+s.speedError())*again+minGain < l.end-s.now
 }

@@ -69,9 +69,9 @@ func (c *cli) jobCommand() *cobra.Command {
 		}, printJob)
 
 	logs := jobSubcommand("logs", "Print a job's standard output and error")
-	follow := logs.Flags().BoolP("follow", "f", false, "go on until the job ends")
+	follow := logs.Flags().BoolP("follow", "f", false, "go on until the job ends, and show what a running task prints")
 	logs.RunE = func(command *cobra.Command, args []string) error {
-		return c.followJob(command.Context(), api.Following{ID: args[0], Once: !*follow}, newDisplay(true))
+		return c.followJob(command.Context(), api.Following{ID: args[0], Once: !*follow, Drafts: *follow}, newDisplay(true))
 	}
 
 	wait := jobSubcommand("wait", "Wait for a job to end, and exit with its code")

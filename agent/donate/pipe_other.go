@@ -1,0 +1,7 @@
+//go:build !linux
+
+package donate
+
+import "os"
+
+func widenPipe(*os.File) {}
