@@ -107,10 +107,11 @@ func (s *source) openMovie(packets []av.Packet) error {
 
 func (movieCutter) origin(cut av.Cut) int64 { return cut.DTS }
 
-func (movieCutter) args() []string { return []string{"-i", cutName} }
+// args read a pipe: the index comes first, so ffmpeg can start before the samples have arrived.
+func (movieCutter) args() []string { return []string{"-i", "-"} }
 
 func (m movieCutter) inputs(_ context.Context, cut av.Cut) []gridlet.Input {
-	return oneFile(func(w io.Writer) error { return m.movie.WriteCut(w, cut) })
+	return []gridlet.Input{{Name: cutName, Streamed: true, Write: func(w io.Writer) error { return m.movie.WriteCut(w, cut) }}}
 }
 
 // aviCutter cuts by the format's grammar, since remuxing would lose the empty frames that keep time.

@@ -58,6 +58,7 @@ func (j *job) describe(outline gridlet.Outline) {
 	}
 	encode, decode := j.frameSeconds()
 	outline.Startup, outline.Salvageable = startupSeconds, j.isSalvageable()
+	_, outline.Streamed = j.source.cutter.(movieCutter)
 	outline.Cost = func(span gridlet.Span) gridlet.Cost { return j.cost(j.framesOf(span), encode, decode) }
 
 	outline.Shared = slices.Clone(j.filters.files)
@@ -111,6 +112,9 @@ func (j *job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gr
 	}
 	env, err := j.env(threads)
 	command := gridlet.Command{Argv: j.pieceArgs(frames, piece, threads), Env: env}
+	if inputs[0].Streamed {
+		command.Stdin = inputs[0].Name
+	}
 	return gridlet.Gridlet{Command: command, Inputs: inputs, Goal: float64(frames.Len()), Growing: when(j.isSalvageable(), segmentName)}, err
 }
 

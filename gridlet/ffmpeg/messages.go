@@ -111,7 +111,7 @@ func (c *command) verbosity() (level int, showLevel bool) {
 // report prints the messages that the user's log level lets through, with the user's own names for files.
 func (t *transcode) report(w io.Writer, list []message) {
 	input, output := t.command.inputs[0], t.command.output
-	names := []string{cutName, input.typed, output.Name, output.typed}
+	names := []string{cutName, input.typed, "pipe::", input.typed + ":", "fd::", input.typed + ":", output.Name, output.typed}
 	for _, file := range t.command.inputs {
 		names = append(names, file.Name, file.typed)
 	}
