@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"zing/agent/view"
 	"zing/agent/wire"
@@ -78,4 +79,18 @@ func (c *conn) ask(ctx context.Context, request view.Request) (view.Reply, error
 	case <-c.open.Done():
 		return view.Reply{}, context.Cause(c.open)
 	}
+}
+
+// isNear reports whether asking for the parts of libraries costs less than fetching them whole.
+// It tries many round trips, since only the quickest is the link's and not the load's.
+func (c *conn) isNear() bool {
+	const slowLink, tries = 10 * time.Millisecond, 15
+	for range tries {
+		ctx, cancel := context.WithTimeout(c.open, slowLink)
+		_, err := c.ask(ctx, view.Request{Op: view.OpLookup, Path: "/"})
+		if cancel(); err == nil {
+			return true
+		}
+	}
+	return false
 }

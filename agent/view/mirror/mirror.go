@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -19,12 +18,8 @@ import (
 	"zing/gridlet"
 )
 
-const (
-	// slowLink is the round trip past which whole libraries cost less than asking for their parts.
-	slowLink = 10 * time.Millisecond
-	// maxKnown bounds the entries, listings and sums that are kept.
-	maxKnown = 200_000
-)
+// maxKnown bounds the entries, listings and sums that are kept.
+const maxKnown = 200_000
 
 // The submitter's reasons for not giving content.
 var (
@@ -104,14 +99,7 @@ func (m *Mirror) Warm() <-chan struct{} { return m.warm }
 
 // prime takes what the submitter sends ahead. A failure shows when an attempt reads.
 func (m *Mirror) prime() []view.Fact {
-	// The quickest of a few is the link's, and not the load's.
-	roundTrip := time.Hour
-	for i := 0; i < 3 && roundTrip > slowLink; i++ {
-		began := time.Now()
-		_, _ = m.conn.ask(m.conn.open, view.Request{Op: view.OpLookup, Path: "/"})
-		roundTrip = time.Since(began)
-	}
-	reply, _ := m.conn.ask(m.conn.open, view.Request{Op: view.OpAhead, Whole: roundTrip > slowLink})
+	reply, _ := m.conn.ask(m.conn.open, view.Request{Op: view.OpAhead, Whole: !m.conn.isNear()})
 	facts := slices.DeleteFunc(reply.Ahead[:min(len(reply.Ahead), view.MaxAhead)], func(fact view.Fact) bool {
 		return !validEntry(fact.Entry) || !validNames(fact.Names)
 	})
