@@ -3,9 +3,7 @@ package viewfs
 import (
 	"context"
 	"errors"
-	"maps"
 	"path"
-	"slices"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -26,6 +24,11 @@ type attempt struct {
 	// entries and names are what it saw, and will see again.
 	entries map[string]view.Entry
 	names   map[string][]view.Name
+	// snapshots are its listings of folders that it had changed.
+	snapshots     [][]view.Name
+	snapshotNames int
+	// stale is what the kernel may keep only for this attempt.
+	stale map[staleName]bool
 	// dirty are the nodes with an upper.
 	dirty []*node
 	layer layer
@@ -117,45 +120,16 @@ func (a *attempt) child(dir *node, name string) (n *node, keep bool, status fuse
 	if n = dir.children[name]; n == nil || n.entry.Version != entry.Version {
 		a.tree.retire(n)
 		if delete(dir.children, name); !entry.Exists() {
-			return nil, entry.Stable, fuse.OK
+			if !entry.Stable {
+				a.stale[staleName{dir.id, name}] = true
+			}
+			return nil, true, fuse.OK
 		}
 		n = a.tree.add(&node{parent: dir, path: full, entry: entry})
 		dir.children[name] = n
 	}
 	n.entry = entry
 	return n, entry.Stable, fuse.OK
-}
-
-// list returns a folder's names as the attempt has left them.
-func (a *attempt) list(dir *node) (names []view.Name, stable bool, status fuse.Status) {
-	if dir.path != "" {
-		var known bool
-		if names, known = a.names[dir.path]; !known {
-			err := a.unlocked(func() (err error) {
-				names, stable, err = a.config.Mirror.List(a.ctx, a.grant, dir.path)
-				return err
-			})
-			if err != nil {
-				return nil, false, a.fail(dir.path, err)
-			}
-			if !stable {
-				a.names[dir.path] = names
-			}
-		}
-	}
-	if dir.upper == nil {
-		return names, stable, fuse.OK
-	}
-	names = slices.DeleteFunc(slices.Clone(names), func(n view.Name) bool {
-		_, changed := dir.changed(n.Name)
-		return changed
-	})
-	for _, name := range slices.Sorted(maps.Keys(dir.upper.names)) {
-		if n := dir.upper.names[name]; n != nil {
-			names = append(names, view.Name{Name: name, Type: n.current().Mode.Type()})
-		}
-	}
-	return names, false, fuse.OK
 }
 
 // staleName is what the kernel must forget: a name in a folder, or with no name, the folder's attributes and listing.
@@ -165,12 +139,12 @@ type staleName struct {
 }
 
 // discard drops the layer. A node that it changed is retired, and the next look-up makes a new one.
-func (a *attempt) discard() (stale []staleName) {
+func (a *attempt) discard() {
 	for _, n := range a.dirty {
 		if n.path != "" && n.entry.Mode.IsDir() {
-			stale = append(stale, staleName{dir: n.id})
+			a.stale[staleName{dir: n.id}] = true
 			for name := range n.upper.names {
-				stale = append(stale, staleName{n.id, name})
+				a.stale[staleName{n.id, name}] = true
 				a.tree.retire(n.children[name])
 				delete(n.children, name)
 			}
@@ -179,7 +153,6 @@ func (a *attempt) discard() (stale []staleName) {
 		}
 	}
 	for _, n := range a.dirty {
-		n.upper, n.listed = nil, false
+		n.upper = nil
 	}
-	return stale
 }

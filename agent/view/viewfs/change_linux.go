@@ -126,7 +126,7 @@ func (a *attempt) removable(dir *node, name string) (*node, fuse.Status) {
 }
 
 func (a *attempt) empty(dir *node) fuse.Status {
-	names, _, status := a.list(dir)
+	names, status := a.list(dir)
 	if status.Ok() && len(names) > 0 {
 		return fuse.Status(syscall.ENOTEMPTY)
 	}

@@ -32,12 +32,10 @@ type FS struct {
 	generation int
 	used       bool
 	attempt    *attempt
-	// listings are those of the open folders, by handle.
-	listings map[uint64][]view.Name
 }
 
 func newFS(config Config) *FS {
-	return &FS{RawFileSystem: fuse.NewDefaultRawFileSystem(), config: config, tree: newTree(), listings: map[uint64][]view.Name{}}
+	return &FS{RawFileSystem: fuse.NewDefaultRawFileSystem(), config: config, tree: newTree()}
 }
 
 // serve takes over a mounted FUSE device, and answers until it is unmounted. It returns at once.
@@ -66,7 +64,7 @@ func (f *FS) begin(ctx context.Context, ticket gridlet.Ticket) context.Context {
 	f.config.Mirror.Advance(ctx, ticket)
 	a := &attempt{
 		tree: f.tree, config: f.config, grant: ticket.Grant,
-		report:  gridlet.Report{Seen: map[string]uint64{}},
+		report: gridlet.Report{Seen: map[string]uint64{}}, stale: map[staleName]bool{},
 		entries: map[string]view.Entry{}, names: map[string][]view.Name{}, layer: layer{dir: f.config.Layer},
 	}
 	a.ctx, a.cancel = context.WithCancel(ctx)
@@ -112,14 +110,14 @@ func (f *FS) end(tried string) (Outcome, error) {
 		outcome = Outcome{}
 	}
 	outcome.Report, outcome.OutOfRoom = a.report, a.outOfRoom
-	stale := a.discard()
+	a.discard()
 	f.tree.mu.Unlock()
 	f.config.Mirror.ReportUsage()
-	return outcome, errors.Join(a.fault, a.layer.close(outcome.Changes), f.invalidate(stale))
+	return outcome, errors.Join(a.fault, a.layer.close(outcome.Changes), f.invalidate(a.stale))
 }
 
-func (f *FS) invalidate(stale []staleName) error {
-	for _, s := range stale {
+func (f *FS) invalidate(stale map[staleName]bool) error {
+	for s := range stale {
 		var status fuse.Status
 		if s.name == "" {
 			status = f.server.InodeNotify(s.dir, 0, 0)

@@ -126,50 +126,6 @@ func (f *FS) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadR
 	return fuse.ReadResultData(buffer[:size]), status
 }
 
-// OpenDir leaves the listing to ReadDir, since programs also open folders only to work in them.
-func (f *FS) OpenDir(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	return f.with(in.NodeId, func(_ *attempt, dir *node) fuse.Status {
-		if !dir.may(view.MayRead) {
-			return fuse.EACCES
-		}
-		if f.tree.lastID++; dir.listed && dir.upper == nil {
-			out.OpenFlags = fuse.FOPEN_CACHE_DIR | fuse.FOPEN_KEEP_CACHE
-		}
-		out.Fh = f.tree.lastID
-		return fuse.OK
-	})
-}
-
-func (f *FS) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return f.with(in.NodeId, func(a *attempt, dir *node) fuse.Status {
-		names, open := f.listings[in.Fh]
-		if !open || in.Offset == 0 {
-			var status fuse.Status
-			if names, dir.listed, status = a.list(dir); !status.Ok() {
-				return status
-			}
-			f.listings[in.Fh] = names
-		}
-		for i := in.Offset; i < uint64(len(names))+2; i++ {
-			name := view.Name{Name: ".."[:min(i+1, 2)], Type: fs.ModeDir}
-			if i >= 2 {
-				name = names[i-2]
-			}
-			// With no inode number, go-fuse gives the one that means "unknown".
-			if !out.AddDirEntry(fuse.DirEntry{Name: name.Name, Mode: unixMode(name.Type), Off: i + 1}) {
-				break
-			}
-		}
-		return fuse.OK
-	})
-}
-
-func (f *FS) ReleaseDir(in *fuse.ReleaseIn) {
-	f.tree.mu.Lock()
-	defer f.tree.mu.Unlock()
-	delete(f.listings, in.Fh)
-}
-
 func (f *FS) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
 	const blockSize, plenty = 4096, 1 << 28
 	blocks := uint64(f.config.Room / blockSize)

@@ -40,8 +40,6 @@ type node struct {
 	pinned, synthetic bool
 	// upper is nil unless the attempt has made or changed it.
 	upper *upper
-	// listed means that the kernel may keep its listing.
-	listed bool
 	// A program has read inOrder bytes, up to next.
 	next, inOrder int64
 }

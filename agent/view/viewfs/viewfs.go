@@ -2,7 +2,7 @@
 //
 // Each sandbox has a mount of its own, which outlives attempts. The kernel keeps stable entries and
 // all content, and opens files without asking, so a warm program starts as from a local disk.
-// It asks for every other entry each time, which is how an attempt's reads are known.
+// It asks again for all else in each attempt, which is how an attempt's reads are known.
 package viewfs
 
 import (

@@ -197,6 +197,35 @@ func TestWritesComeBackAndDoNotOutlastTheAttempt(t *testing.T) {
 	}
 }
 
+func TestTheKernelKeepsNoListingOrMissOfAnEarlierAttempt(t *testing.T) {
+	p := newPair(t, `mkdir d; touch d/a`)
+	j := p.job("/bin/sh", "d")
+	const script = `echo d/*; test -e d/b || echo none`
+	j.expect("d/a\nnone\n", "-c", script)
+	p.here(`touch d/b`)
+	if r := j.run("-c", script); r.void == nil && r.printed != "d/a d/b\n" {
+		t.Fatalf("an old answer counted: %q", r.printed)
+	}
+	j.expect("d/a d/b\n", "-c", script)
+}
+
+func TestAListingHoldsWhileItsFolderChanges(t *testing.T) {
+	p := newPair(t, `mkdir d; cd d; seq -f %040g 3000 | xargs touch`)
+	j := p.job("/usr/bin/python3", "d")
+	// The second pass lists a folder that the first has changed, and the inner listing makes the kernel drop the outer.
+	const script = `import os
+for _ in 1, 2:
+    seen = 0
+    for entry in os.scandir("d"):
+        os.rename(entry.path, entry.path + "x")
+        seen += 1
+        if seen % 1000 == 1: os.listdir("d")
+    print(seen)`
+	for range 2 {
+		j.expect("3000\n3000\n", "-I", "-c", script)
+	}
+}
+
 func TestAnAttemptThatSawOtherwiseIsVoid(t *testing.T) {
 	p := newPair(t, `echo s > .secret; mkdir named private; ln -s ../.secret named/out; echo 1 > a; ln a b; echo s > "$HOME/.netrc"`)
 	must(t, syscall.Setxattr(p.dir+"/named", "user.note", []byte("x"), 0))
