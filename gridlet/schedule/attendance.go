@@ -66,9 +66,3 @@ func (s *Scheduler) awaitReturns() {
 func (s *Scheduler) chanceToStay(d *donor, seconds float64) float64 {
 	return math.Exp(-seconds / s.expectedStay(d))
 }
-
-// riskedTime is a piece's running time on a donor, with the half that a departure would waste.
-func (s *Scheduler) riskedTime(p *piece, d *donor) float64 {
-	seconds := s.runTime(p, d)
-	return seconds * (1 + seconds/s.expectedStay(d)/2)
-}

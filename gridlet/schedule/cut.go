@@ -107,8 +107,6 @@ func (s *Scheduler) pieceWork(d *donor, gap *piece, share, free float64) float64
 
 // trustedWork is as much of a share as what is known of a donor's speed can be trusted with.
 func (s *Scheduler) trustedWork(d *donor, share float64) float64 {
-	// An error costs more on a slow donor, and its extra starts cost less.
-	share *= math.Cbrt(min(s.slotSpeed(d)/s.projection.fastest, 1))
 	if !d.measured {
 		return share * guessedPart
 	}

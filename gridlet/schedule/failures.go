@@ -242,7 +242,7 @@ func (s *Scheduler) betterFor(p *piece, d, e *donor) bool {
 	if mine, theirs := p.distrust(d), p.distrust(e); mine != theirs {
 		return mine < theirs
 	}
-	wait := func(d *donor) float64 { return float64(1+len(d.queue)/d.Slots) * s.riskedTime(p, d) }
+	wait := func(d *donor) float64 { return float64(1+len(d.queue)/d.Slots) * s.runTime(p, d) }
 	return wait(d) < wait(e)
 }
 

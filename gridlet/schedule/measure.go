@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -110,13 +111,7 @@ func (s *Scheduler) prior(d *donor) float64 {
 // It leaves out the start, where an app may be loading, or racing to fill an encoder's look-ahead.
 func (s *Scheduler) progressRate(a *attempt) (float64, bool) {
 	elapsed := a.latest.at - a.startedAt
-	rate, recent := a.slope(elapsed/2), a.slope(elapsed/6)
-	if s.shape.Lead > 0 && rate > 0 {
-		rate = a.slope(a.latest.at - a.marks[0].at) // No mark is from the start.
-	}
-	if rate == 0 || recent < rate*0.6 {
-		rate = recent
-	}
+	rate := cmp.Or(a.slope(elapsed/2), a.slope(elapsed/6))
 	if pace := a.donor.pace; pace.known() {
 		// Ignore an early rate that is far above the donor's usual one.
 		usual := pace.rate() / a.piece.cost.CPU

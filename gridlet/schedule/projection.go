@@ -21,6 +21,8 @@ type projection struct {
 	// planned are the slots that would take part, and rate is the work per second of all slots.
 	planned []plannedSlot
 	rate    float64
+	// overhanging counts the pieces that will be stopped, for which cuts are kept.
+	overhanging int
 	// fastest is the best speed of one slot, and fastestFree when that slot falls free.
 	fastest, fastestFree float64
 	// quickest is the best speed of one slot, whatever its link.
@@ -112,7 +114,8 @@ func (s *Scheduler) project() {
 		}
 	}
 	s.awaitReturns()
-	o.fill(s.now, s.backlog.work)
+	work := s.backlog.work + s.countOverhang()
+	o.fill(s.now, work)
 	if left := s.slotsAffordable(); left < len(o.planned) {
 		// Too few cuts for all: they go to the slots that can do most, and are likely to stay for it.
 		yield := func(l plannedSlot) float64 {
@@ -121,7 +124,7 @@ func (s *Scheduler) project() {
 		}
 		slices.SortStableFunc(o.planned, func(a, b plannedSlot) int { return cmp.Compare(yield(b), yield(a)) })
 		o.planned = o.planned[:left]
-		o.fill(s.now, s.backlog.work)
+		o.fill(s.now, work)
 	}
 	for _, l := range o.planned {
 		if l.donor != nil {
@@ -165,7 +168,7 @@ func (s *Scheduler) piecesLeft() int {
 	}
 	left := s.backlog.units/s.minUnits() + max(len(s.backlog.gaps)-1, 0)
 	if s.shape.MaxPieces > 0 {
-		left = min(left, max(s.shape.MaxPieces, s.pieces)-s.made)
+		left = min(left, max(s.shape.MaxPieces, s.pieces)-s.made-s.projection.overhanging)
 	}
 	return max(left, len(s.backlog.gaps), s.piecesDue(), 1)
 }

@@ -33,6 +33,14 @@ func (m *model) settle(span gridlet.Span) {
 	}
 }
 
+// salvage keeps any start of an attempt.
+func (m *model) salvage(attempt int) int {
+	span := m.all[slices.IndexFunc(m.all, func(d Decision) bool { return d.Attempt == attempt })].Span
+	span.To = rapid.IntRange(span.From, span.To).Draw(m.t, "kept")
+	m.settle(span)
+	return span.Len()
+}
+
 func (m *model) decide() {
 	for _, d := range m.Decide(m.clock) {
 		switch d.Kind {
@@ -146,9 +154,13 @@ func TestEveryUnitIsSettledOnce(t *testing.T) {
 			Snap: func(at, slack int) int { return at + slack },
 		}}
 		m := &model{
-			Scheduler: New(config), t: t, settled: make([]int, config.Shape.Units),
+			t: t, settled: make([]int, config.Shape.Units),
 			held: map[int]Decision{}, absent: map[string]bool{}, banned: map[string]bool{},
 		}
+		if config.Shape.Streamed = rapid.Bool().Draw(t, "streamed"); rapid.Bool().Draw(t, "salvageable") {
+			config.Salvage = m.salvage
+		}
+		m.Scheduler = New(config)
 		events := []func(*rapid.T){m.donorEvent, m.attemptEvent, m.attemptEvent, m.jobEvent}
 		for range rapid.IntRange(0, 200).Draw(t, "events") {
 			m.clock += rapid.SampledFrom([]time.Duration{0, time.Millisecond, time.Second, time.Minute}).Draw(t, "pause")

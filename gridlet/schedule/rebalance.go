@@ -121,7 +121,7 @@ func (s *Scheduler) stuck(a *attempt) bool {
 }
 
 // worthRecutting reports whether the job would finish sooner if a piece were thrown away and shared
-// out again. That takes evidence: its progress, a freeze, or for a waiting one its donor's speed.
+// out again. That takes evidence: its progress, or a freeze.
 func (s *Scheduler) worthRecutting(l straggler) bool {
 	a, o := l.attempt, &s.projection
 	p, d := a.piece, a.donor
@@ -134,12 +134,9 @@ func (s *Scheduler) worthRecutting(l straggler) bool {
 	if d.frozen {
 		return s.stuck(a)
 	}
-	if s.history.recuts >= recutsPerDonor*len(s.joined) || o.willing < 2 {
+	// A piece whose start can be kept runs on until a slot is free for its rest.
+	if s.salvage != nil || s.history.recuts >= recutsPerDonor*len(s.joined) || o.willing < 2 {
 		return false
-	}
-	if !a.started {
-		// Only its transfer is lost.
-		return d.measured && l.end-s.now > 1.4*(max(o.horizon-s.now, 0)+p.cost.CPU/o.rate)+s.uploadTime(p, d)+s.startup(d)+minGain
 	}
 	rate, known := s.progressRate(a)
 	if !known {

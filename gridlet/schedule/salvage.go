@@ -40,6 +40,26 @@ func (s *Scheduler) reopen(span gridlet.Span) {
 	s.addUnits(span)
 }
 
+// countOverhang returns the work that running pieces will still hold when all slots could have finished.
+// It is shared out with the backlog, though it is taken from them only once slots fall idle.
+func (s *Scheduler) countOverhang() (work float64) {
+	o := &s.projection
+	if o.overhanging = 0; s.salvage == nil || s.backlog.units == 0 {
+		return 0
+	}
+	rate, all := 0.0, s.backlog.work
+	for _, l := range o.planned {
+		rate, all = rate+l.speed, all+l.speed*(l.start-s.now)
+	}
+	for _, l := range o.planned {
+		if late := l.start - s.now - all/rate; l.donor != nil && l.donor.ready && late > minGain+unsentTime+s.startup(l.donor) {
+			work += late * l.speed
+			o.overhanging++
+		}
+	}
+	return work
+}
+
 // worthStopping reports whether a running piece should end where it is, for idle donors to share the rest.
 func (s *Scheduler) worthStopping(l straggler, idle []*donor) bool {
 	a := l.attempt
@@ -52,8 +72,8 @@ func (s *Scheduler) worthStopping(l straggler, idle []*donor) bool {
 	}
 	rate, known := s.progressRate(a)
 	units := float64(p.span.Len())
-	finished := a.latest.fraction*units - float64(s.shape.Lead)
-	if !known || len(idle) == 0 || s.backlog.units > 0 || finished < float64(s.minUnits()) || s.history.recuts >= recutsPerDonor*len(s.joined) {
+	finished := max(a.latest.fraction*units-float64(s.shape.Lead), 0)
+	if !known || len(idle) == 0 || s.backlog.units > 0 || s.history.recuts >= recutsPerDonor*len(s.joined) {
 		return false
 	}
 	cuts := int(units-finished) / s.minUnits()

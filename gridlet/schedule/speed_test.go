@@ -37,6 +37,12 @@ func encode(t testing.TB, random *rand.Rand, seconds float64) *world {
 	return w
 }
 
+// streaming lets a video's input flow, and keeps the start of a stopped piece to within a second of film.
+func (w *world) streaming() *world {
+	w.config.Shape.Streamed, w.config.Shape.Salvageable, w.grain, w.unsent = true, true, 25, 10
+	return w
+}
+
 // misremember has an earlier job leave all donors the same speed, which is far off.
 func (w *world) misremember(random *rand.Rand) *world {
 	speed := math.Exp(6*random.Float64() - 3)
@@ -131,6 +137,40 @@ func TestShareOfTheLimit(t *testing.T) {
 			}
 			return w
 		}},
+		{"streamed short film", 0.94, 0.90, func(t *testing.T, r *rand.Rand) *world { return film(t, r, 13, 4).add(1, 1, 1).streaming() }},
+		{"streamed long film", 0.98, 0.97, func(t *testing.T, r *rand.Rand) *world { return film(t, r, 300, 90).add(1, 1, 1).streaming() }},
+		{"streamed film on many slots", 0.92, 0.88, func(t *testing.T, r *rand.Rand) *world {
+			return film(t, r, 600, 180).add(4, 1, 1, 0.5).add(8, 1.5).streaming()
+		}},
+		{"streamed encode on unequal donors", 0.94, 0.90, func(t *testing.T, r *rand.Rand) *world { return encode(t, r, 63).add(1, unequal...).streaming() }},
+		{"streamed encode with speeds misremembered", 0.94, 0.90, func(t *testing.T, r *rand.Rand) *world {
+			return encode(t, r, 63).add(1, unequal...).misremember(r).streaming()
+		}},
+		{"streamed encode, the fastest donor leaving first", 0.88, 0.80, func(t *testing.T, r *rand.Rand) *world {
+			return encode(t, r, 63).add(1, unequal...).leaveInTurn(0).streaming()
+		}},
+		{"streamed encode of three minutes while donors leave in turn", 0.88, 0.80, func(t *testing.T, r *rand.Rand) *world {
+			return encode(t, r, 290).add(1, unequal...).leaveInTurn(r.IntN(4)).streaming()
+		}},
+		{"streamed encode on slow links", 0.93, 0.90, func(t *testing.T, r *rand.Rand) *world {
+			w := encode(t, r, 60).add(1, 1, 1).misremember(r).streaming()
+			for _, h := range w.hosts {
+				h.trueBandwidth = 1.1e6
+			}
+			return w
+		}},
+		{"streamed encode on a pair, one killed every 4 s", 0.80, 0.70, func(t *testing.T, r *rand.Rand) *world {
+			w := encode(t, r, 24).add(1, 1, 1).streaming()
+			for kill := range 30 {
+				w.hosts[kill%2].away = append(w.hosts[kill%2].away, float64(4*kill+4), float64(4*kill)+4.2)
+			}
+			return w
+		}},
+		{"uneven frames that are kept, on unequal donors", 0.90, 0.80, func(t *testing.T, r *rand.Rand) *world {
+			w := render(t, r, 90).add(1, unequal...)
+			w.config.Shape.Salvageable, w.grain = true, 1
+			return w
+		}},
 		{"overlapping render on unequal donors", 0.79, 0.75, func(t *testing.T, r *rand.Rand) *world { return render(t, r, 63).overlapping(unequal...) }},
 		{"overlapping render while donors leave in turn", 0.69, 0.60, func(t *testing.T, r *rand.Rand) *world {
 			return render(t, r, 63).overlapping(unequal...).leaveInTurn(0)
@@ -181,11 +221,11 @@ func TestShareOfTheLimit(t *testing.T) {
 				w := c.build(t, seeded(seed))
 				share := w.bound() / w.play()
 				mean, worst, pieces = mean+share/seeds, min(worst, share), pieces+len(w.accepted)
-				if most := w.config.Shape.MaxPieces; most > 0 && len(w.accepted) > most {
+				if most := w.config.Shape.MaxPieces; most > 0 && len(w.accepted)-w.lost > most {
 					t.Errorf("seed %d: %d pieces, over the limit of %d", seed, len(w.accepted), most)
 				}
 			}
-			t.Logf("mean %.1f%%, worst %.1f%%, %d pieces", 100*mean, 100*worst, pieces/seeds)
+			t.Logf("%s: mean %.1f%%, worst %.1f%%, %d pieces", c.name, 100*mean, 100*worst, pieces/seeds)
 			if mean < c.mean || worst < c.worst {
 				t.Errorf("want a mean of %.0f%% and a worst of %.0f%%", 100*c.mean, 100*c.worst)
 			}

@@ -22,7 +22,9 @@ type world struct {
 	reportEvery, lag float64
 	// latency is one way, and settling is the time to check and store a result.
 	latency, settling float64
-	hosts             []*host
+	// If the job is salvageable, a stopped run keeps a multiple of grain units, less the last unsent that it made.
+	grain, unsent int
+	hosts         []*host
 	// outcome decides how a run ends. nil means well.
 	outcome func(*host, gridlet.Span) outcome
 
@@ -34,6 +36,8 @@ type world struct {
 	accepted  []Cut
 	gaveUp    []Decision
 	assigned  int
+	// lost counts the pieces that a departure has cut short.
+	lost int
 }
 
 type outcome int
@@ -66,6 +70,8 @@ type run struct {
 	Decision
 	host                      *host
 	running, computing, ended bool
+	// made is the units that it had finished at its last report.
+	made int
 }
 
 func newWorld(t testing.TB, shape gridlet.Shape, cost func(unit int) float64) *world {
@@ -116,6 +122,9 @@ func (w *world) after(seconds float64, do func()) {
 // play runs the job to its end, checks that each unit was settled once, and returns the seconds taken.
 func (w *world) play() float64 {
 	w.t.Helper()
+	if w.config.Shape.Salvageable {
+		w.config.Salvage = w.keepStart
+	}
 	w.Scheduler, w.runs = New(w.config), map[int]*run{}
 	asked := len(w.hosts)
 	w.Expect(0, asked)
@@ -164,6 +173,17 @@ func (w *world) play() float64 {
 	return w.clock.Seconds()
 }
 
+func (w *world) keepStart(attempt int) (units int) {
+	r := w.runs[attempt]
+	if units = max(r.made-w.unsent, 0) / w.grain * w.grain; units > 0 {
+		w.accepted = append(w.accepted, Cut{Span: gridlet.Span{From: r.Span.From, To: r.Span.From + units}, Donor: r.Donor, End: w.clock})
+		if r.ended {
+			w.lost++
+		}
+	}
+	return units
+}
+
 func tiles(spans []gridlet.Span, units int) error {
 	slices.SortFunc(spans, func(a, b gridlet.Span) int { return a.From - b.From })
 	next := 0
@@ -208,6 +228,9 @@ func (w *world) apply(decision Decision) {
 		h.given++
 		h.queue = append(h.queue, r)
 		up := w.cost(r.Span).Up
+		if w.config.Shape.Streamed {
+			up = min(up, streamedStart)
+		}
 		h.linkFree = max(h.linkFree, w.clock.Seconds()) + float64(up)/h.trueBandwidth
 		w.after(h.linkFree-w.clock.Seconds()+w.latency, func() {
 			if !r.ended && !h.stopped {
@@ -287,6 +310,9 @@ func (w *world) start(r *run) {
 		if h.overlaps {
 			pace /= float64(max(h.computing, 1))
 		}
+		if up := w.cost(r.Span).Up; w.config.Shape.Streamed && up > 0 {
+			pace = min(pace, (w.work[r.Span.To]-w.work[r.Span.From])*h.trueBandwidth/float64(up)/float64(max(h.computing, 1)))
+		}
 		seconds := (goal - at) / pace
 		last := w.reportEvery == 0 || seconds <= w.reportEvery
 		if !last {
@@ -305,6 +331,7 @@ func (w *world) start(r *run) {
 				reached, _ := slices.BinarySearch(w.work, at)
 				partial := float64(reached) - (w.work[reached]-at)/(w.work[reached]-w.work[reached-1])
 				done := partial - float64(r.Span.From)
+				r.made = int(done)
 				// A lead builds up as an encoder's look-ahead fills: quickly, but not at once.
 				w.Progress(w.clock, r.Attempt, min(done-w.lag, 8*done)/float64(r.Span.Len()))
 				step()
