@@ -69,6 +69,12 @@ type Salvager interface {
 	Salvage(ctx context.Context, span Span, partial Result) (units int, result Result, err error)
 }
 
+// Counter is a Salvager whose app may print no progress, which its output then shows instead.
+type Counter interface {
+	// Count is the units that Salvage would keep. It changes nothing, and the files may grow meanwhile.
+	Count(span Span, partial Result) (units int)
+}
+
 // Deliverer is a Job that places some outputs before Finish.
 type Deliverer interface {
 	// Remainder is the plain command that does what the job has not yet delivered, or nil if there is no such command.

@@ -45,6 +45,8 @@ type attempt struct {
 	revoke context.CancelFunc
 	// partial, if set, has its output so far.
 	partial *lease.Partial
+	// reports means that its app says how far it has come.
+	reports atomic.Bool
 	// stdout and stderr are filled if it is a task.
 	stdout, stderr echo
 	// began is when it was heard to run.
@@ -93,11 +95,23 @@ func (a *attempt) Flowed(bytes int64) { a.run.post(func() { a.machine.figures.By
 func (a *attempt) Started() { a.run.post(a.start) }
 
 func (a *attempt) start() {
+	if !a.began.IsZero() {
+		return
+	}
 	a.began = time.Now()
 	a.run.scheduler.Started(a.run.now(), a.id)
+	if counter, ok := a.run.config.Job.(gridlet.Counter); ok && a.partial != nil && a.span.Len() > 1 {
+		partial := a.partial
+		a.run.helpers.Go(func() { a.countUnits(counter, partial) })
+	}
 }
 
 func (a *attempt) Progressed(fraction float64) {
+	a.reports.Store(true)
+	a.advance(fraction)
+}
+
+func (a *attempt) advance(fraction float64) {
 	r := a.run
 	r.post(func() { r.scheduler.Progress(r.now(), a.id, fraction) })
 }

@@ -262,6 +262,7 @@ func (r *run) begin(done, salvaged []piece) {
 		r.accept(p, false)
 	}
 	for _, p := range salvaged {
+		r.credit(p)
 		r.accept(p, true)
 	}
 }

@@ -88,6 +88,28 @@ func TestAnIdleMachineTakesOverTheRestOfARunningPiece(t *testing.T) {
 	})
 }
 
+func TestTheOutputOfASilentAppShowsWhenToShareItsRest(t *testing.T) {
+	virtual(t, func(b *bench) {
+		job, machines := newSalvageableJob(100), newFakePool("a", "late")
+		job.outline.MaxPieces, job.outline.Startup, machines.silent = 20, 25, true
+		machines.leave("late", "")
+		time.AfterFunc(10*time.Second, func() { machines.arrive("late") })
+		if took := b.complete(job, job, machines, Config{}).WorkTime; took > 60*time.Second {
+			b.Errorf("took %v, where the limit is 55 s", took)
+		}
+	})
+}
+
+func TestAFrozenPieceGoesOnElsewhereAndItsDonorIsCredited(t *testing.T) {
+	virtual(t, func(b *bench) {
+		job, machines := newSalvageableJob(100), newFakePool("a", "b")
+		time.AfterFunc(20500*time.Millisecond, func() { machines.change("a", func(m *fakeMachine) { m.Frozen = true; m.lose() }) })
+		if took := b.complete(job, job, machines, Config{}).WorkTime; took > 81*time.Second || job.from("a") != 20 || !machines.credited["a"] {
+			b.Errorf("took %v, kept %d of 20 units, and credited %v", took, job.from("a"), machines.credited)
+		}
+	})
+}
+
 func TestARestartKeepsTheFinishedStartOfARunningPiece(t *testing.T) {
 	virtual(t, func(b *bench) {
 		ctx, cancel := context.WithTimeout(b.Context(), 20500*time.Millisecond)
@@ -95,9 +117,9 @@ func TestARestartKeepsTheFinishedStartOfARunningPiece(t *testing.T) {
 		if _, err := b.run(ctx, newSalvageableJob(100), newFakePool("a"), Config{}); !errors.Is(err, context.DeadlineExceeded) {
 			b.Fatal(err)
 		}
-		job := newSalvageableJob(100)
-		if b.complete(job, job, newFakePool("b"), Config{}); job.from("a") != 20 {
-			b.Errorf("%d of 20 finished units were kept", job.from("a"))
+		job, machines := newSalvageableJob(100), newFakePool("b")
+		if b.complete(job, job, machines, Config{}); job.from("a") != 20 || !machines.credited["a"] {
+			b.Errorf("%d of 20 finished units were kept, and credited to %v", job.from("a"), machines.credited)
 		}
 	})
 }

@@ -27,6 +27,8 @@ const here = "here"
 type fakePool struct {
 	changed chan struct{}
 	running sync.WaitGroup
+	// silent means that the app reports no progress.
+	silent bool
 	// answer may spoil what a machine returns.
 	answer func(machine string, span gridlet.Span, result *gridlet.Result) error
 
@@ -132,7 +134,10 @@ func (p *fakePool) run(ctx context.Context, a pool.Attempt) {
 		if !wake.Sleep(ctx, time.Second) {
 			return
 		}
-		if a.Progressed(float64(done+1) / float64(span.Len())); a.Partial != nil {
+		if !p.silent {
+			a.Progressed(float64(done+1) / float64(span.Len()))
+		}
+		if a.Partial != nil {
 			_ = a.Partial.Take(lease.Growth{Name: "units", Offset: int64(done)}, []byte{0})
 		}
 	}
@@ -191,6 +196,10 @@ func (j *fakeJob) Check(context.Context, gridlet.Span, gridlet.Result) error { r
 
 func (j *fakeJob) Salvage(_ context.Context, _ gridlet.Span, partial gridlet.Result) (int, gridlet.Result, error) {
 	return int(partial.Files[0].Size), partial, nil
+}
+
+func (j *fakeJob) Count(_ gridlet.Span, partial gridlet.Result) int {
+	return int(partial.Files[0].Size)
 }
 
 func (j *fakeJob) Merge(_ context.Context, span gridlet.Span, result gridlet.Result) error {

@@ -9,12 +9,30 @@ import (
 	"slices"
 	"time"
 
+	"zing/agent/lease"
+	"zing/agent/progress"
 	"zing/gridlet"
 	"zing/gridlet/outputs"
+	"zing/gridlet/wake"
 )
 
 // snapshotEvery is how often the checkpoint takes note of the attempts that still run.
 const snapshotEvery = 5 * time.Second
+
+// countShare keeps the counting of one attempt's units to about one part in so many of a core.
+const countShare = 500
+
+// countUnits reports how far an attempt's output has come, until it ends or its app reports that itself.
+func (a *attempt) countUnits(counter gridlet.Counter, partial *lease.Partial) {
+	var seen int64
+	for pause := progress.PublishEvery; wake.Sleep(a.ctx, pause) && !a.reports.Load(); {
+		if size := partial.Size(); size != seen {
+			began := time.Now()
+			a.advance(float64(counter.Count(a.span, partial.Result())) / float64(a.span.Len()))
+			seen, pause = size, max(progress.PublishEvery, countShare*time.Since(began))
+		}
+	}
+}
 
 // salvage keeps the finished start of an attempt that the scheduler has let go, and returns its length in units.
 func (r *run) salvage(id int) (units int) {
@@ -27,14 +45,18 @@ func (r *run) salvage(id int) (units int) {
 		return 0
 	}
 	a.partial = nil // Its files are a result now.
-	if !a.machine.Local {
-		r.config.Pool.Credit(partial.Result.Peer, r.scheduler.Worth(partial.Span))
-	}
+	r.credit(partial)
 	for _, file := range partial.Result.Files {
 		a.machine.figures.BytesReceived += file.Size
 	}
 	r.accept(partial, true)
 	return partial.Span.Len()
+}
+
+func (r *run) credit(p piece) {
+	if p.Result.Peer != r.roster.status.Here.ID {
+		r.config.Pool.Credit(p.Result.Peer, r.scheduler.Worth(p.Span))
+	}
 }
 
 func (a *attempt) partialPiece(result gridlet.Result) piece {

@@ -82,6 +82,13 @@ func (p *Partial) Take(growth Growth, data []byte) error {
 	return err
 }
 
+// Size is the bytes that have arrived.
+func (p *Partial) Size() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.size
+}
+
 // Result describes what has arrived so far. Its files may go on growing.
 func (p *Partial) Result() gridlet.Result {
 	p.mu.Lock()

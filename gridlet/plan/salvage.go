@@ -96,6 +96,16 @@ func (j *job) Salvage(_ context.Context, span gridlet.Span, partial gridlet.Resu
 	return units, partial, nil
 }
 
+// Count implements gridlet.Counter. Output that can't be read counts for nothing.
+func (j *job) Count(span gridlet.Span, partial gridlet.Result) (units int) {
+	if j.salvage.IsText() {
+		units, _, _ = j.finishedText(span, partial)
+	} else {
+		units, _ = j.finishedFiles(span, partial)
+	}
+	return units
+}
+
 func (j *job) finishedFiles(span gridlet.Span, partial gridlet.Result) (int, error) {
 	scope := j.resultScope(span, partial)
 	for unit := span.From; unit < span.To; unit++ {
@@ -141,17 +151,16 @@ func (j *job) isFinished(t *target, output gridlet.Output, scope descriptors.Sco
 	return finished, errors.Join(errStart, errEnd, err)
 }
 
-// salvageText cuts the output before the last unit that it has begun, which may be unfinished.
-func (j *job) salvageText(span gridlet.Span, partial *gridlet.Result) (units int, err error) {
+// finishedText counts the units before the last that the output has begun, which may be unfinished, and says where they end.
+func (j *job) finishedText(span gridlet.Span, partial gridlet.Result) (units int, end int64, err error) {
 	t := slices.Concat(j.targets...)[0]
-	output, found := j.partialOutput(t, *partial)
+	output, found := j.partialOutput(t, partial)
 	if !found {
-		return 0, nil
+		return 0, 0, nil
 	}
-	if finished, err := j.isFinished(t, output, j.resultScope(span, *partial)); err != nil || !finished {
-		return 0, err
+	if finished, err := j.isFinished(t, output, j.resultScope(span, partial)); err != nil || !finished {
+		return 0, 0, err
 	}
-	var end int64
 	if j.salvage.Starts != "" {
 		units = -1
 		_, err = scanLines(output, func(offset int64, line []byte) {
@@ -163,8 +172,19 @@ func (j *job) salvageText(span gridlet.Span, partial *gridlet.Result) (units int
 		units, end, err = j.lastNamedUnit(span, output)
 	}
 	if err != nil || units < 1 || units >= span.Len() {
+		return 0, 0, err
+	}
+	return units, end, nil
+}
+
+// salvageText cuts the output after its finished units.
+func (j *job) salvageText(span gridlet.Span, partial *gridlet.Result) (int, error) {
+	units, end, err := j.finishedText(span, *partial)
+	if units == 0 {
 		return 0, err
 	}
+	t := slices.Concat(j.targets...)[0]
+	output, _ := j.partialOutput(t, *partial)
 	footer, err := j.salvage.Footer.Expand(j.spanScope(gridlet.Span{From: span.From, To: span.From + units}))
 	if err = cmp.Or(err, truncate(&output, end, footer)); t.from == "" {
 		partial.Stdout = output

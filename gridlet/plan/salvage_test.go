@@ -77,8 +77,11 @@ func TestATextCutAnywhereMergesToThePlainOutput(t *testing.T) {
 				piece, err := job.Cut(t.Context(), all, 1)
 				d.must(err)
 				partial := d.cutShort(rests[0], piece.Growing, func(_ string, size int) int { return random.IntN(size + 1) })
+				counted := job.(gridlet.Counter).Count(all, partial)
 				units, kept, err := job.(gridlet.Salvager).Salvage(t.Context(), all, partial)
-				if d.must(err); units == 0 {
+				if d.must(err); units != counted {
+					t.Fatalf("it counts %d units and keeps %d", counted, units)
+				} else if units == 0 {
 					continue
 				}
 				start, rest := gridlet.Span{To: units}, gridlet.Span{From: units, To: queries}
