@@ -253,7 +253,7 @@ func TestAFailedReadLeavesNothingInTheKernelsCache(t *testing.T) {
 	p := newPair(t, `echo content > data`)
 	j := p.job("/bin/sh")
 	j.teach("-c", `test -e da""ta`)
-	if r := j.run("-c", `cat da""ta`); r.void == nil || r.printed != "" && !strings.Contains(r.printed, "error") {
+	if r := j.run("-c", `cat da""ta`); r.void == nil || strings.Contains(r.printed, "content") || strings.Contains(r.printed, "\x00") {
 		t.Fatalf("a file that was only looked at here was read: %+v", r)
 	}
 	j.expect(j.teach("-c", `cat da""ta`), "-c", `cat da""ta`)
