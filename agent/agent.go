@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"zing/agent/api"
+	"zing/agent/batch"
 	"zing/agent/blobs"
 	"zing/agent/circle"
 	"zing/agent/dispatch"
@@ -43,6 +44,7 @@ type agent struct {
 	chunks     *chunks.Cache
 	donor      *donate.Donor
 	jobs       *jobs.Manager
+	watcher    *batch.Watcher
 	// catalogue holds the descriptors on offer, and exchange shares them with the circles.
 	catalogue *repository.Store
 	exchange  *publish.Exchange
@@ -122,7 +124,13 @@ func (a *agent) openWork(ctx context.Context) (err error) {
 		return err
 	}
 	a.onClose(func() error { a.jobs.Close(); return nil })
+	if a.watcher, err = batch.OpenWatcher(a.db, a.jobs.Batches, func(s api.Submission) error {
+		return a.jobs.Submit(ctx, s, func(api.Event) error { return nil })
+	}); err != nil {
+		return err
+	}
 	if !a.embedded {
+		a.background(a.watcher.Run)
 		a.background(func(ctx context.Context) { a.donor.ProveEarly(ctx, a.jobs.UnderWay) })
 	}
 	return nil

@@ -15,32 +15,21 @@ import (
 
 func (a *agent) desktopRoutes(mux *http.ServeMux) {
 	desk := forms.Service{Library: a.library, Env: os.Environ()}
-	api.Apps.Handle(mux, func(_ context.Context, paths []string) ([]api.App, error) { return desk.Apps(paths) })
-	api.Compose.Handle(mux, func(_ context.Context, order api.Order) ([]api.Submission, error) {
-		return desk.Compose(order, a.jobs.Claimed())
-	})
-	var placing sync.Mutex // Two orders must not claim one name.
-	place := func(ctx context.Context, order api.Order) (ids []string, err error) {
-		placing.Lock()
-		defer placing.Unlock()
-		submissions, err := desk.Compose(order, a.jobs.Claimed())
-		for i := 0; err == nil && i < len(submissions); i++ {
-			err = a.jobs.Submit(ctx, submissions[i], func(event api.Event) error {
-				ids = append(ids, event.Job.ID)
-				return nil
-			})
+	api.Tasks.Handle(mux, func(_ context.Context, paths []string) ([]api.Task, error) { return desk.Tasks(paths) })
+	api.Compose.Handle(mux, func(_ context.Context, order api.Order) (api.Draft, error) { return a.jobs.Batches.Compose(order) })
+	api.Place.Handle(mux, a.jobs.Place)
+	api.Retry.Handle(mux, a.jobs.Retry)
+	api.BatchFiles.Handle(mux, func(_ context.Context, mark api.FileMark) (api.FileNews, error) {
+		job, err := a.jobs.Show(mark.ID)
+		if err != nil {
+			return api.FileNews{}, err
 		}
-		return ids, err
-	}
-	api.Place.Handle(mux, place)
-	api.Retry.Handle(mux, func(ctx context.Context, wish api.Repeat) (api.Repeated, error) {
-		job, err := a.jobs.Show(wish.ID)
-		if err != nil || job.Origin == nil || !job.State.Ended() {
-			return a.jobs.Retry(ctx, wish)
-		}
-		ids, err := place(ctx, job.Origin.Order)
-		return api.Repeated{IDs: ids}, err
+		mark.ID = job.ID
+		return a.jobs.Batches.Files(mark), nil
 	})
+	handleOwn(a, mux, api.WatchedFolders, func(context.Context, api.Nothing) ([]api.WatchedFolder, error) { return a.watcher.List(), nil })
+	handleOwn(a, mux, api.WatchFolder, func(_ context.Context, order api.Order) (api.WatchedFolder, error) { return a.watcher.Add(order) })
+	handleOwn(a, mux, api.UnwatchFolder, action(a.watcher.Remove))
 	api.Result.Handle(mux, a.jobs.Result)
 	api.Gridlets.Handle(mux, func(_ context.Context, mark api.TrailMark) (api.Trail, error) { return a.jobs.Trail(mark) })
 	api.Thumbnail.Handle(mux, a.jobs.Thumbnail)

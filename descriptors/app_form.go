@@ -12,11 +12,12 @@ import (
 
 // Form is how the desktop app presents an App. All of it is optional.
 type Form struct {
-	Title   string   `yaml:"title" doc:"What its tile says. The default is the app's name."`
+	Title   string   `yaml:"title" doc:"What users call the app. The default is its name."`
 	About   string   `yaml:"about" doc:"A few words on what it is for. The default is the app's summary."`
 	Icon    string   `yaml:"icon" enum:"video,image,scene,document,archive,search" doc:"The picture on its tile."`
 	Install string   `yaml:"install" doc:"How to get the app, for those who lack it."`
 	Accepts []string `yaml:"accepts" doc:"The extensions of the files that it takes. The default is any file."`
+	Damaged Regex    `yaml:"damaged" doc:"What the app says when it fails because an input is damaged."`
 	Presets []Preset `yaml:"presets" doc:"Ready-made commands, each run once for every file. With none, the user types the arguments."`
 }
 
@@ -30,6 +31,7 @@ func (f *Form) Fits(file string) bool {
 // Preset is a ready-made command. Its templates read program, file and its parameters; run also reads output.
 type Preset struct {
 	Name       string           `yaml:"name,required" doc:"What the user picks."`
+	Task       string           `yaml:"task" doc:"The tile that offers it, which presets of several apps may share. The default is the form's title."`
 	About      string           `yaml:"about" doc:"One line on what comes out."`
 	Parameters Named[Parameter] `yaml:"parameters" doc:"What the user may adjust, by the names that the templates read."`
 	Output     Template         `yaml:"output,required" doc:"The name of the file or folder that it makes, given the input as file."`
@@ -87,11 +89,15 @@ func (p *Parameter) Validate() error {
 // Read turns what the form shows into the value that templates read.
 func (p *Parameter) Read(shown string) (string, error) {
 	if len(p.Choices) > 0 {
-		value, found := p.Choices.Get(shown)
-		if !found {
-			return "", fmt.Errorf("%q is not a choice for “%s”", shown, p.Label)
+		// A command line may also give the value itself.
+		at := slices.IndexFunc(p.Choices, func(choice Entry[string]) bool { return strings.EqualFold(choice.Name, shown) })
+		if at < 0 {
+			at = slices.IndexFunc(p.Choices, func(choice Entry[string]) bool { return choice.Value == shown })
 		}
-		return value, nil
+		if at < 0 {
+			return "", fmt.Errorf("%q is not a choice for “%s”; pick one of %s", shown, p.Label, strings.Join(p.Choices.Keys(), ", "))
+		}
+		return p.Choices[at].Value, nil
 	}
 	switch shown = strings.TrimSpace(shown); {
 	case shown == "" && (p.File || p.Value == ""):

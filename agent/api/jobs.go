@@ -51,6 +51,8 @@ type Submission struct {
 	Each *each.Spec
 	// Flow is a graph of steps, and Argv then only its label.
 	Flow *flow.Graph
+	// Batch is a form to apply to many files. Argv is then set by the agent, as a label.
+	Batch *Order `cbor:",omitempty"`
 	// Descriptors is set by the agent. The job goes by these to its end, whatever is installed meanwhile.
 	Descriptors descriptors.Snapshot
 
@@ -193,8 +195,9 @@ type Job struct {
 	// Seconds is the time from its start until now, or until its end.
 	Seconds float64 `json:"seconds"`
 	Exit    int     `json:"exit"`
-	// Origin is set for a job from a form, which is Waiting while an earlier one of its batch runs.
+	// Origin is set for one file from a form, and Batch for several. A batch is Waiting while the same one runs already.
 	Origin  *Origin `json:"-" cbor:"origin,omitempty"`
+	Batch   *Batch  `json:"batch,omitempty"`
 	Waiting bool    `json:"waiting,omitempty"`
 	// Error is Zing's own reason for a failure, as against the app's.
 	Error string `json:"error,omitempty"`

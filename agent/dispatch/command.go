@@ -44,6 +44,8 @@ type command struct {
 	// bag is set for tasks, and mover for a whole command that goes to a faster peer.
 	bag   *each.Bag
 	mover string
+	// bundled means that its tasks are separate commands of one app.
+	bundled bool
 	// patience, if set, is how long the mover has.
 	patience time.Duration
 	// input is nil unless the command has begun to take standard input.
@@ -229,6 +231,7 @@ func (c *command) recruit(ctx context.Context, outline gridlet.Outline) {
 	if _, request.InPlace = c.viewer.(gridlet.InPlace); c.bag != nil {
 		ctx = c.request.Kill
 	}
+	request.InPlace = request.InPlace || c.bundled
 	ctx, c.stopAsking = context.WithCancel(ctx)
 	c.fingerprint = sync.OnceValues(func() (string, error) {
 		if outline.App == "" {

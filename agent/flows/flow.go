@@ -288,7 +288,7 @@ func (f *flowRun) publish() {
 			}
 			sum.Gridlets, sum.AtRisk = sum.Gridlets+info.Gridlets, sum.AtRisk || info.AtRisk
 			sum.SharedBytesSent += info.SharedBytesSent
-			sum.Peers = addPeers(sum.Peers, info.Peers, s.view.State == api.Running)
+			sum.Peers = progress.AddPeers(sum.Peers, info.Peers, s.view.State == api.Running)
 		}
 		sum.Fraction += s.view.Fraction
 	}
@@ -297,30 +297,6 @@ func (f *flowRun) publish() {
 		info.Unit, info.Units, info.Steps, info.Fraction = "step", len(views), views, sum.Fraction/float64(len(views))
 		info.Gridlets, info.Peers, info.AtRisk, info.SharedBytesSent = sum.Gridlets, sum.Peers, sum.AtRisk, sum.SharedBytesSent
 	})
-}
-
-func addPeers(sum, more []api.JobPeer, running bool) []api.JobPeer {
-	for _, peer := range more {
-		at := slices.IndexFunc(sum, func(other api.JobPeer) bool { return other.ID == peer.ID })
-		if at < 0 {
-			at, sum = len(sum), append(sum, api.JobPeer{ID: peer.ID, Name: peer.Name, Local: peer.Local})
-		}
-		total := &sum[at]
-		if running {
-			total.Slots, total.Running = total.Slots+peer.Slots, total.Running+peer.Running
-		}
-		if peer.Gridlets+peer.Running > 0 || total.Gridlets+total.Running == 0 {
-			total.Why = peer.Why
-		}
-		total.Offered = max(total.Offered, peer.Offered)
-		total.Gridlets += peer.Gridlets
-		total.Units += peer.Units
-		total.Seconds += peer.Seconds
-		total.SlotSeconds += peer.SlotSeconds
-		total.BytesSent += peer.BytesSent
-		total.BytesReceived += peer.BytesReceived
-	}
-	return sum
 }
 
 // Forecast says which steps would run. One that follows a step that runs is taken to run too.

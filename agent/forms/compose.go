@@ -1,8 +1,7 @@
 package forms
 
 import (
-	"cmp"
-	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,71 +14,59 @@ import (
 	"zing/descriptors"
 	"zing/descriptors/expression"
 	"zing/gridlet"
+	"zing/gridlet/outputs"
 	"zing/gridlet/plan"
 )
 
-// composer makes the commands of one submitted form.
-type composer struct {
+// Recipe is a checked order, which makes a command for each file.
+type Recipe struct {
 	Service
-	app    *descriptors.App
+	App    *descriptors.App
 	preset descriptors.Preset
 	scope  descriptors.Scope
 	origin api.Origin
-	// reserved are the outputs that other jobs will write, though they may not exist yet.
-	reserved []string
+	// Key is the same for all orders that do the same to a file.
+	Key string
 }
 
-// Compose makes a submission for each file of a submitted form. No output is a file that exists, or is among reserved.
-func (s Service) Compose(order api.Order, reserved []string) ([]api.Submission, error) {
-	s.Library = s.Library.Now()
-	c := &composer{Service: s, reserved: slices.Clone(reserved), origin: api.Origin{Order: order, Batch: rand.Text()}}
-	if err := c.read(order); err != nil {
-		return nil, err
-	}
-	files, err := filesIn(order.Paths)
+// Read checks an order's app, preset and values.
+func (s Service) Read(order api.Order) (*Recipe, error) {
+	source, err := s.Library.Find(descriptors.KindApp, order.App)
 	if err != nil {
 		return nil, err
 	}
-	switch files = fitting(c.app, files); {
-	case len(files) == 0 && len(c.app.Form.Accepts) > 0:
-		return nil, fmt.Errorf("nothing here suits %s, which takes %s files", c.app.Name, strings.Join(c.app.Form.Accepts, ", "))
-	case len(files) == 0:
-		return nil, fmt.Errorf("there are no files here for %s", c.app.Name)
-	case len(files) > maxFiles:
-		return nil, fmt.Errorf("that is %d files, and one form takes up to %d; choose fewer", len(files), maxFiles)
+	r := &Recipe{Service: s, origin: api.Origin{Order: order, Confined: !source.Shipped}}
+	if r.App, err = s.Library.App(order.App); err != nil {
+		return nil, err
 	}
-	submissions := make([]api.Submission, len(files))
-	for i, file := range files {
-		if submissions[i], err = c.compose(file); err != nil {
-			return nil, err
-		}
-	}
-	return submissions, nil
-}
-
-// read checks the form's app, preset and values.
-func (c *composer) read(order api.Order) error {
-	source, err := c.Library.Find(descriptors.KindApp, order.App)
-	if err != nil {
-		return err
-	}
-	if c.app, err = c.Library.App(order.App); err != nil {
-		return err
-	}
-	c.origin.Confined = !source.Shipped
-	presets := presetsOf(c.app)
+	presets := presetsOf(r.App)
 	at := slices.IndexFunc(presets, func(preset descriptors.Preset) bool { return preset.Name == order.Preset })
 	if at < 0 {
-		return fmt.Errorf("%s has no preset %q; pick another", order.App, order.Preset)
+		return nil, fmt.Errorf("%s has no preset %q; pick another", order.App, order.Preset)
 	}
-	c.preset = presets[at]
-	if info, err := os.Stat(order.Folder); order.Folder != "" && (err != nil || !info.IsDir() || !filepath.IsAbs(order.Folder)) {
-		return fmt.Errorf("there is no folder %s; choose another", order.Folder)
+	r.preset = presets[at]
+	switch folder := outputs.Stat(order.Folder); {
+	case order.Folder == "":
+	case r.preset.Beside():
+		return nil, fmt.Errorf("%s puts each result beside its file, so no folder can be chosen", titleOf(r.App))
+	case !filepath.IsAbs(order.Folder), folder.Exists() && !folder.Mode.IsDir(), !outputs.Stat(filepath.Dir(order.Folder)).Mode.IsDir():
+		return nil, fmt.Errorf("there is no folder %s; choose another", order.Folder)
 	}
-	program, _ := c.program(c.app)
-	c.scope = descriptors.Scope{"program": program, "typed": typedArguments}
-	for _, entry := range c.preset.Parameters {
-		shown, given := order.Values[entry.Name]
+	return r, r.readValues(order.Values)
+}
+
+func (r *Recipe) readValues(values map[string]string) error {
+	for name := range values {
+		if _, known := r.preset.Parameters.Get(name); !known {
+			return fmt.Errorf("%q is not a setting of %s%s", name, r.preset.Name, expression.Suggest(name, r.preset.Parameters.Keys()))
+		}
+	}
+	program, _ := r.program(r.App)
+	r.scope = descriptors.Scope{"program": program, "typed": typedArguments}
+	key := sha256.New()
+	fmt.Fprintf(key, "%q %q", r.App.Name, r.preset.Name)
+	for _, entry := range r.preset.Parameters {
+		shown, given := values[entry.Name]
 		if !given {
 			shown = entry.Value.Default
 		}
@@ -87,14 +74,17 @@ func (c *composer) read(order api.Order) error {
 		if err != nil {
 			return err
 		}
-		if entry.Value.File {
-			if !filepath.IsAbs(value) || !isFile(value) {
+		if fmt.Fprintf(key, " %q", value); entry.Value.File {
+			stamp := outputs.Stat(value)
+			if !filepath.IsAbs(value) || !stamp.Exists() || !stamp.Mode.IsRegular() {
 				return fmt.Errorf("there is no file %s; choose one for “%s”", value, entry.Value.Label)
 			}
-			c.origin.Reads = append(c.origin.Reads, value)
+			r.origin.Reads = append(r.origin.Reads, value)
+			fmt.Fprint(key, stamp.Size, stamp.Modified)
 		}
-		c.scope[entry.Name] = value
+		r.scope[entry.Name] = value
 	}
+	r.Key = fmt.Sprintf("%.16x", key.Sum(nil))
 	return nil
 }
 
@@ -107,41 +97,37 @@ func typedArguments(text, input, output string) ([]string, error) {
 	return words, err
 }
 
-func (c *composer) compose(file string) (none api.Submission, err error) {
-	home, name := filepath.Dir(file), filepath.Base(file)
-	dir := home
-	if !c.preset.Beside() {
-		dir = filepath.Clean(cmp.Or(c.origin.Order.Folder, home))
+// Compose makes the command for a file. Its output doesn't exist, and has a name that claim has granted.
+func (r *Recipe) Compose(file File, claim func(path string) bool) (none api.Submission, err error) {
+	scope := r.scope.With(descriptors.Scope{"file": file.Path})
+	if file.Into == filepath.Dir(file.Path) {
+		scope["file"] = asArgument(filepath.Base(file.Path))
 	}
-	scope := c.scope.With(descriptors.Scope{"file": file})
-	if dir == home {
-		scope["file"] = asArgument(name)
-	}
-	output, err := c.reserveOutput(dir, scope)
+	output, err := r.nameOutput(file.Into, scope, claim)
 	if err != nil {
 		return none, err
 	}
 	scope["output"] = asArgument(output)
-	argv, err := expression.Argv(c.preset.Run, scope)
+	argv, err := expression.Argv(r.preset.Run, scope)
 	if err != nil {
 		return none, err
 	}
-	if len(argv) == 0 || !slices.Contains(c.app.Programs, argv[0]) {
-		return none, fmt.Errorf("the preset %q must run one of %s; correct its descriptor", c.preset.Name, strings.Join(c.app.Programs, ", "))
+	if len(argv) == 0 || !slices.Contains(r.App.Programs, argv[0]) {
+		return none, fmt.Errorf("the preset %q must run one of %s; correct its descriptor", r.preset.Name, strings.Join(r.App.Programs, ", "))
 	}
-	for _, path := range plan.Outputs(c.Library, argv, gridlet.Site{Dir: dir, Env: c.Env}) {
+	for _, path := range plan.Outputs(r.Library, argv, gridlet.Site{Dir: file.Into, Env: r.Env}) {
 		if _, err := os.Lstat(path); err == nil {
 			return none, errExists(path)
 		}
 	}
-	origin := c.origin
-	origin.Order.Paths, origin.Output = []string{file}, filepath.Join(dir, output)
-	return api.Submission{Argv: argv, Dir: dir, Env: c.Env, Umask: origin.Order.Umask, Detach: true, Origin: &origin}, nil
+	origin := r.origin
+	origin.Order.Paths, origin.Order.Only, origin.Output = []string{file.Path}, nil, filepath.Join(file.Into, output)
+	return api.Submission{Argv: argv, Dir: file.Into, Env: r.Env, Umask: origin.Order.Umask, Detach: true, Origin: &origin}, nil
 }
 
-// reserveOutput picks a name for the output that nothing else has, by adding a number if need be.
-func (c *composer) reserveOutput(dir string, scope descriptors.Scope) (string, error) {
-	wanted, err := c.preset.Output.Expand(scope)
+// nameOutput picks a name that nothing else has, by adding a number if need be.
+func (r *Recipe) nameOutput(dir string, scope descriptors.Scope, claim func(path string) bool) (string, error) {
+	wanted, err := r.preset.Output.Expand(scope)
 	if err != nil {
 		return "", err
 	}
@@ -150,15 +136,25 @@ func (c *composer) reserveOutput(dir string, scope descriptors.Scope) (string, e
 	}
 	for name, number := wanted, 2; ; number++ {
 		path := filepath.Join(dir, name)
-		if _, err := os.Lstat(path); err != nil && !slices.Contains(c.reserved, path) {
-			c.reserved = append(c.reserved, path)
+		if _, err := os.Lstat(path); err != nil && claim(path) {
 			return name, nil
 		}
-		if c.preset.Beside() {
+		if r.preset.Beside() {
 			return "", errExists(path)
 		}
 		name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(wanted, filepath.Ext(wanted)), number, filepath.Ext(wanted))
 	}
+}
+
+// Diagnose says what is wrong with a file, if what the app said as it failed shows that.
+func Diagnose(app *descriptors.App, path string, said []byte) error {
+	switch stamp := outputs.Stat(path); {
+	case stamp.Exists() && stamp.Size == 0:
+		return fmt.Errorf("%s is empty", filepath.Base(path))
+	case app.Form.Damaged != "" && app.Form.Damaged.Compiled().Match(said):
+		return fmt.Errorf("%s is damaged, or not what its name says", filepath.Base(path))
+	}
+	return nil
 }
 
 func errExists(path string) error {

@@ -1,6 +1,7 @@
 package forms
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,24 +63,22 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("x.blend"))' && mv x.blend 
 		"octave":  `echo 'imwrite(imread(argv(){1}), strrep(argv(){1}, ".png", "-out.png"))' > extra`,
 	}
 	service := shippedService()
-	apps, err := service.Apps(nil)
-	if err != nil || len(apps) < 10 {
-		t.Fatalf("%d apps: %v", len(apps), err)
+	apps := service.Library.Apps()
+	if len(apps) < 10 {
+		t.Fatalf("%d apps", len(apps))
 	}
 	for _, app := range apps {
 		t.Run(app.Name, func(t *testing.T) {
 			t.Parallel()
-			extension := append(app.Accepts, "txt")[0]
+			extension := append(slices.Clone(app.Form.Accepts), "txt")[0]
 			input := filepath.Join(t.TempDir(), "-my file."+extension)
 			run(t, filepath.Dir(input), "sh", "-c", samples[extension]+"\n"+extras[app.Name], "sh", input)
 			extra := filepath.Join(filepath.Dir(input), "extra")
-			for _, preset := range app.Presets {
-				order := api.Order{App: app.Name, Preset: preset.Name, Paths: []string{input}, Values: map[string]string{"subject": input}}
-				order.Values["profiles"], order.Values["script"], order.Values["sequences"] = extra, extra, extra
-				if app.Name == "povray" {
-					order.Values["size"] = "Draft"
-				}
-				made, err := service.Compose(order, nil)
+			values := map[string]string{"subject": input, "mark": input, "profiles": extra, "script": extra, "sequences": extra, "size": "Draft"}
+			for _, preset := range app.Form.Presets {
+				order := api.Order{App: app.Name, Preset: preset.Name, Paths: []string{input}, Values: maps.Clone(values)}
+				maps.DeleteFunc(order.Values, func(name, _ string) bool { return !slices.Contains(preset.Parameters.Keys(), name) })
+				made, err := compose(order)
 				if err != nil {
 					t.Fatal(preset.Name, err)
 				}
@@ -94,18 +93,64 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("x.blend"))' && mv x.blend 
 	}
 }
 
-func TestOutputsGetFreeNames(t *testing.T) {
-	in, out := t.TempDir(), t.TempDir()
-	touch(t, in, "a.MP4", "deep/a.mkv", "notes.txt", ".hidden/b.mp4")
-	touch(t, out, "a-small.mp4")
-	order := api.Order{App: "ffmpeg", Preset: "Smaller for sharing", Paths: []string{in, filepath.Join(in, "a.MP4")}, Folder: out}
-	made, err := shippedService().Compose(order, []string{filepath.Join(out, "a-small-2.mp4")})
-	var names []string
-	for _, submission := range made {
-		names = append(names, submission.Argv[len(submission.Argv)-1])
+// compose makes the commands for all of an order's files.
+func compose(order api.Order, taken ...string) (made []api.Submission, err error) {
+	recipe, err := shippedService().Read(order)
+	if err != nil {
+		return nil, err
 	}
-	if want := []string{"a-small-3.mp4", "a-small-4.mp4"}; err != nil || !slices.Equal(names, want) {
-		t.Errorf("got %q (%v), want %q", names, err, want)
+	files, _, err := recipe.Files(func(string) bool { return false })
+	if err == nil && len(files) == 0 {
+		err = recipe.ErrNoFiles()
+	}
+	for i := 0; err == nil && i < len(files); i++ {
+		var one api.Submission
+		if one, err = recipe.Compose(files[i], func(path string) bool { return !slices.Contains(taken, path) }); err == nil {
+			made, taken = append(made, one), append(taken, one.Origin.Output)
+		}
+	}
+	return made, err
+}
+
+func TestOutputsKeepTheTreeAndGetFreeNames(t *testing.T) {
+	top := t.TempDir()
+	touch(t, top, "in/a.MP4", "in/a.mov", "in/deep/a.mkv", "in/notes.txt", "in/.hidden/b.mp4", "in/out/c.mp4", "loose.mp4", "out/a-small.mp4")
+	for _, c := range []struct{ paths, folder, want string }{
+		{"in/ in/a.MP4", "out", "out/in/a-small.mp4 out/in/a-small-2.mp4 out/in/deep/a-small.mp4 out/in/out/c-small.mp4"},
+		{"in", "out", "out/a-small-3.mp4 out/a-small-4.mp4 out/deep/a-small.mp4 out/out/c-small.mp4"},
+		{"in", "in/out", "in/out/a-small.mp4 in/out/a-small-2.mp4 in/out/deep/a-small.mp4"},
+		{"in/deep loose.mp4", "", "in/deep-smaller-for-sharing/a-small.mp4 loose-small.mp4"},
+	} {
+		order := api.Order{App: "ffmpeg", Preset: "Smaller for sharing"}
+		for path := range strings.FieldsSeq(c.paths) {
+			order.Paths = append(order.Paths, top+"/"+path)
+		}
+		if c.folder != "" {
+			order.Folder = filepath.Join(top, c.folder)
+		}
+		made, err := compose(order, filepath.Join(top, "out/a-small-2.mp4"))
+		var names []string
+		for _, submission := range made {
+			names = append(names, strings.TrimPrefix(submission.Origin.Output, top+"/"))
+		}
+		if got := strings.Join(names, " "); err != nil || got != c.want {
+			t.Errorf("%s to %q gave %s (%v), want %s", c.paths, c.folder, got, err, c.want)
+		}
+	}
+}
+
+func TestPresetsOfSeveralAppsShareATask(t *testing.T) {
+	tasks, err := shippedService().Tasks(touch(t, t.TempDir(), "a.pov"))
+	at := slices.IndexFunc(tasks, func(task api.Task) bool { return task.Title == "Render a scene" })
+	if err != nil || at < 0 {
+		t.Fatal(tasks, err)
+	}
+	fitting := map[string]int{}
+	for _, preset := range tasks[at].Presets {
+		fitting[preset.App] = preset.Fitting
+	}
+	if !maps.Equal(fitting, map[string]int{"blender": 0, "povray": 1}) || !slices.Contains(tasks[at].Accepts, "blend") || !slices.Contains(tasks[at].Accepts, "pov") {
+		t.Errorf("the task is %+v", tasks[at])
 	}
 }
 
@@ -116,12 +161,14 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"a.txt.xz is there already": {App: "xz", Preset: "Compress", Paths: text},
 		"a.png is there already":    {App: "mogrify", Preset: "Convert", Paths: picture, Values: map[string]string{"kind": "PNG"}},
 		"takes mp4, mkv":            {App: "ffmpeg", Preset: "AV1", Paths: text},
+		"not a setting":             {App: "xz", Preset: "Compress", Paths: text, Values: map[string]string{"levle": "1"}},
+		"no folder can be chosen":   {App: "xz", Preset: "Compress", Paths: text, Folder: "/"},
 		"has no preset":             {App: "xz", Preset: "Other", Paths: text},
 		"Radius in pixels":          {App: "imagemagick", Preset: "Blur", Paths: picture, Values: map[string]string{"sigma": "1 -write x"}},
 		"there is no folder":        {App: "imagemagick", Preset: "Blur", Paths: picture, Folder: text[0]},
 		"no such file":              {App: "xz", Preset: "Compress", Paths: []string{text[0] + "-gone"}},
 	} {
-		if _, err := shippedService().Compose(order, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := compose(order); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

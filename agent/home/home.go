@@ -77,6 +77,9 @@ func (h Home) Jobs() string { return filepath.Join(h.Cache, "jobs") }
 // Journals holds each unfinished job's record of the files that it has placed, which an emptied cache must not take.
 func (h Home) Journals() string { return filepath.Join(h.stateDir(), "journals") }
 
+// Ledgers holds what batches have made, so that later ones skip it.
+func (h Home) Ledgers() string { return filepath.Join(h.Data, "batches") }
+
 // Blobs holds shared inputs, by content.
 func (h Home) Blobs() string { return filepath.Join(h.Cache, "blobs") }
 

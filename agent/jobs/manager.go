@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/agent/batch"
 	"zing/agent/dispatch"
 	"zing/agent/flows"
 	"zing/agent/sandbox"
@@ -33,6 +34,9 @@ const (
 type Manager struct {
 	dispatcher *dispatch.Dispatcher
 	flows      *flows.Runner
+	Batches    *batch.Runner
+	// placing keeps two orders from claiming one name.
+	placing sync.Mutex
 	// embedded marks an agent that lasts for one command, and resumes nothing.
 	embedded bool
 	records  store.Table[record]
@@ -74,8 +78,12 @@ func Open(db *store.DB, dispatcher *dispatch.Dispatcher, embedded bool) (*Manage
 		records: store.NewTable[record](db, "jobs"), values: valueStore{store.NewTable[api.Values](db, "job-values")},
 	}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
+	m.Batches = batch.NewRunner(dispatcher, m.claimed)
 	var orphans []*job
 	err := m.records.Each("", func(id string, stored record) error {
+		if origin := stored.Job.Origin; origin != nil && origin.Queue != "" && stored.Job.State == api.Running {
+			stored.Job.State, stored.Job.Waiting = api.Paused, false // Or the whole queue would start at once.
+		}
 		j := m.newJob(stored.Job, stored.Submission)
 		m.jobs[id], j.stored, j.interrupted = j, true, stored.Interrupted
 		j.Stdout.Recall(stored.Printed)
@@ -159,13 +167,19 @@ func (m *Manager) Close() {
 }
 
 // Submit starts a job and sends its events.
-func (m *Manager) Submit(ctx context.Context, submission api.Submission, send func(api.Event) error) error {
+func (m *Manager) Submit(ctx context.Context, submission api.Submission, send func(api.Event) error) (err error) {
+	var summary *api.Batch
+	if submission.Batch != nil {
+		if summary, err = m.Batches.Admit(&submission); err != nil {
+			return err
+		}
+	}
 	if err := m.admit(&submission); err != nil {
 		return err
 	}
 	info := api.Job{
 		ID: newID(), State: api.Running, Command: submission.Argv, Dir: submission.Dir, Started: time.Now(),
-		Origin: submission.Origin, Priority: submission.Priority, Deadline: submission.Deadline,
+		Origin: submission.Origin, Batch: summary, Priority: submission.Priority, Deadline: submission.Deadline,
 	}
 	j := m.newJob(info, &submission)
 	// Other jobs are stored once they split: a small one shouldn't wait for the disk.

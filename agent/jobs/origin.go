@@ -2,15 +2,13 @@ package jobs
 
 import (
 	"context"
-	"slices"
-	"time"
+	"os"
 
 	"zing/agent/api"
-	"zing/agent/dispatch"
 )
 
-// Claimed lists the outputs that unfinished jobs from forms will make.
-func (m *Manager) Claimed() (outputs []string) {
+// claimed lists the outputs that unfinished jobs of single files will make.
+func (m *Manager) claimed() (outputs []string) {
 	for _, info := range m.List() {
 		if info.Origin != nil && !info.State.Ended() {
 			outputs = append(outputs, info.Origin.Output)
@@ -19,30 +17,21 @@ func (m *Manager) Claimed() (outputs []string) {
 	return outputs
 }
 
-// awaitTurn holds a job from a form back while an earlier one of its batch runs.
-// Its output's name was free when it was chosen, which may be long ago.
-func (m *Manager) awaitTurn(ctx context.Context, j *job, origin *api.Origin) error {
-	for _, earlier := range slices.Backward(m.all()) {
-		for earlier.started.Before(j.started) {
-			changed := earlier.Changed()
-			if info := earlier.Snapshot(); info.State != api.Running || info.Origin == nil || info.Origin.Batch != origin.Batch {
-				break
-			}
-			if !j.Snapshot().Waiting {
-				j.Update(func(info *api.Job) { info.Waiting = true })
-			}
-			select {
-			case <-changed:
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-		}
+// Place starts an order's job, and returns its id.
+func (m *Manager) Place(ctx context.Context, order api.Order) (id string, err error) {
+	m.placing.Lock()
+	defer m.placing.Unlock()
+	draft, err := m.Batches.Compose(order)
+	if err != nil {
+		return "", err
 	}
-	j.Update(func(info *api.Job) {
-		if info.Waiting && info.Gridlets == 0 {
-			info.Started = time.Now()
-		}
-		info.Waiting = false
+	submission := api.Submission{Batch: &order, Env: os.Environ(), Umask: order.Umask, Detach: true}
+	if !draft.Batch {
+		submission = *draft.First
+	}
+	err = m.Submit(ctx, submission, func(event api.Event) error {
+		id = event.Job.ID
+		return nil
 	})
-	return dispatch.CheckVacant(origin.Output)
+	return id, err
 }

@@ -50,6 +50,10 @@ func (m *Manager) Retry(ctx context.Context, wish api.Repeat) (repeated api.Repe
 	if err != nil {
 		return repeated, err
 	}
+	if info := j.Snapshot(); info.Origin != nil && info.State.Ended() {
+		id, err := m.Place(ctx, info.Origin.Order)
+		return api.Repeated{IDs: []string{id}}, err
+	}
 	kept, err := m.retryOf(j)
 	if err != nil {
 		return repeated, err
@@ -70,7 +74,7 @@ func (m *Manager) Retry(ctx context.Context, wish api.Repeat) (repeated api.Repe
 		if err != nil {
 			return repeated, err
 		}
-	case s.Each == nil && !wish.Replace:
+	case s.Each == nil && s.Batch == nil && !wish.Replace:
 		if repeated.Exists = m.outputs(ctx, s.Argv, s.Dir, s.Env); len(repeated.Exists) > 0 {
 			return repeated, nil
 		}

@@ -57,17 +57,17 @@ func (m *Manager) runJob(ctx, kill context.Context, j *job) (outcome dispatch.Ou
 		request.ReadInput = j.readInput
 	}
 	submission := &request.Submission
-	if submission.Origin != nil {
-		if err := m.awaitTurn(ctx, j, submission.Origin); err != nil {
-			return dispatch.Outcome{Err: err}
-		}
-	}
 	j.ClearTrail()
 	j.Stdout.Rewind()
 	j.Stderr.Rewind()
-	if submission.Flow != nil {
+	switch {
+	case submission.Flow != nil:
 		outcome = m.flows.Run(ctx, request)
-	} else {
+	case submission.Batch != nil:
+		outcome = m.Batches.Run(ctx, request)
+	case submission.Origin != nil:
+		outcome = m.Batches.RunFile(ctx, request)
+	default:
 		outcome = m.dispatcher.Run(ctx, request)
 	}
 	if stopped := outcome.Err != nil && ctx.Err() != nil; submission.Report != "" && !stopped && outcome.Exit != api.Resubmitting {

@@ -135,7 +135,7 @@ func Applied(changes []Change) bool {
 
 // SaveCopy keeps a copy of a file at path, and makes the folders for it.
 func SaveCopy(path, source string, umask fs.FileMode) error {
-	if err := makeFolders(filepath.Dir(path), 0o777&^umask|0o700); err != nil {
+	if err := MakeFolders(filepath.Dir(path), 0o777&^umask|0o700); err != nil {
 		return err
 	}
 	return overwrite(path, source, Stat(source).Mode.Perm()|0o600)

@@ -105,7 +105,7 @@ func (d *Destination) Place(staged string, umask fs.FileMode) error {
 	if err := d.setAttributes(staged, umask); err != nil {
 		return err
 	}
-	if err := makeFolders(filepath.Dir(d.Path), 0o777&^umask); err != nil {
+	if err := MakeFolders(filepath.Dir(d.Path), 0o777&^umask); err != nil {
 		return err
 	}
 	if err := os.Rename(staged, d.Path); err != nil || d.remove == "" {

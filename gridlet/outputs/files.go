@@ -59,12 +59,12 @@ func overwrite(to, from string, mode fs.FileMode) error {
 	return errors.Join(copyTo(file, from), file.Close())
 }
 
-// makeFolders is os.MkdirAll under the user's umask, which need not be the agent's.
-func makeFolders(folder string, mode fs.FileMode) error {
+// MakeFolders is os.MkdirAll under the user's umask, which need not be the agent's.
+func MakeFolders(folder string, mode fs.FileMode) error {
 	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := makeFolders(filepath.Dir(folder), mode); err != nil {
+	if err := MakeFolders(filepath.Dir(folder), mode); err != nil {
 		return err
 	}
 	if err := os.Mkdir(folder, mode); err != nil {
@@ -96,7 +96,7 @@ func PlaceNew(staged, path string) error {
 
 // Write makes a file whole or not at all, and the folders for it.
 func Write(path string, umask fs.FileMode, fill func(io.Writer) error) error {
-	if err := makeFolders(filepath.Dir(path), 0o777&^umask); err != nil {
+	if err := MakeFolders(filepath.Dir(path), 0o777&^umask); err != nil {
 		return err
 	}
 	file, err := Create(path)

@@ -79,7 +79,7 @@ func (s Shelf) Restore(over bool) error {
 		}
 		place := filepath.Join(s.Dir, strings.TrimPrefix(path, shelf))
 		if entry.IsDir() {
-			return makeFolders(place, Lstat(path).Mode.Perm())
+			return MakeFolders(place, Lstat(path).Mode.Perm())
 		}
 		if Lstat(place).Exists() && !over {
 			return nil

@@ -81,7 +81,11 @@ func (p *planner) unsplitJob(ctx context.Context) (gridlet.Job, error) {
 	if portable, err := p.app.Unsplit.When.Holds(p.scope); !portable {
 		return nil, err
 	}
-	return p.splitJob(ctx, &descriptors.Split{Range: "1", Unit: "job", Piece: p.app.Unsplit.Piece})
+	split := &descriptors.Split{Range: "1", Unit: "job", Piece: p.app.Unsplit.Piece}
+	if p.request.Uncut {
+		split.Cost = descriptors.CostHint{}
+	}
+	return p.splitJob(ctx, split)
 }
 
 // newJob works out a job's parts and outputs, without reading its inputs.

@@ -112,3 +112,17 @@ func (l *lets) printedValue(let *descriptors.Let, argv, read []string) (any, err
 	}
 	return value, nil
 }
+
+// runsProgram reports whether an expression needs a value that a command prints.
+func runsProgram(defined descriptors.Named[descriptors.Let], expr descriptors.Expr) bool {
+	for names, i := slices.Clone(expr.Names()), 0; i < len(names); i++ {
+		let, found := defined.Get(names[i])
+		if len(let.Run) > 0 {
+			return true
+		}
+		if found {
+			names = append(names, slices.DeleteFunc(slices.Clone(let.Is.Names()), func(name string) bool { return slices.Contains(names, name) })...)
+		}
+	}
+	return false
+}

@@ -18,6 +18,8 @@ type Request struct {
 	Argv []string
 	// Share means that no job is too small.
 	Share bool
+	// Uncut asks for the command as one piece, where its descriptor allows that. Its input is then not looked into.
+	Uncut bool
 	// Pieces is what --pieces asks for, or 0.
 	Pieces int
 	// Overwrite means that the user has agreed to replace the outputs.
@@ -137,12 +139,17 @@ func (p *planner) plan(ctx context.Context) (gridlet.Job, error) {
 	if doubt != nil {
 		return nil, doubt
 	}
+	if p.staysUncut() {
+		return nil, unsplittable("it is one of many files")
+	}
 	split, err := p.chooseSplit()
 	if err != nil {
 		return nil, err
 	}
 	return p.splitJob(ctx, split)
 }
+
+func (p *planner) staysUncut() bool { return p.request.Uncut && p.app.Unsplit != nil }
 
 func (p *planner) checkOptions() *obstacle {
 	if p.line.Unknown != "" {
@@ -165,7 +172,7 @@ func (p *planner) checkOptions() *obstacle {
 
 func (p *planner) checkRules(fails bool) error {
 	for _, rule := range p.app.Whole {
-		if rule.Fails != fails {
+		if rule.Fails != fails || p.staysUncut() && runsProgram(p.app.Let, rule.When) {
 			continue
 		}
 		applies, err := rule.When.Bool(p.scope)

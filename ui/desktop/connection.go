@@ -105,7 +105,7 @@ func (s *shell) found(status api.AgentStatus) {
 	s.enter()
 	early := s.early
 	s.early = nil
-	s.apps.suggest(early)
+	s.tasks.suggest(early)
 }
 
 func (s *shell) lost(err error) {

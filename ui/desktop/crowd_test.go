@@ -22,8 +22,8 @@ func BenchmarkCrowd(b *testing.B) {
 }
 
 func timeActions(b *testing.B, scale int) {
-	jobs, peers, offline, apps, files := 20*scale, 5*scale, scale, 15*scale, 20*scale
-	lastApp, allFiles := fmt.Sprint("app", apps-1), fmt.Sprintf("and %d more, in", files-1)
+	jobs, peers, offline, apps, files := 20*scale, 5*scale, scale, 15*scale, 2000*scale
+	lastApp, allFiles := fmt.Sprint("app", apps-1), fmt.Sprintf("%d files", files)
 	me, dir := newMachine(b, "studio"), b.TempDir()
 	for i := range apps {
 		name := fmt.Sprint("app", i)
@@ -55,7 +55,7 @@ func timeActions(b *testing.B, scale int) {
 	says := func(text string) func() bool { return func() bool { return strings.Contains(u.text(), text) } }
 	page := func(i int) func() { return func() { u.open(u.pages[i]) } }
 	for b.Loop() {
-		timed("start", func() { u = newUser(b, me.home) }, func() bool { return len(u.apps.apps) > apps && len(u.jobs.jobs) == jobs })
+		timed("start", func() { u = newUser(b, me.home) }, func() bool { return len(u.tasks.tasks) > apps && len(u.jobs.jobs) == jobs })
 		timed("jobs", page(1), func() bool { return u.jobs.view.settled })
 		timed("other-job", func() { u.jobs.list.Select(jobs / 2) }, func() bool { return u.jobs.view.settled })
 		timed("result", u.jobs.view.result.OnTapped, says("What it printed"))
@@ -71,11 +71,11 @@ func timeActions(b *testing.B, scale int) {
 		u.look("crowd-apps")
 		timed("search", func() { u.fillIn(lastApp[:len(lastApp)-1]) }, says(lastApp))
 		u.fillIn("")
-		timed("suggest", func() { u.apps.suggest([]string{dir}) }, func() bool { return u.sheet != nil })
+		timed("suggest", func() { u.tasks.suggest([]string{dir}) }, func() bool { return u.sheet != nil })
 		u.look("crowd-suggestions")
 		u.key(fyne.KeyEscape)
-		xz := u.apps.apps[slices.IndexFunc(u.apps.apps, func(app api.App) bool { return app.Name == "xz" })]
-		timed("form", func() { u.apps.use(xz, []string{dir}) }, says(allFiles))
+		xz := u.tasks.tasks[slices.IndexFunc(u.tasks.tasks, func(task api.Task) bool { return task.Title == "Compress files" })]
+		timed("form", func() { u.tasks.use(xz, []string{dir}) }, says(allFiles))
 		u.key(fyne.KeyEscape)
 		timed("theme", func() { u.app.Settings().SetTheme(newTheme(dark)) }, func() bool { return true })
 		u.close()
@@ -86,6 +86,10 @@ func timeActions(b *testing.B, scale int) {
 	u.drop("xz", dir)
 	u.reads(allFiles)
 	timed("run", func() { u.press("Run") }, func() bool { return u.sheet == nil })
+	timed("files", func() {}, func() bool { return len(u.jobs.view.files.order) == files })
+	timed("files-update", func() {
+		u.jobs.view.files.extend(api.FileNews{Edition: u.jobs.view.files.files.Mark.Edition, Changes: []api.BatchFile{{}}})
+	}, func() bool { return true })
 	b.ReportMetric(0, "ns/op")
 	for name, seconds := range took {
 		slices.Sort(seconds)

@@ -27,7 +27,7 @@ type donatingPage struct {
 	values map[string]any
 
 	state, reason       *widget.Label
-	pause               *widget.Button
+	pause               *button
 	guestList, controls *fyne.Container
 	scroll              *container.Scroll
 }
@@ -35,10 +35,11 @@ type donatingPage struct {
 func newDonatingPage(s *shell) *donatingPage {
 	p := &donatingPage{shell: s, state: title(""), reason: prose(""), guestList: column(-8), controls: column(10)}
 	p.state.SizeName = theme.SizeNameSubHeadingText
-	p.pause = widget.NewButton("", s.togglePause)
-	snooze := &widget.Button{Text: "Snooze", Icon: theme.MenuDropDownIcon(), IconPlacement: widget.ButtonIconTrailingText}
+	p.pause = newButton("", s.togglePause)
+	snooze := newIconButton("Snooze", theme.MenuDropDownIcon(), nil)
+	snooze.IconPlacement = widget.ButtonIconTrailingText
 	snooze.OnTapped = func() {
-		widget.ShowPopUpMenuAtRelativePosition(s.snoozeMenu(), s.window.Canvas(), fyne.NewPos(0, snooze.Size().Height), snooze)
+		widget.ShowPopUpMenuAtRelativePosition(fyne.NewMenu("", s.snoozeItems()...), s.window.Canvas(), fyne.NewPos(0, snooze.Size().Height), snooze)
 	}
 	now := newPanel(inset(8, column(0, withActions(lines(p.state, p.reason), p.pause, snooze, strut(2, 0)), p.guestList)))
 	p.scroll = scrolling(now, p.controls)
@@ -76,7 +77,7 @@ func describeDonating(donating api.Donating) (state, reason string) {
 	case donating.State != "open":
 		return "Not donating now", sentence(reason) + "."
 	case donating.Guests > 0:
-		return "Donating now", fmt.Sprintf("Running %s, on up to %s.", wording.Count(donating.Guests, "gridlet"), wording.Count(donating.Slots, "core"))
+		return "Donating now", fmt.Sprintf("Running %s, on up to %s.", wording.Count(donating.Guests, "piece"), wording.Count(donating.Slots, "core"))
 	}
 	return "Ready to help", "Nobody needs this machine at the moment."
 }
@@ -84,7 +85,7 @@ func describeDonating(donating api.Donating) (state, reason string) {
 func (p *donatingPage) showGuests() {
 	p.guestList.Objects = nil
 	for _, guest := range p.guests {
-		doing, color := wording.Count(guest.Running, "gridlet")+" running", moodDonating.color()
+		doing, color := wording.Count(guest.Running, "piece")+" running", moodDonating.color()
 		if guest.Frozen {
 			doing, color = "Stopped for now", moodPaused.color()
 		}
@@ -127,12 +128,6 @@ func (p *donatingPage) showSettings() {
 			field("Network", p.selector("bandwidth", option{"No limit", "0"}, option{"1 MB/s", "1 MB"}, option{"10 MB/s", "10 MB"}, option{"50 MB/s", "50 MB"})),
 			field("Idle after", p.selector("idle_after", option{"1 minute", "1m"}, option{"3 minutes", "3m"}, option{"10 minutes", "10m"}, option{"30 minutes", "30m"})),
 			field("Too hot above", p.selector("max_temperature", option{"70 °C", "70"}, option{"80 °C", "80"}, option{"90 °C", "90"}))))
-	appearance := &widget.Select{Options: []string{followSystem, light, dark}, Selected: s.preferences.Appearance, OnChanged: func(chosen string) {
-		s.preferences.Appearance = chosen
-		s.savePreferences()
-		s.app.Settings().SetTheme(newTheme(chosen))
-	}}
-	edit := widget.NewButton("Edit all settings…", func() { s.openPath(s.home.Settings()) })
 	consent := s.ownProgramsCheck(p.configure)
 	programs := section("Programs", consent)
 	if !consent.Visible() {
@@ -141,8 +136,7 @@ func (p *donatingPage) showSettings() {
 	p.controls.Objects = []fyne.CanvasObject{
 		programs,
 		section("When", withActions(s.donateChoice(p.configure), battery), inset(8, week), caption("Click or drag to switch hours on and off. Nothing runs here for others in the grey ones.")),
-		section("Limits", inset(4, limits), inset(4, container.NewHBox(edit))),
-		section("This app", inset(4, container.NewGridWithColumns(2, fields(field("Appearance", appearance)), s.loginCheck()))),
+		section("Limits", inset(4, limits)),
 	}
 	p.scroll.Refresh()
 }
@@ -179,7 +173,7 @@ func valueOf(options []option, label string) string {
 
 func (p *donatingPage) selector(key string, options ...option) fyne.CanvasObject {
 	all, chosen := labels(options, fmt.Sprint(p.values[key]))
-	return &widget.Select{Options: all, Selected: chosen, OnChanged: func(label string) { p.configure(key, valueOf(options, label)) }}
+	return newDropDown(all, chosen, func(label string) { p.configure(key, valueOf(options, label)) })
 }
 
 func (s *shell) donateChoice(configure func(key string, words ...string)) fyne.CanvasObject {
@@ -192,10 +186,6 @@ func (s *shell) donateChoice(configure func(key string, words ...string)) fyne.C
 	return &widget.RadioGroup{Options: all, Selected: chosen, Horizontal: true, Required: true, OnChanged: func(label string) {
 		configure("donate", valueOf(options, label))
 	}}
-}
-
-func (s *shell) loginCheck() fyne.CanvasObject {
-	return &widget.Check{Text: "Start Zing when I log in", Checked: startsAtLogin(), OnChanged: func(on bool) { s.report(setStartAtLogin(on)) }}
 }
 
 // ownProgramsCheck is the switch for allow_any. Only Linux can run members' programs, so elsewhere it is hidden.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -12,48 +13,70 @@ import (
 	"fyne.io/fyne/v2/layout"
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
+	"github.com/dustin/go-humanize"
 	"github.com/kballard/go-shellquote"
 
 	"zing/agent/api"
 	"zing/ui/wording"
 )
 
-// form turns files and one of an app's presets into jobs.
+// form turns files and one of a task's presets into a job, or has a folder watched.
 type form struct {
 	*sheet
-	app   api.App
-	order api.Order
+	task   api.Task
+	preset api.Preset
+	order  api.Order
 	// outdate drops the answers to what the form said before.
 	outdate context.CancelFunc
 
-	fields                           *fyne.Container
-	files, output, estimate, command *widget.Label
-	presets                          *widget.Select
-	preview                          *fyne.Container
-	problem                          *notice
-	run                              *widget.Button
-	typed                            string
+	fields                                  *fyne.Container
+	files, leftOut, output, estimate, typed *widget.Label
+	presets                                 *dropDown
+	preview, command                        *fyne.Container
+	problem                                 *notice
+	run, watch                              *button
+	commandLine                             string
 }
 
-func showForm(s *shell, app api.App, paths []string) {
+func showForm(s *shell, task api.Task, paths []string) {
 	f := &form{
-		app: app, order: api.Order{App: app.Name, Paths: paths, Umask: s.umask}, outdate: func() {},
+		task: task, order: api.Order{Paths: paths, Umask: s.umask}, outdate: func() {},
 		fields: container.New(layout.NewFormLayout()), problem: newProblem(),
-		files:  &widget.Label{Truncation: fyne.TextTruncateEllipsis},
-		output: &widget.Label{Truncation: fyne.TextTruncateEllipsis}, estimate: prose(""), command: code(""),
+		files: &widget.Label{Truncation: fyne.TextTruncateEllipsis}, leftOut: prose(""),
+		output: &widget.Label{Truncation: fyne.TextTruncateEllipsis}, estimate: prose(""), typed: code(""),
 	}
-	f.presets = widget.NewSelect(nil, func(string) { f.pick(app.Presets[f.presets.SelectedIndex()]) })
-	for _, preset := range app.Presets {
-		f.presets.Options = append(f.presets.Options, preset.Name)
+	f.leftOut.SizeName, f.leftOut.Hidden = theme.SizeNameCaptionText, true
+	f.presets = newDropDown(nil, "", func(string) { f.pick(task.Presets[f.presets.SelectedIndex()]) })
+	for _, preset := range task.Presets {
+		f.presets.Options = append(f.presets.Options, preset.Label)
+	}
+	f.command = container.NewStack(well(withActions(f.typed, s.copyButton(func() string { return f.commandLine }))))
+	f.command.Hide()
+	unfold := quiet("Show the command", nil)
+	unfold.OnTapped = func() {
+		showIf(!f.command.Visible(), f.command)
+		unfold.SetText(map[bool]string{true: "Hide the command", false: "Show the command"}[f.command.Visible()])
+		f.fit()
 	}
 	f.preview = column(0,
 		container.NewBorder(nil, nil, inset(4, widget.NewIcon(theme.NewDisabledResource(theme.HistoryIcon()))), nil, f.estimate),
-		well(withActions(f.command, s.copyButton(func() string { return f.typed }))))
-	f.run = primary("Run", f.place)
-	f.sheet = s.showSheet(app.Title, column(6, f.fields, f.problem.Container, f.preview), "Cancel", f.run)
+		container.NewHBox(unfold), f.command)
+	f.run, f.watch = primary("Run", f.place), newIconButton("Watch folder", theme.VisibilityIcon(), f.startWatching)
+	f.sheet = s.showSheet(task.Title, column(6, f.fields, f.problem.Container, f.preview), "Cancel", f.watch, f.run)
 	f.onDrop = f.add
-	f.presets.SetSelectedIndex(0)
+	f.presets.SetSelectedIndex(firstPreset(task, s.preferences.Presets[task.Title]))
 }
+
+// firstPreset is the one that was used last, unless another takes more of the files.
+func firstPreset(task api.Task, last string) int {
+	suits := func(preset api.Preset) bool { return preset.Install == "" && preset.Fitting == task.Fitting }
+	if at := slices.IndexFunc(task.Presets, func(preset api.Preset) bool { return presetKey(preset) == last && suits(preset) }); at >= 0 {
+		return at
+	}
+	return max(0, slices.IndexFunc(task.Presets, suits))
+}
+
+func presetKey(preset api.Preset) string { return preset.App + "/" + preset.Name }
 
 func (f *form) add(paths []string) {
 	f.order.Paths = slices.Concat(f.order.Paths, paths)
@@ -64,24 +87,31 @@ func field(name string, control fyne.CanvasObject) []fyne.CanvasObject {
 	return []fyne.CanvasObject{&widget.Label{Text: wording.Printable(name), Importance: widget.LowImportance}, control}
 }
 
-// pick lays out the fields of a preset.
+// pick lays out the fields of a preset, as they were last filled in.
 func (f *form) pick(preset api.Preset) {
 	s, addOne := f.shell, func(path string) { f.add([]string{path}) }
-	f.order.Preset, f.order.Values = preset.Name, map[string]string{}
-	rows := slices.Concat(
-		field("Files", withActions(f.files,
-			widget.NewButton("Add file…", func() { s.chooseFile(addOne) }), widget.NewButton("Add folder…", func() { s.chooseFolder(addOne) }))),
-		field("Task", column(-4, f.presets, caption(preset.About))))
+	f.preset, f.order.App, f.order.Preset, f.order.Values = preset, preset.App, preset.Name, map[string]string{}
+	rows := field("Files", column(-10, withActions(f.files,
+		newButton("Add file…", func() { s.chooseFile(addOne) }), newButton("Add folder…", func() { s.chooseFolder(addOne) })), f.leftOut))
+	if len(f.task.Presets) > 1 {
+		rows = append(rows, field("How", column(-4, f.presets, caption(preset.About)))...)
+	}
 	for _, parameter := range preset.Parameters {
+		last, known := s.preferences.Values[presetKey(preset)][parameter.Name]
+		if known && (len(parameter.Choices) == 0 || slices.Contains(parameter.Choices, last)) {
+			parameter.Default, f.order.Values[parameter.Name] = last, last
+		}
 		rows = append(rows, field(parameter.Label, f.control(parameter))...)
 	}
-	change := widget.NewButton("Change folder…", func() {
+	change := newButton("Change folder…", func() {
 		s.chooseFolder(func(path string) {
 			f.order.Folder = path
 			f.changed()
 		})
 	})
-	change.Hidden = preset.Beside
+	if change.Hidden = preset.Beside; preset.Beside {
+		f.order.Folder = ""
+	}
 	f.fields.Objects = append(rows, field("Result", withActions(f.output, change))...)
 	f.fields.Refresh()
 	f.changed()
@@ -95,78 +125,98 @@ func (f *form) control(parameter api.Parameter) fyne.CanvasObject {
 		f.changed()
 	}
 	if len(parameter.Choices) > 0 {
-		return &widget.Select{Options: parameter.Choices, Selected: parameter.Default, OnChanged: set}
+		return newDropDown(parameter.Choices, parameter.Default, set)
 	}
-	entry := widget.NewEntry()
-	entry.SetText(parameter.Default)
-	entry.OnChanged, entry.OnSubmitted = set, func(string) { f.typedKey(fyne.KeyReturn) }
+	text := newEntry(parameter.Default)
+	text.OnChanged, text.OnSubmitted = set, func(string) { f.typedKey(fyne.KeyReturn) }
 	if parameter.File {
-		return withActions(entry, widget.NewButton("Choose…", func() { f.shell.chooseFile(entry.SetText) }))
+		return withActions(text, newButton("Choose…", func() { f.shell.chooseFile(text.SetText) }))
 	}
-	return entry
+	return text
+}
+
+func isOneFolder(paths []string) bool {
+	if len(paths) != 1 {
+		return false
+	}
+	info, err := os.Stat(paths[0])
+	return err == nil && info.IsDir()
 }
 
 // changed asks the agent what the form now means. Run stays off until that is shown.
 func (f *form) changed() {
+	defer f.fit()
 	f.outdate()
 	f.run.Disable()
-	if len(f.order.Paths) == 0 {
-		setText(f.files, "Drop files here")
+	showIf(f.preset.Install == "" && isOneFolder(f.order.Paths), f.watch)
+	if setText(f.files, "Drop files or folders here"); len(f.order.Paths) > 0 {
+		setText(f.files, namePaths(f.order.Paths))
+	}
+	if f.problem.say(f.preset.Install); len(f.order.Paths) == 0 || f.preset.Install != "" {
 		f.preview.Hide()
-		f.fit()
 		return
 	}
 	var ctx context.Context
 	ctx, f.outdate = context.WithCancel(f.ctx)
-	setText(f.files, namePaths(f.order.Paths))
-	f.fit()
-	call(ctx, f.shell, api.Compose, f.order, func(made []api.Submission, err error) {
+	call(ctx, f.shell, api.Compose, f.order, func(draft api.Draft, err error) {
 		defer f.fit()
-		if showIf(err == nil, f.preview); err != nil {
-			setText(f.output, "")
-			f.problem.say(explain(err))
-			return
+		if showIf(draft.LeftOut.Count > 0, f.leftOut); draft.LeftOut.Count > 0 {
+			setText(f.leftOut, sentence(draft.LeftOut.Describe()))
 		}
-		f.problem.say("")
-		f.run.Enable()
-		f.describe(made)
-		call(ctx, f.shell, api.Plan, made[0], func(forecast api.Forecast, err error) {
-			if err != nil {
-				setText(f.estimate, "No estimate: "+err.Error())
-			} else {
-				setText(f.estimate, describeForecast(forecast, len(made)))
-			}
-			f.fit()
-		})
+		showIf(err == nil && draft.First != nil, f.preview)
+		switch setText(f.output, ""); {
+		case err != nil:
+			f.problem.say(explain(err))
+		case draft.Files == 0:
+			f.problem.say(fmt.Sprintf("Nothing is left to do. The results of %s are in %s.", wording.Count(draft.Done, "file"), filepath.Base(draft.Folder)))
+		default:
+			f.run.Enable()
+			f.describe(ctx, draft)
+		}
 	})
 }
 
-func (f *form) describe(made []api.Submission) {
-	var outputs []string
-	for _, submission := range made {
-		outputs = append(outputs, submission.Origin.Output)
+func (f *form) describe(ctx context.Context, draft api.Draft) {
+	if setText(f.output, "In the folder "+filepath.Base(draft.Folder)); draft.First == nil {
+		return
 	}
-	setText(f.output, namePaths(outputs)+", in "+filepath.Base(made[0].Dir))
+	f.commandLine = "zing " + shellquote.Join(draft.First.Argv...)
+	setText(f.typed, f.commandLine)
+	if draft.Batch {
+		setText(f.estimate, describeBatch(draft))
+		return
+	}
+	setText(f.output, filepath.Base(draft.First.Origin.Output)+", in "+filepath.Base(draft.Folder))
 	setText(f.estimate, "Estimating…")
-	f.typed = "zing " + shellquote.Join(made[0].Argv...)
-	setText(f.command, f.typed)
+	call(ctx, f.shell, api.Plan, *draft.First, func(forecast api.Forecast, err error) {
+		if err != nil {
+			setText(f.estimate, "No estimate: "+err.Error())
+		} else {
+			setText(f.estimate, describeForecast(forecast))
+		}
+		f.fit()
+	})
 }
 
-func describeForecast(forecast api.Forecast, files int) string {
-	subject := "Takes"
-	if files > 1 {
-		subject = fmt.Sprintf("The first of %d files takes", files)
+func describeBatch(draft api.Draft) string {
+	text := fmt.Sprintf("%s, %s in all.", wording.Count(draft.Files, "file"), humanize.Bytes(uint64(draft.Bytes)))
+	if draft.Done > 0 {
+		text += fmt.Sprintf(" Skipping %d done earlier.", draft.Done)
 	}
+	return text
+}
+
+func describeForecast(forecast api.Forecast) string {
 	machines := map[string]bool{}
 	for _, cut := range forecast.Gridlets {
 		machines[cut.Peer] = true
 	}
 	switch {
 	case forecast.Whole == "":
-		return fmt.Sprintf("%s about %s on %s, against %s here alone.", subject,
-			wording.Clock(forecast.Seconds), wording.Count(len(machines), "machine"), wording.Clock(forecast.PlainSeconds))
+		return fmt.Sprintf("Takes about %s on %s, against %s here alone.",
+			wording.Duration(forecast.Seconds), wording.Count(len(machines), "machine"), wording.Duration(forecast.PlainSeconds))
 	case forecast.PlainSeconds > 0:
-		return fmt.Sprintf("%s about %s on this machine alone: %s.", subject, wording.Clock(forecast.PlainSeconds), forecast.Whole)
+		return fmt.Sprintf("Takes about %s on this machine alone: %s.", wording.Duration(forecast.PlainSeconds), forecast.Whole)
 	}
 	return "Runs on this machine alone: " + forecast.Whole + "."
 }
@@ -174,13 +224,33 @@ func describeForecast(forecast api.Forecast, files int) string {
 func (f *form) place() {
 	f.outdate()
 	f.run.Disable()
-	call(f.ctx, f.shell, api.Place, f.order, func(ids []string, err error) {
-		if err != nil {
-			f.changed()
-			f.shell.report(err)
-			return
+	call(f.ctx, f.shell, api.Place, f.order, func(id string, err error) {
+		if f.finish(err) {
+			f.shell.jobs.follow(id)
 		}
-		f.close()
-		f.shell.jobs.follow(ids)
 	})
+}
+
+func (f *form) startWatching() {
+	call(f.ctx, f.shell, api.WatchFolder, f.order, func(_ api.WatchedFolder, err error) {
+		if f.finish(err) {
+			f.shell.open(&f.shell.tasks.page)
+		}
+	})
+}
+
+// finish closes the form and remembers it, unless the agent has refused it.
+func (f *form) finish(err error) (accepted bool) {
+	s := f.shell
+	if err != nil {
+		f.changed()
+		s.report(err)
+		return false
+	}
+	f.close()
+	s.preferences.Presets[f.task.Title], s.preferences.Values[presetKey(f.preset)] = presetKey(f.preset), f.order.Values
+	if s.preferences.Version <= preferencesVersion {
+		s.savePreferences()
+	}
+	return true
 }

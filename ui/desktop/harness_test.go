@@ -170,7 +170,7 @@ func seenIn[T fyne.CanvasObject](root fyne.CanvasObject) (found []T) {
 		switch parent := object.(type) {
 		case *fyne.Container:
 			children = parent.Objects
-		case *widget.Label, *widget.Button:
+		case *widget.Label, *button, *widget.Button:
 		case fyne.Widget:
 			children = test.WidgetRenderer(parent).Objects()
 		}
@@ -212,12 +212,12 @@ func find[T fyne.CanvasObject](u *user, what string, matches func(T) bool) (foun
 
 func (u *user) press(text string) {
 	u.Helper()
-	find(u, "the button "+text, func(b *widget.Button) bool { return b.Text == text && !b.Disabled() }).OnTapped()
+	find(u, "the button "+text, func(b *button) bool { return b.Text == text && !b.Disabled() }).OnTapped()
 }
 
 func (u *user) pressIn(row fyne.CanvasObject, text string) {
-	buttons := seenIn[*widget.Button](row)
-	buttons[slices.IndexFunc(buttons, func(b *widget.Button) bool { return b.Text == text })].OnTapped()
+	buttons := seenIn[*button](row)
+	buttons[slices.IndexFunc(buttons, func(b *button) bool { return b.Text == text })].OnTapped()
 }
 
 // submit starts a job as a terminal would with --detach.
@@ -231,34 +231,46 @@ func (u *user) submit(job api.Submission) {
 
 func (u *user) pick(option string) {
 	u.Helper()
-	find(u, "the option "+option, func(s *widget.Select) bool { return slices.Contains(s.Options, option) }).SetSelected(option)
+	find(u, "the option "+option, func(s *dropDown) bool { return slices.Contains(s.Options, option) }).SetSelected(option)
 }
 
 func (u *user) fillIn(text string) {
 	u.Helper()
-	find(u, "an entry", func(*widget.Entry) bool { return true }).SetText(text)
+	find(u, "an entry", func(*entry) bool { return true }).SetText(text)
 }
 
-func (u *user) key(name fyne.KeyName) { u.window.Canvas().OnTypedKey()(&fyne.KeyEvent{Name: name}) }
+// key goes to the control that has the focus, as in a real window.
+func (u *user) key(name fyne.KeyName) {
+	if focused := u.window.Canvas().Focused(); focused != nil {
+		focused.TypedKey(&fyne.KeyEvent{Name: name})
+	} else {
+		u.window.Canvas().OnTypedKey()(&fyne.KeyEvent{Name: name})
+	}
+}
 
-// drop lets go of a file over an app's tile or, with no app, over the sidebar.
+func (t *tile) offers(app string) bool {
+	return t.task.Title == app || slices.ContainsFunc(t.task.Presets, func(preset api.Preset) bool { return preset.App == app })
+}
+
+// drop lets go of a file over the tile of a task or an app or, with neither, over the sidebar.
 func (u *user) drop(app, path string) {
 	u.Helper()
 	var at fyne.Position
 	if app != "" {
-		u.press("Apps")
-		target := find(u, "the tile of "+app, func(t *tile) bool { return t.app.Name == app })
-		u.apps.scroll.ScrollToTop()
-		u.apps.scroll.ScrollToOffset(fyne.NewPos(0, u.app.Driver().AbsolutePositionForObject(target).Y-200))
+		u.press("Tasks")
+		target := find(u, "the tile of "+app, func(t *tile) bool { return t.offers(app) })
+		u.tasks.scroll.ScrollToTop()
+		u.tasks.scroll.ScrollToOffset(fyne.NewPos(0, u.app.Driver().AbsolutePositionForObject(target).Y-200))
 		at = u.app.Driver().AbsolutePositionForObject(target).AddXY(20, 20)
 	}
 	u.dropped(at, []fyne.URI{storage.NewFileURI(path)})
+	u.await("a sheet", func() bool { return u.sheet != nil })
 }
 
 // look checks that the screen fits the window, and takes its pictures if they are wanted.
 func (u *user) look(name string) {
 	u.Helper()
-	if least := u.window.Content().MinSize(); least.Width > 1000 || least.Height > 600 {
+	if least := u.window.Content().MinSize().Max(u.current.content.MinSize().AddWidthHeight(232, 40)); least.Width > 1000 || least.Height > 600 {
 		u.Errorf("the screen %s needs a window of %v", name, least)
 	}
 	if *shots == "" {

@@ -17,6 +17,7 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"zing/agent/api"
+	"zing/ui/wording"
 )
 
 // jobView shows one job in full.
@@ -32,47 +33,52 @@ type jobView struct {
 
 	name, state, remark, said    *widget.Label
 	progress                     *chart
-	pause, resume, cancel, retry *widget.Button
-	result, folder, watch        *widget.Button
+	pause, resume, cancel, retry *button
+	result, folder, watch        *button
 	problem                      *notice
 	saidCard, sketchCard         *panel
 	sketch                       *canvas.Image
 	sketched                     []byte
 	work                         *workView
 	steps                        *stepsView
+	files                        *filesView
 }
 
 // details are what the stream of jobs leaves out.
 type details struct {
 	trail        api.Trail
 	sketch, said []byte
+	files        api.FileNews
 }
 
 func newJobView(s *shell) *jobView {
 	v := &jobView{
 		shell: s, stop: func() {}, name: title(""), state: &widget.Label{Truncation: fyne.TextTruncateEllipsis}, remark: prose(""), said: code(""),
-		problem: newProblem(), sketch: &canvas.Image{FillMode: canvas.ImageFillContain}, work: newWorkView(), steps: newStepsView(),
+		problem: newProblem(), sketch: &canvas.Image{FillMode: canvas.ImageFillContain}, work: newWorkView(), steps: newStepsView(), files: newFilesView(s),
 	}
 	v.name.SizeName, v.remark.SizeName = theme.SizeNameSubHeadingText, theme.SizeNameCaptionText
 	v.sketch.SetMinSize(fyne.NewSize(0, 190))
 	v.progress = newChart(8, func(p painter) { p.progress(v.job) })
-	steer := func(text string, icon fyne.Resource, endpoint api.Endpoint[string, api.Nothing]) *widget.Button {
-		return widget.NewButtonWithIcon(text, icon, func() { act(s, endpoint, v.job.ID, nil) })
+	steer := func(text string, icon fyne.Resource, endpoint api.Endpoint[string, api.Nothing]) *button {
+		return newIconButton(text, icon, func() { act(s, endpoint, v.job.ID, nil) })
 	}
 	v.pause, v.resume = steer("Pause", theme.MediaPauseIcon(), api.Pause), steer("Resume", theme.MediaPlayIcon(), api.Resume)
-	v.cancel = widget.NewButtonWithIcon("Cancel job", theme.CancelIcon(), func() {
-		id := v.job.ID
-		s.confirm("Cancel this job?", "The work done so far is thrown away.", "Throw it away", func() { act(s, api.Cancel, id, nil) })
+	v.cancel = newIconButton("Cancel job", theme.CancelIcon(), func() {
+		id, consequence := v.job.ID, "The work done so far is thrown away."
+		if v.job.Batch != nil {
+			consequence = "The files that are finished stay, and the rest are left undone."
+		}
+		s.confirm("Stop this job for good?", consequence, "Keep it", "Stop it", func() { act(s, api.Cancel, id, nil) })
 	})
-	v.retry = widget.NewButtonWithIcon("Try again", theme.ViewRefreshIcon(), func() { s.retry(api.Repeat{ID: v.job.ID}) })
+	v.retry = newIconButton("Try again", theme.ViewRefreshIcon(), func() { s.retry(api.Repeat{ID: v.job.ID}) })
 	v.result = primary("Open result", func() { act(s, api.Result, v.job.ID, s.openResult) })
-	v.folder = widget.NewButtonWithIcon("Open folder", theme.FolderOpenIcon(), func() { s.openPath(v.job.Dir) })
-	v.watch = widget.NewButtonWithIcon("Play so far", theme.VisibilityIcon(), func() { s.openPath(v.job.Preview) })
+	v.folder = newIconButton("Open folder", theme.FolderOpenIcon(), func() { s.openPath(resultFolder(v.job)) })
+	v.watch = newIconButton("Play so far", theme.VisibilityIcon(), func() { s.openPath(v.job.Preview) })
 
 	summary := newPanel(inset(8, column(-4, lines(v.name, v.state), inset(8, v.progress), v.remark,
 		inset(8, container.NewHBox(v.result, v.retry, v.folder, v.pause, v.resume, v.watch, v.cancel)))))
 	v.saidCard, v.sketchCard = section("What the app said last", well(v.said)), newPanel(inset(12, v.sketch))
-	v.content = scrolling(summary, v.problem.Container, v.saidCard, v.sketchCard, v.steps.card, v.work.content)
+	v.content = scrolling(summary, v.problem.Container, v.saidCard, v.sketchCard, v.steps.card, v.files.card, v.work.content)
 	return v
 }
 
@@ -89,10 +95,10 @@ func (s *shell) openResult(product api.Product) {
 func (s *shell) retry(wish api.Repeat) {
 	act(s, api.Retry, wish, func(repeated api.Repeated) {
 		if len(repeated.Exists) == 0 {
-			s.jobs.follow(repeated.IDs)
+			s.jobs.follow(repeated.IDs[0])
 			return
 		}
-		s.confirm("Replace "+namePaths(repeated.Exists)+"?", "The job writes over what is there now.", "Replace", func() {
+		s.confirm("Replace "+namePaths(repeated.Exists)+"?", "The job writes over what is there now.", "Keep it", "Replace", func() {
 			s.retry(api.Repeat{ID: wish.ID, Replace: true})
 		})
 	})
@@ -102,6 +108,7 @@ func (v *jobView) show(job api.Job) {
 	before := v.job
 	if v.job = job; job.ID != before.ID {
 		v.work.trail, v.sketched = api.Trail{}, nil
+		v.files.reset(job.ID)
 		v.sketchCard.Hide()
 		v.content.ScrollToTop()
 	}
@@ -113,9 +120,9 @@ func (v *jobView) show(job api.Job) {
 	showIf(job.State == api.Paused, v.resume)
 	showIf(running && job.Preview != "" && job.Gridlets > 0, v.watch)
 	showIf(!job.State.Ended(), v.cancel)
-	showIf(job.State == api.Done, v.result)
+	showIf(job.State == api.Done && job.Batch == nil, v.result)
 	showIf(job.State.Ended() && job.State != api.Done, v.retry)
-	showIf(job.State.Ended(), v.folder)
+	showIf(job.State.Ended() && job.Batch == nil || job.Batch != nil && job.Batch.Done+job.Batch.Skipped > 0, v.folder)
 	if job.ID != before.ID || job.State != before.State {
 		v.stop()
 		v.ctx, v.stop = context.WithCancel(v.shell.ctx)
@@ -130,7 +137,17 @@ func (v *jobView) show(job api.Job) {
 	}
 }
 
+func resultFolder(job api.Job) string {
+	if job.Batch != nil {
+		return job.Batch.Folder
+	}
+	return job.Dir
+}
+
 func remark(job api.Job) string {
+	if batch := job.Batch; batch != nil && batch.Files > 0 {
+		return wording.BatchOutcome(*batch) + ". The results are in " + filepath.Base(batch.Folder) + "."
+	}
 	text := "Started " + job.Started.Local().Format("Mon 2 Jan 15:04") + ", in " + filepath.Base(job.Dir) + "."
 	if job.Origin != nil {
 		text = job.Origin.Order.Preset + ", from " + filepath.Base(job.Origin.Order.Paths[0]) + ". " + text
@@ -145,7 +162,8 @@ func (v *jobView) ask() {
 	ctx, client, job := v.ctx, v.shell.client, v.job
 	mark := api.TrailMark{ID: job.ID, Edition: v.work.trail.Edition, Done: len(v.work.trail.Done)}
 	v.asking = true
-	inBackground(ctx, v.shell, func() (details, error) { return fetchDetails(ctx, client, job, mark) }, func(got details, err error) {
+	fileMark := v.files.files.Mark
+	inBackground(ctx, v.shell, func() (details, error) { return fetchDetails(ctx, client, job, mark, fileMark) }, func(got details, err error) {
 		if v.asking = false; err != nil {
 			return
 		}
@@ -155,14 +173,18 @@ func (v *jobView) ask() {
 		v.steps.show(v.job.Steps)
 		v.showFailure(got.said)
 		v.showSketch(got.sketch)
-		if v.settled {
+		if v.files.extend(got.files) || v.settled {
 			v.content.Refresh()
 		}
 	})
 }
 
-func fetchDetails(ctx context.Context, client *api.Client, job api.Job, mark api.TrailMark) (got details, err error) {
+func fetchDetails(ctx context.Context, client *api.Client, job api.Job, mark api.TrailMark, fileMark api.FileMark) (got details, err error) {
 	if got.trail, err = api.Gridlets.Call(ctx, client, mark); err != nil {
+		return got, err
+	}
+	if job.Batch != nil {
+		got.files, err = api.BatchFiles.Call(ctx, client, fileMark)
 		return got, err
 	}
 	if job.State != api.Failed {
@@ -182,7 +204,7 @@ func (v *jobView) showFailure(said []byte) {
 	const mostLines = 8
 	job, last := v.job, lastLines(said, 1)
 	switch {
-	case job.State != api.Failed:
+	case job.State != api.Failed, ranThrough(job):
 		v.problem.say("")
 	case job.Error != "":
 		v.problem.say(sentence(job.Error))

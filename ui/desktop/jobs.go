@@ -47,8 +47,8 @@ func newJobsPage(s *shell) *jobsPage {
 		p.chosen = p.jobs[i].ID
 		p.view.show(p.jobs[i])
 	}
-	p.empty = emptyState(theme.ListIcon(), "No jobs yet", "Drop a file on an app, and watch the work here.",
-		primary("Pick an app", func() { s.open(&s.apps.page) }))
+	p.empty = emptyState(theme.ListIcon(), "No jobs yet", "Drop files on a task, and watch the work here.",
+		primary("Pick a task", func() { s.open(&s.tasks.page) }))
 	p.full = container.NewBorder(nil, nil, container.NewStack(strut(230, 0), p.list), nil, p.view.content)
 	p.full.Hide()
 	p.page = page{
@@ -115,20 +115,26 @@ func (p *jobsPage) changed(job api.Job) {
 	}
 }
 
-// announce notifies of a job's end. A batch that goes well gets one notification.
+// announce notifies of a job's end.
 func (p *jobsPage) announce(job api.Job) {
-	more := job.Origin != nil && slices.ContainsFunc(p.jobs, func(other api.Job) bool {
-		return other.State == api.Running && other.Origin != nil && other.Origin.Batch == job.Origin.Batch
-	})
-	if job.State == api.Cancelled || job.Origin == nil && job.Seconds < noticeAfter || job.State == api.Done && more {
+	if job.State == api.Cancelled || job.Origin == nil && job.Batch == nil && job.Seconds < noticeAfter {
 		return
 	}
-	p.shell.announce(wording.Printable(jobName(job)), standing(job))
+	text := standing(job)
+	if ranThrough(job) {
+		text = wording.BatchOutcome(*job.Batch) + ", in " + wording.Duration(job.Seconds)
+	}
+	p.shell.announce(wording.Printable(jobName(job)), text)
 }
 
-// follow shows the first of the jobs that were just placed.
-func (p *jobsPage) follow(ids []string) {
-	p.chosen = ids[0]
+// ranThrough tells a batch that has come to the end of its files, though some may have failed.
+func ranThrough(job api.Job) bool {
+	return job.State.Ended() && job.Batch != nil && job.Batch.Files > 0 && job.Batch.Left() == 0
+}
+
+// follow shows a job that was just placed.
+func (p *jobsPage) follow(id string) {
+	p.chosen = id
 	if s := p.shell; s.window.Content() != s.frame {
 		s.window.SetContent(s.frame)
 	}
@@ -156,6 +162,9 @@ func (p *jobsPage) redraw() {
 }
 
 func jobName(job api.Job) string {
+	if job.Batch != nil {
+		return job.Batch.Source + ": " + job.Batch.Preset
+	}
 	if job.Origin != nil {
 		return filepath.Base(job.Origin.Output)
 	}
@@ -169,9 +178,11 @@ func standing(job api.Job) string {
 	percent := fmt.Sprintf("%d%%", min(99, int(100*job.Fraction)))
 	switch {
 	case job.State == api.Done && job.PlainSeconds-job.Seconds >= 1:
-		return "Done in " + wording.Clock(job.Seconds) + ", saving about " + wording.Clock(job.PlainSeconds-job.Seconds)
+		return "Done in " + wording.Duration(job.Seconds) + ", saving about " + wording.Duration(job.PlainSeconds-job.Seconds)
 	case job.State == api.Done:
-		return "Done in " + wording.Clock(job.Seconds)
+		return "Done in " + wording.Duration(job.Seconds)
+	case job.State == api.Failed && ranThrough(job):
+		return fmt.Sprintf("%d of %s failed", job.Batch.Failed, wording.Count(job.Batch.Files, "file"))
 	case job.State == api.Paused:
 		return "Paused at " + percent
 	case job.State != api.Running:
@@ -179,9 +190,9 @@ func standing(job api.Job) string {
 	case job.Waiting:
 		return "Waiting for its turn"
 	case job.Whole != "":
-		return "Running on this machine"
+		return "Running here for " + wording.Duration(max(job.Seconds, time.Since(job.Started).Seconds()))
 	case job.SecondsLeft > 0:
-		return percent + ", " + wording.Clock(job.SecondsLeft) + " left"
+		return percent + ", " + wording.Duration(job.SecondsLeft) + " left"
 	case job.Units == 0:
 		return "Starting"
 	}
@@ -220,6 +231,10 @@ func stateIcon(state api.State) fyne.Resource {
 	switch state {
 	case api.Running:
 		return theme.NewPrimaryThemedResource(theme.MediaPlayIcon())
+	case api.Waiting:
+		return theme.NewDisabledResource(theme.MoreHorizontalIcon())
+	case api.Unchanged:
+		return theme.NewDisabledResource(theme.ConfirmIcon())
 	case api.Paused:
 		return theme.NewDisabledResource(theme.MediaPauseIcon())
 	case api.Done:

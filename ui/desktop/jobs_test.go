@@ -63,17 +63,18 @@ func TestChosenFileGetsItsAppsAndForm(t *testing.T) {
 		label := find(u, name, func(l *widget.Label) bool { return l.Text == name })
 		test.TapCanvas(u.window.Canvas(), u.app.Driver().AbsolutePositionForObject(label).AddXY(10, 10))
 		u.look("chooser")
-		u.press("Open")
+		find(u, "Open", func(b *widget.Button) bool { return b.Text == "Open" && !b.Disabled() }).OnTapped()
 	}
 	u.press("Choose a file…")
 	choose("a.log")
-	u.reads("Apps for a.log")
-	find(u, "the tile", func(t *tile) bool { return t.app.Name == "xz" }).Tapped(nil)
+	u.reads("Tasks for a.log")
+	find(u, "the tile", func(t *tile) bool { return t.offers("xz") }).Tapped(nil)
+	u.pick("Compress with XZ")
 	u.press("Add file…")
 	choose("b.log")
-	u.reads("a.log.xz and 1 more")
+	u.reads("a.log and 1 more", "2 files")
 	u.press("Run")
-	u.await("both jobs", func() bool { return len(u.jobs.jobs) == 2 && u.jobs.running() == 0 })
+	u.reads("2 files done")
 	if text := run(t, "xz", "-dc", filepath.Join(home, "a.log.xz"), filepath.Join(home, "b.log.xz")); text != "ab" {
 		t.Errorf("the results hold %q", text)
 	}
@@ -114,13 +115,13 @@ func TestManyAppsAreSearchedOrShownInBatches(t *testing.T) {
 	u := newLoneUser(t, m)
 	last := fmt.Sprint("app", 9+pageTiles)
 	u.fillIn(" " + strings.ToUpper(last))
-	u.await("one tile", func() bool { return len(seen[*tile](u)) == 1 && seen[*tile](u)[0].app.Name == last })
+	u.await("one tile", func() bool { return len(seen[*tile](u)) == 1 && seen[*tile](u)[0].offers(last) })
 	u.fillIn("nonesuch")
-	u.reads("No app matches")
+	u.reads("No task matches")
 	u.fillIn("")
 	u.look("many-apps")
-	u.press(fmt.Sprintf("Show more (%d left)", len(u.apps.apps)-pageTiles))
-	if shown := len(seen[*tile](u)); shown != min(2*pageTiles, len(u.apps.apps)) {
-		t.Errorf("%d of %d apps are shown", shown, len(u.apps.apps))
+	u.press(fmt.Sprintf("Show more (%d left)", len(u.tasks.tasks)-pageTiles))
+	if shown := len(seen[*tile](u)); shown != min(2*pageTiles, len(u.tasks.tasks)) {
+		t.Errorf("%d of %d apps are shown", shown, len(u.tasks.tasks))
 	}
 }

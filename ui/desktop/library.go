@@ -25,28 +25,28 @@ type libraryPage struct {
 	offers         int
 	entries, shown []repository.Entry
 
-	search      *widget.Entry
-	check       *widget.Button
+	search      *entry
+	check       *button
 	list        *widget.List
 	problem     *notice
 	empty, full fyne.CanvasObject
 }
 
 func newLibraryPage(s *shell) *libraryPage {
-	p := &libraryPage{shell: s, search: widget.NewEntry(), problem: newNotice(theme.ColorNameWarning)}
+	p := &libraryPage{shell: s, search: newEntry(""), problem: newNotice(theme.ColorNameWarning)}
 	p.search.PlaceHolder, p.search.OnChanged = "Search", func(string) { p.filter() }
-	p.check = widget.NewButtonWithIcon("Check for updates", theme.ViewRefreshIcon(), func() { p.ask(api.DescriptorQuery{Fetch: true, Ask: true}) })
+	p.check = newIconButton("Check for updates", theme.ViewRefreshIcon(), func() { p.ask(api.DescriptorQuery{Fetch: true, Ask: true}) })
 	p.list = widget.NewList(func() int { return len(p.shown) }, p.newRow, func(i int, row fyne.CanvasObject) { row.(*entryRow).show(p.shown[i]) })
 	p.list.HideSeparators, p.list.OnSelected = true, p.list.Unselect
-	p.empty = emptyState(theme.DownloadIcon(), "Nothing on offer yet",
-		"A descriptor teaches Zing to share one more app. Those in your repositories, and those that members publish, appear here.",
+	p.empty = emptyState(theme.DownloadIcon(), "Nothing to add yet",
+		"The tasks that come with Zing need nothing from here. For more apps, add a repository of descriptors: small files that teach Zing to share an app. Those that members publish appear by themselves.",
 		primary("Add a repository", p.addRepository))
 	p.full = container.NewBorder(column(0, p.search, strut(0, 4)), nil, nil, nil, newPanel(inset(6, p.list)))
 	p.full.Hide()
 	p.page = page{
 		name: "Library", icon: theme.DownloadIcon(), enter: func() { p.ask(api.DescriptorQuery{Ask: true}) }, refresh: func() {},
-		content: framed("Library", "Descriptors for more apps.", container.NewBorder(p.problem.Container, nil, nil, nil, container.NewStack(p.empty, p.full)),
-			widget.NewButton("Repositories…", p.showRepositories), p.check),
+		content: framed("Library", "Teach Zing more apps.", container.NewBorder(p.problem.Container, nil, nil, nil, container.NewStack(p.empty, p.full)),
+			newButton("Repositories…", p.showRepositories), p.check),
 	}
 	return p
 }
@@ -87,6 +87,7 @@ func (p *libraryPage) ask(query api.DescriptorQuery) {
 		p.problem.say(strings.Join(catalogue.Problems[:min(len(catalogue.Problems), mostProblems)], "; "))
 		// What awaits an answer comes first.
 		urgency := map[repository.State]int{repository.Offered: 2, repository.Update: 1}
+		catalogue.Entries = slices.DeleteFunc(catalogue.Entries, func(e repository.Entry) bool { return e.State == repository.Shipped })
 		p.entries = slices.SortedStableFunc(slices.Values(catalogue.Entries), func(a, b repository.Entry) int { return urgency[b.State] - urgency[a.State] })
 		showIf(len(p.entries) == 0, p.empty)
 		showIf(len(p.entries) > 0, p.full)
@@ -119,7 +120,7 @@ func (p *libraryPage) showRepositories() {
 		var sh *sheet
 		rows := column(0, prose("What you installed from a repository stays if you forget it."))
 		for _, origin := range origins {
-			rows.Add(withActions(lines(title(origin.Name), caption(origin.Location)), widget.NewButton("Forget", func() {
+			rows.Add(withActions(lines(title(origin.Name), caption(origin.Location)), newButton("Forget", func() {
 				sh.close()
 				act(s, api.ForgetRepository, origin.Name, func(api.Nothing) { p.reload() })
 			})))
@@ -169,13 +170,13 @@ type entryRow struct {
 	widget.BaseWidget
 	entry              repository.Entry
 	name, about, state *widget.Label
-	take, drop         *widget.Button
+	take, drop         *button
 }
 
 func (p *libraryPage) newRow() fyne.CanvasObject {
 	s, r := p.shell, &entryRow{name: title(""), about: caption(""), state: tag("")}
 	r.take = primary("", func() { act(s, api.ReviewDescriptor, r.entry.Choice(), p.review) })
-	r.drop = widget.NewButton("", func() { act(s, api.RemoveDescriptor, r.entry.Name, func(api.Nothing) { p.reload() }) })
+	r.drop = newButton("", func() { act(s, api.RemoveDescriptor, r.entry.Name, func(api.Nothing) { p.reload() }) })
 	r.ExtendBaseWidget(r)
 	return r
 }
@@ -197,8 +198,6 @@ func (r *entryRow) show(e repository.Entry) {
 		r.take.Text = "Update…"
 	case repository.Installed:
 		state, r.drop.Text = "Installed from "+e.From, "Uninstall"
-	case repository.Shipped:
-		state = "Built in"
 	case repository.Refused:
 		state = "Can't be installed"
 	}

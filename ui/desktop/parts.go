@@ -65,10 +65,6 @@ func showIf(shown bool, object fyne.CanvasObject) {
 	}
 }
 
-func primary(text string, tapped func()) *widget.Button {
-	return &widget.Button{Text: text, OnTapped: tapped, Importance: widget.HighImportance}
-}
-
 // sentence gives one of the agent's messages a capital.
 func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
@@ -132,7 +128,7 @@ func section(name string, content ...fyne.CanvasObject) *panel {
 }
 
 // emptyState says why there is nothing to see, and offers the next step.
-func emptyState(icon fyne.Resource, headline, advice string, action *widget.Button) fyne.CanvasObject {
+func emptyState(icon fyne.Resource, headline, advice string, action *button) fyne.CanvasObject {
 	name, text := title(headline), prose(advice)
 	name.Alignment, name.SizeName, text.Alignment = fyne.TextAlignCenter, theme.SizeNameSubHeadingText, fyne.TextAlignCenter
 	return container.NewCenter(column(8, container.NewCenter(badge(icon, 64, true)), lines(name, text), container.NewCenter(action), strut(440, 0)))
@@ -229,13 +225,13 @@ func (d *dot) leading() fyne.CanvasObject {
 	return container.New(layout.NewCustomPaddedLayout(0, 0, 10, -4), container.NewCenter(container.NewGridWrap(fyne.NewSquareSize(10), d.circle)))
 }
 
-func (s *shell) copyButton(text func() string) *widget.Button {
-	button := &widget.Button{Icon: theme.ContentCopyIcon(), Importance: widget.LowImportance}
-	button.OnTapped = func() {
+func (s *shell) copyButton(text func() string) *button {
+	b := quiet("", nil)
+	b.Icon, b.OnTapped = theme.ContentCopyIcon(), func() {
 		s.app.Clipboard().SetContent(text())
-		button.SetIcon(theme.ConfirmIcon())
+		b.SetIcon(theme.ConfirmIcon())
 	}
-	return button
+	return b
 }
 
 // well sets code off from its surroundings.
@@ -243,4 +239,18 @@ func well(content fyne.CanvasObject) *panel {
 	p := newPanel(content)
 	p.fill, p.edge = theme.ColorNameInputBackground, ""
 	return p
+}
+
+// fixedMinimum stacks objects, and asks for one size whatever they need. The window grows to what its content asks
+// for, and wrapped text that has no width yet asks for a great height.
+type fixedMinimum fyne.Size
+
+func (f fixedMinimum) MinSize([]fyne.CanvasObject) fyne.Size { return fyne.Size(f) }
+
+func (fixedMinimum) Layout(objects []fyne.CanvasObject, size fyne.Size) {
+	for _, object := range objects {
+		if object.Visible() {
+			object.Resize(size)
+		}
+	}
 }

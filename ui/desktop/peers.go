@@ -55,13 +55,13 @@ func newPeersPage(s *shell) *peersPage {
 	p.full = container.NewBorder(column(0, history, strut(0, 4)), nil, nil, nil, newPanel(inset(6, p.list)))
 	p.full.Hide()
 	self := newPanel(inset(6, withActions(container.NewBorder(nil, nil, inset(4, badge(theme.HomeIcon(), 40, true)), nil, lines(p.self, caption("This machine, as the others see it"))),
-		widget.NewButton("Rename this machine…", p.rename), strut(2, 0))))
+		newButton("Rename this machine…", p.rename), strut(2, 0))))
 	invite := primary("Invite…", p.invite)
 	invite.Icon = theme.ContentAddIcon()
 	p.page = page{
 		name: "Peers", icon: theme.ComputerIcon(), enter: p.askAbilities, refresh: p.ask,
 		content: framed("Peers", "The machines that you work with. Those who help you get your help first.",
-			container.NewBorder(column(0, self, strut(0, 4)), nil, nil, nil, container.NewStack(p.empty, p.full)), widget.NewButton("Join…", p.join), invite),
+			container.NewBorder(column(0, self, strut(0, 4)), nil, nil, nil, container.NewStack(p.empty, p.full)), newButton("Join…", p.join), invite),
 	}
 	return p
 }
@@ -111,9 +111,9 @@ func coreTime(seconds float64) string {
 	case seconds == 0:
 		return "none"
 	case seconds < 1:
-		return "under 1s"
+		return "under 1 s"
 	}
-	return wording.Clock(seconds)
+	return wording.Duration(seconds)
 }
 
 func (p *peersPage) paintDays(paint painter) {
@@ -137,7 +137,7 @@ func (p *peersPage) invite() {
 		var sh *sheet
 		choices := column(4)
 		for _, circle := range circles {
-			choices.Add(widget.NewButton(circle.Name, func() { s.invite(circle.ID, sh.close) }))
+			choices.Add(newButton(circle.Name, func() { s.invite(circle.ID, sh.close) }))
 		}
 		sh = s.showSheet("Invite to which circle?", choices, "Cancel")
 	})
@@ -166,7 +166,7 @@ func (p *peersPage) renamePeer(peer api.Peer) {
 
 func (p *peersPage) remove(peer api.Peer) {
 	s := p.shell
-	s.confirm("Remove "+peer.Name+"?", "It leaves the circle for every member, and needs a new invite to come back.", "Remove it", func() {
+	s.confirm("Remove "+peer.Name+"?", "It leaves the circle for every member, and needs a new invite to come back.", "Keep it", "Remove it", func() {
 		act(s, api.Remove, api.Membership{Member: peer.ID}, func([]api.Removal) { s.refresh() })
 	})
 }
@@ -187,8 +187,8 @@ func (p *peersPage) newRow() fyne.CanvasObject {
 }
 
 func (r *memberRow) CreateRenderer() fyne.WidgetRenderer {
-	rename := &widget.Button{Text: "Rename…", Importance: widget.LowImportance, OnTapped: func() { r.page.renamePeer(r.peer) }}
-	remove := &widget.Button{Text: "Remove…", Importance: widget.LowImportance, OnTapped: func() { r.page.remove(r.peer) }}
+	rename := quiet("Rename…", func() { r.page.renamePeer(r.peer) })
+	remove := quiet("Remove…", func() { r.page.remove(r.peer) })
 	return widget.NewSimpleRenderer(withActions(container.NewBorder(nil, nil, r.dot.leading(), nil, lines(r.name, r.state)),
 		container.NewStack(strut(150, 0), lines(r.given, r.received)), container.NewCenter(rename), container.NewCenter(remove)))
 }

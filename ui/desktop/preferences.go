@@ -22,6 +22,9 @@ type preferences struct {
 	Version    int    `json:"version"`
 	Welcomed   bool   `json:"welcomed"`
 	Appearance string `json:"appearance"`
+	// Presets holds each task's last preset, and Values what was last filled in for each preset.
+	Presets map[string]string            `json:"presets,omitempty"`
+	Values  map[string]map[string]string `json:"values,omitempty"`
 }
 
 func preferencesPath(at home.Home) string { return filepath.Join(at.Data, "desktop.json") }
@@ -31,6 +34,9 @@ func readPreferences(at home.Home) (preferences, error) {
 	data, err := os.ReadFile(preferencesPath(at))
 	if err == nil {
 		err = json.Unmarshal(data, &read)
+	}
+	if read.Presets == nil || read.Values == nil {
+		read.Presets, read.Values = map[string]string{}, map[string]map[string]string{}
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return read, fmt.Errorf("can't read %s (%w); delete it to start afresh", preferencesPath(at), err)

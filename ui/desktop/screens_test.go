@@ -80,12 +80,12 @@ func TestDroppedVideoIsConvertedBesideItsEarlierResult(t *testing.T) {
 	earlier, clip := write(t, filepath.Join(dir, "harbour-small.mp4"), "earlier"), filepath.Join(dir, "harbour.mp4")
 	run(t, "ffmpeg", "-f", "lavfi", "-i", "testsrc=s=64x48:d=0.2", clip)
 
-	u.press("Pick an app")
-	u.reads("FFmpeg")
+	u.press("Pick a task")
+	u.reads("Shrink videos", "Resize photos")
 	u.look("apps")
 	u.drop("", clip)
-	u.reads("Apps for harbour.mp4", "FFmpeg", "XZ")
-	if strings.Contains(u.text(), "Tesseract") {
+	u.reads("Tasks for harbour.mp4", "Shrink videos", "Compress files")
+	if strings.Contains(u.text(), "scans") {
 		t.Error("an app for scans was suggested for a video")
 	}
 	u.look("suggestions")
@@ -93,6 +93,7 @@ func TestDroppedVideoIsConvertedBesideItsEarlierResult(t *testing.T) {
 
 	u.drop("ffmpeg", clip)
 	u.pick("High")
+	u.press("Show the command")
 	u.reads("-crf 21", "zing ffmpeg -n -i harbour.mp4", "harbour-small-2.mp4, in Videos", "on this machine alone")
 	u.look("form")
 	u.key(fyne.KeyReturn)
@@ -109,8 +110,9 @@ func TestDroppedVideoIsConvertedBesideItsEarlierResult(t *testing.T) {
 
 	broken := write(t, filepath.Join(dir, "broken.mp4"), "no video")
 	u.drop("ffmpeg", broken)
+	find(u, "the last choice", func(d *dropDown) bool { return d.Selected == "High" })
 	u.press("Run")
-	u.reads("ffmpeg could not finish", "Invalid data")
+	u.reads("broken.mp4 is damaged", "Invalid data")
 	u.look("failed")
 	write(t, broken, string(must(os.ReadFile(clip))))
 	u.press("Try again")
@@ -132,10 +134,11 @@ func TestNewDescriptorsGetTilesAndStayInTheSandbox(t *testing.T) {
 	write(t, filepath.Join(dir, "b.txt"), "b")
 	u.drop("sh", dir)
 	u.fillIn(`-c 'tr a-z A-Z < INPUT > OUTPUT; echo stray > stray'`)
-	u.reads("tr a-z A-Z < a.txt", "a-result.txt and 1 more")
+	u.press("Show the command")
+	u.reads("tr a-z A-Z < "+dir+"/a.txt", "2 files")
 	u.press("Run")
-	u.await("both jobs", func() bool { return len(u.jobs.jobs) == 2 && u.jobs.running() == 0 })
-	if got := run(t, "sh", "-c", `cd "$0" && ls -A | xargs && cat *result*`, dir); got != "a-result.txt a.txt b-result.txt b.txt\nAB" {
+	u.reads("2 files done")
+	if got := run(t, "sh", "-c", `cd "$0" && ls -A | xargs && cat *result*`, dir+"-your-own-arguments"); got != "a-result.txt b-result.txt\nAB" {
 		t.Errorf("the folder holds %q", got)
 	}
 }
@@ -146,13 +149,13 @@ func TestSharedJobShowsItsGridletsAndFavours(t *testing.T) {
 	u := newUser(t, me.home)
 	picture := filepath.Join(t.TempDir(), "dusk.png")
 	run(t, "convert", "-size", "640x400", "-seed", "3", "plasma:orange-navy", "-depth", "8", picture)
-	job := must(api.Compose.Call(t.Context(), me.client, api.Order{App: "imagemagick", Preset: "Sharpen", Paths: []string{picture}}))[0]
+	job := *must(api.Compose.Call(t.Context(), me.client, api.Order{App: "imagemagick", Preset: "Sharpen", Paths: []string{picture}})).First
 	job.RemoteOnly, job.Pieces = true, 6
 	if err := api.Submit.Call(t.Context(), me.client, job, func(api.Event) error { return nil }); err != nil {
 		t.Fatal(err)
 	}
 	u.press("Jobs")
-	u.reads("Done in", "6 gridlets done", "laptop", "attic")
+	u.reads("Done in", "6 pieces done", "laptop", "attic")
 	u.await("the gridlets and the picture", func() bool { return len(u.jobs.view.work.trail.Done) == 6 && u.jobs.view.sketchCard.Visible() })
 	u.look("job")
 
@@ -192,7 +195,7 @@ func TestJobsAreSteeredAndOutlastTheAgent(t *testing.T) {
 	u.press("Resume")
 	u.reads(string(moodWorking))
 	u.press("Cancel job")
-	u.press("Throw it away")
+	u.press("Stop it")
 	u.reads("Cancelled")
 }
 
@@ -222,7 +225,7 @@ func TestOwnerSetsWhenToDonate(t *testing.T) {
 	}
 	panel.item("Resume donating").Action()
 	u.reads("Ready to help")
-	panel.item("Snooze").ChildMenu.Items[0].Action()
+	panel.item("Snooze for an hour").Action()
 	u.reads("Snoozed until")
 
 	// Working hours are dragged off, and then one hour of Sunday is switched off by keyboard.
@@ -243,6 +246,7 @@ func TestOwnerSetsWhenToDonate(t *testing.T) {
 	}
 	u.look("settings")
 
+	u.press("Settings")
 	t.Setenv("ZING_HOME", "/a $b")
 	login := find(u, "start at login", func(c *widget.Check) bool { return strings.Contains(c.Text, "log in") })
 	login.SetChecked(true)
@@ -285,7 +289,7 @@ func TestDescriptorsAreReviewedThenInstalledAndUpdated(t *testing.T) {
 	publish := func(version, flag string) { write(t, filepath.Join(shelf, "rev.yaml"), revDescriptor(version, flag)) }
 	publish("1.0", "")
 	u.press("Library")
-	u.reads("Nothing on offer yet")
+	u.reads("Nothing to add yet")
 	u.press("Add a repository")
 	u.fillIn(shelf)
 	u.press("Add")
@@ -303,12 +307,12 @@ func TestDescriptorsAreReviewedThenInstalledAndUpdated(t *testing.T) {
 	u.look("review")
 	u.press("Update")
 	u.reads("rev 1.1", "Installed from lab")
-	u.press("Apps")
+	u.press("Tasks")
 	u.reads("Reverses each line.")
 	u.press("Library")
 	u.press("Uninstall")
 	u.reads("From lab")
 	u.press("Repositories…")
 	u.press("Forget")
-	u.reads("Nothing on offer yet")
+	u.reads("Nothing to add yet")
 }

@@ -21,7 +21,7 @@ type sheet struct {
 	popUp  *widget.PopUp
 	body   fyne.CanvasObject
 	scroll *container.Scroll
-	last   *widget.Button
+	last   *button
 	// onDrop, if set, takes the files that are dropped while the sheet is on top.
 	onDrop func(paths []string)
 	// ctx ends when the sheet closes.
@@ -32,12 +32,16 @@ type sheet struct {
 const sheetWidth = 600
 
 // showSheet adds a button that only closes the sheet, before any others.
-func (s *shell) showSheet(name string, body fyne.CanvasObject, dismiss string, buttons ...*widget.Button) *sheet {
+func (s *shell) showSheet(name string, body fyne.CanvasObject, dismiss string, buttons ...*button) *sheet {
 	sh := &sheet{shell: s, below: s.sheet, body: body, scroll: container.NewVScroll(body)}
 	sh.ctx, sh.stop = context.WithCancel(s.ctx)
 	row := container.NewHBox(layout.NewSpacer())
-	for _, sh.last = range append([]*widget.Button{widget.NewButton(dismiss, sh.close)}, buttons...) {
-		row.Add(container.NewStack(strut(96, 0), sh.last))
+	for _, sh.last = range append([]*button{newButton(dismiss, sh.close)}, buttons...) {
+		if sh.last.Icon == nil {
+			row.Add(container.NewStack(strut(96, 0), sh.last))
+		} else {
+			row.Add(sh.last)
+		}
 	}
 	head := heading(wording.Printable(name))
 	head.Truncation = fyne.TextTruncateEllipsis
@@ -94,9 +98,9 @@ func explain(err error) string {
 	return sentence(wording.Printable(err.Error()))
 }
 
-func (s *shell) confirm(question, consequence, verb string, agreed func()) {
+func (s *shell) confirm(question, consequence, refusal, verb string, agreed func()) {
 	var sh *sheet
-	sh = s.showSheet(question, prose(consequence), "Cancel", primary(verb, func() {
+	sh = s.showSheet(question, prose(consequence), refusal, primary(verb, func() {
 		sh.close()
 		agreed()
 	}))
@@ -104,8 +108,7 @@ func (s *shell) confirm(question, consequence, verb string, agreed func()) {
 
 // prompt asks for text. The sheet stays, with the reason, until submit has reported success.
 func (s *shell) prompt(name, about, verb, text string, submit func(text string, done func(error))) {
-	entry, problem := widget.NewEntry(), newProblem()
-	entry.SetText(text)
+	entry, problem := newEntry(text), newProblem()
 	var sh *sheet
 	button := primary(verb, nil)
 	button.OnTapped = func() {
@@ -142,6 +145,8 @@ func (s *shell) chooseFolder(chosen func(path string)) {
 }
 
 func (s *shell) showChooser(chooser *dialog.FileDialog) {
+	s.chooser = chooser
+	chooser.SetOnClosed(func() { s.chooser = nil })
 	chooser.SetView(dialog.ListView)
 	chooser.Show()
 	chooser.Resize(s.window.Canvas().Size().SubtractWidthHeight(160, 120))

@@ -9,6 +9,7 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/dialog"
 	"fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
@@ -25,7 +26,7 @@ type page struct {
 	content fyne.CanvasObject
 	// enter, if set, runs as the page comes into view, and refresh then and every second after.
 	enter, refresh func()
-	button         *widget.Button
+	button         *button
 }
 
 // shell is the window and what its pages share. Only the interface's goroutine touches what changes in it.
@@ -55,7 +56,7 @@ type shell struct {
 	// early are files that came before the agent answered.
 	early []string
 
-	apps    *appsPage
+	tasks   *tasksPage
 	jobs    *jobsPage
 	library *libraryPage
 	pages   []*page
@@ -66,12 +67,13 @@ type shell struct {
 	mood    *moodView
 	tray    *tray
 	sheet   *sheet
+	chooser *dialog.FileDialog
 }
 
 func newShell(app fyne.App, at home.Home, do func(func())) *shell {
 	s := &shell{
 		app: app, home: at, opened: time.Now(), client: api.NewClient(at.Socket()), do: do, notify: app.SendNotification,
-		polling: map[string]bool{}, body: container.NewStack(), banner: newNotice(theme.ColorNameWarning), mood: newMoodView(),
+		polling: map[string]bool{}, body: container.New(fixedMinimum{Width: 700, Height: 440}), banner: newNotice(theme.ColorNameWarning), mood: newMoodView(),
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	preferences, err := readPreferences(at)
@@ -80,8 +82,8 @@ func newShell(app fyne.App, at home.Home, do func(func())) *shell {
 	app.SetIcon(moodIdle.icon())
 	s.window = app.NewWindow("Zing")
 
-	s.apps, s.jobs, s.library = newAppsPage(s), newJobsPage(s), newLibraryPage(s)
-	s.pages = []*page{&s.apps.page, &s.jobs.page, &newPeersPage(s).page, &newDonatingPage(s).page, &s.library.page}
+	s.tasks, s.jobs, s.library = newTasksPage(s), newJobsPage(s), newLibraryPage(s)
+	s.pages = []*page{&s.tasks.page, &s.jobs.page, &newPeersPage(s).page, &newDonatingPage(s).page, &s.library.page, newSettingsPage(s)}
 	for _, p := range s.pages {
 		p.content.Hide()
 		s.body.Objects = append(s.body.Objects, p.content)
@@ -101,7 +103,8 @@ func newShell(app fyne.App, at home.Home, do func(func())) *shell {
 func (s *shell) sidebar() fyne.CanvasObject {
 	links := column(4)
 	for _, p := range s.pages {
-		p.button = &widget.Button{Text: p.name, Icon: p.icon, Alignment: widget.ButtonAlignLeading, OnTapped: func() { s.open(p) }}
+		p.button = newIconButton(p.name, p.icon, func() { s.open(p) })
+		p.button.Alignment = widget.ButtonAlignLeading
 		links.Add(p.button)
 	}
 	brand := container.NewHBox(logo(36), heading("Zing"))
@@ -125,7 +128,7 @@ func (s *shell) addKeys() {
 	for i, p := range s.pages {
 		bind(fyne.KeyName(rune('1'+i)), func() { s.open(p) })
 	}
-	bind(fyne.KeyO, s.apps.choose)
+	bind(fyne.KeyO, s.tasks.choose)
 	bind(fyne.KeyQ, s.quit)
 	bind(fyne.KeyW, func() {
 		if s.sheet != nil {
@@ -135,7 +138,9 @@ func (s *shell) addKeys() {
 		}
 	})
 	screen.SetOnTypedKey(func(event *fyne.KeyEvent) {
-		if s.sheet != nil {
+		if s.chooser != nil && event.Name == fyne.KeyEscape {
+			s.chooser.Hide()
+		} else if s.sheet != nil {
 			s.sheet.typedKey(event.Name)
 		}
 	})
@@ -166,13 +171,13 @@ func (s *shell) enter() {
 	s.current.refresh()
 }
 
-// raise shows the window, and suggests apps for any files.
+// raise shows the window, and suggests tasks for any files.
 func (s *shell) raise(paths []string) {
 	s.visible = true
 	s.window.Show()
 	s.window.RequestFocus()
 	s.enter()
-	s.apps.suggest(paths)
+	s.tasks.suggest(paths)
 }
 
 func (s *shell) dropped(at fyne.Position, items []fyne.URI) {
@@ -182,10 +187,10 @@ func (s *shell) dropped(at fyne.Position, items []fyne.URI) {
 	}
 	if s.sheet != nil && s.sheet.onDrop != nil {
 		s.sheet.onDrop(paths)
-	} else if tile := s.apps.tileAt(at); tile != nil {
-		s.apps.use(tile.app, paths)
+	} else if tile := s.tasks.tileAt(at); tile != nil {
+		s.tasks.dropOn(tile.task.Title, paths)
 	} else {
-		s.apps.suggest(paths)
+		s.tasks.suggest(paths)
 	}
 }
 
@@ -219,7 +224,7 @@ func (s *shell) quit() {
 		return
 	}
 	s.raise(nil)
-	s.confirm("Quit while jobs run?", "Shared jobs go on from where they were when you open Zing again. A job that runs on this machine alone has to start over.", "Quit", s.app.Quit)
+	s.confirm("Quit while jobs run?", "Shared jobs go on from where they were when you open Zing again. A job that runs on this machine alone has to start over.", "Stay", "Quit", s.app.Quit)
 }
 
 // close ends the helpers, and the agent if this app started it.

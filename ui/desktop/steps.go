@@ -71,7 +71,7 @@ func stepBox(step api.Step) *panel {
 	case api.Running:
 		state, edge = fmt.Sprintf("Running, %d%%", int(100*step.Fraction)), theme.ColorNamePrimary
 	case api.Done:
-		state, edge = "Done in "+wording.Clock(step.Seconds), theme.ColorNameSuccess
+		state, edge = "Done in "+wording.Duration(step.Seconds), theme.ColorNameSuccess
 	case api.Failed:
 		edge = theme.ColorNameError
 	}

@@ -64,7 +64,7 @@ app:
 `)
 	client := api.NewClient(home.At(at).Socket())
 	agent := agentProcess(t, at, client)
-	id := must(api.Place.Call(t.Context(), client, api.Order{App: app, Preset: "Compress", Paths: []string{input}}))[0]
+	id := must(api.Place.Call(t.Context(), client, api.Order{App: app, Preset: "Compress", Paths: []string{input}}))
 	eventually(t, "half a file", func() bool { return len(must(filepath.Glob(filepath.Join(dir, partial)))) > 0 })
 
 	ended := func() bool { return must(api.Jobs.Call(t.Context(), client, api.Nothing{}))[0].State.Ended() }

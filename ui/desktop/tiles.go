@@ -14,25 +14,27 @@ import (
 	"zing/ui/wording"
 )
 
-// tileGrid shows apps a batch at a time.
+// tileGrid shows tasks a batch at a time.
 type tileGrid struct {
 	content *fyne.Container
-	apps    []api.App
+	tasks   []api.Task
 	tiles   []*tile
 	batch   int
 	fill    fyne.ThemeColorName
-	chosen  func(api.App)
+	chosen  func(api.Task)
 	// grown is called when the user has asked for a further batch.
 	grown func()
+	// scroll follows the focus.
+	scroll *container.Scroll
 
 	cells *fyne.Container
-	more  *widget.Button
+	more  *button
 	none  *widget.Label
 }
 
-func newTileGrid(columns, batch int, fill fyne.ThemeColorName, chosen func(api.App)) *tileGrid {
-	g := &tileGrid{batch: batch, fill: fill, chosen: chosen, cells: container.NewGridWithColumns(columns), none: prose("No app matches. The Library may have one.")}
-	g.more = widget.NewButton("", func() {
+func newTileGrid(columns, batch int, fill fyne.ThemeColorName, chosen func(api.Task)) *tileGrid {
+	g := &tileGrid{batch: batch, fill: fill, chosen: chosen, cells: container.NewGridWithColumns(columns), none: prose("No task matches. The Library may have one.")}
+	g.more = newButton("", func() {
 		g.extend()
 		g.grown()
 	})
@@ -41,21 +43,21 @@ func newTileGrid(columns, batch int, fill fyne.ThemeColorName, chosen func(api.A
 	return g
 }
 
-func (g *tileGrid) show(apps []api.App) {
-	g.apps, g.tiles, g.cells.Objects = apps, nil, nil
+func (g *tileGrid) show(tasks []api.Task) {
+	g.tasks, g.tiles, g.cells.Objects = tasks, nil, nil
 	g.extend()
 }
 
 func (g *tileGrid) extend() {
-	for _, app := range g.apps[len(g.tiles):min(len(g.apps), len(g.tiles)+g.batch)] {
-		t := newTile(app, g.fill, func() { g.chosen(app) })
+	for _, task := range g.tasks[len(g.tiles):min(len(g.tasks), len(g.tiles)+g.batch)] {
+		t := newTile(task, g)
 		g.tiles, g.cells.Objects = append(g.tiles, t), append(g.cells.Objects, inset(3, t))
 	}
-	left := len(g.apps) - len(g.tiles)
-	g.more.Text, g.more.Hidden, g.none.Hidden = fmt.Sprintf("Show more (%d left)", left), left == 0, len(g.apps) > 0
+	left := len(g.tasks) - len(g.tiles)
+	g.more.Text, g.more.Hidden, g.none.Hidden = fmt.Sprintf("Show more (%d left)", left), left == 0, len(g.tasks) > 0
 }
 
-func appIcon(kind string) fyne.Resource {
+func taskIcon(kind string) fyne.Resource {
 	switch kind {
 	case "video":
 		return theme.MediaVideoIcon()
@@ -73,61 +75,78 @@ func appIcon(kind string) fyne.Resource {
 	return theme.ComputerIcon()
 }
 
-// takes says which files an app is for.
-func takes(app api.App) string {
+// takes says which files a task is for.
+func takes(task api.Task) string {
 	const most = 3
 	switch {
-	case !app.Installed:
+	case !task.Installed:
 		return "Not installed"
-	case len(app.Accepts) == 0:
+	case len(task.Accepts) == 0:
 		return "Any file"
-	case len(app.Accepts) > most:
-		return strings.ToUpper(strings.Join(app.Accepts[:most], ", ")) + " and more"
+	case len(task.Accepts) > most:
+		return strings.ToUpper(strings.Join(task.Accepts[:most], ", ")) + " and more"
 	}
-	return strings.ToUpper(strings.Join(app.Accepts, ", "))
+	return strings.ToUpper(strings.Join(task.Accepts, ", "))
 }
 
-// tile is an app to click, to press or to drop files on.
+// tile is a task to click, to press or to drop files on.
 type tile struct {
 	panel
-	app    api.App
-	chosen func()
+	task api.Task
+	grid *tileGrid
 }
 
-func newTile(app api.App, fill fyne.ThemeColorName, chosen func()) *tile {
-	name, about := title(app.Title), prose(wording.Printable(app.About))
+func newTile(task api.Task, grid *tileGrid) *tile {
+	name, about := title(task.Title), prose(wording.Printable(task.About))
 	name.SizeName = theme.SizeNameSubHeadingText
-	if about.Importance = widget.MediumImportance; !app.Installed {
-		name.Importance, about.Importance, about.Text = widget.LowImportance, widget.LowImportance, wording.Printable(app.Install)
+	if about.Importance = widget.MediumImportance; !task.Installed {
+		name.Importance, about.Importance, about.Text = widget.LowImportance, widget.LowImportance, wording.Printable(task.Presets[0].Install)
 	}
 	about.Truncation = fyne.TextTruncateEllipsis
-	head := container.NewBorder(nil, nil, inset(6, badge(appIcon(app.Icon), 44, app.Installed)), nil, column(-17, name, caption(takes(app))))
-	t := &tile{app: app, chosen: chosen}
+	head := container.NewBorder(nil, nil, inset(6, badge(taskIcon(task.Icon), 44, task.Installed)), nil, column(-17, name, caption(takes(task))))
+	t := &tile{task: task, grid: grid}
 	t.content = inset(6, column(-6, head, container.NewStack(strut(190, 56), about)))
-	t.fill, t.edge = fill, theme.ColorNameSeparator
-	if !app.Installed {
-		t.fill = theme.ColorNameBackground
-	}
+	t.paint(false)
 	t.ExtendBaseWidget(t)
 	return t
 }
 
-func (t *tile) outline(edge fyne.ThemeColorName) {
-	t.edge = edge
+func (t *tile) paint(lit bool) {
+	switch t.fill, t.edge = t.grid.fill, theme.ColorNameSeparator; {
+	case lit:
+		t.fill, t.edge = theme.ColorNameSelection, theme.ColorNamePrimary
+	case !t.task.Installed:
+		t.fill = theme.ColorNameBackground
+	}
+}
+
+func (t *tile) light(lit bool) {
+	t.paint(lit)
 	t.Refresh()
 }
 
-func (t *tile) Tapped(*fyne.PointEvent)        { t.chosen() }
-func (t *tile) Cursor() desktop.Cursor         { return desktop.PointerCursor }
-func (t *tile) MouseIn(*desktop.MouseEvent)    { t.FocusGained() }
+func (t *tile) Tapped(*fyne.PointEvent) { t.grid.chosen(t.task) }
+func (t *tile) Cursor() desktop.Cursor  { return desktop.PointerCursor }
+
+// MouseIn also comes while files are dragged over the tile.
+func (t *tile) MouseIn(*desktop.MouseEvent)    { t.light(true) }
 func (t *tile) MouseMoved(*desktop.MouseEvent) {}
-func (t *tile) MouseOut()                      { t.FocusLost() }
-func (t *tile) FocusGained()                   { t.outline(theme.ColorNamePrimary) }
-func (t *tile) FocusLost()                     { t.outline(theme.ColorNameSeparator) }
+func (t *tile) MouseOut()                      { t.light(false) }
+func (t *tile) FocusLost()                     { t.light(false) }
 func (t *tile) TypedRune(rune)                 {}
 
+// FocusGained scrolls the tile into view.
+func (t *tile) FocusGained() {
+	t.light(true)
+	scroll, position := t.grid.scroll, fyne.CurrentApp().Driver().AbsolutePositionForObject
+	top := position(t).Y - position(scroll).Y
+	if by := min(top, max(0, top+t.Size().Height-scroll.Size().Height)); by != 0 {
+		scroll.ScrollToOffset(scroll.Offset.AddXY(0, by))
+	}
+}
+
 func (t *tile) TypedKey(event *fyne.KeyEvent) {
-	if event.Name == fyne.KeySpace || event.Name == fyne.KeyReturn {
-		t.chosen()
+	if !passesEscape(t, event) && (event.Name == fyne.KeySpace || event.Name == fyne.KeyReturn) {
+		t.Tapped(nil)
 	}
 }

@@ -1,6 +1,7 @@
 package desktop
 
 import (
+	"slices"
 	"time"
 
 	"fyne.io/fyne/v2"
@@ -59,16 +60,13 @@ func (t *tray) show(m mood) {
 	}
 	s, first := t.shell, t.mood == ""
 	t.mood, t.held = m, s.status.Donating.Held
-	pause := fyne.NewMenuItem(s.pauseLabel(), s.togglePause)
-	t.host.SetSystemTrayMenu(fyne.NewMenu("Zing",
-		&fyne.MenuItem{Label: string(m), Disabled: true},
+	// The snoozes are no submenu, which xfce4-panel would show empty.
+	t.host.SetSystemTrayMenu(fyne.NewMenu("Zing", slices.Concat([]*fyne.MenuItem{
+		{Label: string(m), Disabled: true},
 		fyne.NewMenuItem("Open Zing", func() { s.raise(nil) }),
 		fyne.NewMenuItemSeparator(),
-		pause,
-		&fyne.MenuItem{Label: "Snooze", ChildMenu: s.snoozeMenu()},
-		fyne.NewMenuItemSeparator(),
-		&fyne.MenuItem{Label: "Quit", IsQuit: true, Action: s.quit},
-	))
+		fyne.NewMenuItem(s.pauseLabel(), s.togglePause),
+	}, s.snoozeItems(), []*fyne.MenuItem{fyne.NewMenuItemSeparator(), {Label: "Quit", IsQuit: true, Action: s.quit}})...))
 	// The tray starts with the app's own icon.
 	if !first {
 		t.host.SetSystemTrayIcon(m.icon())
@@ -90,9 +88,9 @@ func (s *shell) togglePause() {
 	}
 }
 
-func (s *shell) snoozeMenu() *fyne.Menu {
+func (s *shell) snoozeItems() []*fyne.MenuItem {
 	snooze := func(label string, length time.Duration) *fyne.MenuItem {
 		return fyne.NewMenuItem(label, func() { s.configure("hold", string(owner.Snooze(time.Now().Add(length)))) })
 	}
-	return fyne.NewMenu("Snooze", snooze("For an hour", time.Hour), snooze("For 4 hours", 4*time.Hour), snooze("For a day", 24*time.Hour))
+	return []*fyne.MenuItem{snooze("Snooze for an hour", time.Hour), snooze("Snooze for 4 hours", 4*time.Hour), snooze("Snooze for a day", 24*time.Hour)}
 }

@@ -32,7 +32,8 @@ func (s *shell) welcome() fyne.CanvasObject {
 	}
 	start := primary("Start a circle", func() { s.invite("", entered) })
 
-	pasted, problem := &widget.Entry{PlaceHolder: "Paste the invite here", Scroll: fyne.ScrollHorizontalOnly}, newProblem()
+	pasted, problem := newEntry(""), newProblem()
+	pasted.PlaceHolder = "Paste the invite here"
 	join := primary("Join", nil)
 	join.OnTapped = func() {
 		join.Disable()
@@ -54,7 +55,7 @@ func (s *shell) welcome() fyne.CanvasObject {
 	name.Alignment, about.Alignment = fyne.TextAlignCenter, fyne.TextAlignCenter
 	trust := caption(trustAdvice)
 	trust.Alignment = fyne.TextAlignCenter
-	later := &widget.Button{Text: "Use Zing on this machine alone for now", Importance: widget.LowImportance, OnTapped: finish}
+	later := quiet("Use Zing on this machine alone for now", finish)
 	return container.NewVScroll(container.NewCenter(column(8,
 		strut(720, 0), container.NewCenter(logo(64)), lines(name, about),
 		section("When should this machine help the others?", withActions(s.donateChoice(s.configure), s.loginCheck()), consent),

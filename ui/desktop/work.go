@@ -31,6 +31,7 @@ type workView struct {
 	job     api.Job
 	trail   api.Trail
 
+	pieces       *panel
 	strip        *chart
 	summary, end *widget.Label
 	rows         []*peerRow
@@ -45,10 +46,9 @@ type peerRow struct {
 func newWorkView() *workView {
 	v := &workView{summary: tag(""), end: tag(""), table: column(-2)}
 	v.strip = newChart(30, v.paintStrip)
-	v.axis = container.NewHBox(strut(nameWidth, 0), tag("0s"), layout.NewSpacer(), v.end)
-	v.content = column(10,
-		newPanel(inset(8, column(-6, withActions(title("Gridlets"), v.summary), inset(8, v.strip)))),
-		section("Who did the work", v.table, v.axis))
+	v.axis = container.NewHBox(strut(nameWidth, 0), tag("0 s"), layout.NewSpacer(), v.end)
+	v.pieces = newPanel(inset(8, column(-6, withActions(title("Pieces"), v.summary), inset(8, v.strip))))
+	v.content = column(10, v.pieces, section("Who did the work", v.table, v.axis))
 	return v
 }
 
@@ -64,8 +64,9 @@ func (v *workView) show(job api.Job) {
 		v.trail.Out = nil
 	}
 	showIf(job.Whole == "" && job.Units > 0, v.content)
-	setText(v.summary, wording.Count(job.Units, job.Unit)+", "+wording.Count(job.Gridlets, "gridlet")+" done")
-	setText(v.end, wording.Clock(job.Seconds))
+	showIf(job.Batch == nil, v.pieces)
+	setText(v.summary, wording.Count(job.Units, job.Unit)+", "+wording.Count(job.Gridlets, "piece")+" done")
+	setText(v.end, wording.Duration(job.Seconds))
 	v.strip.Refresh()
 	timed := len(v.trail.Done) > 0 || job.Gridlets == 0 || job.State == api.Running
 	showIf(timed, v.axis)
@@ -178,8 +179,12 @@ func (v *workView) paintTimeline(p painter, index int) {
 // share says what one machine has done for a job.
 func share(peer api.JobPeer, job api.Job) string {
 	switch {
+	case peer.Gridlets > 0 && job.Batch != nil && job.Gridlets <= job.Units:
+		return wording.Count(peer.Gridlets, "file")
+	case peer.Gridlets > 0 && job.Batch != nil:
+		return wording.Count(peer.Gridlets, "piece")
 	case peer.Gridlets > 0:
-		return fmt.Sprintf("%d%%, %s", (100*peer.Units+job.Units/2)/max(1, job.Units), wording.Count(peer.Gridlets, "gridlet"))
+		return fmt.Sprintf("%d%%, %s", (100*peer.Units+job.Units/2)/max(1, job.Units), wording.Count(peer.Gridlets, "piece"))
 	case peer.Running > 0 && job.State == api.Running:
 		return "Working"
 	}

@@ -13,6 +13,8 @@ func (c *cli) commands() []commandGroup {
 			c.runCommand(),
 			c.eachCommand(),
 			c.flowCommand(),
+			c.batchCommand(),
+			c.watchCommand(),
 			c.planCommand(),
 			c.jobsCommand(),
 			c.jobCommand(),

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"zing/agent/api"
+	"zing/ui/wording"
 )
 
 const (
@@ -154,6 +155,8 @@ func (d *display) conclude() error {
 	switch {
 	case !job.State.Ended():
 		return errors.New("the agent stopped before the job ended; `zing jobs` shows what became of it")
+	case job.Batch != nil && job.Batch.Files > 0 && job.Batch.Left() == 0 && (!d.quiet || job.Error != ""):
+		d.note(wording.BatchOutcome(*job.Batch) + ", " + clock(job.Seconds) + "; the results are in " + job.Batch.Folder)
 	case job.Error != "":
 		d.note(job.Error)
 	case job.State == api.Cancelled:

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"zing/agent/api"
+	"zing/ui/wording"
 )
 
 func (c *cli) jobsCommand() *cobra.Command {
@@ -83,7 +84,7 @@ func (c *cli) jobCommand() *cobra.Command {
 		return display.conclude()
 	}
 
-	command.AddCommand(c.retryCommand(), show, logs, wait,
+	command.AddCommand(c.retryCommand(), c.filesCommand(), show, logs, wait,
 		c.steerCommand("pause", "Give a job's slots back, and keep its finished pieces", api.Pause),
 		c.steerCommand("resume", "Go on with a paused job", api.Resume),
 		c.steerCommand("cancel", "Stop a job everywhere, and remove what it has made so far", api.Cancel))
@@ -156,7 +157,10 @@ func printJob(w io.Writer, job api.Job) {
 	if job.SecondsLeft > 0 {
 		row(w, "Left", clock(job.SecondsLeft))
 	}
-	if job.Unit != "" && job.Whole == "" {
+	if job.Batch != nil {
+		row(w, "Files", wording.BatchOutcome(*job.Batch))
+		row(w, "Results", job.Batch.Folder)
+	} else if job.Unit != "" && job.Whole == "" {
 		row(w, "Work", count(job.Units, job.Unit)+", "+count(job.Gridlets, "gridlet")+" done")
 	}
 	for _, line := range [][]string{{"Ran whole", job.Whole}, {"Preview", job.Preview}, {"Error", job.Error}} {

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"zing/agent/api"
@@ -34,6 +35,22 @@ func Clock(seconds float64) string {
 	return (time.Duration(seconds) * time.Second).String()
 }
 
+// Duration is Clock for those who don't read a terminal.
+func Duration(seconds float64) string {
+	switch whole := int(seconds); {
+	case seconds < 10:
+		return fmt.Sprintf("%.1f s", seconds)
+	case whole < 60:
+		return fmt.Sprintf("%d s", whole)
+	case whole < 600:
+		return strings.TrimSuffix(fmt.Sprintf("%d min %d s", whole/60, whole%60), " 0 s")
+	case whole < 3600:
+		return fmt.Sprintf("%d min", whole/60)
+	default:
+		return strings.TrimSuffix(fmt.Sprintf("%d h %d min", whole/3600, whole/60%60), " 0 min")
+	}
+}
+
 // Count gives a number with its noun.
 func Count(n int, singular string) string { return english.Plural(n, singular, "") }
 
@@ -43,6 +60,29 @@ func PeerName(peer api.JobPeer) string {
 		return "this machine"
 	}
 	return peer.Name
+}
+
+// Shrinkage gives a size before and after.
+func Shrinkage(before, after int64) string {
+	return humanize.Bytes(uint64(before)) + " to " + humanize.Bytes(uint64(after))
+}
+
+// BatchOutcome says what has become of a batch's files so far.
+func BatchOutcome(batch api.Batch) string {
+	text := Count(batch.Done, "file") + " done"
+	if batch.Done < batch.Files {
+		text = fmt.Sprintf("%d of %s done", batch.Done, Count(batch.Files, "file"))
+	}
+	if batch.Done > 0 {
+		text += " (" + Shrinkage(batch.Before, batch.After) + ")"
+	}
+	if batch.Skipped > 0 {
+		text += fmt.Sprintf(", %d done earlier", batch.Skipped)
+	}
+	if batch.Failed > 0 {
+		text += fmt.Sprintf(", %d failed", batch.Failed)
+	}
+	return text
 }
 
 // InviteTerms says how often and how long an invite works.

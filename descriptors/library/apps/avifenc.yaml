@@ -11,7 +11,8 @@ app:
     accepts: [png, jpg, jpeg]
     presets:
       - name: Encode
-        about: The original stays.
+        task: Convert photos
+        about: The smallest pictures for the web.
         output: '{stem(file)}.avif'
         run: [avifenc, '{file}', '{output}']
   options:

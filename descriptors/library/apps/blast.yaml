@@ -12,6 +12,7 @@ app:
     accepts: [fa, fasta, faa, fna, fas]
     presets:
       - name: Search a FASTA file
+        task: Search sequences
         about: A table of the hits for each query.
         parameters:
           search: {label: Search, choices: {Proteins in proteins: blastp, DNA in DNA: blastn, DNA in proteins: blastx, Proteins in DNA: tblastn}}

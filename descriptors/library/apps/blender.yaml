@@ -11,6 +11,7 @@ app:
     accepts: [blend]
     presets:
       - name: Render the animation
+        task: Render a scene
         about: Every frame as a PNG, in a new folder.
         output: '{stem(file)}-frames'
         run: [blender, -b, '{file}', -o, '{output}/####', -F, PNG, -a]

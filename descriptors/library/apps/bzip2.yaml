@@ -10,7 +10,8 @@ app:
     install: Install the bzip2 package.
     presets:
       - name: Compress
-        about: The original stays.
+        task: Compress files
+        about: For text and logs. The original stays.
         parameters:
           level: {label: Effort, choices: {Strongest: '9', Fast: '1'}}
         output: '{base(file)}.bz2'

@@ -9,9 +9,11 @@ app:
     icon: image
     install: Install the webp package.
     accepts: [png, jpg, jpeg, tif, tiff]
+    damaged: 'Cannot read input picture'
     presets:
       - name: Encode
-        about: The original stays.
+        task: Convert photos
+        about: Small pictures for the web.
         parameters:
           quality: {label: Quality, choices: {Good: '80', Best: '95', Small: '60'}}
         output: '{stem(file)}.webp'

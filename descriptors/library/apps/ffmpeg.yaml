@@ -9,8 +9,10 @@ app:
     icon: video
     install: Install the ffmpeg package, or see ffmpeg.org.
     accepts: [mp4, mkv, mov, avi, webm, m4v, mpg, mpeg, ts, mts, m2ts, flv, wmv, 3gp, ogv, y4m]
+    damaged: 'Invalid data found when processing input|moov atom not found|EBML header parsing failed'
     presets:
       - name: Smaller for sharing
+        task: Shrink videos
         about: An MP4 that plays everywhere.
         parameters:
           height: {label: Size, choices: {Up to 720p: '720', Up to 1080p: '1080', Up to 480p: '480', As it is: '16384'}}
@@ -19,22 +21,26 @@ app:
         run: [ffmpeg, -n, -i, '{file}', -vf, 'scale=-2:min({height}\, trunc(ih/2)*2)', -c:v, libx264, -crf, '{crf}', -pix_fmt, yuv420p,
           -c:a, aac, -movflags, +faststart, '{output}']
       - name: HEVC archive
+        task: Shrink videos
         about: High quality in less space, with the sound untouched.
         parameters:
           crf: {label: Quality, choices: {High: '22', Highest: '18', Good: '26'}}
         output: '{stem(file)}-hevc.mkv'
         run: [ffmpeg, -n, -i, '{file}', -map, '0:V:0', -map, '0:a?', -c:v, libx265, -crf, '{crf}', -c:a, copy, '{output}']
       - name: AV1
+        task: Shrink videos
         about: The smallest files, for recent players.
         parameters:
           crf: {label: Quality, choices: {Good: '35', High: '27', Smallest file: '45'}}
         output: '{stem(file)}-av1.mp4'
         run: [ffmpeg, -n, -i, '{file}', -c:v, libsvtav1, -crf, '{crf}', -preset, '7', -c:a, aac, '{output}']
       - name: WebM for the web
+        task: Convert videos
         about: VP9 and Opus, which every browser plays.
         output: '{stem(file)}-web.webm'
         run: [ffmpeg, -n, -i, '{file}', -c:v, libvpx-vp9, -crf, '33', -b:v, '0', -cpu-used, '2', -c:a, libopus, -ac, '2', '{output}']
       - name: ProRes for editing
+        task: Convert videos
         about: Large files that editors scrub through smoothly.
         output: '{stem(file)}-prores.mov'
         run: [ffmpeg, -n, -i, '{file}', -c:v, prores_ks, -profile:v, '2', -c:a, pcm_s16le, '{output}']

@@ -11,6 +11,7 @@ app:
     accepts: [wav, aif, aiff, w64, rf64]
     presets:
       - name: Encode
+        task: Compress audio
         about: The same sound in about half the space. The original stays.
         parameters:
           level: {label: Effort, choices: {Strongest: '8', Normal: '5', Fast: '0'}}

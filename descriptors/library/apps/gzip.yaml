@@ -10,7 +10,8 @@ app:
     install: Install the gzip package.
     presets:
       - name: Compress
-        about: The original stays.
+        task: Compress files
+        about: Smaller copies that open anywhere. The original stays.
         parameters:
           level: {label: Effort, choices: {Normal: '6', Strongest: '9', Fast: '1'}}
         output: '{base(file)}.gz'

@@ -11,6 +11,7 @@ app:
     accepts: [fa, fasta, faa, fas, pep]
     presets:
       - name: Find domains
+        task: Search sequences
         about: A table of the domains in each sequence.
         parameters:
           profiles: {label: Profiles (after hmmpress), file: true}

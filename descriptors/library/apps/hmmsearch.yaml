@@ -11,6 +11,7 @@ app:
     accepts: [hmm]
     presets:
       - name: Find proteins
+        task: Search sequences
         about: A table of the sequences that fit each profile.
         parameters:
           sequences: {label: Sequences, file: true}

@@ -6,24 +6,53 @@ app:
   summary: Works on one large image by strips that overlap.
   form:
     title: ImageMagick
-    about: Sharpen, clean or blur large images
+    about: Resize, convert and retouch pictures
     icon: image
     install: Install the imagemagick package, or see imagemagick.org.
     accepts: [png, jpg, jpeg, tif, tiff, bmp, ppm, pgm, tga, webp]
+    damaged: '(?i)corrupt|premature end|not a (jpeg|tiff)|improper image header|insufficient image data|unexpected end-of-file|Expected \d+ bytes'
     presets:
+      - name: Resize
+        task: Resize photos
+        about: Smaller copies, turned upright, for mail and the web.
+        parameters:
+          side: {label: Longest side, choices: {2048 pixels: '2048', 1024 pixels: '1024', 1600 pixels: '1600', 3840 pixels: '3840', 400 pixels: '400'}}
+        output: '{stem(file)}-{side}{ext(file)}'
+        run: ['{program}', '{file}', -auto-orient, -resize, '{side}x{side}>', '{output}']
+      - name: Convert
+        task: Convert photos
+        about: Copies in another format, such as JPEG or WebP.
+        parameters:
+          kind: {label: Format, choices: {JPEG: jpg, WebP: webp, PNG: png, TIFF: tif}}
+        output: '{stem(file)}.{kind}'
+        run: ['{program}', '{file}', -auto-orient, '{kind == "jpg" ? ["-background", "white", "-alpha", "remove"] : []}', '{output}']
+      - name: Watermark
+        task: Watermark photos
+        about: Puts your logo or signature on each copy.
+        parameters:
+          mark: {label: Logo, file: true}
+          place: {label: Place, choices: {Bottom right: SouthEast, Bottom left: SouthWest, Top right: NorthEast, Top left: NorthWest, Middle: Center}}
+          width: {label: Width in pixels, value: '[1-9]\d{0,3}', default: '400'}
+          opacity: {label: Strength, choices: {Medium: '0.6', Faint: '0.3', Solid: '1'}}
+        output: '{stem(file)}-marked{ext(file)}'
+        run: ['{program}', '{file}', -auto-orient, (, '{mark}', -resize, '{width}', -alpha, set, -channel, A, -evaluate, multiply, '{opacity}', +channel, ),
+          -gravity, '{place}', -geometry, '{place == "Center" ? "+0+0" : "+24+24"}', -composite, '{output}']
       - name: Sharpen
+        task: Retouch photos
         about: Brings out edges and fine detail.
         parameters:
           sigma: {label: Strength, choices: {Medium: '2', Light: '1', Strong: '4'}}
         output: '{stem(file)}-sharp{ext(file)}'
         run: ['{program}', '{file}', -unsharp, '0x{sigma}', '{output}']
       - name: Remove noise
+        task: Retouch photos
         about: Smooths speckles and keeps edges.
         parameters:
           window: {label: Strength, choices: {Light: '3', Medium: '5', Strong: '9'}}
         output: '{stem(file)}-clean{ext(file)}'
         run: ['{program}', '{file}', -statistic, median, '{window}', '{output}']
       - name: Blur
+        task: Retouch photos
         about: Softens the whole picture.
         parameters:
           sigma: {label: Radius in pixels, value: '\d{1,3}(\.\d+)?', default: '8'}
@@ -111,6 +140,10 @@ app:
     # These also steer the writer, so they can only come after the strips.
     closing: {names: [-depth, -type, -colors], value: '\w+'}
     closingSwitch: [-monochrome]
+
+    overlay: {names: ['('], role: side, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|gif|webp)', whole: brings in a second image}
+    overlayPlace: {names: [-geometry], value: '[+-]\d+[+-]\d+', whole: places a second image}
+    overlayEnd: {names: [')', -composite], whole: joins two images}
 
     pieceValue: {names: [-set], value: ['depth|date:(create|modify)', '[\dT:+-]+'], only: piece}
     pieceUnset: {names: [+set], value: '[a-z:-]+', only: piece}

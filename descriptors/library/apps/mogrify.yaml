@@ -9,9 +9,11 @@ app:
     icon: image
     install: Install the imagemagick package, or see imagemagick.org.
     accepts: [png, jpg, jpeg, bmp, ppm, pgm, tga, webp, heic]
+    damaged: '(?i)corrupt|premature end|not a (jpeg|tiff)|improper image header|insufficient image data|unexpected end-of-file|Expected \d+ bytes'
     presets:
       - name: Convert
-        about: A copy in another format. The original stays.
+        task: Convert photos
+        about: A copy beside the original. It also reads HEIC.
         parameters:
           kind: {label: Format, choices: {WebP: webp, JPEG: jpg, PNG: png}}
         output: '{stem(file)}.{kind}'

@@ -13,6 +13,7 @@ app:
     accepts: [png, jpg, jpeg, tif, tiff, bmp, pgm, ppm]
     presets:
       - name: Run a script
+        task: Run an Octave script
         about: The script gets the picture's name, and writes its result beside it.
         parameters:
           script: {label: Script, file: true}

@@ -9,8 +9,10 @@ app:
     icon: document
     install: Install the poppler-utils package.
     accepts: [pdf]
+    damaged: 'May not be a PDF file|read xref table'
     presets:
       - name: One page
+        task: Save a PDF page
         about: A picture of the page that you choose.
         parameters:
           page: {label: Page, value: '[1-9]\d*', default: '1'}

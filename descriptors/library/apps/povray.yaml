@@ -11,6 +11,7 @@ app:
     accepts: [pov]
     presets:
       - name: Render a picture
+        task: Render a scene
         about: A PNG with smooth edges.
         parameters:
           size: {label: Size, choices: {Full HD: +W1920 +H1080, 4K: +W3840 +H2160, Draft: +W640 +H360}}

@@ -9,14 +9,17 @@ app:
     icon: document
     install: Install the tesseract-ocr package.
     accepts: [tif, tiff, png, jpg, jpeg]
+    damaged: 'cannot be read|Error in pixRead'
     presets:
       - name: Searchable PDF
+        task: Searchable scans
         about: The scan as it looks, with text that you can search and copy.
         parameters: &reading
           language: {label: Language codes, value: '\w+(\+\w+)*', default: eng}
         output: '{stem(file)}.pdf'
         run: [tesseract, '{file}', '{noext(output)}', -l, '{language}', pdf]
       - name: Plain text
+        task: Searchable scans
         about: Only the words.
         parameters: *reading
         output: '{stem(file)}.txt'

@@ -10,7 +10,8 @@ app:
     install: Install the zstd package.
     presets:
       - name: Compress
-        about: The original stays.
+        task: Compress files
+        about: Small files that open fast. The original stays.
         parameters:
           level: {label: Effort, choices: {Strong: '15', Strongest: '19', Fast: '3'}}
         output: '{base(file)}.zst'

@@ -105,7 +105,7 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 	s.write(".config/pcmanfm/default/pcmanfm.conf", "[ui]\nwin_width=400\nwin_height=300\nside_pane_mode=hidden;places\n")
 	s.start(s.command("pcmanfm", "Videos"))
 	files := s.arrange("^Videos$", s.window.Max.X+20)
-	at := slices.IndexFunc(must(api.Apps.Call(ctx, me, nil)), func(app api.App) bool { return app.Name == "ffmpeg" })
+	at := slices.IndexFunc(must(api.Tasks.Call(ctx, me, nil)), func(task api.Task) bool { return task.Title == "Shrink videos" })
 	tile := s.window.Min.Add(image.Pt(340+at%3*270, 150+at/3*128))
 	// Only its left end: further right, the icons of tiles have its colour before the form is there.
 	runButton := image.Rect(725, 400, 745, 690).Add(s.window.Min)

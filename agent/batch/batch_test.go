@@ -1,0 +1,135 @@
+package batch
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"zing/agent/api"
+	"zing/agent/dispatch"
+	"zing/agent/forms"
+	"zing/agent/home"
+	"zing/agent/store"
+	"zing/descriptors"
+	"zing/gridlet/outputs"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func write(path, text string) string {
+	must(0, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(0, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func weighing(weights ...float64) (items []*item) {
+	for _, weight := range weights {
+		items = append(items, &item{weight: weight})
+	}
+	return items
+}
+
+func TestOnlyFilesThatHoldUpTheEndAreCut(t *testing.T) {
+	for _, c := range []struct {
+		weights     []float64
+		slots, want int
+	}{
+		{slices.Repeat([]float64{1}, 20), 2, 0}, {slices.Repeat([]float64{1}, 20), 8, 4},
+		{[]float64{100, 1, 1}, 1, 0}, {[]float64{100, 1, 1}, 2, 1}, {[]float64{1, 1}, 8, 2},
+	} {
+		if got := worthCutting(weighing(c.weights...), c.slots); got != c.want {
+			t.Errorf("of %v on %d slots, %d are cut, want %d", c.weights, c.slots, got, c.want)
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		weights, slots, total, cut := make([]float64, 1+random.IntN(60)), 1+random.IntN(12), 0.0, 0.0
+		for i := range weights {
+			weights[i] = random.ExpFloat64()
+			total += weights[i]
+		}
+		slices.Sort(weights)
+		slices.Reverse(weights)
+		count := worthCutting(weighing(weights...), slots)
+		for _, weight := range weights[:count] {
+			cut += weight
+		}
+		if end := makespan(weighing(weights[count:]...), slots) + cut/float64(slots); end > (cutCost+slight)*total/float64(slots) {
+			t.Fatalf("with %d of %v cut, %d slots end at %v", count, weights, slots, end)
+		}
+	}
+}
+
+func TestLedgerOutlastsATornEnd(t *testing.T) {
+	dir := t.TempDir()
+	made := func(name string) (forms.File, string) {
+		path := write(filepath.Join(dir, name), name)
+		return forms.File{Path: path, Stamp: outputs.Stat(path), Into: dir}, write(path+".out", "")
+	}
+	first, firstOutput := made("a\xff\n")
+	second, secondOutput := made("b")
+	l := must(readLedger(dir, "recipe"))
+	must(0, l.add(first, firstOutput, "job"))
+	whole := must(os.ReadFile(l.path))
+	for _, size := range []int{0, 1, 4, 5, len(whole) - 1} {
+		for _, kept := range []string{"", string(whole)} {
+			write(l.path, kept+string(whole[:size]))
+			must(0, must(readLedger(dir, "recipe")).add(second, secondOutput, "job"))
+			again := must(readLedger(dir, "recipe"))
+			_, hasFirst := again.find(first)
+			if _, hasSecond := again.find(second); hasFirst != (kept != "") || !hasSecond {
+				t.Fatalf("torn at %d after %d bytes, it has the first: %v, and the second: %v", size, len(kept), hasFirst, hasSecond)
+			}
+		}
+	}
+}
+
+func TestWatcherTakesFilesOnceTheyStopGrowing(t *testing.T) {
+	at, dir := home.At(t.TempDir()), t.TempDir()
+	db := must(store.Open(at.State(), nil))
+	defer db.Close()
+	var started []string
+	runner := NewRunner(&dispatch.Dispatcher{Home: at, Library: descriptors.NewLibrary("")}, func() []string { return nil })
+	w := must(OpenWatcher(db, runner, func(s api.Submission) error {
+		started = append(started, s.Batch.Only...)
+		return nil
+	}))
+	write(filepath.Join(dir, "old.jpg"), "old")
+	must(w.Add(api.Order{App: "imagemagick", Preset: "Resize", Paths: []string{dir}}))
+	now := time.Now()
+	expect := func(after time.Duration, want ...string) {
+		t.Helper()
+		now, started = now.Add(after), nil
+		if w.look(w.folders[0], now); !slices.Equal(started, want) {
+			t.Fatalf("it started %q, want %q", started, want)
+		}
+	}
+	photo := write(filepath.Join(dir, "card", "new.jpg"), "")
+	write(filepath.Join(dir, "new.jpg.part"), "other")
+	expect(0)
+	expect(time.Minute)
+	write(photo, "half")
+	expect(time.Minute)
+	expect(quietTime / 2)
+	write(photo, "half and whole")
+	expect(quietTime)
+	expect(quietTime, photo)
+	expect(time.Minute)
+
+	// A disk that is away for a while brings nothing new.
+	must(0, os.Rename(dir, dir+"-away"))
+	if expect(time.Minute); w.List()[0].Problem == "" {
+		t.Error("a missing folder is no problem")
+	}
+	must(0, os.Rename(dir+"-away", dir))
+	expect(time.Minute)
+	expect(time.Minute)
+}

@@ -1,0 +1,83 @@
+package desktop
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"fyne.io/fyne/v2"
+
+	"zing/agent/api"
+)
+
+func photos(t *testing.T, dir string, names ...string) {
+	first := filepath.Join(t.TempDir(), "rose.jpg")
+	run(t, "convert", "rose:", "-resize", "600x", first)
+	for _, name := range names {
+		write(t, filepath.Join(dir, name), string(must(os.ReadFile(first))))
+	}
+}
+
+func TestDroppedFolderIsOneJob(t *testing.T) {
+	u, dir := newLoneUser(t, newMachine(t, "studio")), filepath.Join(t.TempDir(), "Holiday")
+	photos(t, dir, "beach.jpg", "day 2/hill.JPG")
+	write(t, filepath.Join(dir, "day 2", "torn.jpg"), "no picture")
+	write(t, filepath.Join(dir, "notes.txt"), "")
+	u.drop("Resize photos", dir)
+	u.pick("400 pixels")
+	u.reads("3 files", "unreadable: notes.txt", "In the folder Holiday-resize")
+	if strings.Contains(u.text(), "zing convert") {
+		t.Error("the command is not folded away")
+	}
+	u.look("batch-form")
+	u.press("Run")
+	u.reads("1 of 3 files failed", "2 of 3 files done (", "day 2/torn.jpg", "torn.jpg is damaged", "day 2/hill.JPG")
+	u.look("batch")
+	if width := run(t, "identify", "-format", "%w", filepath.Join(dir+"-resize", "day 2", "hill-400.JPG")); width != "400" {
+		t.Errorf("the result is %s wide", width)
+	}
+	if n := <-u.notified; n.Title != "Holiday: Resize" || !strings.Contains(n.Content, " kB to ") || len(u.jobs.jobs) != 1 {
+		t.Errorf("%d jobs, and the notification is %v", len(u.jobs.jobs), n)
+	}
+
+	photos(t, dir, "day 2/torn.jpg")
+	u.drop("Resize photos", dir)
+	u.reads("1 file, ", "Skipping 2 done earlier")
+	u.press("Run")
+	u.reads("2 done earlier", "Done earlier")
+	u.drop("Resize photos", dir)
+	u.reads("Nothing is left to do")
+
+	u.press("Watch folder")
+	u.reads("Watched folders", "New files get “Resize”, and go to Holiday-resize")
+	u.look("watched")
+	u.press("Stop watching")
+	u.await("the end of watching", func() bool { return len(must(api.WatchedFolders.Call(t.Context(), u.client, api.Nothing{}))) == 0 })
+}
+
+func TestKeyboardReachesTilesAndLeavesSheets(t *testing.T) {
+	u := newLoneUser(t, newMachine(t, "studio"))
+	last := find(u, "the last tile", func(t *tile) bool { return t == u.tasks.grid.tiles[len(u.tasks.grid.tiles)-1] })
+	screen, position := u.window.Canvas(), u.app.Driver().AbsolutePositionForObject
+	u.window.Resize(fyne.NewSize(1000, 500))
+	if screen.Focus(last); position(last).Y+last.Size().Height > screen.Size().Height {
+		t.Errorf("the tile with the focus is at %v, in a window of %v", position(last), screen.Size())
+	}
+	screen.Unfocus()
+	for tabs := range 9 {
+		u.tasks.use(find(u, "the tile", func(t *tile) bool { return t.offers("Watermark photos") }).task, nil)
+		for range tabs {
+			screen.FocusNext()
+		}
+		focused := fmt.Sprintf("%T", screen.Focused())
+		if u.key(fyne.KeyEscape); u.sheet != nil {
+			t.Fatalf("Escape did nothing in a %s", focused)
+		}
+	}
+	u.tasks.choose()
+	if u.key(fyne.KeyEscape); screen.Overlays().Top() != nil {
+		t.Error("Escape left the file chooser open")
+	}
+}
