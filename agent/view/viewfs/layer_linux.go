@@ -124,21 +124,26 @@ func (a *attempt) collect(outcome *Outcome) {
 				outcome.Removed = append(outcome.Removed, full)
 			}
 			if n != nil {
-				a.collectNode(outcome, full, n)
+				a.collectNode(outcome, full, dir, n)
 			}
 		}
 	}
 	slices.Reverse(outcome.Removed)
 }
 
-func (a *attempt) collectNode(outcome *Outcome, full string, n *node) {
-	entry := n.upper.entry
+func (a *attempt) collectNode(outcome *Outcome, full string, parent, n *node) {
+	entry, special := n.upper.entry, n.entry.Mode&(fs.ModeSetuid|fs.ModeSetgid|fs.ModeSticky)
+	if n.path == "" {
+		special = parent.current().Mode & fs.ModeSetgid
+	}
 	change := Change{Path: full, Mode: entry.Mode, ModTime: time.Unix(0, entry.ModTime), Target: entry.Target}
 	switch {
 	case entry.Mode&(fs.ModeNamedPipe|fs.ModeSocket) != 0:
 		a.report.Unsupported = "leaves a named pipe or a socket"
 	case entry.Links > 1 && !entry.Mode.IsDir():
 		a.report.Unsupported = "makes a hard link"
+	case entry.Mode.IsDir() && entry.Mode&^(fs.ModeDir|fs.ModePerm) != special:
+		a.report.Unsupported = "changes a folder's special permissions"
 	case len(full) >= 4096:
 		a.report.Unsupported = "makes a path of over 4095 bytes"
 		return
@@ -151,7 +156,7 @@ func (a *attempt) collectNode(outcome *Outcome, full string, n *node) {
 	if outcome.Changes = append(outcome.Changes, change); n.path == "" {
 		for _, name := range slices.Sorted(maps.Keys(n.upper.names)) {
 			if child := n.upper.names[name]; child != nil {
-				a.collectNode(outcome, full+"/"+name, child)
+				a.collectNode(outcome, full+"/"+name, n, child)
 			}
 		}
 	}

@@ -231,16 +231,18 @@ func TestAnAttemptThatSawOtherwiseIsVoid(t *testing.T) {
 	must(t, syscall.Setxattr(p.dir+"/named", "user.note", []byte("x"), 0))
 	j := p.job("/bin/bash", "named", "a")
 	for script, why := range map[string]string{
-		`cat .secret || true`:                 "--with .secret",
-		`test -e .secret || true`:             "--with .secret",
-		`cat named/out`:                       "--with .secret",
-		`cat ~/.netrc`:                        ".netrc",
-		`echo *`:                              "--with .",
-		`echo x > .secret`:                    "--with .secret",
-		`cp -a named copy`:                    "extended attributes",
-		`echo 2 >> a`:                         "several names",
-		`true 3<>/dev/tcp/127.0.0.1/9; true`:  "the network",
-		`chown 12345 named 2>/dev/null; true`: "chown",
+		`cat .secret || true`:                  "--with .secret",
+		`test -e .secret || true`:              "--with .secret",
+		`cat named/out`:                        "--with .secret",
+		`cat ~/.netrc`:                         ".netrc",
+		`echo *`:                               "--with .",
+		`echo x > .secret`:                     "--with .secret",
+		`cp -a named copy`:                     "extended attributes",
+		`chmod g+s named`:                      "special permissions",
+		`mkdir named/new; chmod g+s named/new`: "special permissions",
+		`echo 2 >> a`:                          "several names",
+		`true 3<>/dev/tcp/127.0.0.1/9; true`:   "the network",
+		`chown 12345 named 2>/dev/null; true`:  "chown",
 	} {
 		if r := j.run("-c", script); r.void == nil || !r.void.Here || !strings.Contains(r.void.Why, why) || strings.Contains(r.printed, "s\n") {
 			t.Errorf("%s: void %+v, printed %q", script, r.void, r.printed)
