@@ -73,6 +73,9 @@ type Submission struct {
 	// Overwrite means that the user has agreed to replace the output.
 	Overwrite bool
 
+	// With and Variables are what --with and --env let travel with an app's pieces. A bag's are in Each.
+	With, Variables []string `cbor:",omitempty"`
+
 	RemoteOnly bool
 	Pieces     int
 	Detach     bool

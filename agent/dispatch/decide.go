@@ -87,7 +87,7 @@ func (c *command) decideTasks(ctx context.Context) (decision plan.Decision, err 
 	if c.bag, err = each.New(c.request.Submission.Each, c.site); err != nil {
 		return decision, err
 	}
-	c.jobs, c.viewer, c.sizing.Outline = append(c.jobs, c.bag), c.bag, c.bag.Outline()
+	c.jobs, c.sizing.Outline = append(c.jobs, c.bag), c.bag.Outline()
 	c.openView()
 	if why := c.whyOnlyHere(c.sizing.Outline); why != "" {
 		if err := c.permitHere(why); err != nil {

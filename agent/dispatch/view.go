@@ -18,12 +18,17 @@ func (c *command) offersView() bool {
 
 // openView offers the members of private circles this machine's program and files.
 func (c *command) openView() {
+	if c.bag != nil {
+		c.viewer = c.bag
+	}
 	if c.view != nil || !c.offersView() {
 		return
 	}
 	config := view.Config{Dir: c.site.Dir, Env: c.site.Env, Hide: c.dispatcher.Home.Private()}
 	if c.viewer != nil {
 		config.ViewSpec = c.viewer.ViewSpec()
+		s := &c.request.Submission
+		config.With, config.Variables = slices.Concat(config.With, s.With), slices.Concat(config.Variables, s.Variables)
 	} else if program, err := c.programPath(); err == nil {
 		config.Dir, config.Program, config.Confined = "/", program, true
 	} else {

@@ -144,6 +144,8 @@ What can't be split safely runs whole, with one line that says why.`,
 	}
 	flags.add(command)
 	flags.addFallback(command)
+	command.Flags().StringArrayVar(&flags.submission.With, "with", nil, "let peers read this file or folder (`path`, repeatable)")
+	command.Flags().StringArrayVar(&flags.submission.Variables, "env", nil, "let this variable travel to peers (`name`, repeatable)")
 	return command
 }
 
