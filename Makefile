@@ -57,7 +57,7 @@ test-current: export CGO_ENABLED = 0
 test-current:
 	.ci/install-current "$(CURRENT)"
 	$(GO) test -count 1 -run 'TestShippedApps.*/^(ffmpeg|imagemagick|mogrify|xz|zstd)$$' ./gridlet/plan
-	$(GO) test -count 1 ./gridlet/plan/difftest -images 100
+	$(GO) test -count 1 ./gridlet/plan/difftest -images 100 -pdfs 20
 	$(GO) test -count 1 -timeout 20m ./gridlet/ffmpeg/...
 
 test-anywhere:

@@ -77,6 +77,7 @@ var givenNames = []string{
 	"program", "args", "options", "parsed", "terminal", "context", "work", "staged", "threads", "previous",
 	"from", "to", "start", "end", "total", "inputs", "file", "n", "piece", "pieces", "result", "value", "values",
 	"env", "exists", "isFile", "stat", "size", "read", "written", "glob", "absolute", "zingFlags", "longestPart", "pieceErrors",
+	"argv", "item", "piecePrefix",
 }
 
 // Command is a program to run. No shell reads it.
@@ -92,6 +93,7 @@ type Let struct {
 	Is     Expr       `yaml:"is,shorthand" doc:"An expression."`
 	Run    []Template `yaml:"run" doc:"A command that runs in the sandbox, where it finds the inputs under their staged names."`
 	Read   Expr       `yaml:"read" doc:"Further files and folders that the command may read."`
+	View   bool       `yaml:"view" doc:"Run the command in the user's own folder, with their variables, and let it read all of their files."`
 	Pick   Regex      `yaml:"pick" doc:"The part of the command's output to keep: the first group of the first match."`
 	As     string     `yaml:"as" enum:"text,json" doc:"How to read the command's output. The default is text."`
 	Repeat bool       `yaml:"repeat" doc:"Work the value out again until it stays the same, with the last one as previous (nil at first)."`

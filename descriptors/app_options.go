@@ -52,6 +52,7 @@ type Option struct {
 	Suffix  Regex       `yaml:"suffix" doc:"What may follow a name from a colon on, as :v:0 follows -c."`
 	Values  []Regex     `yaml:"value" doc:"For each value that it takes, a pattern that the whole value must match."`
 	List    *OptionList `yaml:"list" doc:"Its value is a list, whose items must be known too."`
+	Rest    bool        `yaml:"rest" doc:"All the words that follow are its values."`
 	Default string      `yaml:"default" doc:"Its value when it isn't given."`
 	Repeat  bool        `yaml:"repeat" doc:"Expressions read a list of all its values, not the last one. An operand may then come any number of times."`
 	Role    string      `yaml:"role" enum:"input,output,side" doc:"Its value names a file: one that is cut, one that is written, or one that every piece reads."`

@@ -13,6 +13,7 @@ type Split struct {
 	Files  Expr     `yaml:"files" doc:"Split these files: each is one unit or, with a format, is cut at that format's units."`
 	Format string   `yaml:"format" doc:"The format descriptor that cuts the files."`
 	Stage  Template `yaml:"stage" doc:"The name under which a piece finds its part of a file, given file and n."`
+	Mates  Expr     `yaml:"mates" doc:"Further files that are cut at the same units as the one in files, as paired reads are."`
 	Range  Expr     `yaml:"range" doc:"Split a range of so many units, such as frames or rows."`
 	Step   Expr     `yaml:"step" doc:"Cut the range only at multiples of this."`
 
@@ -22,7 +23,23 @@ type Split struct {
 	MinUnits Expr `yaml:"min_units" doc:"The shortest piece that gives a good result."`
 	MaxUnits Expr `yaml:"max_units" doc:"The longest piece."`
 
+	View *View `yaml:"view" doc:"Run the pieces in the user's own folder, with their files, variables and program."`
+	Seam *Seam `yaml:"seam" doc:"How to tell that a piece starts in the state in which the one before it ended."`
+
 	Piece `yaml:",inline"`
+}
+
+// View is what the pieces of a split may read of the user's files, besides software and what the command names.
+type View struct {
+	Why       Template `yaml:"why,required" doc:"Why a donor's own copy of the app won't do."`
+	Files     Expr     `yaml:"files" doc:"Further files and folders that donors may read."`
+	Variables []string `yaml:"variables" doc:"Further variables that travel."`
+}
+
+// Seam gives the states at the ends of a piece, from its result. Where two neighbours differ, the plain command runs.
+type Seam struct {
+	Start Expr `yaml:"start,required" doc:"The state at its first unit."`
+	End   Expr `yaml:"end,required" doc:"The state at the unit after its last."`
 }
 
 // Validate checks that exactly one way is given.
@@ -39,8 +56,11 @@ func (s *Split) Validate() error {
 	if s.Files == "" && (s.Format != "" || s.Stage != "") {
 		return errors.New(`"format" and "stage" go with "files"`)
 	}
-	if s.Range == "" && s.Step != "" {
-		return errors.New(`"step" goes with "range"`)
+	if s.Mates != "" && s.Format == "" {
+		return errors.New(`"mates" goes with "format"`)
+	}
+	if s.Range == "" && (s.Step != "" || s.View != nil) {
+		return errors.New(`"step" and "view" go with "range"`)
 	}
 	for _, output := range s.Outputs {
 		if !output.IsAggregated() && (s.Format != "" || s.Step != "") {
@@ -85,18 +105,21 @@ type CostHint struct {
 // Output is a file of the plain command. There is one for each file that is split. A range
 // has one for the whole job if it is merged or joined, and otherwise one for each unit n.
 type Output struct {
-	When    Expr       `yaml:"when" doc:"There is such an output only if this holds."`
-	From    Template   `yaml:"from" doc:"The file that a piece writes. The default is its standard output."`
-	To      Template   `yaml:"to,required" doc:"Where the plain command puts it. A dash is standard output."`
-	Prefix  Template   `yaml:"prefix" doc:"Text to put before each piece's file."`
-	Rewrite []Rewrite  `yaml:"rewrite" doc:"Changes to the lines of each piece's file, such as to numbers that start again in every piece."`
-	Merge   *Merge     `yaml:"merge" doc:"The rule that puts the pieces' files together."`
-	Join    []Template `yaml:"join" doc:"A command that makes the file named result from the files named pieces."`
-	Like    Template   `yaml:"like" doc:"A file whose mode, group and times it gets. It then replaces a link rather than follow it."`
-	Remove  Template   `yaml:"remove" doc:"A file to delete once the output is in place, unless this is empty."`
-	Varies  bool       `yaml:"varies" doc:"It differs from run to run, as a log of timings does, and so is never compared."`
-	Anew    Expr       `yaml:"anew" doc:"True if the app makes a new file in place of an existing one, rather than write into it."`
-	Mkdir   bool       `yaml:"mkdir" doc:"The app makes the output's folder if it is missing."`
+	When    Expr            `yaml:"when" doc:"There is such an output only if this holds."`
+	Each    Expr            `yaml:"each" doc:"A list. There is such an output for each of its items, which the other keys read as item."`
+	From    Template        `yaml:"from" doc:"The file that a piece writes. The default is its standard output."`
+	To      Template        `yaml:"to,required" doc:"Where the plain command puts it. A dash is standard output."`
+	Prefix  Template        `yaml:"prefix" doc:"Text to put before each piece's file."`
+	Rewrite []Rewrite       `yaml:"rewrite" doc:"Changes to the lines of each piece's file, such as to numbers that start again in every piece."`
+	Texts   Named[Template] `yaml:"texts" doc:"New values for those of these texts that a piece's PNG has."`
+	Merge   *Merge          `yaml:"merge" doc:"The rule that puts the pieces' files together."`
+	Join    []Template      `yaml:"join" doc:"A command that makes the file named result from the files named pieces."`
+	Read    Expr            `yaml:"read" doc:"Further files and folders that the command in join may read."`
+	Like    Template        `yaml:"like" doc:"A file whose mode, group and times it gets. It then replaces a link rather than follow it."`
+	Remove  Template        `yaml:"remove" doc:"A file to delete once the output is in place, unless this is empty."`
+	Varies  bool            `yaml:"varies" doc:"It differs from run to run, as a log of timings does, and so is never compared."`
+	Anew    Expr            `yaml:"anew" doc:"True if the app makes a new file in place of an existing one, rather than write into it."`
+	Mkdir   bool            `yaml:"mkdir" doc:"The app makes the output's folder if it is missing."`
 }
 
 // Rewrite changes the lines that match.
@@ -112,6 +135,9 @@ func (o *Output) IsAggregated() bool { return o.Merge != nil || len(o.Join) > 0 
 func (o *Output) Validate() error {
 	if o.Merge != nil && len(o.Join) > 0 {
 		return errors.New(`an output has "merge" or "join", not both`)
+	}
+	if len(o.Texts) > 0 && (o.Prefix != "" || len(o.Rewrite) > 0) {
+		return errors.New(`"texts" is for an image, and "prefix" and "rewrite" are for lines`)
 	}
 	return nil
 }

@@ -4,124 +4,17 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"zing/descriptors"
+	"zing/formats/raster"
 	"zing/gridlet"
+	"zing/gridlet/outputs"
 	"zing/gridlet/plan"
-	"zing/gridlet/vet"
 )
-
-// blender runs Python on the factory scene, set up for a tiny render, and saves that as s.blend.
-func (d *fixture) blender(script string) {
-	d.Helper()
-	if testing.Short() {
-		d.Skip("it needs Blender")
-	}
-	script = fmt.Sprintf(`import bpy, os
-scene = bpy.context.scene
-scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
-scene.render.resolution_x, scene.render.resolution_y, scene.frame_end = 8, 40, 2
-tree = bpy.data.materials["Material"].node_tree
-def texture(path, source, linked=True):
-    node = tree.nodes.new("ShaderNodeTexImage")
-    node.image = bpy.data.images.new("skin", 1, 1)
-    node.image.source, node.image.filepath = source, path
-    if linked: tree.links.new(node.outputs[0], tree.nodes["Principled BSDF"].inputs[0])
-%s
-bpy.ops.wm.save_as_mainfile(filepath=%q)`, script, d.at("s.blend"))
-	var log bytes.Buffer
-	exit, err := runner.Run(d.Context(), gridlet.Run{
-		Dir: d.site.Dir, Env: []string{"XDG_CONFIG_HOME=" + d.at("config")}, Stderr: &log,
-		Argv: []string{"blender", "-b", "-noaudio", "--python-exit-code", "1", "--python-expr", script},
-	})
-	if err != nil || exit != 0 {
-		d.Fatal(exit, err, log.String())
-	}
-	d.site.Env = []string{"XDG_CONFIG_HOME=" + d.at("config")}
-}
-
-func TestRendersThatAreNotSplit(t *testing.T) {
-	const addOn = `folder = bpy.utils.user_resource("SCRIPTS", path="addons", create=True)
-open(folder + "/mover.py", "w").write("bl_info = {'name': 'M', 'blender': (3, 0, 0)}\ndef register(): pass\ndef unregister(): pass")
-bpy.utils.refresh_script_paths(); bpy.ops.preferences.addon_enable(module="mover"); bpy.ops.wm.save_userpref()`
-	for _, c := range []struct {
-		why, script string
-		action      plan.Action
-	}{
-		{"lost.png, which is missing", `texture("//lost.png", "FILE")`, plan.Refuse},
-		{"time limit", "scene.cycles.time_limit = 1", plan.RunHere},
-		{"the add-on mover", addOn, plan.RunHere},
-		{"start-up scripts", `open(bpy.utils.user_resource("SCRIPTS", path="startup", create=True) + "/a.py", "w")`, plan.RunHere},
-	} {
-		t.Run(c.why, func(t *testing.T) {
-			d := newFixture(t)
-			d.blender(c.script)
-			decision, err := plan.Decide(t.Context(), d.library, plan.Request{Argv: strings.Fields("blender -b s.blend -a"), Share: true}, d.site)
-			if err != nil || decision.Action != c.action || !strings.Contains(decision.Why, c.why) {
-				t.Errorf("got %+v, %v", decision, err)
-			}
-		})
-	}
-}
-
-func TestARenderSendsNumberedTexturesAndRecordsItsOwnPath(t *testing.T) {
-	d := newFixture(t)
-	textures := []string{"v2_0001.jp2", "v2_0002.jp2", "wall.1001.4k.png", "wall.1002.4k.png"}
-	for _, name := range append([]string{"v3_0001.jp2"}, textures...) {
-		d.write(name, "")
-	}
-	d.blender(`bpy.ops.wm.save_userpref()
-texture("//v2_0001.jp2", "SEQUENCE", False); texture("//wall.<UDIM>.4k.png", "TILED", False); texture("//lost.png", "FILE", False)`)
-	for _, format := range [][2]string{{"JPEG", "jpg"}, {"OPEN_EXR", "exr"}} {
-		job, app := d.job("blender -b s.blend -o //f# -F " + format[0] + " -a")
-		var sent []string
-		for _, file := range job.Outline().Shared {
-			sent = append(sent, strings.TrimPrefix(file.Path, d.site.Dir+"/"))
-		}
-		if slices.Sort(sent); !slices.Equal(slices.Compact(sent), append([]string{"s.blend"}, textures...)) {
-			t.Errorf("it sends %q", sent)
-		}
-		d.must(job.Merge(t.Context(), unit(0), d.piece(job, app, unit(0))))
-		d.must(job.Close())
-		frame, err := os.ReadFile(d.at("f1." + format[1]))
-		if d.must(err); !bytes.Contains(frame, []byte(d.at("s.blend"))) || bytes.Contains(frame, []byte("zing-tree")) {
-			t.Errorf("the %s frame doesn't name the user's file", format[0])
-		}
-	}
-	d.blender(`for name in "f1.jpg", "f1.exr": assert len(bpy.data.images.load(os.path.abspath(name)).pixels) == 8 * 40 * 4`)
-}
-
-func TestAUsersScriptIsNeverRunAsCode(t *testing.T) {
-	d := newFixture(t)
-	d.blender("")
-	for _, script := range []string{
-		"import bpy\nopen('x', 'w')", "import bpy\nbpy.context.preferences.filepaths.use_scripts_auto_execute = True",
-		"import bpy\nkind = bpy.data.__class__",
-	} {
-		decision := d.whole("", plan.Request{Argv: []string{"blender", "-b", "s.blend", "--python-expr", script, "-a"}, Share: true})
-		if !strings.Contains(decision.Why, "line 2 of the script") {
-			t.Errorf("%q: %s", script, decision.Why)
-		}
-	}
-	for _, words := range [][]string{{"--python-expr", "import os"}, {"-P", "a.py"}, {"--python", "a.py"}, {"-y"}} {
-		if vet.Permit(shippedApp(t, "blender"), gridlet.Command{Argv: append([]string{"blender", "-b", "s.blend"}, words...)}) == nil {
-			t.Errorf("a donor would take %q", words)
-		}
-	}
-}
-
-func TestAStillThatStripsWouldChangeIsOnePiece(t *testing.T) {
-	d := newFixture(t)
-	d.blender("scene.use_nodes = True")
-	if job, _ := d.job("blender -b s.blend -o //f -f 1"); job.Outline().Units != 1 {
-		t.Errorf("a composited still has %d units", job.Outline().Units)
-	}
-}
 
 func TestALongQueryKeepsASearchWhole(t *testing.T) {
 	d := newFixture(t)
@@ -183,4 +76,51 @@ app:
 	}
 	d.must(d.run("zcat q.fa.gz"))
 	d.expect("out", sequences, 0o640)
+}
+
+func TestMatesOfUnequalLengthAreNotCut(t *testing.T) {
+	d := newFixture(t)
+	const read = "@r\nACGT\n+\nIIII\n"
+	d.write("a.fq", strings.Repeat(read, 4))
+	d.write("b.fq", strings.Repeat(read, 3))
+	if why := d.whole("minimap2 -x sr in a.fq b.fq", plan.Request{Share: true}).Why; !strings.Contains(why, `"a.fq" has 4 records and "b.fq" has 3`) {
+		t.Error(why)
+	}
+}
+
+func TestAPNGRecordsWhenTheUsersOwnFileChanged(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs ImageMagick")
+	}
+	d := newFixture(t)
+	d.write("a.pgm", "P2 1 1 255 7\n")
+	d.write("b.pgm", "P2 1 1 255 9\n")
+	changed := time.Unix(0, outputs.Stat(d.at("a.pgm")).Changed)
+	// A piece's copy must be made in another second.
+	time.Sleep(time.Until(changed.Truncate(time.Second).Add(1020 * time.Millisecond)))
+	for _, options := range []string{"", "-compress Zip"} {
+		d.must(d.run("mogrify -format png " + options + " a.pgm b.pgm"))
+		image, err := raster.Open(d.at("a.png"))
+		d.must(err)
+		items, err := image.Metadata()
+		date := "date:create\x00" + changed.UTC().Format("2006-01-02T15:04:05+00:00")
+		if d.must(err); !slices.ContainsFunc(items, func(item string) bool { return strings.HasSuffix(item, date) }) {
+			t.Errorf("with %q, it holds %q", options, items)
+		}
+	}
+}
+
+func TestAllOptionsAtFaultAreNamedWithTheNearestCommand(t *testing.T) {
+	d := newFixture(t)
+	for command, want := range map[string]string{
+		"sed -e s/a/b/ --debug --to out --posix=1 --number in": `"--debug" and "--posix=1" are not known to be safe, and "--number" counts lines; ` +
+			"the nearest command that may split is: sed -e s/a/b/ --to out in",
+		"sed -e y/a/b/ --to out in":        `"-e y/a/b/" is not known to be safe; the nearest command that may split is: sed --to out in`,
+		"sed -l 7 -z --to out in":          `"-l 7" and "-z" are not known to be safe; the nearest command that may split is: sed --to out in`,
+		"sed --debug --follow --to out no": `"--debug" and "--follow" are not known to be safe`,
+	} {
+		if why := d.whole(command, plan.Request{}).Why; why != want {
+			t.Errorf("%s:\n got %s\nwant %s", command, why, want)
+		}
+	}
 }

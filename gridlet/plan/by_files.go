@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -21,7 +22,9 @@ const maxCutFiles = 256
 type byFiles struct {
 	format *descriptors.Format
 	files  []cutFile
-	bytes  int64
+	// mates are cut at the same units as the only one of files.
+	mates []cutFile
+	bytes int64
 	// scratch is where a gzipped file is unpacked.
 	scratch string
 	// batched means that a piece may hold several files.
@@ -48,12 +51,16 @@ type cutFile struct {
 
 func (p *planner) newFiles(split *descriptors.Split) (*byFiles, error) {
 	names, err := split.Files.Strings(p.scope)
-	if err != nil {
-		return nil, err
-	}
-	if len(names) == 0 {
+	mates, errMates := cmp.Or(split.Mates, "[]").Strings(p.scope)
+	switch {
+	case err != nil || errMates != nil:
+		return nil, errors.Join(err, errMates)
+	case len(names) == 0:
 		return nil, whole("the command names no input file")
+	case len(names) > 1 && len(mates) > 0:
+		return nil, errors.New(`"mates" goes with one file only`)
 	}
+	count, names := len(names), slices.Concat(names, mates)
 	f := &byFiles{scratch: p.site.Scratch, batched: split.MaxUnits != "1"}
 	if split.Format != "" {
 		if f.format, err = p.library.Format(split.Format); err != nil {
@@ -80,15 +87,19 @@ func (p *planner) newFiles(split *descriptors.Split) (*byFiles, error) {
 			Name: path.Clean(file.staged), ModTime: info.ModTime(),
 			Write: func(w io.Writer) error { return gridlet.CopyFile(w, p.path(typed)) },
 		}
-		f.files, f.bytes = append(f.files, file), f.bytes+file.size
+		if n < count {
+			f.files, f.bytes = append(f.files, file), f.bytes+file.size
+		} else {
+			f.mates = append(f.mates, file)
+		}
 	}
 	return f, nil
 }
 
 func (f *byFiles) names() []string {
-	names := make([]string, len(f.files))
-	for i, file := range f.files {
-		names[i] = file.typed
+	var names []string
+	for _, file := range slices.Concat(f.files, f.mates) {
+		names = append(names, file.typed)
 	}
 	return names
 }
@@ -120,6 +131,16 @@ func (f *byFiles) open(ctx context.Context) (units int, err error) {
 		}
 		file.span = gridlet.Span{From: units, To: units + count}
 		units += count
+	}
+	for i := range f.mates {
+		mate, first := &f.mates[i], &f.files[0]
+		count, err := mate.open(ctx, f.format, f.scratch)
+		if err != nil {
+			return 0, whole("%q can't be cut: %v", mate.typed, err)
+		}
+		if mate.span = first.span; count != units || !slices.Equal(mate.starts, first.starts) {
+			return 0, whole("%q has %d records and %q has %d, so they can't be cut together", first.typed, units, mate.typed, count)
+		}
 	}
 	return units, nil
 }
@@ -177,17 +198,17 @@ func (f *byFiles) bytesBefore(cut int) int64 {
 }
 
 func (f *byFiles) inputBytes(span gridlet.Span) int64 {
-	return f.bytesBefore(span.To) - f.bytesBefore(span.From)
+	return (f.bytesBefore(span.To) - f.bytesBefore(span.From)) * int64(1+len(f.mates))
 }
 
 // share counts a byte for each unit, so that it grows even over empty files.
 func (f *byFiles) share(span gridlet.Span) float64 {
 	units := f.files[len(f.files)-1].span.To
-	return float64(f.inputBytes(span)+int64(span.Len())) / float64(f.bytes+int64(units))
+	return float64(f.bytesBefore(span.To)-f.bytesBefore(span.From)+int64(span.Len())) / float64(f.bytes+int64(units))
 }
 
 func (f *byFiles) touched(span gridlet.Span) []cutFile {
-	return f.files[f.fileAt(span.From) : f.fileAt(span.To-1)+1]
+	return append(slices.Clip(f.files[f.fileAt(span.From):f.fileAt(span.To-1)+1]), f.mates...)
 }
 
 func (f *byFiles) bounds(span gridlet.Span) descriptors.Scope {
@@ -212,7 +233,7 @@ func (f *byFiles) inputs(span gridlet.Span) []gridlet.Input {
 
 func (f *byFiles) close() error {
 	var errs []error
-	for _, file := range f.files {
+	for _, file := range slices.Concat(f.files, f.mates) {
 		if file.source != nil {
 			errs = append(errs, file.source.Close())
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"zing/gridlet"
 	"zing/gridlet/invoke"
 )
 
@@ -42,9 +43,12 @@ func link(dir string, targets map[string]string) (read []string, err error) {
 }
 
 // inspect runs a command that looks at the inputs, and returns its standard output.
-func (p *planner) inspect(ctx context.Context, argv, alsoRead []string) ([]byte, error) {
+func (p *planner) inspect(ctx context.Context, argv, alsoRead []string, inView bool) ([]byte, error) {
 	if p.site.Runner == nil {
 		return nil, errors.New("no program may be started")
+	}
+	if inView && !p.request.View {
+		return nil, needsView("this use of " + p.program + " needs your own files and settings")
 	}
 	command, err := invoke.Literal(p.app, argv)
 	if err != nil {
@@ -55,16 +59,28 @@ func (p *planner) inspect(ctx context.Context, argv, alsoRead []string) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	for _, typed := range alsoRead {
-		if p.stat(typed) != nil {
-			read = append(read, p.path(typed))
-		}
-	}
-	printed, _, err := invoke.Capture(ctx, p.site.Runner, command, dir, read)
+	printed, _, err := invoke.Capture(ctx, p.runner(inView), command, dir, append(read, p.existing(alsoRead)...))
 	if err != nil {
 		return nil, whole("%v", err)
 	}
 	return printed, nil
+}
+
+func (p *planner) runner(inView bool) gridlet.Runner {
+	if inView {
+		return hereRunner{p}
+	}
+	return p.site.Runner
+}
+
+// existing gives the full paths of those files that are there.
+func (p *planner) existing(files []string) (paths []string) {
+	for _, typed := range files {
+		if p.stat(typed) != nil {
+			paths = append(paths, p.path(typed))
+		}
+	}
+	return paths
 }
 
 // writeFile makes a private file from what write streams.

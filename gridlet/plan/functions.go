@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"zing/descriptors"
 	"zing/gridlet/outputs"
@@ -40,7 +41,7 @@ func (p *planner) fileFunctions() descriptors.Scope {
 }
 
 func (p *planner) flags(stdinIsFile bool) map[string]any {
-	return map[string]any{"pieces": p.request.Pieces, "share": p.request.Share, "stdinIsFile": stdinIsFile}
+	return map[string]any{"pieces": p.request.Pieces, "share": p.request.Share, "view": p.request.View, "stdinIsFile": stdinIsFile}
 }
 
 // path resolves a path as the user's command would. It isn't cleaned, since link/.. need not be the folder above.
@@ -72,7 +73,7 @@ func (p *planner) getenv(name string) string {
 func (p *planner) describe(typed string) map[string]any {
 	info, err := os.Lstat(p.path(typed))
 	if err != nil || typed == "" {
-		return map[string]any{"kind": "none", "links": 0, "special": false}
+		return map[string]any{"kind": "none", "links": 0, "special": false, "changed": ""}
 	}
 	kind := "other"
 	switch info.Mode().Type() {
@@ -84,7 +85,8 @@ func (p *planner) describe(typed string) map[string]any {
 		kind = "link"
 	}
 	special := info.Mode()&(fs.ModeSetuid|fs.ModeSetgid|fs.ModeSticky) != 0
-	return map[string]any{"kind": kind, "links": outputs.InodeOf(info).Links, "special": special}
+	changed := time.Unix(0, outputs.Stat(p.path(typed)).Changed).UTC().Format("2006-01-02T15:04:05")
+	return map[string]any{"kind": kind, "links": outputs.InodeOf(info).Links, "special": special, "changed": changed}
 }
 
 // read returns a file's text, or only so many bytes from its start.
@@ -133,13 +135,17 @@ func (p *planner) bareName(program string) (string, error) {
 	if name == program {
 		return name, nil
 	}
+	if found, err := p.lookPath(name); err != nil || !os.SameFile(p.stat(found), p.stat(program)) {
+		return "", whole("%s is not the %s on the PATH", program, name)
+	}
+	return name, nil
+}
+
+func (p *planner) lookPath(name string) (string, error) {
 	for _, folder := range filepath.SplitList(p.getenv("PATH")) {
-		if info := p.stat(filepath.Join(folder, name)); info != nil {
-			if os.SameFile(info, p.stat(program)) {
-				return name, nil
-			}
-			break
+		if file := filepath.Join(folder, name); p.stat(file) != nil {
+			return p.path(file), nil
 		}
 	}
-	return "", whole("%s is not the %s on the PATH", program, name)
+	return "", whole("%s is not on the PATH", name)
 }

@@ -136,15 +136,14 @@ func (s *sharedSet) add(name, source string, depth int) error {
 	return err
 }
 
-// outline fills in all but the shape.
-func (p *planner) outline(unit string, cut []string, names *aliases) (gridlet.Outline, error) {
-	shared, err := p.sharedFiles(cut, names)
-	outline := gridlet.Outline{App: p.app.Name, Program: p.program, Unit: unit, Shared: shared, Threaded: p.threaded()}
+// shareFiles notes what the pieces read.
+func (j *job) shareFiles(cut []string) (err error) {
+	j.summary.Shared, err = j.sharedFiles(cut, &j.relay.names)
 	for _, typed := range cut {
-		outline.Sources = append(outline.Sources, p.path(typed))
+		j.summary.Sources = append(j.summary.Sources, j.path(typed))
 	}
-	for _, file := range shared {
-		outline.Sources = append(outline.Sources, file.Path)
+	for _, file := range j.summary.Shared {
+		j.summary.Sources = append(j.summary.Sources, file.Path)
 	}
-	return outline, err
+	return err
 }

@@ -60,6 +60,7 @@ type job struct {
 	salvage *descriptors.Salvage
 	// agreed is what the first merged piece gave for the value that all must share.
 	agreed *string
+	seams  seamChain
 	closed bool
 }
 
@@ -71,10 +72,16 @@ func (p *planner) splitJob(ctx context.Context, split *descriptors.Split) (gridl
 	if err != nil {
 		return nil, err
 	}
-	if err := j.open(ctx); err != nil {
+	planned := gridlet.Job(j)
+	if err = j.open(ctx); err == nil && split.View != nil {
+		planned, err = j.inView()
+	} else if err == nil {
+		err = j.vetFirstPiece(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, j.Close())
 	}
-	return j, nil
+	return planned, nil
 }
 
 func (p *planner) unsplitJob(ctx context.Context) (gridlet.Job, error) {
@@ -135,10 +142,13 @@ func (j *job) open(ctx context.Context) error {
 	if files, ok := j.splitter.(*byFiles); ok {
 		cut = files.names()
 	}
-	if j.summary, err = j.outline(cmp.Or(j.split.Unit, "unit"), cut, &j.relay.names); err != nil {
-		return err
+	j.summary = gridlet.Outline{App: j.app.Name, Program: j.program, Unit: cmp.Or(j.split.Unit, "unit"), Threaded: j.threaded()}
+	if j.split.View == nil {
+		if err := cmp.Or(j.shareFiles(cut), j.checkStagedNames(cut)); err != nil {
+			return err
+		}
 	}
-	if err := errors.Join(j.checkStagedNames(cut), j.planDelivery()); err != nil {
+	if err := j.planDelivery(); err != nil {
 		return err
 	}
 	j.summary.Shape = gridlet.Shape{
@@ -152,7 +162,11 @@ func (j *job) open(ctx context.Context) error {
 		return err
 	}
 	j.summary.Salvageable = j.salvage != nil
-	// A fault in the piece's command shows now, while the plain command can still be chosen.
+	return nil
+}
+
+// vetFirstPiece shows a fault in the piece's command now, while the plain command can still be chosen.
+func (j *job) vetFirstPiece(ctx context.Context) error {
 	first, err := j.Cut(ctx, gridlet.Span{To: 1}, 1)
 	if err != nil {
 		return err
@@ -168,11 +182,16 @@ func (j *job) spanScope(span gridlet.Span) descriptors.Scope {
 }
 
 func (j *job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gridlet, error) {
+	return j.command(span, threads, "")
+}
+
+// command makes a gridlet whose outputs' names start with prefix.
+func (j *job) command(span gridlet.Span, threads int, prefix string) (gridlet.Gridlet, error) {
 	if span.From < 0 || span.Len() < 1 || span.To > j.summary.Units {
 		return gridlet.Gridlet{}, fmt.Errorf("the job has no units %s", span)
 	}
 	scope := j.spanScope(span)
-	scope["threads"] = max(threads, 1)
+	scope["threads"], scope["piecePrefix"] = max(threads, 1), prefix
 	command, errCommand := invoke.Expand(j.app, &j.split.Command, scope)
 	goal, errGoal := number(j.split.Goal, scope, 0)
 	return gridlet.Gridlet{Command: command, Inputs: j.splitter.inputs(span), Goal: goal, Growing: j.growing(span)}, errors.Join(errCommand, errGoal)
@@ -189,6 +208,16 @@ func (j *job) Merge(ctx context.Context, span gridlet.Span, result gridlet.Resul
 	if err := errors.Join(j.checkAgreement(span, result), j.checkLeftovers(span, result)); err != nil {
 		return err
 	}
+	ready, err := j.passSeams(span, result)
+	for _, piece := range ready {
+		if err := j.mergeResult(ctx, piece.span, piece.result); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (j *job) mergeResult(ctx context.Context, span gridlet.Span, result gridlet.Result) error {
 	if err := j.relay.add(j.printout(span, result)); err != nil {
 		return err
 	}

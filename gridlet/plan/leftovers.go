@@ -26,7 +26,9 @@ func (j *job) checkLeftovers(span gridlet.Span, result gridlet.Result) error {
 		inputs[input.Name] = input
 		addKnown(path.Dir(input.Name))
 	}
-	isScratch := func(name string) bool { return j.app.Scratch != "" && matches(j.app.Scratch.Whole(), name) }
+	isScratch := func(name string) bool {
+		return j.app.Scratch != "" && matches(j.app.Scratch.Whole(), strings.TrimPrefix(name, viewPrefix))
+	}
 	for _, file := range result.Files {
 		if input, given := inputs[file.Name]; known[file.Name] || isScratch(file.Name) || given && input.ModTime.Equal(file.ModTime) {
 			continue

@@ -21,7 +21,7 @@ type lets struct {
 	defined descriptors.Named[descriptors.Let]
 	scope   descriptors.Scope
 	// run returns what a command prints.
-	run func(argv, read []string) ([]byte, error)
+	run func(argv, read []string, inView bool) ([]byte, error)
 
 	mutex sync.Mutex
 	known map[string]letResult
@@ -92,7 +92,7 @@ func letCommand(let *descriptors.Let, scope descriptors.Scope) (argv, read []str
 }
 
 func (l *lets) printedValue(let *descriptors.Let, argv, read []string) (any, error) {
-	printed, err := l.run(argv, read)
+	printed, err := l.run(argv, read, let.View)
 	if err != nil {
 		return nil, err
 	}

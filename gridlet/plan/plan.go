@@ -62,6 +62,9 @@ func Decide(ctx context.Context, library *descriptors.Library, request Request, 
 	}
 	found := asObstacle(err)
 	decision := found.decision()
+	if doubt := p.checkOptions(); doubt != nil && doubt.why == found.why {
+		decision.Why = p.explainOptions(ctx, found.why)
+	}
 	if found.portable && p.mayTravel() {
 		// Whether one piece is worth its journey depends on the peers, which the caller knows.
 		p.request.Share = true
@@ -101,14 +104,16 @@ func newPlanner(ctx context.Context, library *descriptors.Library, request Reque
 		return nil, err
 	}
 	p.scope = p.fileFunctions()
-	p.line = catalog.Parse(p.app, request.Argv[1:], func(arg cmdline.Arg) ([]string, error) {
-		return arg.Option.Expand.Strings(p.scope.With(valueScope(arg)))
-	})
+	p.line = catalog.Parse(p.app, request.Argv[1:], p.expand)
 	p.outputPaths = p.line.Files(descriptors.RoleOutput)
 	p.nameFiles()
 	p.fillScope(ctx)
 	p.bindDriver(ctx)
 	return p, nil
+}
+
+func (p *planner) expand(arg cmdline.Arg) ([]string, error) {
+	return arg.Option.Expand.Strings(p.scope.With(valueScope(arg)))
 }
 
 // plan asks the cheap questions first: a job that stays here must not pay for a process.

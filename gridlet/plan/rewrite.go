@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"zing/descriptors"
+	"zing/formats/raster"
 )
 
 // maxLine bounds a line of an output that is rewritten.
@@ -14,7 +15,7 @@ const maxLine = 64 << 20
 
 // rewrite makes a piece's file read as that part of the plain command's output would. It leaves the stored result alone.
 func (j *job) rewrite(t *target, file resultFile) (resultFile, error) {
-	if t.output.Prefix == "" && len(t.output.Rewrite) == 0 {
+	if t.output.Prefix == "" && len(t.output.Rewrite)+len(t.output.Texts) == 0 {
 		return file, nil
 	}
 	scope := file.scope.With(j.splitter.describe(t.part))
@@ -29,6 +30,9 @@ func (j *job) rewrite(t *target, file resultFile) (resultFile, error) {
 	defer source.Close()
 	file.path = filepath.Join(j.site.Scratch, neutralName("rewritten", j.staging.next(), t.from))
 	return file, writeFile(file.path, func(w io.Writer) error {
+		if len(t.output.Texts) > 0 {
+			return replaceTexts(w, source, t.output.Texts, scope)
+		}
 		// The writer keeps its first error for Flush.
 		out := bufio.NewWriter(w)
 		_, _ = out.WriteString(prefix)
@@ -49,6 +53,16 @@ func (j *job) rewrite(t *target, file resultFile) (resultFile, error) {
 		}
 		return out.Flush()
 	})
+}
+
+func replaceTexts(w io.Writer, image io.Reader, texts descriptors.Named[descriptors.Template], scope descriptors.Scope) (err error) {
+	values := map[string]string{}
+	for _, entry := range texts {
+		if values[entry.Name], err = entry.Value.Expand(scope); err != nil {
+			return err
+		}
+	}
+	return raster.ReplaceText(w, image, values)
 }
 
 // scanWholeLines keeps each line's ending.

@@ -25,6 +25,9 @@ const (
 
 // chooseSalvage returns the descriptor's entry for this job, or nil if none fits its outputs.
 func (j *job) chooseSalvage() (*descriptors.Salvage, error) {
+	if j.split.View != nil || j.split.Seam != nil {
+		return nil, nil // Only its end shows whether such a piece counts.
+	}
 	for i := range j.app.Salvage {
 		rule := &j.app.Salvage[i]
 		if holds, err := rule.When.Holds(j.scope); err != nil || holds && j.canSalvage(rule) {

@@ -36,6 +36,8 @@ func (p *planner) fillScope(ctx context.Context) {
 		"program":     p.program,
 		"terminal":    p.request.Terminal,
 		"threads":     1,
+		"piecePrefix": "",
+		"argv":        p.request.Argv,
 		"args":        args,
 		"options":     options,
 		"staged":      p.stagedNames.find,
@@ -46,7 +48,7 @@ func (p *planner) fillScope(ctx context.Context) {
 	})
 	maps.Copy(p.scope, p.app.ScriptScope())
 	p.hideOwnOutputs()
-	run := func(argv, read []string) ([]byte, error) { return p.inspect(ctx, argv, read) }
+	run := func(argv, read []string, inView bool) ([]byte, error) { return p.inspect(ctx, argv, read, inView) }
 	(&lets{defined: p.app.Let, scope: p.scope, run: run, known: map[string]letResult{}}).bind(p.scope, nil)
 }
 
@@ -102,7 +104,7 @@ func (s stagedNames) records(args []cmdline.Arg) ([]any, error) {
 		}
 		record := map[string]any{
 			"key": arg.Key, "name": arg.Name, "suffix": arg.Suffix, "value": arg.Value(), "values": arg.Values,
-			"words": arg.Words(s.rename), "file": arg.File, "items": items,
+			"words": arg.Words(s.rename), "typed": arg.Words(nil), "file": arg.File, "items": items,
 		}
 		if record["context"], err = measure(arg, arg.Option.Context); err != nil {
 			return nil, err

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sort"
 
@@ -19,7 +18,6 @@ import (
 	"zing/descriptors/expression"
 	"zing/formats/aggregate"
 	"zing/gridlet"
-	"zing/gridlet/invoke"
 )
 
 // target is one file that the plain command writes.
@@ -61,39 +59,62 @@ func (j *job) findTargets() error {
 		if isLog(output) && len(j.split.Outputs) > 1 {
 			continue
 		}
-		var copies []*target
-		forAll, parts := j.splitter.isForAll(output), j.splitter.parts()
-		if forAll {
-			parts = 1
+		list, err := cmp.Or(output.Each, "[nil]").Value(scope)
+		items, isList := list.([]any)
+		if err != nil || !isList {
+			return cmp.Or(err, errors.New(`an output's "each" must give a list`))
 		}
-		for part := range parts {
-			maps.Copy(scope, j.splitter.describe(part))
-			if holds, err := output.When.Holds(scope); err != nil {
-				return err
-			} else if !holds {
-				continue
-			}
-			t := &target{output: output, part: part, forAll: forAll, placing: placing{mkdir: output.Mkdir}}
-			var errs [5]error
-			t.typed, errs[0] = output.To.Expand(scope)
-			t.from, errs[1] = output.From.Expand(scope)
-			t.placing.like, errs[2] = output.Like.Expand(scope)
-			t.placing.remove, errs[3] = output.Remove.Expand(scope)
-			t.placing.anew, errs[4] = cmp.Or(output.Anew, "false").Bool(scope)
-			if err := errors.Join(errs[:]...); err != nil {
+		for _, scope["item"] = range items {
+			if err := j.addTargets(output, scope); err != nil {
 				return err
 			}
-			if len(copies) > 0 && copies[0].from == t.from && j.split.MaxUnits != "1" {
-				return errors.New(`the descriptor takes several outputs from one file; give each its own "from", or set max_units to 1`)
-			}
-			copies, j.outputPaths = append(copies, t), append(j.outputPaths, t.typed)
 		}
-		j.targets = append(j.targets, copies)
 	}
 	if len(j.outputPaths) == 0 {
 		return whole("the command writes nothing that the descriptor knows of")
 	}
 	return nil
+}
+
+// addTargets works out an output's copy for each part.
+func (j *job) addTargets(output *descriptors.Output, scope descriptors.Scope) error {
+	var copies []*target
+	forAll, parts := j.splitter.isForAll(output), j.splitter.parts()
+	if forAll {
+		parts = 1
+	}
+	for part := range parts {
+		maps.Copy(scope, j.splitter.describe(part))
+		if holds, err := output.When.Holds(scope); err != nil {
+			return err
+		} else if !holds {
+			continue
+		}
+		t := &target{output: output, part: part, forAll: forAll, placing: placing{mkdir: output.Mkdir}}
+		var errs [5]error
+		t.typed, errs[0] = output.To.Expand(scope)
+		t.from, errs[1] = output.From.Expand(scope)
+		t.placing.like, errs[2] = output.Like.Expand(scope)
+		t.placing.remove, errs[3] = output.Remove.Expand(scope)
+		t.placing.anew, errs[4] = cmp.Or(output.Anew, "false").Bool(scope)
+		if err := errors.Join(errs[:]...); err != nil {
+			return err
+		}
+		if t.from = j.pieceName(t.from); len(copies) > 0 && copies[0].from == t.from && j.split.MaxUnits != "1" {
+			return errors.New(`the descriptor takes several outputs from one file; give each its own "from", or set max_units to 1`)
+		}
+		copies, j.outputPaths = append(copies, t), append(j.outputPaths, t.typed)
+	}
+	j.targets = append(j.targets, copies)
+	return nil
+}
+
+// pieceName is the name in a result of the file that the descriptor calls so.
+func (j *job) pieceName(name string) string {
+	if j.split.View == nil || name == "" {
+		return name
+	}
+	return viewPrefix + name
 }
 
 // placeTargets refuses outputs that would depend on the order in which the plain command works.
@@ -172,7 +193,7 @@ func (j *job) checkStagedNames(cut []string) error {
 func (j *job) resultScope(span gridlet.Span, result gridlet.Result) descriptors.Scope {
 	scope := j.spanScope(span)
 	scope["written"] = func(name string) (string, error) {
-		file, err := j.locate(result, name)
+		file, err := j.locate(result, j.pieceName(name))
 		if err != nil {
 			return "", err
 		}
@@ -299,47 +320,4 @@ func (j *job) aggregate(ctx context.Context, t *target, file resultFile, complet
 	err = errors.Join(t.aggregator.Finish(ctx), t.aggregator.Close())
 	t.aggregator = nil
 	return err
-}
-
-// join runs the descriptor's command beside the staged file, so that its result needs no copying.
-func (j *job) join(ctx context.Context, t *target) error {
-	dir, read, err := j.workFolder(filepath.Dir(t.staged))
-	defer os.RemoveAll(dir)
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(t.pieces, func(a, b resultFile) int { return a.span.From - b.span.From })
-	var names []string
-	links := map[string]string{}
-	for n, file := range t.pieces {
-		names = append(names, neutralName("piece", n, t.from))
-		links[names[n]] = file.path
-	}
-	pieces, err := link(dir, links)
-	if err != nil {
-		return err
-	}
-	result := j.stagedNames.namerBeside(j.app, j.readFiles()).name("result", 0, t.typed)
-	if result != t.typed {
-		t.substitutes = append(t.substitutes, result)
-	}
-	if err := makeFolderFor(dir, result); err != nil {
-		return err
-	}
-	scope := j.scope.With(j.splitter.describe(t.part))
-	scope["pieces"], scope["result"], scope["threads"] = names, result, runtime.GOMAXPROCS(0)
-	command, err := invoke.Expand(j.app, &descriptors.Command{Run: t.output.Join}, scope)
-	if err != nil {
-		return err
-	}
-	stdout, stderr, err := invoke.Capture(ctx, j.site.Runner, command, dir, append(read, pieces...))
-	if err != nil {
-		return err
-	}
-	out := printout{stdout: gridlet.Output{Inline: stdout}, stderr: gridlet.Output{Inline: stderr}, names: &aliases{}, scope: j.spanScope(t.span)}
-	out.names.add(result, t.typed)
-	if err := j.relay.show(out); err != nil {
-		return err
-	}
-	return os.Rename(filepath.Join(dir, result), t.staged)
 }

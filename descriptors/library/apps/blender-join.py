@@ -1,6 +1,5 @@
-"""Runs in Blender on the submitter. A render engine that only loads the strips leaves all the rest to Blender's own pipeline."""
+"""Runs in Blender on the submitter. A render engine that only loads the pieces' pixels leaves all the rest to Blender's own pipeline."""
 import array
-import json
 import os
 import re
 import struct
@@ -8,56 +7,69 @@ import sys
 
 import bpy
 
-real, result, strips = json.loads(sys.argv[-1])
+result, pieces = job
+scene, work = bpy.context.scene, bpy.app.tempdir
+is_movie = scene.render.is_movie_format
 
 
-def read_strip(path):
+def read_images():
     """RenderLayer.load_from_file would multiply the colours by alpha a second time."""
-    with open(path, "rb") as file:
-        header = file.read(1 << 16)
-        file.seek(-8, os.SEEK_END)
-        skip, rows = struct.unpack("<II", file.read())
-    image = bpy.data.images.load(os.path.abspath(path))
-    row, values = image.size[0] * 4, array.array("f", [0]) * len(image.pixels)
-    image.pixels.foreach_get(values)
-    bpy.data.images.remove(image)
-    return header, values[skip * row:(skip + rows) * row]
+    for piece in pieces:
+        with open(piece, "rb") as file:
+            while start := file.read(16):
+                size, skip, rows = struct.unpack("<QII", start)
+                with open(work + "piece.exr", "wb") as copy:
+                    copy.write(content := file.read(size))
+                image = bpy.data.images.load(copy.name)
+                row, values = image.size[0] * 4, array.array("f", [0]) * len(image.pixels)
+                image.pixels.foreach_get(values)
+                bpy.data.images.remove(image)
+                yield content[:1 << 16], values[skip * row:(skip + rows) * row]
 
 
-pixels = array.array("f")
-for strip in strips:
-    header, values = read_strip(strip)
-    pixels += values
+def load_frame(*_):
+    """Comes before each frame, since an engine may not change the data."""
+    Pieces.pixels = array.array("f")
+    for Pieces.header, values in images:
+        Pieces.pixels += values
+        if is_movie:
+            break
 
 
-class Strips(bpy.types.RenderEngine):
-    bl_idname = bl_label = "ZING_STRIPS"
-    finished = False
+class Pieces(bpy.types.RenderEngine):
+    bl_idname = bl_label = "ZING_PIECES"
+    bl_use_postprocess = True
+    frames = 0
 
     def render(self, _):
         whole = self.begin_result(0, 0, self.resolution_x, self.resolution_y)
-        assert len(pixels) == self.resolution_x * self.resolution_y * 4 and len(whole.layers[0].passes) == 1
-        whole.layers[0].passes.foreach_set("rect", pixels)
+        assert len(Pieces.pixels) == self.resolution_x * self.resolution_y * 4 and len(whole.layers[0].passes) == 1
+        whole.layers[0].passes.foreach_set("rect", Pieces.pixels)
         self.end_result(whole)
-        for field in re.finditer(rb"(cycles\.[^\0]+)\0string\0(....)", header, re.DOTALL):
-            value = header[field.end():][:int.from_bytes(field[2], "little")]
+        for field in re.finditer(rb"(cycles\.[^\0]+)\0string\0(....)", Pieces.header, re.DOTALL):
+            value = Pieces.header[field.end():][:int.from_bytes(field[2], "little")]
             self.get_result().stamp_data_add_field(field[1].decode(), value.decode())
-        Strips.finished = True
+        Pieces.frames += 1
 
 
-def frame_written(scene, *_):
-    """Blender ignores an error here or in the engine, and the join then fails for want of a result."""
-    path = scene.render.frame_path(frame=scene.frame_current)
-    assert Strips.finished
-    restore_name(path, real)
-    os.replace(path, result)
+def finish():
+    """Blender ignores an error in a handler or an engine."""
+    assert Pieces.frames == (len(range(scene.frame_start, scene.frame_end + 1, scene.frame_step)) if is_movie else 1) and not next(images, None)
+    name, = os.listdir(result + ".parts")
+    os.replace(f"{result}.parts/{name}", result)
 
 
 assert not hasattr(sys, "zing_doubt"), sys.zing_doubt
-for layer in bpy.context.scene.view_layers:
+result, images = os.path.abspath(result), read_images()
+for number, layer in enumerate([layer for layer in scene.view_layers if layer.use]):
+    layer.use = number == 0
     for name in layer.bl_rna.properties.keys():
         if name.startswith("use_pass_") and name != "use_pass_combined":
             setattr(layer, name, False)
-bpy.utils.register_class(Strips)
-bpy.context.scene.render.engine = Strips.bl_idname
-bpy.app.handlers.render_write.append(frame_written)
+if is_movie:
+    scene.render.use_compositing = False  # The pieces have done that.
+bpy.utils.register_class(Pieces)
+scene.render.engine, scene.render.filepath, scene.render.use_file_extension = Pieces.bl_idname, result + ".parts/#", True
+scene.render.use_placeholder = False
+bpy.app.handlers.render_pre.append(load_frame)
+sys.zing_end = finish

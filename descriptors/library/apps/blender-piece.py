@@ -1,4 +1,4 @@
-"""Runs in Blender before a piece's frames. The submitter's files lie under zing-tree, at their own paths."""
+"""Runs in Blender before a piece's frames. Outside a view, the submitter's files lie under zing-tree, at their own paths."""
 import itertools
 import os
 import struct
@@ -6,9 +6,14 @@ import sys
 
 import bpy
 
-tree, data = os.path.abspath("zing-tree"), bpy.data
-# For a still: the first row to render, the first to keep, the first not to keep and the first not to render, from the bottom.
-strip = [int(row) for row in os.environ.get("ZING_ROWS", "").split(",") if row]
+scene, data = bpy.context.scene, bpy.data
+prefix = os.environ.get("ZING_PREFIX", "")
+tree, work = "" if prefix else os.path.abspath("zing-tree"), os.path.abspath(prefix + "zing-work")
+frames, joined = os.path.abspath(prefix + "frames"), os.path.abspath(prefix + "pixels")
+# What goes to the join: "all" of each frame, or of a still the first row to render, the first to keep, the first not to keep
+# and the first not to render, from the bottom.
+rows = os.environ.get("ZING_ROWS", "")
+strip = [int(row) for row in rows.split(",") if row.isdigit()]
 
 
 def outside(kind):
@@ -33,42 +38,71 @@ def lost_files():
                    and not os.path.exists(os.path.normpath(bpy.path.abspath(image.filepath.replace("\\", "/"), library=image.library)))]
 
 
+def keep_raw_pixels(render):
+    """The join gets the renderer's own numbers, since it maps, dithers and encodes the whole."""
+    image = render.image_settings
+    image.file_format = "OPEN_EXR"
+    image.color_mode, image.color_depth, image.exr_codec, image.color_management, image.use_preview = "RGBA", "32", "ZIP", "FOLLOW_SCENE", False
+
+
 def render_strip(render):
-    """The strip keeps the renderer's own numbers, since colours are mapped and dithered over the whole image."""
     height = render.resolution_y * render.resolution_percentage // 100
     render.use_border = render.use_crop_to_border = True
+    render.use_compositing = False
     # Blender rounds down.
     render.border_min_x, render.border_max_x = 0, 1
     render.border_min_y, render.border_max_y = (strip[0] + 0.25) / height, min((strip[3] + 0.25) / height, 1)
-    image = render.image_settings
-    image.file_format = "OPEN_EXR"
-    image.color_mode, image.color_depth, image.exr_codec, image.color_management = "RGBA", "32", "ZIP", "FOLLOW_SCENE"
+
+
+def redirect_outputs():
+    scene.render.filepath, scene.render.use_file_extension = work + "/#######", True
+    for number, (node, slot) in enumerate(node_outputs(scene)):
+        if slot:
+            node.base_path, slot.path = work, f"{number}-#######"
+        else:
+            node.base_path = f"{work}/{number}-#######"
+
+
+def pass_to_join(path):
+    with open(path, "rb") as source, open(joined, "ab") as file:
+        skip, count = (strip[1] - strip[0], strip[2] - strip[1]) if strip else (0, 1 << 30)
+        file.write(struct.pack("<QII", os.path.getsize(path), skip, count) + source.read())
+    os.remove(path)
 
 
 def frame_written(scene, *_, done=itertools.count(1)):
     try:
-        path = scene.render.frame_path(frame=scene.frame_current)
-        name = "frames/" + os.path.basename(path)
-        if strip:
-            # Readers ignore what follows an EXR, and the join learns from it which rows to keep.
-            name = "strip.exr"
-            with open(path, "ab") as file:
-                file.write(struct.pack("<II", strip[1] - strip[0], strip[2] - strip[1]))
-        else:
-            restore_name(path, data.filepath[len(tree):])
-            os.makedirs("frames", exist_ok=True)
-        os.replace(path, name)
-        print("ZING frames", next(done), name, os.path.getsize(name), file=sys.stderr, flush=True)
+        if rows:
+            pass_to_join(scene.render.frame_path(frame=scene.frame_current))
+        sizes = []
+        for name in os.listdir(work):
+            if tree:
+                restore_name(f"{work}/{name}", data.filepath[len(tree):])
+            os.makedirs(frames, exist_ok=True)
+            os.replace(f"{work}/{name}", f"{frames}/{name}")
+            sizes.append(f"frames/{name} {os.path.getsize(f'{frames}/{name}')} ")
+        print("ZING frames", next(done), "".join(sizes), file=sys.stderr, flush=True)
     except Exception as error:  # Blender would ignore it, and the descriptor rejects this line.
         print("Error: Failed to finish a frame:", error, file=sys.stderr, flush=True)
 
 
 assert not hasattr(sys, "zing_doubt"), sys.zing_doubt
-relocate()
-for scene in data.scenes:
-    scene.cycles.device = "CPU"  # As --cycles-device CPU does.
+if tree:
+    relocate()
+for each in data.scenes:
+    each.cycles.device = "CPU"  # As --cycles-device CPU does.
+redirect_outputs()
+if rows:
+    keep_raw_pixels(scene.render)
+if seam := [int(frame) for frame in os.environ.get("ZING_SEAM", "").split(",") if frame]:
+    print("ZING start", scene_state(seam[0]), file=sys.stderr, flush=True)
+    sys.zing_end = lambda: print("ZING end", scene_state(seam[1]), file=sys.stderr, flush=True)
 if strip:
-    render_strip(bpy.context.scene.render)
-if os.environ["ZING_MISSING"] == "0":
+    if seam:
+        sys.zing_end()
+        del sys.zing_end
+    render_strip(scene.render)
+if os.environ.get("ZING_MISSING") == "0":
     assert not lost_files(), "these were not sent: " + ", ".join(lost_files())
+sys.zing_renders = True
 bpy.app.handlers.render_write.append(frame_written)

@@ -3,14 +3,16 @@ import array
 import json
 import os
 import re
+import shutil
 import sys
 
 import bpy
 
-picked, config_roots, on_cpu = json.loads(sys.argv[-1])
+# With no config_roots, Blender runs as it does for the user, with their add-ons and scripts.
+picked, config_roots, on_cpu = job
 scene, data = bpy.context.scene, bpy.data
 render = scene.render
-doubts, files, series = [], [], []
+doubts, reasons, scripted, files, series = [], [], [], [], []
 
 
 def doubt(condition, why):
@@ -18,14 +20,15 @@ def doubt(condition, why):
         doubts.append(why)
 
 
+def need_view(condition, why, acts=False):
+    """Notes why pieces need the user's own Blender and files, and whether that is because Python acts on the scene."""
+    if condition:
+        reasons.append(why)
+        scripted.extend([why] * acts)
+
+
 def where(path, owner):
     return os.path.normpath(bpy.path.abspath(path.replace("\\", "/"), library=owner.library))
-
-
-def compositor_of(scene):
-    if hasattr(scene, "compositing_node_group"):  # Blender 5
-        return scene.compositing_node_group
-    return scene.node_tree if scene.use_nodes else None
 
 
 def strips_of(scene):
@@ -34,8 +37,6 @@ def strips_of(scene):
 
 
 def check_settings():
-    trees = [tree for tree in map(compositor_of, data.scenes) if tree] + list(data.node_groups)
-    nodes = [node for tree in trees for node in tree.nodes]
     # The compositor renders the other scenes whose layers it reads.
     for each in {scene} | {node.scene for node in nodes if node.bl_idname == "CompositorNodeRLayers" and node.scene and compositor_of(scene)}:
         doubt(each.render.engine != "CYCLES", "only Cycles renders without a display")
@@ -44,19 +45,26 @@ def check_settings():
         doubt(getattr(each.cycles, "time_limit", 0), "the scene has a time limit, so a slower machine would take fewer samples")
         doubt(each.render.use_freestyle, "Freestyle runs scripts")
     doubt(compositor_of(scene) and getattr(render, "compositor_device", "CPU") != "CPU", "the compositor runs on a graphics card")
-    doubt(render.is_movie_format, "the output is one movie file")
+    doubt("{camera" in render.filepath, "the frames are named after their cameras")
     doubt(render.use_multiview or render.image_settings.use_preview and "EXR" in render.image_settings.file_format, "a frame has several files")
     doubt(render.use_stamp, "times and names are stamped into the frames")
     doubt(render.use_stamp_hostname, "the frames record the machine's name")
-    doubt(render.use_sequencer and strips_of(scene), "the scene uses the sequencer")
-    doubt(any(text.use_module for text in data.texts), "the file holds scripts")
+    doubt(render.use_sequencer and any(strip.type != "SOUND" for strip in strips_of(scene) or []), "the scene uses the sequencer")
+    need_view(any(text.use_module for text in data.texts), "the file holds scripts", acts=True)
     for node in nodes:
-        doubt(node.bl_idname == "CompositorNodeOutputFile", "the compositor writes files of its own")
+        if node.bl_idname == "CompositorNodeOutputFile":
+            doubt(node.id_data != compositor_of(scene) or bpy.app.version >= (5, 0), f"the files of the node {node.name} can't be foretold")
         doubt(re.search("Simulation|Bake|Import", node.bl_idname), "geometry nodes simulate, bake or import")
     for owner in data.user_map():
         for holder in owner, getattr(owner, "node_tree", None):
             for curve in getattr(getattr(holder, "animation_data", None), "drivers", []):
-                doubt(curve.driver.type == "SCRIPTED" and not curve.driver.is_simple_expression, "a driver runs Python")
+                need_view(curve.driver.type == "SCRIPTED" and not curve.driver.is_simple_expression, "a driver runs Python", acts=True)
+
+
+def check_movie():
+    if render.is_movie_format:
+        doubt(picked or not can_join() or render.ffmpeg.use_autosplit or any(layer.aovs for layer in scene.view_layers), "this movie can't be made from separate frames")
+        doubt(len(frames) * pixels * 10 > 2e10, "the frames of this movie would take over 20 GB of disk; render to images to split")
 
 
 def add_point_cache(cache, owner):
@@ -84,7 +92,7 @@ def add_simulations():
             if modifier.type == "FLUID" and modifier.fluid_type == "DOMAIN":
                 domain = modifier.domain_settings
                 doubt(not domain.has_cache_baked_data or domain.cache_type == "REPLAY", f"the fluid of {thing.name} is not baked")
-                doubt(not domain.cache_directory.startswith("//"), f"the fluid cache of {thing.name} has an absolute path")
+                need_view(not domain.cache_directory.startswith("//"), f"the fluid cache of {thing.name} has an absolute path")
                 files.append(where(domain.cache_directory, thing))
 
 
@@ -108,18 +116,18 @@ def add_external_files():
         for item in kind:
             if not is_external(item) or item.users <= item.use_fake_user:
                 continue
-            doubt(not item.filepath.startswith(("/", "\\")), item.filepath + " depends on the current folder")
+            need_view(not item.filepath.startswith(("/", "\\")), item.filepath + " depends on the current folder")
             path = where(item.filepath, item)
             if getattr(item, "source", "") in ("SEQUENCE", "TILED") or getattr(item, "is_sequence", False):
                 series.append([os.path.dirname(path), series_pattern(os.path.basename(path))])
             else:
                 files.append(path)
             files.extend(where(layer.filepath, item) for layer in getattr(item, "layers", []))
-            doubt(any(not layer.filepath.startswith("//") for layer in getattr(item, "layers", [])), f"a layer of {item.name} has an absolute path")
+            need_view(any(not layer.filepath.startswith("//") for layer in getattr(item, "layers", [])), f"a layer of {item.name} has an absolute path")
     for owner in data.user_map():
         for node in getattr(getattr(owner, "node_tree", owner), "nodes", []):
             if node.bl_idname == "ShaderNodeTexIES" and node.mode == "EXTERNAL":
-                doubt(not node.filepath.startswith("//"), node.filepath + " has an absolute path")
+                need_view(not node.filepath.startswith("//"), node.filepath + " has an absolute path")
                 files.append(where(node.filepath, owner))
 
 
@@ -168,15 +176,28 @@ def library_path(library):
     return os.path.normpath(bpy.path.abspath(library.filepath))
 
 
+def can_join():
+    """Whether Blender can make the output from the pieces' raw pixels."""
+    return (bpy.app.version < (5, 0) and not render.use_border and render.image_settings.color_management == "FOLLOW_SCENE"
+            and not any(thing.type in ("GPENCIL", "GREASEPENCIL") for thing in data.objects)
+            and not os.environ.get("OCIO") and not foreign_handlers(("frame_change", "render_", "composite_")))
+
+
+def composites_only_colour():
+    """A strip carries no other pass."""
+    return not (render.use_compositing and compositor_of(scene)) or not any(
+        re.search("Cryptomatte|OutputFile", node.bl_idname) or node.bl_idname == "CompositorNodeRLayers"
+        and (node.scene != scene or any(socket.is_linked for socket in node.outputs[2:])) for node in nodes)
+
+
 def strip_margin():
     """The rows that a strip needs on each side to equal the whole image, or None if no number would do."""
-    cycles, image = scene.cycles, render.image_settings
+    cycles = scene.cycles
     layers = [layer for layer in scene.view_layers if layer.use]
     adaptive = cycles.use_adaptive_sampling and cycles.samples > 16
     if (len(layers) != 1 or cycles.use_denoising and layers[0].cycles.use_denoising or getattr(cycles, "use_guiding", False)
-            or render.use_border or render.use_compositing and compositor_of(scene) or data.libraries or image.color_management != "FOLLOW_SCENE"
-            or image.file_format not in ("PNG", "JPEG", "TIFF", "BMP", "TARGA") or bpy.app.version >= (5, 0)
-            or any(thing.type in ("GPENCIL", "GREASEPENCIL") for thing in data.objects) or layers[0].samples or scene.animation_data
+            or not can_join() or not composites_only_colour() or layers[0].samples or layers[0].aovs or scene.animation_data
+            or render.image_settings.file_format not in ("PNG", "JPEG", "TIFF", "BMP", "TARGA")
             or any(thing.is_shadow_catcher and thing.type != "LIGHT" for thing in data.objects)
             or adaptive and cycles.use_auto_tile and max(width, height) > cycles.tile_size):
         return None
@@ -184,48 +205,93 @@ def strip_margin():
     return cycles.samples // 16 + 1 if adaptive else 0
 
 
-def check_user_code():
-    """Pieces run without the user's preferences, add-ons and start-up scripts, so none may take part in the render."""
+def list_node_files():
+    """Blender names these as it does frames. This spoils the scene's own output settings."""
+    for number, (node, slot) in enumerate(node_outputs(scene)):
+        image = slot.format if slot and not slot.use_node_format else node.format
+        doubt(not node.base_path or slot and slot.path[:1] in ("", "/") or image.file_format == "JPEG2000" or "EXR" in image.file_format and image.use_preview,
+              f"the files of the node {node.name} can't be foretold")
+        render.filepath, render.image_settings.file_format = os.path.join(node.base_path, slot.path) if slot else node.base_path, image.file_format
+        yield dict(number=number, ending=render.file_extension, paths=[render.frame_path(frame=n) for n in frames])
+
+
+def foreign_handlers(events):
+    """The modules, other than Blender's own, that act on such events."""
+    handlers = [handler for event in dir(bpy.app.handlers) if event.startswith(events) for handler in getattr(bpy.app.handlers, event)]
+    modules = {str(getattr(handler, "__module__", "")).split(".")[0] for handler in handlers if getattr(handler, "__name__", "") != "zing_refuse_render"}
+    return sorted(module for module in modules if not re.fullmatch(r"cycles|pose_library|bpy\w*|bl_(ui|operators|pkg)", module))
+
+
+def check_preferences():
+    """Outside a view, pieces run without the user's preferences, add-ons and start-up scripts."""
     for root in config_roots:
         home = os.path.join(root, "%d.%d" % bpy.app.version[:2])
         if os.path.basename(home) not in os.listdir(root):
             continue
         for folder in home, home + "/config", home + "/config/userpref.blend", home + "/scripts", home + "/scripts/startup":
-            doubt(os.path.lexists(folder) and not os.path.exists(folder), folder + " is a link to settings that can't be checked")
+            need_view(os.path.lexists(folder) and not os.path.exists(folder), folder + " is a link", acts=True)
         startup = home + "/scripts/startup"
-        doubt(os.path.isdir(startup) and set(os.listdir(startup)) - {"__pycache__"}, "Blender runs start-up scripts from " + startup)
+        need_view(os.path.isdir(startup) and set(os.listdir(startup)) - {"__pycache__"}, "Blender runs start-up scripts from " + startup, acts=True)
         if os.path.exists(home + "/config/userpref.blend"):
             os.environ["BLENDER_USER_CONFIG"] = home + "/config"
             bpy.ops.wm.read_userpref()
     preferences = bpy.context.preferences
     paths = preferences.filepaths
-    doubt(getattr(paths, "script_directories", None) or getattr(paths, "script_directory", None), "the preferences name a folder of scripts")
-    doubt(preferences.app_template, "the preferences name an application template")
+    need_view(getattr(paths, "script_directories", None) or getattr(paths, "script_directory", None), "the preferences name a folder of scripts", acts=True)
+    need_view(preferences.app_template, "the preferences name an application template")
     doubt("cycles" not in preferences.addons, "the Cycles add-on is turned off")
-    # Only the add-ons that come with Blender can load here, and so show their handlers.
+    # Only the add-ons that come with Blender can load here.
     for name in preferences.addons.keys():
-        doubt(name not in sys.modules, f"the add-on {name} may change the render")
-    for event in dir(bpy.app.handlers):
-        if event.startswith(("frame_change", "render_", "depsgraph_", "load_post", "composite_", "version_update")):
-            for handler in getattr(bpy.app.handlers, event):
-                module = handler.__module__.split(".")[0]
-                doubt(not re.fullmatch(r"cycles|pose_library|bpy\w*|bl_(ui|operators|pkg)", module), f"the add-on {module} may change the render")
+        need_view(name not in sys.modules, f"the add-on {name} may change the render")
 
 
-doubt(hasattr(sys, "zing_doubt"), getattr(sys, "zing_doubt", ""))
-check_settings()
-add_simulations()
-add_external_files()
+def colour_files(config):
+    """An OpenColorIO configuration, and the tables that it names."""
+    with open(config, errors="replace") as file:
+        text = file.read()
+    search = re.search(r"(?m)^search_path:(.*(?:\n +-.*)*)", text)
+    folders = [""] + re.findall(r"[^\s:,\"'\[\]]+", search[1] if search else "")
+    tables = set(re.findall(r"\bsrc: *[\"']?([^,}\"'\n]+)", text))
+    return [config] + [path for folder in folders for table in tables if os.path.isfile(path := os.path.join(os.path.dirname(config), folder, table))]
+
+
+def own_files():
+    """The user's settings and code. Their list of recent files and their bookmarks stay private."""
+    home, config = bpy.utils.resource_path("USER"), bpy.utils.user_resource("CONFIG")
+    paths = [f"{home}/{name}" for name in ("scripts", "extensions", "datafiles")] + [config + "/userpref.blend", config + "/startup.blend"]
+    for name in bpy.context.preferences.addons.keys():
+        module = sys.modules.get(name)
+        paths += [*getattr(module, "__path__", []), getattr(module, "__file__", None)]
+    # A distribution's Blender takes its Python from the PATH.
+    paths += [sys.executable, shutil.which("python%d.%d" % sys.version_info[:2])] + [path for path in sys.path if path.startswith(sys.prefix + "/lib")]
+    if os.path.isfile(os.environ.get("OCIO", "")):
+        paths += colour_files(os.environ["OCIO"])
+    return [path for path in paths + bpy.utils.script_paths() if path and not path.startswith(bpy.utils.resource_path("SYSTEM") or "\0")]
+
+
+need_view(hasattr(sys, "zing_doubt"), getattr(sys, "zing_doubt", ""), acts=True)
+trees = [tree for tree in map(compositor_of, data.scenes) if tree] + list(data.node_groups)
+nodes = [node for tree in trees for node in tree.nodes]
 frames = [n for part in ",".join(picked).split(",") if part for ends in [part.split("..")] for n in range(int(ends[0]), int(ends[-1]) + 1)]
 frames = (frames or list(range(scene.frame_start, scene.frame_end + 1, scene.frame_step)))[:100001]
 doubt(not frames or min(frames) < 0, "the frames are not a plain range")
 width, height = (side * render.resolution_percentage // 100 for side in (render.resolution_x, render.resolution_y))
 pixels = width * height
+check_settings()
+check_movie()
+add_simulations()
+add_external_files()
 survey = dict(
-    doubts=doubts, files=files, series=series, essential=essential_files(),
+    doubts=doubts, reasons=reasons, files=files, series=series, essential=essential_files(),
     libraries=sorted(library_path(library) for library in data.libraries if not library.packed_file),
-    frames=frames, paths=[render.frame_path(frame=n) for n in frames], ending=render.file_extension, overwrite=render.use_overwrite,
+    sounds=[where(sound.filepath, sound) for sound in data.sounds], movie=render.is_movie_format,
+    frames=frames, paths=[render.frame_path(frame=n) for n in frames], ending=render.file_extension, overwrite=render.use_overwrite or render.is_movie_format,
     height=height, margin=strip_margin(), pixels=pixels, samples=pixels * min(scene.cycles.samples, 256))
-# This comes last, since reading the preferences may disturb the data.
-check_user_code()
-print("\nZING", json.dumps(survey))
+survey["nodes"] = list(list_node_files())
+if config_roots is None:
+    survey["own"] = own_files()
+else:
+    check_preferences()  # This comes last, since reading them may disturb the data.
+for module in foreign_handlers(("frame_change", "render_", "depsgraph_", "load_post", "composite_", "version_update")):
+    need_view(True, f"the add-on {module} may change the render", acts=True)
+print("\nZING", json.dumps(dict(survey, scripted=bool(scripted))))

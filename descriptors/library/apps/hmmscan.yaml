@@ -33,13 +33,14 @@ app:
     cores: {names: [--cpu], value: '\d\d?'}
     unfiltered: {names: [--max], work: '30'}
     switch: [--acc, --noali, --notextw, --cut_ga, --cut_nc, --cut_tc, --nobias, --nonull2]
-    pieceFile: {pattern: 'zing-(?:profiles|queries)', only: piece}
+    pieceFile: {pattern: 'zing-(?:profiles|queries(?:\.gz)?)', only: piece}
     help: {names: [-h], only: user}
   operands:
     database: {value: '[^-].*', only: user}
     queries: {role: input}
   let:
     pressed: 'map([".h3m", ".h3i", ".h3f", ".h3p"], database + #)'
+    packed: queries endsWith ".gz"
   whole:
     - {when: help, why: hmmscan only prints its help, fails: true}
     - {when: 'queries == "" || parsed[-2].key != "database"', why: 'hmmscan takes its options, then the profiles, then the sequences', fails: true}
@@ -47,8 +48,8 @@ app:
       why: an output is named twice
     - {when: 'any(pressed, !isFile(#))', why: '{database} has not been through hmmpress'}
     - {when: 'env("HMMER_NCPU") != ""', why: the environment holds further settings}
-    - when: '!(read(queries, 4096) matches `^\s*>`) || lower(queries) matches `\.(gz|gb|sto|stk|afa|a2m|phy|aln)$`'
-      why: the sequences are not in plain FASTA
+    - when: 'packed ? !(queries matches `\.(fa|fasta|faa|pep)\.gz$`) : !(read(queries, 4096) matches `^\s*>`) || lower(queries) matches `\.(gz|gb|sto|stk|afa|a2m|phy|aln)$`'
+      why: the sequences are not in FASTA
   shared:
     - {files: pressed, as: 'zing-profiles{ext(file)}'}
   # The report may be meant for /dev/null.
@@ -59,7 +60,7 @@ app:
     - files: queries
       format: fasta
       unit: sequence
-      stage: zing-queries
+      stage: 'zing-queries{packed ? ".gz" : ""}'
       run:
         - hmmscan
         - '{report == "" ? [] : ["-o", "zing-report"]}'
@@ -90,7 +91,7 @@ app:
             - {find: '^# Query file: +(.*)', to: '{queries}'}
             - {find: '^# Target file: +(.*)', to: '{database}'}
             - {find: '^# Current dir: +(.*)', to: '{absolute(".")}'}
-            - {find: '^# Option settings: .* (zing-profiles zing-queries) \n', to: '{database} {queries}'}
+            - {find: '^# Option settings: .* (zing-profiles zing-queries\S*) \n', to: '{database} {queries}'}
             - {find: '^# Option settings: .*? --pfamtblout (zing-pfam) ', to: '{pfam}'}
             - {find: '^# Option settings: .*? --domtblout (zing-domains) ', to: '{domains}'}
             - {find: '^# Option settings: .*? --tblout (zing-table) ', to: '{table}'}
@@ -142,6 +143,13 @@ app:
       files: *sequences
       prepare: *profiles
       run: [hmmscan, -o, /dev/null, --tblout, hits, --acc, -Z, '100', --domT=3, data/all.hmm, my proteins.fa]
+    - name: gzipped sequences
+      files: *sequences
+      prepare:
+        - [hmmbuild, --amino, --cpu, '0', --EmN, '20', --EvN, '20', --EfN, '20', all.hmm, family.sto]
+        - [hmmpress, all.hmm]
+        - {run: [gzip, -c, my proteins.fa], stdout: p.fa.gz}
+      run: [hmmscan, --tblout, hits, all.hmm, p.fa.gz]
     - name: a random seed
       files: *sequences
       prepare: *profiles

@@ -1,9 +1,9 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: ImageMagick 6.9 and 7.1}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.2', covers: ImageMagick 6.9 and 7.1}
 app:
   name: imagemagick
   programs: [convert, magick]
-  summary: Works on one large image by strips that overlap.
+  summary: Works on one large image by strips that overlap, and on a PDF by pages.
   form:
     title: ImageMagick
     about: Resize, convert and retouch pictures
@@ -145,14 +145,28 @@ app:
     overlayPlace: {names: [-geometry], value: '[+-]\d+[+-]\d+', whole: places a second image}
     overlayEnd: {names: [')', -composite], whole: joins two images}
 
+    # These are for the pages of a PDF.
+    numbering: {names: [-scene], value: '\d{1,6}', default: '0', only: user}
+    apart: {names: [+adjoin], only: user}
+    pageSetting: {names: [-define], value: 'pdf:use-(crop|trim)box=\w+', only: user}
+
     pieceValue: {names: [-set], value: ['depth|date:(create|modify)', '[\dT:+-]+'], only: piece}
     pieceUnset: {names: [+set], value: '[a-z:-]+', only: piece}
     tool: {names: [mogrify, identify, composite, montage, compare, convert], whole: is another tool, only: user}
     help: {names: [-version, --version, -help, --help], only: user}
   operands:
-    source: {role: input, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
-    target: {role: output, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
+    source: {role: input, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff|pdf)'}
+    target: {role: output, value: '(?i)([^\[\]%:@*?{}~]+|[^\[\]%:@*?{}~]*%(0[1-9])?d[^\[\]%:@*?{}~/]*)\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff)'}
   let:
+    pdf: lower(ext(source)) == ".pdf"
+    # Ghostscript draws every page to count them, so they are made tiny.
+    pages: {view: true, run: ['{program}', -density, '2', -ping, '{source}', -format, '%n;', 'info:'], pick: '^(\d+);'}
+    dots: 'float(capture(findLast(parsed[:findIndex(parsed, .key == "source")], .name == "-density")?.value ?? "72", `^[\d.]+`))'
+    perPage: '(dots / 100) ** 2 * (0.08 + work + (lower(ext(target)) == ".png" ? 0.1 : 0))'
+    # PNG's encoder is the one part of a plain resize that strips can share, as a strip's own resize would round differently.
+    encoding: >-
+      !pdf && none(middle, .key in localKeys) && reshaped && lower(ext(target)) == ".png" && none(steps, .name == "-quality" || .key == "defined")
+      && (zingFlags.share || size(source) > 125000) && header matches ` (srgb|gray)( [\d.]+)?;` ? 0.4 : 0
     localKeys: '["blur", "kernel", "selective", "streak", "window", "adaptive", "statistic", "morphology", "convolve", "speckle", "toggle", "tone", "arithmetic", "recolor", "gray", "space"]'
     settingKeys: '["setting", "defined", "beyond", "reset"]'
     # convert applies operators that come before the image once it has read it.
@@ -194,9 +208,9 @@ app:
     dates: 'image[6] == "" || any(steps, .name == "-strip") ? [] : ["-set", "date:create", image[6], "-set", "date:modify", image[7]]'
     # An image of few colours gets a palette, and strips can't agree on one.
     colours: {run: ['{program}', '{staged(source)}', -sample, 128x128!, -format, '%k', 'info:']}
-    seconds: megapixels * sum(middle, .work)
+    seconds: megapixels * (sum(middle, .work) + encoding)
     # The facts of a reshaped image cost as much as reshaping it, so its size is first guessed from the file's header.
-    header: {run: ['{program}', -ping, '{staged(source)}', -format, '%w %h;', 'info:']}
+    header: {run: ['{program}', -ping, '{staged(source)}', -format, '%w %h %[channels];', 'info:']}
     stored: 'int(capture(header, `^\d+`)) * int(capture(header, ` (\d+)`)) / 1e6'
     guessed: >-
       let geometry = findLast(head, .name in ["-resize", "-scale", "-sample", "-thumbnail", "-adaptive-resize", "-crop"] && .value matches `^x?\d`)?.value ?? "100%";
@@ -205,27 +219,49 @@ app:
   # No usual file holds more than 30 pixels in a byte. What every piece repeats must be small beside what they share.
   # A few changes of tone take less time than carrying the pixels, unless the pieces also encode them.
   small: >-
-    let rate = sum(middle, .work);
-    size(source) * 30e-6 * rate < 1.5 || reach == 0 && rate < 0.3 && lower(ext(target)) != ".png"
+    let rate = sum(middle, .work) + encoding;
+    pdf ? size(source) < 20000 || dots < 100 && size(source) < 1e6 || int(pages) * perPage < 1.5
+    : size(source) * 30e-6 * rate < 1.5 || reach == 0 && rate < 0.3 && lower(ext(target)) != ".png"
     || reshaped && guessed * rate < 1.5 + 2 * stored * sum(head, .work)
   whole:
     - {when: help, why: '{program} only prints its help or version', fails: true}
     - {when: 'target == "" || last(parsed).key != "target"', why: the command doesn't end with an output}
     - {when: 'env("MAGICK_CONFIGURE_PATH") + env("SOURCE_DATE_EPOCH") != ""', why: the environment holds further settings}
-    - {when: 'count(split(facts, ";"), # != "") != 1', why: the input holds several images}
-    - {when: 'facts matches ` \d+\.[1-9]\d* `', why: the image has channels besides its colours and alpha}
-    - {when: 'reach == 0 && facts contains "PseudoClass"', why: 'the command changes a palette, and not pixels'}
-    - {when: 'any(head, .key == "alpha") && any(steps[ends:], .key == "alpha")', why: -alpha could bring back a channel that strips lack}
-    - {when: 'any(middle, .name == "-flop") && !unframed', why: -flop moves the image on its canvas}
+    - {when: '!pdf && (target contains "%" || any(parsed, .key in ["numbering", "apart", "pageSetting"]))', why: only the pages of a PDF are numbered}
+    - {when: 'pdf && any(parsed, .name in ["-flatten", "-thumbnail"])', why: '-flatten and -thumbnail depend on all pages; -alpha remove and -resize split'}
+    - {when: 'pdf && !(target contains "%" || target matches `(?i)\.(png|jpe?g)$`)', why: 'the pages go into one file; put %d in its name to split'}
+    - {when: 'pdf && target matches `(?i)\.(gif|tiff?|miff)$`', why: 'each file would record its place among the pages; PNG, JPEG and WebP split'}
+    - {when: pdf && pages == "1", why: the PDF has one page}
+    - {when: '!pdf && count(split(facts, ";"), # != "") != 1', why: the input holds several images}
+    - {when: '!pdf && facts matches ` \d+\.[1-9]\d* `', why: the image has channels besides its colours and alpha}
+    - {when: '!pdf && reach == 0 && facts contains "PseudoClass"', why: 'the command changes a palette, and not pixels'}
+    - {when: '!pdf && any(head, .key == "alpha") && any(steps[ends:], .key == "alpha")', why: -alpha could bring back a channel that strips lack}
+    - {when: '!pdf && any(middle, .name == "-flop") && !unframed', why: -flop moves the image on its canvas}
     - when: >-
-        any(steps[:ends], .name == "-channel" && !(.value matches `(?i)^(rgba?|all|default|a|alpha)$`))
+        !pdf && any(steps[:ends], .name == "-channel" && !(.value matches `(?i)^(rgba?|all|default|a|alpha)$`))
         && (grey || any(steps[:ends], .key == "gray" || lower(.value) == "gray"))
       why: -channel would put colour in a grey image
   threaded: 'true'
   env: {MAGICK_THREAD_LIMIT: '{threads}', OMP_NUM_THREADS: '{threads}'}
   split:
+    - when: pdf
+      view:
+        why: Ghostscript draws the pages with the fonts that it finds
+        files: 'filter(map(["/.fonts", "/.fonts.conf", "/.local/share/fonts", "/.config/fontconfig", "/.config/ImageMagick", "/.magick"], env("HOME") + #), exists(#))'
+        variables: [GS_LIB, GS_FONTPATH, GS_OPTIONS]
+      range: int(pages)
+      unit: page
+      run:
+        - '{program}'
+        - '{map(filter(parsed, .key not in ["target", "numbering"]), .key == "source" ? sprintf("%s[%d-%d]", source, from, to - 1) : .typed)}'
+        - '{["-scene", int(numbering) + from, piecePrefix + "page-%d" + ext(target)]}'
+      cost: {seconds: int(pages) * perPage, startup: 0.2, bytes: int(pages) * (dots / 100) ** 2 * 2e5}
+      outputs:
+        - from: 'page-{int(numbering) + n}{ext(target)}'
+          to: '{sprintf(target contains "%" ? target : noext(target) + "-%d" + ext(target), int(numbering) + n)}'
+          texts: &dated {'date:create': '{stat(source).changed}+00:00'}
     - when: >-
-        any(middle, .key in localKeys) && any(head, .key == "source") && image[5] in ["8", "16"]
+        (any(middle, .key in localKeys) || encoding > 0 && stitched) && any(head, .key == "source") && image[5] in ["8", "16"]
         && none(head, .key startsWith "closing") && none(steps[:ends], .name == "-compress" && .value matches `(?i)fax|group4`)
       range: int(image[1])
       unit: row
@@ -274,8 +310,9 @@ app:
             - '{map(steps[ends:], .words)}'
             - '{result}'
   unsplit:
+    when: '!pdf'
     run: ['{program}', '{args}']
-    outputs: [{from: '{staged(target)}', to: '{target}'}]
+    outputs: [{from: '{staged(target)}', to: '{target}', texts: *dated}]
   compare:
     # These two hold dates.
     - {files: '(?i)\.png$', pixels: true}
@@ -307,7 +344,10 @@ app:
     - name: transparency and 16 bits, over the input
       prepare: [[convert, -size, 90x120, 'gradient:red-none', -swirl, '90', in.png]]
       run: [convert, in.png, -channel, RGBA, -blur, 0x3, -morphology, Open, 'Disk:2', in.png]
+    - name: a resize, whose encoding is shared
+      prepare: *photo
+      run: [convert, in.jpg, -resize, 130%, out.png]
     - name: nothing local to share out
       prepare: *photo
-      run: [convert, in.jpg, -equalize, out.png]
+      run: [convert, in.jpg, -equalize, out.jpg]
       whole: true

@@ -80,6 +80,8 @@ app:
         - from: '{type == "" ? piece : noext(piece) + "." + type}'
           to: '{let name = type == "" ? file : noext(file) + "." + type; folder == "" ? name : folder + "/" + base(name)}'
           anew: inPlace
+          # A piece's copy of the input keeps its date, but not the time of its last change.
+          texts: {'date:create': '{stat(file).changed}+00:00'}
   compare:
     # These two hold dates.
     - {files: '(?i)\.png$', pixels: true}

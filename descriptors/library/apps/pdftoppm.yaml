@@ -1,5 +1,5 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '1.1', covers: Poppler 22}
+about: {author: The Zing authors, licence: Apache-2.0, version: '1.2', covers: Poppler 22}
 app:
   name: pdftoppm
   summary: Draws a PDF by pages, each to an image of its own.
@@ -47,6 +47,7 @@ app:
     firstPage: max(int(firstGiven), 1)
     lastPage: 'int(lastGiven) < 1 ? pages : min(int(lastGiven), pages)'
     extension: 'png ? "png" : jpeg ? "jpg" : tiff ? "tif" : mono ? "pbm" : gray ? "pgm" : "ppm"'
+    settings: 'filter(parsed, .key not in ["firstGiven", "lastGiven", "document", "root"])'
     perPage: '(float(dpi) / 150) ** 2 * (png ? 0.25 : 0.05)'
   # Each test is cheaper than the next, and all are cheaper than listing the fonts.
   small: >-
@@ -56,8 +57,6 @@ app:
     - {when: help, why: pdftoppm only prints its help or version, fails: true}
     - {when: 'root in ["", "-"]', why: the pages go to standard output}
     - {when: firstPage > lastPage, why: there is no such page}
-    - when: 'fonts matches `(?m) no +(yes|no) +(yes|no) +(\d+ +\d+|\[none\])$` || facts matches `(?m)^Form: +[^n ]`'
-      why: the document needs fonts that it doesn't hold, and each machine would draw its own
   salvage:
     - {when: png, finished: 'sofar.end endsWith "0000000049454e44ae426082"'} # IEND
     # Past the tables, and with no profile, these bytes can only end the image.
@@ -67,24 +66,23 @@ app:
         let header = capture(sofar.start, `^P[56]\n\d+ \d+\n255\n`); let figures = findAll(header, `\d+`);
         header != "" && sofar.size == len(header) + int(figures[1]) * int(figures[2]) * (figures[0] == "6" ? 3 : 1)
   split:
-    - range: lastPage - firstPage + 1
-      unit: page
-      run:
-        - pdftoppm
-        - '{map(filter(parsed, .key not in ["firstGiven", "lastGiven", "document", "root"]), .words)}'
-        - -f
-        - '{firstPage + from}'
-        - -l
-        - '{firstPage + to - 1}'
-        - '{staged(document)}'
-        - page
-      cost:
-        seconds: (lastPage - firstPage + 1) * perPage
-        startup: 0.03
-        bytes: '(lastPage - firstPage + 1) * (float(dpi) / 150) ** 2 * (png || jpeg || mono ? 3e5 : 6e6)'
-      outputs:
-        - from: 'page{separator}{pad(firstPage + n, len(string(pages)))}.{extension}'
-          to: '{root}{separator}{pad(firstPage + n, len(string(pages)))}.{extension}'
+    - when: '!(fonts matches `(?m) no +(yes|no) +(yes|no) +(\d+ +\d+|\[none\])$` || facts matches `(?m)^Form: +[^n ]`)'
+      run: [pdftoppm, '{map(settings, .words)}', -f, '{firstPage + from}', -l, '{firstPage + to - 1}', '{staged(document)}', page]
+      <<: &pages
+        range: lastPage - firstPage + 1
+        unit: page
+        cost:
+          seconds: (lastPage - firstPage + 1) * perPage
+          startup: 0.03
+          bytes: '(lastPage - firstPage + 1) * (float(dpi) / 150) ** 2 * (png || jpeg || mono ? 3e5 : 6e6)'
+        outputs:
+          - from: 'page{separator}{pad(firstPage + n, len(string(pages)))}.{extension}'
+            to: '{root}{separator}{pad(firstPage + n, len(string(pages)))}.{extension}'
+    - <<: *pages
+      view:
+        why: the document needs fonts that it doesn't hold
+        files: 'filter(map(["/.fonts", "/.fonts.conf", "/.local/share/fonts", "/.config/fontconfig"], env("HOME") + #), exists(#))'
+      run: [pdftoppm, '{map(settings, .typed)}', -f, '{firstPage + from}', -l, '{firstPage + to - 1}', '{document}', '{piecePrefix}page']
   probe:
     files:
       probe.pdf: |
@@ -135,7 +133,9 @@ app:
           1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
           2 0 obj <</Type/Pages/Kids[3 0 R 4 0 R]/Count 2/MediaBox[0 0 20 20]>> endobj
           3 0 obj <</Type/Page/Parent 2 0 R>> endobj
-          4 0 obj <</Type/Page/Parent 2 0 R/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
+          4 0 obj <</Type/Page/Parent 2 0 R/Contents 5 0 R/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
+          5 0 obj <</Length 28>> stream
+          BT /F 12 Tf 2 4 Td (Zi) Tj ET
+          endstream endobj
           trailer <</Root 1 0 R>>
       run: [pdftoppm, text.pdf, page]
-      whole: true

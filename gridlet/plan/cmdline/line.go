@@ -34,6 +34,8 @@ type Arg struct {
 	Operand bool
 	// File counts the inputs and outputs before this one, so options share it with the file that they precede.
 	File int
+	// Refused means that the grammar lacks it, or doesn't allow its value.
+	Refused bool
 
 	// A glued value is written in one word, between prefix and postfix.
 	glued           bool

@@ -21,11 +21,17 @@ type parser struct {
 	expansions int
 	rest       []string
 	line       Line
+	// isOperand is set for Sift.
+	isOperand func(string) bool
 }
 
 // Parse reads the words that follow the program's name. With a nil expander, a file of options is unknown.
 func Parse(grammar *descriptors.CommandLine, words []string, expander Expander) Line {
 	p := parser{grammar: grammar, expander: expander, rest: words, line: Line{Complete: true}}
+	return p.parse()
+}
+
+func (p *parser) parse() Line {
 	for len(p.rest) > 0 && p.line.Complete {
 		p.readWord(p.take())
 	}
@@ -76,14 +82,18 @@ func (p *parser) readWord(word string) {
 	} else if gnu {
 		p.readCluster(word[1:])
 	} else {
-		p.stop("the option %.80q is not known to be safe", word)
+		p.unknownOption(word, word, 2)
 	}
 }
 
 func (p *parser) readLong(name, value string) {
 	arg, ok := p.named(p.grammar.Options, name)
 	if !ok || arg.Option.Arity() != 1 {
-		p.stop("the option %.80q is not known to be safe", name)
+		if value == "" {
+			p.unknownOption(name, name, 1)
+		} else {
+			p.unknownOption(name, name+"="+value, 0)
+		}
 		return
 	}
 	arg.Values, arg.glued, arg.prefix = []string{value}, true, name+"="
@@ -105,7 +115,9 @@ func (p *parser) readCluster(letters string) {
 		} else if arg, ok := p.byPattern(p.grammar.Options, name); ok {
 			p.add(arg)
 		} else {
-			p.stop("the option %.80q is not known to be safe", name)
+			// The letters that are left may be its value.
+			p.unknownOption(name, name+letters, max(1-len(letters), 0))
+			return
 		}
 	}
 }
@@ -182,6 +194,9 @@ func (p *parser) gluedOption(word string) (best Arg, found bool) {
 }
 
 func (p *parser) addWithValues(arg Arg) {
+	if arg.Option.Rest {
+		arg.Values, p.rest = p.rest, nil
+	}
 	for len(arg.Values) < arg.Option.Arity() {
 		if len(p.rest) == 0 {
 			p.stop("%s lacks its value", arg.Name)
@@ -255,6 +270,7 @@ func (p *parser) placeOperands() {
 func (p *parser) check(arg *Arg) {
 	for i, pattern := range arg.Option.Values {
 		if i < len(arg.Values) && !matches(pattern, arg.Values[i]) {
+			arg.Refused = true
 			p.markUnknown("%.80q is not known to be safe", strings.Join(arg.Words(nil), " "))
 		}
 	}
@@ -263,7 +279,7 @@ func (p *parser) check(arg *Arg) {
 			item, ok := p.readItem(list, strings.TrimSpace(text))
 			if !ok {
 				p.markUnknown("%.80q in %s is not known to be safe", text, arg.Name)
-				arg.Items = nil
+				arg.Items, arg.Refused = nil, true
 				return
 			}
 			p.check(&item)

@@ -143,10 +143,10 @@ func (t *testCase) plan(ctx context.Context, stdout io.Writer) (plan.Decision, e
 		return plan.Decision{}, err
 	}
 	site := gridlet.Site{
-		JobID: "example", Dir: t.at("zing"), Env: []string{"HOME=" + t.at("scratch")}, Umask: fs.ModePerm &^ info.Mode(),
+		JobID: "example", Dir: t.at("zing"), Env: []string{"HOME=" + t.at("scratch"), "PATH=" + os.Getenv("PATH")}, Umask: fs.ModePerm &^ info.Mode(),
 		Scratch: t.at("scratch"), Stdout: stdout, Stderr: &t.zingStderr, Runner: t.runner,
 	}
-	return plan.Decide(ctx, t.library, plan.Request{Argv: t.example.Run, Share: true, Pieces: pieces}, site)
+	return plan.Decide(ctx, t.library, plan.Request{Argv: t.example.Run, Share: true, Pieces: pieces, View: true}, site)
 }
 
 func (t *testCase) expectWhole(ctx context.Context) error {
@@ -184,7 +184,7 @@ func (t *testCase) runSplit(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, job.Close()) }()
 	spans := Spans(job.Outline().Shape, pieces)
 	if len(spans) < 2 && !moves {
-		return errors.New("its input is too short to cut, so nothing would be tested")
+		return fmt.Errorf("%w: its input is too short to cut, so nothing would be tested", ErrWhole)
 	}
 	exit, err := Drive(ctx, job, t.app, spans, t.runner, t.at("pieces"))
 	if err == nil && exit != 0 {
@@ -221,10 +221,15 @@ func (t *testCase) compareFolders(ctx context.Context) error {
 }
 
 func (t *testCase) compareStdout(ctx context.Context) error {
+	var outputs []descriptors.Output
 	for _, split := range t.app.Splits {
-		if slices.ContainsFunc(split.Outputs, func(o descriptors.Output) bool { return o.Varies && o.To == descriptors.StandardOutput }) {
-			return nil
-		}
+		outputs = append(outputs, split.Outputs...)
+	}
+	if t.app.Unsplit != nil {
+		outputs = append(outputs, t.app.Unsplit.Outputs...)
+	}
+	if slices.ContainsFunc(outputs, func(o descriptors.Output) bool { return o.Varies && o.To == descriptors.StandardOutput }) {
+		return nil
 	}
 	return t.compare(ctx, descriptors.StandardOutput, t.at("plain.stdout"), t.at("zing.stdout"))
 }

@@ -70,6 +70,15 @@ func Drive(ctx context.Context, job gridlet.Job, app *descriptors.App, spans []g
 
 // RunPiece cuts one gridlet and runs it in a new folder in parent.
 func RunPiece(ctx context.Context, job gridlet.Job, app *descriptors.App, span gridlet.Span, runner gridlet.Runner, parent string) (gridlet.Result, error) {
+	if here, ok := job.(gridlet.InPlace); ok {
+		result, err := here.RunHere(ctx, span, 1, filepath.Join(parent, span.String()))
+		if err == nil && result.Exit != 0 {
+			var stderr bytes.Buffer
+			_, err = result.Stderr.WriteTo(&stderr)
+			err = errors.Join(err, failure([]string{app.Name}, result.Exit, stderr.Bytes()))
+		}
+		return result, err
+	}
 	piece, err := job.Cut(ctx, span, 1)
 	if err == nil {
 		err = vet.Permit(app, piece.Command)

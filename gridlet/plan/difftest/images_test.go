@@ -1,27 +1,20 @@
 package difftest_test
 
 import (
-	"errors"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
+	"github.com/kballard/go-shellquote"
+
 	"zing/agent/sandbox"
-	"zing/descriptors"
-	"zing/formats/raster"
-	"zing/gridlet/plan/difftest"
 )
 
-var (
-	imageCases = flag.Int("images", 16, "how many random ImageMagick commands to compare")
-	imageSeed  = flag.Uint64("seed", 1, "the seed of those commands")
-)
+var imageCases = flag.Int("images", 16, "how many random ImageMagick commands to compare")
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
@@ -61,54 +54,30 @@ var (
 	imageOutputs = []string{"png", "png", "png", "tif", "tif", "jpg", "bmp", "tga", "ppm", "pnm", "gif", "webp"}
 )
 
-func compareImageCommand(t *testing.T, input, command string) error {
-	if testing.Short() {
-		t.Skip("needs ImageMagick")
+func imageCase(input, command string) randomCase {
+	return randomCase{
+		prepare: []string{shellquote.Join(strings.Fields("convert rose: -resize 48x72! -set comment hello -units PixelsPerInch -density 300 " + input)...)},
+		command: "convert " + input[strings.LastIndex(input, "in."):] + " " + command,
 	}
-	library := descriptors.NewLibrary("")
-	app, err := library.App("imagemagick")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var prepare descriptors.Command
-	for word := range strings.FieldsSeq("convert rose: -resize 48x72! -set comment hello -units PixelsPerInch -density 300 " + input) {
-		prepare.Run = append(prepare.Run, descriptors.Template(strings.NewReplacer("{", "{{", "}", "}}").Replace(word)))
-	}
-	source := input[strings.LastIndex(input, "in."):]
-	example := descriptors.Example{Prepare: []descriptors.Command{prepare}, Run: slices.Concat([]string{"convert", source}, strings.Fields(command))}
-	return difftest.Run(t.Context(), library, app, example, sandbox.Runner{Env: os.Environ()}, t.TempDir())
 }
 
 func TestRandomImageCommandsGiveThePlainFile(t *testing.T) {
-	random := rand.New(rand.NewPCG(*imageSeed, 0))
-	pick := func(from []string) string { return from[random.IntN(len(from))] }
-	var whole atomic.Int64
-	t.Cleanup(func() {
-		if int(whole.Load()) > *imageCases/3 {
-			t.Errorf("%d of %d commands ran whole", whole.Load(), *imageCases)
+	sweep(t, "imagemagick", *imageCases, func(c chooser) randomCase {
+		if c.IntN(10) == 0 {
+			resize := c.of("-resize 50%", "-resize 170%", "-filter Mitchell -resize 90x200", "-scale 300%", "-thumbnail 60x90", "-resize 80x80^ -gravity center -extent 80x80")
+			return imageCase(c.of(imageInputs[:2]...), resize+" out.png")
 		}
+		middle := c.of(pointOperators...) + " " + c.of(append(slices.Clip(localOperators), "-negate")...) + " " + c.of(pointOperators...)
+		return imageCase(c.of(imageInputs...), c.of(imageHeads...)+" "+middle+" "+c.of(imageTails...)+" out."+c.of(imageOutputs...))
 	})
-	for n := range *imageCases {
-		input := pick(imageInputs)
-		middle := []string{pick(pointOperators), pick(append(localOperators, "-negate")), pick(pointOperators)}
-		command := strings.Join([]string{pick(imageHeads), strings.Join(middle, " "), pick(imageTails), "out." + pick(imageOutputs)}, " ")
-		t.Run(fmt.Sprint(n), func(t *testing.T) {
-			t.Parallel()
-			if err := compareImageCommand(t, input, command); errors.Is(err, difftest.ErrWhole) || errors.Is(err, raster.ErrFewColours) {
-				whole.Add(1)
-				t.Logf("%s, then %s: %v", input, command, err)
-			} else if err != nil {
-				t.Errorf("%s, then %s: %v", input, command, err)
-			}
-		})
-	}
 }
 
 func TestEveryKindOfImageKeepsItsMetadata(t *testing.T) {
 	for n, input := range imageInputs {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			t.Parallel()
-			if err := compareImageCommand(t, input, "-blur 0x1 out"+filepath.Ext(input)); err != nil {
+			c := imageCase(input, "-blur 0x1 out"+filepath.Ext(input))
+			if err := c.compare(t, "imagemagick"); err != nil {
 				t.Errorf("%s: %v", input, err)
 			}
 		})

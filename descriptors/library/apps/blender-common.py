@@ -1,9 +1,26 @@
-"""Comes before the scripts of a piece and of a join."""
+"""Comes before the scripts of the survey and of a piece."""
 import os
 import struct
 import zlib
 
 import bpy
+
+
+def compositor_of(scene):
+    if hasattr(scene, "compositing_node_group"):  # Blender 5
+        return scene.compositing_node_group
+    return scene.node_tree if scene.use_nodes else None
+
+
+def node_outputs(scene):
+    """The files that the compositor writes for each frame, as a File Output node and its slot. A multilayer file has no slot."""
+    tree = scene.render.use_compositing and compositor_of(scene)
+    for node in tree.nodes if tree and bpy.app.version < (5, 0) else []:
+        if node.bl_idname == "CompositorNodeOutputFile" and not node.mute and any(socket.is_linked for socket in node.inputs):
+            if node.format.file_format == "OPEN_EXR_MULTILAYER":
+                yield node, None
+            else:
+                yield from ((node, slot) for slot, socket in zip(node.file_slots, node.inputs) if socket.is_linked)
 
 
 def rename_in_png(image, here, there):
