@@ -38,13 +38,7 @@ func apps() []*workload {
 ffmpeg -v error -y -stream_loop -1 -i "$KEPT/clip.avi" -frames:v $N -c copy in.avi`},
 		{name: "povray", title: "POV-Ray, a still", probe: 64, script: glassScene, command: "povray glass.pov +W$N +H1200 +A0.2 -D"},
 		{name: "povray-frames", title: "POV-Ray, frames", probe: 2, script: glassScene, command: "povray glass.pov +W320 +H240 +A +KFF$N +KC -D +FT"},
-		{name: "blender", title: "Blender", probe: 2, command: "blender -b s.blend -o //frames/f_#### -F JPEG -a",
-			script: `blender -b --factory-startup --python-expr "import bpy, os
-s = bpy.context.scene; s.render.engine = 'CYCLES'; s.cycles.samples = 16; s.cycles.use_denoising = False
-s.render.resolution_x, s.render.resolution_y, s.frame_end = 300, 300, $N
-bpy.ops.mesh.primitive_monkey_add(location=(1, -1, 1.5)); m = bpy.context.object; m.keyframe_insert('rotation_euler', frame=1)
-m.rotation_euler.z = 2; m.keyframe_insert('rotation_euler', frame=100)
-bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath('s.blend'))"`},
+		{name: "blender", title: "Blender", probe: 2, command: "blender -b s.blend -o //frames/f_#### -F JPEG -a", script: monkeyScene("")},
 		{name: "convert", title: "ImageMagick, one image", probe: 120, command: "convert in.jpg -statistic median 9x9 -unsharp 0x3 -quality 90 out.jpg",
 			script: `convert -seed 1 -size 400x400 plasma: -resize "1400x$N!" in.jpg`},
 		{name: "mogrify", title: "ImageMagick, a batch", probe: 6, script: photographs, command: "mogrify -format png -resize 70% -sharpen 0x1 *.jpg"},

@@ -62,7 +62,7 @@ func rows() []row {
 		{"view-environment", (*session).viewEnvironment},
 		{"view-no-op", (*session).viewNoOps},
 	}
-	for _, w := range apps() {
+	for _, w := range append(apps(), otherKinds()...) {
 		list = append(list, row{w.name + "-small", w.small}, row{w.name, w.twoDonors})
 	}
 	return list

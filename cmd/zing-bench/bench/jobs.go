@@ -62,7 +62,11 @@ func ofLimit(work string, seconds, limit float64, pieces int, target float64) fi
 }
 
 func (s *session) onPair(w *workload, seconds float64, times int, target float64) ([]figure, error) {
-	return s.withJob(w, seconds, times, s.pinnedPair(), func(j job) ([]figure, error) {
+	pair := s.pinnedPair()
+	if w.inView {
+		pair.allow = []string{"--any"}
+	}
+	return s.withJob(w, seconds, times, pair, func(j job) ([]figure, error) {
 		took, pieces, err := j.share(j.argv)
 		if err != nil {
 			return nil, err

@@ -23,6 +23,8 @@ type workload struct {
 	command     string
 	// probe is a number of units that takes a second or so.
 	probe int
+	// inView means that donors must allow members' programs.
+	inView bool
 	// generate writes inputs, and script, if set, makes more. It has the number of units as $N,
 	// and a folder that lasts for the whole run as $KEPT.
 	generate func(dir string, units int) error
