@@ -187,7 +187,7 @@ func (p *policy) ruleLocked(name string, info fs.FileInfo, g *grant) (r ruling) 
 
 // software tells how much of a path is Software, and whether it can be taken not to change.
 func (p *policy) software(name string, info fs.FileInfo) (_ level, stable bool) {
-	stable = !p.volatile[path.Dir(name)] && !p.volatile[name]
+	stable = !p.volatile[path.Dir(name)] && !p.volatile[name] && name != GroupNames
 	for folder := range upwards(name) {
 		private, install := p.installs[folder]
 		switch {

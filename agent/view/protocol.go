@@ -182,3 +182,6 @@ func Compress(chunk []byte) []byte { return encoder().EncodeAll(chunk, make([]by
 
 // Decompress opens Reply.Data, and refuses more than a chunk.
 func Decompress(data []byte) ([]byte, error) { return decoder().DecodeAll(data, nil) }
+
+// GroupNames is read by programs that show or store who owns a file. It is never Stable, so a donor sees each attempt that does.
+const GroupNames = "/etc/group"

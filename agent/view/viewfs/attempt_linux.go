@@ -98,6 +98,18 @@ func (a *attempt) see(name string) (entry view.Entry, status fuse.Status) {
 	return entry, fuse.OK
 }
 
+// misreadOwner returns another owner's file that the attempt has seen as its own, if it also asked for owners' names.
+func (a *attempt) misreadOwner() string {
+	if _, asked := a.entries[view.GroupNames]; asked {
+		for name, entry := range a.entries {
+			if entry.Foreign && !entry.Stable && name != view.GroupNames && (!entry.Mode.IsDir() || a.names[name] != nil || a.names[path.Dir(name)] != nil) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
 // child finds a name in a folder, or returns nil. The kernel may keep the answer if keep is true.
 func (a *attempt) child(dir *node, name string) (n *node, keep bool, status fuse.Status) {
 	switch {

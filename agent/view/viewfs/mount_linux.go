@@ -102,6 +102,9 @@ func (f *FS) end(tried string) (Outcome, error) {
 	if tried != "" && !a.report.Void() {
 		a.report.Unsupported = "uses " + tried
 	}
+	if name := a.misreadOwner(); name != "" && !a.report.Void() {
+		a.report.Unsupported = "asks who owns files, and " + name + " is another user's or group's"
+	}
 	var outcome Outcome
 	if a.fault == nil && !a.report.Void() && !a.outOfRoom {
 		a.collect(&outcome)

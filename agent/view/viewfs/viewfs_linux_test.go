@@ -251,6 +251,20 @@ func TestAnAttemptThatSawOtherwiseIsVoid(t *testing.T) {
 	j.expect("fine\n", "-c", "cat .absent 2>/dev/null || echo fine")
 }
 
+func TestAnotherOwnersFileIsReadButNeverShownAsOnesOwn(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	j := newPair(t, `echo 1 > mine; echo 2 > theirs; chgrp 1 theirs`).job("/bin/sh", "mine", "theirs")
+	j.expect("2\n", "-c", "cat theirs")
+	j.expect("root\n", "-c", "stat -c %G mine")
+	for _, script := range []string{"ls -l theirs", "tar cf - theirs"} {
+		if r := j.run("-c", script); r.void == nil || !r.void.Here || !strings.Contains(r.void.Why, "who owns") {
+			t.Errorf("%s: void %+v", script, r.void)
+		}
+	}
+}
+
 func TestAFailedReadLeavesNothingInTheKernelsCache(t *testing.T) {
 	p := newPair(t, `echo content > data`)
 	j := p.job("/bin/sh")
