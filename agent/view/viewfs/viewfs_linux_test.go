@@ -354,7 +354,7 @@ func TestAGuestSeesNothingOfTheDonor(t *testing.T) {
 	private := filepath.Join(t.TempDir(), "private")
 	must(t, os.WriteFile(private, []byte("private"), 0o644))
 	const script = `cat "$0"ate /proc/1/root"$0"ate /proc/1/environ /proc/1/fd/*; echo x >> "$0"ate; kill -0 "$1" && echo signal
-		ls /dev | grep -v -e null -e zero -e full -e random -e std -e fd -e shm; echo 1 > /proc/sys/kernel/hostname && echo proc; echo end`
+		ls /dev | grep -v -e null -e zero -e full -e random -e std -e fd -e shm -e '^tty$'; test -c /dev/tty && echo terminal; echo 1 > /proc/sys/kernel/hostname && echo proc; echo end`
 	r := p.job("/bin/sh").run("-c", "exec 2>/dev/null; "+script, strings.TrimSuffix(private, "ate"), fmt.Sprint(os.Getpid()))
 	if after, _ := os.ReadFile(private); r.printed != "end\n" || string(after) != "private" {
 		t.Errorf("it printed %q, and left %q", r.printed, after)
