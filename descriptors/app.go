@@ -10,6 +10,7 @@ import (
 type App struct {
 	Name     string   `yaml:"name,required" doc:"The name of the descriptor."`
 	Programs []string `yaml:"programs" doc:"The programs that it describes. The default is its name."`
+	Tools    []string `yaml:"tools" doc:"First arguments that make it act as the program of that name, whose descriptor then applies."`
 	Summary  string   `yaml:"summary" doc:"One line on what it splits."`
 
 	Scripted bool `yaml:"scripted" doc:"It runs code that comes with the job, so a donor takes it only in a private circle, and once its owner has allowed the program."`
@@ -29,6 +30,7 @@ type App struct {
 	Env      Named[Template] `yaml:"env" doc:"Environment variables of every command, such as one that limits threads. They may read threads, program and scripts."`
 	Shared   []SharedFiles   `yaml:"shared" doc:"Files that every piece reads, besides those that options name."`
 	Splits   []Split         `yaml:"split" doc:"The ways to split. The first whose condition holds is used. There may be none."`
+	Why      Template        `yaml:"why" doc:"What the user reads when none of the ways to split fits."`
 	Unsplit  *Unsplit        `yaml:"unsplit" doc:"How to run a command that can't be split on one other machine."`
 	Pipe     *Pipe           `yaml:"pipe" doc:"How to split the command when it reads standard input."`
 	Overlap  int             `yaml:"overlap" doc:"Pieces to run at once on each slot, for an app that idles as it starts."`

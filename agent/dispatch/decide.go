@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -58,11 +59,10 @@ func (c *command) decide(ctx context.Context) (plan.Decision, error) {
 		return c.moveOrStay(ctx, decision)
 	}
 
-	if viewer, ok := decision.Job.(gridlet.Viewer); ok {
-		c.dismiss() // Peers may have been asked for their own copy of the app.
-		c.viewer = viewer
-	}
 	c.sizing.Outline = decision.Job.Outline()
+	if c.viewer, _ = decision.Job.(gridlet.Viewer); c.viewer != nil || c.sizing.Outline.Program != filepath.Base(c.request.Submission.Argv[0]) {
+		c.dismiss() // Peers may have been asked for their own copy of the program that was typed.
+	}
 	c.recruit(ctx, c.sizing.Outline)
 	if _, err := c.fingerprint(); err != nil {
 		return c.whole(err.Error())

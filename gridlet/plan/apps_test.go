@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -107,6 +108,25 @@ func TestAPNGRecordsWhenTheUsersOwnFileChanged(t *testing.T) {
 		if d.must(err); !slices.ContainsFunc(items, func(item string) bool { return strings.HasSuffix(item, date) }) {
 			t.Errorf("with %q, it holds %q", options, items)
 		}
+	}
+}
+
+func TestAToolOfMagickGoesByItsOwnDescriptor(t *testing.T) {
+	d := newFixture(t)
+	for _, name := range []string{"bin/magick", "bin/convert", "a.png", "b.png"} {
+		d.write(name, "")
+	}
+	d.must(os.Link(d.at("bin/magick"), d.at("bin/mogrify")))
+	d.site.Env = []string{"PATH=" + d.at("bin")}
+	job, err := d.decide("magick mogrify -negate a.png b.png", plan.Request{Share: true}).SplitJob()
+	d.must(err)
+	if outline := job.Outline(); outline.App != "mogrify" || outline.Units != 2 {
+		t.Errorf("got %+v", outline)
+	}
+	d.must(job.Close())
+	// This convert is another program than magick.
+	if why := d.whole("magick convert a.png -blur 0x1 c.png", plan.Request{Share: true}).Why; !strings.Contains(why, "another tool") {
+		t.Error(why)
 	}
 }
 

@@ -3,8 +3,11 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
+	"slices"
 	"strings"
 
 	"zing/descriptors"
@@ -103,6 +106,10 @@ func newPlanner(ctx context.Context, library *descriptors.Library, request Reque
 	} else if err != nil {
 		return nil, err
 	}
+	if len(request.Argv) > 1 && p.actsAs(request.Argv[1]) {
+		request.Argv = request.Argv[1:]
+		return newPlanner(ctx, library, request, site)
+	}
 	p.scope = p.fileFunctions()
 	p.line = catalog.Parse(p.app, request.Argv[1:], p.expand)
 	p.outputPaths = p.line.Files(descriptors.RoleOutput)
@@ -110,6 +117,16 @@ func newPlanner(ctx context.Context, library *descriptors.Library, request Reque
 	p.fillScope(ctx)
 	p.bindDriver(ctx)
 	return p, nil
+}
+
+// actsAs reports whether the program is also installed under the name of one of its tools, as magick is as mogrify.
+func (p *planner) actsAs(tool string) bool {
+	if !slices.Contains(p.app.Tools, tool) {
+		return false
+	}
+	own, _ := p.lookPath(p.program)
+	other, _ := p.lookPath(tool)
+	return os.SameFile(p.stat(own), p.stat(other)) // Neither counts if it is missing.
 }
 
 func (p *planner) expand(arg cmdline.Arg) ([]string, error) {
@@ -230,5 +247,6 @@ func (p *planner) chooseSplit() (*descriptors.Split, error) {
 			return &p.app.Splits[i], err
 		}
 	}
-	return nil, unsplittable("no way is known to split this use of %s", p.program)
+	why, err := cmp.Or(p.app.Why, "no way is known to split this use of {program}").Expand(p.scope)
+	return nil, cmp.Or(err, error(unsplittable("%s", why)))
 }

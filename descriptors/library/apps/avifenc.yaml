@@ -37,6 +37,7 @@ app:
     - {when: target == "", why: the command names no output}
     - {when: cores == "" && release != "0", why: 'without --jobs, the result depends on the machine''s cores'}
   small: size(picture) < 100000
+  why: '{program} works on a whole picture; to share out many, use zing each'
   unsplit:
     run: [avifenc, '{args}']
     cost: {seconds: 'size(picture) * (speed matches `^[0-4]$` ? 2e-5 : 3e-6)', bytes: size(picture) / 8}

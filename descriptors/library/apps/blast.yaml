@@ -153,6 +153,10 @@ app:
             rule: concatenate
             header: {until: '^<Iteration>', varies: true}
             footer: {from: '^</BlastOutput_iterations>'}
+  why: >-
+    {independent ? "-outfmt " + string(style) + " can't be merged here; 6, 7 and 10 split"
+    : program == "tblastx" ? "the hits of tblastx depend on all the queries"
+    : join(flatten([task in ["", "megablast"] ? [] : "-task " + task, word == "" ? [] : "-word_size " + word]), " with ") + " finds hits that depend on all the queries; megablast splits"}
   pipe:
     when: query == "-"
     collect: [-query, '{file}']

@@ -36,6 +36,7 @@ app:
   whole:
     - {when: help, why: cwebp only prints its help or version, fails: true}
     - {when: 'picture == "" || target in ["", "-"]', why: the command doesn't write one file from one file}
+  why: '{program} works on a whole picture; to share out many, use zing each'
   unsplit:
     run: [cwebp, '{args}']
     cost: {seconds: size(picture) * 5e-7 * (1 + work), bytes: size(picture) / 4}

@@ -43,6 +43,7 @@ app:
   threaded: 'true'
   progress: '^Encoding: task.*, ([\d.]+) %'
   relay: '(?i)\b(error|warning|failed)\b|^Encode done'
+  why: '{program} works on a whole video; to share out many, use zing each'
   unsplit:
     run: [HandBrakeCLI, '{args}']
     goal: 100

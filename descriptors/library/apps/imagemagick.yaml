@@ -3,6 +3,7 @@ about: {author: The Zing authors, licence: Apache-2.0, version: '1.2', covers: I
 app:
   name: imagemagick
   programs: [convert, magick]
+  tools: [mogrify, convert]
   summary: Works on one large image by strips that overlap, and on a PDF by pages.
   form:
     title: ImageMagick
@@ -153,6 +154,7 @@ app:
     pieceValue: {names: [-set], value: ['depth|date:(create|modify)', '[\dT:+-]+'], only: piece}
     pieceUnset: {names: [+set], value: '[a-z:-]+', only: piece}
     tool: {names: [mogrify, identify, composite, montage, compare, convert], whole: is another tool, only: user}
+    monitor: {names: [-monitor], only: user}
     help: {names: [-version, --version, -help, --help], only: user}
   operands:
     source: {role: input, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|miff|pdf)'}
@@ -166,12 +168,12 @@ app:
     # PNG's encoder is the one part of a plain resize that strips can share, as a strip's own resize would round differently.
     encoding: >-
       !pdf && none(middle, .key in localKeys) && reshaped && lower(ext(target)) == ".png" && none(steps, .name == "-quality" || .key == "defined")
-      && (zingFlags.share || size(source) > 125000) && header matches ` (srgb|gray)( [\d.]+)?;` ? 0.4 : 0
+      && (zingFlags.share || size(source) > 125000) && header matches ` (srgb|gray)( +[\d.]+)?;` ? 0.4 : 0
     localKeys: '["blur", "kernel", "selective", "streak", "window", "adaptive", "statistic", "morphology", "convolve", "speckle", "toggle", "tone", "arithmetic", "recolor", "gray", "space"]'
     settingKeys: '["setting", "defined", "beyond", "reset"]'
     # convert applies operators that come before the image once it has read it.
     early: 'program == "convert" && parsed[0].key in localKeys && all(parsed[:findIndex(parsed, .key == "source")], .key in localKeys || .name == "-quality")'
-    given: 'filter(parsed, .key not in ["target", "limit"])'
+    given: 'filter(parsed, .key not in ["target", "limit", "monitor"])'
     steps: 'early ? concat(filter(given, .key == "source"), filter(given, .key != "source")) : given'
     # The steps fall into a head, a stretch of local operators that is shared out, and a tail.
     opens: 'findIndex(steps, .context > 0) ?? findIndex(steps, .key in localKeys) ?? len(steps)'
@@ -253,7 +255,7 @@ app:
       unit: page
       run:
         - '{program}'
-        - '{map(filter(parsed, .key not in ["target", "numbering"]), .key == "source" ? sprintf("%s[%d-%d]", source, from, to - 1) : .typed)}'
+        - '{map(filter(parsed, .key not in ["target", "numbering", "monitor"]), .key == "source" ? sprintf("%s[%d-%d]", source, from, to - 1) : .typed)}'
         - '{["-scene", int(numbering) + from, piecePrefix + "page-%d" + ext(target)]}'
       cost: {seconds: int(pages) * perPage, startup: 0.2, bytes: int(pages) * (dots / 100) ** 2 * 2e5}
       outputs:
@@ -309,6 +311,11 @@ app:
             - '{findLast(steps[:ends], .name in ["-channel", "+channel"])?.words ?? []}'
             - '{map(steps[ends:], .words)}'
             - '{result}'
+  why: >-
+    {let wide = uniq(map(filter(steps, .key in ["global", "globalSwitch", "crop", "alpha", "closing", "closingSwitch"]), .name));
+    any(middle, .key in localKeys) ? (find(steps[:ends], .key startsWith "closing" || .name == "-compress")?.name ?? "an operator") + " must come later to split"
+    : len(wide) > 0 ? join(wide, " and ") + " can't be done in strips; for many images, use mogrify or zing each"
+    : "the command only changes the format; for many images, use mogrify or zing each"}
   unsplit:
     when: '!pdf'
     run: ['{program}', '{args}']

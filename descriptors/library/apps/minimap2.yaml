@@ -28,7 +28,9 @@ app:
       value: '[\d.,]+[kKmMgG]?'
     strand: {names: [-u], value: '[fbrn]'}
     group: {names: [-R], value: '.+'}
-    choice: {pattern: '--(?:secondary|splice-flank)=(?:yes|no)'}
+    choice: {pattern: '--splice-flank=(?:yes|no)'}
+    secondary: {names: [--secondary], value: yes|no}
+    part: {names: [-I], value: '([4-9]|\d\d+)[gG]'}
     junctions: {names: [--junc-bed, --alt], role: side}
     switch: [-H, -X, -D, -P, -L, -Y, -y, -Q, '-2', --MD, --eqx, --sam-hit-only, --paf-no-hit, --for-only, --rev-only, --no-end-flt, --hard-mask-level]
     index: {names: [-d], value: .+, whole: saves the index, only: user}

@@ -53,8 +53,9 @@ app:
     defined: {names: [-define], value: '(png|jpeg|webp|tiff|filter):[\w:-]+=[\w.,-]+'}
     switch: [-negate, +negate, -flip, -flop, -transpose, -transverse, -contrast, +contrast, -normalize, -equalize, -auto-level,
       -auto-gamma, -auto-orient, -trim, +repage, -flatten, -strip, -monochrome, -despeckle, -enhance, +channel, +gravity,
-      +dither, -antialias, +antialias, -quiet]
+      +dither, -antialias, +antialias, -quiet, -verbose]
     limit: {names: [-limit], value: ['(?i)memory|map|area|disk|thread', '[\w.]+'], only: user}
+    monitor: {names: [-monitor], only: user}
     help: {names: [-version, --version, -help, --help], only: user}
   operands:
     images: {role: input, repeat: true, value: '(?i)[^\[\]%:@*?{}~]+\.(png|jpe?g|tiff?|bmp|p[bgpn]m|gif|webp|tga|heic|avif|jp2)'}

@@ -173,6 +173,9 @@ app:
         - from: 'zing-piece{suffix}'
           to: '{stem}{suffix}'
           merge: {rule: stitch, skip: from, rows: to - from}
+  why: >-
+    {join(flatten([upper(kind) in ["J", "E", "H"] ? "+F" + kind : [], lower(dither) in ["-th", "off", "false", "no", "0"] ? [] : "dithering",
+    filter(scan.words, # in ["radiosity", "photons", "subsurface"])]), " and ")} can't be done in strips; frames of an animation split
   unsplit:
     run: [povray, '{args}', '+W{columns}', '+H{lines}', -D, -GR, -GS, '+WT{threads}', +Lzing/_/_/_, +Ozing-piece]
     goal: 100

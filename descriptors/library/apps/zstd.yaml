@@ -48,6 +48,7 @@ app:
     askedThreads: 'cores != "" ? cores : env("ZSTD_NBTHREADS")'
     window: '2 ** (long == "none" ? (strength > 19 ? strength + 5 : strength > 16 ? 23 : 22) : long == "" ? 27 : int(long[1:]))'
   whole:
+    - {when: 'len(sources) == 1 && !piped && !zingFlags.share', why: 'one zstd frame can''t be cut; --pieces N splits the file into several'}
     - {when: help, why: zstd only prints its help or version, fails: true}
     - {when: print && terminal, why: the output goes to a terminal}
     - {when: 'env("ZSTD_CLEVEL") != ""', why: ZSTD_CLEVEL sets the level}
