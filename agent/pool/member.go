@@ -204,10 +204,10 @@ func (m *member) lost(err error) *lease.Refusal {
 	}
 	unfit, _ := errors.AsType[Unfit](err)
 	m.set.change(func() {
-		if m.session != nil && unfit != nil {
-			// Its pieces need a new home, and one that was unfit may be fit by now.
+		if m.session != nil {
+			// Its pieces need a new home, and one that was unfit or busy may not be by now.
 			for _, other := range m.set.members {
-				if other.unmet != nil {
+				if other.unmet != nil || other.refusal != nil && other.refusal.Passing {
 					wake.Nudge(other.again)
 				}
 			}
