@@ -56,7 +56,7 @@ pdfunite $(yes one.pdf | head -$N) book.pdf`},
 	for copy in $(seq 25); do sed "s/^NAME.*/&$n-$copy/" one.hmm; done
 done > "$KEPT/all.hmm"
 cp "$KEPT/all.hmm" . && hmmpress -f all.hmm`},
-		{name: "flac", title: "FLAC", probe: 4, command: "flac -s -f -8 -p *.wav",
+		{name: "flac", title: "FLAC", target: 92, probe: 4, command: "flac -s -f -8 -p *.wav",
 			script: `ffmpeg -v error -y -f lavfi -i anoisesrc=d=10:c=brown:r=44100:seed=1 -ac 2 -f wav take
 for n in $(seq $N); do cp take $n.wav; done`},
 		{name: "octave", title: "Octave", probe: 6, command: "octave-cli -qfH spectrum.m *.jpg",
@@ -72,11 +72,16 @@ END`},
 		{name: "zstd", title: "zstd", probe: 3000, generate: writeText, command: "zstd -q -f -16 in.txt"},
 		{name: "gzip", title: "gzip", probe: 12_000, generate: writeText, command: "gzip -k -f in.txt"},
 		{name: "bzip2", title: "bzip2", probe: 10_000, generate: writeText, command: "bzip2 -k -f in.txt"},
-		{name: "bzip2-4", title: "bzip2 -4", probe: 10_000, generate: writeText, command: "bzip2 -k -f -4 in.txt"},
+		{name: "bzip2-4", title: "bzip2 -4", target: 92, probe: 10_000, generate: writeText, command: "bzip2 -k -f -4 in.txt"},
 	}
 }
 
-func (w *workload) twoDonors(s *session) ([]figure, error) { return s.onPair(w, minute, 1, 90) }
+func (w *workload) twoDonors(s *session) ([]figure, error) {
+	if w.target == 0 {
+		return s.onPair(w, minute, 1, 90)
+	}
+	return median(func(s *session) ([]figure, error) { return s.onPair(w, minute, 1, w.target) })(s)
+}
 
 // small times `zing APP …` as a user types it, on jobs around the size at which sharing begins to pay.
 func (w *workload) small(s *session) ([]figure, error) {

@@ -29,7 +29,9 @@ type session struct {
 	zing    string
 	scratch string
 	scale   float64
-	cores   []int
+	// runs is how often the rows that give a median are measured.
+	runs  int
+	cores []int
 	// Rows share the sizing of workloads and the runs that give their limits.
 	unitCosts map[string]float64
 	limits    map[string]float64
@@ -43,13 +45,16 @@ type row struct {
 func rows() []row {
 	list := []row{
 		{"x264-short", (*session).shortFilm},
-		{"x264-long", (*session).longFilm},
-		{"x264-unequal", x264.unequal},
-		{"povray-unequal", povray.unequal},
-		{"x264-churn", x264.churn},
-		{"povray-churn", povray.churn},
-		{"x264-slow-links", (*session).slowLinks},
-		{"no-op", (*session).noOps},
+		{"x264-long", median((*session).longFilm)},
+		{"x264-unequal", median(x264.unequal)},
+		{"povray-unequal", median(povray.unequal)},
+		{"x264-churn", median(x264.churn)},
+		{"povray-churn", median(povray.churn)},
+		{"x264-slow-links", median((*session).slowLinks)},
+		{"tar-xz", median((*session).pipeSpeed)},
+		{"tar-xz-memory", (*session).pipeMemory},
+		{"many-slots", median((*session).manySlots)},
+		{"no-op", median((*session).noOps)},
 		{"files", (*session).fileTasks},
 		{"one-second", (*session).oneSecondTasks},
 		{"many", (*session).manyTasks},
@@ -73,6 +78,7 @@ func Main(args []string) int {
 	flags := flag.NewFlagSet("zing-bench", flag.ExitOnError)
 	zing := flags.String("zing", "bin/zing", "the `program` to measure")
 	quick := flags.Bool("quick", false, "run jobs a tenth of the size, to try the rows")
+	runs := flags.Int("runs", 3, "measure the rows that give a median this many `times`")
 	chart := flags.String("chart", "", "write a chart to this SVG `file`")
 	flags.Usage = func() {
 		fmt.Fprintln(flags.Output(), "Usage, as root: zing-bench [flags] [ROW…]\nPrints a Markdown table. The rows are:")
@@ -85,9 +91,9 @@ func Main(args []string) int {
 	_ = flags.Parse(args) // it exits on an error
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	s := &session{ctx: ctx, scale: 1, unitCosts: map[string]float64{}, limits: map[string]float64{}}
+	s := &session{ctx: ctx, scale: 1, runs: max(*runs, 1), unitCosts: map[string]float64{}, limits: map[string]float64{}}
 	if *quick {
-		s.scale = quickScale
+		s.scale, s.runs = quickScale, 1
 	}
 	if err := s.run(*zing, flags.Args(), *chart); err != nil {
 		fmt.Fprintln(os.Stderr, "zing-bench:", err)

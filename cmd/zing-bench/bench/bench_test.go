@@ -37,6 +37,21 @@ func TestTableAndChartShowMisses(t *testing.T) {
 	}
 }
 
+func TestEachFigureIsTheMedianOfRunsWithTheirOwnLimits(t *testing.T) {
+	values := [][2]float64{{1, 5}, {3, 6}, {2, 4}}
+	figures, err := median(func(s *session) ([]figure, error) {
+		if len(s.limits) > 0 {
+			t.Error("a limit was kept")
+		}
+		run := values[0]
+		s.limits["row"], values = 1, values[1:]
+		return []figure{{value: run[0]}, {value: run[1]}}, nil
+	})(&session{runs: 3, limits: map[string]float64{}})
+	if err != nil || figures[0].value != 2 || figures[1].value != 5 {
+		t.Errorf("%v: %+v", err, figures)
+	}
+}
+
 func TestUnknownRowIsRefused(t *testing.T) {
 	if _, err := choose([]string{"commands", "nonesuch"}); err == nil || !strings.Contains(err.Error(), "nonesuch") {
 		t.Error(err)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 )
 
 const (
@@ -14,8 +13,6 @@ const (
 	minute = 63
 	// fixedChunks is four for each donor, as is usually advised.
 	fixedChunks = 16
-	// Under churn a donor is killed every so many seconds, and started again after so many.
-	churnEvery, churnAway = 10, 5
 )
 
 // job is a workload of a known size, ready on a pool.
@@ -78,9 +75,6 @@ func (s *session) onPair(w *workload, seconds float64, times int, target float64
 
 func (s *session) shortFilm() ([]figure, error) { return s.onPair(x264, 20, 1, 90) }
 
-// longFilm repeats the same pictures, so its limit is five times that of a minute.
-func (s *session) longFilm() ([]figure, error) { return s.onPair(x264, minute, 5, 95) }
-
 // capacity is the donors' shares of a core, summed.
 func (p *pool) capacity() (cores float64) {
 	for _, m := range p.donors {
@@ -96,7 +90,7 @@ func (w *workload) unequal(s *session) ([]figure, error) {
 			return nil, err
 		}
 		work := w.title + ", donors at 100, 50, 25 and 12%"
-		figures := []figure{ofLimit(work, took, 2*j.limit/j.capacity(), pieces, 90)}
+		figures := []figure{ofLimit(work, took, 2*j.limit/j.capacity(), pieces, 95)}
 		parallel, err := j.startSSH()
 		if err != nil {
 			return figures, err
@@ -132,69 +126,6 @@ func (w *workload) unequal(s *session) ([]figure, error) {
 	})
 }
 
-// An absence is a share of a core that was missing for a time, in seconds from a job's start.
-type absence struct{ from, to, share float64 }
-
-// timeFor is how long work takes with a capacity less its absences, which are in order and apart.
-func timeFor(work, capacity float64, absences []absence) float64 {
-	at := 0.0
-	for _, a := range absences {
-		for _, stretch := range [][2]float64{{a.from, capacity}, {a.to, capacity - a.share}} {
-			until, rate := stretch[0], stretch[1]
-			if work <= (until-at)*rate {
-				return at + work/rate
-			}
-			work, at = work-(until-at)*rate, until
-		}
-	}
-	return at + work/capacity
-}
-
-func (w *workload) churn(s *session) ([]figure, error) {
-	return s.withJob(w, minute, 1, s.unequalFour(), func(j job) ([]figure, error) {
-		var absences []absence
-		ended, churned := make(chan struct{}), make(chan error)
-		go func() {
-			var err error
-			absences, err = j.killInTurn(ended)
-			churned <- err
-		}()
-		took, pieces, err := j.share(j.argv)
-		close(ended)
-		if err = errors.Join(err, <-churned); err != nil {
-			return nil, err
-		}
-		work := fmt.Sprintf("%s, the same, one killed every %d s for %d s", w.title, churnEvery, churnAway)
-		return []figure{ofLimit(work, took, timeFor(2*j.limit, j.capacity(), absences), pieces, 80)}, nil
-	})
-}
-
-// killInTurn takes the donors away one after another, the fastest first, until ended is closed.
-func (p *pool) killInTurn(ended <-chan struct{}) (absences []absence, err error) {
-	began := time.Now()
-	reach := func(seconds float64) bool {
-		select {
-		case <-time.After(time.Until(began.Add(time.Duration(seconds * float64(time.Second))))):
-			return true
-		case <-ended:
-			return false
-		}
-	}
-	for turn := 0; err == nil; turn++ {
-		m, from := p.donors[turn%len(p.donors)], float64((turn+1)*churnEvery)
-		if !reach(from) {
-			break
-		}
-		absences = append(absences, absence{from, from + churnAway, m.share})
-		err = m.agent.Process.Kill()
-		_ = m.agent.Wait() // it reports the kill
-		if reach(from+churnAway) && err == nil {
-			err = p.startAgent(m)
-		}
-	}
-	return absences, err
-}
-
 func (s *session) slowLinks() ([]figure, error) {
 	slow := s.pinnedPair()
 	slow.bitsPerSecond = 20e6
@@ -205,7 +136,7 @@ func (s *session) slowLinks() ([]figure, error) {
 			return nil, err
 		}
 		transfer := 8 * float64(input.Size()) / float64(slow.bitsPerSecond)
-		f := ofLimit("x264, two one-core donors, 20 Mbit/s links", took, max(j.limit, transfer), pieces, 85)
+		f := ofLimit("x264, two one-core donors, 20 Mbit/s links", took, max(j.limit, transfer), pieces, 93)
 		f.reference = fmt.Sprintf("the larger of compute, %.1f s, and transfer, %.1f s", j.limit, transfer)
 		return []figure{f}, nil
 	})

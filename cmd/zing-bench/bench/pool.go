@@ -28,6 +28,9 @@ type layout struct {
 	// bare donors see no file but Zing's.
 	bare  bool
 	allow []string
+	// bin, if set, is first in every PATH, and descriptors are every machine's own, by file name.
+	bin         string
+	descriptors map[string]string
 }
 
 type donor struct {
@@ -58,7 +61,7 @@ func unpinned(donors, slots int, allow string) layout {
 // pool is a submitter that doesn't donate, and donors in its circle, each in its own namespace.
 type pool struct {
 	*session
-	dir string
+	dir, bin string
 	// work is the submitter's current folder.
 	work   string
 	me     *machine
@@ -74,13 +77,13 @@ type machine struct {
 	donate        string
 	bare          bool
 	// quota is its cgroup, if it has one.
-	quota string
-	agent *exec.Cmd
+	quota       string
+	agent, sshd *exec.Cmd
 }
 
 // withPool sets up a layout, measures on it, and takes it down again.
 func (s *session) withPool(l layout, measure func(*pool) ([]figure, error)) (figures []figure, err error) {
-	p := &pool{session: s}
+	p := &pool{session: s, bin: l.bin}
 	defer func() {
 		for _, cleanup := range slices.Backward(p.cleanups) {
 			err = errors.Join(err, cleanup())
@@ -135,8 +138,13 @@ func (p *pool) build(l layout) (err error) {
 		} else {
 			p.donors = append(p.donors, m)
 		}
-		if err := errors.Join(network.Err(), os.Mkdir(m.home, 0o700)); err != nil {
+		if err := errors.Join(network.Err(), os.MkdirAll(filepath.Join(m.home, "descriptors"), 0o700)); err != nil {
 			return err
+		}
+		for name, text := range l.descriptors {
+			if err := os.WriteFile(filepath.Join(m.home, "descriptors", name), []byte(text), 0o600); err != nil {
+				return err
+			}
 		}
 		if err := p.startAgent(m); err != nil {
 			return err
@@ -174,6 +182,9 @@ func (p *pool) zingOn(m *machine, args ...string) *exec.Cmd {
 	cmd := m.command(argv...)
 	cmd.Dir = p.work
 	cmd.Env = append(cmd.Environ(), "ZING_HOME="+m.home)
+	if p.bin != "" {
+		cmd.Env = append(cmd.Env, "PATH="+p.bin+":"+os.Getenv("PATH"))
+	}
 	return cmd
 }
 
@@ -201,6 +212,16 @@ func stop(server *exec.Cmd) {
 	impatience := time.AfterFunc(10*time.Second, func() { _ = server.Process.Kill() })
 	defer impatience.Stop()
 	_ = server.Wait() // it was told to end, so its exit code says nothing
+}
+
+// kill ends a server at once, if it still runs.
+func kill(server *exec.Cmd) error {
+	if server.ProcessState != nil {
+		return nil
+	}
+	err := server.Process.Kill()
+	_ = server.Wait() // it reports the kill
+	return err
 }
 
 func (p *pool) machines() []*machine { return append([]*machine{p.me}, p.donors...) }
@@ -268,29 +289,31 @@ func (r jobReport) peers() int {
 }
 
 // report gives `zing run --remote-only` further arguments.
-func (p *pool) report(args []string) (report jobReport, seconds float64, err error) {
+func (p *pool) report(args []string) (report jobReport, ran outcome, err error) {
 	path := filepath.Join(p.dir, "report.json")
-	ran, err := p.ask(p.me, append([]string{"run", "--remote-only", "--report", path}, args...)...)
+	ran, err = p.ask(p.me, append([]string{"run", "--remote-only", "--report", path}, args...)...)
 	if err != nil {
-		return report, 0, err
+		return report, ran, err
 	}
 	text, err := os.ReadFile(path)
 	err = errors.Join(err, json.Unmarshal(text, &report))
-	return report, ran.wall, err
+	return report, ran, err
 }
 
 // share runs a command on the donors, and fails if a job of full size did not split among them.
 func (p *pool) share(argv []string) (seconds float64, pieces int, err error) {
-	report, seconds, err := p.report(append([]string{"--"}, argv...))
+	report, ran, err := p.report(append([]string{"--"}, argv...))
 	if err == nil && p.scale == 1 && report.peers() < 2 {
 		err = fmt.Errorf("%s ran on one machine", argv[0])
 	}
-	return seconds, len(report.Gridlets), err
+	return ran.wall, len(report.Gridlets), err
 }
 
 // peakMegabytes is the most memory that a machine's agent has had resident.
-func (m *machine) peakMegabytes() (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", m.agent.Process.Pid))
+func (m *machine) peakMegabytes() (float64, error) { return peakMegabytes(m.agent.Process.Pid) }
+
+func peakMegabytes(pid int) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}

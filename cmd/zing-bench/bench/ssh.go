@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 )
 
 const (
+	sshd = "/usr/sbin/sshd"
 	// HOME is an empty folder, so that no shell profile slows a task down.
 	serverConfig = `HostKey %[1]s/key
 AuthorizedKeysFile %[1]s/key.pub
@@ -35,12 +37,13 @@ ConnectionAttempts 10
 // gnuParallel is GNU parallel on the submitter, with a multiplexed ssh connection to each donor.
 type gnuParallel struct {
 	*pool
-	argv []string
+	keys      string
+	argv, ssh []string
 }
 
 func (p *pool) startSSH() (*gnuParallel, error) {
 	dir := filepath.Join(p.dir, "ssh")
-	sshd, err := exec.LookPath("/usr/sbin/sshd")
+	_, err := exec.LookPath(sshd)
 	if err = errors.Join(err, os.MkdirAll(dir+"/home", 0o700), os.MkdirAll("/run/sshd", 0o755)); err != nil {
 		return nil, fmt.Errorf("%w; install openssh-server and rsync", err)
 	}
@@ -58,29 +61,38 @@ func (p *pool) startSSH() (*gnuParallel, error) {
 		return nil, err
 	}
 	ssh := []string{"ssh", "-F", dir + "/client"}
-	g := &gnuParallel{p, []string{"parallel", "--will-cite", "--plain", "--ssh", strings.Join(ssh, " "), "--workdir", dir + "/home"}}
+	g := &gnuParallel{p, dir, []string{"parallel", "--will-cite", "--plain", "--ssh", strings.Join(ssh, " "), "--workdir", dir + "/home"}, ssh}
 	for _, m := range p.donors {
-		for _, server := range []*exec.Cmd{
-			m.command(sshd, "-D", "-e", "-f", dir+"/server", "-o", "ListenAddress="+m.address),
-			p.me.command(append(ssh, "-M", "-N", m.address)...),
-		} {
-			if err := server.Start(); err != nil {
-				return nil, err
-			}
-			p.later(func() error { stop(server); return nil })
+		if err := g.connect(m); err != nil {
+			return nil, err
 		}
 		g.argv = append(g.argv, "-S", fmt.Sprintf("%d/%s", m.slots, m.address))
 	}
-	for _, m := range p.donors {
-		err := p.until("ssh connection", func() error {
-			_, err := p.timed(p.me.command(append(ssh, "-O", "check", m.address)...), dir)
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
 	return g, nil
+}
+
+// connect starts a donor's server, in a PID namespace so that its tasks die with it, and opens the connection.
+func (g *gnuParallel) connect(m *machine) error {
+	server := m.command("unshare", "--pid", "--kill-child", sshd, "-D", "-e", "-f", g.keys+"/server", "-o", "ListenAddress="+m.address)
+	if err := server.Start(); err != nil {
+		return err
+	}
+	m.sshd = server
+	g.later(func() error { return kill(server) })
+	err := g.until("ssh server", func() error { return g.sshRun("-o", "ConnectionAttempts=1", m.address, "true") })
+	master := g.me.command(slices.Concat(g.ssh, []string{"-M", "-N", m.address})...)
+	if err = cmp.Or(err, master.Start()); master.Process != nil {
+		g.later(func() error { stop(master); return nil })
+	}
+	if err != nil {
+		return err
+	}
+	return g.until("ssh connection", func() error { return g.sshRun("-O", "check", m.address) })
+}
+
+func (g *gnuParallel) sshRun(args ...string) error {
+	_, err := g.timed(g.me.command(slices.Concat(g.ssh, args)...), g.keys)
+	return err
 }
 
 func (g *gnuParallel) run(dir string, args ...string) (outcome, error) {

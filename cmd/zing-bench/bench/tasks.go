@@ -71,7 +71,7 @@ func (s *session) noOps() ([]figure, error) {
 		}{
 			{"GNU parallel here", 1500, []string{"parallel", "--will-cite", "--plain", "-k", "-j2"}, 2},
 			{"GNU parallel over ssh", 200, append(slices.Clone(parallel.argv), "-k"), 0},
-			{"xargs here, the limit", 5000, []string{"xargs", "-n1", "-P2"}, 0},
+			{"xargs here, the limit", 5000, []string{"xargs", "-n1", "-P2"}, 0.8},
 		} {
 			theirs, err := p.echoRate(s.scaled(rival.tasks), func(file string) (outcome, error) {
 				return s.timed(p.me.command(append(rival.argv, "-a", file, "/bin/echo")...), p.work)

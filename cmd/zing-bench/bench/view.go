@@ -88,9 +88,9 @@ func (s *session) firstFilm(l layout) (run coldRun, err error) {
 // The time is zero if none had by the end.
 func (m *machine) awaitEncoder(ended <-chan struct{}) time.Time {
 	for {
-		for _, pid := range descendants(strconv.Itoa(m.agent.Process.Pid)) {
-			command, _ := os.ReadFile("/proc/" + pid + "/cmdline") // Processes come and go.
-			maps, _ := os.ReadFile("/proc/" + pid + "/maps")
+		for _, pid := range descendants(m.agent.Process.Pid) {
+			command, _ := os.ReadFile(fmt.Sprint("/proc/", pid) + "/cmdline") // Processes come and go.
+			maps, _ := os.ReadFile(fmt.Sprint("/proc/", pid) + "/maps")
 			if strings.Contains(string(command), "\x00slow\x00") && isLoaded(string(maps)) {
 				return time.Now()
 			}
@@ -106,17 +106,6 @@ func (m *machine) awaitEncoder(ended <-chan struct{}) time.Time {
 // isLoaded reports whether ld.so has finished. It unmaps its cache as its last step.
 func isLoaded(maps string) bool {
 	return strings.Contains(maps, "libx264") && !strings.Contains(maps, "ld.so.cache")
-}
-
-func descendants(pid string) (all []string) {
-	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
-	for _, list := range lists {
-		children, _ := os.ReadFile(list) // The thread may have ended.
-		for child := range strings.FieldsSeq(string(children)) {
-			all = append(append(all, child), descendants(child)...)
-		}
-	}
-	return all
 }
 
 func (s *session) viewCold() ([]figure, error) {

@@ -25,6 +25,8 @@ type workload struct {
 	probe int
 	// inView means that donors must allow members' programs.
 	inView bool
+	// target, if set, is its own share of the limit on two donors, in percent, for the median of several runs.
+	target float64
 	// generate writes inputs, and script, if set, makes more. It has the number of units as $N,
 	// and a folder that lasts for the whole run as $KEPT.
 	generate func(dir string, units int) error
