@@ -41,15 +41,16 @@ func (c *Client) Reach(ctx context.Context) error {
 	return conn.Close()
 }
 
-func post[Request any](ctx context.Context, client *Client, path string, request Request) (io.ReadCloser, error) {
+func post[Request any](ctx context.Context, client *Client, path string, request Request, data []byte) (io.ReadCloser, error) {
 	var body bytes.Buffer
 	if err := wire.Write(&body, request); err != nil {
 		return nil, err
 	}
-	call, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://agent"+path, &body)
+	call, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://agent"+path, io.MultiReader(&body, bytes.NewReader(data)))
 	if err != nil {
 		return nil, err
 	}
+	call.ContentLength = int64(body.Len() + len(data))
 	response, err := client.http.Do(call)
 	if err != nil {
 		return nil, lost(ctx, err)

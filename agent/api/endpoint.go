@@ -50,7 +50,11 @@ func (s Stream[Request, Event]) Handle(mux *http.ServeMux, handler func(ctx cont
 
 // Call passes each event to receive, until the stream ends or receive fails.
 func (s Stream[Request, Event]) Call(ctx context.Context, client *Client, request Request, receive func(Event) error) error {
-	body, err := post(ctx, client, s.Path, request)
+	return exchange(ctx, client, s.Path, request, nil, receive)
+}
+
+func exchange[Request, Event any](ctx context.Context, client *Client, path string, request Request, data []byte, receive func(Event) error) error {
+	body, err := post(ctx, client, path, request, data)
 	if err != nil {
 		return err
 	}

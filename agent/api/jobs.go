@@ -22,7 +22,7 @@ var (
 	// Feed adds values to a bag of tasks that was submitted open.
 	Feed = Endpoint[Values, Nothing]{"/v1/jobs/feed"}
 	// Input passes on standard input, after an Event asks for it. It waits for room, and answers false once the job wants no more.
-	Input = Endpoint[Chunk, bool]{"/v1/jobs/input"}
+	Input = Upload[Chunk, bool]{"/v1/jobs/input"}
 	// Settle reports the end of a plain command that the client was asked to run.
 	Settle = Endpoint[Settlement, Nothing]{"/v1/jobs/settle"}
 
@@ -117,10 +117,9 @@ type Values struct {
 	More   bool
 }
 
-// Chunk is the next bytes of a job's standard input. Last marks its end.
+// Chunk comes before the next bytes of a job's standard input. Last marks its end.
 type Chunk struct {
 	ID   string
-	Data []byte
 	Last bool
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // Input takes the next bytes of a job's standard input, once it has room. It reports false if the job wants no more.
-func (m *Manager) Input(ctx context.Context, chunk api.Chunk) (taken bool, err error) {
+func (m *Manager) Input(ctx context.Context, chunk api.Chunk, data []byte) (taken bool, err error) {
 	j, err := m.find(chunk.ID)
 	if err != nil {
 		return false, err
@@ -18,7 +18,7 @@ func (m *Manager) Input(ctx context.Context, chunk api.Chunk) (taken bool, err e
 	if input == nil {
 		return false, errors.New("the job has not asked for standard input")
 	}
-	if err = input.Write(ctx, chunk.Data, chunk.Last); errors.Is(err, spool.ErrSealed) {
+	if err = input.Write(ctx, data, chunk.Last); errors.Is(err, spool.ErrSealed) {
 		return false, nil
 	}
 	return err == nil, err

@@ -2,9 +2,11 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -13,7 +15,7 @@ const headerSize = 4
 
 // File names and arguments are bytes, not always UTF-8; times keep their nanoseconds; a list is never null.
 var (
-	encoding = must(cbor.EncOptions{Time: cbor.TimeRFC3339Nano, OmitEmpty: cbor.OmitEmptyGoValue, NilContainers: cbor.NilContainerAsEmpty}.EncMode())
+	encoding = must(cbor.EncOptions{Time: cbor.TimeRFC3339Nano, OmitEmpty: cbor.OmitEmptyGoValue, NilContainers: cbor.NilContainerAsEmpty}.UserBufferEncMode())
 	decoding = must(cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: 1 << 24}.DecMode())
 )
 
@@ -37,14 +39,27 @@ func Unmarshal[T any](data []byte) (T, error) {
 // Wellformed says whether data is exactly one CBOR value.
 func Wellformed(data []byte) bool { return decoding.Wellformed(data) == nil }
 
+// buffers spare the collector a frame's worth of garbage for each message. Decoding copies all that it keeps.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func release(buffer *bytes.Buffer) {
+	const largestKept = 1 << 20
+	if buffer.Reset(); buffer.Cap() <= largestKept {
+		buffers.Put(buffer)
+	}
+}
+
 // Write sends one message in a single write.
 func Write[T any](w io.Writer, message T) error {
-	body, err := Marshal(message)
-	if err != nil {
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer release(buffer)
+	buffer.Write(make([]byte, headerSize))
+	if err := encoding.MarshalToBuffer(message, buffer); err != nil {
 		return err
 	}
-	frame := binary.BigEndian.AppendUint32(make([]byte, 0, headerSize+len(body)), uint32(len(body)))
-	_, err = w.Write(append(frame, body...))
+	frame := buffer.Bytes()
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-headerSize))
+	_, err := w.Write(frame)
 	return err
 }
 
@@ -59,7 +74,10 @@ func Read[T any](r io.Reader, limit int) (T, error) {
 	if int64(size) > int64(limit) {
 		return none, fmt.Errorf("a message of %d bytes is over the limit of %d", size, limit)
 	}
-	body := make([]byte, size)
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer release(buffer)
+	buffer.Grow(int(size))
+	body := buffer.AvailableBuffer()[:size]
 	if _, err := io.ReadFull(r, body); err != nil {
 		return none, err
 	}

@@ -11,8 +11,6 @@ import (
 	"zing/gridlet"
 )
 
-const chunkSize = 1 << 20
-
 // describeStdin tells the agent of a standard input that is a file, whose length is then known without reading it.
 func describeStdin(submission *api.Submission) {
 	info, err := os.Stdin.Stat()
@@ -34,14 +32,14 @@ type stdinSender struct {
 // sendStdin may be blocked in a read when the job ends, so it is not waited for.
 func (o *owner) sendStdin(ctx context.Context) *stdinSender {
 	s, id := &stdinSender{stopped: make(chan struct{})}, o.at.ID
-	enlargePipe(os.Stdin, chunkSize)
+	enlargePipe(os.Stdin, api.MaxUpload)
 	go func() {
-		for buffer := make([]byte, chunkSize); ; {
+		for buffer := make([]byte, api.MaxUpload); ; {
 			n, err := os.Stdin.Read(buffer)
-			chunk := api.Chunk{ID: id, Data: buffer[:n], Last: errors.Is(err, io.EOF)}
+			chunk := api.Chunk{ID: id, Last: errors.Is(err, io.EOF)}
 			taken := false
 			if err == nil || chunk.Last {
-				taken, err = api.Input.Call(ctx, o.client, chunk)
+				taken, err = api.Input.Call(ctx, o.client, chunk, buffer[:n])
 			}
 			if err != nil {
 				// stopped stays open, so that no command takes what came so far for the whole input.
@@ -49,7 +47,7 @@ func (o *owner) sendStdin(ctx context.Context) *stdinSender {
 				return
 			}
 			if !taken {
-				s.unsent = chunk.Data
+				s.unsent = buffer[:n]
 			}
 			if !taken || chunk.Last {
 				close(s.stopped)
