@@ -37,7 +37,7 @@ func (b *Box) exceeded() (limit string, pause time.Duration) {
 	if limits == (Limits{}) {
 		return "", slowWatchInterval
 	}
-	members := b.tree.members()
+	members := b.tree.descendants()
 	var threads, memory int64
 	for _, pid := range members {
 		status := procFile(pid, "status")

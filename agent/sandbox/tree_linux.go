@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -34,6 +35,32 @@ func (t tree) members() (members []int) {
 		}
 	}
 	return members
+}
+
+// listsChildren is false for a kernel without CONFIG_PROC_CHILDREN.
+var listsChildren = sync.OnceValue(func() bool {
+	_, err := os.Stat("/proc/thread-self/children")
+	return err == nil
+})
+
+// descendants is members at a cost that doesn't grow with the machine's other processes.
+// It may miss one whose parent or sibling is just ending, so it serves for measuring and never for signals.
+func (t tree) descendants() []int {
+	if !listsChildren() {
+		return t.members()
+	}
+	found, seen := []int{t.launcher}, map[int]bool{}
+	for i := 0; i < len(found); i++ {
+		threads, _ := os.ReadDir(procPath(found[i], "task")) // It may have gone.
+		for _, thread := range threads {
+			for child := range strings.FieldsSeq(procFile(found[i], "task/"+thread.Name()+"/children")) {
+				if pid, _ := strconv.Atoi(child); !seen[pid] {
+					found, seen[pid] = append(found, pid), true
+				}
+			}
+		}
+	}
+	return found[1:]
 }
 
 // holds reports whether a process or thread descends from the launcher.
