@@ -156,29 +156,48 @@ func (s *session) pipeMemory() ([]figure, error) {
 }
 
 const (
-	// The stand-in app sleeps for each unit and prints what was recorded for it, so that two cores can play many.
-	standInApp = `#!/bin/sh
-test "$1" = --version && exec echo 1
-sleep $((($2 - $1) / 10)).$((($2 - $1) % 10))
-exec seq -f '%01000.0f' $1 $(($2 - 1))
+	// The stand-in app replays a recording, a line every quarter of a second, so that two cores can play many.
+	standInApp = `#!/usr/bin/perl
+use Time::HiRes qw(time sleep);
+($|, $due) = (1, time);
+while (<>) { $wait = ($due += 0.25) - time; sleep $wait if $wait > 0; print }
 `
 	standInDescriptor = `version: 1
 app:
   name: replay
-  summary: Sleeps, and prints a line for each unit.
+  summary: Prints a recording slowly.
   operands:
-    first: {value: '\d+'}
-    past: {value: '\d+'}
+    recording: {role: input}
+  salvage: [{starts: '^\d'}]
   split:
-    range: int(past) - int(first)
-    run: [replay, '{int(first) + from}', '{int(first) + to}']
-    cost: (int(past) - int(first)) / 10
-    outputs: [{to: '-', merge: concatenate}]
+    files: recording
+    format: lines
+    run: [replay, '{inputs}']
+    stdout: replayed
+    cost: {seconds: size(recording) / 800, startup: 0.1}
+    outputs: [{from: replayed, to: '-', merge: concatenate}]
   probe:
-    steps: [{run: [replay, --version], expect: '1'}]
+    files: {one: "1\n"}
+    steps: [{run: [replay, one], expect: '1'}]
 `
-	standInUnitSeconds, standInUnitBytes = 0.1, 1001
+	standInLineSeconds = 0.25
 )
+
+// replay has the stand-in app print so many lines, and checks them.
+func (p *pool) replay(lines int, flags ...string) (jobReport, outcome, error) {
+	var recording bytes.Buffer
+	for line := range lines {
+		fmt.Fprintf(&recording, "%0199d\n", line)
+	}
+	if err := os.WriteFile(filepath.Join(p.work, "recording"), recording.Bytes(), 0o600); err != nil {
+		return jobReport{}, outcome{}, err
+	}
+	report, ran, err := p.report(append(flags, "--", "replay", "recording"))
+	if err == nil && ran.stdout != recording.String() {
+		err = errors.New("the merged output is not the recording")
+	}
+	return report, ran, err
+}
 
 func (s *session) manySlots() ([]figure, error) {
 	const agents, slots = 16, 16
@@ -188,17 +207,13 @@ func (s *session) manySlots() ([]figure, error) {
 	}
 	l := layout{donors: slices.Repeat([]donor{{slots: slots}}, agents), bin: bin, descriptors: map[string]string{"replay.yaml": standInDescriptor}}
 	return s.withPool(l, func(p *pool) ([]figure, error) {
-		if _, _, err := p.report([]string{"--pieces", strconv.Itoa(agents), "--", "replay", "0", strconv.Itoa(agents)}); err != nil {
+		if _, _, err := p.replay(agents, "--pieces", strconv.Itoa(agents)); err != nil {
 			return nil, err
 		}
 		limit := 60 * s.scale
-		units := int(limit * agents * slots / standInUnitSeconds)
-		report, ran, err := p.report([]string{"--", "replay", "0", strconv.Itoa(units)})
+		report, ran, err := p.replay(int(limit * agents * slots / standInLineSeconds))
 		if err != nil {
 			return nil, err
-		}
-		if len(ran.stdout) != units*standInUnitBytes {
-			return nil, fmt.Errorf("it printed %d bytes for %d units", len(ran.stdout), units)
 		}
 		f := ofLimit(fmt.Sprintf("A stand-in app on %d agents of %d slots", agents, slots), ran.wall, limit, len(report.Gridlets), 95)
 		f.reference = fmt.Sprintf("every slot in use, %.0f s", limit)
