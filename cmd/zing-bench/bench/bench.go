@@ -67,6 +67,7 @@ func rows() []row {
 		{"view-environment", (*session).viewEnvironment},
 		{"view-no-op", (*session).viewNoOps},
 	}
+	list = append(list, callRows()...)
 	for _, w := range append(apps(), otherKinds()...) {
 		list = append(list, row{w.name + "-small", w.small}, row{w.name, w.twoDonors})
 	}
