@@ -2,7 +2,11 @@ module zing
 
 go 1.26.8
 
+// This module is part of the project. See its go.mod for why it is apart.
+replace early.zing => ./agent/early
+
 require (
+	early.zing v0.0.0
 	fyne.io/fyne/v2 v2.7.1
 	github.com/Microsoft/go-winio v0.6.2
 	github.com/dustin/go-humanize v1.1.0

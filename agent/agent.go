@@ -11,6 +11,7 @@ import (
 	"zing/agent/api"
 	"zing/agent/batch"
 	"zing/agent/blobs"
+	"zing/agent/calls"
 	"zing/agent/circle"
 	"zing/agent/dispatch"
 	"zing/agent/donate"
@@ -23,6 +24,7 @@ import (
 	"zing/agent/owner"
 	"zing/agent/pool"
 	"zing/agent/publish"
+	"zing/agent/shims"
 	"zing/agent/store"
 	"zing/agent/view"
 	"zing/agent/view/chunks"
@@ -116,8 +118,11 @@ func (a *agent) openWork(ctx context.Context) (err error) {
 		// The donor reports a broken stream, and its job goes on elsewhere.
 		_ = views.Serve(resetOnClose{stream}, stream.Conn().RemotePeer().String())
 	})
+	balancer := calls.New(calls.Config{Home: a.home, Pool: machines, Views: views, Slots: a.donor.Slots, Log: a.log})
+	a.onClose(func() error { balancer.Close(); return nil })
 	a.jobs, err = jobs.Open(a.db, &dispatch.Dispatcher{
 		Home: a.home, Library: a.library, Membership: a.membership, Pool: machines, Donor: a.donor, Views: views,
+		Calls: balancer, Shims: &shims.Folders{Dir: a.home.CallerShims(), Library: a.library},
 		Checkpoints: execute.NewCheckpoints(a.db), Log: a.log, Published: a.exchange.CIDOf,
 	}, a.embedded)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"zing/agent/api"
 	"zing/agent/home"
 	"zing/agent/store"
+	"zing/agent/view"
 	"zing/gridlet/wake"
 )
 
@@ -37,6 +38,9 @@ func Serve(ctx context.Context, at home.Home, options api.AgentOptions) (err err
 	}
 	if err == nil && options.Metrics != "" {
 		err = a.serveMetrics(options.Metrics)
+	}
+	if err == nil && view.Supported {
+		err = a.listenForCalls()
 	}
 	if err == nil {
 		err = a.listen(at.Socket())
@@ -75,6 +79,16 @@ func Embed(ctx context.Context, at home.Home) (client *api.Client, stop func(), 
 
 func newLog(level slog.Level) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
+
+func (a *agent) listenForCalls() error {
+	listener, err := api.Listen(a.home.CallSocket())
+	if err != nil {
+		return fmt.Errorf("can't open the agent's socket: %w", err)
+	}
+	go a.jobs.ServeCalls(listener)
+	a.onClose(func() error { return errors.Join(listener.Close(), os.Remove(a.home.CallSocket())) })
+	return nil
 }
 
 // listen serves the local API until the agent closes.

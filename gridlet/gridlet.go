@@ -48,7 +48,12 @@ type Streams struct {
 	Rows, Columns uint16
 	// Merged means that standard error goes where standard output does.
 	Merged bool
+	// Inherited are its further descriptors, all below MaxInherited. A run that uses one is void.
+	Inherited []int
 }
+
+// MaxInherited is the usual limit on open files.
+const MaxInherited = 1000
 
 // Input is a file, a link or an empty folder that one gridlet uses and that travels with it.
 type Input struct {

@@ -35,6 +35,8 @@ type Void struct {
 	Why string
 	// Here means that the span must run on the submitter.
 	Here bool
+	// Passing means that it only lost to another writer.
+	Passing bool
 }
 
 func (v *Void) Error() string { return v.Why }

@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"time"
 
+	"early.zing/call"
+
 	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/each"
@@ -63,8 +65,11 @@ type Submission struct {
 	Terminal bool
 	// Piped means that standard input is a pipe or a file.
 	Piped bool
-	// Movable means that it has no input and no further open files, so it may run whole on a peer.
+	// Movable means that it has no input but a terminal, so it may run whole on a peer, with such Streams.
 	Movable bool
+	Streams gridlet.Streams `cbor:",omitzero"`
+	// Call means that the client would take it to the socket for calls, if it runs whole.
+	Call bool `cbor:"call,omitempty"`
 	// StdinSize and StdinModified are set if it is a file.
 	StdinSize     int64     `cbor:",omitempty"`
 	StdinModified time.Time `cbor:",omitzero"`
@@ -92,6 +97,14 @@ type Submission struct {
 	Deadline time.Time
 	// Fallback is a cheaper plain command, for when the deadline is at risk. A bag's is in Each.
 	Fallback []string
+}
+
+// SetFiles takes those of the client's process.
+func (s *Submission) SetFiles(f call.Files) {
+	s.Movable = !f.Input
+	s.Streams = gridlet.Streams{
+		Terminal: f.Terminal, Controlling: f.Controlling, Rows: uint16(f.Rows), Columns: uint16(f.Columns), Merged: f.Merged, Inherited: f.Inherited,
+	}
 }
 
 // Following picks a job and the bytes of its output that the client already has.
@@ -170,6 +183,8 @@ type Plain struct {
 	Exists string
 	// Input are the files that hold what Input has taken, which the command must read first.
 	Input []string
+	// Call means that the owner should offer it as a call first, which may yet move.
+	Call bool
 }
 
 // State is where a job stands.
@@ -205,6 +220,8 @@ type Job struct {
 	Error string `json:"error,omitempty"`
 	// Whole is why the job runs as the plain command, if it does.
 	Whole string `json:"whole,omitempty"`
+	// Calls counts the commands of one caller that the job stands for.
+	Calls int `json:"calls,omitempty"`
 
 	Unit     string  `json:"unit,omitempty"`
 	Units    int     `json:"units"`

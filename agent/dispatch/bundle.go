@@ -34,7 +34,7 @@ func (d *Dispatcher) RunBundle(ctx context.Context, request Request, bundle Bund
 	defer c.close()
 	c.bundled = true
 	c.checkpoint.Disable()
-	if _, err := c.programPath(); err != nil {
+	if _, err := programPath(&c.request.Submission); err != nil {
 		return Outcome{Err: err}
 	}
 	c.recruit(ctx, bundle.Outline())

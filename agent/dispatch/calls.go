@@ -2,168 +2,154 @@ package dispatch
 
 import (
 	"context"
+	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"zing/agent/api"
+	"zing/agent/calls"
 	"zing/agent/pool"
-	"zing/agent/view"
+	"zing/agent/sandbox"
+	"zing/descriptors"
 	"zing/gridlet"
 	"zing/gridlet/each"
+	"zing/gridlet/plain"
 	"zing/gridlet/plan"
 )
 
-const (
-	// moveCost stands for what moving adds to a call, until one has been timed.
-	moveCost = 40 * time.Millisecond
-	// offerWait is how long a call waits for donors' answers, and surveyLasts how long their count of slots is believed.
-	offerWait, surveyLasts = 100 * time.Millisecond, 2 * time.Second
-	// A call that has been away for leastPatience, and patienceFactor times the usual, comes back.
-	// It may be waiting for something that happens only here.
-	leastPatience, patienceFactor = 30 * time.Second, 20
-	// mostReturns is how many calls of a kind may come back in a row before the rest stay here.
-	mostReturns = 4
-	maxKinds    = 4096
-)
+const amongMany = "it is one of several short commands, which keep the machines busy uncut"
 
-// callBalancer decides which commands that don't split run here, and which on a free donor. It never makes one wait.
-type callBalancer struct {
-	mu sync.Mutex
-	// here counts the plain commands that run, and away the moved ones by donor.
-	here  int
-	away  map[string]int
-	kinds map[callKind]*callHistory
-	// capacity is the slots that donors offered at the last survey.
-	capacity int
-	surveyed time.Time
-}
-
-// callKind is calls that are taken to be alike.
-type callKind struct{ program, dir string }
-
-type callHistory struct {
-	// alone is the time of a call that has a slot to itself here, and moved that of one on a donor.
-	alone, moved time.Duration
-	returns      int
-}
-
-func smooth(mean, sample time.Duration) time.Duration {
-	if mean == 0 {
-		return sample
-	}
-	return (3*mean + sample) / 4
-}
-
-func (b *callBalancer) history(kind callKind) *callHistory {
-	if b.kinds[kind] == nil {
-		if b.kinds == nil || len(b.kinds) >= maxKinds {
-			b.kinds = map[callKind]*callHistory{}
+// SearchPath is the PATH in an environment.
+func SearchPath(env []string) (path string) {
+	for _, pair := range env {
+		if value, found := strings.CutPrefix(pair, "PATH="); found {
+			path = value
 		}
-		b.kinds[kind] = &callHistory{}
 	}
-	return b.kinds[kind]
+	return path
 }
 
-// runHere counts a plain command until the function that it returns is called. Only one that is typical is timed.
-func (b *callBalancer) runHere(kind callKind, slots int) (ended func(typical bool)) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.here++
-	began, crowd := time.Now(), b.here
-	return func(typical bool) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if sharing := max(1, float64(crowd+b.here)/2/float64(slots)); typical {
-			h := b.history(kind)
-			h.alone = smooth(h.alone, time.Duration(float64(time.Since(began))/sharing))
-		}
-		b.here--
+// programPath is the file that the plain command would run.
+func programPath(s *api.Submission) (string, error) {
+	name, env := s.Argv[0], s.Env
+	if filepath.Base(name) != name && !filepath.IsAbs(name) {
+		name = filepath.Join(s.Dir, name)
 	}
-}
-
-func (b *callBalancer) moved() (n int) {
-	for _, calls := range b.away {
-		n += calls
-	}
-	return n
-}
-
-// worthMoving reports whether a donor would finish a call sooner, and may be free. jobs counts all that use the pool.
-// It also returns how long to wait for the call there.
-func (b *callBalancer) worthMoving(kind callKind, slots, jobs int) (patience time.Duration, worth bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	h := b.kinds[kind]
-	if h == nil || h.alone == 0 || h.returns >= mostReturns || b.here < slots || jobs > b.moved() ||
-		b.moved() >= b.capacity && time.Since(b.surveyed) < surveyLasts {
-		return 0, false
-	}
-	// A time that a cold cache spoilt fades, so that it doesn't keep calls here for good.
-	h.moved -= h.moved / 16
-	crowded := h.alone * time.Duration(b.here+1) / time.Duration(slots)
-	return max(leastPatience, patienceFactor*h.alone), max(h.moved, h.alone+moveCost) < crowded
-}
-
-// reserve takes a free slot on the donor with most of them, or with always on any. It returns nil if there is none.
-func (b *callBalancer) reserve(status pool.Status, always bool) (donor *pool.Machine) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	free := func(m *pool.Machine) int { return m.Offered - b.away[m.Known.ID] }
-	b.capacity, b.surveyed = 0, time.Now()
-	for i := range status.Machines {
-		if m := &status.Machines[i]; m.InView && !m.Frozen {
-			if b.capacity += m.Offered; (always || free(m) > 0) && (donor == nil || free(m) > free(donor)) {
-				donor = m
+	if folders := filepath.SplitList(SearchPath(env)); slices.ContainsFunc(folders, func(dir string) bool { return !filepath.IsAbs(dir) }) {
+		for i, dir := range folders {
+			if !filepath.IsAbs(dir) {
+				folders[i] = filepath.Join(s.Dir, dir)
 			}
 		}
+		env = []string{"PATH=" + strings.Join(folders, string(filepath.ListSeparator))}
 	}
-	if donor != nil {
-		if b.away == nil {
-			b.away = map[string]int{}
+	path, err := sandbox.LookPath(name, env)
+	if err != nil {
+		return "", plain.NotInstalled(s.Argv[0])
+	}
+	return path, nil
+}
+
+// Call describes a command that runs whole.
+func (d *Dispatcher) Call(s *api.Submission) (call calls.Call, err error) {
+	call = calls.Call{Argv: s.Argv, Dir: s.Dir, Env: s.Env, Umask: s.Umask, Streams: s.Streams, With: s.With, Variables: s.Variables}
+	if call.Program, err = programPath(s); err == nil && s.Movable && calls.CanMove(s.Argv, s.Streams) {
+		call.Circles, err = d.Circles(s.Circle)
+	}
+	return call, err
+}
+
+// CircleSlots counts those that a caller's own calls could use.
+func (d *Dispatcher) CircleSlots(ctx context.Context, caller calls.Call) int {
+	caller.Circles, _ = d.Circles("") // Only a name can be wrong.
+	return d.Calls.CircleSlots(ctx, caller)
+}
+
+// refusingRunner notes that planning has wanted a process.
+type refusingRunner struct{ asked atomic.Bool }
+
+func (r *refusingRunner) Run(context.Context, gridlet.Run) (int, error) {
+	r.asked.Store(true)
+	return 0, errors.ErrUnsupported
+}
+
+// Glance returns why a command runs whole, or nothing if it takes a job to tell, or to protect its outputs.
+// parallel reports whether its caller has other calls under way.
+func (d *Dispatcher) Glance(ctx context.Context, s *api.Submission, program string, parallel func() bool) (why string) {
+	library, name := d.Library.Now(), filepath.Base(s.Argv[0])
+	if _, err := library.AppFor(name); errors.Is(err, descriptors.ErrNotFound) {
+		return "no descriptor says how to split " + name
+	} else if err != nil || s.Piped {
+		return ""
+	}
+	runner := &refusingRunner{}
+	site := gridlet.Site{JobID: "glance", Dir: s.Dir, Env: s.Env, Umask: s.Umask, Runner: runner}
+	if typical := d.Calls.Typical(program); typical > 0 && typical < shortWhole && parallel() {
+		if len(plan.Outputs(library, s.Argv, site)) > 0 {
+			return ""
 		}
-		b.away[donor.Known.ID]++
+		return amongMany
 	}
-	return donor
+	var err error
+	if site.Scratch, err = os.MkdirTemp(d.Home.Scratch(), "glance"); err != nil {
+		return ""
+	}
+	defer os.RemoveAll(site.Scratch)
+	circles, _ := d.Circles("") // Only a name can be wrong.
+	decision, err := plan.Decide(ctx, library, plan.Request{Argv: s.Argv, Terminal: s.Terminal, Alone: d.Pool.Alone(ctx, circles)}, site)
+	if decision.Job != nil {
+		err = decision.Job.Close()
+	}
+	if err != nil || runner.asked.Load() || decision.Action != plan.RunHere || len(decision.Outputs) > 0 {
+		return ""
+	}
+	return decision.Why
 }
 
-// release ends a reservation. stayed means that the donor's result counted.
-func (b *callBalancer) release(kind callKind, donor string, took time.Duration, stayed bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.away[donor]--; b.away[donor] == 0 {
-		delete(b.away, donor)
+// concurrentCalls counts, by program, the jobs under way that could be calls.
+type concurrentCalls struct {
+	mu    sync.Mutex
+	count map[string]int
+}
+
+func (c *concurrentCalls) add(program string, n int) (count int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.count == nil {
+		c.count = map[string]int{}
 	}
-	if h := b.history(kind); stayed {
-		h.moved, h.returns = smooth(h.moved, took), 0
+	if count = c.count[program] + n; count == 0 {
+		delete(c.count, program)
 	} else {
-		h.returns++
+		c.count[program] = count
 	}
+	return count
 }
 
-func (c *command) kind() callKind { return callKind{c.request.Submission.Argv[0], c.site.Dir} }
-
-// namesOwnFile reports whether a word names something that only the user's own process has, as `<(…)` does.
-func namesOwnFile(word string) bool {
-	return slices.ContainsFunc([]string{"/dev/fd/", "/dev/std", "/dev/tty", "/proc/"}, func(path string) bool { return strings.Contains(word, path) })
+// isAmongMany reports whether a command that could be cut had better run whole, as others like it fill the slots.
+func (c *command) isAmongMany(status pool.Status) bool {
+	const several = 3
+	s := &c.request.Submission
+	return s.Call && c.dispatcher.concurrent.add(s.Argv[0], 0) >= several && c.sizing.PlainTime(status) < shortWhole
 }
 
-// moveOrStay turns a command that doesn't split into a task for a free donor, if that is asked for or sooner.
+// moveOrStay leaves a command that doesn't split to run whole, unless it must run on a donor. It is then one task.
 func (c *command) moveOrStay(ctx context.Context, whole plan.Decision) (plan.Decision, error) {
-	d, s := c.dispatcher, &c.request.Submission
-	whole.Job = nil
-	patience, worth := time.Duration(0), c.site.RemoteOnly && (s.Movable || !s.Piped)
-	if !c.site.RemoteOnly && s.Movable {
-		patience, worth = d.calls.worthMoving(c.kind(), d.Donor.Slots(), d.Pool.Jobs())
-	}
-	if c.site.RemoteOnly && !worth {
-		whole.Why += ", and it has standard input, which doesn't travel (add </dev/null if it reads none)"
-	}
-	if !worth || !view.Supported || len(c.circles) == 0 || s.Origin != nil || c.request.Step.Allocation != nil || slices.ContainsFunc(s.Argv, namesOwnFile) {
+	s := &c.request.Submission
+	whole.Job, c.mayMove = nil, s.Origin == nil && c.request.Step.Allocation == nil && c.input == nil
+	if !c.site.RemoteOnly || !c.mayMove || len(c.circles) == 0 || !calls.CanMove(s.Argv, s.Streams) {
 		return whole, c.permitHere(whole.Why)
 	}
+	if !s.Movable {
+		return whole, c.permitHere(whole.Why + ", and it has standard input, which doesn't travel (add </dev/null if it reads none)")
+	}
 	c.close()
-	spec, err := each.Call(s.Argv, s.Dir)
+	spec, err := each.Call(s.Argv, s.Dir, s.Streams)
 	if err == nil {
 		c.bag, err = each.New(spec, c.site)
 	}
@@ -171,25 +157,39 @@ func (c *command) moveOrStay(ctx context.Context, whole plan.Decision) (plan.Dec
 		c.bag = nil
 		return whole, c.permitHere(whole.Why)
 	}
-	c.jobs, c.sizing.Outline = append(c.jobs, c.bag), c.bag.Outline()
+	c.jobs, c.viewer, c.sizing.Outline = append(c.jobs, c.bag), c.bag, c.bag.Outline()
+	c.sizing.Outline.HereOnly = "a whole command brings its own program"
 	c.recruit(ctx, c.sizing.Outline)
-	wait := offerWait
-	if c.site.RemoteOnly {
-		wait = pool.ProbeWait
-	}
-	status, err := c.peers.Await(ctx, wait)
+	status, err := c.peers.Await(ctx, pool.ProbeWait)
 	if err != nil {
 		return whole, err
 	}
-	donor := d.calls.reserve(status, c.site.RemoteOnly)
-	if donor == nil {
+	if !slices.ContainsFunc(status.Machines, func(m pool.Machine) bool { return m.InView }) {
 		c.bag, c.sizing.Outline = nil, gridlet.Outline{}
-		if c.site.RemoteOnly {
-			whole.Why += ", and no peer runs members' own programs (`zing allow --any` there)"
-		}
-		return whole, c.permitHere(whole.Why)
+		return whole, c.permitHere(whole.Why + ", and no peer runs members' own programs (`zing allow --any` there)")
 	}
-	s.Each, c.mover, c.patience = spec, donor.Known.ID, patience
-	c.request.Tracker.Note("running whole on %s: %s", donor.Name, whole.Why)
+	s.Each = spec
+	c.request.Tracker.Note("running whole on a peer: %s", whole.Why)
 	return plan.Decision{Action: plan.Move, Job: c.bag}, nil
+}
+
+// place runs a job's whole command on a donor, or else returns its slot here.
+func (c *command) place(ctx context.Context, why string) (*calls.Stay, Outcome) {
+	call, err := c.dispatcher.Call(&c.request.Submission)
+	if err != nil {
+		return nil, Outcome{Err: err}
+	}
+	if !c.mayMove || c.requirements != nil || slices.ContainsFunc(call.Circles, isOpen) {
+		call.Circles = nil
+	}
+	call.Stdout, call.Stderr, call.Leaving, call.Committing = c.site.Stdout, c.site.Stderr, func() {}, func() {}
+	began := time.Now()
+	placement, err := c.dispatcher.Calls.Place(ctx, call)
+	if placement.Stay != nil {
+		return placement.Stay, Outcome{}
+	}
+	c.request.Tracker.Note("ran whole on %s: %s", placement.PeerName, why)
+	return nil, Outcome{Exit: placement.Exit, Err: err, WorkTime: time.Since(began), Gridlets: []api.ReportEntry{{
+		Span: gridlet.Span{To: 1}, Peer: placement.Peer, Exit: placement.Exit, Seconds: placement.Elapsed.Seconds(),
+	}}}
 }

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"zing/agent/circle"
 	"zing/agent/donate"
@@ -46,8 +45,8 @@ type command struct {
 	mover string
 	// bundled means that its tasks are separate commands of one app.
 	bundled bool
-	// patience, if set, is how long the mover has.
-	patience time.Duration
+	// mayMove means that it doesn't split, and may run whole on a donor.
+	mayMove bool
 	// input is nil unless the command has begun to take standard input.
 	input *pipedInput
 	// jobs are all that were planned and not yet closed.
@@ -107,13 +106,6 @@ func (c *command) dismiss() {
 // execute runs a job in pieces. If they fail and the plain command can take over, the decision has no Job.
 func (c *command) execute(ctx context.Context, job gridlet.Job) (outcome Outcome, next plan.Decision) {
 	next.Job = job
-	if c.bag != nil && c.mover != "" {
-		began := time.Now()
-		defer func() {
-			stayed := len(outcome.Gridlets) == 1 && outcome.Gridlets[0].Peer == c.mover
-			c.dispatcher.calls.release(c.kind(), c.mover, time.Since(began), stayed)
-		}()
-	}
 	config, err := c.configure(ctx, job)
 	if err != nil {
 		return Outcome{Err: err}, next
@@ -167,7 +159,7 @@ func (c *command) remainder(job gridlet.Job) []string {
 func (c *command) configure(ctx context.Context, job gridlet.Job) (config execute.Config, err error) {
 	request := &c.request
 	config = execute.Config{
-		Sizing: c.sizing, Job: job, Pool: c.peers, Checkpoint: c.checkpoint, Only: c.mover, Patience: c.patience, View: c.view, RemoteOnly: c.site.RemoteOnly,
+		Sizing: c.sizing, Job: job, Pool: c.peers, Checkpoint: c.checkpoint, Only: c.mover, View: c.view, RemoteOnly: c.site.RemoteOnly,
 		Dir: filepath.Join(request.Dir, "results"), Tracker: request.Tracker, Log: c.dispatcher.Log.With("job", request.ID),
 		Deadline: execute.Deadline{At: request.Submission.Deadline, After: request.Step.After},
 		Keep:     request.Step.Keep, Holders: request.Step.Holders, Report: request.Submission.Report != "" || c.mover != "",

@@ -33,7 +33,7 @@ func (c *command) decide(ctx context.Context) (plan.Decision, error) {
 	if c.request.Submission.Each != nil {
 		return c.decideTasks(ctx)
 	}
-	if _, err := c.programPath(); err != nil {
+	if _, err := programPath(&c.request.Submission); err != nil {
 		return plan.Decision{}, err
 	}
 	if c.request.Submission.Piped {
@@ -155,6 +155,8 @@ func (c *command) whyNotShare(decision plan.Decision, status pool.Status) string
 	// The estimate leaves out merging, so it has to win by a margin.
 	const margin = 0.9
 	switch {
+	case c.isAmongMany(status):
+		return amongMany
 	case status.Pending > 0 && plainTime > longJob:
 		return ""
 	case len(willing) == 0:

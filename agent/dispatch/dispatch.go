@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/agent/calls"
 	"zing/agent/circle"
 	"zing/agent/donate"
 	"zing/agent/execute"
@@ -25,6 +26,7 @@ import (
 	"zing/agent/pool"
 	"zing/agent/progress"
 	"zing/agent/sandbox"
+	"zing/agent/shims"
 	"zing/agent/view"
 	"zing/descriptors"
 	"zing/gridlet"
@@ -41,12 +43,14 @@ type Dispatcher struct {
 	Pool        *pool.Pool
 	Donor       *donate.Donor
 	Views       *view.Library
+	Calls       *calls.Balancer
+	Shims       *shims.Folders
 	Checkpoints execute.Checkpoints
 	Log         *slog.Logger
 	// Published gives the CID under which the descriptor with that hash was published, if it was.
 	Published func(hash string) string
 
-	calls callBalancer
+	concurrent concurrentCalls
 }
 
 // Request is a command, and the job or step that it belongs to.
@@ -102,6 +106,10 @@ func (d *Dispatcher) Run(ctx context.Context, request Request) (outcome Outcome)
 	if err != nil {
 		return Outcome{Err: err}
 	}
+	if s := request.Submission; s.Call {
+		d.concurrent.add(s.Argv[0], 1)
+		defer d.concurrent.add(s.Argv[0], -1)
+	}
 	outcome = c.run(ctx)
 	if errors.Is(outcome.Err, exec.ErrNotFound) {
 		outcome.Exit = plain.ExitNotFound
@@ -153,11 +161,13 @@ func Recover(dir string) error { return outputs.Recover(scratchIn(dir)) }
 // Circles returns the circle with that name or id, or with no name all that aren't open.
 func (d *Dispatcher) Circles(name string) ([]circle.Info, error) {
 	if name == "" {
-		return slices.DeleteFunc(d.Membership.Circles(), func(c circle.Info) bool { return c.Open }), nil
+		return slices.DeleteFunc(d.Membership.Circles(), isOpen), nil
 	}
 	named, err := d.Membership.FindCircle(name)
 	return []circle.Info{named}, err
 }
+
+func isOpen(c circle.Info) bool { return c.Open }
 
 // Admit checks a submission, and fixes the descriptors that it goes by.
 func (d *Dispatcher) Admit(s *api.Submission) error {

@@ -20,9 +20,6 @@ func (d *Dispatcher) Forecast(ctx context.Context, request Request, forecast *ap
 		forecast.Whole = decision.Why
 	}
 	outline := c.sizing.Outline
-	if c.bag != nil && c.mover != "" {
-		defer d.calls.release(callKind{}, c.mover, 0, true)
-	}
 	if err != nil || outline.Cost == nil || c.peers == nil {
 		return err
 	}

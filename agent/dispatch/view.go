@@ -3,17 +3,15 @@ package dispatch
 import (
 	"os/exec"
 	"slices"
-	"strings"
 
 	"zing/agent/api"
-	"zing/agent/circle"
 	"zing/agent/sandbox"
 	"zing/agent/view"
 	"zing/gridlet"
 )
 
 func (c *command) offersView() bool {
-	return view.Supported && len(c.circles) > 0 && !slices.ContainsFunc(c.circles, func(c circle.Info) bool { return c.Open })
+	return view.Supported && len(c.circles) > 0 && !slices.ContainsFunc(c.circles, isOpen)
 }
 
 // openView offers the members of private circles this machine's program and files.
@@ -29,7 +27,7 @@ func (c *command) openView() {
 		config.ViewSpec = c.viewer.ViewSpec()
 		s := &c.request.Submission
 		config.With, config.Variables = slices.Concat(config.With, s.With), slices.Concat(config.Variables, s.Variables)
-	} else if program, err := c.programPath(); err == nil {
+	} else if program, err := programPath(&c.request.Submission); err == nil {
 		config.Dir, config.Program, config.Confined = "/", program, true
 	} else {
 		return
@@ -62,12 +60,8 @@ func (c *command) closeView() {
 	if summary := c.view.Summary(); summary.Files > 0 || len(summary.Learnt) > 0 {
 		c.request.Tracker.Update(func(info *api.Job) { info.View = new(api.View(summary)) })
 	}
-	if learnt := c.view.NewlyLearnt(); len(learnt) > 0 {
-		const shown = 3
-		if len(learnt) > shown {
-			learnt = append(learnt[:shown], "more")
-		}
-		c.request.Tracker.Note("the command reads %s; peers may read these from now on, when it runs in this folder", strings.Join(learnt, ", "))
+	if note := view.LearntNote(c.view.NewlyLearnt()); note != "" {
+		c.request.Tracker.Note("%s", note)
 	}
 	if err := c.view.Close(); err != nil {
 		c.dispatcher.Log.Warn("could not remember what a job used", "error", err)

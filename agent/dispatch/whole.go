@@ -16,20 +16,6 @@ import (
 	"zing/gridlet/plan"
 )
 
-// programPath is the file that the plain command would run.
-func (c *command) programPath() (string, error) {
-	s := &c.request.Submission
-	name := s.Argv[0]
-	if filepath.Base(name) != name && !filepath.IsAbs(name) {
-		name = filepath.Join(s.Dir, name)
-	}
-	path, err := sandbox.LookPath(name, s.Env)
-	if err != nil {
-		return "", plain.NotInstalled(s.Argv[0])
-	}
-	return path, nil
-}
-
 // runWhole is the one way in which a command runs as it was typed.
 func (c *command) runWhole(ctx context.Context, decision plan.Decision) (outcome Outcome) {
 	tracker := c.request.Tracker
@@ -44,14 +30,20 @@ func (c *command) runWhole(ctx context.Context, decision plan.Decision) (outcome
 	})
 	tracker.ClearTrail()
 	whole := api.Plain{Argv: c.request.Submission.Argv, Why: decision.Why, Protect: decision.Outputs, Exists: decision.Exists}
-	began, ended := time.Now(), c.dispatcher.calls.runHere(c.kind(), c.dispatcher.Donor.Slots())
+	if whole.Call = c.request.Submission.Call && c.input == nil && whole.Exists == ""; !whole.Call {
+		stay, moved := c.place(ctx, whole.Why)
+		if stay == nil {
+			return moved
+		}
+		defer func() { stay.End(outcome.Exit == 0 && outcome.Err == nil && !decision.Fails) }()
+	}
+	began := time.Now()
 	outcome.Exit, outcome.Err = c.request.RunWhole(whole, func() (int, error) {
 		tracker.Note("running whole: %s", whole.Why)
 		began = time.Now()
 		exit, err := c.runPlain(ctx, whole)
 		return exit, errors.Join(err, ctx.Err())
 	})
-	ended(outcome.Exit == 0 && outcome.Err == nil && !decision.Fails)
 	outcome.WorkTime = time.Since(began)
 	outcome.Gridlets = []api.ReportEntry{{
 		Span: gridlet.Span{To: 1}, Peer: c.dispatcher.Membership.Self().String(), Exit: outcome.Exit, Seconds: tracker.Snapshot().Seconds,
@@ -62,7 +54,7 @@ func (c *command) runWhole(ctx context.Context, decision plan.Decision) (outcome
 // runPlain runs the command under the agent. Nobody watches it, so it leaves no half of a file.
 func (c *command) runPlain(ctx context.Context, whole api.Plain) (int, error) {
 	s := &c.request.Submission
-	path, err := c.programPath()
+	path, err := programPath(s)
 	switch {
 	case err != nil:
 		return 0, err

@@ -29,7 +29,7 @@ func (t *task) checkKeyboard(keys *os.File) {
 
 func (t *task) terminal() sandbox.Terminal {
 	s := t.Command.Streams
-	return sandbox.Terminal{Streams: s.Terminal, Controlling: s.Controlling, Rows: s.Rows, Columns: s.Columns}
+	return sandbox.Terminal{Streams: s.Terminal, Controlling: s.Controlling, Rows: s.Rows, Columns: s.Columns, Inherited: s.Inherited}
 }
 
 // signal passes a signal on to a task's command. One that has not started is dropped.

@@ -3,9 +3,7 @@ package execute
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
-	"strings"
 
 	"zing/agent/view"
 	"zing/gridlet"
@@ -57,14 +55,7 @@ func (a *attempt) verifyView(result *gridlet.Result) error {
 	if result.Report == nil {
 		return errors.New("it did not report what the gridlet saw")
 	}
-	r, made := a.run, map[string]bool{}
-	for _, file := range result.Files {
-		if full, outside := strings.CutPrefix(file.Name, gridlet.RootMark+"/"); file.Mode.IsDir() && outside {
-			made["/"+full] = true
-		} else if file.Mode.IsDir() {
-			made[path.Join(r.config.View.Dir(), file.Name)] = true
-		}
-	}
+	r, made := a.run, a.run.config.View.MadeBy(result.Files)
 	delete(result.Report.Seen, a.checkpoint)
 	var void *view.Void
 	result.Seen, void = r.config.View.Verify(a.ticket, *result.Report, made)

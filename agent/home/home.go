@@ -59,6 +59,12 @@ func (h Home) Create() error {
 // Socket is where the agent answers its owner. Its folder keeps others out even if Data is open to them.
 func (h Home) Socket() string { return filepath.Join(h.stateDir(), "run", "agent.sock") }
 
+// CallSocket is where it answers calls.
+func (h Home) CallSocket() string { return filepath.Join(h.stateDir(), "run", "calls.sock") }
+
+// CallerShims holds the shims that builds and scripts get.
+func (h Home) CallerShims() string { return filepath.Join(h.Data, "callers") }
+
 // State is the bbolt file.
 func (h Home) State() string { return filepath.Join(h.stateDir(), "state.db") }
 

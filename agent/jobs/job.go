@@ -112,6 +112,13 @@ func (j *job) askOwner(ctx context.Context, whole api.Plain) (int, error) {
 	}
 }
 
+func (j *job) settle(exit int) {
+	select {
+	case j.settled <- exit:
+	default:
+	}
+}
+
 // follow counts a client in, or with -1 out. The logs of an ended job close with the last.
 func (j *job) follow(clients int) (err error) {
 	j.mu.Lock()

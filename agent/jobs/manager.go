@@ -16,6 +16,7 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/batch"
+	"zing/agent/calls"
 	"zing/agent/dispatch"
 	"zing/agent/flows"
 	"zing/agent/sandbox"
@@ -46,6 +47,7 @@ type Manager struct {
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
 	changed wake.Broadcast
+	callers callers
 
 	mu   sync.Mutex
 	jobs map[string]*job
@@ -77,6 +79,7 @@ func Open(db *store.DB, dispatcher *dispatch.Dispatcher, embedded bool) (*Manage
 		dispatcher: dispatcher, flows: flows.NewRunner(db, dispatcher), embedded: embedded, jobs: map[string]*job{},
 		records: store.NewTable[record](db, "jobs"), values: valueStore{store.NewTable[api.Values](db, "job-values")},
 	}
+	m.callers.byProcess, m.callers.byCall = map[calls.Process]*caller{}, map[int]*caller{}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
 	m.Batches = batch.NewRunner(dispatcher, m.claimed)
 	var orphans []*job
@@ -162,7 +165,9 @@ func (m *Manager) Close() {
 	if m.embedded {
 		m.stop(errCancelled)
 	}
+	m.mu.Lock() // No call is taken after this.
 	m.stop(errShutdown)
+	m.mu.Unlock()
 	m.running.Wait()
 }
 
@@ -304,6 +309,10 @@ func (m *Manager) prune() {
 
 func (m *Manager) forget(j *job) {
 	m.mu.Lock()
+	if m.jobs[j.id] != j {
+		m.mu.Unlock()
+		return // Its caller has gone on.
+	}
 	delete(m.jobs, j.id)
 	m.mu.Unlock()
 	m.warn("forget a job", errors.Join(os.RemoveAll(j.dir), m.records.Delete(j.id)))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"zing/agent/api"
+	"zing/gridlet"
 	"zing/gridlet/flow"
 )
 
@@ -59,6 +60,7 @@ func (m *Manager) Retry(ctx context.Context, wish api.Repeat) (repeated api.Repe
 		return repeated, err
 	}
 	s := kept.Submission
+	s.Streams, s.Call = gridlet.Streams{}, false
 	s.Detach, s.Terminal, s.Piped, s.Overwrite = true, false, false, wish.Replace
 	if s.Deadline.Before(time.Now()) {
 		if s.Deadline, s.Fallback = (time.Time{}), nil; s.Each != nil {
@@ -96,6 +98,8 @@ func (m *Manager) retryOf(j *job) (*retry, error) {
 		return nil, err
 	case state != api.Failed && state != api.Cancelled:
 		return nil, fmt.Errorf("job %s is %s; only one that failed or was cancelled is tried again", j.id, state)
+	case j.Snapshot().Calls > 1:
+		return nil, errors.New("this job stands for the calls that another program made; run that again")
 	case stored.Retry == nil:
 		return nil, errors.New("an earlier version of Zing kept too little of this job; run its command again")
 	case stored.Retry.Lost:

@@ -114,10 +114,7 @@ func (m *Manager) Settle(settlement api.Settlement) error {
 	if err != nil {
 		return err
 	}
-	select {
-	case j.settled <- settlement.Exit:
-	default:
-	}
+	j.settle(settlement.Exit)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -164,12 +165,15 @@ func (l *launcher) runNext() (reply, error) {
 		}
 	}
 	l.terminal.Store(newStandInTerminal(command.Terminal, streams[:]))
-	if l.Kind.Mounted && command.Terminal.Controlling {
-		if err := makeTerminalFile(); err != nil {
+	descriptors := streams[:]
+	if l.Kind.Mounted {
+		var inherited *os.File
+		if descriptors, inherited, err = command.Terminal.openStandIns(descriptors); err != nil {
 			return reply{}, err
 		}
+		defer inherited.Close()
 	}
-	pid, err := l.spawn(command, streams[:])
+	pid, err := l.spawn(command, descriptors)
 	files.close()
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return reply{Errno: uint32(errno)}, nil
@@ -182,8 +186,8 @@ func (l *launcher) runNext() (reply, error) {
 	} else {
 		answer.Exit.LackedSockets = tried != nil
 	}
-	if l.Kind.Mounted && usedTerminalFile() {
-		answer.Exit.Tried = theTerminal
+	if l.Kind.Mounted {
+		answer.Exit.Tried = cmp.Or(usedStandIn(), answer.Exit.Tried)
 	}
 	if l.Watch {
 		answer.Exit.Lookups = new(l.lookups.take())

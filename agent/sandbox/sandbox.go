@@ -92,6 +92,8 @@ type Terminal struct {
 	// Controlling means that /dev/tty can be opened.
 	Controlling   bool
 	Rows, Columns uint16
+	// Inherited are further descriptors that the user's shell has left open. Exit.Tried tells if it used one.
+	Inherited []int
 }
 
 // Exit tells how a command ended.

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	theTerminal = "the terminal"
 	// terminalFile is where /dev/tty leads on a Root. Shells open it at their start, so only its use counts.
-	terminalFile = "/dev/shm/.tty"
+	terminalFile  = "/dev/shm/.tty"
+	inheritedFile = "/dev/shm/.inherited"
 )
 
 // standInTerminal makes some of a command's pipes pass for a terminal, with none of the kernel's terminal code behind them.
@@ -63,12 +63,43 @@ func (t *standInTerminal) answer(q notification) response {
 	return response{id: q.id}
 }
 
-// makeTerminalFile dates it so that reading shows, as writing does.
-func makeTerminalFile() error {
-	return errors.Join(os.WriteFile(terminalFile, nil, 0o600), unix.UtimesNano(terminalFile, make([]unix.Timespec, 2)))
+// openStandIns makes the files that stand for what a command is not expected to use, and adds them to its descriptors.
+// The caller closes the returned file, which may be nil.
+func (t Terminal) openStandIns(streams []uintptr) (_ []uintptr, inherited *os.File, err error) {
+	if t.Controlling {
+		err = makeStandIn(terminalFile)
+	}
+	if err != nil || len(t.Inherited) == 0 {
+		return streams, nil, err
+	}
+	if err = makeStandIn(inheritedFile); err == nil {
+		inherited, err = os.OpenFile(inheritedFile, os.O_RDWR, 0)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	const closed, most = ^uintptr(0), 1000
+	for _, fd := range t.Inherited {
+		if fd > unix.Stderr && fd < most {
+			streams = append(streams, slices.Repeat([]uintptr{closed}, max(0, fd+1-len(streams)))...)
+			streams[fd] = inherited.Fd()
+		}
+	}
+	return streams, inherited, nil
 }
 
-func usedTerminalFile() bool {
-	var stat unix.Stat_t
-	return unix.Lstat(terminalFile, &stat) == nil && (stat.Atim.Sec != 0 || stat.Mtim.Sec != 0)
+// makeStandIn dates a file so that reading it shows, as writing does.
+func makeStandIn(path string) error {
+	return errors.Join(os.WriteFile(path, nil, 0o600), unix.UtimesNano(path, make([]unix.Timespec, 2)))
+}
+
+// usedStandIn names what the last command has used one for, if it has.
+func usedStandIn() string {
+	for path, what := range map[string]string{terminalFile: "the terminal", inheritedFile: "a file that its shell has open"} {
+		var stat unix.Stat_t
+		if unix.Lstat(path, &stat) == nil && (stat.Atim.Sec != 0 || stat.Mtim.Sec != 0) {
+			return what
+		}
+	}
+	return ""
 }

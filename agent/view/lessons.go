@@ -107,6 +107,17 @@ func (v *View) NewlyLearnt() []string {
 	return slices.Clone(v.lessons.learnt)
 }
 
+// LearntNote tells the user of such files. It is empty if there are none.
+func LearntNote(learnt []string) string {
+	const shown = 3
+	if len(learnt) == 0 {
+		return ""
+	} else if len(learnt) > shown {
+		learnt = append(learnt[:shown:shown], "more")
+	}
+	return "the command reads " + strings.Join(learnt, ", ") + "; peers may read these from now on, when it runs in this folder"
+}
+
 // scanForVariables lets those travel that a module of the program's own installation, or a small file of settings, names.
 // It goes by look-ups, since a donor that has the content doesn't ask for it.
 func (v *View) scanForVariables(name string, info fs.FileInfo, r ruling) {

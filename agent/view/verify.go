@@ -39,6 +39,19 @@ func (v *View) Verify(ticket gridlet.Ticket, report gridlet.Report, made map[str
 	return seen, void
 }
 
+// MadeBy lists the folders among a result's files, for Verify.
+func (v *View) MadeBy(files []gridlet.File) map[string]bool {
+	made := map[string]bool{}
+	for _, file := range files {
+		if full, outside := strings.CutPrefix(file.Name, gridlet.RootMark+"/"); file.Mode.IsDir() && outside {
+			made["/"+full] = true
+		} else if file.Mode.IsDir() {
+			made[path.Join(v.Dir(), file.Name)] = true
+		}
+	}
+	return made
+}
+
 // Faithful reports whether every donor has so far been shown all that it asked for, and none of the software has changed.
 func (v *View) Faithful() bool {
 	v.checkSoftware(false)
@@ -76,7 +89,7 @@ func (v *View) verify(ticket gridlet.Ticket, report gridlet.Report, made map[str
 	case len(env) != g.variables && !v.config.Confined:
 		void = &Void{Why: "it lacked a variable that one of its scripts names"}
 	case report.Unsupported != "":
-		void = &Void{Why: fmt.Sprintf("it %.200s, which works only on this machine", printable(report.Unsupported)), Here: true}
+		void = &Void{Why: fmt.Sprintf("it %.200s, which works only on this machine", Printable(report.Unsupported)), Here: true}
 	}
 	return seen, void
 }

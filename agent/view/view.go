@@ -165,11 +165,11 @@ func (v *View) display(name string) string {
 	if name == v.policy.dir {
 		return "."
 	}
-	return fmt.Sprintf("%.400s", printable(strings.TrimPrefix(name, v.policy.dir+"/")))
+	return fmt.Sprintf("%.400s", Printable(strings.TrimPrefix(name, v.policy.dir+"/")))
 }
 
-// printable keeps a peer's text, or an odd name, from steering a terminal.
-func printable(text string) string {
+// Printable keeps a peer's text, or an odd name, from steering a terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r

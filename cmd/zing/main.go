@@ -4,6 +4,8 @@ package main
 import (
 	"os"
 
+	_ "early.zing/hook"
+
 	"zing/agent"
 	"zing/agent/sandbox"
 	"zing/ui/terminal"

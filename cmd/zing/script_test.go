@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
+	"early.zing/call"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"zing/agent/sandbox"
-	"zing/ui/terminal"
 )
 
 // patience bounds every wait. It is long because tests share the machine.
@@ -26,7 +26,7 @@ const patience = 90 * time.Second
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
-	if terminal.Shimmed(os.Args[0]) {
+	if call.Shimmed(os.Args[0]) {
 		main()
 	}
 	testscript.Main(m, map[string]func(){"zing": main})

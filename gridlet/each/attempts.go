@@ -101,7 +101,7 @@ func (a *attempts) void(last *attempt, r *rejection, remoteOnly bool) *gridlet.V
 		return nil
 	}
 	a.wasted, a.why, a.suspects[index] = a.wasted+1, r.why, r.suspect
-	return &gridlet.Void{Why: r.why, Here: true}
+	return &gridlet.Void{Why: r.why, Here: true, Passing: r.contended}
 }
 
 // retry reports whether a task that failed has tries left.

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"zing/gridlet"
 )
 
 // Spec is a parsed command line. It is plain data, and gives the same Bag after a restart.
@@ -65,6 +67,8 @@ type Spec struct {
 	Own, Folders List
 	// Noting keeps the list for Bag.Wrote.
 	Noting bool
+	// Streams are those of a call.
+	Streams gridlet.Streams `cbor:",omitzero"`
 }
 
 // List is words, each ended by a NUL. Unlike strings, bytes that

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"zing/gridlet"
 )
 
 // Fields splits a word where a file's name would end in a script or an option.
@@ -58,11 +60,11 @@ func Step(args, given []string, options Options) (*Spec, error) {
 	return spec, nil
 }
 
-// Call makes one task of a plain command. If it runs here, it prints as it goes.
-func Call(argv []string, dir string) (*Spec, error) {
+// Call makes one task of a plain command.
+func Call(argv []string, dir string, streams gridlet.Streams) (*Spec, error) {
 	spec, err := once(argv, Options{Dir: dir})
 	if err == nil {
-		spec.LineBuffer = true
+		spec.Streams = streams
 	}
 	return spec, err
 }

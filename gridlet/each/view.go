@@ -75,7 +75,7 @@ func (b *Bag) CutForView(_ context.Context, span gridlet.Span, _ int) (gridlet.G
 	if why := cmp.Or(b.whyInPlace(), b.attempts.whyAllStay()); why != "" {
 		return gridlet.Gridlet{}, &gridlet.Void{Why: why, Here: !b.site.RemoteOnly}
 	}
-	command := gridlet.Command{Argv: slices.Concat(t.program.interpreter, t.typed), Umask: &b.site.Umask}
+	command := gridlet.Command{Argv: slices.Concat(t.program.interpreter, t.typed), Umask: &b.site.Umask, Streams: b.spec.Streams}
 	piece := gridlet.Gridlet{Command: command, Naming: b.naming(t), Timeout: b.spec.Timeout}
 	if t.checkpoint != "" {
 		t.checkpoint = b.stagedName(b.folder.locate(t.checkpoint))

@@ -152,7 +152,7 @@ func remark(job api.Job) string {
 	if job.Origin != nil {
 		text = job.Origin.Order.Preset + ", from " + filepath.Base(job.Origin.Order.Paths[0]) + ". " + text
 	}
-	if job.Whole != "" && job.State != api.Failed {
+	if job.Whole != "" && job.State != api.Failed && job.Calls <= 1 {
 		text += " Not shared: " + job.Whole + "."
 	}
 	return text

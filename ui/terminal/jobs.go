@@ -56,6 +56,8 @@ func jobState(job api.Job) string {
 	switch {
 	case job.State == api.Failed:
 		return fmt.Sprintf("failed (%d)", job.Exit)
+	case job.Calls > 1:
+		return string(job.State) + ", " + count(job.Calls, "call")
 	case job.State.Ended() || job.Whole != "":
 		return string(job.State)
 	}

@@ -7,12 +7,15 @@ import (
 	"os"
 	"strings"
 
+	"early.zing/call"
+
 	"zing/agent/api"
 	"zing/gridlet/plain"
 )
 
 // runPlain runs the command as typed, on this process's own streams, and returns what to settle the job with.
-func (o *owner) runPlain(ctx context.Context, whole api.Plain) int {
+// placed is set if the agent has taken it as a call.
+func (o *owner) runPlain(ctx context.Context, whole api.Plain, placed *call.Placed) int {
 	o.display.clear()
 	switch {
 	case whole.Exists != "" && isTerminal(os.Stdin):
@@ -21,7 +24,7 @@ func (o *owner) runPlain(ctx context.Context, whole api.Plain) int {
 		}
 		say("not overwriting %s", whole.Exists)
 		return 1
-	case !o.display.quiet:
+	case !o.display.quiet && placed == nil:
 		say("running whole: %s", whole.Why)
 	}
 	stdin := os.Stdin
@@ -35,10 +38,14 @@ func (o *owner) runPlain(ctx context.Context, whole api.Plain) int {
 	}
 	o.inPlain.Store(true)
 	defer o.inPlain.Store(false)
-	exit, err := plain.Command{
+	command := plain.Command{
 		Argv: whole.Argv, Dir: o.submission.Dir, Env: o.submission.Env,
 		Stdin: stdin, Stdout: os.Stdout, Stderr: os.Stderr, Protect: whole.Protect,
-	}.Run(ctx)
+	}
+	if placed != nil && placed.Child {
+		command.Path, command.Argv, command.Env = placed.Path, placed.Argv, placed.Environ()
+	}
+	exit, err := command.Run(ctx)
 	if err != nil {
 		say("%v", err)
 		return max(exit, 1)

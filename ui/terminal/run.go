@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"early.zing/call"
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"zing/agent/api"
@@ -90,7 +92,7 @@ func (f *jobFlags) build(argv []string) (submission api.Submission, err error) {
 	}
 	submission.Argv, submission.Env, submission.Umask = argv, os.Environ(), plain.Umask()
 	submission.Piped = !submission.Detach && isPiped(os.Stdin)
-	submission.Movable = submission.Detach || isMovable(0)
+	submission.Movable = submission.Detach
 	submission.Terminal = !submission.Detach && isTerminal(os.Stdout)
 	return submission, nil
 }
@@ -135,9 +137,13 @@ What can't be split safely runs whole, with one line that says why.`,
 			if err != nil {
 				return err
 			}
-			if submission.RemoteOnly && !submission.Movable && submission.Piped {
-				submission.Movable = isMovable(inputWait)
+			if submission.RemoteOnly && !submission.Detach {
+				submission.SetFiles(call.OpenFiles(inputWait))
+			} else if !submission.Detach {
+				submission.SetFiles(call.OpenFiles(0))
 			}
+			submission.Call = true
+			command.Flags().Visit(func(flag *pflag.Flag) { submission.Call = submission.Call && flag.Name == "quiet" })
 			describeStdin(&submission)
 			return c.submit(command.Context(), submission, flags.quiet, nil)
 		},

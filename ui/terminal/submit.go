@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"early.zing/call"
+
 	"zing/agent/api"
 )
 
@@ -28,13 +30,19 @@ type owner struct {
 	display    *display
 	at         api.Following
 	feed       feeder
-	stop       context.CancelCauseFunc
+	// callSocket is where the agent takes calls.
+	callSocket     string
+	stop           context.CancelCauseFunc
+	releaseSignals func()
 	// stdin is nil unless the job has asked for standard input.
 	stdin *stdinSender
 	// inPlain is true while the plain command runs, and plainExit is set once it has.
 	inPlain   atomic.Bool
 	plainExit *int
 }
+
+// errWithdrawn ends the following of a job whose place a call has taken.
+var errWithdrawn = errors.New("the job ran as a call")
 
 // interrupted is the signal that ended a job.
 type interrupted struct{ signal syscall.Signal }
@@ -50,10 +58,11 @@ func (c *cli) submit(ctx context.Context, submission api.Submission, quiet bool,
 	if submission.Detach {
 		return detach(ctx, client, submission)
 	}
-	o := &owner{client: client, submission: submission, display: newDisplay(quiet), feed: feed}
+	o := &owner{client: client, submission: submission, display: newDisplay(quiet), feed: feed, callSocket: c.home.CallSocket()}
 	ctx, o.stop = context.WithCancelCause(ctx)
 	defer o.stop(nil)
-	defer o.catchSignals(ctx)()
+	o.releaseSignals = o.catchSignals(ctx)
+	defer func() { o.releaseSignals() }()
 
 	err = o.follow(ctx)
 	for o.plainExit != nil && *o.plainExit == api.Resubmitting && ctx.Err() == nil {
@@ -179,8 +188,23 @@ func (o *owner) receive(ctx context.Context, event api.Event) error {
 		}
 		return err
 	}
-	exit := o.runPlain(ctx, *event.Plain)
-	o.plainExit = &exit
+	var placed *call.Placed
+	if whole := event.Plain; whole.Call {
+		o.display.clear()
+		o.releaseSignals()
+		placed = call.Place(o.callSocket, call.Request{Argv: whole.Argv, Quiet: o.display.quiet, Job: o.at.ID, Child: len(whole.Protect) > 0})
+		if placed != nil && !placed.Child {
+			placed.Become()
+		}
+		o.releaseSignals = o.catchSignals(ctx)
+	}
+	exit := o.runPlain(ctx, *event.Plain, placed)
+	if o.plainExit = &exit; placed != nil {
+		if placed.Child {
+			placed.Ended(exit)
+		}
+		return errWithdrawn
+	}
 	_, err := api.Settle.Call(ctx, o.client, api.Settlement{ID: o.at.ID, Exit: exit})
 	return err
 }

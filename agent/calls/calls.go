@@ -1,0 +1,204 @@
+// Package calls places commands that run whole: here while a slot is free, and otherwise on a donor if that is sooner.
+//
+// The calls of one program, folder and environment share a session, so that a donor keeps its sandbox and its view between them.
+// A call waits for a slot only while donors take part and the calls here keep the processor busy, and never for long.
+package calls
+
+import (
+	"context"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"zing/agent/circle"
+	"zing/agent/home"
+	"zing/agent/pool"
+	"zing/agent/view"
+	"zing/gridlet"
+)
+
+const (
+	// maxRemembered bounds the kinds, and the single commands that stay here.
+	maxRemembered = 4096
+	// mostTries bounds one call's attempts on donors.
+	mostTries = 3
+)
+
+// Config is what a Balancer needs of the rest of the agent.
+type Config struct {
+	Home  home.Home
+	Pool  *pool.Pool
+	Views *view.Library
+	// Slots are this machine's.
+	Slots func() int
+	Log   *slog.Logger
+}
+
+// Balancer places the calls of one agent. It is safe for concurrent use.
+type Balancer struct {
+	config  Config
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu    sync.Mutex
+	here  localSlots
+	kinds map[kind]*history
+	// latest holds each program's last typical time, for its first calls in another folder.
+	latest map[string]time.Duration
+	// pinned holds why single commands stay here.
+	pinned   map[uint64]string
+	sessions map[sessionKey]*session
+}
+
+// New returns a Balancer that has seen no call.
+func New(config Config) *Balancer {
+	b := &Balancer{
+		config: config, kinds: map[kind]*history{}, latest: map[string]time.Duration{},
+		pinned: map[uint64]string{}, sessions: map[sessionKey]*session{},
+	}
+	b.ctx, b.stop = context.WithCancel(context.Background())
+	return b
+}
+
+// Close ends the sessions. No Place may be under way.
+func (b *Balancer) Close() {
+	b.stop()
+	b.running.Wait()
+}
+
+// Call is a command and its surroundings.
+type Call struct {
+	// Program is the file that runs.
+	Program string
+	Argv    []string
+	Dir     string
+	Env     []string
+	Umask   fs.FileMode
+	Streams gridlet.Streams
+	// With and Variables are what --with and --env add to its view.
+	With, Variables []string
+	// Circles are those that it may move to, if any.
+	Circles []circle.Info
+	// Lineage is the process that stands in for it and then its ancestors, if that is known.
+	Lineage []Process
+
+	// The rest concerns a call that moves. Leaving is called before it first waits, and Committing before it has effects.
+	Leaving, Committing func()
+	Signals             <-chan syscall.Signal
+	Stdout, Stderr      io.Writer
+}
+
+// Placement is what became of a call.
+type Placement struct {
+	// Stay is set if the call is yet to run here. Why is then set if it can't move.
+	Stay *Stay
+	Why  string
+	// Exit is minus the number of a signal that ended it. Peer is empty if it never ran.
+	Exit           int
+	Peer, PeerName string
+	Elapsed        time.Duration
+	// Learnt are the files that travel from now on.
+	Learnt []string
+}
+
+// CanMove reports whether a command's words and files would mean the same on a donor.
+func CanMove(argv []string, streams gridlet.Streams) bool {
+	namesOwnFile := func(word string) bool {
+		return slices.ContainsFunc([]string{"/dev/fd/", "/dev/std", "/dev/tty", "/proc/"}, func(path string) bool { return strings.Contains(word, path) })
+	}
+	return view.Supported && !slices.ContainsFunc(argv, namesOwnFile) && !slices.ContainsFunc(streams.Inherited, func(fd int) bool { return fd >= gridlet.MaxInherited })
+}
+
+var seed = maphash.MakeSeed()
+
+func sum(words ...[]string) uint64 {
+	return maphash.String(seed, strings.Join(slices.Concat(words...), "\x00"))
+}
+
+func (c *Call) kind() kind       { return kind{c.Program, c.Dir} }
+func (c *Call) identity() uint64 { return sum([]string{c.Program, c.Dir}, c.Argv, c.With, c.Variables) }
+
+// Place runs a call on a donor, or gives it a slot here. After an error, some of its files may be in place.
+func (b *Balancer) Place(ctx context.Context, call Call) (Placement, error) {
+	t := &ticket{balancer: b, call: &call, turn: make(chan struct{}, 1)}
+	defer t.leave()
+	var last *setback
+	for range mostTries {
+		a, signal := t.await(ctx)
+		if signal != 0 {
+			return Placement{Exit: -int(signal)}, nil
+		} else if a == nil {
+			break
+		}
+		placement, setback, err := a.run(ctx)
+		if setback == nil {
+			placement.Learnt = t.session.news()
+			return placement, err
+		}
+		if last = setback; setback.cause != mishap {
+			break
+		}
+	}
+	return t.stay(last), nil
+}
+
+// history needs the lock.
+func (b *Balancer) history(k kind) *history {
+	if b.kinds[k] == nil {
+		if len(b.kinds) >= maxRemembered {
+			clear(b.kinds)
+			clear(b.latest)
+		}
+		b.kinds[k] = newHistory(b.latest[k.program])
+	}
+	return b.kinds[k]
+}
+
+// Typical is how long a program's calls take here, or 0 if none has ended.
+func (b *Balancer) Typical(program string) time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.latest[program]
+}
+
+// wake lets the first waiting call of each session look again. It needs the lock.
+func (b *Balancer) wake() {
+	for _, s := range b.sessions {
+		s.wake()
+	}
+}
+
+// CircleSlots counts this machine's slots, and those of the donors that would run a call's program.
+func (b *Balancer) CircleSlots(ctx context.Context, call Call) int {
+	slots := b.config.Slots()
+	if !view.Supported || b.config.Pool.Alone(ctx, call.Circles) {
+		return slots
+	}
+	files := b.config.Views.Open(view.Config{ViewSpec: gridlet.ViewSpec{Program: call.Program}, Dir: call.Dir, Hide: b.config.Home.Private()})
+	defer func() { b.warn("close a view", files.Close()) }()
+	peers := b.recruit(newID(), &call, files)
+	defer peers.Close()
+	const patience = time.Second
+	status, _ := peers.Await(ctx, patience) // Those that have answered will do.
+	for _, m := range status.Machines {
+		if m.InView && !m.Frozen {
+			slots += m.Offered
+		}
+	}
+	return slots
+}
+
+// warn logs the failure of work that no user waits for. doing completes "could not".
+func (b *Balancer) warn(doing string, err error) {
+	if err != nil {
+		b.config.Log.Warn(fmt.Sprint("could not ", doing), "error", err)
+	}
+}

@@ -1,0 +1,131 @@
+package calls
+
+import "time"
+
+const (
+	// leastWorth is the shortest call that is worth moving, and moveCost what moving adds until a donor has been timed.
+	leastWorth, moveCost = 15 * time.Millisecond, 10 * time.Millisecond
+	// A call that has been away for leastPatience, and patienceFactor times the usual, comes back.
+	// It may be waiting for something that happens only here.
+	leastPatience, patienceFactor = 30 * time.Second, 20
+	// mostReturns is how many calls of a kind may come back in a row before the rest stay, and mostLessons how many for files that may be learnt.
+	mostReturns, mostLessons = 3, 32
+	// They stay for failurePause if they failed on the donor, and otherwise for obstaclePause.
+	failurePause, obstaclePause = 10 * time.Second, 24 * time.Hour
+	// While this machine is free, a call that takes longCall goes to a donor that is leastGain times as fast.
+	longCall, leastGain = 2 * time.Second, 1.5
+	// firstTrial is how many such calls run here before a donor is tried.
+	firstTrial = 3
+)
+
+// kind is calls that are taken to be alike.
+type kind struct{ program, dir string }
+
+// history is what the calls of a kind have shown.
+type history struct {
+	// typical is the time of a call that has a slot to itself here, and away that on each donor.
+	typical time.Duration
+	away    map[string]time.Duration
+	// ended counts those that ran here. The next trial of a donor is due at trialAt.
+	ended, trialAt   int
+	returns, lessons int
+	// why they stay here, until then.
+	why   string
+	until time.Time
+}
+
+func newHistory(typical time.Duration) *history {
+	return &history{typical: typical, away: map[string]time.Duration{}, trialAt: firstTrial}
+}
+
+func smooth(mean, sample time.Duration) time.Duration {
+	if mean == 0 {
+		return sample
+	}
+	return (3*mean + sample) / 4
+}
+
+// timeOn is how long a call that takes so long here should take on a donor.
+func (h *history) timeOn(donor string, here time.Duration) time.Duration {
+	if measured := h.away[donor]; measured > 0 {
+		return measured
+	}
+	return here + moveCost
+}
+
+// ranHere takes the time of a call that succeeded.
+func (h *history) ranHere(took time.Duration) {
+	h.typical, h.ended = smooth(h.typical, took), h.ended+1
+	// A time that a cold cache spoilt fades, so that it doesn't keep calls from a donor for good.
+	for donor, measured := range h.away {
+		if measured > h.typical+moveCost {
+			h.away[donor] -= (measured - h.typical) / 8
+		}
+	}
+}
+
+// ranAway takes the time of a call whose result counted.
+func (h *history) ranAway(donor string, took time.Duration) {
+	if h.returns, h.lessons = 0, 0; took < h.away[donor]/4 {
+		h.away[donor] = 0 // The earlier one fetched the program.
+	}
+	h.away[donor] = smooth(h.away[donor], took)
+}
+
+// cameBack takes a call whose result didn't count.
+func (h *history) cameBack(r *setback) {
+	pause := obstaclePause
+	switch r.cause {
+	case learnable:
+		h.lessons++
+	case failure:
+		h.returns, pause = h.returns+1, failurePause
+	case obstacle:
+		h.returns++
+	}
+	if h.returns >= mostReturns || h.lessons >= mostLessons {
+		h.why, h.until, h.returns, h.lessons = r.why, time.Now().Add(pause), 0, 0
+	}
+}
+
+// isFaster reports whether a donor has proved clearly faster than this machine.
+func (h *history) isFaster(donor string) bool {
+	return h.away[donor] > 0 && leastGain*float64(h.away[donor]) < float64(h.typical)
+}
+
+// seeksFaster reports whether a call should look at the donors though this machine is free, and whether it may try a new one.
+func (h *history) seeksFaster() (seeks, trial bool) {
+	if h.typical < longCall {
+		return false, false
+	}
+	for donor := range h.away {
+		if h.isFaster(donor) {
+			return true, false
+		}
+	}
+	if h.ended < h.trialAt {
+		return false, false
+	}
+	h.trialAt = 2 * h.ended
+	return true, true
+}
+
+// cause is why a call comes back.
+type cause int
+
+const (
+	// mishap means that another try on a donor may count.
+	mishap cause = iota
+	// learnable means that a watched run here may let a file travel that it lacked.
+	learnable
+	// failure means that it failed there, perhaps for the lack of something.
+	failure
+	// obstacle means that it needs this machine: its terminal, its network or its Private files.
+	obstacle
+)
+
+// setback is an attempt that didn't count.
+type setback struct {
+	cause cause
+	why   string
+}

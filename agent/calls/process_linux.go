@@ -1,0 +1,165 @@
+package calls
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// procFile is empty for a process that has gone. It takes a third of os.ReadFile's system calls.
+func procFile(pid int, name string) string {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(fd)
+	var buffer [2048]byte
+	n, _ := unix.Read(fd, buffer[:])
+	return string(buffer[:max(n, 0)])
+}
+
+// The fields of /proc/PID/stat that follow the name.
+const stateField, parentField, groupField, threadsField, startField = 0, 1, 2, 17, 19
+
+func readStat(pid int, file string) (name string, fields []string) {
+	stat := procFile(pid, file)
+	start, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+	if fields = strings.SplitN(stat[min(end+2, len(stat)):], " ", startField+2); start < 0 || len(fields) <= startField {
+		return "", nil
+	}
+	return stat[start+1 : end], fields
+}
+
+func lineage(pid int) (processes []Process) {
+	const deepest = 24
+	for pid > 0 && len(processes) < deepest {
+		name, fields := readStat(pid, "stat")
+		if fields == nil {
+			break
+		}
+		group, _ := strconv.Atoi(fields[groupField])
+		processes = append(processes, Process{ID: pid, Group: group, Started: fields[startField], Name: name})
+		pid, _ = strconv.Atoi(fields[parentField])
+	}
+	return processes
+}
+
+// Argv is the start of its command line.
+func (p Process) Argv() []string {
+	return strings.Split(strings.TrimSuffix(procFile(p.ID, "cmdline"), "\x00"), "\x00")
+}
+
+// isWorking reports whether a process, or one that it started, uses the processor or the disk.
+func isWorking(pid int) bool {
+	_, fields := readStat(pid, "stat")
+	if fields == nil {
+		return false
+	}
+	threads := []string{strconv.Itoa(pid)}
+	if fields[threadsField] != "1" {
+		entries, _ := os.ReadDir("/proc/" + threads[0] + "/task") // It may have just ended.
+		for threads = nil; len(entries) > 0; entries = entries[1:] {
+			threads = append(threads, entries[0].Name())
+		}
+	}
+	working := func(thread string) bool {
+		_, fields := readStat(pid, "task/"+thread+"/stat")
+		return fields != nil && strings.ContainsAny(fields[stateField], "RDZ")
+	}
+	return strings.ContainsAny(fields[stateField], "RD") || slices.ContainsFunc(threads, func(thread string) bool {
+		return slices.ContainsFunc(strings.Fields(procFile(pid, "task/"+thread+"/children")), func(child string) bool {
+			id, _ := strconv.Atoi(child)
+			return isWorking(id)
+		}) || working(thread) // A child that has just ended has woken it.
+	})
+}
+
+// Client is the process at the other end of a call's socket.
+type Client struct {
+	Lineage []Process
+	handle  *os.File
+}
+
+// ClientOf fails for a process that this one can't see.
+func ClientOf(conn *net.UnixConn) (*Client, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var peer *unix.Ucred
+	if controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) }); controlErr != nil || err != nil {
+		return nil, errors.Join(controlErr, err)
+	}
+	processes := lineage(int(peer.Pid))
+	if len(processes) < 2 {
+		return nil, errors.ErrUnsupported
+	}
+	fd, err := unix.PidfdOpen(int(peer.Pid), unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{processes, os.NewFile(uintptr(fd), "process")}, nil
+}
+
+// ExitsKnown reports whether the kernel tells how another's child has ended, as Linux does since 6.15.
+var ExitsKnown = sync.OnceValue(func() bool {
+	var system unix.Utsname
+	var major, minor int
+	if unix.Uname(&system) == nil {
+		_, _ = fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor) // Then it is taken to be old.
+	}
+	return major > 6 || major == 6 && minor >= 15
+})
+
+// Wait returns once the process has ended, or Close is called. exit is 0 unless it is known.
+func (c *Client) Wait() (exit int) {
+	raw, err := c.handle.SyscallConn()
+	if err != nil {
+		return 0
+	}
+	// The code is known once its parent has collected it, which is mostly at once.
+	const collectWait = 50 * time.Millisecond
+	_ = raw.Read(func(fd uintptr) bool {
+		ready := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+		for {
+			if _, err := unix.Poll(ready, 0); err != unix.EINTR {
+				break
+			}
+		}
+		if ready[0].Revents == 0 {
+			return false
+		}
+		info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+		if !ExitsKnown() || unix.IoctlPidfdInfo(int(fd), &info) != nil {
+			return true
+		}
+		if info.Mask&unix.PIDFD_INFO_EXIT == 0 {
+			return c.handle.SetReadDeadline(time.Now().Add(collectWait)) != nil
+		}
+		status := syscall.WaitStatus(info.Exit_code)
+		if exit = status.ExitStatus(); status.Signaled() {
+			exit = signalBase + int(status.Signal())
+		}
+		return true
+	})
+	return exit
+}
+
+// Terminate asks the process to end, if it still runs.
+func (c *Client) Terminate() {
+	if raw, err := c.handle.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.PidfdSendSignal(int(fd), unix.SIGTERM, nil, 0) })
+	}
+}
+
+// Close lets go of the process.
+func (c *Client) Close() { c.handle.Close() }

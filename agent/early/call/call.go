@@ -1,0 +1,122 @@
+// Package call is the client of a call: a command that runs whole, in this process's place or on a donor.
+//
+// It runs before most of the program is initialised. So it must not import unicode, as fmt, strings and reflect do.
+package call
+
+import (
+	"os"
+	"slices"
+)
+
+// Commands are the words after `zing` that are not programs.
+var Commands = []string{
+	"run", "each", "flow", "batch", "watch", "plan", "jobs", "job", "top", "shim", "agent", "status", "invite", "join", "peers", "circle", "doctor", "version",
+	"config", "allow", "favours", "favors", "pause", "snooze", "drain", "resume", "descriptors", "split", "merge",
+	"help", "completion", "__complete", "__completeNoDesc",
+}
+
+// Parse returns the command that a process's arguments stand for, or nil if they say more than a call can.
+func Parse(args []string) (argv []string, quiet bool) {
+	switch {
+	case len(args) > 0 && Shimmed(args[0]):
+		_, name := splitPath(args[0])
+		return append([]string{name}, args[1:]...), true
+	case len(args) < 2 || !isZing(args[0]):
+		return nil, false
+	case args[1] == "run":
+		argv = args[2:]
+	case slices.Contains(Commands, args[1]):
+		return nil, false
+	default:
+		argv = args[1:]
+	}
+	for ; len(argv) > 0 && (argv[0] == "-q" || argv[0] == "--quiet"); argv = argv[1:] {
+		quiet = true
+	}
+	if len(argv) > 1 && argv[0] == "--" {
+		return argv[1:], quiet
+	}
+	if len(argv) == 0 || argv[0] == "" || argv[0][0] == '-' {
+		return nil, false
+	}
+	return argv, quiet
+}
+
+// SocketIn is home.Home.CallSocket for an environment on Linux.
+func SocketIn(getenv func(string) string) string {
+	const inHome = "/run/calls.sock"
+	if home := getenv("ZING_HOME"); home != "" {
+		return home + inHome
+	}
+	if config := getenv("XDG_CONFIG_HOME"); config != "" {
+		return config + "/zing" + inHome
+	}
+	return getenv("HOME") + "/.config/zing" + inHome
+}
+
+// ShimMark is the file by which a folder of shims is known.
+const ShimMark = ".zing-shims"
+
+// IsShimFolder goes by the ShimMark.
+func IsShimFolder(dir string) bool { return exists(dir + "/" + ShimMark) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isZing(path string) bool {
+	_, name := splitPath(path)
+	return name == "zing"
+}
+
+// Shimmed reports whether a process was started through a shim, given its first argument.
+func Shimmed(self string) bool {
+	if isZing(self) {
+		return false
+	}
+	if dir, _ := splitPath(self); dir != "" {
+		return IsShimFolder(dir)
+	}
+	// Whatever is first on PATH by now, this program goes by the app's name only through a shim.
+	return slices.ContainsFunc(split(os.Getenv("PATH"), os.PathListSeparator), func(dir string) bool {
+		return IsShimFolder(dir) && exists(dir+"/"+self)
+	})
+}
+
+// DropShims takes the shims off this process's PATH, so that neither a job nor an agent ever finds one in place of the app.
+func DropShims() (undo func()) {
+	was := os.Getenv("PATH")
+	all := split(was, os.PathListSeparator)
+	kept := slices.DeleteFunc(slices.Clone(all), IsShimFolder)
+	if len(kept) == len(all) {
+		return func() {}
+	}
+	path := ""
+	for i, dir := range kept {
+		if i > 0 {
+			path += string(os.PathListSeparator)
+		}
+		path += dir
+	}
+	os.Setenv("PATH", path)
+	return func() { os.Setenv("PATH", was) }
+}
+
+func splitPath(path string) (dir, name string) {
+	at := len(path)
+	for at > 0 && !os.IsPathSeparator(path[at-1]) {
+		at--
+	}
+	return path[:at], path[at:]
+}
+
+func split(text string, separator byte) (parts []string) {
+	start := 0
+	for i := range len(text) {
+		if text[i] == separator {
+			parts, start = append(parts, text[start:i]), i+1
+		}
+	}
+	return append(parts, text[start:])
+}
