@@ -24,7 +24,7 @@ func (Driver) PieceOptions() descriptors.Named[descriptors.Option] {
 	return descriptors.Named[descriptors.Option]{
 		{Name: "sourceTimes", Value: descriptors.Option{Names: []string{"-copyts"}}},
 		{Name: "report", Value: descriptors.Option{Names: []string{"-progress"}, Values: []descriptors.Regex{"pipe:2"}}},
-		{Name: "number", Value: descriptors.Option{Names: []string{"-cluster_size_limit", "-flush_packets", "-rc_init_occupancy"}, Values: []descriptors.Regex{`\d+`}}},
+		{Name: "number", Value: descriptors.Option{Names: []string{"-cluster_size_limit", "-flush_packets", "-live", "-rc_init_occupancy"}, Values: []descriptors.Regex{`\d+`}}},
 		{Name: "times", Value: descriptors.Option{Names: []string{"-force_key_frames"}, Values: []descriptors.Regex{`[^/]*`}}},
 	}
 }
@@ -64,6 +64,8 @@ func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) 
 	}
 	// Each packet is written out at once, so that little is lost if the piece is stopped.
 	argv = append(argv, "-cluster_size_limit", "0", "-flush_packets", "1")
+	// A file whose header is written again at its end would have to come back a second time.
+	argv = append(argv, when(t.isSalvageable(), "-live", "1")...)
 	return append(argv, "-disposition:v", t.disposition(), "-default_mode", "passthrough", "-fflags", "+bitexact", "-f", "matroska", segmentName)
 }
 

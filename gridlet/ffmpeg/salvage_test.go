@@ -1,6 +1,7 @@
 package ffmpeg_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -59,6 +60,20 @@ func TestAStoppedPieceGoesOnElsewhere(t *testing.T) {
 				t.Error("the output differs from the plain command's")
 			}
 		})
+	}
+}
+
+func TestAPiecesFileOnlyGrows(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, clip)
+	job, err := planned(t, dir, "ffmpeg -i in.mp4 -preset ultrafast out.mkv")
+	must(t, err)
+	segment, err := os.ReadFile(filepath.Join(runPiece(t, job, gridlet.Span{To: 30}).Dir, "piece.mkv"))
+	must(t, err)
+	const segmentOfUnknownSize = "\x18\x53\x80\x67\x01\xff\xff\xff\xff\xff\xff\xff"
+	if !bytes.Contains(segment[:100], []byte(segmentOfUnknownSize)) {
+		t.Error("ffmpeg went back to fill in its size")
 	}
 }
 
