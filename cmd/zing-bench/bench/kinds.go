@@ -24,7 +24,7 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath('s.blend'))"
 func otherKinds() []*workload {
 	return []*workload{
 		{name: "blender-still", title: "Blender, a still", probe: 4, command: "blender -b s.blend -o //still -f 1",
-			script: monkeyScene("s.cycles.samples, s.cycles.use_adaptive_sampling = 8 * $N, False") + "head -c 2000000 /dev/zero >> s.blend"},
+			script: monkeyScene("s.cycles.samples, s.cycles.use_adaptive_sampling = 8 * $N, False; bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=7, location=(0, 2, 0))")},
 		{name: "blender-movie", title: "Blender, a movie", probe: 2, command: "blender -b s.blend -o //film -F FFMPEG -a", script: monkeyScene("")},
 		{name: "blender-script", title: "Blender, with a script", probe: 2, command: "blender -b s.blend -P more.py -o //frames/ -a", inView: true,
 			script: monkeyScene("") + "echo 'import bpy; bpy.ops.mesh.primitive_torus_add(major_radius=2)' > more.py"},

@@ -128,13 +128,14 @@ app:
     # The tree is kept, so that relative paths hold.
     - {files: inputFiles, as: 'zing-tree{file}'}
   progress: '^ZING frames (\d+)'
-  reject: '^Error: (Out of|System is out of|Failed)'
+  # An add-on that the sandbox keeps from writing fails to load, and Blender renders without it.
+  reject: '^Error: (Out of|System is out of|Failed)|\[Errno (13|30|101)\]'
   messages:
     - {find: '(/[^ ''"]*/zing-tree)/', to: ''}
     - {find: 'Saved: .(.*zing-work/\d+\.\w+)', to: '{survey.paths[findIndex(survey.frames, # == int(stem(value)))]}'}
     - {find: 'Saved: .(.*\.parts/\d+\.\w+)', to: '{survey.paths[0]}'}
   ignore: '^ZING (start|end) |^Saved: .*zing-work/\d+-'
-  scratch: zing-work
+  scratch: 'zing-work|(.*/)?__pycache__(/.*)?'
   # The script moves each frame out of zing-work once it is whole, and prints its size.
   salvage: [{finished: 'pieceErrors contains " " + sofar.name + " " + string(sofar.size) + " "'}]
   split:
@@ -288,7 +289,8 @@ app:
           scene = bpy.context.scene
           scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 2, False
           scene.render.resolution_x, scene.render.resolution_y, scene.frame_end = 32, 24, 3
-          scene.render.image_settings.file_format, scene.render.ffmpeg.audio_codec = "FFMPEG", "FLAC"
+          # With a lossy codec, two plain runs may differ.
+          scene.render.image_settings.file_format, scene.render.ffmpeg.codec, scene.render.ffmpeg.audio_codec = "FFMPEG", "FFV1", "FLAC"
           scene.sequence_editor_create().sequences.new_sound("tone", os.path.abspath("tone.wav"), 1, 1)
           bpy.data.objects["Cube"].driver_add("rotation_euler", 2).driver.expression = "frame / 3"
           scene.use_nodes = True

@@ -142,9 +142,10 @@ func TestRandomMappingsGiveThePlainFile(t *testing.T) { sweep(t, "minimap2", *re
 func randomRender(c chooser) (r randomCase) {
 	format := c.of("PNG", "PNG", "JPEG", "TIFF", "BMP", "FFMPEG", "FFMPEG", "AVI_JPEG")
 	settings := strings.Join([]string{
+		`r.ffmpeg.codec = "FFV1"`, // With a lossy codec, two plain runs may differ.
 		fmt.Sprintf("r.image_settings.file_format = %q", format), c.often("r.film_transparent = True"), c.often("r.dither_intensity = 2"),
 		c.often("r.use_motion_blur = True"), c.often("s.view_settings.exposure = 1"), c.often("s.cycles.samples = 40"), c.often("s.frame_step = 2"),
-		c.often("r.use_overwrite = False"), c.often(`r.ffmpeg.codec = "FFV1"`), c.of("", "", "", "", "", `s.view_layers.new("second")`),
+		c.often("r.use_overwrite = False"), c.of("", "", "", "", "", `s.view_layers.new("second")`),
 		c.of("", "", `composite("CompositorNodeGlare")`, `composite("CompositorNodeFlip").axis = "Y"`, `composite("CompositorNodeLensdist").inputs[1].default_value = 0.3`),
 		c.of("", "", "", "", `output("//n/", "PNG")`, `output("//n_##_", "TIFF")`),
 	}, "\n")
