@@ -45,6 +45,7 @@ type agent struct {
 	blobs      *blobs.Store
 	chunks     *chunks.Cache
 	donor      *donate.Donor
+	pool       *pool.Pool
 	jobs       *jobs.Manager
 	watcher    *batch.Watcher
 	// catalogue holds the descriptors on offer, and exchange shares them with the circles.
@@ -109,19 +110,19 @@ func (a *agent) openWork(ctx context.Context) (err error) {
 		a.background(a.owner.Run)
 		a.donor.Welcome()
 	}
-	machines := pool.New(pool.Config{
+	a.pool = pool.New(pool.Config{
 		DB: a.db, Membership: a.membership, Node: a.node, Blobs: a.blobs, Favours: a.favours, Donor: a.donor, Log: a.log,
 	})
-	a.onClose(func() error { machines.Close(); return nil })
+	a.onClose(func() error { a.pool.Close(); return nil })
 	views := view.NewLibrary(a.home.Views())
 	a.node.Handle(view.Protocol, func(stream network.Stream) {
 		// The donor reports a broken stream, and its job goes on elsewhere.
 		_ = views.Serve(resetOnClose{stream}, stream.Conn().RemotePeer().String())
 	})
-	balancer := calls.New(calls.Config{Home: a.home, Pool: machines, Views: views, Slots: a.donor.Slots, Log: a.log})
+	balancer := calls.New(calls.Config{Home: a.home, Pool: a.pool, Views: views, Slots: a.donor.Slots, Log: a.log})
 	a.onClose(func() error { balancer.Close(); return nil })
 	a.jobs, err = jobs.Open(a.db, &dispatch.Dispatcher{
-		Home: a.home, Library: a.library, Membership: a.membership, Pool: machines, Donor: a.donor, Views: views,
+		Home: a.home, Library: a.library, Membership: a.membership, Pool: a.pool, Donor: a.donor, Views: views,
 		Calls: balancer, Shims: &shims.Folders{Dir: a.home.CallerShims(), Library: a.library},
 		Checkpoints: execute.NewCheckpoints(a.db), Log: a.log, Published: a.exchange.CIDOf,
 	}, a.embedded)

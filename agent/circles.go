@@ -6,17 +6,21 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"zing/agent/api"
 	"zing/agent/circle"
+	"zing/agent/lease"
 	"zing/agent/network"
+	"zing/agent/view"
 )
 
 func (a *agent) circleRoutes(mux *http.ServeMux) {
 	handleOwn(a, mux, api.Invite, a.invite)
 	handleOwn(a, mux, api.Join, a.join)
 	handleOwn(a, mux, api.Peers, a.peers)
+	handleOwn(a, mux, api.Helpers, a.helpers)
 	handleOwn(a, mux, api.Circles, a.circles)
 	handleOwn(a, mux, api.Found, a.found)
 	handleOwn(a, mux, api.Remove, a.remove)
@@ -66,10 +70,24 @@ func (a *agent) join(ctx context.Context, code string) (api.Circle, error) {
 }
 
 func (a *agent) peers(ctx context.Context, _ api.Nothing) ([]api.Peer, error) {
+	return a.helpers(ctx, "")
+}
+
+// helpers lists the peers, each with its reason not to run a program, or anything if that is empty.
+func (a *agent) helpers(ctx context.Context, program string) ([]api.Peer, error) {
+	request := lease.Request{Program: program}
+	if app, err := a.library.AppFor(program); err == nil {
+		request.App = app.Name
+	}
+	if view.Supported {
+		request.View = view.ThisProcessor()
+	}
 	a.node.Survey(ctx)
-	peers := []api.Peer{}
-	for _, p := range a.node.Peers() {
-		listed := api.Peer{ID: p.ID.String(), Name: p.Name, Online: p.Online, Address: p.Address, Relayed: p.Relayed}
+	peers, members := []api.Peer{}, a.node.Peers()
+	for i, standing := range a.pool.Standings(ctx, members, request) {
+		p := members[i]
+		listed := api.Peer{ID: p.ID.String(), Name: p.Name, Online: p.Online, Address: p.Address, Relayed: p.Relayed, Apps: standing.Apps, AnyProgram: standing.AnyProgram}
+		listed.Reason, listed.Remedy, _ = strings.Cut(standing.Why, "; ")
 		if p.Version != nil {
 			listed.OtherVersion, listed.NeedsUpgrade = true, p.Version.Older
 		}

@@ -4,13 +4,10 @@ import (
 	"context"
 	"net/http"
 	"os"
-	"slices"
-	"sync"
 	"time"
 
 	"zing/agent/api"
 	"zing/agent/forms"
-	"zing/agent/lease"
 )
 
 func (a *agent) desktopRoutes(mux *http.ServeMux) {
@@ -35,7 +32,6 @@ func (a *agent) desktopRoutes(mux *http.ServeMux) {
 	api.Thumbnail.Handle(mux, a.jobs.Thumbnail)
 	api.Guests.Handle(mux, func(context.Context, api.Nothing) ([]api.Guest, error) { return a.donor.Guests(), nil })
 	api.FavourDays.Handle(mux, a.favourDays)
-	api.Abilities.Handle(mux, a.abilities)
 }
 
 func (a *agent) favourDays(_ context.Context, count int) (days []api.FavourDay, _ error) {
@@ -47,25 +43,4 @@ func (a *agent) favourDays(_ context.Context, count int) (days []api.FavourDay, 
 		days = append(days, api.FavourDay{Day: day, Given: given, Received: received})
 	}
 	return days, nil
-}
-
-func (a *agent) abilities(ctx context.Context, _ api.Nothing) (map[string][]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	var lookups sync.WaitGroup
-	var mu sync.Mutex
-	apps := map[string][]string{}
-	for _, c := range a.membership.Circles() {
-		for _, app := range a.library.Apps() {
-			lookups.Go(func() {
-				for id := range a.node.Providers.Find(ctx, c.ID, lease.Request{App: app.Name, Program: app.Programs[0]}.Key()) {
-					mu.Lock()
-					apps[id.String()] = slices.Compact(slices.Sorted(slices.Values(append(apps[id.String()], app.Name))))
-					mu.Unlock()
-				}
-			})
-		}
-	}
-	lookups.Wait()
-	return apps, nil
 }

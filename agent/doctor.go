@@ -47,12 +47,12 @@ func (a *agent) doctor(ctx context.Context, _ api.Nothing) ([]api.Finding, error
 	examining.Go(func() { confinement, idleness = a.examineSandbox(), a.examineIdleness(ctx) })
 	examining.Go(func() { hosting = a.examineHosting() })
 	examining.Go(func() { apps = a.examineApps(ctx) })
-	a.node.Survey(ctx)
+	peers, _ := a.peers(ctx, api.Nothing{}) // It has no error of its own.
 	findings := []api.Finding{fine("agent", "running as "+a.membership.Name(a.membership.Self()))}
 	if a.embedded {
 		findings[0] = note("agent", "not running, so this machine works for nobody and can't invite", "run `zing agent`")
 	}
-	findings = slices.Concat(findings, a.examineStored(), a.examineMembers())
+	findings = slices.Concat(findings, a.examineStored(), a.examineMembers(peers))
 	if len(a.membership.Circles()) > 0 {
 		findings = append(findings, a.examineReach()...)
 	}
@@ -76,49 +76,40 @@ func (a *agent) examineStored() (findings []api.Finding) {
 	return findings
 }
 
-func (a *agent) examineMembers() (findings []api.Finding) {
+func (a *agent) examineMembers(peers []api.Peer) (findings []api.Finding) {
 	for _, c := range a.membership.RemovedFrom() {
 		findings = append(findings, note("circle", "this machine was removed from "+c.Name, "to return, ask a member for a new invite"))
 	}
-	var online, offline, relayed, older, newer []string
-	for _, p := range a.node.Peers() {
-		switch {
-		case p.Version != nil && p.Version.Older:
-			older = append(older, p.Name)
-		case p.Version != nil:
-			newer = append(newer, p.Name)
-		case !p.Online:
-			offline = append(offline, p.Name)
-		default:
-			if online = append(online, p.Name); p.Relayed {
-				relayed = append(relayed, p.Name)
-			}
-		}
-	}
-	if len(online)+len(offline)+len(older)+len(newer) == 0 {
+	if len(peers) == 0 {
 		findings = append(findings, note("peers", "none, so jobs run on this machine alone", "run `zing invite` here and `zing join CODE` on another machine"))
 	}
-	if len(online) > 0 {
-		findings = append(findings, fine("peers", "online: "+listNames(online)))
-	}
-	if len(offline) > 0 {
-		verdict := note
-		if len(online) == 0 {
-			verdict = problem
+	var relayed []string
+	var kinds []api.Peer
+	names := map[string][]string{}
+	for _, p := range peers {
+		if names[p.Reason] = append(names[p.Reason], p.Name); len(names[p.Reason]) == 1 {
+			kinds = append(kinds, p)
 		}
-		findings = append(findings, verdict("peers", "offline or out of reach: "+listNames(offline),
-			"check that `zing agent` runs there and that no firewall blocks its port; `zing doctor` there names the port"))
+		if p.Relayed {
+			relayed = append(relayed, p.Name)
+		}
+	}
+	alone := !slices.ContainsFunc(peers, func(p api.Peer) bool { return p.Online })
+	for _, p := range kinds {
+		switch who := listNames(names[p.Reason]); {
+		case p.Reason == "":
+			findings = append(findings, fine("peers", "ready to help: "+who))
+		case p.OtherVersion:
+			findings = append(findings, problem("version", who+": "+p.Reason, p.Remedy))
+		case alone:
+			findings = append(findings, problem("peers", who+": "+p.Reason, p.Remedy))
+		default:
+			findings = append(findings, note("peers", who+": "+p.Reason, p.Remedy))
+		}
 	}
 	if len(relayed) > 0 {
 		findings = append(findings, note("relay", "reached only through another member, which is slower: "+listNames(relayed),
 			"turn on UPnP or NAT-PMP in either home's router, or forward the agent's port to it"))
-	}
-	if len(older) > 0 {
-		findings = append(findings, problem("version", "on an older Zing, and in need of an upgrade: "+listNames(older),
-			"install this version there; until then they stay in the circle, but share no work with this machine"))
-	}
-	if len(newer) > 0 {
-		findings = append(findings, problem("version", "a newer Zing runs on "+listNames(newer), "upgrade this machine to share work with them"))
 	}
 	return findings
 }

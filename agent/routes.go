@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"zing/agent/api"
 )
@@ -25,7 +26,7 @@ func (a *agent) jobRoutes(mux *http.ServeMux) {
 	api.Watch.Handle(mux, func(ctx context.Context, _ api.Nothing, send func(api.Job) error) error { return jobs.Watch(ctx, send) })
 	api.Plan.Handle(mux, jobs.Plan)
 	api.Jobs.Handle(mux, func(context.Context, api.Nothing) ([]api.Job, error) { return jobs.List(), nil })
-	api.Show.Handle(mux, func(_ context.Context, id string) (api.Job, error) { return jobs.Show(id) })
+	api.Show.Handle(mux, func(_ context.Context, id string) (api.Job, error) { return a.show(id) })
 	api.Interrupt.Handle(mux, func(_ context.Context, id string) (api.Job, error) { return jobs.Interrupt(id) })
 	api.Input.Handle(mux, jobs.Input)
 	api.Feed.Handle(mux, action(jobs.Feed))
@@ -33,6 +34,21 @@ func (a *agent) jobRoutes(mux *http.ServeMux) {
 	api.Pause.Handle(mux, action(jobs.Pause))
 	api.Resume.Handle(mux, action(jobs.Resume))
 	api.Cancel.Handle(mux, action(jobs.Cancel))
+}
+
+// show adds to a job that is under way the members that it couldn't ask.
+func (a *agent) show(id string) (api.Job, error) {
+	job, err := a.jobs.Show(id)
+	if err != nil || job.State != api.Running || job.Whole != "" {
+		return job, err
+	}
+	job.Peers = slices.Clone(job.Peers)
+	for _, m := range a.pool.Absent(a.membership.Circles()) {
+		if !slices.ContainsFunc(job.Peers, func(asked api.JobPeer) bool { return asked.ID == m.Known.ID }) {
+			job.Peers = append(job.Peers, api.JobPeer{ID: m.Known.ID, Name: m.Name, Why: m.Why})
+		}
+	}
+	return job, nil
 }
 
 // action makes a handler of something that is only done, or fails.

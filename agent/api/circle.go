@@ -4,9 +4,11 @@ import "time"
 
 // The endpoints that deal with circles and their members.
 var (
-	Invite  = Endpoint[InviteRequest, Invitation]{"/v1/invite"}
-	Join    = Endpoint[string, Circle]{"/v1/join"}
-	Peers   = Endpoint[Nothing, []Peer]{"/v1/peers"}
+	Invite = Endpoint[InviteRequest, Invitation]{"/v1/invite"}
+	Join   = Endpoint[string, Circle]{"/v1/join"}
+	Peers  = Endpoint[Nothing, []Peer]{"/v1/peers"}
+	// Helpers is Peers for one program of a described app.
+	Helpers = Endpoint[string, []Peer]{"/v1/peers/helpers"}
 	Circles = Endpoint[Nothing, []Circle]{"/v1/circles"}
 	Found   = Endpoint[Circle, Circle]{"/v1/circles/found"}
 	Remove  = Endpoint[Membership, []Removal]{"/v1/circles/remove"}
@@ -41,6 +43,12 @@ type Peer struct {
 	// OtherVersion means that its Zing can't work with this one, and NeedsUpgrade that it is the older of the two.
 	OtherVersion bool `json:"other_version"`
 	NeedsUpgrade bool `json:"needs_upgrade"`
+	// Reason says why it would not help now, if it wouldn't, and Remedy what would change that.
+	Reason string `json:"reason,omitempty"`
+	Remedy string `json:"remedy,omitempty"`
+	// Apps are the described ones that it has, and AnyProgram means that it needs none.
+	Apps       []string `json:"apps"`
+	AnyProgram bool     `json:"any_program"`
 }
 
 // InviteRequest shapes an invite. The zero value suits a machine in one circle or none.

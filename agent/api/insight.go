@@ -16,8 +16,6 @@ var (
 	Guests = Endpoint[Nothing, []Guest]{"/v1/guests"}
 	// FavourDays returns the work exchanged on each of so many days, today last.
 	FavourDays = Endpoint[int, []FavourDay]{"/v1/favours/days"}
-	// Abilities gives the described apps that each peer has advertised, by the peer's id.
-	Abilities = Endpoint[Nothing, map[string][]string]{"/v1/peers/apps"}
 )
 
 // MaxTrail bounds the settled gridlets that are remembered of one job.

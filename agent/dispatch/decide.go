@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"zing/agent/api"
@@ -121,6 +122,9 @@ func (c *command) plan(ctx context.Context) (decision plan.Decision, err error) 
 		}
 		<-planned
 	}
+	if strings.HasPrefix(decision.Why, plan.NoPeers) {
+		decision.Why = c.noHelp(decision.Why, nil)
+	}
 	if decision.Job != nil {
 		c.jobs = append(c.jobs, decision.Job)
 	}
@@ -162,13 +166,13 @@ func (c *command) whyNotShare(decision plan.Decision, status pool.Status) string
 	case len(willing) == 0:
 		return "no machine can run its pieces: " + status.Refusals()
 	case c.sizing.Outline.Threaded && len(willing) == 1 && willing[0].Local:
-		return "no peer can help now, and it uses every core here by itself"
+		return c.noHelp("no peer can help now, and it uses every core here by itself", status.Machines)
 	case c.sizing.Forecast(status, "").Makespan.Seconds() <= margin*plainTime.Seconds():
 		return ""
 	case c.sizing.MostPieces() < 2:
 		return "it is too short to cut well"
 	}
-	return "sharing it would not finish sooner"
+	return c.noHelp("sharing it would not finish sooner", status.Machines)
 }
 
 // chooseMover picks the peer that would clearly finish the whole command sooner. If there is none, it returns why.
@@ -225,4 +229,16 @@ func (c *command) planFallback(ctx context.Context, job gridlet.Job) (cheaper gr
 		return nil, errors.New("the fallback must run the same program on the same inputs, and write the same outputs")
 	}
 	return cheaper, nil
+}
+
+// noHelp adds to a reason for running whole why each peer doesn't help, if none does.
+func (c *command) noHelp(why string, asked []pool.Machine) string {
+	peers := slices.DeleteFunc(slices.Clone(asked), func(m pool.Machine) bool { return m.Local })
+	if slices.ContainsFunc(peers, func(m pool.Machine) bool { return m.Slots > 0 && !m.Frozen }) {
+		return why
+	}
+	if reasons := pool.Reasons(append(peers, c.dispatcher.Pool.Absent(c.circles)...)); reasons != "" {
+		return fmt.Sprintf("%s (%s)", why, reasons)
+	}
+	return why
 }

@@ -163,9 +163,9 @@ func (c *command) whyNotStream(pipe *plan.Pipe, status pool.Status) string {
 	case slots == 0:
 		return "no machine can run its pieces: " + status.Refusals()
 	case slots == 1:
-		return "sharing it would not finish sooner"
+		return c.noHelp("sharing it would not finish sooner", status.Machines)
 	case pipe.Threaded():
-		return "no peer can help now, and it uses every core here by itself"
+		return c.noHelp("no peer can help now, and it uses every core here by itself", status.Machines)
 	}
 	return ""
 }

@@ -66,15 +66,23 @@ func (d *Donor) offerDescriptor(s *session, request lease.Request) error {
 }
 
 func (d *Donor) admitGuest(from peer.ID, request lease.Request) (*owner.Admission, error) {
-	in, err := d.Membership.FindCircle(request.Circle)
-	if err != nil || !d.Membership.Shares(from, in.ID) {
-		return nil, &lease.Refusal{Why: "it doesn't know this machine as a member of the circle yet", Passing: true}
+	guest, err := d.guest(from, request)
+	if err != nil {
+		return nil, err
 	}
-	if in.Open && request.App == "" {
+	if guest.Stranger && request.App == "" {
 		return nil, &lease.Refusal{Why: "an open circle runs described apps only"}
 	}
-	return d.Owner.Admit(owner.Guest{
-		Peer: from.String(), Circle: in.Name, Job: request.Job, App: request.App, Program: request.Program,
+	return d.Owner.Admit(guest)
+}
+
+func (d *Donor) guest(from peer.ID, request lease.Request) (owner.Guest, error) {
+	in, err := d.Membership.FindCircle(request.Circle)
+	if err != nil || !d.Membership.Shares(from, in.ID) {
+		return owner.Guest{}, &lease.Refusal{Why: "it doesn't know this machine as a member of the circle yet", Passing: true}
+	}
+	return owner.Guest{
+		Peer: from.String(), Circle: in.Name, Stranger: in.Open, Job: request.Job, App: request.App, Program: request.Program,
 		Rank: d.Favours.Rank(from.String()),
-	})
+	}, nil
 }

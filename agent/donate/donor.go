@@ -111,6 +111,7 @@ func (d *Donor) Welcome() {
 	d.helpers.Go(d.audit)
 	d.helpers.Go(d.keepSpares)
 	d.Node.Handle(view.PeerProtocol, func(stream network.Stream) { d.mirrors.Serve(d.pace(stream)) })
+	d.Node.Handle(lease.StandingProtocol, d.answerStanding)
 	d.Node.Handle(lease.Protocol, func(stream network.Stream) {
 		conn := lease.NewConn(paced{d.bandwidth, d.ctx, stream}, func() { _ = stream.Reset() })
 		d.serve(&lessee{conn: conn, peer: stream.Conn().RemotePeer()})

@@ -35,8 +35,8 @@ func TestGuestsFreezeAndThaw(t *testing.T) {
 		return err == nil && len(found) > 0
 	})
 	h.set("hold", "pause")
-	c.await("word of the freeze", func() bool { return c.terms.Frozen })
-	h.lease(1).awaitRefusal("not donating just now")
+	c.await("word of the freeze", func() bool { return c.terms.Frozen && strings.HasPrefix(c.terms.Hold, "it is paused") })
+	h.lease(1).awaitRefusal("it is paused; ")
 	s := h.guestSessions()[0]
 	frozenAt := s.clock()
 	h.release()
@@ -54,7 +54,7 @@ func TestFrozenGuestsAreDroppedInTheEnd(t *testing.T) {
 	c := h.lease(0)
 	c.start(1, bash("touch file; sleep 600"))
 	h.set("hold", "pause")
-	c.awaitRefusal("taken it back")
+	c.awaitRefusal("it is paused; ")
 	h.awaitEmptyScratch()
 }
 
@@ -70,7 +70,7 @@ func TestDrainingFinishesOnlyWhatRuns(t *testing.T) {
 	}
 	h.release()
 	c.result(1)
-	c.awaitRefusal("taken it back")
+	c.awaitRefusal("takes no new work")
 }
 
 func TestARuleEvictsOnlyTheGuestThatBreaksIt(t *testing.T) {
@@ -80,7 +80,7 @@ func TestARuleEvictsOnlyTheGuestThatBreaksIt(t *testing.T) {
 	friend.start(1, bash(waitForRelease))
 	other.start(1, bash("sleep 600"))
 	h.set("rules", fmt.Sprintf("[{require: peer == '%s', action: evict}]", h.peers[0].ID))
-	other.awaitRefusal("taken it back")
+	other.awaitRefusal("rules")
 	h.release()
 	friend.result(1)
 }

@@ -92,7 +92,7 @@ func (d *Donor) reshare(change func()) (active bool) {
 		for _, s := range l.jobs() {
 			if active = true; l.own != nil {
 				s.grant(settings.Slots, 0)
-			} else if !s.obey(s.admission.State().Phase) {
+			} else if !s.obey(s.admission.State()) {
 				continue
 			}
 			u.add(s, now)

@@ -9,16 +9,18 @@ import (
 )
 
 // obey applies the owner's word to a guest's job, and reports whether it may have slots.
-func (s *session) obey(phase owner.Phase) bool {
+func (s *session) obey(state owner.State) bool {
+	phase := state.Phase
 	s.checkConsent()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.terms.Hold = state.Told
 	s.setFrozen(phase >= owner.Frozen)
 	if phase == owner.Draining {
 		s.setTerms(0, s.terms.Grant)
 	}
 	if phase == owner.Closed || phase == owner.Draining && len(s.tasks) == 0 {
-		s.endAfterSaving(&lease.Refusal{Why: "its owner has taken it back", Passing: true})
+		s.endAfterSaving(&lease.Refusal{Why: state.Told, Passing: true})
 	}
 	return phase == owner.Opened && s.ctx.Err() == nil
 }

@@ -89,7 +89,7 @@ func (o *roster) peers(donors []schedule.DonorStatus) []api.JobPeer {
 	}
 	for _, donor := range donors {
 		m := o.byID[donor.ID]
-		if m.figures.Running = donor.Running; m.Session != 0 {
+		if m.figures.Running = donor.Running; m.Session != 0 && !m.Frozen {
 			m.figures.Why = donor.Why
 		}
 	}

@@ -115,6 +115,8 @@ type Terms struct {
 	NoView string `cbor:",omitempty"`
 	// Frozen means that the owner is back and the gridlets are stopped for now.
 	Frozen bool
+	// Hold is why, in the words of a Refusal.
+	Hold string `cbor:",omitempty"`
 }
 
 // Bounded returns a peer's terms within what any real machine could grant.

@@ -21,7 +21,7 @@ func (e *VersionError) Error() string { return e.Name + ": " + e.Why() }
 // Why is the message without the member's name.
 func (e *VersionError) Why() string {
 	if e.Older {
-		return "it runs an older Zing and needs an upgrade"
+		return "it runs an older Zing and needs an upgrade; install this version there"
 	}
 	return "it runs a newer Zing; upgrade this machine"
 }

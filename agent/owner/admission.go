@@ -16,16 +16,24 @@ type Admission struct {
 	state   State
 }
 
-// Admit lets a guest in. Its error is a *lease.Refusal, which tells the submitter nothing private.
-func (o *Owner) Admit(guest Guest) (*Admission, error) {
+// Consider says why a guest would not be let in now, as Admit would. One that names no program stands for any.
+func (o *Owner) Consider(guest Guest) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	_, err := o.consider(guest)
+	return err
+}
+
+func (o *Owner) consider(guest Guest) (State, error) {
 	o.current.now = time.Now()
 	if why := o.current.settings.refusal(guest); why != "" && o.fault == nil {
-		return nil, &lease.Refusal{Why: why}
+		return State{}, &lease.Refusal{Why: why}
 	}
 	if o.state.Phase != Opened {
-		return nil, &lease.Refusal{Why: "it is not donating just now (`zing status` there says why)", Passing: true}
+		return State{}, &lease.Refusal{Why: o.state.toldTo(guest), Passing: true}
+	}
+	if guest.Program == "" {
+		return o.state, nil
 	}
 	state, _ := o.current.guestState(guest, o.state, &history{})
 	if state.Phase != Opened {
@@ -33,7 +41,18 @@ func (o *Owner) Admit(guest Guest) (*Admission, error) {
 		if left := o.residual(guest); left != "true" && left != "false" {
 			why += "; for now they ask that " + string(left)
 		}
-		return nil, &lease.Refusal{Why: why, Passing: true}
+		return State{}, &lease.Refusal{Why: why, Passing: true}
+	}
+	return state, nil
+}
+
+// Admit lets a guest in. Its error is a *lease.Refusal, which tells the submitter no rule and no reading.
+func (o *Owner) Admit(guest Guest) (*Admission, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	state, err := o.consider(guest)
+	if err != nil {
+		return nil, err
 	}
 	guest.Since = o.current.now
 	admission := &Admission{owner: o, guest: guest, state: state}

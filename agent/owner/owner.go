@@ -120,7 +120,11 @@ func (o *Owner) Settings() Settings {
 func (o *Owner) State() State {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.state
+	state := o.state
+	if state.Reason == busyReason {
+		state.Reason += o.current.loadFigures()
+	}
+	return state
 }
 
 // Changed is closed at the next change of the settings, the machine's state or any guest's.
@@ -131,7 +135,7 @@ func (o *Owner) decide() {
 	o.current.now = time.Now()
 	state, broken := o.current.machineState(&o.history)
 	if o.fault != nil {
-		state = State{Closed, o.fault.Error()}
+		state = State{Closed, o.fault.Error(), "its settings are faulty; `zing status` there names the line"}
 	}
 	changed := state != o.state
 	o.state = state

@@ -31,16 +31,31 @@ const (
 
 func (p Phase) String() string { return [...]string{"open", "draining", "frozen", "closed"}[p] }
 
-// State is a phase and why it applies. The reason is for the owner, not for peers.
+// State is a phase and why it applies.
 type State struct {
-	Phase  Phase
-	Reason string
+	Phase Phase
+	// Reason is for the owner. Told is for members, as "CAUSE; REMEDY", and holds no rule and no reading.
+	Reason, Told string
 }
 
-func (s *State) tighten(applies bool, phase Phase, reason string) {
+const (
+	busyReason = "other programs keep the machine busy"
+	toldNever  = "it doesn't donate; its owner can change that with `zing config donate idle`"
+	toldRules  = "its owner's rules keep it from helping just now; `zing status` there says which"
+)
+
+func (s *State) tighten(applies bool, phase Phase, reason, told string) {
 	if applies && phase > s.Phase {
-		*s = State{phase, reason}
+		*s = State{phase, reason, told}
 	}
+}
+
+// toldTo keeps from strangers whether anybody is at the machine.
+func (s State) toldTo(guest Guest) string {
+	if guest.Stranger && s.Told != "" {
+		return "it is not donating just now"
+	}
+	return s.Told
 }
 
 // history carries one subject, the machine or a guest, from one decision to the next.
@@ -88,36 +103,54 @@ func (s conditions) scope() expression.Scope { return machineScope(s.machine, s.
 
 // machineState applies all that concerns every guest alike. It also returns the rules that have just broken.
 func (s conditions) machineState(h *history) (State, []Rule) {
-	set, state := s.settings, State{Opened, "the machine is idle"}
+	set, state := s.settings, State{Phase: Opened, Reason: "the machine is idle"}
 	if set.Donate == Always {
 		state.Reason = "donate is set to always"
 	}
+	const resume, always = "resume donating there, in Zing's window or with `zing resume`", "`zing config donate always` there has it help regardless"
 	until := set.Hold.until()
-	state.tighten(set.Donate == Never, Closed, "donate is set to never")
-	state.tighten(set.Hold == Pause, Frozen, "paused until `zing resume`")
-	state.tighten(s.now.Before(until), Frozen, "snoozed until "+until.Local().Format("Mon 15:04"))
-	state.tighten(set.Hold == Drain, Draining, "taking no new work until `zing resume`")
-	state.tighten(!set.Hours.contain(s.now), Frozen, "outside the hours that are set")
-	state.tighten(s.machine.onBattery && !set.OnBattery, Frozen, "on battery power")
+	snoozed := "snoozed until " + until.Local().Format("Mon 15:04")
+	state.tighten(set.Donate == Never, Closed, "donate is set to never", toldNever)
+	state.tighten(set.Hold == Pause, Frozen, "paused until `zing resume`", "it is paused; "+resume)
+	state.tighten(s.now.Before(until), Frozen, snoozed, "it is "+snoozed+"; "+resume)
+	state.tighten(set.Hold == Drain, Draining, "taking no new work until `zing resume`", "it takes no new work; "+resume)
+	state.tighten(!set.Hours.contain(s.now), Frozen, "outside the hours that are set", "it is outside its hours for donating; wait, or change them there (`zing config hours`)")
+	state.tighten(s.machine.onBattery && !set.OnBattery, Frozen, "on battery power", "it is on battery; plug it in")
 	hot, _ := h.active("heat", s.machine.temperature > set.MaxTemperature, s.now)
-	state.tighten(hot, Frozen, "the processor is hot")
+	state.tighten(hot, Frozen, "the processor is hot", "it is too hot; it helps again once it has cooled")
 	if set.Donate == Idle {
-		busy, _ := h.active("load", s.machine.load > max(0.5, set.MaxLoad/100*float64(runtime.NumCPU())), s.now)
-		state.tighten(s.presence.unknown, Frozen, "the desktop doesn't say whether it is in use; `zing config donate always` ignores it")
-		state.tighten(s.presence.inhibited, Frozen, "a program, such as a film, keeps the screen awake")
-		state.tighten(s.presence.idle < set.IdleAfter.Duration, Frozen, fmt.Sprintf("there was input in the last %v", set.IdleAfter))
-		state.tighten(!s.machine.loadKnown, Frozen, "the load is not known yet")
-		state.tighten(busy, Frozen, "other programs keep the machine busy")
+		busy, _ := h.active("load", s.machine.load > set.mostLoad(), s.now)
+		state.tighten(s.presence.unknown, Frozen, "the desktop doesn't say whether it is in use; `zing config donate always` ignores it",
+			"it can't tell whether it is in use; "+always)
+		// A film counts as use, so as not to tell what the owner does.
+		const inUse = "it is in use; it helps once it is left alone, and " + always
+		state.tighten(s.presence.inhibited, Frozen, "a program, such as a film, keeps the screen awake", inUse)
+		state.tighten(s.presence.idle < set.IdleAfter.Duration, Frozen, "there was input in the last "+set.IdleAfter.inWords(), inUse)
+		state.tighten(!s.machine.loadKnown, Frozen, "the load is not known yet", "it has only just started; wait a few seconds")
+		state.tighten(busy, Frozen, busyReason, "it is busy with its own programs; wait, or raise max_load there (`zing status` there has the figures)")
 	}
 	broken := s.applyRules(&state, h, false, s.scope())
 	return h.settle(state, set.KeepFrozen.Duration, s.now), broken
 }
 
+// mostLoad is the cores that the owner's programs may use while the machine counts as idle.
+func (s Settings) mostLoad() float64 { return max(0.5, s.MaxLoad/100*float64(runtime.NumCPU())) }
+
+// loadFigures are kept out of the state, which would otherwise change with every reading.
+func (s conditions) loadFigures() string {
+	text := fmt.Sprintf(": they use %.1f of %d cores, and max_load (%g%%) allows %.1f", s.machine.load, runtime.NumCPU(), s.settings.MaxLoad, s.settings.mostLoad())
+	if s.machine.load <= s.settings.mostLoad() {
+		text += fmt.Sprintf(", which must hold for %.0f seconds", cooldown.Seconds())
+	}
+	return text
+}
+
 // guestState applies what concerns one guest, on top of the machine's state.
 func (s conditions) guestState(guest Guest, state State, h *history) (State, []Rule) {
 	refused := s.settings.refusal(guest)
-	state.tighten(refused != "", Closed, refused)
+	state.tighten(refused != "", Closed, refused, refused)
 	broken := s.applyRules(&state, h, true, s.scope().With(guest.scope(s.now)))
+	state.Told = state.toldTo(guest)
 	return h.settle(state, s.settings.KeepFrozen.Duration, s.now), broken
 }
 
@@ -132,8 +165,8 @@ func (s conditions) applyRules(state *State, h *history, aboutGuest bool, scope 
 			broken = append(broken, rule)
 		}
 		reason := fmt.Sprintf("the rule `%s` doesn't hold", rule.Require)
-		state.tighten(active && rule.Action == Evict, Closed, reason)
-		state.tighten(active && rule.stopsGuests(), Frozen, reason)
+		state.tighten(active && rule.Action == Evict, Closed, reason, toldRules)
+		state.tighten(active && rule.stopsGuests(), Frozen, reason, toldRules)
 	}
 	return broken
 }
@@ -146,9 +179,10 @@ func (s Settings) refusal(guest Guest) string {
 	_, allowed := s.Allowed(guest.Program)
 	switch {
 	case s.Donate == Never:
-		return "it doesn't donate; its owner can change that with `zing config donate idle`"
+		return toldNever
 	case !listed(guest.Peer, s.Peers, s.DenyPeers):
 		return "its owner's settings leave this peer out (`zing config peers` there)"
+	case guest.Program == "":
 	case !listed(filepath.Base(guest.Program), s.Apps, s.DenyApps):
 		return fmt.Sprintf("its owner's settings leave %q out (`zing config apps` there)", guest.Program)
 	case guest.App == "" && !allowed && !s.AllowAny:

@@ -26,7 +26,7 @@ func TestWhatStopsGuests(t *testing.T) {
 		reason   string
 	}{
 		{"", nil, Opened, "idle"},
-		{"", typing, Frozen, "input in the last 3m"},
+		{"", typing, Frozen, "input in the last 3 minutes"},
 		{"donate: always", typing, Opened, "always"},
 		{"donate: never", nil, Closed, "never"},
 		{"", func(s *conditions) { s.presence = presence{unknown: true} }, Frozen, "doesn't say"},
@@ -53,7 +53,18 @@ func TestWhatStopsGuests(t *testing.T) {
 		}
 		if state, _ := s.machineState(&history{}); state.Phase != c.phase || !strings.Contains(state.Reason, c.reason) {
 			t.Errorf("%q gave %v, want %v and %q", c.settings, state, c.phase, c.reason)
+		} else if _, remedy, _ := strings.Cut(state.Told, "; "); (remedy == "") != (c.phase == Opened) || strings.Contains(state.toldTo(Guest{Stranger: true}), ";") {
+			t.Errorf("with %q, members are told %q", c.settings, state.Told)
 		}
+	}
+}
+
+func TestLoadIsGivenWithItsSetting(t *testing.T) {
+	o := &Owner{current: quiet(t, "max_load: 100")}
+	o.current.machine.load = 1e4
+	o.decide()
+	if state := o.State(); !strings.Contains(state.Reason, "use 10000.0 of") || !strings.Contains(state.Reason, "max_load (100%)") || strings.Contains(state.Told, "10000") {
+		t.Errorf("the state is %+v", state)
 	}
 }
 

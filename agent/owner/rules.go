@@ -64,6 +64,8 @@ func (r Rule) validate() error {
 
 // Guest is a peer's job that runs here or asks to.
 type Guest struct {
+	// Stranger means that it asks through an open circle.
+	Stranger          bool
 	Peer, Circle, Job string
 	// App names the descriptor. It is empty for a program that the owner must allow.
 	App, Program string

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // Version is the format of the settings file.
@@ -119,6 +120,13 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 		return fmt.Errorf("%q is not a length of time such as 90s, 5m or 2h", text)
 	}
 	return nil
+}
+
+func (d Duration) inWords() string {
+	if d.Duration%time.Minute == 0 {
+		return english.Plural(int(d.Minutes()), "minute", "")
+	}
+	return english.Plural(int(d.Seconds()), "second", "")
 }
 
 // Settings is the content of the settings file, which explains each field.

@@ -192,7 +192,7 @@ func (m *member) granted(s *session, terms lease.Terms, confirmed bool) {
 
 // lost takes the end of a session, or the failure to get one. It returns the refusal, if it was one.
 func (m *member) lost(err error) *lease.Refusal {
-	why := "it can't be reached"
+	why := whyAway
 	refusal, _ := errors.AsType[*lease.Refusal](err)
 	if version, ok := errors.AsType[*network.VersionError](err); ok {
 		refusal = &lease.Refusal{Why: version.Why()}

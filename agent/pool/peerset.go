@@ -122,7 +122,7 @@ func (s *PeerSet) add(id peer.ID, circle string) {
 	s.byID[key], s.members = m, append(s.members, m)
 	wake.Nudge(s.changed)
 	if until, banned := s.pool.history.bannedUntil(key); banned {
-		m.why = "it returned a wrong result, and gets no work until " + until.Format(time.DateOnly)
+		m.why = whyBanned(until)
 		m.answered, m.refusal = true, &lease.Refusal{Why: m.why}
 		return
 	}

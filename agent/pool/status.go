@@ -1,10 +1,12 @@
 package pool
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
+	"zing/agent/lease"
 	"zing/gridlet/placement"
 	"zing/gridlet/schedule"
 )
@@ -100,6 +102,9 @@ func (s *PeerSet) describe(m *member) Machine {
 	}
 	machine.Session, machine.Offered, machine.Slots = m.sessions, m.terms.Slots, s.slotsOn(m)
 	machine.Overlap, machine.Grant, machine.Ready, machine.Frozen = m.terms.Overlap, m.terms.Grant, m.ready, m.frozen()
+	if machine.Frozen {
+		machine.Why = cmp.Or(lease.Clip(m.terms.Hold), whySilent)
+	}
 	machine.InView, machine.Known.ColdBytes = m.inView(), s.coldBytes(m)
 	if m.terms.Advert != nil {
 		machine.Capacity = m.terms.Advert.Slots
@@ -109,7 +114,6 @@ func (s *PeerSet) describe(m *member) Machine {
 
 // Refusals sums up why the machines that were asked don't help.
 func (s Status) Refusals() string {
-	const most = 5
 	var reasons []string
 	var unmet [][]string
 	excluded := s.UnfitHere != nil
@@ -122,10 +126,8 @@ func (s Status) Refusals() string {
 	if excluded {
 		reasons = append(reasons, fmt.Sprintf("%s machines", placement.Explain(unmet)))
 	}
-	for _, m := range s.Machines {
-		if m.Session == 0 && len(reasons) < most {
-			reasons = append(reasons, fmt.Sprintf("%s: %s", m.Name, m.Why))
-		}
+	if each := Reasons(s.Machines); each != "" {
+		reasons = append(reasons, each)
 	}
 	return strings.Join(reasons, "; ")
 }

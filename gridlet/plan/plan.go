@@ -16,6 +16,9 @@ import (
 	"zing/gridlet/plan/cmdline"
 )
 
+// NoPeers starts the reason of a command that would be split if it were not Alone.
+const NoPeers = "no peer is online"
+
 // Request is a command, and what the user asked of Zing.
 type Request struct {
 	Argv []string
@@ -220,7 +223,7 @@ func (p *planner) checkWorth() error {
 		return nil
 	}
 	if p.request.Alone && p.threaded() {
-		return whole("no peer is online, and %s already uses all of this machine's cores", p.program)
+		return whole(NoPeers+", and %s already uses all of this machine's cores", p.program)
 	}
 	if p.app.Small == "" {
 		return nil

@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2"
 
 	"zing/agent/api"
+	"zing/agent/owner"
 )
 
 func photos(t *testing.T, dir string, names ...string) {
@@ -80,4 +81,24 @@ func TestKeyboardReachesTilesAndLeavesSheets(t *testing.T) {
 	if u.key(fyne.KeyEscape); screen.Overlays().Top() != nil {
 		t.Error("Escape left the file chooser open")
 	}
+}
+
+func TestPeersSayWhyTheyDoNotHelp(t *testing.T) {
+	me, laptop, attic := newMachine(t, "studio"), newMachine(t, "laptop"), newMachine(t, "attic")
+	me.admit(t, laptop, attic)
+	u, dir := newUser(t, me.home), t.TempDir()
+	photos(t, dir, "beach.jpg")
+	u.press("Peers")
+	u.reads("Ready to help. Runs ")
+	must(0, owner.File(laptop.home.Settings()).Set("hold", "pause"))
+	must(api.Reload.Call(t.Context(), laptop.client, "hold"))
+	attic.stop()
+	u.reads("It is paused", "Resume donating there", "It is asleep, off or out of reach", "Wake it")
+	if strings.Contains(u.text(), "Runs ") {
+		t.Errorf("the page says:\n%s", u.text())
+	}
+	u.look("reasons")
+	u.drop("Resize photos", dir)
+	u.reads("laptop: it is paused; resume donating there", "attic: it is asleep")
+	u.look("form-reasons")
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
@@ -29,13 +30,13 @@ type form struct {
 	// outdate drops the answers to what the form said before.
 	outdate context.CancelFunc
 
-	fields                                  *fyne.Container
-	files, leftOut, output, estimate, typed *widget.Label
-	presets                                 *dropDown
-	preview, command                        *fyne.Container
-	problem                                 *notice
-	run, watch                              *button
-	commandLine                             string
+	fields                                           *fyne.Container
+	files, leftOut, output, estimate, helpers, typed *widget.Label
+	presets                                          *dropDown
+	preview, command                                 *fyne.Container
+	problem                                          *notice
+	run, watch                                       *button
+	commandLine                                      string
 }
 
 func showForm(s *shell, task api.Task, paths []string) {
@@ -43,9 +44,10 @@ func showForm(s *shell, task api.Task, paths []string) {
 		task: task, order: api.Order{Paths: paths, Umask: s.umask}, outdate: func() {},
 		fields: container.New(layout.NewFormLayout()), problem: newProblem(),
 		files: &widget.Label{Truncation: fyne.TextTruncateEllipsis}, leftOut: prose(""),
-		output: &widget.Label{Truncation: fyne.TextTruncateEllipsis}, estimate: prose(""), typed: code(""),
+		output: &widget.Label{Truncation: fyne.TextTruncateEllipsis}, estimate: prose(""), helpers: prose(""), typed: code(""),
 	}
 	f.leftOut.SizeName, f.leftOut.Hidden = theme.SizeNameCaptionText, true
+	f.helpers.SizeName, f.helpers.Hidden = theme.SizeNameCaptionText, true
 	f.presets = newDropDown(nil, "", func(string) { f.pick(task.Presets[f.presets.SelectedIndex()]) })
 	for _, preset := range task.Presets {
 		f.presets.Options = append(f.presets.Options, preset.Label)
@@ -60,7 +62,7 @@ func showForm(s *shell, task api.Task, paths []string) {
 	}
 	f.preview = column(0,
 		container.NewBorder(nil, nil, inset(4, widget.NewIcon(theme.NewDisabledResource(theme.HistoryIcon()))), nil, f.estimate),
-		container.NewHBox(unfold), f.command)
+		f.helpers, container.NewHBox(unfold), f.command)
 	f.run, f.watch = primary("Run", f.place), newIconButton("Watch folder", theme.VisibilityIcon(), f.startWatching)
 	f.sheet = s.showSheet(task.Title, column(6, f.fields, f.problem.Container, f.preview), "Cancel", f.watch, f.run)
 	f.onDrop = f.add
@@ -182,6 +184,11 @@ func (f *form) describe(ctx context.Context, draft api.Draft) {
 	}
 	f.commandLine = "zing " + shellquote.Join(draft.First.Argv...)
 	setText(f.typed, f.commandLine)
+	call(ctx, f.shell, api.Helpers, draft.First.Argv[0], func(peers []api.Peer, _ error) { // Without an answer, nothing is said.
+		f.helpers.SetText(printableLines(describeHelpers(peers)))
+		showIf(len(peers) > 0, f.helpers)
+		f.fit()
+	})
 	if draft.Batch {
 		setText(f.estimate, describeBatch(draft))
 		return
@@ -206,7 +213,34 @@ func describeBatch(draft api.Draft) string {
 	return text
 }
 
+// describeHelpers names the peers that are ready, and gives the reasons of the first few that aren't.
+func describeHelpers(peers []api.Peer) string {
+	const most = 4
+	var ready, lines []string
+	for _, peer := range peers {
+		if peer.Reason == "" {
+			ready = append(ready, peer.Name)
+		} else {
+			lines = append(lines, wording.Printable(peer.Name+": "+wording.Hindrance(peer)+"."))
+		}
+	}
+	if len(lines) > most {
+		lines = append(lines[:most-1], fmt.Sprintf("%d more can't help; see Peers.", len(lines)-most+1))
+	}
+	if len(ready) > most {
+		ready = []string{wording.Count(len(ready), "peer")}
+	}
+	if len(ready) > 0 {
+		lines = slices.Insert(lines, 0, "Ready to help: "+strings.Join(ready, ", ")+".")
+	}
+	return strings.Join(lines, "\n")
+}
+
 func describeForecast(forecast api.Forecast) string {
+	// The peers' reasons follow in brackets, and have lines of their own here.
+	if strings.HasSuffix(forecast.Whole, ")") {
+		forecast.Whole, _, _ = strings.Cut(forecast.Whole, " (")
+	}
 	machines := map[string]bool{}
 	for _, cut := range forecast.Gridlets {
 		machines[cut.Peer] = true

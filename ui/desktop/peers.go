@@ -26,11 +26,10 @@ const (
 // peersPage shows the other members, and the work exchanged with them.
 type peersPage struct {
 	page
-	shell     *shell
-	peers     []api.Peer
-	favours   []api.Favour
-	abilities map[string][]string
-	days      []api.FavourDay
+	shell   *shell
+	peers   []api.Peer
+	favours []api.Favour
+	days    []api.FavourDay
 
 	self, given, received, scale *widget.Label
 	chart                        *chart
@@ -45,7 +44,7 @@ func newPeersPage(s *shell) *peersPage {
 	p.list.HideSeparators, p.list.OnSelected = true, func(i int) {
 		p.list.Unselect(i)
 		peer := p.peers[i]
-		s.tell(peer.Name, p.describe(peer, math.MaxInt)+".\n\nIt is in "+strings.Join(peer.Circles, ", ")+". Its id is "+peer.ID+".")
+		s.tell(peer.Name, describePeer(peer, math.MaxInt)+". "+sentence(peer.Remedy)+"\n\nIt is in "+strings.Join(peer.Circles, ", ")+". Its id is "+peer.ID+".")
 	}
 	p.empty = emptyState(theme.ComputerIcon(), "No other machines yet",
 		"Install Zing on another machine and give it an invite. Each one that joins makes big jobs finish sooner.", primary("Make an invite", p.invite))
@@ -59,7 +58,7 @@ func newPeersPage(s *shell) *peersPage {
 	invite := primary("Invite…", p.invite)
 	invite.Icon = theme.ContentAddIcon()
 	p.page = page{
-		name: "Peers", icon: theme.ComputerIcon(), enter: p.askAbilities, refresh: p.ask,
+		name: "Peers", icon: theme.ComputerIcon(), refresh: p.ask,
 		content: framed("Peers", "The machines that you work with. Those who help you get your help first.",
 			container.NewBorder(column(0, self, strut(0, 4)), nil, nil, nil, container.NewStack(p.empty, p.full)), newButton("Join…", p.join), invite),
 	}
@@ -74,14 +73,9 @@ func (p *peersPage) ask() {
 		showIf(len(p.peers) == 0, p.empty)
 		showIf(len(p.peers) > 0, p.full)
 		p.content.Refresh()
-		p.askAbilities()
 	}))
 	poll(p.shell, api.Favours, api.Nothing{}, keep(&p.favours, p.list.Refresh))
 	poll(p.shell, api.FavourDays, chartDays, keep(&p.days, p.showDays))
-}
-
-func (p *peersPage) askAbilities() {
-	poll(p.shell, api.Abilities, api.Nothing{}, keep(&p.abilities, p.list.Refresh))
 }
 
 func (p *peersPage) busiestDay() (most float64) {
@@ -174,14 +168,14 @@ func (p *peersPage) remove(peer api.Peer) {
 // memberRow is a peer in the list.
 type memberRow struct {
 	widget.BaseWidget
-	page                         *peersPage
-	peer                         api.Peer
-	dot                          *dot
-	name, state, given, received *widget.Label
+	page                                 *peersPage
+	peer                                 api.Peer
+	dot                                  *dot
+	name, state, remedy, given, received *widget.Label
 }
 
 func (p *peersPage) newRow() fyne.CanvasObject {
-	row := &memberRow{page: p, dot: newDot(theme.Color(colorTrack)), name: title(""), state: caption(""), given: caption(""), received: caption("")}
+	row := &memberRow{page: p, dot: newDot(theme.Color(colorTrack)), name: title(""), state: caption(""), remedy: caption(""), given: caption(""), received: caption("")}
 	row.ExtendBaseWidget(row)
 	return row
 }
@@ -189,8 +183,8 @@ func (p *peersPage) newRow() fyne.CanvasObject {
 func (r *memberRow) CreateRenderer() fyne.WidgetRenderer {
 	rename := quiet("Rename…", func() { r.page.renamePeer(r.peer) })
 	remove := quiet("Remove…", func() { r.page.remove(r.peer) })
-	return widget.NewSimpleRenderer(withActions(container.NewBorder(nil, nil, r.dot.leading(), nil, lines(r.name, r.state)),
-		container.NewStack(strut(150, 0), lines(r.given, r.received)), container.NewCenter(rename), container.NewCenter(remove)))
+	head := withActions(lines(r.name, r.state), container.NewStack(strut(150, 0), lines(r.given, r.received)), container.NewCenter(rename), container.NewCenter(remove))
+	return widget.NewSimpleRenderer(container.NewBorder(nil, nil, r.dot.leading(), nil, lines(head, r.remedy)))
 }
 
 func (r *memberRow) show(peer api.Peer) {
@@ -202,26 +196,28 @@ func (r *memberRow) show(peer api.Peer) {
 	setText(r.name, peer.Name)
 	setText(r.given, "Given "+coreTime(favour.Given))
 	setText(r.received, "Received "+coreTime(favour.Received))
-	setText(r.state, r.page.describe(peer, appsInRow))
-	if peer.Online {
+	setText(r.state, describePeer(peer, appsInRow))
+	setText(r.remedy, sentence(peer.Remedy))
+	switch {
+	case peer.Reason == "":
 		r.dot.paint(moodDonating.color())
-	} else {
+	case peer.Online:
+		r.dot.paint(moodWorking.color())
+	default:
 		r.dot.paint(moodAway.color())
 	}
 }
 
-func (p *peersPage) describe(peer api.Peer, mostApps int) string {
-	switch apps := p.abilities[peer.ID]; {
-	case peer.NeedsUpgrade:
-		return "Needs an upgrade: it runs an older Zing"
-	case peer.OtherVersion:
-		return "Runs a newer Zing: upgrade this computer"
-	case !peer.Online:
-		return "Offline"
+func describePeer(peer api.Peer, mostApps int) string {
+	switch apps := peer.Apps; {
+	case peer.Reason != "":
+		return sentence(peer.Reason)
+	case peer.AnyProgram:
+		return "Ready to help, with any program"
 	case len(apps) > mostApps:
-		return fmt.Sprintf("Online. Runs %s and %d more", strings.Join(apps[:mostApps], ", "), len(apps)-mostApps)
+		return fmt.Sprintf("Ready to help. Runs %s and %d more", strings.Join(apps[:mostApps], ", "), len(apps)-mostApps)
 	case len(apps) > 0:
-		return "Online. Runs " + strings.Join(apps, ", ")
+		return "Ready to help. Runs " + strings.Join(apps, ", ")
 	}
-	return "Online"
+	return "Ready to help"
 }

@@ -51,7 +51,7 @@ func TestFirstRunFoundsOrJoinsACircle(t *testing.T) {
 		}
 	}
 	u.press("Peers")
-	u.reads("studio", "Online", "1 of 1 peer online")
+	u.reads("studio", "It doesn't donate", "Its owner can change that", "1 of 1 peer online")
 
 	u.press("Rename this machine…")
 	u.fillIn("kitchen")

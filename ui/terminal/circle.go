@@ -94,10 +94,21 @@ func (c *cli) joinCommand() *cobra.Command {
 }
 
 func (c *cli) peersCommand() *cobra.Command {
-	command := &cobra.Command{Use: "peers", Short: "List the other machines of your circles", Args: cobra.NoArgs}
+	var shown []api.Peer
+	command := &cobra.Command{Use: "peers", Short: "List the other machines of your circles, and why any would not help", Args: cobra.NoArgs}
+	command.PostRun = func(*cobra.Command, []string) {
+		for _, peer := range shown {
+			if peer.Reason != "" {
+				say("%s: %s", peer.Name, wording.Hindrance(peer))
+			}
+		}
+	}
 	return showing(command, func(command *cobra.Command, _ []string) ([]api.Peer, error) {
 		return ask(command.Context(), c, api.Peers, api.Nothing{})
-	}, printPeers)
+	}, func(w io.Writer, peers []api.Peer) {
+		shown = peers
+		printPeers(w, peers)
+	})
 }
 
 func printPeers(w io.Writer, peers []api.Peer) {

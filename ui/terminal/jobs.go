@@ -18,7 +18,11 @@ func (c *cli) jobsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "jobs", Short: "List this machine's jobs, oldest first", Args: cobra.NoArgs}
 	watch := command.Flags().Bool("watch", false, "go on, and print each job again when it changes")
 	showing(command, func(command *cobra.Command, _ []string) ([]api.Job, error) {
-		return ask(command.Context(), c, api.Jobs, api.Nothing{})
+		jobs, err := ask(command.Context(), c, api.Jobs, api.Nothing{})
+		for i := range jobs {
+			jobs[i] = c.asItStands(jobs[i])
+		}
+		return jobs, err
 	}, printJobs)
 	list := command.RunE
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -35,6 +39,14 @@ func (c *cli) jobsCommand() *cobra.Command {
 		})
 	}
 	return command
+}
+
+// asItStands corrects a job that was stored as running, if no agent is there to run it.
+func (c *cli) asItStands(job api.Job) api.Job {
+	if c.embedded != nil && job.State == api.Running {
+		job.State, job.SecondsLeft = api.Waiting, 0
+	}
+	return job
 }
 
 func printJobs(w io.Writer, jobs []api.Job) {
@@ -54,6 +66,8 @@ func jobCells(job api.Job) []string {
 
 func jobState(job api.Job) string {
 	switch {
+	case job.State == api.Waiting:
+		return "waiting for an agent"
 	case job.State == api.Failed:
 		return fmt.Sprintf("failed (%d)", job.Exit)
 	case job.Calls > 1:
@@ -68,7 +82,8 @@ func (c *cli) jobCommand() *cobra.Command {
 	command := &cobra.Command{Use: "job", Short: "Show, follow, pause or cancel one job", Args: cobra.NoArgs, RunE: showHelp}
 	show := showing(jobSubcommand("show", "Show a job, and why each peer was or wasn't used"),
 		func(command *cobra.Command, args []string) (api.Job, error) {
-			return ask(command.Context(), c, api.Show, args[0])
+			job, err := ask(command.Context(), c, api.Show, args[0])
+			return c.asItStands(job), err
 		}, printJob)
 
 	logs := jobSubcommand("logs", "Print a job's standard output and error")
@@ -140,7 +155,7 @@ func printJob(w io.Writer, job api.Job) {
 	row(w, "Folder", job.Dir)
 	row(w, "State", jobState(job))
 	elapsed := "Time"
-	if job.State.Ended() {
+	if job.State.Ended() && job.State != api.Waiting {
 		elapsed = "Makespan"
 	}
 	row(w, elapsed, clock(job.Seconds)+", started "+humanize.Time(job.Started))

@@ -62,6 +62,9 @@ func PeerName(peer api.JobPeer) string {
 	return peer.Name
 }
 
+// Hindrance says why a peer would not help, and what to do.
+func Hindrance(peer api.Peer) string { return strings.TrimSuffix(peer.Reason+"; "+peer.Remedy, "; ") }
+
 // Shrinkage gives a size before and after.
 func Shrinkage(before, after int64) string {
 	return humanize.Bytes(uint64(before)) + " to " + humanize.Bytes(uint64(after))
