@@ -7,7 +7,7 @@ CURRENT ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/zing-dev/current
 export GO PREFIX DESTDIR
 
 .PHONY: build desktop desktop-windows manual install install-desktop uninstall package demo test test-short test-current test-anywhere test-desktop \
-	test-package test-windows bench-desktop test-network soak fuzz lint cross bench clean
+	test-package test-unit test-windows bench-desktop test-network soak fuzz lint cross bench clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/zing ./cmd/zing
@@ -72,6 +72,10 @@ test-package: PLATFORMS = linux/$(shell $(GO) env GOHOSTARCH)
 test-package: package
 	.ci/install test_package
 	cmd/packaging/test-package.sh
+
+test-unit: build
+	.ci/install test_unit
+	cmd/packaging/test-unit.sh
 
 test-windows: build
 	.ci/install test_windows

@@ -135,6 +135,7 @@ func (a *agent) openWork(ctx context.Context) (err error) {
 	}); err != nil {
 		return err
 	}
+	a.background(func(ctx context.Context) { a.owner.KeepAwake(ctx, a.working) })
 	if !a.embedded {
 		a.background(a.watcher.Run)
 		a.background(func(ctx context.Context) { a.donor.ProveEarly(ctx, a.jobs.UnderWay) })

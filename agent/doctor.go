@@ -152,6 +152,8 @@ func (a *agent) examineSandbox() api.Finding {
 	switch {
 	case err != nil:
 		return problem("sandbox", "none works, so this machine donates nothing and runs described apps whole: "+err.Error(), sandbox.Remedy+"; then start the agent again")
+	case len(sandbox.Caveats()) > 0:
+		return note("sandbox", mode+", in which a program "+strings.Join(sandbox.Caveats(), " and "), "programs that need this fail here and run on another machine; a system update may help")
 	case mode == sandbox.ModeNamespaces:
 		return fine("sandbox", "namespaces and seccomp")
 	case mode == sandbox.ModeLandlock:

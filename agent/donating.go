@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"zing/agent/api"
 )
@@ -18,4 +19,13 @@ func (a *agent) donatingRoutes(mux *http.ServeMux) {
 		}
 		return favours, nil
 	})
+}
+
+// working reports whether anything runs here or for this machine. A job that only waits for donors doesn't count.
+func (a *agent) working() bool {
+	return slices.ContainsFunc(a.donor.Guests(), func(guest api.Guest) bool { return guest.Running > 0 && !guest.Frozen }) ||
+		a.jobs.UnderWay() > 0 && slices.ContainsFunc(a.jobs.List(), func(job api.Job) bool {
+			waits := job.Whole == "" && len(job.Steps) == 0 && !slices.ContainsFunc(job.Peers, func(peer api.JobPeer) bool { return peer.Slots > 0 })
+			return job.State == api.Running && !waits
+		})
 }

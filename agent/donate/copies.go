@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"sync"
 	"time"
@@ -66,12 +67,16 @@ func (c *copies) readAttributes(path string) error {
 func (c *copies) link(l *lane, dir string, file gridlet.Shared, target string) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	place := os.Link
+	if runtime.GOOS == "windows" {
+		place = gridlet.Duplicate // Links share one access list, which each box would rewrite for itself.
+	}
 	if made := c.made[file.Name]; made != nil {
 		if now, err := os.Lstat(made.path); err == nil && unchanged(made.info, now) {
 			if made.user != l {
 				made.user = nil
 			}
-			return os.Link(made.path, target)
+			return place(made.path, target)
 		}
 		_ = os.Remove(made.path) // It goes with the job at the latest.
 	}
@@ -92,7 +97,7 @@ func (c *copies) link(l *lane, dir string, file gridlet.Shared, target string) (
 		c.made = map[string]*sharedCopy{}
 	}
 	c.made[file.Name] = made
-	return os.Link(made.path, target)
+	return place(made.path, target)
 }
 
 // isOnlyUser reports whether a file is a copy that only this lane's task can have changed, and has not linked to.

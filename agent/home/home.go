@@ -15,19 +15,32 @@ type Home struct {
 	Cache string
 	// spare is set if the state lives in Cache, for one command only.
 	spare bool
+	// shared is set if this is one machine's part of a home.
+	shared *Home
 }
 
-// Find returns $ZING_HOME, or the platform's per-user folders.
+// Find returns $ZING_HOME, or the platform's per-user folders. On a network's disk, it returns this machine's part of them.
 func Find() (Home, error) {
-	if dir := os.Getenv("ZING_HOME"); dir != "" {
-		dir, err := filepath.Abs(dir)
-		return At(dir), err
-	}
 	home, err := usual()
+	if dir := os.Getenv("ZING_HOME"); dir != "" {
+		dir, err = filepath.Abs(dir)
+		home = At(dir)
+	}
+	if err == nil && onNetwork(home.Data) {
+		home, err = home.forMachine(machineName())
+	}
 	if err != nil {
 		return Home{}, fmt.Errorf("no folder for Zing's state (%w); set ZING_HOME to one", err)
 	}
 	return home, nil
+}
+
+// whole is the home with the parts of all machines that share it.
+func (h Home) whole() Home {
+	if h.shared != nil {
+		return *h.shared
+	}
+	return h
 }
 
 // At keeps everything under one folder.
@@ -36,7 +49,7 @@ func At(dir string) Home { return Home{Data: dir, Cache: filepath.Join(dir, "cac
 // Spare returns a home with the same settings and descriptors, but with new state in a folder to be removed.
 func (h Home) Spare() (Home, error) {
 	dir, err := os.MkdirTemp(h.Cache, "spare")
-	return Home{Data: h.Data, Cache: dir, spare: true}, err
+	return Home{Data: h.Data, Cache: dir, spare: true, shared: h.shared}, err
 }
 
 func (h Home) stateDir() string {
@@ -72,10 +85,10 @@ func (h Home) State() string { return filepath.Join(h.stateDir(), "state.db") }
 func (h Home) Settings() string { return filepath.Join(h.Data, "settings.yaml") }
 
 // Descriptors holds the owner's own descriptors.
-func (h Home) Descriptors() string { return filepath.Join(h.Data, "descriptors") }
+func (h Home) Descriptors() string { return filepath.Join(h.whole().Data, "descriptors") }
 
 // Repositories holds the descriptors that are on offer, and the pins of those installed.
-func (h Home) Repositories() string { return filepath.Join(h.Data, "repositories") }
+func (h Home) Repositories() string { return filepath.Join(h.whole().Data, "repositories") }
 
 // Jobs holds the finished pieces and the logs of the owner's jobs.
 func (h Home) Jobs() string { return filepath.Join(h.Cache, "jobs") }
@@ -99,4 +112,4 @@ func (h Home) Views() string { return filepath.Join(h.Cache, "views") }
 func (h Home) Scratch() string { return filepath.Join(h.Cache, "scratch") }
 
 // Private lists the folders that no sandbox may show.
-func (h Home) Private() []string { return []string{h.Data, h.Cache} }
+func (h Home) Private() []string { return []string{h.whole().Data, h.whole().Cache} }

@@ -49,3 +49,6 @@ func makePrivate(dir string) error {
 	}
 	return nil
 }
+
+// isRemote is false, as the usual folder never is.
+func isRemote(string) (bool, error) { return false, nil }

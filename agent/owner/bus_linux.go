@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/godbus/dbus/v5"
@@ -71,17 +69,6 @@ func (m mutter) idle(ctx context.Context) (time.Duration, error) {
 func (mutter) name() string { return "GNOME" }
 
 func (mutter) close() {}
-
-// inhibited asks GNOME, then KDE and Xfce, then logind. A service that isn't there holds no inhibitor.
-func (b *buses) inhibited(ctx context.Context) bool {
-	const gnome, power, gnomeIdleFlag = "org.gnome.SessionManager", "org.freedesktop.PowerManagement", uint32(8)
-	var byGnome, byPower bool
-	var blocked string
-	_ = b.onSession(ctx, gnome, "/org/gnome/SessionManager", gnome+".IsInhibited", gnomeIdleFlag).Store(&byGnome)
-	_ = b.onSession(ctx, power, "/org/freedesktop/PowerManagement/Inhibit", power+".Inhibit.HasInhibit").Store(&byPower)
-	_ = b.onLogind(ctx, logindPath, propertyCall, logind+".Manager", "BlockInhibited").Store(&blocked)
-	return byGnome || byPower || slices.Contains(strings.Split(blocked, ":"), "idle")
-}
 
 // seats asks logind about the graphical sessions in the foreground, whoever's they are.
 // skipOwn leaves out this user's, for which the display gives a better answer.

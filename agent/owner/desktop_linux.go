@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/jezek/xgb"
@@ -27,16 +26,6 @@ type desktop struct {
 	// What the buses said at slowAt.
 	others presence
 	slowAt time.Time
-}
-
-func onWayland() bool {
-	return os.Getenv("WAYLAND_DISPLAY") != "" || os.Getenv("XDG_SESSION_TYPE") == "wayland"
-}
-
-// onX11 is false for a display that ssh forwards, since its user sits elsewhere.
-func onX11() bool {
-	display := strings.TrimPrefix(os.Getenv("DISPLAY"), "unix")
-	return strings.HasPrefix(display, ":") || strings.HasPrefix(display, "/")
 }
 
 func (d *desktop) read(ctx context.Context) presence {
@@ -70,15 +59,24 @@ func (d *desktop) ownIdle(ctx context.Context) (idle time.Duration, err error) {
 }
 
 func (d *desktop) connect(ctx context.Context) (idleSource, error) {
+	found, own := d.buses.findSession(ctx)
+	display, err := d.dial(ctx, found)
+	if !own && ctx.Err() == nil {
+		err = nil // The manager may still have the variables of a desktop that has ended. logind tells if one is there.
+	}
+	return display, err
+}
+
+func (d *desktop) dial(ctx context.Context, found session) (idleSource, error) {
 	switch {
-	case onWayland(): // X11 there sees only the input to old programs.
+	case found.onWayland(): // X11 there sees only the input to old programs.
 		gnome := mutter{&d.buses}
 		if _, err := gnome.idle(ctx); err == nil {
 			return gnome, nil
 		}
-		return dialWayland(ctx)
-	case onX11():
-		return dialX11()
+		return dialWayland(ctx, found)
+	case found.onX11():
+		return dialX11(found)
 	}
 	return nil, nil
 }
@@ -95,9 +93,15 @@ type x11 struct {
 	root xproto.Drawable
 }
 
-func dialX11() (idleSource, error) {
+func dialX11(found session) (idleSource, error) {
+	// xgb looks for the cookie only there.
+	if cookies := found["XAUTHORITY"]; cookies != os.Getenv("XAUTHORITY") {
+		if err := os.Setenv("XAUTHORITY", cookies); err != nil {
+			return nil, err
+		}
+	}
 	xgb.Logger.SetOutput(io.Discard)
-	conn, err := xgb.NewConn()
+	conn, err := xgb.NewConnDisplay(found["DISPLAY"])
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package owner
 
 import (
 	"bufio"
+	"context"
 	"encoding/binary"
 	"net"
 	"os"
@@ -122,28 +123,120 @@ func TestGnomeOnWayland(t *testing.T) {
 	}
 }
 
-func TestInhibitors(t *testing.T) {
-	const gnome, power = "org.gnome.SessionManager", "org.freedesktop.PowerManagement"
-	for name, hold := range map[string]func(*testing.T, *dbus.Conn){
-		"gnome": func(t *testing.T, conn *dbus.Conn) {
-			offer(t, conn, gnome, "/org/gnome/SessionManager", gnome, "IsInhibited", func(flags uint32) (bool, *dbus.Error) { return flags == 8, nil })
+func TestOnlyHoldsOnTheScreenCountAsAFilm(t *testing.T) {
+	// Each desktop is told of a film, or else of a download and of Zing's own hold.
+	for name, hold := range map[string]func(t *testing.T, conn *dbus.Conn, film bool){
+		"gnome": func(t *testing.T, conn *dbus.Conn, film bool) {
+			offer(t, conn, gnomeSession, gnomeSessionPath, gnomeSession, "IsInhibited", func(flags uint32) (bool, *dbus.Error) { return flags&4 != 0 || film && flags&8 != 0, nil })
 		},
-		"kde": func(t *testing.T, conn *dbus.Conn) {
-			offer(t, conn, power, "/org/freedesktop/PowerManagement/Inhibit", power+".Inhibit", "HasInhibit", func() (bool, *dbus.Error) { return true, nil })
+		"kde": func(t *testing.T, conn *dbus.Conn, film bool) {
+			offer(t, conn, power, powerPath, power+".Inhibit", "HasInhibit", func() (bool, *dbus.Error) { return true, nil })
+			offer(t, conn, powerDevil, policyAgentPath, powerDevil+".PolicyAgent", "HasInhibition", func(kinds uint32) (bool, *dbus.Error) { return kinds&1 != 0 || film && kinds&4 != 0, nil })
 		},
-		"logind": func(t *testing.T, conn *dbus.Conn) {
-			offer(t, conn, logind, logindPath, "org.freedesktop.DBus.Properties", "Get",
-				func(string, string) (dbus.Variant, *dbus.Error) { return dbus.MakeVariant("sleep:idle"), nil })
+		"xfce": func(t *testing.T, conn *dbus.Conn, film bool) {
+			holders := map[bool][]string{false: {"Zing"}, true: {"Zing", "vlc"}}[film]
+			offer(t, conn, power, powerPath, power+".Inhibit", "GetInhibitors", func() ([]string, *dbus.Error) { return holders, nil })
+		},
+		"logind": func(t *testing.T, conn *dbus.Conn, film bool) {
+			locks := []logindLock{{What: "shutdown:sleep:idle", Mode: "block"}, {What: "idle", Mode: "block", PID: uint32(os.Getpid())}}
+			if film {
+				locks = append(locks, logindLock{What: "idle", Mode: "block"})
+			}
+			offer(t, conn, logind, logindPath, logind+".Manager", "ListInhibitors", func() ([]logindLock, *dbus.Error) { return locks, nil })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			conn := startBus(t)
-			before := readDesktop(t)
-			if hold(t, conn); before.inhibited || !readDesktop(t).inhibited {
-				t.Error("the inhibitor made no difference")
+			for _, film := range []bool{false, true} {
+				if hold(t, conn, film); readDesktop(t).inhibited != film {
+					t.Errorf("with a film: %v, it says the opposite", film)
+				}
 			}
 		})
 	}
+}
+
+func TestSleepIsHeldOffThroughTheDesktopOrLogind(t *testing.T) {
+	conn := startBus(t)
+	var lock [2]int
+	must(t, syscall.Pipe2(lock[:], syscall.O_NONBLOCK|syscall.O_CLOEXEC))
+	defer syscall.Close(lock[0])
+	offer(t, conn, logind, logindPath, logind+".Manager", "Inhibit", func(what, _, _, mode string) (dbus.UnixFD, *dbus.Error) {
+		if what+" "+mode != "idle block" {
+			return 0, dbus.MakeFailedError(os.ErrPermission)
+		}
+		return dbus.UnixFD(lock[1]), nil
+	})
+	locked := func() bool { _, err := syscall.Read(lock[0], []byte{0}); return err != nil }
+	release := holdOffSleep(t.Context())
+	if must(t, syscall.Close(lock[1])); !locked() {
+		t.Error("logind's lock is not held")
+	}
+	release()
+	eventually(t, "the lock's end", func() bool { return !locked() })
+
+	var holder atomic.Pointer[dbus.Sender]
+	connected := func() (is bool) {
+		if who := holder.Load(); who != nil {
+			must(t, conn.BusObject().Call("org.freedesktop.DBus.NameHasOwner", 0, string(*who)).Store(&is))
+		}
+		return is
+	}
+	check := func(desktop string) {
+		release := holdOffSleep(t.Context())
+		if !connected() {
+			t.Errorf("%s has no hold", desktop)
+		}
+		release()
+		eventually(t, "the hold's end", func() bool { return !connected() })
+	}
+	offer(t, conn, power, powerPath, power+".Inhibit", "Inhibit", func(from dbus.Sender, _, _ string) (uint32, *dbus.Error) {
+		holder.Store(&from)
+		return 1, nil
+	})
+	check("KDE")
+	offer(t, conn, gnomeSession, gnomeSessionPath, gnomeSession, "Inhibit", func(from dbus.Sender, _ string, _ uint32, _ string, flags uint32) (uint32, *dbus.Error) {
+		if flags == 4 {
+			holder.Store(&from)
+		}
+		return 1, nil
+	})
+	check("GNOME")
+}
+
+func TestSleepIsHeldOffOnlyWhileWorkingOnMains(t *testing.T) {
+	held, now := 0, time.Now()
+	hold := sleepHold{take: func(context.Context) func() { held++; return func() { held-- } }}
+	for i, step := range []struct {
+		after              time.Duration
+		working, onBattery bool
+		want               int
+	}{
+		{0, false, false, 0}, {0, true, true, 0}, {0, true, false, 1}, {renewAwake, true, false, 1},
+		{awakeLinger, false, false, 1}, {time.Second, false, false, 0}, {0, true, false, 1}, {0, true, true, 0},
+	} {
+		now = now.Add(step.after)
+		if hold.update(t.Context(), step.working, step.onBattery, now); held != step.want {
+			t.Errorf("step %d leaves %d holds", i, held)
+		}
+	}
+}
+
+func TestDisplayIsFoundThroughTheUserManager(t *testing.T) {
+	server := startX11(t)
+	env := []string{"DISPLAY=" + os.Getenv("DISPLAY")}
+	t.Setenv("DISPLAY", "")
+	conn := startBus(t)
+	if p := readDesktop(t); p != (presence{idle: forever}) {
+		t.Errorf("before the login: %+v", p)
+	}
+	offer(t, conn, "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.DBus.Properties", "Get",
+		func(string, string) (dbus.Variant, *dbus.Error) { return dbus.MakeVariant(env), nil })
+	if p := readDesktop(t); p.display != "X11" {
+		t.Errorf("after the login: %+v", p)
+	}
+	must(t, server.Signal(syscall.SIGTERM))
+	eventually(t, "the logout", func() bool { return readDesktop(t) == presence{idle: forever} })
 }
 
 func TestLogind(t *testing.T) {

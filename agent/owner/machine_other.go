@@ -28,6 +28,8 @@ func totalMemory() int64 {
 	return assumedMemory
 }
 
+func (*sensors) onBattery() bool { return onBattery() }
+
 func (g *sensors) read(now time.Time) machine {
 	m := machine{onBattery: onBattery(), freeDisk: FreeSpace(g.disk)}
 	if memory, err := mem.VirtualMemory(); err == nil {

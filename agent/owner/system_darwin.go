@@ -2,7 +2,9 @@ package owner
 
 import (
 	"context"
+	"os"
 	"os/exec"
+	"strconv"
 	"sync"
 	"time"
 
@@ -91,6 +93,15 @@ func onBattery() bool {
 	const unlimited = -2
 	kit, err := loadIOKit()
 	return err == nil && kit.batteryTimeLeft() != unlimited
+}
+
+// holdOffSleep takes an assertion against idle sleep, which also ends if the agent is killed.
+func holdOffSleep(context.Context) (release func()) {
+	holder := exec.Command("/usr/bin/caffeinate", "-i", "-w", strconv.Itoa(os.Getpid()))
+	if holder.Start() != nil {
+		return func() {}
+	}
+	return func() { _, _ = holder.Process.Kill(), holder.Wait() }
 }
 
 // notifyDesktop shows a message on the owner's screen. The text is an argument, and no part of the script.

@@ -2,6 +2,7 @@ package owner
 
 import (
 	"context"
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -12,6 +13,7 @@ var (
 	kernel32             = windows.NewLazySystemDLL("kernel32.dll")
 	getTickCount         = kernel32.NewProc("GetTickCount")
 	getSystemPowerStatus = kernel32.NewProc("GetSystemPowerStatus")
+	setExecutionState    = kernel32.NewProc("SetThreadExecutionState")
 	getLastInputInfo     = windows.NewLazySystemDLL("user32.dll").NewProc("GetLastInputInfo")
 	powerInformation     = windows.NewLazySystemDLL("powrprof.dll").NewProc("CallNtPowerInformation")
 	sendSessionMessage   = windows.NewLazySystemDLL("wtsapi32.dll").NewProc("WTSSendMessageW")
@@ -32,8 +34,12 @@ func (desktop) read(context.Context) presence {
 		return presence{unknown: true}
 	}
 	now, _, _ := getTickCount.Call()
-	// Ticks wrap around, and the input's can be a little ahead.
-	idle := time.Duration(max(0, int32(uint32(now)-input.tick))) * time.Millisecond
+	// Ticks wrap around after 49.7 days, and the input's can be a little ahead.
+	const wrap = 1 << 32 * time.Millisecond
+	idle := time.Duration(uint32(now)-input.tick) * time.Millisecond
+	if idle > wrap-time.Minute {
+		idle = 0
+	}
 	return presence{idle: idle, inhibited: screenKeptAwake(), display: "Windows"}
 }
 
@@ -44,6 +50,20 @@ func screenKeptAwake() bool {
 	var state uint32
 	status, _, _ := powerInformation.Call(systemExecutionState, 0, 0, uintptr(unsafe.Pointer(&state)), unsafe.Sizeof(state))
 	return status == 0 && state&displayRequired != 0
+}
+
+// holdOffSleep keeps a thread for the hold, which belongs to that thread.
+func holdOffSleep(context.Context) (release func()) {
+	const continuous, systemRequired = 0x80000000, 1
+	released := make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		_, _, _ = setExecutionState.Call(continuous | systemRequired) // If it fails, the machine sleeps as it would have.
+		<-released
+		_, _, _ = setExecutionState.Call(continuous)
+	}()
+	return func() { close(released) }
 }
 
 func onBattery() bool {

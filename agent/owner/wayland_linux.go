@@ -35,10 +35,10 @@ type wayland struct {
 	err       error
 }
 
-func dialWayland(ctx context.Context) (idleSource, error) {
-	socket := cmp.Or(os.Getenv("WAYLAND_DISPLAY"), "wayland-0")
+func dialWayland(ctx context.Context, found session) (idleSource, error) {
+	socket := cmp.Or(found["WAYLAND_DISPLAY"], "wayland-0")
 	if !filepath.IsAbs(socket) {
-		socket = filepath.Join(os.Getenv("XDG_RUNTIME_DIR"), socket)
+		socket = filepath.Join(cmp.Or(found["XDG_RUNTIME_DIR"], os.Getenv("XDG_RUNTIME_DIR")), socket)
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {

@@ -20,7 +20,7 @@ const (
 
 // The parts of an installation prefix. Its other contents may be private: ~/.cargo holds a token.
 var (
-	codeParts = []string{"lib", "lib32", "lib64", "libexec"}
+	codeParts = []string{"lib", "lib32", "lib64", "libexec", "DLLs"}
 	dataParts = []string{"share", "etc", "include", "fonts", "var/cache/fontconfig", "pyvenv.cfg", "conda-meta"}
 	// Version managers such as pyenv and asdf keep the real programs beside a folder of shims.
 	shimParts = []string{"bin", "versions", "version", "installs", "plugins"}
@@ -63,7 +63,7 @@ func installation(program string) (paths []string) {
 		if !personal(prefix) {
 			parts = append(parts, dataParts...)
 		}
-	case !personal(folder) && unpackedRelease(kind, name):
+	case !personal(folder) && unpackedRelease(kind, name), isPerUserInstall(folder):
 		return []string{folder}
 	default:
 		prefix, parts = folder, codeParts
@@ -76,8 +76,14 @@ func installation(program string) (paths []string) {
 
 // unpackedRelease recognises a folder named for its program and a version, such as tool-4.2-linux.
 func unpackedRelease(folder, program string) bool {
-	rest, found := strings.CutPrefix(strings.ToLower(folder), strings.ToLower(program))
+	rest, found := strings.CutPrefix(strings.ToLower(folder), strings.TrimSuffix(strings.ToLower(program), ".exe"))
 	return found && strings.ContainsAny(rest, "0123456789")
+}
+
+// isPerUserInstall recognises the folder of a program that a Windows installer has set up for one user.
+func isPerUserInstall(folder string) bool {
+	programs := filepath.Join(os.Getenv("LOCALAPPDATA"), "Programs")
+	return filepath.IsAbs(programs) && within(folder, programs) && !within(programs, folder)
 }
 
 // personal says whether a folder mixes software with the owner's data, as ~ and ~/.local do.

@@ -1,13 +1,16 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -20,7 +23,14 @@ const (
 	// connectTimeout is the wait for a connection that a firewall drops. One that works takes microseconds.
 	connectTimeout  = 200 * time.Millisecond
 	selfTestTimeout = time.Minute
+	// caveat starts a fault that fails only the programs that need what it names.
+	caveat = "caveat: "
 )
+
+var caveats atomic.Pointer[[]string]
+
+// Caveats lists what a command in a sandbox that has passed its self-test still can't do.
+func Caveats() []string { return *cmp.Or(caveats.Load(), new([]string)) }
 
 type runner interface {
 	Run(context.Context, Command) (Exit, error)
@@ -64,14 +74,38 @@ func selfTest[B runner](ctx context.Context, dir string, start func(Config) (B, 
 	if !finished || exit.Code != 0 {
 		return fmt.Errorf("the sandbox failed its self-test, which ended with code %d: %.300q", exit.Code, faults)
 	}
-	if faults != "" {
-		return fmt.Errorf("the sandbox failed its self-test: a command in it %s", strings.ReplaceAll(strings.TrimSpace(faults), "\n", ", "))
+	var grave, slight []string
+	for line := range strings.Lines(faults) {
+		if fault, isCaveat := strings.CutPrefix(strings.TrimSpace(line), caveat); isCaveat {
+			slight = append(slight, fault)
+		} else {
+			grave = append(grave, fault)
+		}
 	}
+	if len(grave) > 0 {
+		return fmt.Errorf("the sandbox failed its self-test: a command in it %s", strings.Join(grave, ", "))
+	}
+	caveats.Store(&slight)
 	return nil
+}
+
+// trial is something that a command in a box tries, and the fault if that went wrong.
+type trial struct {
+	went  bool
+	fault string
+}
+
+func startsChild() bool {
+	child := exec.Command(os.Args[0], selfTestFlag)
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
+	return child.Run() == nil
 }
 
 // runSelfTest prints what goes otherwise than it should in a box. It returns only if this process is not a self-test's.
 func runSelfTest() {
+	if len(os.Args) == 2 && os.Args[1] == selfTestFlag {
+		syscall.Exit(0)
+	}
 	if len(os.Args) != 4 || os.Args[1] != selfTestFlag {
 		return
 	}
@@ -81,10 +115,7 @@ func runSelfTest() {
 		return err == nil && file.Close() == nil
 	}
 	_, connectErr := net.DialTimeout("tcp4", address, connectTimeout)
-	for _, trial := range []struct {
-		went  bool
-		fault string
-	}{
+	for _, trial := range append([]trial{
 		{!opens("output", os.O_WRONLY|os.O_CREATE), "can't write in its folder"},
 		{!opens("input", os.O_RDONLY), "can't read its input"},
 		{opens("input", os.O_WRONLY), "can change its input"},
@@ -92,7 +123,10 @@ func runSelfTest() {
 		{opens(private, os.O_WRONLY), "can write the owner's file"},
 		{opens(private+".new", os.O_WRONLY|os.O_CREATE), "can make a file among the owner's"},
 		{connectErr == nil, "can connect to this machine"},
-	} {
+		{!opens(filepath.Join(os.TempDir(), fmt.Sprint("trial", os.Getpid())), os.O_WRONLY|os.O_CREATE), "can't make a temporary file"},
+		{!opens(os.DevNull, os.O_WRONLY), caveat + "can't open " + os.DevNull},
+		{!startsChild(), caveat + "can't start another program"},
+	}, systemTrials()...) {
 		if trial.went {
 			fmt.Println(trial.fault)
 		}

@@ -21,6 +21,10 @@ const errPipeClosed = windows.ERROR_NO_DATA
 var programEndings = []string{"", ".com", ".exe", ".bat", ".cmd"}
 
 func executable(path string) bool {
+	// This one converts disks, and comes before ImageMagick on every PATH.
+	if strings.EqualFold(path, filepath.Join(os.Getenv("SystemRoot"), "System32", "convert.exe")) {
+		return false
+	}
 	info, err := os.Stat(path)
 	return err == nil && !info.IsDir() && slices.Contains(programEndings[1:], strings.ToLower(filepath.Ext(path)))
 }

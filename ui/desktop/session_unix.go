@@ -12,8 +12,6 @@ import (
 
 	"github.com/godbus/dbus/v5"
 	"github.com/moby/sys/atomicwriter"
-
-	"zing/agent/home"
 )
 
 func checkDisplay() error {
@@ -60,12 +58,12 @@ func setStartAtLogin(on bool) error {
 		return err
 	}
 	words := []string{self, "--hidden"}
-	if os.Getenv("ZING_HOME") != "" {
-		at, err := home.Find()
+	if dir := os.Getenv("ZING_HOME"); dir != "" {
+		dir, err := filepath.Abs(dir)
 		if err != nil {
 			return err
 		}
-		words = append([]string{"env", "ZING_HOME=" + at.Data}, words...)
+		words = append([]string{"env", "ZING_HOME=" + dir}, words...)
 	}
 	// Exec is unescaped twice: as a value of the file, then as a command line.
 	escape := strings.NewReplacer(`\`, `\\\\`, `"`, `\\"`, "`", "\\\\`", "$", `\\$`, "%", "%%", "\n", `\n`)
