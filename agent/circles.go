@@ -30,11 +30,13 @@ func (a *agent) circleRoutes(mux *http.ServeMux) {
 	handleOwn(a, mux, api.Doctor, a.doctor)
 }
 
+var errSpare = errors.New("another zing command is using this machine's identity; let it end, or run `zing agent` so that commands can share it")
+
 // handleOwn serves an endpoint that makes sense only with the machine's lasting identity.
 func handleOwn[Request, Reply any](a *agent, mux *http.ServeMux, endpoint api.Endpoint[Request, Reply], handler func(context.Context, Request) (Reply, error)) {
 	endpoint.Handle(mux, func(ctx context.Context, request Request) (reply Reply, err error) {
 		if a.spare {
-			return reply, errors.New("another zing command is using this machine's identity; let it end, or run `zing agent` so that commands can share it")
+			return reply, errSpare
 		}
 		return handler(ctx, request)
 	})
@@ -51,6 +53,9 @@ func (a *agent) invite(ctx context.Context, request api.InviteRequest) (api.Invi
 	}
 	chosen, err := a.membership.FindCircle(request.Circle)
 	invitation := api.Invitation{Code: code, Circle: a.describeCircle(chosen), Range: api.ThisNetwork}
+	for _, p := range a.node.Peers() {
+		invitation.Known = append(invitation.Known, p.ID.String())
+	}
 	if !chosen.Open {
 		invitation.Expires = time.Now().Add(cmp.Or(request.Lifetime, network.DefaultInviteLifetime)).Truncate(time.Second)
 	}

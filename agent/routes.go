@@ -13,6 +13,7 @@ func (a *agent) routes() *http.ServeMux {
 	api.Status.Handle(mux, func(context.Context, api.Nothing) (api.AgentStatus, error) { return a.status(), nil })
 	a.jobRoutes(mux)
 	a.circleRoutes(mux)
+	a.pairingRoutes(mux)
 	a.donatingRoutes(mux)
 	a.descriptorRoutes(mux)
 	a.desktopRoutes(mux)

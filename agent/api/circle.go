@@ -66,6 +66,8 @@ type Invitation struct {
 	// Expires is zero for an open circle's standing invite.
 	Expires time.Time `json:"expires,omitzero"`
 	Range   Range     `json:"range"`
+	// Known are the ids of this machine's peers so far.
+	Known []string `json:"-" cbor:"known"`
 }
 
 // Range is from how far away an invite can be expected to work.

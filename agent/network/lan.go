@@ -47,17 +47,22 @@ type lan struct {
 func startLAN(host *stack, links *links, addrs []ma.Multiaddr) *lan {
 	l := &lan{host: host, links: links}
 	l.ctx, l.stop = context.WithCancel(host.tasks.ctx)
+	l.server, l.problem = registerLAN(host, lanService, addrs)
+	if l.problem != nil {
+		l.host.log.Info("no mDNS on this network", "error", l.problem)
+	}
+	return l
+}
+
+// registerLAN answers for a service with this machine's addresses, under a name that tells nothing.
+func registerLAN(host *stack, service string, addrs []ma.Multiaddr, more ...string) (*zeroconf.Server, error) {
 	var ips, texts []string
 	for _, addr := range addrs[:min(len(addrs), maxLANAddrs)] {
 		ips = append(ips, addrPort(addr).Addr().String())
 		texts = append(texts, lanAddrPrefix+addr.String()+"/p2p/"+host.ID().String())
 	}
 	name := strings.ToLower(rand.Text())
-	l.server, l.problem = zeroconf.RegisterProxy(name, lanService, lanDomain, int(host.port()), name, ips[:min(len(ips), 1)], texts, nil)
-	if l.problem != nil {
-		l.host.log.Info("no mDNS on this network", "error", l.problem)
-	}
-	return l
+	return zeroconf.RegisterProxy(name, service, lanDomain, int(host.port()), name, ips[:min(len(ips), 1)], append(texts, more...), nil)
 }
 
 func (l *lan) close() {
@@ -96,25 +101,33 @@ func (l *lan) update(circles map[string][]circle.Member) {
 	l.searches.Go(l.search)
 }
 
-// search asks once who is there.
 func (l *lan) search() {
-	ctx, cancel := context.WithTimeout(l.ctx, searchLength)
+	err := browseLAN(l.ctx, lanService, func(texts []string) {
+		if other := parseLANAnswer(texts, l.host.subnets()); len(other.Addrs) > 0 {
+			l.found(other)
+		}
+	})
+	if err != nil {
+		l.host.log.Debug("mDNS search failed", "error", err)
+	}
+}
+
+// browseLAN asks once who has a service.
+func browseLAN(ctx context.Context, service string, heard func(texts []string)) error {
+	ctx, cancel := context.WithTimeout(ctx, searchLength)
 	defer cancel()
 	answers, over := make(chan *zeroconf.ServiceEntry, 64), make(chan error, 1)
-	go func() { over <- zeroconf.Browse(ctx, lanService, lanDomain, answers) }()
+	go func(answers chan<- *zeroconf.ServiceEntry) { over <- zeroconf.Browse(ctx, service, lanDomain, answers) }(answers)
 	for {
 		select {
 		case answer, open := <-answers:
-			if !open {
+			if open {
+				heard(answer.Text)
+			} else {
 				answers = nil
-			} else if other := parseLANAnswer(answer.Text, l.host.subnets()); len(other.Addrs) > 0 {
-				l.found(other)
 			}
 		case err := <-over:
-			if err != nil {
-				l.host.log.Debug("mDNS search failed", "error", err)
-			}
-			return
+			return err
 		}
 	}
 }

@@ -279,7 +279,8 @@ func (ls *links) prune(wanted func(peer.ID) bool) {
 			// The DHT leaves its streams open.
 			busy := slices.ContainsFunc(conn.GetStreams(), func(s Stream) bool { return s.Protocol() != lookupProtocol })
 			spare := conn.Stat().Direction == p2p.DirOutbound && age > linger && (!needed || superseded) && !busy
-			if spare || (!known && age > strangerGrace) {
+			pairing := slices.ContainsFunc(conn.GetStreams(), func(s Stream) bool { return s.Protocol() == pairProtocol })
+			if spare || (!known && age > strangerGrace && !pairing) {
 				closing = append(closing, conn)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	p2p "github.com/libp2p/go-libp2p/core/network"
@@ -45,6 +46,7 @@ type Node struct {
 	links     *links
 	gossip    *gossip
 	protocols []protocol.ID
+	pairing   atomic.Pointer[Pairing]
 
 	// mu is held through a round of upkeep, and guards the parts below it.
 	mu       sync.Mutex

@@ -102,3 +102,23 @@ func TestPeersSayWhyTheyDoNotHelp(t *testing.T) {
 	u.reads("laptop: it is paused; resume donating there", "attic: it is asleep")
 	u.look("form-reasons")
 }
+
+// An agent on loopback announces nothing, so the sheet is given the states that one on a network sends.
+func TestPairingSheetFollowsItsStates(t *testing.T) {
+	u, paired := newLoneUser(t, newMachine(t, "studio")), false
+	u.press("Peers")
+	u.press("Pair…")
+	u.reads("keeps to loopback")
+	u.key(fyne.KeyEscape)
+	p := newPairSheet(u.shell, func() { paired = true })
+	p.show(api.Pairing{Nearby: []api.Nearby{{Name: "laptop", Address: "192.0.2.7"}}, Problem: "the codes differ"})
+	u.reads("laptop", "192.0.2.7", "The codes differ")
+	u.look("pair-list")
+	p.show(api.Pairing{With: "laptop", Code: "123 456"})
+	u.reads("123 456", "Does laptop show")
+	u.look("pair-code")
+	p.show(api.Pairing{With: "laptop", Joined: &api.Circle{}})
+	if u.reads("laptop is in your circle"); !paired || u.sheet.below != nil {
+		t.Error("the sheet is still open")
+	}
+}

@@ -47,7 +47,7 @@ func newPeersPage(s *shell) *peersPage {
 		s.tell(peer.Name, describePeer(peer, math.MaxInt)+". "+sentence(peer.Remedy)+"\n\nIt is in "+strings.Join(peer.Circles, ", ")+". Its id is "+peer.ID+".")
 	}
 	p.empty = emptyState(theme.ComputerIcon(), "No other machines yet",
-		"Install Zing on another machine and give it an invite. Each one that joins makes big jobs finish sooner.", primary("Make an invite", p.invite))
+		"Install Zing on another machine. Pair with it if it is on this network, and else give it an invite. Each one that joins makes big jobs finish sooner.", primary("Pair with a machine nearby", p.pair))
 	legend := container.NewHBox(newDot(seriesColor(seriesGiven)).leading(), p.given, newDot(seriesColor(seriesReceived)).leading(), p.received)
 	history := newPanel(inset(8, column(-6, withActions(title("Favours, in time of one core"), legend), inset(8, p.chart),
 		container.NewHBox(tag(fmt.Sprint(chartDays, " days ago")), layout.NewSpacer(), p.scale, layout.NewSpacer(), tag("Today")))))
@@ -55,12 +55,12 @@ func newPeersPage(s *shell) *peersPage {
 	p.full.Hide()
 	self := newPanel(inset(6, withActions(container.NewBorder(nil, nil, inset(4, badge(theme.HomeIcon(), 40, true)), nil, lines(p.self, caption("This machine, as the others see it"))),
 		newButton("Rename this machine…", p.rename), strut(2, 0))))
-	invite := primary("Invite…", p.invite)
-	invite.Icon = theme.ContentAddIcon()
+	pair := primary("Pair…", p.pair)
+	pair.Icon = theme.ContentAddIcon()
 	p.page = page{
 		name: "Peers", icon: theme.ComputerIcon(), refresh: p.ask,
 		content: framed("Peers", "The machines that you work with. Those who help you get your help first.",
-			container.NewBorder(column(0, self, strut(0, 4)), nil, nil, nil, container.NewStack(p.empty, p.full)), newButton("Join…", p.join), invite),
+			container.NewBorder(column(0, self, strut(0, 4)), nil, nil, nil, container.NewStack(p.empty, p.full)), newButton("Join…", p.join), newButton("Invite…", p.invite), pair),
 	}
 	return p
 }
@@ -120,20 +120,27 @@ func (p *peersPage) paintDays(paint painter) {
 	}
 }
 
-// invite asks which circle is meant, if there are several.
-func (p *peersPage) invite() {
+func (p *peersPage) invite() { p.inCircle(p.shell.invite) }
+
+func (p *peersPage) pair() { p.inCircle(p.shell.pair) }
+
+// inCircle asks which circle is meant, if there are several.
+func (p *peersPage) inCircle(admit func(circle string, then func())) {
 	s := p.shell
 	act(s, api.Circles, api.Nothing{}, func(circles []api.Circle) {
 		if len(circles) < 2 {
-			s.invite("", s.refresh)
+			admit("", s.refresh)
 			return
 		}
 		var sh *sheet
 		choices := column(4)
 		for _, circle := range circles {
-			choices.Add(newButton(circle.Name, func() { s.invite(circle.ID, sh.close) }))
+			choices.Add(newButton(circle.Name, func() {
+				sh.close()
+				admit(circle.ID, s.refresh)
+			}))
 		}
-		sh = s.showSheet("Invite to which circle?", choices, "Cancel")
+		sh = s.showSheet("Which circle?", choices, "Cancel")
 	})
 }
 

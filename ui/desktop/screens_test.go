@@ -42,6 +42,7 @@ func TestFirstRunFoundsOrJoinsACircle(t *testing.T) {
 	u.fillIn(invite + "\n")
 	u.press("Join")
 	u.press("Donating")
+	founder.reads("laptop is in your circle")
 	if !must(founder.settings().Read()).AllowAny || must(u.settings().Read()).AllowAny || u.settings().Unanswered() {
 		t.Error("the first runs did not record one yes and one no to members' own programs")
 	}

@@ -21,7 +21,7 @@ const (
 	colorTrack fyne.ThemeColorName = "track"
 )
 
-const sizeCode fyne.ThemeSizeName = "code"
+const sizeCode, sizePairCode fyne.ThemeSizeName = "code", "pairCode"
 
 // zingTheme is Fyne's theme in Zing's colours.
 type zingTheme struct {
@@ -97,6 +97,8 @@ func (t zingTheme) Size(name fyne.ThemeSizeName) float32 {
 		return 16
 	case theme.SizeNameCaptionText:
 		return 12
+	case sizePairCode:
+		return 44
 	case sizeCode:
 		return 13
 	}

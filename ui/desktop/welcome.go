@@ -1,6 +1,8 @@
 package desktop
 
 import (
+	"slices"
+
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/container"
@@ -9,6 +11,7 @@ import (
 	"rsc.io/qr"
 
 	"zing/agent/api"
+	"zing/gridlet/wake"
 	"zing/ui/wording"
 )
 
@@ -30,11 +33,12 @@ func (s *shell) welcome() fyne.CanvasObject {
 		}
 		finish()
 	}
-	start := primary("Start a circle", func() { s.invite("", entered) })
+	start := newButton("Start a circle", func() { s.invite("", entered) })
+	pair := primary("Pair", func() { s.pair("", entered) })
 
 	pasted, problem := newEntry(""), newProblem()
 	pasted.PlaceHolder = "Paste the invite here"
-	join := primary("Join", nil)
+	join := newButton("Join", nil)
 	join.OnTapped = func() {
 		join.Disable()
 		s.join(pasted.Text, func(err error) {
@@ -57,10 +61,11 @@ func (s *shell) welcome() fyne.CanvasObject {
 	trust.Alignment = fyne.TextAlignCenter
 	later := quiet("Use Zing on this machine alone for now", finish)
 	return container.NewVScroll(container.NewCenter(column(8,
-		strut(720, 0), container.NewCenter(logo(64)), lines(name, about),
+		strut(840, 0), container.NewCenter(logo(64)), lines(name, about),
 		section("When should this machine help the others?", withActions(s.donateChoice(s.configure), s.loginCheck()), consent),
-		container.New(layout.NewGridLayout(2),
-			choice("This is the first machine", "You get an invite for the next one.", start),
+		container.New(layout.NewGridLayout(3),
+			choice("On one network", "Pick the other machine from a list.", pair),
+			choice("Anywhere else", "You get an invite for the next machine.", start),
 			choice("I have an invite", "Any member can make one, under Peers.", withActions(pasted, join))),
 		problem.Container, trust, container.NewCenter(later),
 	)))
@@ -97,6 +102,28 @@ func (s *shell) invite(circle string, made func()) {
 		body.Add(caption(trustAdvice))
 		copyButton := s.copyButton(func() string { return invitation.Code })
 		copyButton.Text, copyButton.Importance = "Copy", widget.HighImportance
-		s.showSheet("Invite a machine", body, "Close", copyButton)
+		sh := s.showSheet("Invite a machine", body, "Close", copyButton)
+		if !invitation.Circle.Open {
+			s.awaitNewcomer(sh, invitation.Known)
+		}
+	})
+}
+
+// awaitNewcomer closes an invite's sheet once a machine that is not among these has joined.
+func (s *shell) awaitNewcomer(sh *sheet, known []string) {
+	inBackground(sh.ctx, s, func() (string, error) {
+		// A newcomer's name arrives a moment after it has joined, so it is taken from the second look.
+		for seen := false; wake.Sleep(sh.ctx, pollEvery/2); {
+			peers, _ := api.Peers.Call(sh.ctx, s.client, api.Nothing{}) // The next look may do better.
+			at := slices.IndexFunc(peers, func(peer api.Peer) bool { return !slices.Contains(known, peer.ID) })
+			if at >= 0 && seen {
+				return peers[at].Name, nil
+			}
+			seen = at >= 0
+		}
+		return "", sh.ctx.Err()
+	}, func(name string, _ error) {
+		sh.close()
+		s.greet(name)
 	})
 }

@@ -24,6 +24,7 @@ func (c *cli) commands() []commandGroup {
 		{"The agent and its circle", []*cobra.Command{
 			c.agentCommand(),
 			c.statusCommand(),
+			c.pairCommand(),
 			c.inviteCommand(),
 			c.joinCommand(),
 			c.peersCommand(),
