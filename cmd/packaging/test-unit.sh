@@ -19,12 +19,12 @@ chmod 700 /run/user/0
 source cmd/packaging/checks.sh
 
 units=$work/.config/systemd/user
-mkdir -p "$units"
+mkdir -p "$units/default.target.wants"
 sed "s|@PREFIX@|$PWD|" cmd/packaging/zing.service >"$units/zing.service"
 user=(env -i "HOME=$work" "PATH=$PWD/bin:/usr/bin:/bin" XDG_RUNTIME_DIR=/run/user/0 LANG=C.UTF-8)
 "${user[@]}" zing config idle_after 1s
 "${user[@]}" zing config max_load 100
-"${user[@]}" systemctl --user --quiet enable zing.service
+ln -s ../zing.service "$units/default.target.wants"
 
 "${user[@]}" /lib/systemd/systemd --user --log-target=console >"$work/manager.log" 2>&1 &
 agents+=($!)

@@ -60,6 +60,8 @@ func rows() []row {
 		{"many", (*session).manyTasks},
 		{"big-input", (*session).bigInput},
 		{"commands", (*session).commands},
+		{"folder-photos", photoFolder.dropped},
+		{"folder-clips", clipFolder.dropped},
 		{"view-x264", (*session).viewFilm},
 		{"view-cold", (*session).viewCold},
 		{"view-eight", (*session).viewEight},

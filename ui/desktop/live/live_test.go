@@ -78,6 +78,93 @@ func (s *session) listenForNotifications(address string) notifier {
 	return n
 }
 
+// showFiles opens a file manager beside the window, and returns where its first file is.
+func (s *session) showFiles(folder string) image.Point {
+	s.write(".config/pcmanfm/default/pcmanfm.conf", "[ui]\nwin_width=400\nwin_height=300\nside_pane_mode=hidden;places\n")
+	s.start(s.command("pcmanfm", folder))
+	defer s.xdo("sleep", 2)
+	return s.arrange("^"+folder+"$", s.window.Max.X+20).Min.Add(image.Pt(55, 115))
+}
+
+// tileOf is a blank spot of a task's tile, while no folder is watched.
+func (s *session) tileOf(agent *api.Client, title string) image.Point {
+	at := slices.IndexFunc(must(api.Tasks.Call(s.Context(), agent, nil)), func(task api.Task) bool { return task.Title == title })
+	return s.window.Min.Add(image.Pt(465+at%3*265, 165+at/3*128))
+}
+
+// runButton is where a form has it. Further right, the icons of tiles have its colour before the form is there.
+func (s *session) runButton() image.Rectangle {
+	return image.Rect(735, 400, 745, 690).Add(s.window.Min)
+}
+
+// dropOn drags a file to a tile, which must light up, and waits until its form is ready.
+func (s *session) dropOn(file, tile image.Point) {
+	s.Helper()
+	before := s.pixel(tile.X-6, tile.Y)
+	s.drag(file, tile, func() {
+		s.await("the tile to light up", func() bool {
+			s.xdo("mousemove", tile.X+1, tile.Y, "mousemove", tile.X, tile.Y)
+			return s.pixel(tile.X-6, tile.Y) != before
+		})
+		s.shoot("drag", s.window)
+	})
+	s.await("the form", func() bool { return s.shows(s.runButton(), accent, 4) })
+}
+
+func TestDroppedFolderIsDoneAndThenWatched(t *testing.T) {
+	s, ctx := newSession(t), t.Context()
+	notified := s.listenForNotifications(s.addBus())
+	s.write("Pictures/Holiday/notes.txt", "sunny")
+	s.write("Pictures/Holiday/Day 2/torn.jpg", "no picture")
+	s.run("sh", "-c", `convert -size 600x400 plasma: -resize 400% photo.jpg && for n in $(seq 10 33); do cp photo.jpg Pictures/Holiday/IMG_40$n.jpg; done`)
+	me, _ := s.agent("studio", "--slots", "1")
+	for _, name := range []string{"laptop", "attic"} {
+		donor, _ := s.agent(name, "--donate", "always", "--slots", "1")
+		must(api.Join.Call(ctx, donor, must(api.Invite.Call(ctx, me, api.InviteRequest{})).Code))
+	}
+	s.run("env", "ZING_HOME="+s.home("attic").Data, program("zing"), "pause")
+	s.start(s.command("chrt", "--idle", "0", program("zing-desktop")))
+	s.window = s.arrange(windowTitle, 10)
+	s.awaitPage(0)
+	folder, tile := s.showFiles("Pictures"), s.tileOf(me, "Resize photos")
+	s.dropOn(folder, tile)
+	s.shoot("batch-form", s.window)
+	s.arrange(windowTitle, 10)
+	s.xdo("key", "Return")
+	s.awaitPage(1)
+	s.await("a notification", func() bool { return len(notified) > 0 })
+	if text := <-notified; !strings.HasPrefix(text, "Holiday: Resize: 24 of 25 files done (") || !strings.Contains(text, "1 failed") {
+		t.Errorf("the notification says %q", text)
+	}
+	s.xdo("mousemove", screenWidth-10, 400)
+	s.shoot("batch", s.window)
+
+	for _, page := range []int{2, 3, 4, 5, 0} {
+		s.xdo("key", "ctrl+"+strconv.Itoa(page+1))
+		s.awaitPage(page)
+		s.shoot("page"+strconv.Itoa(page+1), s.window)
+	}
+	if now := s.arrange(windowTitle, 10); now.Size() != s.window.Size() {
+		t.Errorf("the window has grown from %v to %v", s.window.Size(), now.Size())
+	}
+
+	// Escape closes a form while a control has the focus. The button before Run watches the folder.
+	s.dropOn(folder, tile)
+	s.arrange(windowTitle, 10)
+	s.xdo("key", "--delay", 200, "Tab", "Escape")
+	s.awaitPage(0)
+	s.dropOn(folder, tile)
+	s.arrange(windowTitle, 10)
+	s.xdo("key", "--delay", 200, "shift+Tab", "shift+Tab", "space")
+	s.await("the watched folder", func() bool { return len(must(api.WatchedFolders.Call(ctx, me, api.Nothing{}))) == 1 })
+	s.run("cp", "photo.jpg", "Pictures/Holiday/new.jpg")
+	s.await("a second notification", func() bool { return len(notified) > 0 })
+	if size := s.run("identify", "-format", "%wx%h", "Pictures/Holiday-resize/new-2048.jpg"); size != "2048x1365" {
+		t.Errorf("the new photo's copy is %s", size)
+	}
+	s.shoot("watched", s.window)
+}
+
 func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 	s, ctx := newSession(t), t.Context()
 	notified := s.listenForNotifications(s.addBus())
@@ -102,16 +189,9 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 	s.awaitIcon(iconIdle)
 	s.shoot("apps", s.window)
 
-	s.write(".config/pcmanfm/default/pcmanfm.conf", "[ui]\nwin_width=400\nwin_height=300\nside_pane_mode=hidden;places\n")
-	s.start(s.command("pcmanfm", "Videos"))
-	files := s.arrange("^Videos$", s.window.Max.X+20)
-	at := slices.IndexFunc(must(api.Tasks.Call(ctx, me, nil)), func(task api.Task) bool { return task.Title == "Shrink videos" })
-	tile := s.window.Min.Add(image.Pt(340+at%3*270, 150+at/3*128))
-	// Only its left end: further right, the icons of tiles have its colour before the form is there.
-	runButton := image.Rect(725, 400, 745, 690).Add(s.window.Min)
-	s.xdo("sleep", 2)
-	s.drag(files.Min.Add(image.Pt(55, 115)), tile)
-	s.await("the form", func() bool { return s.shows(runButton, accent, 4) })
+	files := s.showFiles("Videos")
+	tile := s.tileOf(me, "Shrink videos")
+	s.dropOn(files, tile)
 	if *shots != "" {
 		time.Sleep(8 * time.Second) // For the estimate.
 	}
@@ -145,10 +225,10 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 	s.shoot("donating", s.window)
 
 	s.hide()
-	s.chooseInTray(2)
+	s.chooseInTray(3) // The first snooze.
 	s.awaitIcon(iconPaused)
 	if !must(api.Status.Call(ctx, me, api.Nothing{})).Donating.Held {
-		t.Error("the tray didn't pause the agent")
+		t.Error("the tray didn't snooze the agent")
 	}
 	s.chooseInTray(1)
 	s.arrange(windowTitle, 10)

@@ -263,12 +263,13 @@ func (s *session) xdo(words ...any) {
 }
 
 // drag moves in steps, as a hand does, so that both programs keep up.
-func (s *session) drag(from, to image.Point) {
+func (s *session) drag(from, to image.Point, beforeDrop func()) {
 	const steps = 12
 	s.xdo("mousemove", from.X, from.Y, "sleep", 0.3, "mousedown", 1, "sleep", 0.3)
 	for step := range steps + 1 {
 		at := from.Add(to.Sub(from).Mul(step * step).Div(steps * steps))
 		s.xdo("mousemove", at.X, at.Y, "sleep", 0.1)
 	}
+	beforeDrop()
 	s.xdo("sleep", 0.5, "mousemove_relative", 1, 1, "sleep", 0.5, "mouseup", 1)
 }
