@@ -188,6 +188,7 @@ func (s *shell) dropped(at fyne.Position, items []fyne.URI) {
 	if s.sheet != nil && s.sheet.onDrop != nil {
 		s.sheet.onDrop(paths)
 	} else if tile := s.tasks.tileAt(at); tile != nil {
+		tile.light(false) // No word comes of the pointer leaving it under the form.
 		s.tasks.dropOn(tile.task.Title, paths)
 	} else {
 		s.tasks.suggest(paths)

@@ -12,6 +12,7 @@ app:
     accepts: [mkv, mp4, m4v, mov, avi, ts, mpg]
     presets:
       - name: Encode
+        task: Convert videos
         about: An MP4 file. The original stays.
         parameters:
           kind: {label: Preset, choices: {Full HD: Fast 1080p30, Small: Fast 720p30, Best: HQ 1080p30 Surround}}

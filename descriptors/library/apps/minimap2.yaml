@@ -11,6 +11,7 @@ app:
     accepts: [fastq, fq, fasta, fa]
     presets:
       - name: Map long reads
+        task: Search sequences
         about: Alignments in SAM format.
         parameters:
           reference: {label: Reference, file: true}
