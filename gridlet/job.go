@@ -62,6 +62,12 @@ type Starter interface {
 	Start(ctx context.Context) error
 }
 
+// Feeder is a Job that finds its units as it runs. Its Outline is Open, and counts those that it expects.
+type Feeder interface {
+	// Feed reports each new count, from none on, until ctx ends or none is left.
+	Feed(ctx context.Context, grown func(units int, open bool)) error
+}
+
 // Salvager is a Job that can use the finished start of an attempt that was lost or stopped.
 type Salvager interface {
 	// Salvage returns how many of a span's first units a partial result holds in full, if any, and a result

@@ -178,6 +178,9 @@ func (c *command) configure(ctx context.Context, job gridlet.Job) (config execut
 	if c.streams() {
 		config.Feed = c.feedPipe
 	}
+	if feeder, ok := job.(gridlet.Feeder); ok {
+		config.Outline.Units, config.Feed = 0, feeder.Feed
+	}
 	config.Fingerprint, err = c.fingerprint()
 	return config, err
 }

@@ -15,7 +15,7 @@ import (
 type Driver interface {
 	// Normalize respells the files of a user's command as plain paths.
 	Normalize(line cmdline.Line)
-	// Vet refuses values that may not run on a donor, where no pattern of the descriptor can tell. Donors call it too.
+	// Vet refuses values that may not run on a donor, where no pattern of the descriptor can tell.
 	Vet(split *descriptors.Split, line cmdline.Line) error
 	// PieceOptions are those that only the driver's own commands use. Donors allow them besides the descriptor's.
 	PieceOptions() descriptors.Named[descriptors.Option]
@@ -38,12 +38,17 @@ type Request struct {
 	// Rename gives the neutral name under which commands find a file of Line.
 	Rename cmdline.Rename
 	// Env gives the variables of a piece that has so many threads.
-	Env func(threads int) ([]string, error)
-	// Stage prepares an output, given as typed.
-	Stage func(typed string) (Output, error)
+	Env   func(threads int) ([]string, error)
+	Stage Stage
+	// Share means that no job is too small, and Pieces is the least that the user asks for.
+	Share  bool
+	Pieces int
 	// Outline is to be completed with the job's shape and files.
 	Outline gridlet.Outline
 }
+
+// Stage prepares an output, given as typed. Mkdir means that the app would make its folder.
+type Stage func(typed string, mkdir bool) (Output, error)
 
 // Output is the way to one of the user's files.
 type Output struct {

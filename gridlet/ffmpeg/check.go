@@ -41,6 +41,8 @@ type encoded struct {
 	flat     map[int64]bool
 	versions map[string]string
 	said     []message
+	// level is the quality that a steering gave it.
+	level float64
 }
 
 // What showinfo prints of a frame, each part in one go. Other threads may print between them.
@@ -53,18 +55,45 @@ const (
 	shownDisplay expression.Regex = `max_luminance=[\d.]+`
 )
 
+func newEncoded(frames gridlet.Span, result gridlet.Result) *encoded {
+	piece := &encoded{frames: frames, dir: result.Dir, pictures: map[int64]string{}, flat: map[int64]bool{}, versions: map[string]string{}}
+	if at := slices.IndexFunc(result.Files, func(f gridlet.File) bool { return f.Name == segmentName }); at >= 0 {
+		piece.size = result.Files[at].Size
+	}
+	return piece
+}
+
+// readEncoder notes what a line of the log says of the encoder.
+func (e *encoded) readEncoder(line string) (err error) {
+	for _, pattern := range encoderVersions {
+		if m := groups(pattern, line); m != nil {
+			e.versions[m[1]] = m[2]
+		}
+	}
+	if m := groups(levelTag+`(\d\d?\.\d\d)`, line); m != nil {
+		e.level, err = strconv.ParseFloat(m[1], 64)
+	}
+	return err
+}
+
+// sizes has the bytes of each frame, in the order of decoding.
+func (e *encoded) sizes(grid *av.Grid) (sizes []int64, err error) {
+	err = e.withSegment(grid, func(segment *container.Segment) error {
+		sizes = segment.Sizes()
+		return nil
+	})
+	return sizes, err
+}
+
 func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*encoded, error) {
 	stderr, err := result.Stderr.Open()
 	if err != nil {
 		return nil, err
 	}
 	defer stderr.Close()
-	planned := t.grid.Piece(frames.From, frames.To)
-	piece := &encoded{frames: frames, dir: result.Dir, head: planned.Head, tail: planned.Tail, pictures: map[int64]string{}, flat: map[int64]bool{}, versions: map[string]string{}}
+	planned, piece := t.grid.Piece(frames.From, frames.To), newEncoded(frames, result)
+	piece.head, piece.tail = planned.Head, planned.Tail
 	said, fonts, shown := pieceMessages{midStream: planned.Cut.From > 0}, choices{}, int64(av.NoPTS)
-	if at := slices.IndexFunc(result.Files, func(f gridlet.File) bool { return f.Name == segmentName }); at >= 0 {
-		piece.size = result.Files[at].Size
-	}
 	details := []expression.Regex{shownChecksum}
 	if t.filters.has("tonemap") {
 		details = append(details, shownLight, shownDisplay)
@@ -84,15 +113,12 @@ func (t *transcode) readResult(frames gridlet.Span, result gridlet.Result) (*enc
 				piece.pictures[shown] += " " + m[0]
 			}
 		}
-		for _, pattern := range encoderVersions {
-			if m := groups(pattern, line); m != nil {
-				piece.versions[m[1]] = m[2]
+		if said.read(line); t.fonts != nil {
+			if err := t.fonts.hold(fonts, line); err != nil {
+				return err
 			}
 		}
-		if said.read(line); t.fonts == nil {
-			return nil
-		}
-		return t.fonts.hold(fonts, line)
+		return piece.readEncoder(line)
 	})
 	for _, m := range said.list {
 		piece.said = append(piece.said, m.ofStream(t.trial.video))
@@ -144,25 +170,36 @@ type checker struct {
 
 func (c *checker) check(piece *encoded, grid *av.Grid) error {
 	return piece.withSegment(grid, func(segment *container.Segment) error {
-		if !piece.decoded(piece.head.Planned) || !piece.decoded(piece.head.Sample) || !piece.vouchesFor(piece.tail) {
-			return errors.New("it didn't decode a frame that it shares with its neighbour")
+		if err := piece.checkSeams(); err != nil {
+			return err
 		}
-		c.mutex.Lock()
-		defer c.mutex.Unlock()
-		if c.codec == nil {
-			c.codec, c.versions = segment.Codec, map[string]string{}
-		}
-		for encoder, version := range piece.versions {
-			if earlier, ok := c.versions[encoder]; ok && earlier != version {
-				return fmt.Errorf("for %.80q it used %.80q, where other pieces used %.80q", encoder, version, earlier)
-			}
-		}
-		if !bytes.Equal(c.codec, segment.Codec) {
-			return container.ErrMixed
-		}
-		maps.Copy(c.versions, piece.versions)
-		return nil
+		return c.agree(piece, segment.Codec)
 	})
+}
+
+func (e *encoded) checkSeams() error {
+	if !e.decoded(e.head.Planned) || !e.decoded(e.head.Sample) || !e.vouchesFor(e.tail) {
+		return errors.New("it didn't decode a frame that it shares with its neighbour")
+	}
+	return nil
+}
+
+func (c *checker) agree(piece *encoded, codec []byte) error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.versions == nil {
+		c.codec, c.versions = codec, map[string]string{}
+	}
+	for encoder, version := range piece.versions {
+		if earlier, ok := c.versions[encoder]; ok && earlier != version {
+			return fmt.Errorf("for %.80q it used %.80q, where other pieces used %.80q", encoder, version, earlier)
+		}
+	}
+	if !bytes.Equal(c.codec, codec) {
+		return container.ErrMixed
+	}
+	maps.Copy(c.versions, piece.versions)
+	return nil
 }
 
 // lookAlike compares the segments in two folders by their least alike frame.

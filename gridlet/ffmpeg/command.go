@@ -15,33 +15,36 @@ import (
 // The groups of options that the driver treats in their own way, by their keys in the descriptor.
 // An option of any other group goes to the join alone.
 const (
-	keyInput     = "input"
-	keyTarget    = "target"
-	keyExcerpt   = "excerpt"
-	keyMapping   = "mapping"
-	keyCodec     = "codec"
-	keyFilters   = "filters"
-	keyFrameRate = "frameRate"
-	keySync      = "pacing"
-	keyPicture   = "picture"
-	keyTuning    = "tuning"
-	keyQuality   = "quality"
-	keyBitrate   = "bitrate"
-	keyThreads   = "threading"
-	keyLabels    = "labels"
-	keyMuxFlags  = "muxFlags"
-	keyPasses    = "passes"
-	keyProgress  = "progressTo"
-	keyKeyframes = "keyframes"
-	keyFrames    = "frameCount"
-	keyPassLog   = "passLog"
+	keyInput          = "input"
+	keyTarget         = "target"
+	keyExcerpt        = "excerpt"
+	keyMapping        = "mapping"
+	keyCodec          = "codec"
+	keyFilters        = "filters"
+	keyFrameRate      = "frameRate"
+	keySync           = "pacing"
+	keyPicture        = "picture"
+	keyTuning         = "tuning"
+	keyQuality        = "quality"
+	keyBitrate        = "bitrate"
+	keyThreads        = "threading"
+	keyLabels         = "labels"
+	keyMuxFlags       = "muxFlags"
+	keyPasses         = "passes"
+	keyProgress       = "progressTo"
+	keyKeyframes      = "keyframes"
+	keyFrames         = "frameCount"
+	keyPassLog        = "passLog"
+	keyBitstream      = "soundFilters"
+	keyShortest       = "shortest"
+	keyEarlierTargets = "earlierTargets"
 )
 
 // command is a command line, sorted by the file that each option belongs to.
 type command struct {
-	inputs  []file
-	output  file
-	written fileSet
+	inputs, outputs []file
+	// output is the first of those. Its options begin with the complex graphs.
+	output *file
 	// global has the options that only the user's own run needs.
 	global options
 }
@@ -55,6 +58,11 @@ type file struct {
 	start, length optionalTime
 	// images are the paths of an input that is a sequence of them.
 	images []string
+	// parts are the files that an input reads. Among them may be list, a copy of the user's with neutral names.
+	parts []gridlet.Shared
+	list  string
+	// written is what an output writes.
+	written fileSet
 }
 
 // optionalTime is nil where the command sets no limit.
@@ -79,39 +87,54 @@ func readCommand(request driver.Request) (*command, error) {
 			c.global = append(c.global, o)
 		case o.isComplexGraph():
 			graphs = append(graphs, o)
+		case o.key == keyInput && c.outputs != nil:
+			return nil, errors.New("an input follows an output")
 		case o.key == keyInput:
 			next.Shared = gridlet.Shared{Name: request.Rename(arg), Path: tools{request.Site}.absolute(o.value)}
 			next.typed, next.options = o.value, append(next.options.without(keyed(keyFilters, keyThreads)), o)
 			c.inputs, next = append(c.inputs, next), file{}
-		case o.key == keyTarget:
+		case keyed(keyTarget, keyEarlierTargets)(o):
 			next.Name, next.typed = request.Rename(arg), o.value
-			c.output, next = next, file{}
+			c.outputs, next = append(c.outputs, next), file{}
 		default:
 			next.options = append(next.options, o)
 		}
 	}
-	if len(c.inputs) == 0 || c.output.typed == "" {
-		return nil, errors.New("a video splits only from files into one file")
+	if len(c.inputs) == 0 || len(c.outputs) == 0 || len(next.options) > 0 {
+		return nil, errors.New("the output is not the last argument")
 	}
+	c.output = &c.outputs[0]
 	c.output.options = append(graphs, c.output.options...)
-	err := c.output.readExcerpt()
-	for i := range c.inputs {
-		err = errors.Join(err, c.inputs[i].readExcerpt())
+	var err error
+	for _, files := range [][]file{c.inputs, c.outputs} {
+		for i := range files {
+			err = errors.Join(err, files[i].readExcerpt())
+		}
 	}
 	return c, err
 }
 
 // findFiles resolves the names that stand for several files.
-func (c *command) findFiles() (err error) {
-	if c.written, err = c.output.nameOutput(); err != nil {
-		return err
-	}
-	for _, other := range c.inputs[1:] {
-		if !isRegular(other.Path) {
-			return fmt.Errorf("%q is not a plain file; only the first input may be a pattern", other.typed)
+func (c *command) findFiles(t tools) error {
+	for n := range c.outputs {
+		if err := c.outputs[n].nameOutput(n); err != nil {
+			return err
 		}
 	}
-	return c.inputs[0].readSequence()
+	for n := range c.inputs {
+		if err := c.inputs[n].findFiles(n, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// options are those of all its files.
+func (c *command) options() (all options) {
+	for _, f := range slices.Concat(c.inputs, c.outputs) {
+		all = append(all, f.options...)
+	}
+	return all
 }
 
 func (f *file) readExcerpt() (err error) {
@@ -143,18 +166,6 @@ func parseTime(text string) (optionalTime, error) {
 	return new(length.Truncate(time.Microsecond)), err
 }
 
-func (c *command) inputFiles() (files []gridlet.Shared) {
-	for _, input := range c.inputs {
-		if input.images == nil {
-			files = append(files, input.Shared)
-		}
-		for n, path := range input.images[:min(len(input.images), trialImages)] {
-			files = append(files, gridlet.Shared{Name: fmt.Sprintf(input.Name, n), Path: path})
-		}
-	}
-	return files
-}
-
 func (c *command) inputWords() (words []string) {
 	for _, input := range c.inputs {
 		words = append(words, input.options.words()...)
@@ -166,18 +177,13 @@ func (c *command) seeks() bool { return c.inputs[0].start != nil }
 
 // video is the options that the output's first video stream gets.
 func (c *command) video() options {
-	return c.output.options.only(func(o option) bool {
-		return o.isVideoOnly() || o.specifier == "" && keyed(keyQuality, "coding", "flags")(o)
-	})
+	return c.output.options.only(func(o option) bool { return o.isVideoOnly() || o.specifier == "" && o.isForAnyEncoder() })
 }
 
 // graph is the option that gives the video's filters, or nil.
 func (c *command) graph() *option { return c.video().last(keyed(keyFilters)) }
 
 func (c *command) isComplex() bool { return c.graph() != nil && c.graph().isComplexGraph() }
-
-// pass is the value of -pass, or empty.
-func (c *command) pass() string { return c.output.options.last(keyed(keyPasses)).text() }
 
 // option is one option, with its value.
 type option struct {
@@ -199,6 +205,27 @@ func (o option) isVideoOnly() bool {
 		return keyed(keyPicture, keyTuning, keyFrameRate, keySync, keyBitrate, keyPasses, keyKeyframes, keyFrames)(o) || named("-vf", "-filter", "-profile")(o) || o.isComplexGraph()
 	}
 	return false
+}
+
+// isUnmodelled tells an option whose effect on frames and times only ffmpeg itself can tell.
+func (o option) isUnmodelled() bool {
+	return keyed("unmodelled", "unmodelledFlag", "unmodelledSwitch", "readingFlags")(o)
+}
+
+func (o option) isForAnyEncoder() bool { return keyed(keyQuality, "coding", "flags")(o) }
+
+// selects reports whether its specifier picks a stream that is at this place in its output, and the nth of its kind.
+func (o option) selects(kind string, place, nth int) bool {
+	letter := ":" + strings.ToLower(kind[:1])
+	return slices.Contains([]string{letter, fmt.Sprint(":", place), fmt.Sprint(letter, ":", nth)}, strings.ToLower(o.specifier))
+}
+
+// forPiece spells it for an output that has only the video.
+func (o option) forPiece() []string {
+	if o.specifier == "" {
+		return o.words
+	}
+	return append([]string{o.name + ":v"}, o.words[1:]...)
 }
 
 // text is the value, or empty for an option that wasn't given.

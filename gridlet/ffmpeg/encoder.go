@@ -2,11 +2,9 @@ package ffmpeg
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -41,10 +39,11 @@ var x264Presets = map[string]struct {
 
 // encoder is the video's encoder, with the user's options for it.
 type encoder struct {
-	name       string
-	family     family
-	options    options
-	secondPass bool
+	name    string
+	family  family
+	options options
+	// pass is 1 or 2, or 0 if there is only one.
+	pass int
 }
 
 // guessEncoder goes by the command alone. Its family is empty if that doesn't tell.
@@ -62,31 +61,47 @@ func guessEncoder(c *command) encoder {
 	return e
 }
 
-// checkRateControl refuses what shares bits out over the whole file.
-func checkRateControl(c *command) error {
-	limits := c.video().only(func(o option) bool { return o.key == keyBitrate && o.value != "0" })
-	switch bitrate := limits.last(named("-b", "-vb", "-minrate")); {
-	case c.pass() != "" && guessEncoder(c).family != familyX264:
-		return errors.New("only a second pass of libx264 splits")
-	case c.pass() == "" && bitrate != nil:
-		return fmt.Errorf("%s can't be split in one pass; -crf splits, with -maxrate too, and so does the second of two passes of libx264", bitrate.words[0])
-	}
-	return nil
-}
-
-func chooseEncoder(c *command, t *trial, tables *tables) (encoder, error) {
-	name := t.mappings[t.place].encoder
-	e := encoder{name: name, family: tables.families[name], options: c.video(), secondPass: c.pass() != ""}
-	switch {
-	case e.family == "":
+// newEncoder takes the name that a trial shows.
+func newEncoder(name string, given options, tables *tables) (encoder, error) {
+	e := encoder{name: name, family: tables.families[name], options: given, pass: atoi(given.last(keyed(keyPasses)).text())}
+	if e.family == "" {
 		return e, fmt.Errorf("the encoder %s is not known to be safe in pieces", name)
-	case e.secondPass && (name != "libx264" || t.place != 0):
-		return e, errors.New("only a second pass of libx264 splits, with the video as the first stream")
-	case e.family == familyMPEG && e.options.last(keyed(keyQuality)) == nil:
-		return e, fmt.Errorf("without -q:v, %s shares bits out over the whole file", name)
 	}
 	return e, nil
 }
+
+// bitrate is what the encoder aims at, or 0 if it keeps a constant quality. It also names the option, for messages.
+func (e encoder) bitrate() (bits float64, typed string) {
+	if given := e.options.last(named("-b", "-vb")); given != nil {
+		bits, _ = parseBits(given.value) // The descriptor lets only numbers through.
+		typed = strings.Join(given.words, " ")
+	} else if e.family == familyMPEG {
+		bits, typed = 200_000, "the default bitrate"
+	}
+	quality := e.options.last(func(o option) bool {
+		switch e.family {
+		case familyMPEG:
+			return o.key == keyQuality
+		case familyVP9, familyAOM:
+			return false
+		}
+		return named("-crf", "-qp")(o) || o.key == keyTuning && matches(`(^|:)(crf|qp)=`, o.value)
+	})
+	if quality != nil || e.family == familyIntra || e.isLossless() || e.pass == 1 {
+		return 0, ""
+	}
+	return bits, typed
+}
+
+// gop is the most frames from one keyframe to the next, or a long while.
+func (e encoder) gop() int {
+	if interval := groups(`.*(?: -g\S* |[ :]keyint=)(\d+)[ :]`, e.said()); interval != nil {
+		return max(atoi(interval[1]), 1)
+	}
+	return cmp.Or(map[family]int{familyVP9: 128, familySVTAV1: 161, familyMPEG: 12, familyIntra: 1}[e.family], 250)
+}
+
+func (e encoder) said() string { return " " + strings.Join(e.options.words(), " ") + " " }
 
 func (e encoder) preset() *option { return e.options.last(named("-preset", "-cpu-used", "-speed")) }
 
@@ -95,6 +110,10 @@ func (e encoder) pixelSeconds() float64 {
 	named, haste := cmp.Or(x264Presets[e.preset().text()].time, 1), 1.0
 	if e.options.last(func(o option) bool { return o.value == "realtime" }) != nil {
 		haste = 0.2
+	}
+	if e.pass == 1 {
+		// A first pass leaves out most of the analysis.
+		return 12e-9
 	}
 	// speedUp is the effect of a numbered preset, each step of which takes this share of the time.
 	speedUp := func(share float64, usual, most int) float64 {
@@ -144,7 +163,7 @@ func (e encoder) pieceLimits(frames int, keyWeight float64) (least, most int) {
 	switch {
 	case e.family == familyIntra || e.name == "mjpeg":
 		return leastIntraFrames, 0
-	case e.secondPass:
+	case e.pass > 0 && e.family == familyX264:
 		return 250, max(1, frames/750)
 	case e.isLossless():
 		average = 30
@@ -154,21 +173,24 @@ func (e encoder) pieceLimits(frames int, keyWeight float64) (least, most int) {
 
 // fixedGOP is the interval of keyframes that must stay where they are, as streaming wants them, or else 1.
 func (e encoder) fixedGOP() int {
-	said := " " + strings.Join(e.options.words(), " ") + " "
-	interval := groups(`.*(?: -g\S* |[ :]keyint=)(\d+)[ :]`, said)
-	if interval == nil || !matches(` -sc_threshold\S* 0 |[ :](scenecut=0|no-scenecut(=1)?)[ :]`, said) {
+	if said := e.said(); !matches(` -g\S* |[ :]keyint=`, said) || !matches(` -sc_threshold\S* 0 |[ :](scenecut=0|no-scenecut(=1)?)[ :]`, said) {
 		return 1
 	}
-	return max(atoi(interval[1]), 1)
+	return e.gop()
 }
 
 // args are those for a piece of so many frames. Every piece must get the same codec headers, on any number of threads.
 func (e encoder) args(frames, threads int) []string {
 	count, params := strconv.Itoa(threads), "-"+string(e.family)+"-params"
 	own := map[family]string{familyX264: "stitchable=1", familyX265: "info=0:pools=" + count, familySVTAV1: "lp=" + count}[e.family]
-	args := slices.Concat([]string{"-c:v", e.name}, e.options.without(func(o option) bool {
-		return keyed(keyFilters, keyFrameRate, keySync, keyThreads, keyKeyframes, keyFrames)(o) || e.secondPass && o.key == keyBitrate || own != "" && o.name == params
-	}).words())
+	bitrate, _ := e.bitrate()
+	args := []string{"-c:v", e.name}
+	for _, o := range e.options.without(keyed(keyFilters, keyFrameRate, keySync, keyThreads, keyKeyframes, keyFrames, "unmodelled")) {
+		// A piece is told its own share of a bitrate, or a quality.
+		if (own == "" || o.name != params) && (bitrate == 0 || o.key != keyBitrate || o.name == "-bufsize") {
+			args = append(args, o.forPiece()...)
+		}
+	}
 	if own != "" {
 		given := strings.TrimSuffix(e.options.last(named(params)).text(), ":")
 		args = append(args, params, strings.TrimPrefix(given+":"+own, ":"))

@@ -125,13 +125,7 @@ func readFilters(ctx context.Context, c *command, tables *tables, t tools) (_ *f
 			unsafe = append(unsafe, fmt.Sprintf("%.80q", typed))
 		}
 	}
-	switch len(unsafe) {
-	case 0:
-		return f, nil
-	case 1:
-		return nil, fmt.Errorf("the filter %s is not known to be safe in pieces", unsafe[0])
-	}
-	return nil, fmt.Errorf("the filters %.400s are not known to be safe in pieces", strings.Join(unsafe, ", "))
+	return f, unsafeFilters(unsafe, " in pieces")
 }
 
 func unlabelled(f *filtergraph.Filter) filtergraph.Filter {
@@ -219,7 +213,7 @@ func (f *filters) addSpeedChange(filter *filtergraph.Filter, text string) (safe 
 
 func (f *filters) addFile(typed string, t tools) (name string, err error) {
 	// ffmpeg would take what precedes a colon for a protocol.
-	if matches(`^[[:alnum:]+.-]{2,}:`, typed) || !isRegular(t.absolute(typed)) {
+	if matches(protocol, typed) || !isRegular(t.absolute(typed)) {
 		return "", fmt.Errorf("%s is not a file that can be read", typed)
 	}
 	name = fmt.Sprintf("side%d%s", len(f.files), plainExtension(typed))

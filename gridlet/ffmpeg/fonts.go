@@ -71,15 +71,10 @@ func findFonts(ctx context.Context, t *transcode, clip *av.Clip) (*fonts, error)
 	if t.filters.has("subtitles", "ass") {
 		length = clip.TimeBase.Seconds(clip.At(clip.Len())) - start
 	}
-	run := gridlet.Run{Read: withLinked(fontPaths(t.tools)), Argv: []string{
+	run := t.tools.withFonts(gridlet.Run{Argv: []string{
 		"ffmpeg", "-nostdin", "-nostats", "-v", "repeat+verbose", "-f", "lavfi", "-i", fmt.Sprintf("color=s=32x32:r=%s:d=%f", t.trial.timeBase.Inverse(), length),
 		"-vf", fmt.Sprintf("settb=AVTB,setpts=PTS+(%f)/TB,%s,select=not(n)", start, text), "-f", "null", "-",
-	}}
-	for _, pair := range t.tools.Env {
-		if matches(`^(HOME|XDG_CONFIG_HOME|XDG_DATA_HOME|XDG_DATA_DIRS|FONTCONFIG_FILE|FONTCONFIG_PATH|FC_LANG|LANG|LC_ALL|LC_CTYPE)=`, pair) {
-			run.Env = append(run.Env, pair)
-		}
-	}
+	}})
 	f := &fonts{choices: choices{}}
 	err := t.tools.inFolder(func(dir string) error {
 		run.Dir = dir
@@ -89,6 +84,17 @@ func findFonts(ctx context.Context, t *transcode, clip *av.Clip) (*fonts, error)
 		return nil, fmt.Errorf("the fonts can't be sent to others: %w", err)
 	}
 	return f, f.check()
+}
+
+// withFonts lets a command on this machine find fonts as the user's own would.
+func (t tools) withFonts(run gridlet.Run) gridlet.Run {
+	run.Read = append(run.Read, withLinked(fontPaths(t))...)
+	for _, pair := range t.Env {
+		if matches(`^(HOME|XDG_CONFIG_HOME|XDG_DATA_HOME|XDG_DATA_DIRS|FONTCONFIG_FILE|FONTCONFIG_PATH|FC_LANG|LANG|LC_ALL|LC_CTYPE)=`, pair) {
+			run.Env = append(run.Env, pair)
+		}
+	}
+	return run
 }
 
 func (f *fonts) read(line string) (err error) {

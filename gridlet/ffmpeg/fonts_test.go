@@ -42,14 +42,12 @@ func TestAPieceInAnotherFontIsRefused(t *testing.T) {
 	if err := job.Check(t.Context(), span, result); err == nil || !strings.Contains(err.Error(), "where the plain command would use") {
 		t.Errorf("the first piece to be checked gave %v", err)
 	}
-	for filter, want := range map[string]string{
-		"drawtext=text=%{n}":                         "not known to be safe",
-		"drawtext=text=a:x=x+1":                      "not known to be safe",
-		"drawtext=text=%{localtime}":                 "not known to be safe",
-		"drawtext=text=a,drawtext=text=b:font=Arial": "several fonts",
-	} {
-		if whole := decided(t, dir, "ffmpeg -i in.mp4 -vf "+filter+" out.mp4"); whole.Action == plan.Split || !strings.Contains(whole.Why, want) || whole.Job != nil {
-			t.Errorf("%s gave %v, not %q", filter, whole, want)
+	for _, filter := range []string{"drawtext=text=%{n}", "drawtext=text=a:x=x+1", "drawtext=text=a,drawtext=text=b:font=Arial"} {
+		if job, err := planned(t, dir, "ffmpeg -i in.mp4 -vf "+filter+" out.mp4"); err != nil || !isServed(job) {
+			t.Errorf("%s gave %T, %v", filter, job, err)
 		}
+	}
+	if whole := decided(t, dir, "ffmpeg -i in.mp4 -vf drawtext=text=%{localtime} out.mp4"); whole.Action == plan.Split || whole.Job != nil {
+		t.Errorf("the time of day gave %v", whole)
 	}
 }

@@ -51,6 +51,19 @@ var (
 	}
 )
 
+// muxers are those that write a copied stream as they write an encoded one.
+var muxers = map[string]struct {
+	// format is nil for one whose files aren't probed.
+	format *format
+	// variable means that it gets a variable frame rate by default, and cuttable that this is so for a source that is cut too.
+	variable, cuttable bool
+}{
+	"mp4": {formatMOV, false, true}, "mov": {formatMOV, false, true}, "ipod": {formatMOV, false, true}, "3gp": {formatMOV, false, true},
+	"matroska": {formatMatroska, true, true}, "webm": {formatMatroska, true, true}, "avi": {formatAVI, true, true},
+	"mpegts": {formatTS, true, true}, "flv": {formatFLV, true, true}, "hls": {nil, false, true}, "image2": {nil, false, true},
+	"dash": {}, "segment": {}, "mxf": {}, "mpeg": {}, "vob": {}, "svcd": {}, "dvd": {},
+}
+
 // formatOf goes by a file's content, since a video's name says little.
 func formatOf(path string) (*format, error) {
 	const signatureSize = 512
@@ -73,12 +86,12 @@ func formatOf(path string) (*format, error) {
 
 func outputFormat(t *trial, c *command) (*format, error) {
 	switch {
-	case t.muxer == "hls" && c.written.first == filepath.Base(c.output.typed):
+	case t.muxer == "hls" && c.output.written.playlist:
 		return formatHLS, nil
 	case t.muxer == "image2" && isPattern(c.output.typed):
 		return formatImages, nil
 	}
-	f, err := formatOf(filepath.Join(t.dir, c.written.first))
+	f, err := formatOf(filepath.Join(t.dir, c.output.written.first))
 	if err != nil {
 		return nil, fmt.Errorf("the output %w", err)
 	}

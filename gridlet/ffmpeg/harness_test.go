@@ -2,6 +2,7 @@ package ffmpeg_test
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"math/big"
 	"os"
@@ -25,6 +26,15 @@ import (
 func TestMain(m *testing.M) {
 	sandbox.Init()
 	os.Exit(m.Run())
+}
+
+var sweeps = flag.Bool("sweep", false, "also compare the rarer kinds of command, which takes minutes")
+
+// sweep marks a test that is too long for every run.
+func sweep(t *testing.T) {
+	if !*sweeps {
+		t.Skip("ask for it with -sweep")
+	}
 }
 
 func must(t testing.TB, err error) {
@@ -65,7 +75,7 @@ func decided(t testing.TB, dir, command string) plan.Decision {
 	t.Helper()
 	argv, err := shellquote.Split(command)
 	must(t, err)
-	decision, err := plan.Decide(t.Context(), descriptors.NewLibrary(""), plan.Request{Argv: argv, Share: true}, gridlet.Site{
+	decision, err := plan.Decide(t.Context(), descriptors.NewLibrary(""), plan.Request{Argv: argv, Share: true, Pieces: 3}, gridlet.Site{
 		JobID: "test", Dir: dir, Env: environment(dir), Umask: 0o022, Scratch: t.TempDir(),
 		Stdout: t.Output(), Stderr: appendTo(filepath.Join(dir, ".stderr")), Runner: runner(),
 	})
@@ -144,7 +154,9 @@ type example struct {
 	command, extension string
 	// lossy means that pictures need only be alike.
 	lossy bool
-	cuts  []float64
+	// served means that its frames are made on the submitter.
+	served bool
+	cuts   []float64
 	// whole, if set, matches the reasons for which it may run whole instead.
 	whole string
 }
@@ -159,6 +171,9 @@ func (c example) run(t *testing.T) {
 		c.cuts = []float64{0.27, 0.62}
 	}
 	job, err := planned(t, dir, c.command+" "+ours)
+	if err == nil && c.served != isServed(job) && c.whole == "" {
+		t.Errorf("it is served: %v", !c.served)
+	}
 	if err == nil {
 		err = runInPieces(t, job, c.cuts)
 	}
@@ -173,18 +188,22 @@ func (c example) run(t *testing.T) {
 	if want, got := disorder(t, dir, plain), disorder(t, dir, ours); got > want+1.5 {
 		t.Errorf("packets are stored up to %.1f s out of order, and by the plain command %.1f s", got, want)
 	}
-	want, got := describe(t, dir, plain, c.lossy), describe(t, dir, ours, c.lossy)
-	for i := range max(len(want), len(got)) {
-		if line := func(lines []string) string { return strings.Join(lines[min(i, len(lines)):min(i+1, len(lines))], "") }; line(want) != line(got) {
-			t.Fatalf("line %d of %d and %d differs:\nplain %s\nours  %s", i, len(want), len(got), line(want), line(got))
-		}
-	}
+	sameLines(t, describe(t, dir, plain, c.lossy), describe(t, dir, ours, c.lossy))
 	if c.lossy {
 		var psnr float64
 		_, err := fmt.Sscan(shell(t, dir, "ffmpeg -i "+plain+" -i "+ours+` -lavfi '[0:v:0]settb=1,setpts=N[a];[1:v:0]settb=1,setpts=N[b];[a][b]psnr' -an -f null - 2>&1 |
 			sed -n 's/.*average:\([^ ]*\).*/\1/p'`), &psnr)
 		if err != nil || psnr < 30 {
 			t.Errorf("the pictures are %.1f dB from the plain command's, %v", psnr, err)
+		}
+	}
+}
+
+func sameLines(t *testing.T, want, got []string) {
+	t.Helper()
+	for i := range max(len(want), len(got)) {
+		if line := func(lines []string) string { return strings.Join(lines[min(i, len(lines)):min(i+1, len(lines))], "") }; line(want) != line(got) {
+			t.Fatalf("line %d of %d and %d differs:\nplain %s\nours  %s", i, len(want), len(got), line(want), line(got))
 		}
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 
 	"zing/gridlet"
-	"zing/gridlet/ffmpeg/container"
 )
 
 const (
@@ -23,9 +23,8 @@ type job struct {
 	env     func(threads int) ([]string, error)
 	outline gridlet.Outline
 	// group is how many frames make a unit. Where units differ, it is their average.
-	group   int
-	checker checker
-	joiner  *joiner
+	group  int
+	joiner *joiner
 
 	// life ends with Close.
 	life context.Context
@@ -48,6 +47,11 @@ func (j *job) describe(outline gridlet.Outline) {
 		longest = min(cmp.Or(longest, frames), max(1, maxPieceImages*frames/len(images)))
 	}
 	least, most := j.encoder.pieceLimits(frames, j.source.stream.KeyWeight())
+	if j.steering != nil {
+		// A piece at the wrong level is made again, and the later ones must be able to make up for the earlier.
+		longest = min(cmp.Or(longest, frames), max(750, frames/12))
+		most = max(most, (frames+longest-1)/longest)
+	}
 	if j.vbv != nil {
 		// Each piece starts with less in the buffer than it might have had, which costs quality for about as long as that takes to fill.
 		most = max(2, min(most, int(j.grid.TimeBase.Seconds(j.grid.PTS[frames-1]-j.grid.PTS[0])*j.vbv.rate/j.vbv.size/8)))
@@ -68,13 +72,10 @@ func (j *job) describe(outline gridlet.Outline) {
 	for _, n := range j.trial.stills {
 		outline.Shared = append(outline.Shared, j.command.inputs[n].Shared)
 	}
-	for _, file := range append(j.files(), outline.Shared...) {
-		if !slices.Contains(outline.Sources, file.Path) {
-			outline.Sources = append(outline.Sources, file.Path)
-		}
+	outline.Sources = j.command.sources(append(j.sideFiles(), outline.Shared...))
+	if j.joiner != nil {
+		outline.Preview = j.joiner.preview()
 	}
-	outline.Sources = append(outline.Sources, images[min(len(images), trialImages):]...)
-	outline.Preview = j.joiner.preview()
 	j.outline = outline
 }
 
@@ -101,11 +102,14 @@ func (j *job) framesOf(span gridlet.Span) gridlet.Span {
 
 // Cut reads the packets only when the gridlet is sent.
 func (j *job) Cut(_ context.Context, span gridlet.Span, threads int) (gridlet.Gridlet, error) {
-	frames := j.framesOf(span)
+	return j.cut(j.framesOf(span), threads)
+}
+
+func (j *job) cut(frames gridlet.Span, threads int) (gridlet.Gridlet, error) {
 	piece := j.grid.Piece(frames.From, frames.To)
 	inputs := j.source.cutter.inputs(j.life, piece.Cut)
-	if j.firstPass != nil {
-		inputs = append(inputs, j.firstPass.inputs(frames)...)
+	if j.earlier != nil {
+		inputs = append(inputs, j.earlier.inputs(frames)...)
 	}
 	if j.fonts != nil {
 		inputs = append(inputs, j.fonts.config())
@@ -132,7 +136,34 @@ func (j *job) Same(ctx context.Context, _ gridlet.Span, a, b gridlet.Result) (bo
 }
 
 // Start implements gridlet.Starter. The output is written while pieces arrive, so little is left for the end.
-func (j *job) Start(context.Context) error { return j.joiner.start(j.life) }
+func (j *job) Start(ctx context.Context) error {
+	if err := j.joiner.start(j.life); err != nil || j.steering == nil {
+		return err
+	}
+	// Samples take a fiftieth of the work, from all over the video.
+	var samples []portion
+	frames := j.grid.Len()
+	count, length := min(max(frames/(50*sampleFrames), 1), 12), min(sampleFrames, frames)
+	for n := range count {
+		from := (frames - length) * (2*n + 1) / (2 * count)
+		samples = append(samples, j.portion(gridlet.Span{From: from, To: from + length}))
+	}
+	j.steering.expect(j.portion(gridlet.Span{To: frames}))
+	return j.calibrate(ctx, j.tools, j.grid, samples, j.outline.Shared, func(frames gridlet.Span) (gridlet.Gridlet, error) {
+		return j.cut(frames, runtime.GOMAXPROCS(0))
+	})
+}
+
+// portion goes by a first pass. Without one, it expects half of the bits to follow time, and half the source's own.
+func (j *job) portion(frames gridlet.Span) portion {
+	all, seconds := gridlet.Span{To: j.grid.Len()}, secondsOf(j.grid, frames)
+	if j.earlier != nil && j.earlier.weights != nil {
+		weights := j.earlier.weights
+		return portion{frames, seconds, (weights[frames.To] - weights[frames.From]) / weights[all.To] * secondsOf(j.grid, all)}
+	}
+	share := float64(j.grid.Bytes(frames.From, frames.To)) / float64(max(j.grid.Bytes(0, all.To), 1))
+	return portion{frames, seconds, (seconds + share*secondsOf(j.grid, all)) / 2}
+}
 
 // Merge doesn't wait for the join.
 func (j *job) Merge(_ context.Context, span gridlet.Span, result gridlet.Result) error {
@@ -140,12 +171,7 @@ func (j *job) Merge(_ context.Context, span gridlet.Span, result gridlet.Result)
 	if err != nil {
 		return err
 	}
-	if j.vbv != nil {
-		err = piece.withSegment(j.grid, func(segment *container.Segment) error {
-			return j.vbv.admit(j.vbv.drainOf(piece.frames, segment.Sizes(), j.grid))
-		})
-	}
-	if err != nil {
+	if err := j.admit(piece, j.grid, j.portion(piece.frames)); err != nil {
 		return err
 	}
 	return j.joiner.add(piece)

@@ -19,47 +19,47 @@ import (
 func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	shell(t, dir, clip+"ffmpeg -v error -i in.mp4 -c copy in.nut; ffmpeg -v error -i in.mp4 -c copy in.ts; cat in.ts in.ts > twice.ts; head -c 999 in.mp4 > torn.mp4")
+	shell(t, dir, clip+"head -c 999 in.mp4 > torn.mp4; echo file ./in.mp4 > unsafe.txt; echo file data:,x > remote.txt")
 	for command, want := range map[string]string{
-		"-i in.mp4 -vf hqdn3d out.mp4":                            `"hqdn3d" is not known to be safe`,
-		"-i in.mp4 -vf crop=8:8:n:0 out.mp4":                      `"crop=8:8:n:0" is not known`,
-		"-i in.mp4 -vf \"crop=8:8:'if(isnan(x),0,x+1)'\" out.mp4": "not known to be safe in pieces",
-		"-i in.mp4 -vf split[a][b];[a][b]overlay=y=y+1 out.mp4":   `"overlay=y=y+1" is not known`,
-		"-i in.mp4 -vf hue=h=time(0) out.mp4":                     "not known to be safe in pieces",
-		"-i in.mp4 -vf fade=in:0:30 out.mp4":                      `"fade=in:0:30" is not known`,
-		"-i in.mp4 -vf frei0r=x out.mp4":                          "frei0r",
-		"-i in.mp4 -b:v 1M out.mp4":                               "-b:v can't be split in one pass",
-		"-i in.mp4 -x264-params bitrate=90 out.mp4":               "bitrate=90",
-		"-i in.mp4 -pass 2 out.mp4":                               "left no ffmpeg2pass-0.log",
-		"-i in.mp4 -b:v 1M -pass 1 out.mp4":                       "a first pass",
-		"-i in.mp4 -maxrate 1M out.mp4":                           "-maxrate and -bufsize split only together",
-		"-i in.mp4 -vf hqdn3d,hflip,reverse -b:v 1M out.mp4":      `"hqdn3d", "reverse" are not known to be safe in pieces, and -b:v can't`,
-		"-i in.mp4 -shortest out.mp4":                             "-shortest splits only if",
-		"-i in.mp4 -hls_list_size 0 out.m3u8":                     "keyframes at fixed times",
-		"-i in.mp4 -g 9 -sc_threshold 0 out.m3u8":                 "-hls_list_size 0",
-		"-i in.mp4 -force_key_frames source out.mp4":              "splits only as expr",
-		"-i in.mp4 -vf setpts=N*2 out.mp4":                        `"setpts=N*2" is not known`,
-		"-i none%d.png out.mp4":                                   "doesn't name",
-		"-i in.mp4 -b:v 1M -pass 2 out.webm":                      "only a second pass of libx264",
-		"-i in.mp4 out.avi":                                       "without -q:v, mpeg4",
-		"-i in.mp4 -frames:v 9 out.mp4":                           "-frames splits only if",
-		"-i in.mp4 -nonesuch 1 out.mp4":                           "-nonesuch",
-		"-r 5 -i in.mp4 out.mp4":                                  "before an input",
-		"-i in.mp4 -c copy out.mkv":                               "copied",
-		"-i in.mp4 out.gif":                                       "only MP4",
-		"-i in.mp4 -f matroska -":                                 "plain file",
-		"-i in.mp4 out.mp4 out.mkv":                               "out.mkv",
-		"-i in.mp4 -i in.ts -lavfi overlay out.mp4":               "still pictures",
-		"-i in.mp4 -map 0:v -map 0:v out.mkv":                     "more than one video",
-		"-i in.nut out.mp4":                                       "in.nut is in none of the formats",
-		"-i twice.ts out.mp4":                                     "twice.ts can't be cut: its timestamps repeat",
-		"-i torn.mp4 out.mp4":                                     "fails at its start",
-		"-i in.mp4 -preset nonesuch out.mp4":                      "fails at its start",
-		"-i in.mp4 -vf subtitles=missing.srt out.mp4":             "missing.srt is not a file",
-		"-i in.mp4 -af loudnorm=print_format=json -y other.mkv":   "reports on the whole input",
+		"-i in.mp4 -vf frei0r=x,hflip,cropdetect out.mp4":               `"frei0r=x", "cropdetect" are not known to be safe`,
+		"-i in.mp4 -af volumedetect out.mp4":                            `"volumedetect" is not known`,
+		"-i in.mp4 -vf deshake=filename=log out.mp4":                    "writes a file besides",
+		"-i in.mp4 -x264-params bitrate=90 out.mp4":                     "bitrate=90",
+		"-i in.mp4 -pass 2 out.mp4":                                     "left no ffmpeg2pass-0.log",
+		"-i in.mp4 -bufsize 1M out.mp4":                                 "-maxrate and -bufsize split only together",
+		"-i in.mp4 -vf hqdn3d -b:v 2M -maxrate 1M -bufsize 1M out.m3u8": "add -force_key_frames 'expr:gte(t,n_forced*2)'; and -b:v 2M is above -maxrate",
+		"-i in.mp4 -hls_list_size 0 out.m3u8":                           "keyframes at fixed times",
+		"-i in.mp4 -force_key_frames source out.mp4":                    "splits only as expr",
+		"-i none%d.png out.mp4":                                         "doesn't name",
+		"-i in.mp4 -nonesuch 1 out.mp4":                                 "-nonesuch",
+		"-i in.mp4 -c copy out.mkv":                                     "copied",
+		"-i in.mp4 out.gif":                                             "only MP4",
+		"-i in.mp4 -f matroska -":                                       "plain file",
+		"-f lavfi -i testsrc2 out.mp4":                                  "no end in sight",
+		"-f concat -i unsafe.txt out.mp4":                               "fails at its start",
+		"-f concat -safe 0 -i remote.txt out.mp4":                       "is not a plain file",
+		"-i torn.mp4 out.mp4":                                           "fails at its start",
+		"-i in.mp4 -preset nonesuch out.mp4":                            "fails at its start",
+		"-i in.mp4 -vf subtitles=missing.srt out.mp4":                   "missing.srt is not a file",
+		"-i in.mp4 -af loudnorm=print_format=json -y other.mkv":         "reports on the whole input",
 	} {
 		if whole := decided(t, dir, "ffmpeg "+command); whole.Action == plan.Split || !strings.Contains(whole.Why, want) {
 			t.Errorf("%s gave %v, not %q", command, whole, want)
+		}
+	}
+}
+
+func TestWhatNoIndexForetellsIsNotCutAtTheSource(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, clip+"ffmpeg -v error -i in.mp4 -c copy in.nut -c copy in.ts; cat in.ts in.ts > twice.ts")
+	for _, command := range []string{
+		"-i in.mp4 -vf crop=8:8:n:0", "-i in.mp4 -vf \"crop=8:8:'if(isnan(x),0,x+1)'\"", "-i in.mp4 -vf split[a][b];[a][b]overlay=y=y+1",
+		"-i in.mp4 -vf hue=h=time(0)", "-i in.mp4 -vf fade=in:0:30", "-i in.mp4 -vf setpts=N*2", "-r 5 -i in.mp4", "-i in.mp4 -x264opts:0 subme=0",
+		"-i in.mp4 -i in.ts -lavfi overlay", "-i in.mp4 -map 0:v -map 0:v", "-i in.nut", "-i twice.ts",
+	} {
+		if job, err := planned(t, dir, "ffmpeg "+command+" out.mkv"); err != nil || !isServed(job) {
+			t.Errorf("%s gave %T, %v", command, job, err)
 		}
 	}
 }
@@ -69,7 +69,7 @@ func TestAWholeJobTravelsOnlyWithItsFiles(t *testing.T) {
 	dir := t.TempDir()
 	shell(t, dir, clip)
 	for filter, travels := range map[string]bool{"hflip": true, "subtitles=s.srt": false} {
-		if whole := decided(t, dir, "ffmpeg -i in.mp4 -b:v 1M -vf "+filter+" out.mp4"); whole.Action == plan.Split || (whole.Job != nil) != travels {
+		if whole := decided(t, dir, "ffmpeg -i in.mp4 -bufsize 1M -vf "+filter+" out.mp4"); whole.Action == plan.Split || (whole.Job != nil) != travels {
 			t.Errorf("%s gave %#v", filter, whole)
 		}
 	}

@@ -8,20 +8,18 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"zing/gridlet"
 	"zing/gridlet/driver"
 	"zing/gridlet/ffmpeg/av"
-	"zing/gridlet/ffmpeg/container"
 	"zing/gridlet/wake"
 )
 
 // joiner makes one output of the pieces, as they arrive.
 type joiner struct {
 	*transcode
-	stage func(typed string) (driver.Output, error)
+	stage driver.Stage
 	// folder is where the output is made.
 	folder   string
 	progress *progress
@@ -40,7 +38,7 @@ type joiner struct {
 }
 
 func newJoiner(t *transcode, request driver.Request) (*joiner, error) {
-	output, err := request.Stage(t.command.output.typed)
+	output, err := request.Stage(t.command.output.typed, t.command.output.written.makesFolders)
 	return &joiner{transcode: t, stage: request.Stage, folder: output.Folder, early: map[int]*encoded{}, arrived: make(chan struct{}, 1)}, err
 }
 
@@ -53,13 +51,11 @@ func (j *joiner) preview() string {
 }
 
 func (j *joiner) start(ctx context.Context) error {
-	if err := os.RemoveAll(j.folder); err != nil {
+	if err := j.command.makeFolder(j.folder); err != nil {
 		return err
 	}
-	if err := os.Mkdir(j.folder, 0o700); err != nil {
-		return err
-	}
-	j.done, j.progress = make(chan struct{}), newProgress(j.transcode)
+	j.done, j.progress = make(chan struct{}), newProgress(j.command, j.tools, j.trial.verboseLog)
+	j.progress.repeated, j.progress.dropped = j.grid.Repeated, j.grid.Dropped
 	go func() {
 		defer close(j.done)
 		j.err = j.run(ctx)
@@ -86,7 +82,7 @@ func (j *joiner) run(ctx context.Context) (err error) {
 			cancel(err)
 		}
 	}()
-	err = j.tools.runLogged(ctx, gridlet.Run{Argv: j.muxArgs(j.sample), Dir: j.folder, Stdin: r}, j.command.inputFiles(), j.watch)
+	err = j.tools.runLogged(ctx, gridlet.Run{Argv: j.muxArgs(j.sample), Dir: j.folder, Stdin: r}, j.command.inputFiles(trialImages), j.watch)
 	cancel(err)
 	r.Close()
 	<-fed
@@ -132,10 +128,7 @@ func (j *joiner) feed(ctx context.Context, w io.Writer) error {
 		w = io.MultiWriter(preview, w)
 	}
 	buffer := bufio.NewWriterSize(w, 64<<10)
-	splice := container.NewSplice(buffer, j.grid)
-	if sar, err := av.ParseRational(strings.Replace(j.sample.SAR, ":", "/", 1)); err == nil && sar.Num != sar.Den {
-		splice.DAR = av.Rational{Num: sar.Num * int64(j.sample.Width), Den: sar.Den * int64(j.sample.Height)}
-	}
+	splice := newSplice(buffer, j.grid, j.sample.SAR, j.sample.Width, j.sample.Height)
 	for last := new(encoded); last.frames.To < j.grid.Len(); {
 		piece, err := j.await(ctx, last.frames.To)
 		if err != nil {
@@ -175,7 +168,7 @@ func (j *joiner) add(piece *encoded) error {
 	j.early[piece.frames.From] = piece
 	j.mutex.Unlock()
 	wake.Nudge(j.arrived)
-	j.progress.add(piece)
+	j.progress.add(piece, j.grid)
 	if wake.IsClosed(j.done) {
 		return j.err
 	}
@@ -192,24 +185,18 @@ func (j *joiner) finish(ctx context.Context) error {
 	if j.err != nil {
 		return j.err
 	}
-	names, size, err := j.command.written.written(j.folder)
+	names, size, err := j.command.written(j.folder)
 	if err == nil {
 		err = j.checkOutput(ctx, j.folder, len(names), j.sample)
 	}
 	if err != nil {
 		return fmt.Errorf("the joined file is not right: %w", err)
 	}
-	outputs, err := j.command.written.stage(names, j.stage)
-	for i, output := range outputs {
-		if err == nil {
-			err = output.Commit(filepath.Join(j.folder, names[i]))
-		}
-	}
-	if err != nil {
+	if err := j.command.place(j.folder, names, j.stage); err != nil {
 		return err
 	}
 	j.said.add(j.piecesSaid.list...)
-	j.report(j.tools.Stderr, j.said.list)
+	j.command.report(j.tools.Stderr, j.said.list, j.filters.names)
 	j.progress.end(size)
 	return nil
 }

@@ -43,8 +43,9 @@ type verboseLog struct {
 	muxer    string
 	// kinds has Video, Audio, Subtitle, Data, Attachment or Cover for each stream of the inputs.
 	kinds map[streamID]string
-	// mappings has an entry for each stream of the output.
+	// mappings has an entry for each stream of the first output, and outputs the same for every output.
 	mappings []mapping
+	outputs  map[int][]mapping
 	// graphInputs are the streams that go into a complex graph.
 	graphInputs []streamID
 	// offsets has the microseconds that were last added to the timestamps of each video stream, by its index.
@@ -99,10 +100,10 @@ var logLines = []struct {
 		// The output's streams, which come later, have the same numbers.
 		l.kinds[streamID(m[1])] = cmp.Or(l.kinds[streamID(m[1])], m[2])
 	}},
-	{`^  Stream #(\d+:\d+) -> #0:\d+ \((?:copy|.* -> (?:(\S+) \(native\)|\S+ \((\S+)\)))\)$`, func(l *verboseLog, m []string) {
-		l.mappings = note(l.mappings, mapping{streamID(m[1]), m[2] + m[3]})
+	{`^  Stream #(\d+:\d+) -> #(\d+):\d+ \((?:copy|.* -> (?:(\S+) \(native\)|\S+ \((\S+)\)))\)$`, func(l *verboseLog, m []string) {
+		l.addMapping(atoi(m[2]), mapping{streamID(m[1]), m[3] + m[4]})
 	}},
-	{`^  [^#]+ -> Stream #0:\d+ \((\S+)\)$`, func(l *verboseLog, m []string) { l.mappings = note(l.mappings, mapping{encoder: m[1]}) }},
+	{`^  [^#]+ -> Stream #(\d+):\d+ \((\S+)\)$`, func(l *verboseLog, m []string) { l.addMapping(atoi(m[1]), mapping{encoder: m[2]}) }},
 	{`^  Stream #(\d+:\d+) (?:\(\S+\) )?-> [^#]+$`, func(l *verboseLog, m []string) { l.graphInputs = note(l.graphInputs, streamID(m[1])) }},
 	{`demuxer\+ffmpeg -> ist_index:(?:0:)?(\d+) type:video .* off:(-?\d+)`, func(l *verboseLog, m []string) { l.offsets[atoi(m[1])] = atoi64(m[2]) }},
 	{`(?:\[vist#(\d+:\d+)/.*)?decoder -> (?:ist_index:(\d+) type:video frame_)?pts:(-?\d+) .*keyframe:(\d).*time_base:(\S+)`, func(l *verboseLog, m []string) {
@@ -114,7 +115,7 @@ var logLines = []struct {
 	{`input from stream (\d+:\d+) .* w:(\d+) h:(\d+) pixfmt:(\S+) tb:(\S+) fr:(\S+)`, func(l *verboseLog, m []string) {
 		l.sources = note(l.sources, bufferSource{streamID(m[1]), atoi(m[2]), atoi(m[3]), m[4], m[5], m[6]})
 	}},
-	{`^((?:\[[^\]]+\] )*)((?:` + unusedOption + `|-vsync is deprecated|Passing a number to -vsync).*)`, func(l *verboseLog, m []string) {
+	{`^((?:\[[^\]]+\] )*)((?:` + unusedOption + `|-vsync is deprecated|Passing a number to -vsync|VBV (?:maxrate specified|bufsize set), but|VBV bufsize set but).*)`, func(l *verboseLog, m []string) {
 		l.advice = note(l.advice, message{m[1], "warning", m[2]})
 	}},
 	{`^(\[(?:h264|hevc) @ \w+\] )(mmco: unref short failure|co located POCs unavailable|Could not find ref with POC.*)`, func(l *verboseLog, m []string) {
@@ -125,6 +126,11 @@ var logLines = []struct {
 	{`encoder <- type:video .*time_base:(\d+/\d+)`, func(l *verboseLog, m []string) { l.encoderTimeBases = note(l.encoderTimeBases, m[1]) }},
 }
 
+func (l *verboseLog) addMapping(output int, m mapping) {
+	l.outputs[output] = note(l.outputs[output], m)
+	l.mappings = l.outputs[0]
+}
+
 func note[T any](list []T, entry T) []T {
 	if len(list) == maxEntries {
 		return list
@@ -133,7 +139,7 @@ func note[T any](list []T, entry T) []T {
 }
 
 func newVerboseLog() *verboseLog {
-	return &verboseLog{kinds: map[streamID]string{}, offsets: map[int]int64{}}
+	return &verboseLog{kinds: map[streamID]string{}, offsets: map[int]int64{}, outputs: map[int][]mapping{}}
 }
 
 func (l *verboseLog) read(line string) error {

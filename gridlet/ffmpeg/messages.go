@@ -32,6 +32,8 @@ const (
 	unusedOption expression.Regex = `Multiple -.* options specified|Codec AVOption .* has not been used`
 	// joinArtefacts is what the join says only because its video is copied from a pipe.
 	joinArtefacts = `\[(null @|out#1/|vost#1:)|Thread message queue blocking|` + unusedOption
+	// servedJoinArtefacts is the same for a join that may have several outputs.
+	servedJoinArtefacts = `\[(null @|out#\d+/null|vost#[\d:]+/(copy|wrapped_avframe))|Thread message queue blocking|` + unusedOption
 )
 
 // message is a warning or an error of ffmpeg's.
@@ -109,14 +111,14 @@ func (c *command) verbosity() (level int, showLevel bool) {
 }
 
 // report prints the messages that the user's log level lets through, with the user's own names for files.
-func (t *transcode) report(w io.Writer, list []message) {
-	input, output := t.command.inputs[0], t.command.output
-	names := []string{cutName, input.typed, "pipe::", input.typed + ":", "fd::", input.typed + ":", output.Name, output.typed}
-	for _, file := range t.command.inputs {
+func (c *command) report(w io.Writer, list []message, filterNames []string) {
+	input := c.inputs[0].typed
+	names := []string{cutName, input, "pipe::", input + ":", "fd::", input + ":"}
+	for _, file := range slices.Concat(c.outputs, c.inputs) {
 		names = append(names, file.Name, file.typed)
 	}
-	rename := strings.NewReplacer(append(names, t.filters.names...)...)
-	level, showLevel := t.command.verbosity()
+	rename := strings.NewReplacer(append(names, filterNames...)...)
+	level, showLevel := c.verbosity()
 	for _, m := range slices.DeleteFunc(list, func(m message) bool { return logLevels[m.level] > level }) {
 		if showLevel {
 			m.contexts += "[" + m.level + "] "

@@ -17,10 +17,7 @@ const maxReopened = 8
 // Sample is the video of the trial's output.
 func (t *transcode) muxArgs(sample av.StreamInfo) []string {
 	c, release, timeBase := t.command, t.trial.release, t.grid.TimeBase
-	level, queue, streamTimeBase := "warning", "512", timeBase.String()
-	if t.encoder.family == familyIntra {
-		queue = "32"
-	}
+	level, streamTimeBase := "warning", timeBase.String()
 	if !release.threaded {
 		// setts is told the wrong time base unless it is the one that the muxer will choose.
 		if t.target != formatImages {
@@ -30,20 +27,15 @@ func (t *transcode) muxArgs(sample av.StreamInfo) []string {
 			level = "debug"
 		}
 	}
-	// A copied stream loses the packets that are decoded before -ss, so they are handed over later.
-	offset := timeBase.Seconds(t.grid.PTS[0])
-	if c.output.start != nil {
-		offset += c.output.start.Seconds() + timeBase.Seconds(int64(sample.Delay)) + 3e-6
-	}
 	reopened, mappings := t.mapStreams()
 	return slices.Concat(
-		[]string{"ffmpeg", "-nostdin", "-nostats", "-v", "level+" + level}, c.inputWords(), []string{"-itsoffset", seconds(offset)},
-		// The main thread sleeps for 10 ms whenever this queue runs dry, which its usual 8 packets do at once.
-		when(!release.threaded, "-thread_queue_size", queue),
+		[]string{"ffmpeg", "-nostdin", "-nostats", "-v", "level+" + level}, c.inputWords(), []string{"-itsoffset", seconds(spliceOffset(t.grid, c.output.start, sample.Delay))},
+		t.queueArgs(release),
 		[]string{"-f", "matroska", "-i", "pipe:0"}, slices.Repeat(c.inputs[0].options.words(), reopened),
 		mappings, t.videoTags(sample), t.coverArgs(),
-		c.output.options.without(func(o option) bool { return keyed(keyMapping, "shortest")(o) || o.isVideoOnly() }).words(),
-		[]string{"-c:v:0", "copy", "-r:v:0", timeBase.Inverse().String(), "-time_base:v:0", streamTimeBase, "-bsf:v:0", t.bitstreamFilters(sample), c.output.Name},
+		c.output.options.without(func(o option) bool { return keyed(keyMapping, keyShortest)(o) || o.isVideoOnly() }).words(),
+		[]string{"-c:v:0", "copy", "-r:v:0", timeBase.Inverse().String(), "-time_base:v:0", streamTimeBase},
+		t.bitrateArgs(":v:0"), []string{"-bsf:v:0", bitstreamFilters(t.grid, sample, t.target), c.output.Name},
 		t.nullOutput(),
 	)
 }
@@ -113,8 +105,8 @@ func (t *transcode) coverArgs() (args []string) {
 }
 
 // bitstreamFilters put times back on the grid, and give the first packets the DTS that an encoder gives them.
-func (t *transcode) bitstreamFilters(sample av.StreamInfo) string {
-	pts, timeBase := t.grid.PTS, t.grid.TimeBase
+func bitstreamFilters(grid *av.Grid, sample av.StreamInfo, target *format) string {
+	pts, timeBase := grid.PTS, grid.TimeBase
 	tick := func(field string) string {
 		return fmt.Sprintf("round((%s-STARTPTS)*TB*%s)+%d", field, timeBase.Inverse(), pts[0])
 	}
@@ -127,5 +119,5 @@ func (t *transcode) bitstreamFilters(sample av.StreamInfo) string {
 		return fmt.Sprintf(`round(st(0\,(%s)*%s/TB)+1e-6*sgn(ld(0)))`, ticks, timeBase)
 	}
 	setts := "setts=pts=" + rescaled(tick("PTS")) + ":dts=" + rescaled(dts)
-	return strings.TrimSuffix(setts+","+t.target.bitstreamFilters[sample.Codec], ",")
+	return strings.TrimSuffix(setts+","+target.bitstreamFilters[sample.Codec], ",")
 }

@@ -15,22 +15,22 @@ const maxDisorder = 1.5
 
 // probeSample describes the video that the trial wrote.
 func (t *transcode) probeSample(ctx context.Context) (av.StreamInfo, error) {
-	names, _, err := t.command.written.written(t.trial.dir)
+	names, _, err := t.command.written(t.trial.dir)
 	if err != nil {
 		return av.StreamInfo{}, err
 	}
-	f, name := t.target, t.command.written.first
+	f, name := t.target, t.command.output.written.first
 	if f == formatHLS {
 		// A segment of two frames may be too short to be recognised through its playlist.
 		f, name = formatTS, names[0]
 	}
-	_, sample, err := t.probeOutput(ctx, f, t.trial.dir, name)
+	_, sample, err := t.tools.probeOutput(ctx, f, t.trial.dir, name)
 	return sample, err
 }
 
 // probeOutput probes what the trial or the join wrote, and finds its video.
-func (t *transcode) probeOutput(ctx context.Context, f *format, dir, name string) (*av.Probe, av.StreamInfo, error) {
-	probe, err := t.tools.probeIn(ctx, dir, append(f.probeArgs(), name))
+func (t tools) probeOutput(ctx context.Context, f *format, dir, name string) (*av.Probe, av.StreamInfo, error) {
+	probe, err := t.probeIn(ctx, dir, append(f.probeArgs(), name))
 	if err != nil {
 		return nil, av.StreamInfo{}, err
 	}
@@ -43,15 +43,12 @@ func (t *transcode) probeOutput(ctx context.Context, f *format, dir, name string
 
 // checkOutput demands every frame at its time, in a stream like the sample, with the audio stored beside it.
 func (t *transcode) checkOutput(ctx context.Context, dir string, files int, sample av.StreamInfo) error {
-	probe, video, err := t.probeOutput(ctx, t.target, dir, t.command.written.first)
+	probe, video, err := t.tools.probeOutput(ctx, t.target, dir, t.command.output.written.first)
 	if err != nil {
 		return err
 	}
-	want := properties(sample)
-	for i, got := range properties(video) {
-		if got != want[i] {
-			return fmt.Errorf("its %s is %s, not %s", got.name, got.value, want[i].value)
-		}
+	if err := checkLike(video, sample); err != nil {
+		return err
 	}
 	if t.target == formatImages {
 		if files != t.grid.Len() {
@@ -64,19 +61,33 @@ func (t *transcode) checkOutput(ctx context.Context, dir string, files int, samp
 			return err
 		}
 	}
+	return checkTimes(probe, video, t.grid, t.command.output.options)
+}
+
+func checkLike(video, sample av.StreamInfo) error {
+	want := properties(sample)
+	for i, got := range properties(video) {
+		if got != want[i] {
+			return fmt.Errorf("its %s is %s, not %s", got.name, got.value, want[i].value)
+		}
+	}
+	return nil
+}
+
+func checkTimes(probe *av.Probe, video av.StreamInfo, grid *av.Grid, output options) error {
 	timeBase, err := av.ParseRational(video.TimeBase)
 	if err != nil {
 		return err
 	}
 	allowed := maxDisorder
-	if t.command.output.options.last(func(o option) bool { return o.name == "-movflags" && matches(`frag|dash|cmaf`, o.value) }) != nil {
+	if output.last(func(o option) bool { return o.name == "-movflags" && matches(`frag|dash|cmaf`, o.value) }) != nil {
 		// A fragment holds each stream's packets in turn.
 		allowed += timeBase.Seconds(longestGOP(probe.Packets[video.Index]))
 	}
 	if disorder := probe.Disorder(video); disorder > allowed {
 		return fmt.Errorf("its audio is stored %.1f s from its video", disorder)
 	}
-	return t.grid.CheckOutput(probe.Packets[video.Index], timeBase)
+	return grid.CheckOutput(probe.Packets[video.Index], timeBase)
 }
 
 func longestGOP(packets []av.Packet) (ticks int64) {

@@ -25,6 +25,8 @@ func (Driver) PieceOptions() descriptors.Named[descriptors.Option] {
 		{Name: "sourceTimes", Value: descriptors.Option{Names: []string{"-copyts"}}},
 		{Name: "report", Value: descriptors.Option{Names: []string{"-progress"}, Values: []descriptors.Regex{"pipe:2"}}},
 		{Name: "number", Value: descriptors.Option{Names: []string{"-cluster_size_limit", "-flush_packets", "-live", "-rc_init_occupancy"}, Values: []descriptors.Regex{`\d+`}}},
+		{Name: "frames", Value: descriptors.Option{Names: []string{"-pixel_format", "-video_size", "-enc_time_base"}, Values: []descriptors.Regex{`[\w/]+`}}},
+		{Name: "pieceFormat", Value: descriptors.Option{Names: []string{"-f"}, Values: []descriptors.Regex{"rawvideo|null"}}},
 		{Name: "times", Value: descriptors.Option{Names: []string{"-force_key_frames"}, Values: []descriptors.Regex{`[^/]*`}}},
 	}
 }
@@ -33,7 +35,7 @@ func (Driver) PieceOptions() descriptors.Named[descriptors.Option] {
 func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) []string {
 	count, c := strconv.Itoa(threads), t.command
 	argv := slices.Concat(
-		[]string{"ffmpeg", "-hide_banner", "-nostdin", "-nostats", "-v", "level+info", "-progress", "pipe:2", "-stats_period", "0.25", "-copyts"},
+		pieceStart(),
 		// An excerpt adds a trim filter, which moves the place where pixel formats are converted. So does one that never ends.
 		when(c.seeks() || c.inputs[0].length != nil, "-t", "9999999"),
 		[]string{"-filter_threads", t.filterThreads(count), "-filter_complex_threads", t.filterThreads(count), "-threads", count},
@@ -48,25 +50,7 @@ func (t *transcode) pieceArgs(frames gridlet.Span, piece av.Piece, threads int) 
 	} else {
 		argv = append(argv, "-vf", t.pieceGraph(frames, piece))
 	}
-	argv = append(argv, "-an", "-sn", "-dn", "-map_metadata", "-1", "-map_chapters", "-1", "-fps_mode", "passthrough")
-	argv = append(argv, t.encoder.args(frames.Len(), threads)...)
-	argv = append(argv, t.keyframes.args(frames, func(frame int) float64 {
-		return t.grid.TimeBase.Seconds(t.grid.PTS[frame] - t.grid.PTS[frames.From] + t.firstPTS(frames))
-	})...)
-	if t.vbv != nil {
-		argv = append(argv, t.vbv.args(frames, t.trial.x264Level)...)
-	}
-	if t.encoder.name == "mpeg2video" {
-		argv = append(argv, "-timecode", t.gopTimecode(frames.From))
-	}
-	if t.firstPass != nil {
-		argv = append(argv, t.firstPass.args(frames, t.grid.TimeBase, t.trial.x264Level)...)
-	}
-	// Each packet is written out at once, so that little is lost if the piece is stopped.
-	argv = append(argv, "-cluster_size_limit", "0", "-flush_packets", "1")
-	// A file whose header is written again at its end would have to come back a second time.
-	argv = append(argv, when(t.isSalvageable(), "-live", "1")...)
-	return append(argv, "-disposition:v", t.disposition(), "-default_mode", "passthrough", "-fflags", "+bitexact", "-f", "matroska", segmentName)
+	return append(argv, t.outputArgs(t.grid, frames, threads)...)
 }
 
 // pieceGraph gives the user's filters the frames and times that they get in the plain command, and then syncs theirs by table.
@@ -88,7 +72,7 @@ func (t *transcode) pieceGraph(frames gridlet.Span, piece av.Piece) string {
 	// A trim at the end would stop ffmpeg before it has decoded all the shared frames.
 	fmt.Fprintf(&graph, ";%s;[%s]trim=start=%f,select='lt(t,%f)',", t.userGraph, outputLabel, piece.KeepFrom, piece.KeepUntil)
 	fmt.Fprintf(&graph, "settb=%s,setpts=N,fps=%s,setpts='%s',select='gte(pts,0)'", t.grid.TimeBase, rate, av.Expression(piece.Table))
-	if first := t.firstPTS(frames); first != 0 {
+	if first := t.firstPTS(t.grid, frames); first != 0 {
 		fmt.Fprintf(&graph, ",setpts=PTS+%d", first)
 	}
 	if t.sync.Mode.Fills() {
@@ -117,25 +101,8 @@ func (t *transcode) filterThreads(own string) string {
 	return "1"
 }
 
-// firstPTS is where a piece's times start. MPEG-4 writes each frame's time into the stream.
-func (t *transcode) firstPTS(frames gridlet.Span) int64 {
-	if t.encoder.name != "mpeg4" {
-		return 0
-	}
-	return max(t.grid.PTS[frames.From], 0)
-}
-
-// gopTimecode is that of a frame, for MPEG-2's GOP headers. av_timecode_init_from_string carries any number of frames over.
-func (t *transcode) gopTimecode(frame int) string {
-	start := groups(`^(\d+:\d+:\d+.)(\d+)`, t.command.output.options.last(named("-timecode")).text())
-	if start == nil {
-		return fmt.Sprint("00:00:00:", frame)
-	}
-	return start[1] + strconv.Itoa(atoi(start[2])+frame)
-}
-
-// disposition is the source's, which a complex graph doesn't pass on.
-func (t *transcode) disposition() string {
+// sourceDisposition is what the output inherits. A complex graph doesn't pass it on.
+func (t *transcode) sourceDisposition() string {
 	flags := t.source.video.Disposition
 	set := slices.DeleteFunc(slices.Sorted(maps.Keys(flags)), func(flag string) bool { return flags[flag] != 1 })
 	if len(set) == 0 || t.command.isComplex() {

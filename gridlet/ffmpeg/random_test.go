@@ -19,7 +19,7 @@ func TestRandomCommands(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+uint64(*cases); seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			c := dice{rand.New(rand.NewPCG(seed, 0))}.example()
+			c := dice{rand.New(rand.NewPCG(seed, 0))}.example(seed%2 == 0)
 			t.Logf("%s\n%s out.%s, cut at %.2f", c.prepare, c.command, c.extension, c.cuts)
 			c.run(t)
 		})
@@ -99,7 +99,25 @@ func (d dice) source() (script, name string) {
 	return script, name
 }
 
-func (d dice) example() example {
+// servedInputs returns a script that makes further files, the inputs of a command whose frames must be served, and a filter for them.
+func (d dice) servedInputs(options, name string) (script, inputs, filter string) {
+	const other = "\nffmpeg -v error -f lavfi -i smptebars=s=64x48:d=2.3:r=24 -f lavfi -i sine=f=700:d=2.3 -preset ultrafast other.mkv"
+	inputs = options + " -i " + name
+	switch kind := d.IntN(9); {
+	case kind == 0 && !strings.Contains(name, "%"):
+		return "\nprintf 'file %s\\n' " + name + " " + name + " > list.txt", options + " -f concat -i list.txt", ""
+	case kind == 1:
+		return other, inputs + " -i other.mkv", d.of("[1:v]scale=20:16[b];[0:v][b]overlay=4:4", "[0:v]setsar=1[a];[a][1:v]concat,fps=30")
+	case kind == 2:
+		return "\nffmpeg -v error -f lavfi -i sine=d=" + d.seconds(1, 5) + " song." + d.of("wav", "m4a") + "; mv song.* song",
+			inputs + " -i song -map 0:v -map 1:a -shortest", ""
+	case kind == 3:
+		return "", d.of(" -stream_loop 1", " -itsoffset 0.25", " -r 20", " -copyts", " -noautorotate") + inputs, ""
+	}
+	return "", inputs, d.of("hqdn3d", "tmix", "select=mod(n\\,3)", "trim=0.5:2", "trim=start_frame=9,setpts=PTS-STARTPTS", "fade=in:0:20", "tpad=stop=7", "framestep=2")
+}
+
+func (d dice) example(served bool) example {
 	script, name := d.source()
 	// A seek in a broadcast may find no keyframe at all, and the plain command then writes no video.
 	seek := ""
@@ -110,10 +128,15 @@ func (d dice) example() example {
 		seek = d.rarely("-framerate 30000/1001", "-framerate 12")
 	}
 	limit := d.rarely("-t "+d.seconds(1.8, 2.4), "-to "+d.seconds(2.3, 2.9))
-	command := "ffmpeg" + seek + limit + " -i " + name +
+	inputs, filters := seek+limit+" -i "+name, []string{}
+	if served {
+		var more, filter string
+		more, inputs, filter = d.servedInputs(seek+limit, name)
+		script, filters = script+more, strings.Fields(filter)
+	}
+	command := "ffmpeg" + inputs +
 		d.rarely("-ss "+d.seconds(0, 0.4)) + d.rarely("-t "+d.seconds(1.2, 2), "-to "+d.seconds(1.5, 2.5))
 
-	var filters []string
 	for range d.IntN(3) {
 		filters = append(filters, d.of("scale=48:32", "scale=-2:34", "hflip", "crop=iw-16:ih-8", "pad=iw+16:ih+8", "eq=gamma=1.3", "hue=h=t*90",
 			"yadif", "yadif=1", "bwdif", "bwdif=0", "fps=12", "fps=60000/1001", "fps=24",
@@ -121,17 +144,19 @@ func (d dice) example() example {
 	}
 	graph := strings.Join(filters, ",")
 	// Release 5.1 deinterlaces 10 bits differently from run to run.
-	if strings.Contains(graph, "dif") && (strings.Contains(script, "prores") || strings.Contains(script, "10le")) {
-		graph = "format=yuv422p," + graph
+	if strings.Contains(script, "prores") || strings.Contains(script, "10le") {
+		graph = strings.NewReplacer("yadif", "format=yuv422p,yadif", "bwdif", "format=yuv422p,bwdif").Replace(graph)
 	}
-	if graph != "" {
+	if strings.HasPrefix(graph, "[") {
+		command += " -filter_complex '" + graph + "'"
+	} else if graph != "" {
 		command += " -vf '" + graph + "'"
 	}
 	command += d.rarely("-r 12.5", "-r 30000/1001", "-r 60", "-r 24", "-fps_mode cfr", "-fps_mode vfr")
 
 	command += d.rarely("-metadata comment=mine", "-map_metadata -1", "-metadata:s:v:0 language=deu") + d.rarely("-ar 48000", "-ac 2", "-af volume=0.5", "-an")
 
-	command += d.rarely("-an -frames:v "+strconv.Itoa(8+d.IntN(40)), "-avoid_negative_ts make_zero", "-force_key_frames 'expr:gte(t,n_forced*0.5)'")
+	command += d.rarely(d.of("-an ", "")+"-frames:v "+strconv.Itoa(8+d.IntN(40)), "-avoid_negative_ts make_zero", "-force_key_frames 'expr:gte(t,n_forced*0.5)'")
 
 	extension := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "flv", "m3u8", "%d.png")
 	encoders := []string{"libx264 -qp 0 -preset ultrafast", "libx264 -qp 0 -preset veryfast -g 7"}
@@ -150,7 +175,7 @@ func (d dice) example() example {
 		encoders = append(encoders, "libx265 -preset ultrafast -x265-params lossless=1:log-level=0")
 	}
 	c := example{prepare: script, command: command + " -c:v " + d.of(encoders...), extension: extension}
-	c.whole = "doesn't find a keyframe|depend on the audio|setpts that slows|setpts can't|setpts gives"
+	c.whole = "only at a constant frame rate|would have the same time|changes from aspect"
 	for range 1 + d.IntN(3) {
 		c.cuts = append(c.cuts, d.Float64())
 	}

@@ -17,6 +17,8 @@ type release struct {
 	countsMuxedFrames bool
 	// namesDecoders: -debug_ts tells the frames of one input from those of another.
 	namesDecoders bool
+	// queuesStreams: -shortest and -frames end all streams at one time (sync_queue.c), however far an encoder lags.
+	queuesStreams bool
 	// keepsDurations: frames carry their exact durations through the filters, and a time on a tick isn't nudged.
 	keepsDurations bool
 	// movIsVFR: MP4 and MOV get a variable frame rate by default.
@@ -33,14 +35,14 @@ type release struct {
 // releases has a row for each release that changed something. Later ones behave as the last.
 var releases = []release{
 	{name: "5.1", lavf: 59027},
-	{name: "6.0", lavf: 60000, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true},
-	{name: "6.1", lavf: 60016, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, keepsDurations: true},
+	{name: "6.0", lavf: 60000, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, queuesStreams: true},
+	{name: "6.1", lavf: 60016, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, queuesStreams: true, keepsDurations: true},
 	{
-		name: "7.0", lavf: 61000, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, keepsDurations: true,
+		name: "7.0", lavf: 61000, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, queuesStreams: true, keepsDurations: true,
 		movIsVFR: true, stretchesLastFrame: true, setptsStrips: true, threaded: true,
 	},
 	{
-		name: "8.1", lavf: 62012, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, keepsDurations: true,
+		name: "8.1", lavf: 62012, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, queuesStreams: true, keepsDurations: true,
 		movIsVFR: true, stretchesLastFrame: true, threaded: true,
 	},
 }
@@ -52,4 +54,9 @@ func releaseOf(lavf int) (release, error) {
 		}
 	}
 	return release{}, errors.New("ffmpeg splits from version " + releases[0].name + " on")
+}
+
+// isConstant reports whether a muxer gets a constant frame rate by default.
+func (r release) isConstant(muxer string) bool {
+	return !muxers[muxer].variable && (muxer != "mp4" && muxer != "mov" || !r.movIsVFR)
 }

@@ -3,7 +3,6 @@ package ffmpeg
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -64,20 +63,7 @@ func checkImages(f *file, paths []string) error {
 		return fmt.Errorf("%q doesn't name from 1 to %d files", f.typed, av.MaxFrames)
 	case !matches(imageName, f.typed):
 		return fmt.Errorf("the images of %q are of no kind that is known to split", f.typed)
-	case f.options.last(named("-ss")) != nil:
-		return errors.New("-ss before a sequence of images can't be split; -start_number can")
 	}
-	return nil
-}
-
-// readSequence gives an input that is a sequence of images a neutral pattern, which counts from zero.
-func (f *file) readSequence() (err error) {
-	if f.images, err = listImages(f); err != nil || f.images == nil {
-		return err
-	}
-	f.Name = "images/%d" + filepath.Ext(f.typed)
-	f.options = f.options.without(named("-pattern_type", "-start_number"))
-	f.options[len(f.options)-1].words = []string{"-i", f.Name}
 	return nil
 }
 

@@ -3,6 +3,7 @@ package ffmpeg
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"zing/descriptors"
 	"zing/descriptors/expression"
@@ -11,9 +12,9 @@ import (
 
 // tables is the lists of the shipped descriptor, with those of the one in force added.
 type tables struct {
-	// perFrame filters work on one frame at a time. The others may run on a donor, but not in pieces.
-	perFrame, unsplit []string
-	families          map[string]family
+	// perFrame filters work on one frame at a time. Unsplit ones may run on a donor, but not in pieces, and local ones only on the submitter.
+	perFrame, unsplit, local []string
+	families                 map[string]family
 }
 
 func readTables(split *descriptors.Split) (*tables, error) {
@@ -29,12 +30,14 @@ func readTables(split *descriptors.Split) (*tables, error) {
 				t.perFrame = append(t.perFrame, list.Value...)
 			case name == "filters.unsplit":
 				t.unsplit = append(t.unsplit, list.Value...)
+			case name == "filters.local":
+				t.local = append(t.local, list.Value...)
 			case table.Name == "encoders" && slices.Contains(families, family(list.Name)):
 				for _, encoder := range list.Value {
 					t.families[encoder] = family(list.Name)
 				}
 			default:
-				known := []string{"filters.perFrame", "filters.unsplit"}
+				known := []string{"filters.perFrame", "filters.unsplit", "filters.local"}
 				for _, f := range families {
 					known = append(known, "encoders."+string(f))
 				}
@@ -45,18 +48,29 @@ func readTables(split *descriptors.Split) (*tables, error) {
 	return t, nil
 }
 
-// vetGraph refuses a graph that might load code, open a socket or write a file.
-func (t *tables) vetGraph(text string) error {
+// vetGraph refuses a graph that might load code, open a socket or write a file. It allows some further filters.
+func (t *tables) vetGraph(text string, further ...string) error {
 	graph, err := filtergraph.Parse(text)
 	if err != nil {
 		return err
 	}
+	var unsafe []string
 	for f := range graph.Filters() {
-		listed := modelled[f.Name] != nil || slices.Contains(t.perFrame, f.Name) || slices.Contains(t.unsplit, f.Name)
+		listed := modelled[f.Name] != nil || slices.Contains(slices.Concat(t.perFrame, t.unsplit, further), f.Name)
 		// A key that starts with a slash takes its value from a file.
 		if !listed || slices.ContainsFunc(f.Options(), func(o filtergraph.Option) bool { return o.Key != "" && o.Key[0] == '/' }) {
-			return fmt.Errorf("the filter %.80q is not known to be safe", f)
+			unsafe = append(unsafe, fmt.Sprintf("%.80q", unlabelled(f)))
 		}
 	}
-	return nil
+	return unsafeFilters(unsafe, "")
+}
+
+func unsafeFilters(quoted []string, where string) error {
+	switch len(quoted) {
+	case 0:
+		return nil
+	case 1:
+		return fmt.Errorf("the filter %s is not known to be safe%s", quoted[0], where)
+	}
+	return fmt.Errorf("the filters %.400s are not known to be safe%s", strings.Join(quoted, ", "), where)
 }

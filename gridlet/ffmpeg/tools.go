@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,8 +37,11 @@ func (e exitError) Error() string {
 
 // run links the files that a command reads into its folder, and runs it there.
 func (t tools) run(ctx context.Context, run gridlet.Run, files ...gridlet.Shared) error {
-	for i, file := range files {
-		if slices.Contains(files[:i], file) {
+	// The sandbox takes a while over each path, so a long sequence is read through its folder.
+	const manyFiles = 256
+	linked, read := map[string]bool{}, map[string]bool{}
+	for _, file := range files {
+		if linked[file.Name] {
 			continue
 		}
 		link := filepath.Join(run.Dir, file.Name)
@@ -45,8 +49,12 @@ func (t tools) run(ctx context.Context, run gridlet.Run, files ...gridlet.Shared
 		if err := errors.Join(err, os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link)); err != nil {
 			return err
 		}
-		run.Read = append(run.Read, target)
+		if len(files) > manyFiles && matches(imageName, file.Name) {
+			target = filepath.Dir(target)
+		}
+		linked[file.Name], read[target] = true, true
 	}
+	run.Read = slices.AppendSeq(slices.Clone(run.Read), maps.Keys(read))
 	var said lastLine
 	run.Stderr = io.MultiWriter(&said, cmp.Or(run.Stderr, io.Discard))
 	code, err := t.Runner.Run(ctx, run)
@@ -174,6 +182,11 @@ func matches(pattern expression.Regex, text string) bool { return pattern.Compil
 // groups is nil if text doesn't match, and otherwise the match and then its groups.
 func groups(pattern expression.Regex, text string) []string {
 	return pattern.Compiled().FindStringSubmatch(text)
+}
+
+// trimmed is a list of parameters without those that match.
+func trimmed(pattern expression.Regex, list string) string {
+	return strings.Trim(pattern.Compiled().ReplaceAllString(list, ""), ":")
 }
 
 func openSized(path string) (*os.File, int64, error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -38,9 +37,13 @@ type trial struct {
 }
 
 func trialArgs(c *command, graph string) []string {
+	// libaom aborts if it is given fewer frames than its first pass had.
+	onePass := c.pass() == "2" && guessEncoder(c).family == familyAOM
 	argv := slices.Concat(
 		[]string{"ffmpeg", "-nostdin", "-nostats", "-v", "repeat+verbose", "-debug_ts"}, c.inputWords(),
-		c.output.options.without(func(o option) bool { return o.key == keyExcerpt || keyed(keyFilters, keyFrames)(o) && o.isVideoOnly() }).words(),
+		c.output.options.without(func(o option) bool {
+			return o.key == keyExcerpt || keyed(keyFilters, keyFrames)(o) && o.isVideoOnly() || o.key == keyPasses && onePass
+		}).words(),
 	)
 	if given := c.graph(); given != nil {
 		argv = append(argv, given.words[0], graph)
@@ -50,10 +53,10 @@ func trialArgs(c *command, graph string) []string {
 
 func runTrial(ctx context.Context, t *transcode) (*trial, error) {
 	log, dir := newVerboseLog(), filepath.Join(t.tools.Scratch, "trial")
-	if err := os.Mkdir(dir, 0o700); err != nil {
+	if err := t.command.makeFolder(dir); err != nil {
 		return nil, err
 	}
-	err := t.tools.runLogged(ctx, gridlet.Run{Argv: trialArgs(t.command, t.filters.graph.String()), Dir: dir}, t.files(), log.read)
+	err := t.tools.runLogged(ctx, gridlet.Run{Argv: trialArgs(t.command, t.filters.graph.String()), Dir: dir}, append(t.command.inputFiles(trialImages), t.sideFiles()...), log.read)
 	if _, failed := errors.AsType[exitError](err); failed {
 		return nil, driver.ErrFails
 	} else if err != nil {
@@ -64,7 +67,7 @@ func runTrial(ctx context.Context, t *transcode) (*trial, error) {
 		return nil, err
 	}
 	found.dir = dir
-	if _, _, err := t.command.written.written(dir); err != nil {
+	if _, _, err := t.command.written(dir); err != nil && t.command.pass() != "1" {
 		return nil, err
 	}
 	if found.release.setptsStrips && t.filters.has("setpts") {
@@ -135,19 +138,17 @@ func (t *trial) readGraphInputs(c *command) error {
 
 func (t *trial) check(c *command) error {
 	pictures := slices.Compact(slices.DeleteFunc(slices.Clone(t.sources), func(s bufferSource) bool { return s.stream != t.video }))
-	// Where the other streams then end depends on how far the encoder lags.
-	ending := c.output.options.last(keyed(keyFrames, "shortest"))
 	switch {
 	case !strings.HasPrefix(string(t.video), "0:") || t.kinds[t.video] != "Video" || len(pictures) == 0:
 		return errors.New("the output's first video doesn't come from the first input")
 	case slices.ContainsFunc(t.encodedOthers(), func(n int) bool { return t.kinds[t.mappings[t.others[n-1]].source] != "Cover" }):
 		return errors.New("more than one video is encoded")
-	case !slices.Contains([]string{"mp4", "mov", "ipod", "matroska", "webm", "avi", "mpegts", "flv", "hls", "image2"}, t.muxer):
+	case !muxers[t.muxer].cuttable && t.muxer != "null":
 		return fmt.Errorf("the output format %s is not known to be safe in pieces", t.muxer)
 	case t.demuxers[0] == "avi" && c.inputs[0].options.last(keyed(keyMuxFlags)) != nil:
 		return errors.New("genpts gives an AVI file other times than its index has")
-	case ending != nil && len(t.mappings) > 1:
-		return fmt.Errorf("%s splits only if the output has no stream but the video; -t splits", ending.name)
+	case c.output.options.last(keyed(keyShortest)) != nil && len(t.mappings) > 1:
+		return errors.New("-shortest ends streams at a time that no index tells")
 	case t.jumps:
 		return errors.New("the input's timestamps jump")
 	case len(pictures) > 1:
@@ -260,10 +261,9 @@ func (t *transcode) frameSync(filtered *av.Clip) av.FrameSync {
 // syncMode is the choice that ffmpeg's new_stream_video makes.
 func (t *transcode) syncMode() av.Mode {
 	video, release, muxer := t.command.video(), t.trial.release, t.trial.muxer
-	constant := video.last(keyed(keyFrameRate)) != nil && release.rateMeansCFR || muxer == "ipod" || muxer == "hls" || muxer == "image2" ||
-		(muxer == "mp4" || muxer == "mov") && !release.movIsVFR
+	constant := video.last(keyed(keyFrameRate)) != nil && release.rateMeansCFR || release.isConstant(muxer)
 	switch given := video.last(keyed(keySync)).text(); {
-	case given == "passthrough" || given == "0":
+	case given == "passthrough" || given == "0" || muxer == "null" && matches(`^(auto|-1)?$`, given) && !(release.rateMeansCFR && video.last(keyed(keyFrameRate)) != nil):
 		return av.Passthrough
 	case given == "cfr" || given == "1":
 		return av.CFR

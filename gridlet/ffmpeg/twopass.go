@@ -1,24 +1,19 @@
 package ffmpeg
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
-	"path/filepath"
 
 	"zing/gridlet"
 	"zing/gridlet/ffmpeg/av"
 	"zing/gridlet/ffmpeg/x264"
 )
 
-const (
-	defaultPassLog = "ffmpeg2pass"
-	// bitrateTolerance is the part by which the output may miss the bitrate, or the plain command runs.
-	bitrateTolerance = 0.025
-)
+// bitrateTolerance is the part by which the output may miss the bitrate, or the plain command runs.
+const bitrateTolerance = 0.025
 
 // firstPass is what an earlier run of libx264 over the whole video left, and the shares of the bits that follow from it.
 type firstPass struct {
@@ -31,24 +26,12 @@ type firstPass struct {
 	bitrate, bits float64
 }
 
-// findFirstPass returns nil unless the command is a second pass.
-func findFirstPass(c *command, t tools) (*firstPass, error) {
-	if c.pass() == "" {
-		return nil, nil
+func readFirstPass(files []gridlet.Shared, e encoder, grid *av.Grid) (*firstPass, error) {
+	p := &firstPass{files: files}
+	if p.bitrate, _ = e.bitrate(); p.bitrate == 0 {
+		return nil, errors.New("a second pass of libx264 splits only with -b:v")
 	}
-	p, prefix := &firstPass{}, cmp.Or(c.global.last(keyed(keyPassLog)).text(), defaultPassLog)
-	for _, suffix := range []string{"-0.log", "-0.log.mbtree"} {
-		path := t.absolute(prefix + suffix)
-		if !isRegular(path) {
-			return nil, fmt.Errorf("the first pass left no %s", filepath.Base(path))
-		}
-		p.files = append(p.files, gridlet.Shared{Name: defaultPassLog + suffix, Path: path})
-	}
-	var err error
-	if p.bitrate, err = parseBits(c.video().last(named("-b", "-vb")).text()); err != nil {
-		return nil, errors.New("a second pass splits only with -b:v")
-	}
-	return p, nil
+	return p, p.shareBits(grid)
 }
 
 // shareBits reads the first pass, and finds the qscale that meets the bitrate.
@@ -97,10 +80,10 @@ func (p *firstPass) inputs(frames gridlet.Span) []gridlet.Input {
 	}
 }
 
-// args give a piece its share. The level would otherwise follow each piece's own bitrate.
-func (p *firstPass) args(frames gridlet.Span, timeBase av.Rational, level string) []string {
+// args give a piece its share.
+func (p *firstPass) args(frames gridlet.Span, timeBase av.Rational) []string {
 	bitrate := p.Bits(frames.From, frames.To) / timeBase.Seconds(int64(frames.Len()))
-	return []string{"-b:v", fmt.Sprintf("%.0fk", max(1, math.Round(bitrate/1000))), "-level:v", level}
+	return []string{"-b:v", fmt.Sprintf("%.0fk", max(1, math.Round(bitrate/1000)))}
 }
 
 // checkSize holds the output's packets to the bitrate.

@@ -14,6 +14,43 @@ const firstPass = `ffmpeg -v error -f lavfi -i "testsrc2=s=64x48:d=30,noise=alls
 	ffmpeg -v error -i in.mp4 -c:v libx264 -b:v 70k -preset veryfast -g 50 -threads 1 -pass 1 -passlogfile 'my log' -f null -
 	`
 
+// Each pass that splits is held to two plain ones.
+func TestTwoPassesKeepSizeAndQuality(t *testing.T) {
+	const source = `ffmpeg -v error -f lavfi -i "testsrc2=s=96x64:d=12,noise=alls=9:allf=t:enable='gt(t,7)'" -crf 8 -preset ultrafast -g 50 in.mp4` + "\n"
+	for _, c := range []struct {
+		options                   string
+		splitsFirst, splitsSecond bool
+	}{
+		{"-c:v libx264 -b:v 100k -preset veryfast -g 50 -pass %d", true, false},
+		{"-c:v libvpx-vp9 -b:v 0 -crf 30 -cpu-used 5 -pass %d", true, true},
+		{"-c:v libvpx-vp9 -b:v 100k -cpu-used 5 -pass %d", true, true},
+		{"-c:v libaom-av1 -b:v 100k -cpu-used 6 -pass %d", true, true},
+		{"-c:v libx265 -b:v 100k -preset ultrafast -x265-params pass=%d:log-level=0:stats=my.log", false, true},
+	} {
+		t.Run(c.options, func(t *testing.T) {
+			if t.Parallel(); c.splitsSecond {
+				sweep(t)
+			}
+			first, second := fmt.Sprintf("ffmpeg -i in.mp4 "+c.options+" -f null -", 1), fmt.Sprintf("ffmpeg -i in.mp4 "+c.options, 2)
+			dir := t.TempDir()
+			shell(t, dir, source+first+"\n"+second+" plain.mkv")
+			run := func(command string, splits bool) {
+				if !splits {
+					shell(t, dir, command)
+					return
+				}
+				job, err := planned(t, dir, command)
+				must(t, err)
+				must(t, runInPieces(t, job, []float64{0.5}))
+			}
+			shell(t, dir, "rm -f ffmpeg2pass* my.log*")
+			run(first, c.splitsFirst)
+			run(second+" ours.mkv", c.splitsSecond)
+			compareRates(t, dir, 0.25)
+		})
+	}
+}
+
 func TestASecondPassKeepsSizeAndQuality(t *testing.T) {
 	t.Parallel()
 	const command = "ffmpeg -i in.mp4 -c:v libx264 -b:v 70k -preset veryfast -g 50 -threads 1 -pass 2 -passlogfile 'my log' "

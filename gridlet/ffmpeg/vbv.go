@@ -45,14 +45,25 @@ func parseBits(text string) (float64, error) {
 
 // newVBV returns nil if the command sets no limit.
 func newVBV(e encoder) (*vbv, error) {
-	maxrate, bufsize := e.options.last(named("-maxrate")), e.options.last(named("-bufsize"))
-	rate, _ := parseBits(maxrate.text()) // One that is missing is zero.
-	size, _ := parseBits(bufsize.text())
+	rate, _ := parseBits(e.options.last(named("-maxrate")).text()) // One that is missing is zero.
+	size, _ := parseBits(e.options.last(named("-bufsize")).text())
+	bitrate, option := e.bitrate()
 	switch {
-	case rate == 0 && size == 0:
+	case e.pass == 1:
 		return nil, nil
-	case rate == 0 || size == 0 || e.secondPass || e.family != familyX264 && e.family != familyX265 || e.options.last(named("-qp")) != nil:
-		return nil, errors.New("-maxrate and -bufsize split only together, and with -crf of libx264 or libx265")
+	case size == 0 && (rate == 0 || e.family == familyX264 || bitrate > 0 && e.family != familySVTAV1):
+		// Without a buffer, -maxrate limits nothing.
+		return nil, nil
+	case rate == 0 && bitrate > 0 && e.family == familyX264:
+		rate = bitrate
+	}
+	switch {
+	case rate == 0 || size == 0:
+		return nil, errors.New("-maxrate and -bufsize split only together")
+	case e.family != familyX264 && e.family != familyX265 || e.options.last(named("-qp")) != nil || e.pass > 0:
+		return nil, errors.New("-bufsize splits only in one pass of libx264 or libx265, with -crf or -b:v")
+	case bitrate > rate:
+		return nil, fmt.Errorf("%s is above -maxrate; it splits with the lower of the two", option)
 	}
 	return &vbv{
 		rate: rate, size: size, from: map[int]*drain{}, to: map[int]*drain{},
@@ -61,7 +72,7 @@ func newVBV(e encoder) (*vbv, error) {
 }
 
 // args come after the user's own. A piece that is slowed refills the buffer for the next.
-func (v *vbv) args(frames gridlet.Span, x264Level string) []string {
+func (v *vbv) args(frames gridlet.Span) []string {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	occupancy, lowered := v.occupancy[frames.From]
@@ -69,11 +80,7 @@ func (v *vbv) args(frames gridlet.Span, x264Level string) []string {
 		occupancy = pieceOccupancy * v.size
 	}
 	args := when(frames.From > 0, "-rc_init_occupancy", fmt.Sprintf("%.0f", max(occupancy, 2)))
-	if times := v.slowed[frames.To]; times > 0 {
-		args = append(args, "-maxrate:v", fmt.Sprintf("%.0f", v.rate*math.Pow(0.9, float64(times))))
-		args = append(args, when(x264Level != "", "-level:v", x264Level)...)
-	}
-	return args
+	return append(args, "-maxrate:v", fmt.Sprintf("%.0f", v.rate*math.Pow(0.9, float64(v.slowed[frames.To]))))
 }
 
 // drainOf takes the sizes of a piece's packets in the order of decoding.

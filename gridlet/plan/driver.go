@@ -33,12 +33,12 @@ func (p *planner) isLeftToDriver(typed string) bool {
 func (p *planner) driverRequest(split *descriptors.Split) driver.Request {
 	return driver.Request{
 		Split: split, Library: p.library, Site: p.site, Argv: p.request.Argv, Line: p.line, Rename: p.stagedNames.rename,
-		Outline: gridlet.Outline{App: p.app.Name, Program: p.program},
+		Outline: gridlet.Outline{App: p.app.Name, Program: p.program}, Share: p.request.Share, Pieces: p.request.Pieces,
 		Env: func(threads int) ([]string, error) {
 			return invoke.ExpandEnv(p.app.Env, p.scope.With(descriptors.Scope{"threads": threads}))
 		},
-		Stage: func(typed string) (driver.Output, error) {
-			place, err := p.destination(typed, placing{})
+		Stage: func(typed string, mkdir bool) (driver.Output, error) {
+			place, err := p.destination(typed, placing{mkdir: mkdir})
 			if err != nil {
 				return driver.Output{}, err
 			}

@@ -73,6 +73,9 @@ func rows() []row {
 	for _, w := range append(apps(), otherKinds()...) {
 		list = append(list, row{w.name + "-small", w.small}, row{w.name, w.twoDonors})
 	}
+	for _, w := range videoKinds() {
+		list = append(list, row{w.name, w.twoDonors})
+	}
 	return list
 }
 

@@ -1,8 +1,8 @@
 version: 1
-about: {author: The Zing authors, licence: Apache-2.0, version: '2.0', covers: ffmpeg 5.1 to 9}
+about: {author: The Zing authors, licence: Apache-2.0, version: '2.1', covers: ffmpeg 5.1 to 9}
 app:
   name: ffmpeg
-  summary: Transcodes one video by ranges of frames. Audio and all else go through the plain command once.
+  summary: Transcodes video by ranges of frames. Audio and all else go through the plain command once.
   form:
     title: FFmpeg
     about: Shrink and convert videos
@@ -55,22 +55,33 @@ app:
     progressTo: {names: -progress, value: 'pipe:[12]?|-|/dev/std(out|err)', only: user}
     # Pieces decode in software, which gives the same pictures.
     hardware: {names: -hwaccel, value: 'auto|none', only: user}
-    excerpt: {names: [-ss, -t, -to], value: '(\d+:){0,2}\d+(\.\d{0,6})?s?|\d+(\.\d{0,3})?ms'}
-    probing: {names: [-analyzeduration, -probesize, -thread_queue_size], value: '\d+[kKMG]?'}
+    excerpt: {names: [-ss, -t, -to], value: '(\d+:){0,2}\d+(\.\d*)?s?|\d+(\.\d{0,3})?ms'}
+    probing: {names: [-analyzeduration, -probesize, -fpsprobesize, -thread_queue_size], value: '\d+[kKMG]?'}
     sequence: {names: [-framerate, -start_number, -pattern_type], value: '\d+([./]\d+)?|glob|sequence'}
     mapping: {names: -map, value: '.*'}
     codec: {names: [-c, -codec, -vcodec, -acodec, -scodec], suffix: '(:[vVasdt])?(:\d+)?', value: '[\w-]+'}
-    muxer: {names: -f, value: 'mp4|mov|ipod|matroska|webm|avi|mpegts|flv|hls|image2'}
+    muxer: {names: -f, value: 'mp4|mov|ipod|matroska|webm|avi|mpegts|flv|hls|image2|3gp'}
+    otherFormat: {names: -f, value: 'null|lavfi|concat|dash|segment|mxf|mpeg|vob|dvd|svcd|h264|hevc|gif|asf|ogg|wav|mp3|srt|ass|yuv4mpegpipe|rawvideo|s16le|matroska,webm|mov,[\w,]+', only: user}
+    # With any of these, the frames are made on the submitter.
+    unmodelled:
+      names: [-sseof, -itsoffset, -itsscale, -stream_loop, -loop, -safe, -err_detect, -ignore_loop, -ignore_editlist, -video_size, -pixel_format,
+        -seek_timestamp, -protocol_whitelist, -allowed_extensions, -sub_charenc, -canvas_size, -dts_delta_threshold, -fpsmax, -display_rotation]
+      suffix: &stream '(:[vVas])?(:\d+)?'
+      value: '[\w.:/+,-]+'
+      only: user
+    # Before release 6.1, these took a value.
+    unmodelledFlag: {names: [-autorotate, -autoscale], value: '[01]', only: user}
+    unmodelledSwitch: {names: [-copyts, -start_at_zero, -noaccurate_seek, -autorotate, -noautorotate, -noautoscale], only: user}
 
     # The driver holds each filter to the tables below.
     filters:
       names: [-vf, -af, -filter, -filter_complex, -lavfi]
-      suffix: &stream '(:[vVas])(:\d+)?'
+      suffix: *stream
       value: '.*'
     frameRate: {names: -r, suffix: *stream, value: '\d+(\.\d{1,3}|/\d+)?|ntsc|pal|film|ntsc-film'}
     pacing: {names: [-fps_mode, -vsync], suffix: *stream, value: 'auto|-1|passthrough|0|cfr|1|vfr|2'}
     frameCount: {names: [-frames, -vframes], suffix: ':[vV](:0)?', value: '[1-9]\d*'}
-    keyframes: {names: -force_key_frames, suffix: ':(0|[vV](:0)?)', value: '[^/]*'}
+    keyframes: {names: -force_key_frames, suffix: *stream, value: '[^/]*'}
 
     # Options of a video encoder or of the picture.
     picture:
@@ -83,7 +94,9 @@ app:
         -vendor, -bits_per_mb, -quant_mat, -alpha_bits, -mbs_per_slice, -vprofile, -umv, -aiv, -obmc,
         -forced-idr, -weightb, -weightp, -b-pyramid, -mixed-refs, -8x8dct, -fast-pskip, -direct-pred, -partitions, -mbtree, -psy, -aud, -a53cc,
         -motion-est, -me_method, -chromaoffset, -noise_reduction, -i_qfactor, -b_qfactor, -qdiff, -deblock, -static-thresh, -sharpness,
-        -noise-sensitivity, -enable-tpl, -denoise-noise-level, -pred, -huffman, -dpi, -dpm, -intra_vlc, -non_linear_quant, -dc]
+        -noise-sensitivity, -enable-tpl, -denoise-noise-level, -pred, -huffman, -dpi, -dpm, -intra_vlc, -non_linear_quant, -dc,
+        -me, -mpv_flags, -precmp, -mbcmp, -last_pred, -dia_size, -b-bias, -qblur, -cplxblur, -crf_max, -bluray-compat, -alternate_scan,
+        -arnr-type, -arnr_max_frames, -arnr_strength, -error-resilient, -max-intra-rate, -enable-cdef, -enable-restoration, -aq_mode, -tile_columns, -tile_rows]
       suffix: *stream
       value: '[\w.:/+,-]+'
     tuning:
@@ -104,13 +117,16 @@ app:
               me_range, me_method, analyse, chroma_me, mixed_ref, mixed-refs, b_bias, b-bias, bframe-bias, keyint_min, nr, nr-intra, nr-inter, qpstep,
               qg-size, cbqpoffs, crqpoffs, rskip, max-merge, tu-intra-depth, tu-inter-depth, limit-refs, limit-modes, limit-tu, early-skip, b-intra,
               selective-sao, min-cu-size, lookahead-slices, fullrange, videoformat, variance-boost-strength, variance-octile, scm, irefresh-type,
-              hierarchical-levels]
+              hierarchical-levels, tskip, tskip-fast, weightb, wpp, pmode, pme, hme, hme-search, hevc-aq, aq-motion, psy-trellis, deadzone-inter,
+              deadzone-intra, sync-lookahead, lookahead-threads, sliced-threads, threads, slices, mvrange, cplxblur, qblur, rdpenalty, rd-refine,
+              dynamic-rd, ssim-rd, fast-intra, temporal-mvp, signhide, tf-strength, ac-bias, luminance-qp-bias, qp-scale-compress-strength]
             value: '[^:\\'']*'
+          ownPasses: {names: [pass, stats, slow-firstpass], value: '[^:\\'']*', only: user}
           toolOff:
             names: [no-scenecut, no-open-gop, no-b-adapt, no-b-pyramid, no-weightb, no-weightp, no-mbtree, no-cutree, no-psy, no-psy-rd, no-psy-rdoq,
               no-deblock, no-sao, no-limit-sao, no-strong-intra-smoothing, no-rect, no-amp, no-8x8dct, no-cabac, no-fast-pskip, no-dct-decimate,
               no-high-tier, no-interlaced, no-hdr, no-hdr-opt, no-hdr10, no-hdr10-opt, no-repeat-headers, no-aud, no-info, no-lossless, no-open_gop,
-              no-fast_pskip, no-dct_decimate]
+              no-fast_pskip, no-dct_decimate, no-chroma-me, no_chroma_me, no-mixed-refs, no-early-skip, no-tskip, no-fast-intra, no-b-intra]
             value: '\w*'
           tool: {pattern: 'enable-[a-z-]+(?:=\w*)?|'}
 
@@ -134,28 +150,35 @@ app:
       names: [-brand, -write_tmcd, -video_track_timescale, -movie_timescale, -use_editlist, -frag_duration, -min_frag_duration, -frag_size, -write_btrt,
         -max_muxing_queue_size, -muxing_queue_data_threshold, -max_interleave_delta, -max_delay, -muxdelay, -muxpreload, -muxrate, -avoid_negative_ts,
         -output_ts_offset, -default_mode, -reserve_index_space, -cues_to_front, -cluster_size_limit, -cluster_time_limit, -write_crc32, -flvflags,
-        -pcr_period, -pat_period, -mpegts_flags, -mpegts_service_id, -mpegts_start_pid, -mpegts_pmt_start_pid, -mpegts_m2ts_mode]
+        -pcr_period, -pat_period, -mpegts_flags, -mpegts_service_id, -mpegts_start_pid, -mpegts_pmt_start_pid, -mpegts_m2ts_mode, -packetsize, -preload,
+        -mpegts_copyts, -pes_payload_size, -id3v2_version, -moov_size]
       value: '[\w.+]+'
-    movFlags: {names: -movflags, value: '([+-]?(faststart|use_metadata_tags|write_colr|disable_chpl|frag_keyframe|empty_moov|default_base_moof|separate_moof|omit_tfhd_offset))+'}
-    playlist: {names: [-hls_time, -hls_list_size, -hls_playlist_type, -hls_allow_cache, -hls_segment_type, -hls_flags], value: '[\d.]+|vod|event|mpegts|\+?independent_segments'}
-    segmentNames: {names: [-hls_segment_filename, -hls_base_url], value: '.+', only: user}
+    movFlags: {names: -movflags, value: '([+-]?(faststart|use_metadata_tags|write_colr|disable_chpl|frag_keyframe|empty_moov|default_base_moof|separate_moof|omit_tfhd_offset|negative_cts_offsets|delay_moov|frag_discont|dash|cmaf|global_sidx|skip_trailer|rtphint))+'}
+    playlist:
+      names: [-hls_time, -hls_list_size, -hls_playlist_type, -hls_allow_cache, -hls_segment_type, -hls_flags, -seg_duration, -use_template, -use_timeline,
+        -single_file, -dash_segment_type, -hls_playlist, -window_size, -segment_time, -segment_start_number, -segment_format, -reset_timestamps]
+      value: '[\d.]+|vod|event|mpegts|fmp4|mp4|webm|(\+?(independent_segments|single_file|temp_file|round_durations))+'
+    segmentNames: {names: [-hls_segment_filename, -hls_base_url, -var_stream_map, -adaptation_sets], value: '.+', only: user}
+    otherNames: {names: [-master_pl_name, -hls_fmp4_init_filename, -init_seg_name, -media_seg_name], value: '[\w$%][\w$%.-]*', only: user}
     muxFlags: {names: -fflags, value: '(\+?(bitexact|genpts))+'}
+    readingFlags: {names: -fflags, value: '([+-]?(bitexact|genpts|igndts|discardcorrupt|ignidx|fastseek))+', only: user}
     soundFilters: {names: -bsf, suffix: ':a(:\d+)?', value: aac_adtstoasc}
 
     passes: {names: -pass, suffix: '(:v(:0)?)?', value: '[123]'}
     passLog: {names: -passlogfile, suffix: '(:v(:0)?)?', value: '.+', default: ffmpeg2pass, only: user}
     noVideo: {names: -vn, whole: leaves no video to share out}
     about: {names: [-version, -buildconf, -formats, -codecs, -encoders, -decoders, -filters, -pix_fmts, -L], only: user}
-    otherSwitch: {names: [-re, -copyts, -start_at_zero, -noaccurate_seek, -autorotate, -noautorotate, -bitexact, -benchmark, -xerror], only: user, whole: is not known to be safe in pieces}
+    otherSwitch: {names: [-re, -bitexact, -benchmark, -xerror], only: user, whole: is not known to be safe in pieces}
     # Whatever names an audio or a subtitle stream goes only to the join.
     forOthers: {pattern: '-\w[\w-]*:[as](?::\d+)?', value: '.*', only: user}
     other: {pattern: '-.+', value: '.*', only: user, whole: is not known to be safe in pieces}
   operands:
+    earlierTargets: {role: output, repeat: true}
     target: {role: output}
 
   # ffmpeg replaces a playlist without asking.
   overwrite: >-
-    replace && keep ? 'refuse' : replace || lower(target) endsWith '.m3u8' ? 'replace'
+    replace && keep ? 'refuse' : replace || all(targets, lower(#) matches '[.](m3u8|mpd)$') ? 'replace'
     : keep || any(parsed, .name == '-nostdin') ? 'refuse' : 'ask'
   threaded: "true"
   # Below this, the encoder is done before another machine could help.
@@ -166,28 +189,24 @@ app:
 
   let:
     lastFile: len(input)
+    targets: concat(earlierTargets, [target])
     before: filter(parsed, .file < lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel', 'progressTo', 'hardware', 'filters', 'threading'])
     videoCodec: findLast(parsed, .file == lastFile && (.name == '-vcodec' || .name in ['-c', '-codec'] && .suffix matches '^(:[vV])?(:0)?$'))?.value
 
   whole:
     - {when: about || len(input) == 0 || target == '', why: there is nothing to transcode, fails: true}
     - {when: replace && keep, why: -y and -n contradict each other, fails: true}
-    - {when: "target == '-' || target matches '^[[:alnum:]+.-]+:' || any(input, # matches '^[[:alnum:]+.-]+:')", why: a name is not that of a plain file}
-    - {when: "any(input, absolute(#) == absolute(target))", why: the output is also an input, fails: true}
-    - when: any(parsed, .file > lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel', 'progressTo']) || any(parsed, .key == 'target' && .file < lastFile)
-      why: the output is not the last argument
-    - when: >-
-        any(before, .key not in ['input', 'excerpt', 'probing', 'sequence', 'muxer', 'muxFlags'] && .name != '-accurate_seek'
-        || .key == 'muxFlags' && .value contains 'bitexact')
-        || any(parsed, .file < lastFile && .name in ['-vf', '-af', '-filter'])
-      why: of the options before an input, only -ss, -t, -to, -f, -fflags +genpts and those of probing and of images are known to be safe in pieces
-    - {when: videoCodec == 'copy', why: 'the video is copied, not encoded'}
-    - when: none(parsed, .key == 'muxer' && .file == lastFile) && !(lower(target) matches '[.](mp4|m4v|mov|mkv|webm|avi|flv|ts|mts|m2ts|m3u8)$|%.*[.](png|jpe?g)$')
-      why: only MP4, MOV, Matroska, WebM, AVI, FLV, MPEG-TS, HLS and sequences of PNG or JPEG are written in pieces
-    - {when: "passes in ['1', '3']", why: a first pass writes one log for the whole file}
+    - {when: "passes != '1' && any(parsed, .name == '-f' && .value == 'null')", why: -f null writes no video to share out}
+    - when: "any(targets, # == '-' && passes != '1' || # matches '^[[:alnum:]+.-]+:') || any(input, # matches '^[[:alnum:]+.-]+:' && isFile(#))"
+      why: a name is not that of a plain file
+    - {when: "any(input, let name = #; any(targets, absolute(#) == absolute(name)))", why: the output is also an input, fails: true}
+    - {when: "any(parsed, .file < lastFile && .name in ['-vf', '-af', '-filter'])", why: a filter comes before an input}
+    - {when: videoCodec == 'copy' && len(targets) == 1, why: 'the video is copied, not encoded'}
+    - when: "none(parsed, .name == '-f' && .file >= lastFile) && none(targets, lower(#) matches '[.](mp4|m4v|mov|3gp|mkv|webm|avi|flv|ts|mts|m2ts|mpe?g|vob|mxf|m3u8|mpd)$|%.*[.](png|jpe?g)$')"
+      why: only MP4, MOV, Matroska, WebM, AVI, FLV, MPEG, MXF, HLS, DASH and sequences of PNG or JPEG are written in pieces
     - {when: "env('FFREPORT') != ''", why: FFREPORT asks for a report on the whole run}
     - {when: "any(input, lower(#) matches '[.]svgz?$')", why: a drawing may use this machine's fonts and files}
-    - {when: "any(parsed, .key == 'filters' && .value matches 'print_format|showinfo|plot=')", why: a filter reports on the whole input}
+    - {when: "any(parsed, .key == 'filters' && .value matches 'print_format=[js]|showinfo|plot=')", why: a filter reports on the whole input}
 
   # The driver knows the groups of options above by their keys. A group with another key goes only to the join.
   split:
@@ -212,6 +231,19 @@ app:
           adeclick, adeclip, aecho, agate, anequalizer, anlmdn, apad, asetpts, asetrate, atempo, atrim, bandpass, bandreject, chorus, crossfeed,
           crystalizer, dcshift, deesser, earwax, extrastereo, highshelf, lowshelf, mcompand, rubberband, silenceremove, speechnorm, stereotools,
           stereowiden]
+        # These run only on the submitter. So do those that read files: amovie, arnndn, movie, nnedi, removelogo and vidstabtransform.
+        local: [alphaextract, alphamerge, amplify, blend, bm3d, chromahold, colormap, concat, dblur, dctdnoiz, dedot, deflate, dejudder, deshake, despill,
+          detelecine, displace, doubleweave, epx, estdif, extractplanes, fftdnoiz, fftfilt, field, fieldorder, fifo, floodfill, framepack, freezeframes, fspp,
+          geq, greyedge, guided, haldclut, histeq, histogram, hqx, hstack, hsvhold, hsvkey, il, inflate, interlace, interleave, kerndeint, kirsch, lagfun,
+          limiter, loop, lut2, maskedmerge, mcdeint, mergeplanes, midequalizer, mix, noformat, normalize, owdenoise, palettegen, paletteuse, perspective,
+          phase, photosensitivity, pixelize, pp, pp7, premultiply, pseudocolor, pullup, remap, repeatfields, scale2ref, scroll, separatefields, shear,
+          shuffleframes, spp, stereo3d, super2xsai, swaprect, tblend, telecine, threshold, thumbnail, tile, tinterlace, tlut2, tmedian, tpad, unpremultiply,
+          untile, v360, varblur, vectorscope, vstack, w3fdif, waveform, weave, xfade, xmedian, xstack, yaepblur, zoompan,
+          color, gradients, mandelbrot, nullsrc, rgbtestsrc, smptebars, smptehdbars, testsrc, testsrc2, yuvtestsrc,
+          ahistogram, avectorscope, showcqt, showfreqs, showspectrum, showvolume, showwaves,
+          acontrast, acopy, acrossfade, acrusher, aeval, aevalsrc, aexciter, afftfilt, afifo, allpass, aloop, amerge, amix, anoisesrc, anullsink, anullsrc,
+          aphaser, apulsator, areverse, aselect, asetnsamples, asettb, asoftclip, asplit, asubboost, channelsplit, compensationdelay, dialoguenhance,
+          firequalizer, flanger, haas, join, sidechaincompress, sidechaingate, sine, superequalizer, surround, tremolo, vibrato]
       encoders:
         x264: [libx264, libx264rgb]
         x265: [libx265]
@@ -225,7 +257,9 @@ app:
 
   unsplit:
     when: >-
-      passes == '' && !(target matches '%|(?i)[.]m3u8$') && none(parsed, .value == 'hls') &&
+      passes == '' && ownPasses == '' && len(targets) == 1 && target matches '^[^%]*[.](?i:mp4|m4v|mov|mkv|webm|avi|flv|ts|mts|m2ts)$' && none(parsed, .value == 'hls') &&
+      none(parsed, .file > lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel'] || .key == 'target' && .file < lastFile) &&
+      all(before, .key in ['input', 'excerpt', 'probing', 'muxer', 'muxFlags']) &&
       none(parsed, .key == 'passLog' || .key == 'filters' && .value matches '\\b(subtitles|ass|drawtext|lut[13]d|psfile)\\b')
     run: [ffmpeg, -nostdin, "{map(filter(parsed, .key != 'target'), .words)}", -threads, "{threads}", "{staged(target)}"]
     outputs: [{from: "{staged(target)}", to: "{target}"}]
@@ -250,4 +284,7 @@ app:
     - name: a filter that needs the whole video
       prepare: *clip
       run: [ffmpeg, -i, in.mp4, -vf, reverse, -c:v, ffv1, -an, out.mkv]
+    - name: nothing to encode
+      prepare: *clip
+      run: [ffmpeg, -i, in.mp4, -c, copy, out.mkv]
       whole: true

@@ -21,7 +21,7 @@ func Find(name string) (driver.Driver, error) {
 	return nil, fmt.Errorf("this Zing has no driver %.80q; correct the descriptor or update Zing", name)
 }
 
-// Parse is cmdline.Parse, and also marks as unknown what a driver of the app refuses.
+// Parse is cmdline.Parse, with the files spelt as the app's driver has them.
 func Parse(app *descriptors.App, words []string, expander cmdline.Expander) cmdline.Line {
 	line := cmdline.Parse(&app.CommandLine, words, expander)
 	for _, split := range app.Splits {
@@ -29,10 +29,10 @@ func Parse(app *descriptors.App, words []string, expander cmdline.Expander) cmdl
 			found.Normalize(line)
 		}
 	}
-	return vetted(app, line)
+	return line
 }
 
-// ParsePiece is Parse for a command that a donor is asked to run.
+// ParsePiece is for a command that a donor is asked to run. It marks as unknown what a driver refuses.
 func ParsePiece(app *descriptors.App, words []string) cmdline.Line {
 	grammar := app.CommandLine
 	for _, split := range app.Splits {

@@ -129,19 +129,7 @@ func (g *Grid) firstSource(frame int) int {
 func (g *Grid) table(from, to int) []Run {
 	first, end := g.kept(from, to)
 	var runs []Run
-	add := func(n int, tick int64) {
-		if len(runs) > 0 {
-			last := &runs[len(runs)-1]
-			if last.First == n-1 {
-				last.Step = tick - last.Base
-				last.Base = tick - last.Step*int64(n)
-			}
-			if last.Base+last.Step*int64(n) == tick {
-				return
-			}
-		}
-		runs = append(runs, Run{First: n, Base: tick})
-	}
+	add := func(n int, tick int64) { runs = addTick(runs, n, tick) }
 	next := from
 	for frame := first; frame < end; frame++ {
 		tick := int64(Dropped)
@@ -158,6 +146,29 @@ func (g *Grid) table(from, to int) []Run {
 	add(end-first, over)
 	add(end-first+1, over+1)
 	return runs
+}
+
+// addTick extends a table by the next frame.
+func addTick(runs []Run, n int, tick int64) []Run {
+	if len(runs) > 0 {
+		last := &runs[len(runs)-1]
+		if last.First == n-1 {
+			last.Step = tick - last.Base
+			last.Base = tick - last.Step*int64(n)
+		}
+		if last.Base+last.Step*int64(n) == tick {
+			return runs
+		}
+	}
+	return append(runs, Run{First: n, Base: tick})
+}
+
+// Runs is the table of frames at these times, counted from the first. Their end comes a tick after the last.
+func Runs(pts []int64) (runs []Run) {
+	for n, at := range pts {
+		runs = addTick(runs, n, at-pts[0])
+	}
+	return addTick(runs, len(pts), pts[len(pts)-1]-pts[0]+1)
 }
 
 // MaxPiece is the most frames that any piece may have for its table to stay short, or 0 for any.
@@ -207,4 +218,11 @@ func (g *Grid) Snapper() func(at, slack int) int {
 		}
 		return at
 	}
+}
+
+// Bytes is the size of the source's packets that some frames are made from, with no lead-in.
+func (g *Grid) Bytes(from, to int) int64 {
+	start, stop := g.sources(from, to)
+	last := len(g.stream.packetOf) - 1
+	return max(0, g.stream.bytes[g.stream.packetOf[min(stop, last)]]-g.stream.bytes[g.stream.packetOf[min(start, last)]])
 }

@@ -105,6 +105,9 @@ func (s *scanner) token(terminators string) string {
 	return string(out[:quoted]) + strings.TrimRight(string(out[quoted:]), whitespace)
 }
 
+// Token is the first word of a text, with its quoting removed.
+func Token(text string) string { return (&scanner{rest: text}).token(whitespace) }
+
 // escape is the inverse of token.
 func escape(text, terminators string) string {
 	var out []byte

@@ -1,4 +1,4 @@
-// Package x264 cuts the statistics of a first pass, and shares a second pass's bits among pieces.
+// Package x264 cuts and joins the statistics of a first pass, and shares a second pass's bits among pieces.
 package x264
 
 import (
@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"zing/descriptors/expression"
 )
@@ -137,4 +138,55 @@ func (s *Stats) WriteLog(w io.Writer, from, to int) error {
 		}
 	}
 	return lines.Err()
+}
+
+// JoinLogs writes the log of a whole first pass, given each piece's in turn.
+type JoinLogs struct {
+	Out    io.Writer
+	header string
+}
+
+// Add appends the log of a piece, which must have exactly the frames from up to to.
+func (j *JoinLogs) Add(log io.Reader, from, to int) error {
+	lines := bufio.NewScanner(log)
+	if lines.Buffer(nil, maxLine); !lines.Scan() || !strings.HasPrefix(lines.Text(), "#options: ") {
+		return errors.New("its log has no header")
+	}
+	if j.header == "" {
+		j.header = lines.Text()
+		if _, err := fmt.Fprintln(j.Out, j.header); err != nil {
+			return err
+		}
+	}
+	for frame := from; frame < to; frame++ {
+		lines.Scan()
+		match := frameLine.Compiled().FindStringSubmatch(lines.Text())
+		if match == nil || int(number(match[1])) >= to-from || int(number(match[2])) != frame-from {
+			return fmt.Errorf("its log lacks frame %d", frame)
+		}
+		if _, err := fmt.Fprintf(j.Out, "in:%d out:%d%s\n", int(number(match[1]))+from, frame, match[3]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Weights reads the log of x264 or x265. It gives the bits that all frames before each would take at one quality, and then the sum.
+func Weights(log io.Reader, frames int) ([]float64, error) {
+	const weighed expression.Regex = `^in:(\d{1,9}) out:\d+ type:.*? q:([\d.]+) .*\btex:(\d+) mv:(\d+) misc:(\d+) `
+	weights, lines, count := make([]float64, frames+1), bufio.NewScanner(log), 0
+	for lines.Buffer(nil, maxLine); lines.Scan(); {
+		if match := weighed.Compiled().FindStringSubmatch(lines.Text()); match != nil {
+			if count++; int(number(match[1])) < frames {
+				weights[int(number(match[1]))+1] = (number(match[3]) + number(match[4]) + number(match[5])) * math.Exp2(number(match[2])/6)
+			}
+		}
+	}
+	for n := range frames {
+		weights[n+1] += weights[n]
+	}
+	if count != frames || !(weights[frames] > 0) || math.IsInf(weights[frames], 0) {
+		return nil, fmt.Errorf("it has %d frames, and the video %d", count, frames)
+	}
+	return weights, lines.Err()
 }

@@ -36,32 +36,50 @@ func Spans(shape gridlet.Shape, pieces int) []gridlet.Span {
 }
 
 // Drive takes a job from its start to its finish on this machine, with each gridlet in a folder of its own in dir.
-// Like a donor, it runs only what the descriptor permits. It merges the last piece first. The caller closes the job.
+// Like a donor, it runs only what the descriptor permits. It merges the last piece first. A Feeder chooses its own spans. The caller closes the job.
 func Drive(ctx context.Context, job gridlet.Job, app *descriptors.App, spans []gridlet.Span, runner gridlet.Runner, dir string) (exit int, err error) {
 	if starter, ok := job.(gridlet.Starter); ok {
 		if err := starter.Start(ctx); err != nil {
 			return 0, err
 		}
 	}
+	if feeder, ok := job.(gridlet.Feeder); ok {
+		var shape gridlet.Shape
+		if err := feeder.Feed(ctx, func(units int, _ bool) { shape.Units = units }); err != nil {
+			return 0, err
+		}
+		spans = Spans(shape, shape.Units)
+	}
+	run := func(ctx context.Context, span gridlet.Span) (gridlet.Result, error) {
+		result, err := RunPiece(ctx, job, app, span, runner, dir)
+		if err == nil {
+			err = job.Check(ctx, span, result)
+		}
+		if err != nil {
+			return result, fmt.Errorf("piece %s: %w", span, err)
+		}
+		return result, nil
+	}
 	results := make([]gridlet.Result, len(spans))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, span := range spans {
 		group.Go(func() (err error) {
-			if results[i], err = RunPiece(groupCtx, job, app, span, runner, dir); err == nil {
-				err = job.Check(groupCtx, span, results[i])
-			}
-			if err != nil {
-				return fmt.Errorf("piece %s: %w", span, err)
-			}
-			return nil
+			results[i], err = run(groupCtx, span)
+			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return 0, err
 	}
 	for i, span := range slices.Backward(spans) {
-		if err := job.Merge(ctx, span, results[i]); err != nil {
+		err := job.Merge(ctx, span, results[i])
+		for errors.As(err, new(*gridlet.Void)) {
+			if results[i], err = run(ctx, span); err == nil {
+				err = job.Merge(ctx, span, results[i])
+			}
+		}
+		if err != nil {
 			return 0, fmt.Errorf("merging piece %s: %w", span, err)
 		}
 	}
