@@ -157,7 +157,8 @@ func (b *bundle) plan(ctx context.Context, it *item) (gridlet.Job, error) {
 		return nil, errors.New(decision.Why)
 	}
 	outline := it.piece.Outline()
-	if _, starts := it.piece.(gridlet.Starter); starts || outline.MaxUnits > 0 && outline.MaxUnits < outline.Units || outline.Program != b.outline.Program {
+	_, starts := it.piece.(gridlet.Starter)
+	if starts || outline.HereOnly != "" || outline.MaxUnits > 0 && outline.MaxUnits < outline.Units || outline.Program != b.outline.Program {
 		b.dropPiece(it)
 		return nil, errors.New("it can't run as one piece")
 	}

@@ -14,7 +14,8 @@ fi
 mount -t tmpfs none /run
 mount -t tmpfs none /sys/fs/cgroup
 mount -t cgroup2 none /sys/fs/cgroup
-mkdir -p /run/systemd/system /run/user/0
+mkdir -p /run/systemd/system /run/user/0 /tmp/.X11-unix
+mount -t tmpfs none /tmp/.X11-unix
 chmod 700 /run/user/0
 source cmd/packaging/checks.sh
 
@@ -35,7 +36,7 @@ check "it has no display yet" says 'idle detection +no display' "${user[@]}" zin
 # log_in starts a display that needs its cookie, and tells the manager as a desktop does.
 log_in() {
 	xauth -q -f "$work/cookie$1" add ":$1" . "$(mcookie)" 2>/dev/null
-	Xvfb ":$1" -nolisten tcp -nolisten unix -noreset -auth "$work/cookie$1" -screen 0 64x64x8 2>"$work/x.log" &
+	Xvfb ":$1" -nolock -nolisten tcp -noreset -auth "$work/cookie$1" -screen 0 64x64x8 2>"$work/x.log" &
 	display=$!
 	desktop=(env "DISPLAY=:$1" "XAUTHORITY=$work/cookie$1")
 	eventually "${desktop[@]}" xdotool getmouselocation

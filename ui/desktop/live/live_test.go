@@ -208,6 +208,7 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 	s.shoot("running", s.window)
 	s.await("the end of the job", func() bool { return latest().State.Ended() })
 	helpers := slices.DeleteFunc(slices.Clone(job.Peers), func(peer api.JobPeer) bool { return peer.Local || peer.Gridlets == 0 })
+	t.Logf("%+v", job.Peers)
 	if job.State != api.Done || len(helpers) != 2 {
 		t.Fatalf("the job ended as %+v", job)
 	}
