@@ -137,6 +137,8 @@ type Site struct {
 	Scratch string
 	// StateDir, if set, is a folder of the job's own that lasts until the job has ended for good. It may not exist yet.
 	StateDir string
+	// CacheDir is the same for large files that could be made again.
+	CacheDir string
 	// Stdout and Stderr reach the user as the command's own.
 	Stdout, Stderr io.Writer
 	Runner         Runner

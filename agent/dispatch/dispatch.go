@@ -130,7 +130,7 @@ func (d *Dispatcher) open(ctx context.Context, request Request) (c *command, err
 		sizing: execute.Sizing{Needs: s.Needs, Pieces: s.Pieces, Verify: s.Verify},
 		site: gridlet.Site{
 			JobID: request.ID, Dir: s.Dir, Env: s.Env, Umask: s.Umask, RemoteOnly: s.RemoteOnly,
-			Scratch: scratchIn(request.Dir), StateDir: request.StateDir,
+			Scratch: scratchIn(request.Dir), StateDir: request.StateDir, CacheDir: filepath.Join(request.Dir, "cache"),
 			Stdout: request.Tracker.Stdout, Stderr: request.Tracker.Stderr, Claim: request.Step.Claim, BeforeHere: request.Step.BeforeHere,
 			Runner: sandbox.Runner{Env: s.Env, Hide: d.Home.Private()},
 		},

@@ -156,7 +156,7 @@ func (c *command) checkCuttable(tables *tables) error {
 	switch {
 	case len(c.outputs) > 1:
 		return errors.New("there are several outputs")
-	case matches(`(?i)\.(mpd|mxf|mpe?g|vob)$`, c.output.typed):
+	case matches(`(?i)\.(mpd|mxf)$`, c.output.typed):
 		return errors.New("the output's format is written only from served frames")
 	case first.images != nil && first.start != nil:
 		return errors.New("-ss comes before a sequence of images")

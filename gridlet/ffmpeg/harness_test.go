@@ -76,7 +76,7 @@ func decided(t testing.TB, dir, command string) plan.Decision {
 	argv, err := shellquote.Split(command)
 	must(t, err)
 	decision, err := plan.Decide(t.Context(), descriptors.NewLibrary(""), plan.Request{Argv: argv, Share: true, Pieces: 3}, gridlet.Site{
-		JobID: "test", Dir: dir, Env: environment(dir), Umask: 0o022, Scratch: t.TempDir(),
+		JobID: "test", Dir: dir, Env: environment(dir), Umask: 0o022, Scratch: t.TempDir(), CacheDir: cacheOf(dir),
 		Stdout: t.Output(), Stderr: appendTo(filepath.Join(dir, ".stderr")), Runner: runner(),
 	})
 	must(t, err)
@@ -85,6 +85,9 @@ func decided(t testing.TB, dir, command string) plan.Decision {
 	}
 	return decision
 }
+
+// cacheOf lies beside dir, and goes with it.
+func cacheOf(dir string) string { return dir + "-cache" }
 
 // appendTo is a file that exists once something is written to it.
 type appendTo string

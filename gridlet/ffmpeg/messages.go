@@ -33,7 +33,7 @@ const (
 	// joinArtefacts is what the join says only because its video is copied from a pipe.
 	joinArtefacts = `\[(null @|out#1/|vost#1:)|Thread message queue blocking|` + unusedOption
 	// servedJoinArtefacts is the same for a join that may have several outputs.
-	servedJoinArtefacts = `\[(null @|out#\d+/null|vost#[\d:]+/(copy|wrapped_avframe))|Thread message queue blocking|` + unusedOption
+	servedJoinArtefacts = `\[(null @|out#\d+/null|vost#[\d:]+/(copy|wrapped_avframe))|Estimating duration|Thread message queue blocking|` + unusedOption
 )
 
 // message is a warning or an error of ffmpeg's.

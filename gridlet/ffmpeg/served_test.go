@@ -3,7 +3,10 @@ package ffmpeg_test
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +34,11 @@ func TestServedFramesGiveThePlainResult(t *testing.T) {
 		"HDR fields": losslessly(sources+h264+"-vf setsar=4/3,setparams=tff:tv:bt2020:smpte2084:bt2020nc -flags +ildct -pix_fmt yuv420p10le in.mkv",
 			"-copyts -i in.mkv -ss 1", "mkv"),
 		"a watermark by name": losslessly(clip+logo, "-i in.mp4 -vf 'movie=logo.png[w];[in][w]overlay,drawtext=text=%{n}[out]'", "ts"),
+		"DivX 3":              encoded("-vf hqdn3d -c:v msmpeg4 -q:v 2 -an", "avi"),
+		"Huffyuv":             {prepare: clip, command: "ffmpeg -i in.mp4 -vf tmix -c:v huffyuv -an", extension: "avi"},
+		"Ut Video":            {prepare: clip, command: "ffmpeg -i in.mp4 -vf tmix -c:v utvideo -an", extension: "mkv"},
+		"images":              {prepare: clip, command: "ffmpeg -i in.mp4 -vf 'select=not(mod(n\\,9))' -fps_mode vfr", extension: "%d.png"},
+		"a playlist in":       losslessly(clip+"ffmpeg -v error -i in.mp4 -c copy -hls_time 1 in.m3u8", "-i in.m3u8", "mp4"),
 		"MXF":                 encoded("-c:v mpeg2video -q:v 2 -g 1 -ar 48000 -fflags +bitexact", "mxf"),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -57,6 +65,7 @@ func TestSeveralOutputsAndLadders(t *testing.T) {
 		"-filter_complex '[0:v]split[a][b];[b]scale=48:-2[c]' -map '[a]' -map '[c]' -map 0:a -map 0:a -b:a 24k" + fixed +
 			"-hls_time 1 -hls_playlist_type vod -var_stream_map 'v:0,a:0 v:1,a:1' -master_pl_name all.m3u8 -hls_segment_filename d/v%v/%d.ts d/v%v/my.m3u8",
 		fixed + "-hls_time 1 -hls_segment_type fmp4 d/my.m3u8",
+		fixed + "-f segment -segment_time 1 -reset_timestamps 1 d/%02d.mp4",
 		fixed + "-seg_duration 1 d/my.mpd",
 	} {
 		t.Run(options, func(t *testing.T) {
@@ -91,7 +100,8 @@ func TestABitrateIsMet(t *testing.T) {
 			shell(t, dir, source+command+" plain.mkv")
 			job, err := planned(t, dir, command+" ours.mkv")
 			must(t, err)
-			must(t, runInPieces(t, job, []float64{0.25, 0.5, 0.75}))
+			// So short a video gets two pieces, unless the user asks for more.
+			must(t, runInPieces(t, job, []float64{0.5}))
 			if bits := compareRates(t, dir, 0.25+0.25*float64(strings.Count(options, "bufsize"))); math.Abs(bits/16e5-1) > 0.03 {
 				t.Errorf("it has %.1f%% of the bitrate", bits/16e3)
 			}
@@ -126,6 +136,34 @@ func TestAChangeOfShapeIsNotServed(t *testing.T) {
 	// Later releases keep the first shape themselves.
 	c.whole = "changes from aspect ratio"
 	c.run(t)
+}
+
+func TestAServedJobThatStartsAgainKeepsItsPieces(t *testing.T) {
+	t.Parallel()
+	const command = "ffmpeg -i in.mp4 -an -vf hqdn3d" + exact
+	dir := t.TempDir()
+	shell(t, dir, clip+command+"plain.mkv")
+	for _, want := range []int{4, 3} {
+		job, err := planned(t, dir, command+"ours.mkv")
+		must(t, err)
+		must(t, job.(gridlet.Starter).Start(t.Context()))
+		units := 0
+		must(t, job.(gridlet.Feeder).Feed(t.Context(), func(count int, _ bool) { units = count }))
+		if units != want {
+			t.Fatalf("%d pieces are to be made, not %d", units, want)
+		}
+		for n := range map[int]int{4: 1, 3: 3}[want] {
+			span := gridlet.Span{From: 2 - n, To: 3 - n}
+			result := runPiece(t, job, span)
+			data, err := os.ReadFile(filepath.Join(result.Dir, result.Files[0].Name))
+			result.Files[0].Sum = crc32.Checksum(data, gridlet.SumTable())
+			must(t, errors.Join(err, job.Merge(t.Context(), span, result)))
+		}
+		if _, err = job.Finish(t.Context()); (err == nil) != (want == 3) {
+			t.Fatalf("with %d pieces to make: %v", units, err)
+		}
+	}
+	sameLines(t, describe(t, dir, "plain.mkv", false), describe(t, dir, "ours.mkv", false))
 }
 
 func isServed(job gridlet.Job) bool {

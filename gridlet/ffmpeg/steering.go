@@ -213,6 +213,8 @@ func (s *steering) serves(piece outcome) bool {
 	rest += s.unseen()
 	// The rest must be able to make up for it.
 	least, most := spent+rest*math.Exp(-s.slope*ideal-drift/2), spent+rest*math.Exp(-s.slope*ideal+drift/2)
-	apart := math.Abs(piece.level-ideal) * s.slope
-	return apart < 0.04 || s.redone[piece.frames.From] >= 2 || apart <= drift && (least <= 1.02*budget && most >= 0.98*budget || s.whole.frames.Len() == 0)
+	affordable := least <= 1.02*budget && most >= 0.98*budget || s.whole.frames.Len() == 0
+	// Uneven levels cost quality by their variance, so a small part may stray further than a large one.
+	apart, share := math.Abs(piece.level-ideal)*s.slope, piece.weight/s.whole.weight
+	return apart < 0.04 || s.redone[piece.frames.From] >= 2 || affordable && apart <= drift*min(max(math.Sqrt(0.2/share), 1), 1.5)
 }

@@ -261,9 +261,10 @@ func (t *transcode) frameSync(filtered *av.Clip) av.FrameSync {
 // syncMode is the choice that ffmpeg's new_stream_video makes.
 func (t *transcode) syncMode() av.Mode {
 	video, release, muxer := t.command.video(), t.trial.release, t.trial.muxer
-	constant := video.last(keyed(keyFrameRate)) != nil && release.rateMeansCFR || release.isConstant(muxer)
+	byRate := video.last(keyed(keyFrameRate)) != nil && release.rateMeansCFR
+	constant := byRate || release.isConstant(muxer)
 	switch given := video.last(keyed(keySync)).text(); {
-	case given == "passthrough" || given == "0" || muxer == "null" && matches(`^(auto|-1)?$`, given) && !(release.rateMeansCFR && video.last(keyed(keyFrameRate)) != nil):
+	case given == "passthrough" || given == "0" || muxer == "null" && matches(`^(auto|-1)?$`, given) && !byRate:
 		return av.Passthrough
 	case given == "cfr" || given == "1":
 		return av.CFR

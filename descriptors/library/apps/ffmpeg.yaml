@@ -61,7 +61,7 @@ app:
     mapping: {names: -map, value: '.*'}
     codec: {names: [-c, -codec, -vcodec, -acodec, -scodec], suffix: '(:[vVasdt])?(:\d+)?', value: '[\w-]+'}
     muxer: {names: -f, value: 'mp4|mov|ipod|matroska|webm|avi|mpegts|flv|hls|image2|3gp'}
-    otherFormat: {names: -f, value: 'null|lavfi|concat|dash|segment|mxf|mpeg|vob|dvd|svcd|h264|hevc|gif|asf|ogg|wav|mp3|srt|ass|yuv4mpegpipe|rawvideo|s16le|matroska,webm|mov,[\w,]+', only: user}
+    otherFormat: {names: -f, value: 'null|lavfi|concat|dash|segment|mxf|mpeg|h264|hevc|gif|asf|ogg|wav|mp3|srt|ass|yuv4mpegpipe|rawvideo|s16le|matroska,webm|mov,[\w,]+', only: user}
     # With any of these, the frames are made on the submitter.
     unmodelled:
       names: [-sseof, -itsoffset, -itsscale, -stream_loop, -loop, -safe, -err_detect, -ignore_loop, -ignore_editlist, -video_size, -pixel_format,
@@ -150,7 +150,7 @@ app:
       names: [-brand, -write_tmcd, -video_track_timescale, -movie_timescale, -use_editlist, -frag_duration, -min_frag_duration, -frag_size, -write_btrt,
         -max_muxing_queue_size, -muxing_queue_data_threshold, -max_interleave_delta, -max_delay, -muxdelay, -muxpreload, -muxrate, -avoid_negative_ts,
         -output_ts_offset, -default_mode, -reserve_index_space, -cues_to_front, -cluster_size_limit, -cluster_time_limit, -write_crc32, -flvflags,
-        -pcr_period, -pat_period, -mpegts_flags, -mpegts_service_id, -mpegts_start_pid, -mpegts_pmt_start_pid, -mpegts_m2ts_mode, -packetsize, -preload,
+        -pcr_period, -pat_period, -mpegts_flags, -mpegts_service_id, -mpegts_start_pid, -mpegts_pmt_start_pid, -mpegts_m2ts_mode,
         -mpegts_copyts, -pes_payload_size, -id3v2_version, -moov_size]
       value: '[\w.+]+'
     movFlags: {names: -movflags, value: '([+-]?(faststart|use_metadata_tags|write_colr|disable_chpl|frag_keyframe|empty_moov|default_base_moof|separate_moof|omit_tfhd_offset|negative_cts_offsets|delay_moov|frag_discont|dash|cmaf|global_sidx|skip_trailer|rtphint))+'}
@@ -202,8 +202,8 @@ app:
     - {when: "any(input, let name = #; any(targets, absolute(#) == absolute(name)))", why: the output is also an input, fails: true}
     - {when: "any(parsed, .file < lastFile && .name in ['-vf', '-af', '-filter'])", why: a filter comes before an input}
     - {when: videoCodec == 'copy' && len(targets) == 1, why: 'the video is copied, not encoded'}
-    - when: "none(parsed, .name == '-f' && .file >= lastFile) && none(targets, lower(#) matches '[.](mp4|m4v|mov|3gp|mkv|webm|avi|flv|ts|mts|m2ts|mpe?g|vob|mxf|m3u8|mpd)$|%.*[.](png|jpe?g)$')"
-      why: only MP4, MOV, Matroska, WebM, AVI, FLV, MPEG, MXF, HLS, DASH and sequences of PNG or JPEG are written in pieces
+    - when: "none(parsed, .name == '-f' && .file >= lastFile) && none(targets, lower(#) matches '[.](mp4|m4v|mov|3gp|mkv|webm|avi|flv|ts|mts|m2ts|mxf|m3u8|mpd)$|%.*[.](png|jpe?g)$')"
+      why: only MP4, MOV, Matroska, WebM, AVI, FLV, MPEG-TS, MXF, HLS, DASH and sequences of PNG or JPEG are written in pieces
     - {when: "env('FFREPORT') != ''", why: FFREPORT asks for a report on the whole run}
     - {when: "any(input, lower(#) matches '[.]svgz?$')", why: a drawing may use this machine's fonts and files}
     - {when: "any(parsed, .key == 'filters' && .value matches 'print_format=[js]|showinfo|plot=')", why: a filter reports on the whole input}
@@ -250,10 +250,10 @@ app:
         svtav1: [libsvtav1]
         aom: [libaom-av1]
         vp9: [libvpx-vp9]
-        # These split only with -q:v.
-        mpeg: [mpeg4, h263p, mpeg2video, flv, mjpeg]
+        # Of these, mjpeg splits only with -q:v.
+        mpeg: [mpeg4, h263p, mpeg2video, msmpeg4, msmpeg4v2, flv, mjpeg]
         # Every frame stands alone, so these may be cut anywhere.
-        intra: [prores, prores_aw, prores_ks, ffv1, dnxhd, png]
+        intra: [prores, prores_aw, prores_ks, ffv1, dnxhd, png, huffyuv, utvideo]
 
   unsplit:
     when: >-
