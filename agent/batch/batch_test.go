@@ -92,6 +92,20 @@ func TestLedgerOutlastsATornEnd(t *testing.T) {
 	}
 }
 
+func TestLedgerKeepsAnEditedOutputButNotATornOne(t *testing.T) {
+	dir := t.TempDir()
+	input, output := write(filepath.Join(dir, "a"), "a"), write(filepath.Join(dir, "a.out"), "whole")
+	file, made := forms.File{Path: input, Stamp: outputs.Stat(input), Into: dir}, time.Unix(0, outputs.Stat(output).Modified)
+	l := must(readLedger(dir, "recipe"))
+	must(0, l.add(file, output, "job"))
+	for later, want := range map[time.Duration]bool{0: false, time.Minute: true} {
+		must(0, os.Chtimes(write(output, "who"), made, made.Add(later)))
+		if _, done := l.find(file); done != want {
+			t.Errorf("an output that was cut short %v later counts as done: %v", later, done)
+		}
+	}
+}
+
 func TestWatcherTakesFilesOnceTheyStopGrowing(t *testing.T) {
 	at, dir := home.At(t.TempDir()), t.TempDir()
 	db := must(store.Open(at.State(), nil))

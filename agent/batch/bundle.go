@@ -207,6 +207,7 @@ func (b *bundle) RunHere(ctx context.Context, span gridlet.Span, _ int, _ string
 	it := b.item(span)
 	result = gridlet.Result{InPlace: true, Started: time.Now()}
 	b.list.set(it.index, api.Running, 0, "")
+	defer b.guard(it)()
 	failure := b.runPlain(ctx, it)
 	if failure != nil && ctx.Err() != nil {
 		return result, ctx.Err()
@@ -216,6 +217,22 @@ func (b *bundle) RunHere(ctx context.Context, span gridlet.Span, _ int, _ string
 	}
 	result.Elapsed = time.Since(result.Started)
 	return result, nil
+}
+
+// guard has an output taken back if the agent is killed before the ledger knows of it, so that it is not made twice.
+func (b *bundle) guard(it *item) (release func()) {
+	it.mu.Lock()
+	settled := it.settled
+	it.mu.Unlock()
+	if settled {
+		return func() {}
+	}
+	command, err := b.commandOf(it)
+	if err != nil || outputs.Lstat(command.Origin.Output).Exists() {
+		return func() {}
+	}
+	protection := outputs.Protect(b.scratch(it, "guard"), []string{command.Origin.Output}, true)
+	return func() { _, _ = protection.Release(), os.Remove(b.scratch(it, "guard")) } // They go with the job at the latest.
 }
 
 func (b *bundle) runPlain(ctx context.Context, it *item) error {
@@ -256,6 +273,7 @@ func (b *bundle) Merge(ctx context.Context, span gridlet.Span, result gridlet.Re
 		return nil
 	}
 	it := b.item(span)
+	defer b.guard(it)()
 	failure := b.place(ctx, it, result)
 	switch {
 	case failure != nil && ctx.Err() != nil:

@@ -27,6 +27,8 @@ const (
 type entry struct {
 	Input, Output, Job string
 	Size, Modified     int64
+	// Made is the output as it was placed.
+	Made version
 }
 
 type entryKey struct{ input, into string }
@@ -83,7 +85,7 @@ func (l *ledger) keep(e entry) { l.entries[e.key()], l.made[e.Output] = e, true 
 
 // add notes an output that has just been placed.
 func (l *ledger) add(file forms.File, output, job string) error {
-	e := entry{Input: file.Path, Output: output, Job: job, Size: file.Stamp.Size, Modified: file.Stamp.Modified}
+	e := entry{Input: file.Path, Output: output, Job: job, Size: file.Stamp.Size, Modified: file.Stamp.Modified, Made: versionOf(outputs.Lstat(output))}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.keep(e)
@@ -102,7 +104,12 @@ func (l *ledger) find(file forms.File) (e entry, done bool) {
 	l.mu.Lock()
 	e, done = l.entries[entryKey{file.Path, file.Into}]
 	l.mu.Unlock()
-	return e, done && e.Size == file.Stamp.Size && e.Modified == file.Stamp.Modified && outputs.Lstat(e.Output).Exists()
+	if !done || (version{e.Size, e.Modified}) != versionOf(file.Stamp) {
+		return e, false
+	}
+	// An output that is shorter, though nobody has changed it since, was torn by a power cut.
+	now := outputs.Lstat(e.Output)
+	return e, now.Exists() && (now.Size >= e.Made.Size || now.Modified > e.Made.Modified)
 }
 
 func (l *ledger) isOutput(path string) bool {

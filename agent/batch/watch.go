@@ -31,6 +31,8 @@ const (
 // version tells whether a file has changed, even on a disk that gives it another inode at each mount.
 type version struct{ Size, Modified int64 }
 
+func versionOf(stamp outputs.Stamp) version { return version{stamp.Size, stamp.Modified} }
+
 // watched is a folder as stored.
 type watched struct {
 	api.WatchedFolder
@@ -92,7 +94,7 @@ func (w *Watcher) Add(order api.Order) (none api.WatchedFolder, err error) {
 		ID: strings.ToLower(rand.Text()[:8]), Order: order, Since: time.Now(), Output: found.OutputFolder(order.Paths[0]),
 	}}
 	for _, file := range found.files {
-		folder.Seen[file.Path] = version{file.Stamp.Size, file.Stamp.Modified}
+		folder.Seen[file.Path] = versionOf(file.Stamp)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -191,7 +193,7 @@ func (w *Watcher) look(folder *watched, now time.Time) {
 func (w *Watcher) start(folder *watched, found survey, now time.Time) error {
 	order, seen, growing := folder.Order, map[string]version{}, map[string]sighting{}
 	for _, file := range found.files {
-		is, last := version{file.Stamp.Size, file.Stamp.Modified}, folder.growing[file.Path]
+		is, last := versionOf(file.Stamp), folder.growing[file.Path]
 		_, beingMade := w.runner.claims.Load(file.Path)
 		switch was, known := folder.Seen[file.Path]; {
 		case known && was == is:
