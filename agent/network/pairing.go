@@ -77,6 +77,7 @@ func (n *Node) Pair(name string) (*Pairing, error) {
 	if err != nil {
 		return nil, err
 	}
+	n.upkeep() // It finds the addresses of sockets that have only just opened.
 	if err := p.announce(); err != nil {
 		p.Close()
 		return nil, fmt.Errorf("can't announce this machine (%w); connect it to a network, or use an invite", err)
