@@ -170,10 +170,11 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 	notified := s.listenForNotifications(s.addBus())
 	s.addPanel()
 	s.write("Videos/.keep", "")
-	s.run("ffmpeg", "-f", "lavfi", "-i", "testsrc2=s=960x540:d=24", "-f", "lavfi", "-i", "sine=d=24", "-preset", "ultrafast", "Videos/harbour.mp4")
+	// Each cut costs quality, so a short clip has so few pieces that a peer may rightly get none. This one has about ten.
+	s.run("ffmpeg", "-f", "lavfi", "-i", "testsrc2=s=960x540:d=72", "-f", "lavfi", "-i", "sine=d=72", "-preset", "ultrafast", "Videos/harbour.mp4")
 	me, byHand := s.agent("studio")
 	for _, name := range []string{"laptop", "attic"} {
-		donor, _ := s.agent(name, "--donate", "always", "--slots", "2")
+		donor, _ := s.agent(name, "--donate", "always", "--slots", "1")
 		must(api.Join.Call(ctx, donor, must(api.Invite.Call(ctx, me, api.InviteRequest{})).Code))
 	}
 	s.run(program("zing"), "config", "slots", "1")
@@ -208,7 +209,6 @@ func TestDroppedVideoRunsOnTwoOtherAgents(t *testing.T) {
 	s.shoot("running", s.window)
 	s.await("the end of the job", func() bool { return latest().State.Ended() })
 	helpers := slices.DeleteFunc(slices.Clone(job.Peers), func(peer api.JobPeer) bool { return peer.Local || peer.Gridlets == 0 })
-	t.Logf("%+v", job.Peers)
 	if job.State != api.Done || len(helpers) != 2 {
 		t.Fatalf("the job ended as %+v", job)
 	}
