@@ -33,9 +33,10 @@ const (
 	serverArtefacts = `\[(tee|nut|null|ffvhuff|rawvideo|showinfo@\w+) @|out#\d+/(tee|null)|Thread message queue blocking|-vsync|` + unusedOption
 )
 
-// isPacked tells frames that travel as ffvhuff, at about half their size, from raw ones. Its fields and odd sizes are not relied on.
+// isPacked tells frames that travel as ffvhuff, at about half their size, from raw ones. It takes no full range,
+// and its fields and odd sizes are not relied on.
 func (t *servedTrack) isPacked() bool {
-	return matches(packable, t.pixelFormat) && t.width%2 == 0 && t.height%2 == 0 && min(t.width, t.height) >= 16 && !t.codesFields()
+	return matches(packable, t.pixelFormat) && !t.isFullRange() && t.width%2 == 0 && t.height%2 == 0 && min(t.width, t.height) >= 16 && !t.codesFields()
 }
 
 // codesFields reports whether the encoder heeds each frame's order of fields.
@@ -212,7 +213,9 @@ func (s *served) rehearse(ctx context.Context) error {
 		}
 		for _, t := range s.tracks {
 			own := log.stream(t.id())
-			if own.pixelFormat != t.pixelFormat || own.width != t.width || own.height != t.height || own.fps != t.fps && own.fps != "" && t.fps != "" {
+			// From release 7.1 on, an encoder's wishes may have the range and the matrix converted.
+			sameColors := own.pixelFormat == t.pixelFormat && own.isFullRange() == t.isFullRange() && own.matrix == t.matrix
+			if !sameColors || own.width != t.width || own.height != t.height || own.fps != t.fps && own.fps != "" && t.fps != "" {
 				return fmt.Errorf("%s takes other frames than the filters make; give it -r and -pix_fmt", t.encoder.name)
 			}
 			if err := t.readRehearsal(filepath.Join(dir, strconv.Itoa(t.number))); err != nil {

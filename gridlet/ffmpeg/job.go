@@ -127,7 +127,7 @@ func (j *job) Check(_ context.Context, span gridlet.Span, result gridlet.Result)
 	if err != nil {
 		return err
 	}
-	return j.checker.check(piece, j.grid)
+	return j.check(piece, j.grid, j.portion(piece.frames))
 }
 
 // Same implements gridlet.Comparer.

@@ -197,7 +197,8 @@ func (j *servedJob) Check(_ context.Context, span gridlet.Span, result gridlet.R
 	if err != nil {
 		return err
 	}
-	return unit.checker.check(piece, j.grid(unit.spool))
+	grid := j.grid(unit.spool)
+	return unit.check(piece, grid, evenPortion(grid, piece.frames))
 }
 
 // Same implements gridlet.Comparer.

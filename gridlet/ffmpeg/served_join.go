@@ -175,7 +175,11 @@ func (j *servedJoin) outputArgs(n int, sunk bool) []string {
 		// The frame server has counted what each stream keeps.
 		trim := ""
 		if ended && stream.kind == "Audio" && m.encoder != "" {
-			trim = fmt.Sprintf("aformat=%s,atrim=end_sample=%d", stream.audio, made.samples)
+			// The count starts where the output's -ss does.
+			trim = strings.Join(slices.Concat(
+				[]string{"aformat=" + stream.audio}, when(output.start != nil, "atrim=start="+seconds(orZero(output.start).Seconds())),
+				[]string{fmt.Sprint("atrim=end_sample=", made.samples)},
+			), ",")
 		} else if ended && stream.kind != "Attachment" {
 			own := output.options.last(func(o option) bool { return o.key == keyBitstream && o.selects(stream.kind, place, nth) }).text()
 			copies = append(copies, fmt.Sprint("-bsf:", place), strings.TrimSuffix(fmt.Sprintf(`noise=amount=0:drop=gte(n\,%d),%s`, made.packets, own), ","))

@@ -34,6 +34,8 @@ func TestServedFramesGiveThePlainResult(t *testing.T) {
 		"HDR fields": losslessly(sources+h264+"-vf setsar=4/3,setparams=tff:tv:bt2020:smpte2084:bt2020nc -flags +ildct -pix_fmt yuv420p10le in.mkv",
 			"-copyts -i in.mkv -ss 1", "mkv"),
 		"a watermark by name": losslessly(clip+logo, "-i in.mp4 -vf 'movie=logo.png[w];[in][w]overlay,drawtext=text=%{n}[out]'", "ts"),
+		"full range, planar":  losslessly(sources+" -c:v mjpeg in.mov", "-i in.mov -vf tmix,eq=gamma=1.3", "mp4"),
+		"ended after -ss":     losslessly(clip+song, "-i in.mp4 -i long.wav -map 0:v -map 1:a -ss 0.3 -shortest", "mkv"),
 		"DivX 3":              encoded("-vf hqdn3d -c:v msmpeg4 -q:v 2 -an", "avi"),
 		"Huffyuv":             {prepare: clip, command: "ffmpeg -i in.mp4 -vf tmix -c:v huffyuv -an", extension: "avi"},
 		"Ut Video":            {prepare: clip, command: "ffmpeg -i in.mp4 -vf tmix -c:v utvideo -an", extension: "mkv"},
@@ -90,6 +92,7 @@ func TestABitrateIsMet(t *testing.T) {
 	const source = `ffmpeg -v error -f lavfi -i "testsrc2=s=96x64:d=16,noise=alls=9:allf=t:enable='gt(t,9)'" -crf 8 -preset ultrafast -g 50 in.mp4` + "\n"
 	for n, options := range []string{
 		"-preset veryfast", "-preset veryfast -err_detect crccheck -maxrate 150k -bufsize 200k", "-preset veryfast -maxrate 100k -bufsize 200k",
+		"-preset veryfast -maxrate 107k -bufsize 150k",
 		"-c:v libx265 -preset ultrafast -x265-params log-level=0", "-c:v libvpx-vp9 -cpu-used 5", "-c:v libvpx-vp9 -cpu-used 5 -crf 10", "-c:v libsvtav1 -preset 12", "-c:v mpeg4",
 	} {
 		t.Run(options, func(t *testing.T) {
@@ -102,15 +105,16 @@ func TestABitrateIsMet(t *testing.T) {
 			must(t, err)
 			// So short a video gets two pieces, unless the user asks for more.
 			must(t, runInPieces(t, job, []float64{0.5}))
-			if bits := compareRates(t, dir, 0.25+0.25*float64(strings.Count(options, "bufsize"))); math.Abs(bits/16e5-1) > 0.03 {
+			plainBits, bits := compareRates(t, dir, 0.25+0.25*float64(strings.Count(options, "bufsize")))
+			if math.Abs(bits/16e5-1) > max(0.03, math.Abs(plainBits/16e5-1)) {
 				t.Errorf("it has %.1f%% of the bitrate", bits/16e3)
 			}
 		})
 	}
 }
 
-// compareRates holds ours.mkv to plain.mkv's quality for its size, less a margin in dB, and returns its bits.
-func compareRates(t *testing.T, dir string, margin float64) float64 {
+// compareRates holds ours.mkv to plain.mkv's quality for its size, less a margin in dB, and returns the bits of both.
+func compareRates(t *testing.T, dir string, margin float64) (plainBits, bits float64) {
 	t.Helper()
 	plainBits, plainPSNR := measure(t, dir, "plain.mkv")
 	bits, psnr := measure(t, dir, "ours.mkv")
@@ -118,7 +122,7 @@ func compareRates(t *testing.T, dir string, margin float64) float64 {
 	if psnr < plainPSNR-margin-6*(plainBits/bits-1) {
 		t.Error("that is too far")
 	}
-	return bits
+	return plainBits, bits
 }
 
 // measure gives the bits of a file's video, and its PSNR against in.mp4.

@@ -1,6 +1,7 @@
 package ffmpeg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,16 +44,17 @@ var qualityScales = map[family]qualityScale{
 // steering meets a bitrate with one constant quality for all pieces, which it corrects as they come back.
 // Pieces that each aimed at the bitrate would spend as much on easy scenes as on hard ones, and lose up to 2 dB.
 type steering struct {
-	bitrate float64
-	family  family
+	// maxrate is infinite unless a buffer limits it.
+	bitrate, maxrate float64
+	family           family
 	// option is the user's own, for messages.
 	option string
 
 	mutex sync.Mutex
 	qualityScale
 	whole portion
-	// samples were encoded to find a first level. Of the pieces, some were accepted and the others are to be made again.
-	samples, accepted, refused []outcome
+	// samples were encoded to find a first level. Of the pieces, some were accepted and the others are yet to be judged, or to be made again.
+	samples, accepted, pending []outcome
 	redone                     map[int]int
 }
 
@@ -67,6 +69,8 @@ type portion struct {
 type outcome struct {
 	portion
 	level, bits float64
+	// slope is its own, once it has been made twice.
+	slope float64
 }
 
 // newSteering returns nil unless the encoder is to meet a bitrate.
@@ -84,7 +88,7 @@ func newSteering(e encoder, pixelRate float64) (*steering, error) {
 		scale.best = min(max(scale.best, float64(floor)), scale.worst)
 	}
 	scale.usual += math.Log(0.1*pixelRate/bitrate) / scale.slope
-	return &steering{bitrate: bitrate, family: e.family, option: option, qualityScale: scale, redone: map[int]int{}}, nil
+	return &steering{bitrate: bitrate, maxrate: math.Inf(1), family: e.family, option: option, qualityScale: scale, redone: map[int]int{}}, nil
 }
 
 func (s *steering) expect(whole portion) {
@@ -105,36 +109,63 @@ func (s *steering) args() []string {
 	return append(args, "-b:v", "0", "-crf", strconv.FormatFloat(level, 'g', 4, 64))
 }
 
-// sum adds outcomes up. Their complexity is their bits at level zero.
-func (s *steering) sum(outcomes []outcome) (complexity, bits, weight float64) {
+// predict is the bits that some outcomes would take at a level, and their weight.
+func (s *steering) predict(outcomes []outcome, level float64) (bits, weight float64) {
 	for _, o := range outcomes {
-		complexity, bits, weight = complexity+o.bits*math.Exp(s.slope*o.level), bits+o.bits, weight+o.weight
+		free := o.bits * math.Exp(cmp.Or(o.slope, s.slope)*(o.level-level))
+		if s.isCapped(o) {
+			// It would have taken more.
+			free = o.bits * math.Exp(s.slope*(o.level-level)+drift)
+		}
+		bits += min(free, max(o.bits, s.maxrate*o.seconds))
+		weight += o.weight
 	}
-	return complexity, bits, weight
+	return bits, weight
 }
 
-// unseen is the complexity of the frames that no piece has shown yet.
-func (s *steering) unseen() float64 {
-	pieces := slices.Concat(s.accepted, s.refused)
-	_, _, seen := s.sum(pieces)
-	complexity, _, weight := s.sum(append(pieces, s.samples...))
-	return complexity / weight * max(s.whole.weight-seen, 0)
+// isCapped tells an outcome that the buffer held back, where it should do so only now and then.
+func (s *steering) isCapped(o outcome) bool {
+	return o.bits > 0.92*s.maxrate*o.seconds && s.bitrate < 0.85*s.maxrate
 }
 
-// levelFor is the level at which so much complexity takes so many bits.
-func (s *steering) levelFor(complexity, bits float64) float64 {
-	return math.Log(max(complexity, 1)/max(bits, 1)) / s.slope
+// rest is the bits that some pending pieces would take at a level, with the frames that no piece has shown yet.
+func (s *steering) rest(pending []outcome, level float64) float64 {
+	own, _ := s.predict(pending, level)
+	bits, seen := s.predict(slices.Concat(s.accepted, s.pending), level)
+	sampled, weight := s.predict(s.samples, level)
+	return own + (bits+sampled)/(seen+weight)*max(s.whole.weight-seen, 0)
+}
+
+func (s *steering) spent() (bits float64) {
+	for _, o := range s.accepted {
+		bits += o.bits
+	}
+	return bits
+}
+
+// solve finds the level at which something takes so many bits, or else the nearest end of the scale.
+func (s *steering) solve(target float64, bits func(level float64) float64) float64 {
+	low, high := s.best, s.worst
+	for range 20 {
+		if middle := (low + high) / 2; bits(middle) > target {
+			low = middle
+		} else {
+			high = middle
+		}
+	}
+	return (low + high) / 2
 }
 
 // level is as near as the bits that are left allow to the one that would have suited the whole video.
 func (s *steering) level() float64 {
 	level := s.usual
-	if len(s.samples)+len(s.accepted)+len(s.refused) > 0 {
-		done, spent, _ := s.sum(s.accepted)
-		rest, _, _ := s.sum(s.refused)
-		rest += s.unseen()
-		budget := s.bitrate * s.whole.seconds
-		level = min(max(s.levelFor(done+rest, budget), s.levelFor(rest, 1.01*budget-spent)), s.levelFor(rest, 0.99*budget-spent))
+	if len(s.samples)+len(s.accepted)+len(s.pending) > 0 {
+		budget, rest := s.bitrate*s.whole.seconds, func(level float64) float64 { return s.rest(s.pending, level) }
+		even := s.solve(budget, func(level float64) float64 {
+			done, _ := s.predict(s.accepted, level)
+			return done + rest(level)
+		})
+		level = min(max(even, s.solve(1.015*budget-s.spent(), rest)), s.solve(0.985*budget-s.spent(), rest))
 	}
 	return min(max(math.Round(level/s.step)*s.step, s.best), s.worst)
 }
@@ -154,7 +185,7 @@ func (s *steering) calibrate(ctx context.Context, samples []portion, gop int, en
 			}
 			// A sample's keyframe would serve a whole group of pictures.
 			perFrame := float64(sizes[0])/float64(max(gop, len(sizes))) + float64(later)/float64(max(len(sizes)-1, 1))
-			outcomes = append(outcomes, outcome{sample, level, 8 * perFrame * float64(len(sizes))})
+			outcomes = append(outcomes, outcome{portion: sample, level: level, bits: 8 * perFrame * float64(len(sizes))})
 		}
 		s.mutex.Lock()
 		s.samples = outcomes
@@ -169,52 +200,84 @@ func (s *steering) calibrate(ctx context.Context, samples []portion, gop int, en
 	return nil
 }
 
+// observe learns from a piece as soon as it is back, so that those before it are judged by it too.
+func (s *steering) observe(piece outcome) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if !slices.ContainsFunc(s.accepted, piece.overlaps) {
+		s.note(piece)
+	}
+}
+
+func (o outcome) overlaps(other outcome) bool {
+	return o.frames.From < other.frames.To && other.frames.From < o.frames.To
+}
+
+// note puts a piece last among the pending ones. Two tries at the same frames show their own slope.
+func (s *steering) note(piece outcome) {
+	for _, o := range s.pending {
+		if apart := piece.level - o.level; o.frames == piece.frames && math.Abs(apart)*s.slope > 0.05 && !s.isCapped(o) {
+			piece.slope = min(max(math.Log(o.bits/piece.bits)/apart, s.slope/8), 2*s.slope)
+		} else if o.frames == piece.frames {
+			piece.slope = o.slope
+		}
+	}
+	s.pending = append(slices.DeleteFunc(s.pending, piece.overlaps), piece)
+}
+
 // admit takes a piece if its level serves, and then if fits agrees. Otherwise it has the piece made again.
 func (s *steering) admit(piece outcome, fits func() error) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.refused = slices.DeleteFunc(s.refused, func(o outcome) bool {
-		if apart := piece.level - o.level; o.frames == piece.frames && math.Abs(apart)*s.slope > 0.05 {
-			usual := qualityScales[s.family].slope
-			s.slope = min(max(math.Log(o.bits/piece.bits)/apart, usual/4), 2*usual)
-		}
-		return o.frames.From < piece.frames.To && piece.frames.From < o.frames.To
-	})
-	s.refused = append(s.refused, piece)
-	if !s.serves(piece) {
+	s.note(piece)
+	if piece = s.pending[len(s.pending)-1]; !s.serves(piece) {
 		if s.redone[piece.frames.From]++; s.redone[piece.frames.From] > maxRedone+1 {
 			return errors.New("no level of quality meets " + s.option)
 		}
 		return &gridlet.Void{Why: "another quality suits " + s.option + " better"}
 	}
+	if s.isUneven(piece) {
+		return errors.New("meeting " + s.option + " would leave a part of the video much worse than the rest")
+	}
 	if err := fits(); err != nil {
 		return err
 	}
-	s.accepted, s.refused = append(s.accepted, piece), s.refused[:len(s.refused)-1]
+	s.accepted, s.pending = append(s.accepted, piece), s.pending[:len(s.pending)-1]
 	return nil
 }
 
-// serves judges the last of the refused pieces.
+// serves judges the last of the pending pieces.
 func (s *steering) serves(piece outcome) bool {
 	frames := piece.frames.Len()
 	for _, o := range s.accepted {
 		frames += o.frames.Len()
 	}
-	_, spent, _ := s.sum(s.accepted)
-	budget, ideal := s.bitrate*s.whole.seconds, s.level()
-	spent += piece.bits
+	budget, spent, ideal := s.bitrate*s.whole.seconds, s.spent()+piece.bits, s.level()
 	if frames == s.whole.frames.Len() {
 		// At an end of the scale, the plain command can do no better.
 		off := spent/budget - 1
 		atBest := !slices.ContainsFunc(append(s.accepted, piece), func(o outcome) bool { return (o.level-s.best)*s.slope > drift })
 		return math.Abs(off) <= bitrateTolerance || off < 0 && atBest && piece.level <= s.best || off > 0 && s.family == familyMPEG && piece.level >= s.worst-s.step
 	}
-	rest, _, _ := s.sum(s.refused[:len(s.refused)-1])
-	rest += s.unseen()
 	// The rest must be able to make up for it.
-	least, most := spent+rest*math.Exp(-s.slope*ideal-drift/2), spent+rest*math.Exp(-s.slope*ideal+drift/2)
+	others, leeway := s.pending[:len(s.pending)-1], drift/2/s.slope
+	least, most := spent+s.rest(others, ideal+leeway), spent+s.rest(others, ideal-leeway)
 	affordable := least <= 1.02*budget && most >= 0.98*budget || s.whole.frames.Len() == 0
+	affordable = affordable && (!s.isCapped(piece) || piece.level > ideal-leeway)
 	// Uneven levels cost quality by their variance, so a small part may stray further than a large one.
 	apart, share := math.Abs(piece.level-ideal)*s.slope, piece.weight/s.whole.weight
-	return apart < 0.04 || s.redone[piece.frames.From] >= 2 || affordable && apart <= drift*min(max(math.Sqrt(0.2/share), 1), 1.5)
+	return apart < 0.04 || s.redone[piece.frames.From] >= 2 && apart <= drift || affordable && apart <= drift*min(max(math.Sqrt(0.2/share), 0.5), 1.5)
+}
+
+// isUneven reports whether, with one more piece, some are further below the mean quality than an encoder's own steering leaves them.
+func (s *steering) isUneven(piece outcome) bool {
+	var mean, weight, variance float64
+	all := append(slices.Clone(s.accepted), piece)
+	for _, o := range all {
+		mean, weight = mean+o.level*o.weight, weight+o.weight
+	}
+	for _, o := range all {
+		variance += o.weight / s.whole.weight * math.Pow(max(o.level-mean/weight, 0)*s.slope, 2)
+	}
+	return variance > drift*drift
 }

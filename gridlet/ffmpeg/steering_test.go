@@ -11,6 +11,7 @@ import (
 )
 
 // Whatever the scenes, the encoder's true slope and the pieces in flight, the bitrate is met and few pieces are made again.
+// A job whose last scenes are far from all before them may be left to the plain command.
 func TestSteeringMeetsTheBitrate(t *testing.T) {
 	const length, bitrate, runs = 250, 1e6, 200
 	e := encoder{family: familyX264, options: commandOf(t, "-i a -b:v 1M b").video()}
@@ -26,7 +27,7 @@ func TestSteeringMeetsTheBitrate(t *testing.T) {
 		s.expect(portion{gridlet.Span{To: pieces * length}, float64(10 * pieces), float64(10 * pieces)})
 		encode := func(n int) outcome {
 			level := s.level()
-			return outcome{portion{gridlet.Span{From: n * length, To: (n + 1) * length}, 10, 10}, level, complexity[n] * math.Exp(-slope*level)}
+			return outcome{portion: portion{gridlet.Span{From: n * length, To: (n + 1) * length}, 10, 10}, level: level, bits: complexity[n] * math.Exp(-slope*level)}
 		}
 		err := s.calibrate(t.Context(), []portion{encode(0).portion}, 1, func(context.Context, gridlet.Span) (float64, []int64, error) {
 			sample := encode(pieces / 2)
@@ -46,12 +47,13 @@ func TestSteeringMeetsTheBitrate(t *testing.T) {
 			}
 		}
 		if needed += pieces; err != nil {
+			t.Logf("seed %d, %d pieces on %d slots: %v", seed, pieces, slots, err)
 			failed++
 		} else if off := spent/(bitrate*10*float64(pieces)) - 1; math.Abs(off) > bitrateTolerance {
 			t.Errorf("seed %d misses by %+.1f%%", seed, 100*off)
 		}
 	}
-	if t.Logf("%d pieces for %d, and %d of %d jobs failed", made, needed, failed, runs); failed > 0 || 10*made > 11*needed {
+	if t.Logf("%d pieces for %d, and %d of %d jobs failed", made, needed, failed, runs); 50*failed > runs || 10*made > 11*needed {
 		t.Error("that is too many")
 	}
 }

@@ -136,6 +136,10 @@ func readPicture(pixelFormat, details string, width, height int) picture {
 	return p
 }
 
+func (p picture) isFullRange() bool {
+	return p.colorRange == "pc" || strings.HasPrefix(p.pixelFormat, "yuvj")
+}
+
 // labels is the filters that describe bare frames so.
 func (p picture) labels(sar string) string {
 	options := []string{"field_mode=" + p.fieldOrder}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,8 +33,12 @@ type track struct {
 
 // controlRate prepares for the encoder's bitrate and buffer, given the pixels of a second.
 func (t *track) controlRate(pixelRate float64) (err error) {
-	if t.vbv, err = newVBV(t.encoder); err == nil && (t.encoder.pass == 0 || t.encoder.family != familyX264) {
-		t.steering, err = newSteering(t.encoder, pixelRate)
+	t.vbv, err = newVBV(t.encoder)
+	if err != nil || t.vbv != nil && t.vbv.constant || t.encoder.pass > 0 && t.encoder.family == familyX264 {
+		return err
+	}
+	if t.steering, err = newSteering(t.encoder, pixelRate); t.steering != nil && t.vbv != nil {
+		t.steering.maxrate = t.vbv.rate
 	}
 	return err
 }
@@ -111,11 +116,27 @@ func (t *track) admit(piece *encoded, grid *av.Grid, part portion) error {
 	if t.steering == nil {
 		return fits()
 	}
+	return t.steering.admit(outcomeOf(piece, part, sizes), fits)
+}
+
+// check holds a piece to the others, and shows it to the steering.
+func (t *track) check(piece *encoded, grid *av.Grid, part portion) error {
+	if err := t.checker.check(piece, grid); err != nil || t.steering == nil {
+		return err
+	}
+	sizes, err := piece.sizes(grid)
+	if err == nil {
+		t.steering.observe(outcomeOf(piece, part, sizes))
+	}
+	return err
+}
+
+func outcomeOf(piece *encoded, part portion, sizes []int64) outcome {
 	result := outcome{portion: part, level: piece.level, bits: 1}
 	for _, size := range sizes {
 		result.bits += 8 * float64(size)
 	}
-	return t.steering.admit(result, fits)
+	return result
 }
 
 // calibrate encodes samples on this machine, for a track that has a bitrate to meet.
@@ -129,7 +150,9 @@ func (t *track) calibrate(ctx context.Context, tools tools, grid *av.Grid, sampl
 			if err != nil {
 				return err
 			}
-			run, piece := gridlet.Run{Argv: sample.Command.Argv, Env: sample.Command.Env, Dir: dir}, newEncoded(frames, gridlet.Result{Dir: dir})
+			// A buffer's limit would hide what the sample takes.
+			argv := slices.Insert(sample.Command.Argv, len(sample.Command.Argv)-1, when(t.vbv != nil, "-maxrate:v", "0", "-bufsize:v", "0", "-rc_init_occupancy", "0")...)
+			run, piece := gridlet.Run{Argv: argv, Env: sample.Command.Env, Dir: dir}, newEncoded(frames, gridlet.Result{Dir: dir})
 			if sample.Command.Stdin != "" {
 				stdin, err := os.Open(filepath.Join(dir, sample.Command.Stdin))
 				if err != nil {
@@ -199,6 +222,6 @@ func (t *track) queueArgs(release release) []string {
 
 // bitrateArgs tell the muxer the bitrate that the encoder would have, which playlists and some headers state.
 func (t *track) bitrateArgs(specifier string) []string {
-	given := t.encoder.options.last(named("-b", "-vb"))
-	return when(t.steering != nil && given != nil || t.firstPass != nil, "-b"+specifier, given.text())
+	bitrate, _ := t.encoder.bitrate()
+	return when(bitrate > 0, "-b"+specifier, fmt.Sprintf("%.0f", bitrate))
 }

@@ -22,6 +22,8 @@ const (
 // vbv holds the joined stream to -maxrate and -bufsize: a player that fills its buffer at that rate must never run dry.
 type vbv struct {
 	rate, size float64
+	// constant means that the bitrate is the rate. The buffer alone then steers the encoder, in a piece as in the whole.
+	constant bool
 
 	mutex sync.Mutex
 	// from and to hold the merged pieces, by their first frame and by the one after their last.
@@ -66,7 +68,7 @@ func newVBV(e encoder) (*vbv, error) {
 		return nil, fmt.Errorf("%s is above -maxrate; it splits with the lower of the two", option)
 	}
 	return &vbv{
-		rate: rate, size: size, from: map[int]*drain{}, to: map[int]*drain{},
+		rate: rate, size: size, constant: bitrate == rate, from: map[int]*drain{}, to: map[int]*drain{},
 		occupancy: map[int]float64{}, redone: map[int]int{}, slowed: map[int]int{},
 	}, nil
 }
@@ -80,7 +82,8 @@ func (v *vbv) args(frames gridlet.Span) []string {
 		occupancy = pieceOccupancy * v.size
 	}
 	args := when(frames.From > 0, "-rc_init_occupancy", fmt.Sprintf("%.0f", max(occupancy, 2)))
-	return append(args, "-maxrate:v", fmt.Sprintf("%.0f", v.rate*math.Pow(0.9, float64(v.slowed[frames.To]))))
+	rate := fmt.Sprintf("%.0f", v.rate*math.Pow(0.9, float64(v.slowed[frames.To])))
+	return append(append(args, "-maxrate:v", rate), when(v.constant, "-b:v", rate)...)
 }
 
 // drainOf takes the sizes of a piece's packets in the order of decoding.
