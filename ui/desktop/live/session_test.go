@@ -205,15 +205,21 @@ func (s *session) pixel(x, y int) color.RGBA {
 
 // shows reports whether a colour is anywhere in an area.
 func (s *session) shows(area image.Rectangle, hex uint32, step int) bool {
+	_, found := s.find(area, hex, step)
+	return found
+}
+
+// find returns the first place of a colour in an area.
+func (s *session) find(area image.Rectangle, hex uint32, step int) (at image.Point, found bool) {
 	want := color.RGBA{R: uint8(hex >> 16), G: uint8(hex >> 8), B: uint8(hex), A: 0xff}
 	for y := area.Min.Y; y < area.Max.Y; y += step {
 		for x := area.Min.X; x < area.Max.X; x += step {
 			if s.pixel(x, y) == want {
-				return true
+				return image.Pt(x, y), true
 			}
 		}
 	}
-	return false
+	return at, false
 }
 
 func (s *session) shoot(name string, area image.Rectangle) {
