@@ -57,10 +57,11 @@ trailer <</Root 1 0 R>>' > "$1"`,
 s.render.resolution_percentage = 1; s.cycles.samples = 1; s.cycles.use_denoising = False
 bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("x.blend"))' && mv x.blend "$1"`,
 	}
-	// Each of these writes the further file that an app's form asks for.
+	// Each of these writes the further file that an app's form asks for, or a better input.
 	extras := map[string]string{
-		"hmmscan": `hmmbuild --amino -n a extra "$1" && hmmpress extra`,
-		"octave":  `echo 'imwrite(imread(argv(){1}), strrep(argv(){1}, ".png", "-out.png"))' > extra`,
+		"hmmscan":  `hmmbuild --amino -n a extra "$1" && hmmpress extra`,
+		"ocrmypdf": `convert -size 150x50 gradient: -depth 8 page.png && tesseract page.png scan --dpi 150 pdf && mv scan.pdf "$1"`,
+		"octave":   `echo 'imwrite(imread(argv(){1}), strrep(argv(){1}, ".png", "-out.png"))' > extra`,
 	}
 	service := shippedService()
 	apps := service.Library.Apps()

@@ -9,7 +9,7 @@ app:
     icon: document
     install: Install the ocrmypdf package.
     accepts: [pdf]
-    damaged: 'InputFileError|not a valid PDF|unable to find trailer'
+    damaged: 'InputFileError|UnsupportedImageFormatError'
     presets:
       - name: Add text to a PDF
         task: Searchable scans
