@@ -40,12 +40,14 @@ func TestEveryShippedPresetMakesItsOutput(t *testing.T) {
 	}
 	// Each script writes a tiny input to the file $1.
 	samples := map[string]string{
-		"mp4": `ffmpeg -v error -f lavfi -i testsrc=s=64x64:d=0.1 -f lavfi -i sine=d=0.1 -pix_fmt yuv420p "$1"`,
-		"png": `convert -size 32x32 gradient: "$1"`,
-		"tif": `convert -size 32x32 gradient: -depth 8 "$1"`,
-		"pov": `echo 'background { rgb 1 }' > "$1"`,
-		"fa":  `printf '>a\nMKVLAAGIVGLLLAQWERTY\n' > "$1"`,
-		"wav": `ffmpeg -v error -f lavfi -i sine=d=0.1 "$1"`,
+		"mp4":   `ffmpeg -v error -f lavfi -i testsrc=s=64x64:d=0.1 -f lavfi -i sine=d=0.1 -pix_fmt yuv420p "$1"`,
+		"mkv":   `ffmpeg -v error -f lavfi -i testsrc=s=64x64:d=0.2 -pix_fmt yuv420p "$1"`,
+		"fastq": `printf '@a\nACGTACGT\n+\nIIIIIIII\n' > "$1" && printf '>r\nACGTACGTAC\n' > extra`,
+		"png":   `convert -size 32x32 gradient: "$1"`,
+		"tif":   `convert -size 32x32 gradient: -depth 8 "$1"`,
+		"pov":   `echo 'background { rgb 1 }' > "$1"`,
+		"fa":    `printf '>a\nMKVLAAGIVGLLLAQWERTY\n' > "$1"`,
+		"wav":   `ffmpeg -v error -f lavfi -i sine=d=0.1 "$1"`,
 		"pdf": `echo '%PDF-1.4
 1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
 2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
@@ -75,7 +77,7 @@ bpy.ops.wm.save_as_mainfile(filepath=os.path.abspath("x.blend"))' && mv x.blend 
 			input := filepath.Join(t.TempDir(), "-my file."+extension)
 			run(t, filepath.Dir(input), "sh", "-c", samples[extension]+"\n"+extras[app.Name], "sh", input)
 			extra := filepath.Join(filepath.Dir(input), "extra")
-			values := map[string]string{"subject": input, "mark": input, "profiles": extra, "script": extra, "sequences": extra, "size": "Draft"}
+			values := map[string]string{"subject": input, "mark": input, "profiles": extra, "reference": extra, "script": extra, "sequences": extra, "size": "Draft"}
 			for _, preset := range app.Form.Presets {
 				order := api.Order{App: app.Name, Preset: preset.Name, Paths: []string{input}, Values: maps.Clone(values)}
 				maps.DeleteFunc(order.Values, func(name, _ string) bool { return !slices.Contains(preset.Parameters.Keys(), name) })
