@@ -255,10 +255,26 @@ def colour_files(config):
     return [config] + [path for folder in folders for table in tables if os.path.isfile(path := os.path.join(os.path.dirname(config), folder, table))]
 
 
+def holds_secret(settings, depth=0):
+    """Whether an add-on's preferences, or a group within them, have a key or a password filled in."""
+    for field in settings.bl_rna.properties if settings is not None and depth < 4 else ():
+        if field.identifier == "rna_type" or not settings.is_property_set(field.identifier):
+            continue
+        value = getattr(settings, field.identifier)
+        if field.type == "STRING" and value and (field.subtype == "PASSWORD" or re.search(r"(?i)key|token|secret|passw|auth|licen[cs]e", field.identifier)):
+            return True
+        groups = value if field.type == "COLLECTION" else [value] if field.type == "POINTER" else []
+        if any(holds_secret(group, depth + 1) for group in groups):
+            return True
+    return False
+
+
 def own_files():
-    """The user's settings and code. Their list of recent files and their bookmarks stay private."""
+    """The user's settings and code. Their recent files, their bookmarks and preferences with a secret stay private."""
     home, config = bpy.utils.resource_path("USER"), bpy.utils.user_resource("CONFIG")
-    paths = [f"{home}/{name}" for name in ("scripts", "extensions", "datafiles")] + [config + "/userpref.blend", config + "/startup.blend"]
+    paths = [f"{home}/{name}" for name in ("scripts", "extensions", "datafiles")] + [config + "/startup.blend"]
+    if not any(holds_secret(addon.preferences) for addon in bpy.context.preferences.addons):
+        paths.append(config + "/userpref.blend")
     for name in bpy.context.preferences.addons.keys():
         module = sys.modules.get(name)
         paths += [*getattr(module, "__path__", []), getattr(module, "__file__", None)]
