@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -27,13 +28,15 @@ func (u Upload[Request, Reply]) Handle(mux *http.ServeMux, handler func(ctx cont
 		}
 		buffer, size := uploadBuffers.Get().(*[MaxUpload + 1]byte), 0
 		defer uploadBuffers.Put(buffer)
-		for n := 0; err == nil && size <= MaxUpload; size += n {
+		for err == nil && size <= MaxUpload {
+			var n int
 			n, err = r.Body.Read(buffer[size:])
+			size += n
 		}
 		switch {
 		case size > MaxUpload:
 			return reply, fmt.Errorf("an upload has at most %d bytes", MaxUpload)
-		case err != io.EOF:
+		case !errors.Is(err, io.EOF):
 			return reply, fmt.Errorf("the upload broke off: %w", err)
 		}
 		return handler(r.Context(), request, buffer[:size])
