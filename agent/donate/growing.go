@@ -20,11 +20,16 @@ import (
 )
 
 const (
-	// growthEvery is how often a running gridlet's new output is sent.
+	// growthEvery is how often a gridlet's new output is sent at first.
 	growthEvery = 200 * time.Millisecond
 	// maxPatterns bounds the searches of each round, and maxUnsent the printed bytes that wait for one.
 	maxPatterns, maxUnsent = 16, 4 << 20
 )
+
+// reportPause grows with a gridlet's age, up to a second. Each report wakes the submitter, which may have a hundred donors.
+func reportPause(first time.Duration, began time.Time) time.Duration {
+	return min(max(first, time.Since(began)/20), time.Second)
+}
 
 // growth sends a gridlet's output while it is written, so that its finished start outlives this machine's leaving.
 type growth struct {
@@ -75,13 +80,13 @@ func (l *lane) watchGrowth(t *task, before listing) (stop func()) {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(t.ctx)
-	done := make(chan struct{})
+	began, done := time.Now(), make(chan struct{})
 	// A short task costs no goroutine.
 	first := time.AfterFunc(growthEvery, func() {
 		defer close(done)
 		// Whatever can't be sent now comes with the result.
 		for l.sendGrowth(ctx, t, before) == nil {
-			if l.session.conn.Flush(); !wake.Sleep(ctx, growthEvery) {
+			if l.session.conn.Flush(); !wake.Sleep(ctx, reportPause(growthEvery, began)) {
 				return
 			}
 		}

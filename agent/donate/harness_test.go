@@ -137,7 +137,7 @@ func newClient(t testing.TB, conn *lease.Conn, request lease.Request) *client {
 	folder := t.TempDir()
 	c.partial = lease.NewPartial(filepath.Join(folder, "partial"), math.MaxInt64)
 	t.Cleanup(helpers.Wait)
-	helpers.Go(func() { conn.KeepAlive(t.Context()) })
+	helpers.Go(func() { conn.KeepAlive(t.Context(), lease.SubmitterBeat) })
 	helpers.Go(func() { c.listen(folder) })
 	c.job.Send(lease.Message{Request: &request})
 	c.await("answer", func() bool { return c.terms != nil || c.refusal != nil })

@@ -40,7 +40,7 @@ func (l *lessee) serve() {
 	defer l.lanes.close()
 	defer running.Wait()
 	defer stop()
-	running.Go(func() { l.conn.KeepAlive(ctx) })
+	running.Go(func() { l.conn.KeepAlive(ctx, lease.DonorBeat) })
 	for {
 		message, data, err := l.conn.Receive()
 		if err != nil {

@@ -94,7 +94,7 @@ func (s *streams) pipe(c *capture, session *session, t *task) error {
 	c.guestEnd = writer
 	s.reading.Go(func() {
 		defer reader.Close()
-		filter := &progressFilter{session: session, task: t, out: &c.spool}
+		filter := &progressFilter{session: session, task: t, began: time.Now(), out: &c.spool}
 		if c.growing != nil {
 			filter.out = io.MultiWriter(&c.spool, c.growing)
 		}
@@ -133,11 +133,11 @@ func (s *streams) finish(t *task) error {
 
 // progressFilter reports an app's progress lines, and passes on all else.
 type progressFilter struct {
-	session  *session
-	task     *task
-	out      io.Writer
-	line     []byte
-	reported time.Time
+	session         *session
+	task            *task
+	out             io.Writer
+	line            []byte
+	began, reported time.Time
 }
 
 func (f *progressFilter) Write(p []byte) (int, error) {
@@ -166,7 +166,7 @@ func (f *progressFilter) Write(p []byte) (int, error) {
 
 func (f *progressFilter) isProgress(line []byte) bool {
 	figure, ok := vet.Progress(f.session.program.app, line)
-	if ok && time.Since(f.reported) >= progressEvery {
+	if ok && time.Since(f.reported) >= reportPause(progressEvery, f.began) {
 		f.reported = time.Now()
 		f.session.conn.Post(lease.Message{Attempt: f.task.id, Progress: figure / f.task.Goal})
 	}

@@ -36,9 +36,10 @@ type Conn struct {
 	stream io.Writer
 	abort  func()
 	opened time.Time
-	heard  atomic.Int64
-	reader *bufio.Reader
-	chunk  []byte
+	// heard and spoke are the times since opened of the last read and write.
+	heard, spoke atomic.Int64
+	reader       *bufio.Reader
+	chunk        []byte
 	// drained fires when the backlog has shrunk, or the lease has broken.
 	drained wake.Broadcast
 	// turn is held by the sender whose chunk is next.
@@ -162,6 +163,7 @@ func (c *Conn) write() {
 		if c.drained.Fire(); !writing {
 			return
 		}
+		c.spoke.Store(int64(time.Since(c.opened)))
 		if _, err := c.stream.Write(data); err != nil {
 			c.fail(err)
 		}
@@ -192,10 +194,13 @@ func (c *Conn) Drain(ctx context.Context) error {
 	return c.await(ctx, func() bool { return !c.writing })
 }
 
-// KeepAlive sends heartbeats until ctx ends, and closes the lease then or when the other side is lost.
-func (c *Conn) KeepAlive(ctx context.Context) {
+// KeepAlive sends a heartbeat whenever nothing has gone for so long, until ctx ends. It closes the lease then, or when the other side is lost.
+func (c *Conn) KeepAlive(ctx context.Context, every time.Duration) {
 	defer c.Close()
-	for wake.Sleep(ctx, BeatEvery) && c.Silence() < LostAfter {
-		c.Channel(0).Send(Message{})
+	for pause := every; wake.Sleep(ctx, pause) && c.Silence() < LostAfter; {
+		if pause = every - (time.Since(c.opened) - time.Duration(c.spoke.Load())); pause <= 0 {
+			c.Channel(0).Send(Message{})
+			pause = every
+		}
 	}
 }

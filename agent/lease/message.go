@@ -24,8 +24,8 @@ import (
 const Protocol = "/zing/lease/2"
 
 const (
-	// BeatEvery is how often each side shows that it is alive.
-	BeatEvery = 250 * time.Millisecond
+	// DonorBeat and SubmitterBeat are how often each side shows that it is alive. Only a donor's silence moves work.
+	DonorBeat, SubmitterBeat = 375 * time.Millisecond, 3 * time.Second
 	// LostAfter is the silence that ends a lease.
 	LostAfter = 30 * time.Second
 )

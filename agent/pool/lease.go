@@ -71,7 +71,7 @@ func (p *Pool) maintainLease(id peer.ID, l *donorLease) {
 		l.end(err)
 	}
 	if close(l.dialled); err == nil {
-		p.running.Go(func() { l.conn.KeepAlive(l.ctx) })
+		p.running.Go(func() { l.conn.KeepAlive(l.ctx, lease.SubmitterBeat) })
 		l.end(l.receive())
 	}
 	l.idle.Stop()

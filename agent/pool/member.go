@@ -21,7 +21,7 @@ const (
 	// answerWait covers the slowest probe of an app.
 	answerWait = 2 * time.Minute
 	// silentAfter is the silence after which a donor counts as frozen.
-	silentAfter = 6 * lease.BeatEvery
+	silentAfter = 4 * lease.DonorBeat
 )
 
 // member is one machine that a job has asked. Its set's lock guards what changes.

@@ -28,7 +28,7 @@ type mockDonor struct {
 func (d *mockDonor) serve(ctx context.Context, stream network.Stream) {
 	d.leases.Add(1)
 	conn := lease.NewConn(stream, func() { _ = stream.Reset() })
-	go conn.KeepAlive(ctx)
+	go conn.KeepAlive(ctx, lease.DonorBeat)
 	for {
 		message, _, err := conn.Receive()
 		if err != nil {
