@@ -72,9 +72,8 @@ type Config struct {
 	Pause <-chan struct{}
 
 	Deadline Deadline
-	// Only, if set, is the one peer to use. This machine stands in if it fails, or takes longer than a Patience that is set.
-	Only     string
-	Patience time.Duration
+	// Only, if set, is the one peer to use. This machine stands in if it fails.
+	Only string
 	// Lone, Keep and Holders are as in pool.Work.
 	Lone, Keep bool
 	Holders    map[string]int64

@@ -336,25 +336,20 @@ func TestThisMachineStandsInForAnOnlyPeerThatLeaves(t *testing.T) {
 	}
 }
 
-func TestACallThatIsVoidOrTakesTooLongComesBack(t *testing.T) {
-	for name, c := range map[string]struct {
-		patience time.Duration
-		void     bool
-	}{"void": {0, true}, "slow": {time.Second / 4, false}} {
-		virtual(t, func(b *bench) {
-			job := newFakeTasks(1, time.Second)
-			job.judge = func(_ gridlet.Span, result gridlet.Result) error {
-				if c.void && result.Peer != here {
-					return &gridlet.Void{Here: true}
-				}
-				return nil
+func TestAMovedTaskThatIsVoidComesBack(t *testing.T) {
+	virtual(t, func(b *bench) {
+		job := newFakeTasks(1, time.Second)
+		job.judge = func(_ gridlet.Span, result gridlet.Result) error {
+			if result.Peer != here {
+				return &gridlet.Void{Here: true}
 			}
-			b.complete(job, job.fakeJob, newFakePool(here, "a"), Config{Only: "a", Patience: c.patience})
-			if job.expectOnce(b); job.from(here) != 1 {
-				b.Errorf("a %s call counted from the peer", name)
-			}
-		})
-	}
+			return nil
+		}
+		b.complete(job, job.fakeJob, newFakePool(here, "a"), Config{Only: "a"})
+		if job.expectOnce(b); job.from(here) != 1 {
+			b.Error("a void result counted from the peer")
+		}
+	})
 }
 
 func TestAFaultOfThisMachineEndsTheJob(t *testing.T) {

@@ -153,16 +153,13 @@ func (r *run) checkRoom(status pool.Status) {
 	}
 }
 
-// standIn lets this machine take a job back from its only peer, once that has failed, stopped or taken too long.
+// standIn lets this machine take a job back from its only peer, once that has failed or stopped.
 func (r *run) standIn() {
 	m := r.roster.byID[r.config.Only]
 	if m == nil || r.config.RemoteOnly && m.Session != 0 {
 		return
 	}
-	if r.config.Patience > 0 && r.now() > r.config.Patience {
-		r.scheduler.Leave(r.now(), r.config.Only)
-		r.forgetAll(m)
-	} else if m.Session != 0 && !m.Frozen && m.Offered > 0 && len(r.failures) == 0 && !r.notedHere {
+	if m.Session != 0 && !m.Frozen && m.Offered > 0 && len(r.failures) == 0 && !r.notedHere {
 		return
 	}
 	r.config.Only = ""
