@@ -143,7 +143,8 @@ type Site struct {
 	Stdout, Stderr io.Writer
 	Runner         Runner
 	// Watch, if set, may trace a task that is about to start in place. It returns what to call when that has ended.
-	Watch func(*exec.Cmd, Naming) (ended func())
+	// seen, if set, wants each path that the task opens or looks at.
+	Watch func(cmd *exec.Cmd, naming Naming, seen func(path string, opened bool)) (ended func())
 	// Claim, if set, says why a task may not write the file with this name, as the user would type it.
 	Claim func(name string) error
 	// BeforeHere, if set, is called before each run in place.

@@ -120,7 +120,7 @@ func (c *command) execute(ctx context.Context, job gridlet.Job) (outcome Outcome
 		Cheapened: summary.Late && config.Deadline.Cheaper != nil,
 	}
 	if c.bag != nil {
-		outcome.Wrote = c.bag.Wrote()
+		outcome.Wrote, outcome.Footprints = c.bag.Wrote(), c.bag.Footprints()
 		return outcome, next
 	}
 	failure, appFailed := errors.AsType[*execute.AppFailure](err)

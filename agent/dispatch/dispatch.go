@@ -30,6 +30,7 @@ import (
 	"zing/agent/view"
 	"zing/descriptors"
 	"zing/gridlet"
+	"zing/gridlet/each"
 	"zing/gridlet/outputs"
 	"zing/gridlet/plain"
 	"zing/gridlet/spool"
@@ -96,6 +97,8 @@ type Outcome struct {
 	WorkTime time.Duration
 	// Sources are the files that planning found it to read, and Wrote those that its tasks wrote.
 	Sources, Wrote []string
+	// Footprints are those of a step's tasks.
+	Footprints []each.Footprint
 	// Cheapened means that its fallback made some of it.
 	Cheapened bool
 }

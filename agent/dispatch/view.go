@@ -69,17 +69,28 @@ func (c *command) closeView() {
 	c.view = nil
 }
 
-// watch traces a task that starts here, if that may teach the view. It returns what to call when the task has ended.
-func (c *command) watch(cmd *exec.Cmd, naming gridlet.Naming) (ended func()) {
-	files := c.view
-	if files == nil || !c.peers.MayUseView() || !files.WantsLesson() {
-		return func() {}
-	}
-	grant := files.Grant(naming).Ticket.Grant
-	release, err := sandbox.Trace(cmd, func(path string, opened bool) { files.Learn(path, opened, grant) })
-	return func() {
-		if files.Release(grant); err == nil {
-			release()
+// watch traces a task that starts here, if that may teach the view or its job asks. It returns what to call when the task has ended.
+func (c *command) watch(cmd *exec.Cmd, naming gridlet.Naming, seen func(path string, opened bool)) (ended func()) {
+	ended = func() {}
+	if files, job := c.view, seen; files != nil && c.peers.MayUseView() && files.WantsLesson() {
+		grant := files.Grant(naming).Ticket.Grant
+		ended = func() { files.Release(grant) }
+		seen = func(path string, opened bool) {
+			if files.Learn(path, opened, grant); job != nil {
+				job(path, opened)
+			}
 		}
+	}
+	if seen == nil {
+		return ended
+	}
+	release, err := sandbox.Trace(cmd, seen)
+	if err != nil {
+		return ended
+	}
+	endLesson := ended
+	return func() {
+		endLesson()
+		release()
 	}
 }

@@ -147,9 +147,12 @@ func (s *step) stands(ctx context.Context) (*prepared, bool) {
 	if err != nil {
 		return nil, false
 	}
-	// What a step with no known outputs did is unknown, so those after it run too.
-	certain := !slices.ContainsFunc(s.Needs, func(i int) bool { return s.flow.steps[i].result.Command == "" })
-	return o, certain && !s.Forced && s.earlier.Holds(s.flow.folder, o.command, o.inputs)
+	return o, s.needsAreKnown() && !s.Forced && s.earlier.Holds(s.flow.folder, o.command, o.inputs)
+}
+
+// needsAreKnown is false after a step with no known outputs. What that did is unknown, so those after it run too.
+func (s *step) needsAreKnown() bool {
+	return !slices.ContainsFunc(s.Needs, func(i int) bool { return s.flow.steps[i].result.Command == "" })
 }
 
 // prepare works out the step's submission and its inputs, from the folder as it is.
@@ -230,9 +233,13 @@ func (s *step) prepareTasks(o *prepared) (reads []string, err error) {
 func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after time.Duration) (err error) {
 	f := s.flow
 	s.result.Exit, s.result.Error = 0, ""
+	kept, err := s.keepTasks(o)
+	if err != nil {
+		return err
+	}
 	var stale []string
 	if o != nil {
-		stale = s.earlier.Stale(f.folder, o.given)
+		stale = slices.DeleteFunc(s.earlier.Stale(f.folder, o.given), func(name string) bool { return kept.wrote[name] })
 		shelf.Put(s.toShelve(stale, o.given))
 	}
 	if o == nil || len(stale) > 0 {
@@ -240,6 +247,7 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after tim
 			return errors.Join(err, shelf.Restore(true))
 		}
 	}
+	kept.omit(o)
 	foreseen, err := s.foresee(ctx, o)
 	if err != nil {
 		return errors.Join(err, shelf.Restore(true))
@@ -249,20 +257,30 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after tim
 	if failed {
 		did.Wrote = append(did.Wrote, stale...)
 	}
-	if preserves := f.folder.Preserves(s.Step); !failed && (preserves || o.Each != nil) {
+	kept.credit(&did, s.earlier.Memo)
+	tasks := f.folder.TaskMemos(did.Footprints, o.inputs)
+	// What the tasks that succeeded have made stays, even if others have failed.
+	good := maps.Clone(tasks)
+	maps.DeleteFunc(good, func(_ string, task flow.TaskMemo) bool { return !task.Repeatable || s.stopped })
+	made := flow.Outputs(good)
+	if preserves := f.folder.Preserves(s.Step); (!failed || len(made) > 0) && (preserves || o.Each != nil) {
 		// Nothing shows that a task's outputs can be made again, so one generation stays in any case.
-		kept := ".zing-previous"
+		keep := ".zing-previous"
 		if preserves {
-			kept = filepath.Join("zing-kept-"+f.request.ID, "earlier")
+			keep = filepath.Join("zing-kept-"+f.request.ID, "earlier")
 		}
-		names, keepErr := shelf.KeepReplaced(f.folder.Path(kept))
-		if err, failed = keepErr, keepErr != nil; len(names) > 0 {
-			s.tracker.Note("it started without its earlier %.200s, now in %s", strings.Join(names, ", "), kept)
+		names, keepErr := shelf.KeepReplaced(f.folder.Path(keep), func(name string) bool { return !failed || made[name] })
+		if err, failed = errors.Join(err, keepErr), failed || keepErr != nil; len(names) > 0 {
+			s.tracker.Note("it started without its earlier %.200s, now in %s", strings.Join(names, ", "), keep)
 		}
 	}
 	err = errors.Join(err, shelf.Restore(failed && (!s.stopped || !s.hasCommitted())))
 	s.result = memo{Memo: f.folder.Remember(o.inputs, did.Sources, did.Wrote), Exit: did.Exit}
 	s.result.Observed(f.folder, effects)
+	if isSweep(o) && !did.Cheapened {
+		maps.Copy(tasks, kept.tasks)
+		s.result.Sweep = &flow.Sweep{Basis: f.folder.Basis(s.Step, f.site.Env, o.inputs), Tasks: tasks}
+	}
 	s.result.Seconds = did.WorkTime.Seconds()
 	if known := o.Each != nil || len(did.Wrote) > 0; known && !failed && !did.Cheapened && !effects.Uncertain {
 		s.result.Command = o.command

@@ -50,6 +50,8 @@ type sweep struct {
 	learnt      learnt
 	checkpoints checkpoints
 	slots       slotNumbers
+	halting     haltGate
+	footprints  footprints
 
 	// Only Merge changes these.
 	history history
@@ -75,6 +77,7 @@ func New(spec *Spec, site gridlet.Site) (*Bag, error) {
 		printer: printer{stdout: site.Stdout, stderr: site.Stderr, scratch: site.Scratch, early: map[int]*printout{}},
 		tally:   tally{Halt: spec.Halt},
 	}}
+	b.halting.tally, b.halting.unmerged = b.tally, map[int]int{}
 	b.open.Store(spec.Stream)
 	for _, pair := range site.Env {
 		name, value, _ := strings.Cut(pair, "=")
@@ -312,6 +315,7 @@ func (b *Bag) accept(index int, result gridlet.Result) error {
 	if result.TimedOut {
 		exit, d.notes = cmp.Or(exit, 1), append(d.notes, fmt.Sprintf("stopped after %v (--timeout)", b.spec.Timeout))
 	}
+	d.keepFootprint(index, exit == 0)
 	if b.joblog != nil {
 		if err := logTask(b.joblog, t.number, b.tasks.line(t.row), result, exit, d.attempt.size); err != nil {
 			return err
@@ -320,6 +324,7 @@ func (b *Bag) accept(index int, result gridlet.Result) error {
 	if b.tally.count(index, exit, b.tasks.count(), b.open.Load()) {
 		d.notes = append(d.notes, fmt.Sprintf("exited with %d, which halts the job (--halt)", exit))
 	}
+	b.halting.merged(index, b.tally)
 	out := &printout{result.Stdout, result.Stderr, t.number, b.tasks.tagOf(t.row), d.notes, t.respelled && !result.InPlace}
 	if b.tasks.results != nil {
 		if err := saveResults(b.folder, b.tasks.resultPaths(t.row), out, b.site.Umask); err != nil {

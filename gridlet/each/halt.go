@@ -1,9 +1,14 @@
 package each
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
+
+	"zing/gridlet"
+	"zing/gridlet/wake"
 )
 
 // Halt says when to stop early. The zero value is never.
@@ -85,4 +90,54 @@ func (t *tally) exitCode() int {
 		return t.exit
 	}
 	return min(t.failed, manyFailures)
+}
+
+// haltGate keeps a task from starting here while one that has just ended is about to halt the job.
+type haltGate struct {
+	changed wake.Broadcast
+
+	mutex sync.Mutex
+	tally tally
+	// unmerged holds the exit codes of the tasks that have ended here, and that the tally lacks.
+	unmerged map[int]int
+}
+
+func (g *haltGate) ended(index int, result gridlet.Result) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if g.tally.On == "" {
+		return
+	}
+	if g.unmerged[index] = result.Exit; result.TimedOut {
+		g.unmerged[index] = max(result.Exit, 1)
+	}
+}
+
+func (g *haltGate) merged(index int, now tally) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	delete(g.unmerged, index)
+	g.tally = now
+	g.changed.Fire()
+}
+
+// admit returns once a task may start. For one that comes too late, that is when ctx ends with the job.
+func (g *haltGate) admit(ctx context.Context, index, total int, open bool) error {
+	for {
+		changed := g.changed.Next()
+		g.mutex.Lock()
+		projected := g.tally
+		for other, exit := range g.unmerged {
+			projected.count(other, exit, total, open)
+		}
+		g.mutex.Unlock()
+		if !projected.halted || projected.Soon && index < projected.decider {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }

@@ -22,6 +22,9 @@ func (b *Bag) RunHere(ctx context.Context, span gridlet.Span, _ int, dir string)
 	if err != nil {
 		return result, err
 	}
+	if err := b.halting.admit(ctx, t.index, b.tasks.count(), b.open.Load()); err != nil {
+		return result, err
+	}
 	if b.tasks.usesSlotNumber() {
 		t.slot = b.slots.take()
 		defer b.slots.release(t.slot)
@@ -41,15 +44,21 @@ func (b *Bag) RunHere(ctx context.Context, span gridlet.Span, _ int, dir string)
 			}
 		}()
 	}
+	var seen func(path string, opened bool)
+	if r := b.newRecorder(); r != nil && !b.needsPrivileges(t) {
+		seen = r.note
+		defer func() { b.footprints.here.Store(t.index, r.end()) }()
+	}
+	defer func() { b.halting.ended(t.index, result) }()
 	for range max(b.spec.Tries, 1) {
-		if result, err = b.tryHere(ctx, t, dir); err != nil || result.Exit == 0 && !result.TimedOut {
+		if result, err = b.tryHere(ctx, t, dir, seen); err != nil || result.Exit == 0 && !result.TimedOut {
 			break
 		}
 	}
 	return result, err
 }
 
-func (b *Bag) tryHere(ctx context.Context, t *task, dir string) (result gridlet.Result, err error) {
+func (b *Bag) tryHere(ctx context.Context, t *task, dir string, seen func(string, bool)) (result gridlet.Result, err error) {
 	limited := ctx
 	if b.spec.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -62,7 +71,7 @@ func (b *Bag) tryHere(ctx context.Context, t *task, dir string) (result gridlet.
 		Dir: b.site.Dir, Env: b.site.Env, Umask: &b.site.Umask, Background: true, Stdout: stdout, Stderr: stderr,
 	}
 	if b.site.Watch != nil {
-		command.Watch = func(cmd *exec.Cmd) func() { return b.site.Watch(cmd, b.naming(t)) }
+		command.Watch = func(cmd *exec.Cmd) func() { return b.site.Watch(cmd, b.naming(t), seen) }
 	}
 	if b.spec.LineBuffer && b.spec.Tries <= 1 && b.tasks.results == nil {
 		liveOut, liveErr := b.printer.follow(t.index, b.tasks.tagOf(t.row))

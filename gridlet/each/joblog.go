@@ -51,8 +51,7 @@ func (p *parser) readJoblog() error {
 		case err != nil || len(fields) < 9 || number < 1 || number > mostTasks:
 			return fmt.Errorf("%s is not a job log: it has the line %.80q", name, line)
 		case !o.ResumeFailed || fields[6] == "0" && fields[7] == "0":
-			p.Skip = append(p.Skip, make([]byte, max(0, number/8+1-len(p.Skip)))...)
-			p.Skip[number/8] |= 1 << (number % 8)
+			p.Omit(number)
 		}
 	}
 }

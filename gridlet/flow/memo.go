@@ -59,6 +59,8 @@ type Memo struct {
 	Consumed bool `cbor:",omitempty"`
 	// Made are those of Wrote that only this step has ever written.
 	Made []string
+	// Sweep is set for a step with values.
+	Sweep *Sweep `cbor:",omitempty"`
 }
 
 // Command sums up, for its Memo, a step's words and the variables that they or its script name.

@@ -48,14 +48,15 @@ func (s Shelf) Put(names []string) {
 }
 
 // KeepReplaced moves into a folder the shelved files whose places now hold something else, and returns their names.
-func (s Shelf) KeepReplaced(folder string) (names []string, err error) {
+// It takes only those that it is told to.
+func (s Shelf) KeepReplaced(folder string, takes func(name string) bool) (names []string, err error) {
 	shelf := s.folder()
 	if !Lstat(shelf).Exists() {
 		return nil, nil
 	}
 	err = filepath.WalkDir(shelf, func(path string, entry fs.DirEntry, err error) error {
 		name := strings.TrimPrefix(path, shelf+string(filepath.Separator))
-		if place := filepath.Join(s.Dir, name); err != nil || entry.IsDir() || !Lstat(place).Exists() || VersionOf(place).Same(VersionOf(path)) {
+		if place := filepath.Join(s.Dir, name); err != nil || entry.IsDir() || !takes(name) || !Lstat(place).Exists() || VersionOf(place).Same(VersionOf(path)) {
 			return err
 		}
 		if err := os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700); err != nil {

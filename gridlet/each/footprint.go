@@ -1,0 +1,141 @@
+package each
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"zing/gridlet"
+	"zing/gridlet/outputs"
+)
+
+// mostFootprinted bounds the paths that are noted for all of a sweep's tasks together. Tasks past it always run again.
+const mostFootprinted = 200_000
+
+// unwatchedFolders hold the system's own files.
+var unwatchedFolders = []string{"/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/proc", "/sys", "/dev", "/run"}
+
+// Footprint is the files on which one task of a flow's sweep depends.
+type Footprint struct {
+	// Line is its command.
+	Line string
+	// Files holds each path that it looked at or wrote, as the task left it. Wrote are those that it changed.
+	Files outputs.Seen
+	Wrote []string
+	// Repeatable means that it succeeded, and changed nothing that it had read.
+	Repeatable bool
+}
+
+// recorder takes the paths that a task uses, wherever it runs.
+type recorder struct {
+	folder folder
+
+	mutex  sync.Mutex
+	before outputs.Seen
+	read   map[string]bool
+	// heard means that the task was watched.
+	heard bool
+}
+
+func (b *Bag) newRecorder() *recorder {
+	if !b.spec.Noting || b.spec.Once {
+		return nil
+	}
+	return &recorder{folder: b.folder, before: outputs.Seen{}, read: map[string]bool{}}
+}
+
+func (r *recorder) note(path string, opened bool) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.heard = true
+	inside := func(folder string) bool { return strings.HasPrefix(path, folder+"/") }
+	if !strings.Contains(path, "/../") { // Past a link, cleaning would name another file.
+		path = filepath.Clean(path)
+	}
+	if isByteCode(path) || slices.ContainsFunc(unwatchedFolders, inside) && !inside(string(r.folder)) {
+		return
+	}
+	if _, known := r.before[path]; !known && len(r.before) <= mostFootprinted {
+		r.before[path] = outputs.Stat(path)
+	}
+	if opened && r.before[path].Exists() {
+		r.read[path] = true
+	}
+}
+
+// end is nil for a task that was not watched.
+func (r *recorder) end() *Footprint {
+	if r == nil {
+		return nil
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if !r.heard {
+		return nil
+	}
+	f := &Footprint{Files: outputs.Seen{}, Repeatable: true}
+	for path, was := range r.before {
+		now := outputs.Stat(path)
+		if f.Files[path] = now; now != was && (!now.Mode.IsDir() || !was.Mode.IsDir()) {
+			f.Wrote, f.Repeatable = append(f.Wrote, path), f.Repeatable && !r.read[path] && (now.Exists() || !was.Exists())
+		}
+	}
+	return f
+}
+
+// footprintOf is that of a donor's result, once it is committed. It is nil unless the task ran in a view.
+func (d *delivery) footprintOf(result gridlet.Result) *Footprint {
+	r := d.newRecorder()
+	if r == nil || result.Seen == nil {
+		return nil
+	}
+	r.heard = true
+	for path, was := range result.Seen {
+		if r.note(path, true); was.Mode&fs.ModeSymlink == 0 && r.before[path] != was {
+			r.before[path], r.read[path] = was, was.Exists()
+		}
+	}
+	for _, change := range d.changes {
+		if _, seen := result.Seen[change.Path]; !seen && !isByteCode(change.Path) {
+			r.before[change.Path] = outputs.Stamp{}
+		}
+	}
+	return r.end()
+}
+
+// footprints collects those of a sweep.
+type footprints struct {
+	// here holds, by index, those of the tasks that have ended in place and are not yet merged.
+	here sync.Map
+	all  []Footprint
+	size int
+}
+
+func (d *delivery) keepFootprint(index int, succeeded bool) {
+	f := d.footprintOf(d.result)
+	if here, found := d.footprints.here.LoadAndDelete(index); found && d.result.InPlace {
+		f = here.(*Footprint)
+	}
+	if all := &d.footprints; f != nil && all.size+len(f.Files) <= mostFootprinted {
+		f.Line, f.Repeatable = d.tasks.line(d.attempt.task.row), f.Repeatable && succeeded
+		all.all, all.size = append(all.all, *f), all.size+len(f.Files)
+	}
+}
+
+// Footprints lists those that are known of a step's finished tasks.
+func (b *Bag) Footprints() []Footprint { return b.footprints.all }
+
+// Omit leaves out the task with this number.
+func (s *Spec) Omit(number int) {
+	s.Skip = append(s.Skip, make([]byte, max(0, number/8+1-len(s.Skip)))...)
+	s.Skip[number/8] |= 1 << (number % 8)
+}
+
+// needsPrivileges reports whether a task names a set-user-ID program, which would gain nothing if it were watched.
+func (b *Bag) needsPrivileges(t *task) bool {
+	s := newSelection(b.folder, 0, b.common.selection)
+	b.addNamed(s, t)
+	return slices.ContainsFunc(s.programs, func(path string) bool { return outputs.Stat(path).Mode&(fs.ModeSetuid|fs.ModeSetgid) != 0 })
+}
