@@ -15,6 +15,8 @@ const (
 	openWait = 300 * time.Millisecond
 	// leastWait is added to the time for which a call may wait for a slot.
 	leastWait = 100 * time.Millisecond
+	// lateness is how much later than here a call may end on a donor. While more calls follow, even a slow donor adds to the work done.
+	lateness = 250 * time.Millisecond
 )
 
 // ticket is one call's way to a slot. The Balancer's lock guards all but its channel.
@@ -142,7 +144,7 @@ func (t *ticket) decide() (a *attempt, pause time.Duration) {
 		if t.seeks {
 			return h.isFaster(m.Known.ID) || t.trial && h.away[m.Known.ID] == 0
 		}
-		return h.timeOn(m.Known.ID, typical) < crowded+crowded/4 // The times are rough, and a tie frees this machine.
+		return h.timeOn(m.Known.ID, typical) < crowded+lateness
 	})
 	switch young := h.typical == 0 && typical < leastWorth; {
 	case len(b.here.stays) < slots && !t.seeks, time.Now().Before(h.until), h.typical > 0 && typical < leastWorth:
