@@ -1,0 +1,63 @@
+package calls
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAFreeMachineTriesDonorsAndKeepsOnlyAFasterOne(t *testing.T) {
+	h, trials := newHistory(0), 0
+	for range 40 {
+		h.ranHere(6 * time.Second)
+		if seeks, trial := h.seeksFaster(); seeks != trial {
+			t.Fatal("a donor is preferred that is no faster")
+		} else if trial {
+			trials++
+			h.ranAway("slow", 5*time.Second)
+		}
+	}
+	if trials != 4 {
+		t.Errorf("%d trials in 40 calls", trials)
+	}
+	h.ranAway("fast", 2*time.Second)
+	if seeks, trial := h.seeksFaster(); !seeks || trial || !h.isFaster("fast") || h.isFaster("slow") {
+		t.Error("the faster donor is not preferred")
+	}
+}
+
+func TestCallsThatKeepComingBackStay(t *testing.T) {
+	for cause, want := range map[cause]time.Duration{obstacle: obstaclePause, failure: failurePause, learnable: 0, mishap: 0} {
+		synctest.Test(t, func(t *testing.T) {
+			h := newHistory(time.Second)
+			for range mostReturns - 1 {
+				h.cameBack(&setback{cause, "why"})
+			}
+			if h.ranAway("a", time.Second); !h.until.IsZero() {
+				t.Fatal("they stay too soon")
+			}
+			for range mostReturns {
+				h.cameBack(&setback{cause, "why"})
+			}
+			if got := max(0, time.Until(h.until)); got != want {
+				t.Errorf("for cause %d they stay for %v, want %v", cause, got, want)
+			}
+		})
+	}
+}
+
+func TestACallIsTimedByItsShareOfASlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var here localSlots
+		first := &Stay{kind: kind{program: "cc"}}
+		here.add(first, 2)
+		time.Sleep(time.Second)
+		for range 3 {
+			here.add(&Stay{}, 2)
+		}
+		time.Sleep(2 * time.Second)
+		if got, _ := here.longest(first.kind, 2); got != 2*time.Second {
+			t.Errorf("it has had %v", got)
+		}
+	})
+}
