@@ -98,38 +98,43 @@ func watchMemory(work func()) (megabytes float64) {
 	}
 }
 
+var tarXZ, tarFastXZ = tarPipe("xz", 2000), tarPipe("xz -1", 10_000)
+
 // tarPipe runs plainly unless $RUN is set.
-var tarPipe = &workload{
-	name: "tar-xz", probe: 10_000, generate: writeText, command: "bash pipe.sh",
-	script: `echo 'set -o pipefail; tar c --hard-dereference $(yes in.txt | head -${TIMES:-1}) | $RUN xz -1 > ${OUT:-out.txz}' > pipe.sh`,
+func tarPipe(compressor string, probe int) *workload {
+	return &workload{
+		name: "tar " + compressor, title: "`tar \\| zing " + compressor + "`", probe: probe, generate: writeText, command: "bash pipe.sh",
+		script: `echo 'set -o pipefail; tar c --hard-dereference $(yes in.txt | head -${TIMES:-1}) | $RUN ` + compressor + ` > ${OUT:-out.txz}' > pipe.sh`,
+	}
 }
 
 func (p *pool) runPipe(variables ...string) (outcome, error) {
-	argv := slices.Concat([]string{"env", "ZING_HOME=" + p.me.home, "RUN=" + p.zing + " run --remote-only --"}, variables, strings.Fields(tarPipe.command))
+	argv := slices.Concat([]string{"env", "ZING_HOME=" + p.me.home, "RUN=" + p.zing + " run --remote-only --"}, variables, []string{"bash", "pipe.sh"})
 	return p.timed(p.me.command(argv...), p.work)
 }
 
-func (s *session) pipeSpeed() ([]figure, error) {
-	units, err := s.units(tarPipe, minute)
+// piped takes three minutes of one core, since a piece of xz takes several seconds.
+func (w *workload) piped(s *session) ([]figure, error) {
+	units, err := s.units(w, 3*minute)
 	if err != nil {
 		return nil, err
 	}
-	limit, err := s.limit(tarPipe, units)
+	limit, err := s.limit(w, units)
 	if err != nil {
 		return nil, err
 	}
 	return s.withPool(s.pinnedPair(), func(p *pool) ([]figure, error) {
 		var ran outcome
 		// The first run has the agents test the app.
-		for _, units := range []int{tarPipe.probe, units} {
-			if _, err = s.prepare(tarPipe, p.work, units); err == nil {
+		for _, units := range []int{w.probe, units} {
+			if _, err = s.prepare(w, p.work, units); err == nil {
 				ran, err = p.runPipe()
 			}
 			if err != nil {
 				return nil, err
 			}
 		}
-		f := ofLimit("`tar \\| zing xz -1`, two one-core donors", ran.wall, limit, 0, 93)
+		f := ofLimit(w.title+", two one-core donors", ran.wall, limit, 0, 93)
 		f.ours = fmt.Sprintf("%.1f s", ran.wall)
 		return []figure{f}, nil
 	})
@@ -138,7 +143,7 @@ func (s *session) pipeSpeed() ([]figure, error) {
 func (s *session) pipeMemory() ([]figure, error) {
 	const kilobytes = 100_000
 	return s.withPool(s.pinnedPair(), func(p *pool) ([]figure, error) {
-		if _, err := s.prepare(tarPipe, p.work, s.scaled(kilobytes)); err != nil {
+		if _, err := s.prepare(tarFastXZ, p.work, s.scaled(kilobytes)); err != nil {
 			return nil, err
 		}
 		times := s.scaled(100)
