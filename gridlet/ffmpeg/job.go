@@ -49,7 +49,7 @@ func (j *job) describe(outline gridlet.Outline) {
 	least, most := j.encoder.pieceLimits(frames, j.source.stream.KeyWeight())
 	if j.steering != nil {
 		// A piece at the wrong level is made again, and the later ones must be able to make up for the earlier.
-		longest = min(cmp.Or(longest, frames), max(750, frames/12))
+		longest = min(cmp.Or(longest, frames), max(250, frames/12))
 		most = max(most, (frames+longest-1)/longest)
 	}
 	if j.vbv != nil {

@@ -159,6 +159,9 @@ func (d dice) example(served bool) example {
 	command += d.rarely(d.of("-an ", "")+"-frames:v "+strconv.Itoa(8+d.IntN(40)), "-avoid_negative_ts make_zero", "-force_key_frames 'expr:gte(t,n_forced*0.5)'")
 
 	extension := d.of("mp4", "mp4", "mov", "mkv", "mkv", "webm", "avi", "ts", "flv", "m3u8", "%d.png")
+	if strings.Contains(command, "-map 1:a") && extension == "%d.png" {
+		extension = "mkv"
+	}
 	encoders := []string{"libx264 -qp 0 -preset ultrafast", "libx264 -qp 0 -preset veryfast -g 7"}
 	switch extension {
 	case "webm":
@@ -175,7 +178,7 @@ func (d dice) example(served bool) example {
 		encoders = append(encoders, "libx265 -preset ultrafast -x265-params lossless=1:log-level=0")
 	}
 	c := example{prepare: script, command: command + " -c:v " + d.of(encoders...), extension: extension}
-	c.whole = "only at a constant frame rate|would have the same time|changes from aspect"
+	c.whole = "only at a constant frame rate|would have the same time|changes from aspect|audio is stored"
 	for range 1 + d.IntN(3) {
 		c.cuts = append(c.cuts, d.Float64())
 	}

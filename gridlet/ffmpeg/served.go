@@ -303,6 +303,9 @@ func (s *served) estimate(share bool) error {
 		if t.expected = max(seconds, 1/t.rate()); !(t.expected*t.rate() <= av.MaxFrames) {
 			return fmt.Errorf("%s has no end in sight; give it one with -t", output.typed)
 		}
+		if err := t.steering.checkWorth(int(t.expected * t.rate())); err != nil && !share {
+			return err
+		}
 		pixels := t.expected * t.rate() * float64(t.width*t.height)
 		encoding, serving = encoding+pixels*t.encoder.pixelSeconds(), serving+pixels*servePixelSeconds
 	}

@@ -77,7 +77,7 @@ func (t *splicedTrack) endsEvenly() bool {
 
 // wasEnded reports whether -shortest or -frames may have cut an output's streams short.
 func (j *servedJoin) wasEnded(output int) bool {
-	return j.isEnded(output) && (j.command.outputs[output].options.last(keyed(keyShortest)) != nil || slices.ContainsFunc(j.spliced, func(t splicedTrack) bool {
+	return j.isEnded(output) && (j.release.queuesStreams || j.command.outputs[output].options.last(keyed(keyShortest)) != nil || slices.ContainsFunc(j.spliced, func(t splicedTrack) bool {
 		limit, ok := t.encoder.options.last(keyed(keyFrames)).integer()
 		return t.output == output && ok && t.grid.Len() >= limit
 	}))

@@ -18,6 +18,8 @@ const (
 	levelTag = "zing_level_"
 	// sampleFrames is the length of a sample that is encoded to find the first level.
 	sampleFrames = 36
+	// leastSteered is the frames below which the pieces that are made again would eat up the gain.
+	leastSteered = 1000
 	// drift is how far a piece's size may be from what the best level would give it, as a logarithm.
 	drift = 0.3
 )
@@ -89,6 +91,14 @@ func newSteering(e encoder, pixelRate float64) (*steering, error) {
 	}
 	scale.usual += math.Log(0.1*pixelRate/bitrate) / scale.slope
 	return &steering{bitrate: bitrate, maxrate: math.Inf(1), family: e.family, option: option, qualityScale: scale, redone: map[int]int{}}, nil
+}
+
+// checkWorth refuses a video of so many frames if it is too short to steer. There need be no steering.
+func (s *steering) checkWorth(frames int) error {
+	if s == nil || frames >= leastSteered {
+		return nil
+	}
+	return finalError{fmt.Errorf("%s is worth splitting from %d frames on, and a constant quality (-crf) from far fewer", s.option, leastSteered)}
 }
 
 func (s *steering) expect(whole portion) {
@@ -172,7 +182,8 @@ func (s *steering) level() float64 {
 
 // calibrate finds the first level from samples. Encode gives the level of one, and its packets' sizes.
 func (s *steering) calibrate(ctx context.Context, samples []portion, gop int, encode func(context.Context, gridlet.Span) (float64, []int64, error)) error {
-	for round := range 2 {
+	const rounds = 4
+	for round := range rounds {
 		var outcomes []outcome
 		for _, sample := range samples {
 			level, sizes, err := encode(ctx, sample.frames)
@@ -188,10 +199,13 @@ func (s *steering) calibrate(ctx context.Context, samples []portion, gop int, en
 			outcomes = append(outcomes, outcome{portion: sample, level: level, bits: 8 * perFrame * float64(len(sizes))})
 		}
 		s.mutex.Lock()
+		for i, earlier := range s.samples {
+			outcomes[i].slope = s.slopeBetween(earlier, outcomes[i])
+		}
 		s.samples = outcomes
 		level := s.level()
 		s.mutex.Unlock()
-		if near := math.Abs(level-outcomes[0].level)*s.slope < 2*drift; level >= s.worst && s.family != familyMPEG && (near || round > 0) {
+		if near := math.Abs(level-outcomes[0].level)*cmp.Or(outcomes[0].slope, 2*s.slope) < drift; level >= s.worst && s.family != familyMPEG && (near || round == rounds-1) {
 			return fmt.Errorf("%s is near the least that this video can take", s.option)
 		} else if near {
 			break
@@ -215,14 +229,25 @@ func (o outcome) overlaps(other outcome) bool {
 
 // note puts a piece last among the pending ones. Two tries at the same frames show their own slope.
 func (s *steering) note(piece outcome) {
+	for _, sample := range s.samples {
+		piece.slope += cmp.Or(sample.slope, s.slope) / float64(len(s.samples))
+	}
 	for _, o := range s.pending {
-		if apart := piece.level - o.level; o.frames == piece.frames && math.Abs(apart)*s.slope > 0.05 && !s.isCapped(o) {
-			piece.slope = min(max(math.Log(o.bits/piece.bits)/apart, s.slope/8), 2*s.slope)
-		} else if o.frames == piece.frames {
-			piece.slope = o.slope
+		if o.frames == piece.frames {
+			piece.slope = s.slopeBetween(o, piece)
 		}
 	}
 	s.pending = append(slices.DeleteFunc(s.pending, piece.overlaps), piece)
+}
+
+// slopeBetween is that of two tries at the same frames, or the earlier one's if they tell nothing.
+// Grain makes it steep: an encoder keeps it at one level and drops it a few further on.
+func (s *steering) slopeBetween(earlier, later outcome) float64 {
+	apart := later.level - earlier.level
+	if math.Abs(apart)*s.slope < 0.01 || s.isCapped(earlier) {
+		return earlier.slope
+	}
+	return min(max(math.Log(earlier.bits/later.bits)/apart, s.slope/8), 6*s.slope)
 }
 
 // admit takes a piece if its level serves, and then if fits agrees. Otherwise it has the piece made again.
@@ -231,7 +256,7 @@ func (s *steering) admit(piece outcome, fits func() error) error {
 	defer s.mutex.Unlock()
 	s.note(piece)
 	if piece = s.pending[len(s.pending)-1]; !s.serves(piece) {
-		if s.redone[piece.frames.From]++; s.redone[piece.frames.From] > maxRedone+1 {
+		if s.redone[piece.frames.From]++; s.redone[piece.frames.From] > 2*maxRedone {
 			return errors.New("no level of quality meets " + s.option)
 		}
 		return &gridlet.Void{Why: "another quality suits " + s.option + " better"}
