@@ -256,7 +256,7 @@ func (p *Pipe) release(value string) {
 func (p *Pipe) open(value string) (io.Reader, *os.File, error) {
 	if len(p.File) == 0 {
 		file, err := os.Open(p.spooled(value))
-		return file, file, err
+		return io.MultiReader(file), file, err // A task must get a pipe, not the file: wc, for one, prints otherwise.
 	}
 	var from, to int64
 	if _, err := fmt.Sscanf(value, "%d-%d", &from, &to); err != nil {
@@ -275,7 +275,7 @@ func (p *Pipe) attach(value string, piece *gridlet.Gridlet) {
 		return
 	}
 	piece.Command.Stdin = stdinName
-	piece.Inputs = append(piece.Inputs, gridlet.Input{Name: stdinName, Mode: 0o600, Write: func(w io.Writer) error {
+	piece.Inputs = append(piece.Inputs, gridlet.Input{Name: stdinName, Mode: 0o600, Streamed: true, Write: func(w io.Writer) error {
 		block, file, err := p.open(value)
 		if err != nil {
 			return err
