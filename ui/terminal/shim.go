@@ -17,8 +17,8 @@ import (
 
 // Arguments returns the command line that a process's own stands for, and takes the shims off PATH.
 func Arguments(argv []string) []string {
-	defer call.DropShims()
-	if call.Shimmed(argv[0]) {
+	shimmed := call.Shimmed(argv[0])
+	if call.DropShims(); shimmed {
 		return append([]string{"run", "--quiet", "--", filepath.Base(argv[0])}, argv[1:]...)
 	}
 	return argv[1:]
