@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"fyne.io/fyne/v2"
+	"github.com/dustin/go-humanize"
 
 	"zing/agent/api"
 	"zing/gridlet/each"
@@ -17,13 +18,14 @@ import (
 
 // BenchmarkCrowd times each action, until its answer is laid out, with the usual jobs, peers and apps, and with ten times as many.
 func BenchmarkCrowd(b *testing.B) {
-	b.Run("usual", func(b *testing.B) { timeActions(b, 1) })
-	b.Run("tenfold", func(b *testing.B) { timeActions(b, 10) })
+	b.Run("usual", func(b *testing.B) { timeActions(b, 1, 2_000) })
+	b.Run("large-folder", func(b *testing.B) { timeActions(b, 1, 20_000) })
+	b.Run("tenfold", func(b *testing.B) { timeActions(b, 10, 20_000) })
 }
 
-func timeActions(b *testing.B, scale int) {
-	jobs, peers, offline, apps, files := 20*scale, 5*scale, scale, 15*scale, 2000*scale
-	lastApp, allFiles := fmt.Sprint("app", apps-1), fmt.Sprintf("%d files", files)
+func timeActions(b *testing.B, scale, files int) {
+	jobs, peers, offline, apps := 20*scale, 5*scale, scale, 15*scale
+	lastApp, allFiles := fmt.Sprint("app", apps-1), humanize.Comma(int64(files))+" files"
 	me, dir := newMachine(b, "studio"), b.TempDir()
 	for i := range apps {
 		name := fmt.Sprint("app", i)
