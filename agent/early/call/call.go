@@ -10,7 +10,7 @@ import (
 
 // Commands are the words after `zing` that are not programs.
 var Commands = []string{
-	"run", "each", "flow", "batch", "watch", "plan", "jobs", "job", "top", "shim", "agent", "status", "invite", "join", "peers", "circle", "doctor", "version",
+	"run", "each", "flow", "batch", "watch", "plan", "jobs", "job", "top", "shim", "agent", "status", "invite", "join", "pair", "peers", "circle", "doctor", "version",
 	"config", "allow", "favours", "favors", "pause", "snooze", "drain", "resume", "descriptors", "split", "merge",
 	"help", "completion", "__complete", "__completeNoDesc",
 }
