@@ -21,7 +21,7 @@ func TestABareJobsOptionGetsTheCirclesSlots(t *testing.T) {
 }
 
 func TestOnlyCallersAndScriptsGetShims(t *testing.T) {
-	for line, want := range map[string]bool{"make": true, "sh -e build.sh": true, "sh -ec env": false, "sh": false, "env": false} {
+	for line, want := range map[string]bool{"make": true, "ocrmypdf -j8": true, "sh -e build.sh": true, "sh -ec env": false, "sh": false, "env": false} {
 		if got := Wanted(strings.Fields(line), ""); got != want {
 			t.Errorf("%s gets shims: %v", line, got)
 		}
