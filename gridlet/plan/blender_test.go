@@ -172,18 +172,20 @@ bpy.utils.refresh_script_paths(); bpy.ops.preferences.addon_enable(module="mover
 bpy.context.preferences.addons["mover"].preferences.api_key = "1234"; bpy.ops.wm.save_userpref()`
 
 func TestDonorsMayReadTheUsersAddOnsButNotTheirHistoryOrKeys(t *testing.T) {
-	for _, setUp := range []string{addOn, addOnWithKey} {
-		d := newFixture(t)
-		d.blender(setUp)
-		job, err := d.decide("blender -b s.blend -o //f# -a", plan.Request{Share: true, View: true}).SplitJob()
-		d.must(err)
-		files := job.(gridlet.Viewer).ViewSpec().With
-		has := func(ending string) bool {
-			return slices.ContainsFunc(files, func(file string) bool { return strings.HasSuffix(file, ending) })
-		}
-		if !has("/addons/mover.py") || has("/config/userpref.blend") != (setUp == addOn) || has("/config") || !strings.Contains(job.Outline().HereOnly, "the add-on mover") {
-			t.Errorf("they may read %q, since %s", files, job.Outline().HereOnly)
-		}
-		d.must(job.Close())
+	for name, setUp := range map[string]string{"no key": addOn, "a key": addOnWithKey} {
+		t.Run(name, func(t *testing.T) {
+			d := newFixture(t)
+			d.blender(setUp)
+			job, err := d.decide("blender -b s.blend -o //f# -a", plan.Request{Share: true, View: true}).SplitJob()
+			d.must(err)
+			files := job.(gridlet.Viewer).ViewSpec().With
+			has := func(ending string) bool {
+				return slices.ContainsFunc(files, func(file string) bool { return strings.HasSuffix(file, ending) })
+			}
+			if !has("/addons/mover.py") || has("/config/userpref.blend") != (setUp == addOn) || has("/config") || !strings.Contains(job.Outline().HereOnly, "the add-on mover") {
+				t.Errorf("they may read %q, since %s", files, job.Outline().HereOnly)
+			}
+			d.must(job.Close())
+		})
 	}
 }
