@@ -31,6 +31,7 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 		"-i in.mp4 -hls_list_size 0 out.m3u8":                           "keyframes at fixed times",
 		"-i in.mp4 -force_key_frames source out.mp4":                    "splits only as expr",
 		"-i none%d.png out.mp4":                                         "doesn't name",
+		"-i in.mp4 -c:v libaom-av1 -pass 1 -f null -":                   "only both passes of libx264",
 		"-i in.mp4 -nonesuch 1 out.mp4":                                 "-nonesuch",
 		"-i in.mp4 -c copy out.mkv":                                     "copied",
 		"-i in.mp4 out.gif":                                             "only MP4",

@@ -63,10 +63,10 @@ func findEarlierPass(c *command, t tools) (*earlierPass, error) {
 		return nil, nil
 	case pass == "1" && !isDiscarded(c.output.options.last(named("-f")).text(), c.output.typed):
 		return nil, errors.New("a first pass splits only if it writes no video; end it with -f null -")
-	case pass == "1" && (family == familyX264 || family == familyVP9 || family == familyAOM):
+	case pass == "1" && (family == familyX264 || family == familyVP9):
 		return nil, nil
-	case pass != "2" || family == "" || family == familySVTAV1:
-		return nil, errors.New("only both passes of libx264, libvpx-vp9 and libaom-av1 split, and the second of libx265")
+	case pass != "2" || family == "" || family == familySVTAV1 || family == familyAOM:
+		return nil, errors.New("only both passes of libx264 and libvpx-vp9 split, and the second of libx265")
 	}
 	p := &earlierPass{}
 	for _, suffix := range append([]string{""}, when(family == familyX264, treeSuffix)...) {

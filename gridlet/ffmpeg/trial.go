@@ -37,12 +37,10 @@ type trial struct {
 }
 
 func trialArgs(c *command, graph string) []string {
-	// libaom aborts if it is given fewer frames than its first pass had.
-	onePass := c.pass() == "2" && guessEncoder(c).family == familyAOM
 	argv := slices.Concat(
 		[]string{"ffmpeg", "-nostdin", "-nostats", "-v", "repeat+verbose", "-debug_ts"}, c.inputWords(),
 		c.output.options.without(func(o option) bool {
-			return o.key == keyExcerpt || keyed(keyFilters, keyFrames)(o) && o.isVideoOnly() || o.key == keyPasses && onePass
+			return o.key == keyExcerpt || keyed(keyFilters, keyFrames)(o) && o.isVideoOnly()
 		}).words(),
 	)
 	if given := c.graph(); given != nil {

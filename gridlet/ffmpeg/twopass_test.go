@@ -24,7 +24,6 @@ func TestTwoPassesKeepSizeAndQuality(t *testing.T) {
 		{"-c:v libx264 -b:v 100k -preset veryfast -g 50 -pass %d", true, false},
 		{"-c:v libvpx-vp9 -b:v 0 -crf 30 -cpu-used 5 -pass %d", true, true},
 		{"-c:v libvpx-vp9 -b:v 100k -cpu-used 5 -pass %d", true, true},
-		{"-c:v libaom-av1 -b:v 100k -cpu-used 6 -pass %d", true, true},
 		{"-c:v libx265 -b:v 100k -preset ultrafast -x265-params pass=%d:log-level=0:stats=my.log", false, true},
 	} {
 		t.Run(c.options, func(t *testing.T) {
