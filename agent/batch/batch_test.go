@@ -106,6 +106,20 @@ func TestLedgerKeepsAnEditedOutputButNotATornOne(t *testing.T) {
 	}
 }
 
+func TestLedgerGoesByAnInputsContent(t *testing.T) {
+	dir := t.TempDir()
+	input, output := write(filepath.Join(dir, "a"), "old"), write(filepath.Join(dir, "a.out"), "made")
+	file, l := forms.File{Path: input, Stamp: outputs.Stat(input), Into: dir}, must(readLedger(dir, "recipe"))
+	must(0, l.add(file, output, "job"))
+	for content, want := range map[string]bool{"old": true, "new": false} {
+		date := time.Unix(0, file.Stamp.Modified)
+		must(0, os.Chtimes(write(input, content), date, date))
+		if _, done := l.find(file); done != want {
+			t.Errorf("written again as %q with its size and date kept, it counts as done: %v", content, done)
+		}
+	}
+}
+
 func TestWatcherTakesFilesOnceTheyStopGrowing(t *testing.T) {
 	at, dir := home.At(t.TempDir()), t.TempDir()
 	db := must(store.Open(at.State(), nil))

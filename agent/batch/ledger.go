@@ -26,7 +26,7 @@ const (
 // entry says that a file, as it was then, has been made into an output.
 type entry struct {
 	Input, Output, Job string
-	Size, Modified     int64
+	Was                outputs.Version
 	// Made is the output as it was placed.
 	Made version
 }
@@ -34,6 +34,13 @@ type entry struct {
 type entryKey struct{ input, into string }
 
 func (e entry) key() entryKey { return entryKey{e.Input, filepath.Dir(e.Output)} }
+
+// stillHolds reports whether the input has the content that it had. Some disks give it another inode at each mount.
+func (e entry) stillHolds(path string) bool {
+	now := outputs.VersionOf(path, e.Was)
+	now.Inode, now.Mode = e.Was.Inode, e.Was.Mode
+	return now.Same(e.Was)
+}
 
 // ledger is what one recipe has made. It is a file that grows by an entry for each output: a write to the state
 // file would wait for the disk.
@@ -85,7 +92,10 @@ func (l *ledger) keep(e entry) { l.entries[e.key()], l.made[e.Output] = e, true 
 
 // add notes an output that has just been placed.
 func (l *ledger) add(file forms.File, output, job string) error {
-	e := entry{Input: file.Path, Output: output, Job: job, Size: file.Stamp.Size, Modified: file.Stamp.Modified, Made: versionOf(outputs.Lstat(output))}
+	e := entry{Input: file.Path, Output: output, Job: job, Was: outputs.VersionOf(file.Path), Made: versionOf(outputs.Lstat(output))}
+	if e.Was.Stamp != file.Stamp {
+		e.Was = outputs.Version{Stamp: file.Stamp} // It has changed since the output was begun.
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.keep(e)
@@ -104,7 +114,7 @@ func (l *ledger) find(file forms.File) (e entry, done bool) {
 	l.mu.Lock()
 	e, done = l.entries[entryKey{file.Path, file.Into}]
 	l.mu.Unlock()
-	if !done || (version{e.Size, e.Modified}) != versionOf(file.Stamp) {
+	if !done || !e.stillHolds(file.Path) {
 		return e, false
 	}
 	// An output that is shorter, though nobody has changed it since, was torn by a power cut.
