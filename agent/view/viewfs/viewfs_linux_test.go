@@ -363,7 +363,8 @@ func TestAGuestSeesNothingOfTheDonor(t *testing.T) {
 
 func TestWritesAreCapped(t *testing.T) {
 	j := newPair(t, "").job("/bin/sh")
-	j.expect("", "-ec", "for i in 1 2 3 4; do dd if=/dev/zero of=f bs=1M count=2 status=none; rm f; done")
+	// A removed file's room comes back a moment later, when the kernel forgets it.
+	j.expect("", "-ec", "for i in $(seq 16); do dd if=/dev/zero of=f bs=512K count=1 status=none; rm f; done")
 	if r := j.run("-c", "dd if=/dev/zero of=f bs=1M count=5"); !r.OutOfRoom || len(r.Changes) > 0 {
 		t.Errorf("past the cap: %+v", r)
 	}
