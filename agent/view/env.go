@@ -2,6 +2,7 @@ package view
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"maps"
 	"regexp"
@@ -24,6 +25,8 @@ var (
 		`GZIP|BZIP2?|XZ_(OPT|DEFAULTS)|ZSTD_\w+|TAR_OPTIONS|ZIPOPT|XDG_(CONFIG|DATA)_(HOME|DIRS))$`)
 	secretName  = pattern(`(?i)TOKEN($|_|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|APIKEY|(^|_)(KEYS?|PASS|PAT|AUTH|PRIVATE|DSN)($|_)|_PWD$`)
 	secretValue = pattern(`://[^/\s]+@|-----BEGIN `)
+	// nameTemplate finds the fixed start or end of a name that a script puts together, as in f"LAB_{key}".
+	nameTemplate = pattern(`\b([A-Z]\w*_)[{$%"'*]|(?:[}"']|%s)(_[A-Z]\w*)`)
 )
 
 // pattern keeps compiling out of every command's start.
@@ -43,8 +46,8 @@ type environment struct {
 	travel  []string
 	// named is one that travels only because the command names it.
 	named string
-	// secret is a variable that the command names, and that may not travel.
-	secret string
+	// obstacle tells of a variable that the command may read, and that may not travel.
+	obstacle string
 }
 
 func newEnvironment(all, allowed []string) *environment {
@@ -87,6 +90,16 @@ func (e *environment) note(text string) {
 		e.admit(name)
 		e.admit("BASH_FUNC_" + name + "%%") // From `export -f`.
 	}
+	if !strings.Contains(text, "_") {
+		return
+	}
+	for _, parts := range nameTemplate().FindAllStringSubmatch(text, -1) {
+		for name := range e.waiting {
+			if strings.HasPrefix(name, parts[1]) && strings.HasSuffix(name, parts[2]) {
+				e.obstacle = fmt.Sprintf("it puts names together from %s, so it may read %s; to let that travel, add --env %[2]s", parts[1]+parts[2], name)
+			}
+		}
+	}
 }
 
 // noteProgram lets the variables travel that an installed program may read.
@@ -104,7 +117,7 @@ func (e *environment) admit(name string) {
 		return
 	}
 	if delete(e.waiting, name); looksSecret(pair) {
-		e.secret = name
+		e.obstacle = fmt.Sprintf("it, or a file that it reads, names %s, which looks like a secret; to let that travel, add --env %[1]s", name)
 		return
 	}
 	defer wake.Nudge(e.grown)
@@ -146,9 +159,9 @@ func (e *environment) scan(r io.Reader, isData bool) {
 	}
 }
 
-// current returns the variables that travel, a list that only grows, and a secret that is named.
-func (e *environment) current() (travel []string, secret string) {
+// current returns the variables that travel, a list that only grows, and why those may not be enough.
+func (e *environment) current() (travel []string, obstacle string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return slices.Clip(e.travel), e.secret
+	return slices.Clip(e.travel), e.obstacle
 }

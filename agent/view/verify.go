@@ -80,8 +80,8 @@ func (v *View) verify(ticket gridlet.Ticket, report gridlet.Report, made map[str
 			void = v.private(name)
 		}
 	}
-	switch env, secret := v.policy.env.current(); {
-	case secret != "" && !v.config.Confined:
+	switch env, obstacle := v.policy.env.current(); {
+	case obstacle != "" && !v.config.Confined:
 		void = &Void{Why: v.Obstacle(), Here: true}
 	case void != nil:
 	case report.Changed != "":

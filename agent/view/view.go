@@ -149,8 +149,8 @@ func (v *View) Obstacle() string {
 	if v.config.Confined {
 		return ""
 	}
-	if _, secret := p.env.current(); secret != "" {
-		return fmt.Sprintf("it, or a file that it reads, names %s, which looks like a secret; to let that travel, add --env %[1]s", secret)
+	if _, obstacle := p.env.current(); obstacle != "" {
+		return obstacle
 	}
 	if virtual(p.dir) || p.hide.covers(p.dir) {
 		return p.dir + " can't be shown to other machines"

@@ -183,6 +183,19 @@ func TestVariables(t *testing.T) {
 	}
 }
 
+func TestAVariableWhoseNameIsPutTogetherKeepsTheTaskHere(t *testing.T) {
+	for code, stays := range map[string]bool{
+		`environ[f"LAB_{key}"]`: true, `getenv("LAB_" + key)`: true, `getenv("%s_RATE" % lab)`: true, `eval echo \\$LAB_$1`: true,
+		`getenv("LAB_RATE"), "LAB_" + key`: false, `_RATE = "OTHER_" + key`: false,
+	} {
+		config := tree(t, "")
+		config.Env, config.Words = append(config.Env, "LAB_RATE=7"), []string{code}
+		if obstacle := NewLibrary(t.TempDir()).Open(config).Obstacle(); strings.Contains(obstacle, "--env LAB_RATE") != stays {
+			t.Errorf("%s: %q", code, obstacle)
+		}
+	}
+}
+
 func TestVariablesOfSystemPrograms(t *testing.T) {
 	config := tree(t, "")
 	config.Env = append(config.Env, "VERSION_CONTROL=numbered", "SSH_AUTH_SOCK=/s", "OTHER=1")

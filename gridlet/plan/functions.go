@@ -136,7 +136,7 @@ func (p *planner) bareName(program string) (string, error) {
 		return name, nil
 	}
 	if found, err := p.lookPath(name); err != nil || !os.SameFile(p.stat(found), p.stat(program)) {
-		return "", whole("%s is not the %s on the PATH", program, name)
+		return "", whole("only programs on the PATH are split, and %s is not one", program)
 	}
 	return name, nil
 }

@@ -293,7 +293,7 @@ func TestWhatIsInDoubtRunsWhole(t *testing.T) {
 		outputs      []string
 	}{
 		{"nosuchapp in", "no descriptor", false, nil},
-		{"./sed in", "not the sed on the PATH", false, nil},
+		{"./sed in", "./sed is not one", false, nil},
 		{"sed -z in --to out", `"-z" is not known`, false, nil},
 		{"sed -e 1d in --to out", `"-e 1d" is not known`, false, []string{d.at("out")}},
 		{"sed -e 1d in --to in", `"-e 1d" is not known`, false, nil},

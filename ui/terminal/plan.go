@@ -29,6 +29,7 @@ func (c *cli) planCommand() *cobra.Command {
 		if err != nil {
 			return api.Forecast{}, err
 		}
+		submission.Movable = !submission.Piped
 		return ask(command.Context(), c, api.Plan, submission)
 	}, printForecast)
 }
