@@ -159,7 +159,9 @@ func (p *pool) makeWithZing(sums string, files int) (run buildRun, remoteCPU flo
 	time.Sleep(100 * time.Millisecond)
 	away, err := build(len(p.donors))
 	stayed, listErr := p.callsThatStayed()
-	if err = cmp.Or(err, listErr); err == nil && stayed > 0 {
+	if err = cmp.Or(err, listErr); err == nil && stayed == files {
+		err = errors.New("no compile left the submitter, so there is no remote one to measure")
+	} else if err == nil && stayed > 0 {
 		fmt.Fprintf(os.Stderr, "%d of %d compiles ran on the submitter, and count in full\n", stayed, files)
 	}
 	return run, away.cpu / float64(files), err
