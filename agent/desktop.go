@@ -14,7 +14,7 @@ func (a *agent) desktopRoutes(mux *http.ServeMux) {
 	desk := forms.Service{Library: a.library, Env: os.Environ()}
 	api.Tasks.Handle(mux, func(_ context.Context, paths []string) ([]api.Task, error) { return desk.Tasks(paths) })
 	api.Compose.Handle(mux, func(_ context.Context, order api.Order) (api.Draft, error) { return a.jobs.Batches.Compose(order) })
-	api.Place.Handle(mux, a.jobs.Place)
+	api.Place.Handle(mux, a.jobs.Orders.Place)
 	api.Retry.Handle(mux, a.jobs.Retry)
 	api.BatchFiles.Handle(mux, func(_ context.Context, mark api.FileMark) (api.FileNews, error) {
 		job, err := a.jobs.Show(mark.ID)

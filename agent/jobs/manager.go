@@ -36,8 +36,7 @@ type Manager struct {
 	dispatcher *dispatch.Dispatcher
 	flows      *flows.Runner
 	Batches    *batch.Runner
-	// placing keeps two orders from claiming one name.
-	placing sync.Mutex
+	Orders     *Orders
 	// embedded marks an agent that lasts for one command, and resumes nothing.
 	embedded bool
 	records  store.Table[record]
@@ -81,7 +80,8 @@ func Open(db *store.DB, dispatcher *dispatch.Dispatcher, embedded bool) (*Manage
 	}
 	m.callers.byProcess, m.callers.byCall = map[calls.Process]*caller{}, map[int]*caller{}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
-	m.Batches = batch.NewRunner(dispatcher, m.claimed)
+	m.Orders = &Orders{jobs: m}
+	m.Batches = batch.NewRunner(dispatcher, m.Orders.claimed)
 	var orphans []*job
 	err := m.records.Each("", func(id string, stored record) error {
 		if origin := stored.Job.Origin; origin != nil && origin.Queue != "" && stored.Job.State == api.Running {

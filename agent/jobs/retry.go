@@ -52,7 +52,7 @@ func (m *Manager) Retry(ctx context.Context, wish api.Repeat) (repeated api.Repe
 		return repeated, err
 	}
 	if info := j.Snapshot(); info.Origin != nil && info.State.Ended() {
-		id, err := m.Place(ctx, info.Origin.Order)
+		id, err := m.Orders.Place(ctx, info.Origin.Order)
 		return api.Repeated{IDs: []string{id}}, err
 	}
 	kept, err := m.retryOf(j)

@@ -69,11 +69,11 @@ func (p *planner) newFiles(split *descriptors.Split) (*byFiles, error) {
 	}
 	scope, namer := p.scope.With(nil), p.stagedNames.namerBeside(p.app, p.uncutFiles(names))
 	for n, typed := range names {
-		info := p.stat(typed)
+		info := p.user.stat(typed)
 		if info == nil || !info.Mode().IsRegular() {
 			return nil, whole("%q is not a plain file", typed)
 		}
-		file := cutFile{typed: typed, path: p.path(typed), stamp: outputs.StampOf(info), size: info.Size(), before: f.bytes}
+		file := cutFile{typed: typed, path: p.user.path(typed), stamp: outputs.StampOf(info), size: info.Size(), before: f.bytes}
 		if split.Stage == "" {
 			file.staged = namer.name("part", n, typed)
 			file.substitute = file.staged != typed
@@ -85,7 +85,7 @@ func (p *planner) newFiles(split *descriptors.Split) (*byFiles, error) {
 		}
 		file.whole = gridlet.Input{
 			Name: path.Clean(file.staged), ModTime: info.ModTime(),
-			Write: func(w io.Writer) error { return gridlet.CopyFile(w, p.path(typed)) },
+			Write: func(w io.Writer) error { return gridlet.CopyFile(w, p.user.path(typed)) },
 		}
 		if n < count {
 			f.files, f.bytes = append(f.files, file), f.bytes+file.size

@@ -16,7 +16,7 @@ import (
 func (p *planner) workFolder(parent string) (dir string, read []string, err error) {
 	links := map[string]string{}
 	for _, typed := range p.readFiles() {
-		links[p.stagedNames[namedFile{typed: typed}]] = p.path(typed)
+		links[p.stagedNames[namedFile{typed: typed}]] = p.user.path(typed)
 	}
 	if dir, err = os.MkdirTemp(parent, "run"); err != nil {
 		return "", nil, err
@@ -76,8 +76,8 @@ func (p *planner) runner(inView bool) gridlet.Runner {
 // existing gives the full paths of those files that are there.
 func (p *planner) existing(files []string) (paths []string) {
 	for _, typed := range files {
-		if p.stat(typed) != nil {
-			paths = append(paths, p.path(typed))
+		if p.user.stat(typed) != nil {
+			paths = append(paths, p.user.path(typed))
 		}
 	}
 	return paths

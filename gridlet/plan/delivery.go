@@ -86,7 +86,7 @@ func (j *job) replaceSources(count int) error {
 
 // isPlaced reports whether an earlier run of the job made an output from this very piece.
 func (d *delivery) isPlaced(t *target, piece string) bool {
-	p, ok := d.journal.placed(d.path(t.typed))
+	p, ok := d.journal.placed(d.user.path(t.typed))
 	return ok && d.early && string(p.Piece) == piece
 }
 
@@ -106,7 +106,7 @@ func (d *delivery) placeAll(targets []*target, last bool) error {
 	targets = slices.DeleteFunc(targets, func(t *target) bool { return t.placed })
 	var batch []placement
 	for _, t := range targets {
-		output := filepath.Clean(d.path(t.typed))
+		output := filepath.Clean(d.user.path(t.typed))
 		p := placement{Output: []byte(output), Before: outputs.Lstat(output), Piece: []byte(t.lastPiece)}
 		if d.files != nil {
 			file := &d.files[t.part]
@@ -157,7 +157,7 @@ func (p *planner) hideOwnOutputs() {
 		return
 	}
 	isOwn := func(typed string) bool {
-		placed, ok := journal.placed(p.path(typed))
+		placed, ok := journal.placed(p.user.path(typed))
 		return ok && !placed.Before.Exists()
 	}
 	for _, name := range []string{"exists", "isFile"} {
@@ -169,6 +169,6 @@ func (p *planner) hideOwnOutputs() {
 		if isOwn(typed) {
 			typed = ""
 		}
-		return p.describe(typed)
+		return p.user.describe(typed)
 	}
 }

@@ -58,10 +58,10 @@ func (p *planner) checkOverwrite(paths []string) error {
 		return err
 	}
 	for _, typed := range paths {
-		if _, err := os.Lstat(p.path(typed)); err != nil || typed == descriptors.StandardOutput {
+		if _, err := os.Lstat(p.user.path(typed)); err != nil || typed == descriptors.StandardOutput {
 			continue
 		}
-		switch info := p.stat(typed); {
+		switch info := p.user.stat(typed); {
 		case rule == overwriteReplace:
 		case rule == overwriteRefuse:
 			return failing("%q already exists", typed)
@@ -86,13 +86,13 @@ func (p *planner) replacedFiles() []string {
 	var files []string
 	inputs := p.realInputs()
 	for _, typed := range p.outputPaths {
-		if typed == "" || typed == descriptors.StandardOutput || isPerProcess(p.path(typed)) {
+		if typed == "" || typed == descriptors.StandardOutput || isPerProcess(p.user.path(typed)) {
 			continue
 		}
-		info := p.stat(typed)
-		real, _ := filepath.EvalSymlinks(p.path(typed))
+		info := p.user.stat(typed)
+		real, _ := filepath.EvalSymlinks(p.user.path(typed))
 		if info == nil || info.Mode().IsRegular() && rule != overwriteRefuse && inputs[real] == "" {
-			files = append(files, p.path(typed))
+			files = append(files, p.user.path(typed))
 		}
 	}
 	return files
@@ -102,7 +102,7 @@ func (p *planner) replacedFiles() []string {
 func (p *planner) realInputs() map[string]string {
 	inputs := map[string]string{}
 	for _, typed := range p.readFiles() {
-		if real, err := filepath.EvalSymlinks(p.path(typed)); err == nil {
+		if real, err := filepath.EvalSymlinks(p.user.path(typed)); err == nil {
 			inputs[real] = typed
 		}
 	}
@@ -114,17 +114,17 @@ func (p *planner) destination(typed string, how placing) (*destination, error) {
 	if typed == descriptors.StandardOutput {
 		return &destination{Home: p.site.Scratch}, nil
 	}
-	if typed == "" || strings.HasSuffix(typed, "/") || isPerProcess(p.path(typed)) {
+	if typed == "" || strings.HasSuffix(typed, "/") || isPerProcess(p.user.path(typed)) {
 		return nil, whole("the output %q is not a plain file", typed)
 	}
 	placing := outputs.Placing{Mkdir: how.mkdir, Anew: how.anew}
 	if how.like != "" {
-		placing.Like = p.path(how.like)
+		placing.Like = p.user.path(how.like)
 	}
 	if how.remove != "" {
-		placing.Remove = p.path(how.remove)
+		placing.Remove = p.user.path(how.remove)
 	}
-	d, err := outputs.Resolve(p.path(typed), typed, placing)
+	d, err := outputs.Resolve(p.user.path(typed), typed, placing)
 	switch refusal, _ := errors.AsType[*outputs.Unplaceable](err); {
 	case err != nil && refusal.Fails:
 		return nil, failing("%v", err)

@@ -21,7 +21,7 @@ const (
 // explainOptions names every option that keeps the command whole, and the nearest command without them.
 // It returns why as it is if it has nothing to add.
 func (p *planner) explainOptions(ctx context.Context, why string) string {
-	line := cmdline.Sift(&p.app.CommandLine, p.request.Argv[1:], p.expand, func(word string) bool { return p.stat(word) != nil })
+	line := cmdline.Sift(&p.app.CommandLine, p.request.Argv[1:], p.expand, func(word string) bool { return p.user.stat(word) != nil })
 	var unknown, reasons []string
 	nearest, otherTask := []string{p.request.Argv[0]}, false
 	for _, arg := range line.Args {

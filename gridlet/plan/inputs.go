@@ -24,7 +24,7 @@ func (p *planner) readFiles() []string {
 func (p *planner) checkInputs() *obstacle {
 	sides := p.line.Files(descriptors.RoleSide)
 	for _, typed := range p.readFiles() {
-		info := p.stat(typed)
+		info := p.user.stat(typed)
 		switch {
 		case typed == "-":
 			return whole("the input comes from standard input")
@@ -37,10 +37,10 @@ func (p *planner) checkInputs() *obstacle {
 		case !info.Mode().IsRegular() && (!info.IsDir() || !slices.Contains(sides, typed)):
 			return whole("%q is not a plain file", typed)
 		}
-		if real, _ := filepath.EvalSymlinks(p.path(typed)); isPerProcess(p.path(typed)) || isPerProcess(real) {
+		if real, _ := filepath.EvalSymlinks(p.user.path(typed)); isPerProcess(p.user.path(typed)) || isPerProcess(real) {
 			return whole("%q is not a plain file", typed)
 		}
-		file, err := os.Open(p.path(typed))
+		file, err := os.Open(p.user.path(typed))
 		if err != nil {
 			return failing("%q can't be read", typed)
 		}
@@ -72,7 +72,7 @@ func (p *planner) uncutFiles(cut []string) []string {
 func (p *planner) sharedFiles(cut []string, names *aliases) ([]gridlet.Shared, error) {
 	set := sharedSet{paths: map[string]string{}}
 	for _, typed := range p.uncutFiles(cut) {
-		if err := set.add(path.Clean(p.stagedNames[namedFile{typed: typed}]), p.path(typed), 0); err != nil {
+		if err := set.add(path.Clean(p.stagedNames[namedFile{typed: typed}]), p.user.path(typed), 0); err != nil {
 			return nil, err
 		}
 	}
@@ -88,7 +88,7 @@ func (p *planner) sharedFiles(cut []string, names *aliases) ([]gridlet.Shared, e
 			if err := errors.Join(errName, errSource); err != nil {
 				return nil, err
 			}
-			if err := set.add(path.Clean(name), p.path(source), 0); err != nil {
+			if err := set.add(path.Clean(name), p.user.path(source), 0); err != nil {
 				return nil, err
 			}
 			if !strings.HasSuffix("/"+source, "/"+name) {
@@ -140,7 +140,7 @@ func (s *sharedSet) add(name, source string, depth int) error {
 func (j *job) shareFiles(cut []string) (err error) {
 	j.summary.Shared, err = j.sharedFiles(cut, &j.relay.names)
 	for _, typed := range cut {
-		j.summary.Sources = append(j.summary.Sources, j.path(typed))
+		j.summary.Sources = append(j.summary.Sources, j.user.path(typed))
 	}
 	for _, file := range j.summary.Shared {
 		j.summary.Sources = append(j.summary.Sources, file.Path)

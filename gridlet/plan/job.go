@@ -56,8 +56,7 @@ type job struct {
 	relay       *relay
 	delivery    delivery
 	thumbnail   thumbnail.Thumbnail
-	// salvage is nil if a stopped piece is lost whole.
-	salvage *descriptors.Salvage
+	salvager
 	// agreed is what the first merged piece gave for the value that all must share.
 	agreed *string
 	seams  seamChain
@@ -158,10 +157,11 @@ func (j *job) open(ctx context.Context) error {
 			return gridlet.Cost{CPU: share * max(seconds, 1e-3), Up: j.splitter.inputBytes(span), Down: int64(share * down)}
 		},
 	}
-	if j.salvage, err = j.chooseSalvage(); err != nil {
+	j.salvager.job = j
+	if j.rule, err = j.chooseSalvage(); err != nil {
 		return err
 	}
-	j.summary.Salvageable = j.salvage != nil
+	j.summary.Salvageable = j.rule != nil
 	return nil
 }
 

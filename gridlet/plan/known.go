@@ -20,7 +20,7 @@ func Files(ctx context.Context, library *descriptors.Library, argv []string, sit
 		writes = p.outputPaths
 	}
 	noFile := func(typed string) bool {
-		return typed == "" || typed == descriptors.StandardOutput || isPerProcess(p.path(typed))
+		return typed == "" || typed == descriptors.StandardOutput || isPerProcess(p.user.path(typed))
 	}
 	return slices.DeleteFunc(p.readFiles(), noFile), slices.DeleteFunc(writes, noFile)
 }

@@ -104,7 +104,7 @@ func (p *planner) nameFiles() {
 				continue
 			}
 			name := neutralName(stem, counts[role], typed)
-			if info := p.stat(typed); !hasDriver && !listed[typed] && (info == nil || !info.IsDir()) {
+			if info := p.user.stat(typed); !hasDriver && !listed[typed] && (info == nil || !info.IsDir()) {
 				// A piece has no folder for an output.
 				if own := names.name(stem, counts[role], typed); !file.output || path.Dir(own) == "." {
 					name = own
@@ -192,7 +192,7 @@ func (r *relay) restoreNames(line string, tables ...*aliases) string {
 		}
 		if length > 0 && i > 0 && line[i-1] == '/' {
 			if start := bytes.LastIndexAny(out, " \t'\"`(=") + 1; start < len(out) && out[start] == '/' {
-				out, typed = out[:start], path.Clean(r.path(typed))
+				out, typed = out[:start], path.Clean(r.user.path(typed))
 			} else {
 				length = 0
 			}

@@ -14,10 +14,10 @@ func (p *planner) longestPart(typed, separator string) (longest int, err error) 
 	if len(separator) != 1 {
 		return 0, errors.New("longestPart takes a separator of one byte")
 	}
-	if info := p.stat(typed); info == nil || !info.Mode().IsRegular() {
+	if info := p.user.stat(typed); info == nil || !info.Mode().IsRegular() {
 		return 0, whole("%q is not a file that can be read", typed)
 	}
-	file, err := os.Open(p.path(typed))
+	file, err := os.Open(p.user.path(typed))
 	if err != nil {
 		return 0, err
 	}

@@ -44,6 +44,7 @@ type planner struct {
 	app         *descriptors.App
 	request     Request
 	site        gridlet.Site
+	user        userFiles
 	program     string
 	line        cmdline.Line
 	scope       descriptors.Scope
@@ -98,10 +99,10 @@ func newPlanner(ctx context.Context, library *descriptors.Library, request Reque
 	if len(request.Argv) == 0 {
 		return nil, errors.New("there is no command to run")
 	}
-	p := &planner{library: library, request: request, site: site}
+	p := &planner{library: library, request: request, site: site, user: userFiles{site.Dir, site.Env}}
 	p.staging.JobID, p.staging.Journal = site.JobID, site.Scratch
 	var err error
-	if p.program, err = p.bareName(request.Argv[0]); err != nil {
+	if p.program, err = p.user.bareName(request.Argv[0]); err != nil {
 		return nil, err
 	}
 	if p.app, err = library.AppFor(p.program); errors.Is(err, descriptors.ErrNotFound) {
@@ -127,9 +128,9 @@ func (p *planner) actsAs(tool string) bool {
 	if !slices.Contains(p.app.Tools, tool) {
 		return false
 	}
-	own, _ := p.lookPath(p.program)
-	other, _ := p.lookPath(tool)
-	return os.SameFile(p.stat(own), p.stat(other)) // Neither counts if it is missing.
+	own, _ := p.user.lookPath(p.program)
+	other, _ := p.user.lookPath(tool)
+	return os.SameFile(p.user.stat(own), p.user.stat(other)) // Neither counts if it is missing.
 }
 
 func (p *planner) expand(arg cmdline.Arg) ([]string, error) {

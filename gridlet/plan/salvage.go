@@ -23,40 +23,47 @@ const (
 	sampleSize = 64
 )
 
+// salvager finds the finished start of a piece that is still running, or was stopped.
+type salvager struct {
+	job *job
+	// rule is nil if a stopped piece is lost whole.
+	rule *descriptors.Salvage
+}
+
 // chooseSalvage returns the descriptor's entry for this job, or nil if none fits its outputs.
-func (j *job) chooseSalvage() (*descriptors.Salvage, error) {
-	if j.split.View != nil || j.split.Seam != nil {
+func (s *salvager) chooseSalvage() (*descriptors.Salvage, error) {
+	if s.job.split.View != nil || s.job.split.Seam != nil {
 		return nil, nil // Only its end shows whether such a piece counts.
 	}
-	for i := range j.app.Salvage {
-		rule := &j.app.Salvage[i]
-		if holds, err := rule.When.Holds(j.scope); err != nil || holds && j.canSalvage(rule) {
+	for i := range s.job.app.Salvage {
+		rule := &s.job.app.Salvage[i]
+		if holds, err := rule.When.Holds(s.job.scope); err != nil || holds && s.canSalvage(rule) {
 			return rule, err
 		}
 	}
 	return nil, nil
 }
 
-func (j *job) canSalvage(rule *descriptors.Salvage) bool {
-	targets := slices.Concat(j.targets...)
-	files, isBatch := j.splitter.(*byFiles)
+func (s *salvager) canSalvage(rule *descriptors.Salvage) bool {
+	targets := slices.Concat(s.job.targets...)
+	files, isBatch := s.job.splitter.(*byFiles)
 	if rule.IsText() {
 		return isBatch && len(files.files) == 1 && len(targets) == 1 && targets[0].output.Merge != nil
 	}
-	return j.summary.Units > 1 && !slices.ContainsFunc(targets, func(t *target) bool {
+	return s.job.summary.Units > 1 && !slices.ContainsFunc(targets, func(t *target) bool {
 		// An input that the app has yet to replace would pass for its output.
 		return t.forAll || t.span.Len() != 1 || t.from == "" || isBatch && path.Clean(t.from) == files.files[t.part].whole.Name
 	})
 }
 
 // growing gives a pattern for each folder and extension, since a donor looks for only a few.
-func (j *job) growing(span gridlet.Span) []string {
-	if j.salvage == nil {
+func (s *salvager) growing(span gridlet.Span) []string {
+	if s.rule == nil {
 		return nil
 	}
 	escape := func(text string) string { return descriptors.Regex(`[*?[\\]`).Compiled().ReplaceAllString(text, `\$0`) }
 	var patterns []string
-	for t := range j.targetsIn(span) {
+	for t := range s.job.targetsIn(span) {
 		pattern := path.Join(escape(path.Dir(t.from)), "*"+escape(path.Ext(t.from)))
 		if t.from != "" && !slices.Contains(patterns, pattern) {
 			patterns = append(patterns, pattern)
@@ -66,20 +73,20 @@ func (j *job) growing(span gridlet.Span) []string {
 }
 
 // Salvage keeps the first units of a partial result that the descriptor proves finished.
-func (j *job) Salvage(_ context.Context, span gridlet.Span, partial gridlet.Result) (units int, result gridlet.Result, err error) {
-	if j.salvage == nil {
+func (s *salvager) Salvage(_ context.Context, span gridlet.Span, partial gridlet.Result) (units int, result gridlet.Result, err error) {
+	if s.rule == nil {
 		return 0, partial, nil
 	}
-	if j.salvage.IsText() {
-		units, err = j.salvageText(span, &partial)
+	if s.rule.IsText() {
+		units, err = s.salvageText(span, &partial)
 	} else {
-		units, err = j.finishedFiles(span, partial)
+		units, err = s.finishedFiles(span, partial)
 	}
 	if units == 0 || err != nil {
 		return 0, partial, err
 	}
 	kept, streams := map[string]bool{}, []*gridlet.Output{&partial.Stderr, &partial.Stdout}
-	for t := range j.targetsIn(gridlet.Span{From: span.From, To: span.From + units}) {
+	for t := range s.job.targetsIn(gridlet.Span{From: span.From, To: span.From + units}) {
 		if kept[path.Clean(t.from)] = true; t.from == "" {
 			streams = streams[:1]
 		}
@@ -100,24 +107,24 @@ func (j *job) Salvage(_ context.Context, span gridlet.Span, partial gridlet.Resu
 }
 
 // Count implements gridlet.Counter. Output that can't be read counts for nothing.
-func (j *job) Count(span gridlet.Span, partial gridlet.Result) (units int) {
-	if j.salvage.IsText() {
-		units, _, _ = j.finishedText(span, partial)
+func (s *salvager) Count(span gridlet.Span, partial gridlet.Result) (units int) {
+	if s.rule.IsText() {
+		units, _, _ = s.finishedText(span, partial)
 	} else {
-		units, _ = j.finishedFiles(span, partial)
+		units, _ = s.finishedFiles(span, partial)
 	}
 	return units
 }
 
-func (j *job) finishedFiles(span gridlet.Span, partial gridlet.Result) (int, error) {
-	scope := j.resultScope(span, partial)
+func (s *salvager) finishedFiles(span gridlet.Span, partial gridlet.Result) (int, error) {
+	scope := s.job.resultScope(span, partial)
 	for unit := span.From; unit < span.To; unit++ {
-		for t := range j.targetsIn(gridlet.Span{From: unit, To: unit + 1}) {
-			output, found := j.partialOutput(t, partial)
+		for t := range s.job.targetsIn(gridlet.Span{From: unit, To: unit + 1}) {
+			output, found := s.partialOutput(t, partial)
 			if !found {
 				return unit - span.From, nil
 			}
-			if finished, err := j.isFinished(t, output, scope); err != nil || !finished {
+			if finished, err := s.isFinished(t, output, scope); err != nil || !finished {
 				return unit - span.From, err
 			}
 		}
@@ -125,15 +132,15 @@ func (j *job) finishedFiles(span gridlet.Span, partial gridlet.Result) (int, err
 	return span.Len(), nil
 }
 
-func (j *job) partialOutput(t *target, partial gridlet.Result) (gridlet.Output, bool) {
+func (s *salvager) partialOutput(t *target, partial gridlet.Result) (gridlet.Output, bool) {
 	if t.from == "" {
 		return partial.Stdout, true
 	}
-	file, err := j.locate(partial, t.from)
+	file, err := s.job.locate(partial, t.from)
 	return gridlet.Output{Path: file}, err == nil
 }
 
-func (j *job) isFinished(t *target, output gridlet.Output, scope descriptors.Scope) (bool, error) {
+func (s *salvager) isFinished(t *target, output gridlet.Output, scope descriptors.Scope) (bool, error) {
 	content := io.NewSectionReader(bytes.NewReader(output.Inline), 0, int64(len(output.Inline)))
 	if output.Path != "" {
 		file, err := os.Open(output.Path)
@@ -150,29 +157,29 @@ func (j *job) isFinished(t *target, output gridlet.Output, scope descriptors.Sco
 	start, errStart := io.ReadAll(io.NewSectionReader(content, 0, sampleSize))
 	end, errEnd := io.ReadAll(io.NewSectionReader(content, max(content.Size()-sampleSize, 0), sampleSize))
 	scope["sofar"] = map[string]any{"name": t.from, "size": int(content.Size()), "start": string(start), "end": hex.EncodeToString(end)}
-	finished, err := j.salvage.Finished.Holds(scope)
+	finished, err := s.rule.Finished.Holds(scope)
 	return finished, errors.Join(errStart, errEnd, err)
 }
 
 // finishedText counts the units before the last that the output has begun, which may be unfinished, and says where they end.
-func (j *job) finishedText(span gridlet.Span, partial gridlet.Result) (units int, end int64, err error) {
-	t := slices.Concat(j.targets...)[0]
-	output, found := j.partialOutput(t, partial)
+func (s *salvager) finishedText(span gridlet.Span, partial gridlet.Result) (units int, end int64, err error) {
+	t := slices.Concat(s.job.targets...)[0]
+	output, found := s.partialOutput(t, partial)
 	if !found {
 		return 0, 0, nil
 	}
-	if finished, err := j.isFinished(t, output, j.resultScope(span, partial)); err != nil || !finished {
+	if finished, err := s.isFinished(t, output, s.job.resultScope(span, partial)); err != nil || !finished {
 		return 0, 0, err
 	}
-	if j.salvage.Starts != "" {
+	if s.rule.Starts != "" {
 		units = -1
 		_, err = scanLines(output, func(offset int64, line []byte) {
-			if j.salvage.Starts.Compiled().Match(line) {
+			if s.rule.Starts.Compiled().Match(line) {
 				units, end = units+1, offset
 			}
 		})
 	} else {
-		units, end, err = j.lastNamedUnit(span, output)
+		units, end, err = s.lastNamedUnit(span, output)
 	}
 	if err != nil || units < 1 || units >= span.Len() {
 		return 0, 0, err
@@ -181,14 +188,14 @@ func (j *job) finishedText(span gridlet.Span, partial gridlet.Result) (units int
 }
 
 // salvageText cuts the output after its finished units.
-func (j *job) salvageText(span gridlet.Span, partial *gridlet.Result) (int, error) {
-	units, end, err := j.finishedText(span, *partial)
+func (s *salvager) salvageText(span gridlet.Span, partial *gridlet.Result) (int, error) {
+	units, end, err := s.finishedText(span, *partial)
 	if units == 0 {
 		return 0, err
 	}
-	t := slices.Concat(j.targets...)[0]
-	output, _ := j.partialOutput(t, *partial)
-	footer, err := j.salvage.Footer.Expand(j.spanScope(gridlet.Span{From: span.From, To: span.From + units}))
+	t := slices.Concat(s.job.targets...)[0]
+	output, _ := s.partialOutput(t, *partial)
+	footer, err := s.rule.Footer.Expand(s.job.spanScope(gridlet.Span{From: span.From, To: span.From + units}))
 	if err = cmp.Or(err, truncate(&output, end, footer)); t.from == "" {
 		partial.Stdout = output
 	}
@@ -197,23 +204,23 @@ func (j *job) salvageText(span gridlet.Span, partial *gridlet.Result) (int, erro
 
 // lastNamedUnit finds the unit of an output's last line, and where its lines start. It gives 0 unless
 // every line names one unit beyond doubt, in the order of the input.
-func (j *job) lastNamedUnit(span gridlet.Span, output gridlet.Output) (unit int, start int64, err error) {
-	if j.splitter.inputBytes(span) > maxSearched {
+func (s *salvager) lastNamedUnit(span gridlet.Span, output gridlet.Output) (unit int, start int64, err error) {
+	if s.job.splitter.inputBytes(span) > maxSearched {
 		return 0, 0, nil
 	}
 	var input bytes.Buffer
-	if err := j.splitter.inputs(span)[0].Write(&input); err != nil {
+	if err := s.job.splitter.inputs(span)[0].Write(&input); err != nil {
 		return 0, 0, err
 	}
 	positions := map[string]int{}
-	for i, match := range j.salvage.Names.Compiled().FindAllSubmatch(input.Bytes(), -1) {
+	for i, match := range s.rule.Names.Compiled().FindAllSubmatch(input.Bytes(), -1) {
 		name := string(match[len(match)-1])
 		if _, twice := positions[name]; twice {
 			return 0, 0, nil
 		}
 		positions[name] = i
 	}
-	key, sure := j.salvage.Key.Compiled(), len(positions) == span.Len()
+	key, sure := s.rule.Key.Compiled(), len(positions) == span.Len()
 	_, err = scanLines(output, func(offset int64, line []byte) {
 		match := key.FindSubmatch(line)
 		if sure = sure && match != nil; !sure {

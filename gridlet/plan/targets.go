@@ -120,7 +120,7 @@ func (j *job) pieceName(name string) string {
 // placeTargets refuses outputs that would depend on the order in which the plain command works.
 func (j *job) placeTargets() error {
 	foreign := slices.DeleteFunc(slices.Clone(j.outputPaths), func(typed string) bool {
-		_, own := j.delivery.journal.placed(j.path(typed))
+		_, own := j.delivery.journal.placed(j.user.path(typed))
 		return own
 	})
 	if err := j.checkOverwrite(foreign); err != nil {
@@ -197,11 +197,11 @@ func (j *job) resultScope(span gridlet.Span, result gridlet.Result) descriptors.
 		if err != nil {
 			return "", err
 		}
-		return j.read(file)
+		return j.user.read(file)
 	}
 	scope["pieceErrors"] = expression.Lazy(func() (any, error) {
 		if result.Stderr.Path != "" {
-			return j.read(result.Stderr.Path)
+			return j.user.read(result.Stderr.Path)
 		}
 		return string(result.Stderr.Inline), nil
 	})

@@ -38,7 +38,7 @@ func (j *job) inView() (gridlet.Job, error) {
 	if !j.request.View {
 		return nil, needsView(why + ", so it needs your own files")
 	}
-	program, err := j.lookPath(first.Command.Argv[0])
+	program, err := j.user.lookPath(first.Command.Argv[0])
 	if err != nil {
 		return nil, err
 	}
@@ -49,8 +49,8 @@ func (j *job) inView() (gridlet.Job, error) {
 		}
 	}
 	for _, typed := range slices.Concat(j.readFiles(), files) {
-		if info := j.stat(typed); info != nil && info.Mode().IsRegular() {
-			j.summary.Sources = append(j.summary.Sources, j.path(typed))
+		if info := j.user.stat(typed); info != nil && info.Mode().IsRegular() {
+			j.summary.Sources = append(j.summary.Sources, j.user.path(typed))
 		}
 	}
 	// To a donor, the pieces are tasks of a program that the submitter brings.

@@ -153,7 +153,10 @@ app:
         -pcr_period, -pat_period, -mpegts_flags, -mpegts_service_id, -mpegts_start_pid, -mpegts_pmt_start_pid, -mpegts_m2ts_mode,
         -mpegts_copyts, -pes_payload_size, -id3v2_version, -moov_size]
       value: '[\w.+]+'
-    movFlags: {names: -movflags, value: '([+-]?(faststart|use_metadata_tags|write_colr|disable_chpl|frag_keyframe|empty_moov|default_base_moof|separate_moof|omit_tfhd_offset|negative_cts_offsets|delay_moov|frag_discont|dash|cmaf|global_sidx|skip_trailer|rtphint))+'}
+    movFlags:
+      names: -movflags
+      value: "([+-]?(faststart|use_metadata_tags|write_colr|disable_chpl|frag_keyframe|empty_moov|default_base_moof|separate_moof|\
+        omit_tfhd_offset|negative_cts_offsets|delay_moov|frag_discont|dash|cmaf|global_sidx|skip_trailer|rtphint))+"
     playlist:
       names: [-hls_time, -hls_list_size, -hls_playlist_type, -hls_allow_cache, -hls_segment_type, -hls_flags, -seg_duration, -use_template, -use_timeline,
         -single_file, -dash_segment_type, -hls_playlist, -window_size, -segment_time, -segment_start_number, -segment_format, -reset_timestamps]

@@ -3,13 +3,21 @@ package jobs
 import (
 	"context"
 	"os"
+	"sync"
 
 	"zing/agent/api"
 )
 
+// Orders turns filled-in forms into jobs.
+type Orders struct {
+	jobs *Manager
+	// placing keeps two orders from claiming one name.
+	placing sync.Mutex
+}
+
 // claimed lists the outputs that unfinished jobs of single files will make.
-func (m *Manager) claimed() (outputs []string) {
-	for _, info := range m.List() {
+func (o *Orders) claimed() (outputs []string) {
+	for _, info := range o.jobs.List() {
 		if info.Origin != nil && !info.State.Ended() {
 			outputs = append(outputs, info.Origin.Output)
 		}
@@ -18,10 +26,10 @@ func (m *Manager) claimed() (outputs []string) {
 }
 
 // Place starts an order's job, and returns its id.
-func (m *Manager) Place(ctx context.Context, order api.Order) (id string, err error) {
-	m.placing.Lock()
-	defer m.placing.Unlock()
-	draft, err := m.Batches.Compose(order)
+func (o *Orders) Place(ctx context.Context, order api.Order) (id string, err error) {
+	o.placing.Lock()
+	defer o.placing.Unlock()
+	draft, err := o.jobs.Batches.Compose(order)
 	if err != nil {
 		return "", err
 	}
@@ -29,7 +37,7 @@ func (m *Manager) Place(ctx context.Context, order api.Order) (id string, err er
 	if !draft.Batch {
 		submission = *draft.First
 	}
-	err = m.Submit(ctx, submission, func(event api.Event) error {
+	err = o.jobs.Submit(ctx, submission, func(event api.Event) error {
 		id = event.Job.ID
 		return nil
 	})
