@@ -98,7 +98,7 @@ bench: build
 	.ci/install bench
 	.ci/unpack bin/rivals distcc icecc newlib-source googletest
 	CGO_ENABLED=0 $(GO) build -o bin/zing-bench ./cmd/zing-bench
-	bin/zing-bench -chart docs/performance.svg
+	bin/zing-bench -chart bin/performance.svg
 	CGO_ENABLED=0 $(GO) test -tags lab -run '^$$' -bench . -benchtime 1x -timeout 30m ./agent/network/lab
 
 # With -race, the linters reuse the packages that the tests have compiled.
