@@ -157,7 +157,7 @@ func (j *job) open(ctx context.Context) error {
 			return gridlet.Cost{CPU: share * max(seconds, 1e-3), Up: j.splitter.inputBytes(span), Down: int64(share * down)}
 		},
 	}
-	j.salvager.job = j
+	j.salvager = salvager{job: j}
 	if j.rule, err = j.chooseSalvage(); err != nil {
 		return err
 	}
