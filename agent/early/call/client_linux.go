@@ -166,9 +166,10 @@ func (f *forwarder) stop() {
 func Die(by syscall.Signal) {
 	const maskSize, signalBase = 8, 128
 	var defaultAction [4]uint64
-	syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
-	syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(by), uintptr(unsafe.Pointer(&defaultAction)), 0, maskSize, 0, 0)
-	syscall.Tgkill(os.Getpid(), syscall.Gettid(), by)
+	// If any of these fails, the exit code still tells of the signal.
+	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(by), uintptr(unsafe.Pointer(&defaultAction)), 0, maskSize, 0, 0)
+	_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), by)
 	syscall.Exit(signalBase + int(by))
 }
 
@@ -185,16 +186,16 @@ func (p *Placed) Environ() []string {
 // Become replaces this process by the command. It returns only if that can't start.
 func (p *Placed) Become() {
 	if p.Traced {
-		syscall.Dup3(int(p.agent), TraceSocket, 0)
+		_ = syscall.Dup3(int(p.agent), TraceSocket, 0) // The tracer reports a missing socket.
 	}
 	if syscall.Exec(p.Path, p.Argv, p.Environ()) == syscall.ENOEXEC { // As in a shell, a script needs no #! line.
-		syscall.Exec("/bin/sh", append([]string{"sh", p.Path}, p.Argv[1:]...), p.Environ())
+		_ = syscall.Exec("/bin/sh", append([]string{"sh", p.Path}, p.Argv[1:]...), p.Environ())
 	}
 }
 
 // Ended tells the agent how a Child ended, and waits until it has noted that.
 func (p *Placed) Ended(exit int) {
 	if WriteNumber(p.agent, Exit, exit) == nil {
-		Read(p.agent)
+		_, _, _ = Read(p.agent) // An agent that has gone has nothing to note.
 	}
 }
