@@ -25,6 +25,7 @@ import (
 	"zing/gridlet"
 	"zing/gridlet/invoke"
 	"zing/gridlet/plan"
+	"zing/gridlet/plan/difftest"
 	"zing/gridlet/vet"
 )
 
@@ -177,17 +178,11 @@ func (p *barePair) compare(t *testing.T, c bareCase) {
 		a, b := filepath.Join(plain, name), filepath.Join(work, name)
 		switch {
 		case !mode.IsRegular(), bytes.Equal(must(os.ReadFile(a)), must(os.ReadFile(b))):
-		case name == descriptors.StandardOutput && c.app != nil && printsLog(c.app):
+		case name == descriptors.StandardOutput && c.app != nil && difftest.PrintsLog(c.app):
 		case c.app == nil || !must(plan.Agree(t.Context(), c.app, sandbox.Runner{Env: os.Environ()}, top, name, a, b)):
 			t.Errorf("%s is %.300q, and from the plain command %.300q", name, must(os.ReadFile(b)), must(os.ReadFile(a)))
 		}
 	}
-}
-
-func printsLog(app *descriptors.App) bool {
-	return slices.ContainsFunc(app.Splits, func(split descriptors.Split) bool {
-		return slices.ContainsFunc(split.Outputs, func(o descriptors.Output) bool { return o.Varies && o.To == descriptors.StandardOutput })
-	})
 }
 
 func filesIn(dir string) map[string]fs.FileMode {

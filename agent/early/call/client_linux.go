@@ -186,7 +186,7 @@ func (p *Placed) Environ() []string {
 // Become replaces this process by the command. It returns only if that can't start.
 func (p *Placed) Become() {
 	if p.Traced {
-		_ = syscall.Dup3(int(p.agent), TraceSocket, 0) // The tracer reports a missing socket.
+		_ = syscall.Dup3(int(p.agent), TraceSocket, 0) // Without it, the command runs untraced.
 	}
 	if syscall.Exec(p.Path, p.Argv, p.Environ()) == syscall.ENOEXEC { // As in a shell, a script needs no #! line.
 		_ = syscall.Exec("/bin/sh", append([]string{"sh", p.Path}, p.Argv[1:]...), p.Environ())

@@ -220,15 +220,20 @@ func (t *testCase) compareFolders(ctx context.Context) error {
 	return nil
 }
 
-func (t *testCase) compareStdout(ctx context.Context) error {
+// PrintsLog reports whether an app's standard output differs between any two runs.
+func PrintsLog(app *descriptors.App) bool {
 	var outputs []descriptors.Output
-	for _, split := range t.app.Splits {
+	for _, split := range app.Splits {
 		outputs = append(outputs, split.Outputs...)
 	}
-	if t.app.Unsplit != nil {
-		outputs = append(outputs, t.app.Unsplit.Outputs...)
+	if app.Unsplit != nil {
+		outputs = append(outputs, app.Unsplit.Outputs...)
 	}
-	if slices.ContainsFunc(outputs, func(o descriptors.Output) bool { return o.Varies && o.To == descriptors.StandardOutput }) {
+	return slices.ContainsFunc(outputs, func(o descriptors.Output) bool { return o.Varies && o.To == descriptors.StandardOutput })
+}
+
+func (t *testCase) compareStdout(ctx context.Context) error {
+	if PrintsLog(t.app) {
 		return nil
 	}
 	return t.compare(ctx, descriptors.StandardOutput, t.at("plain.stdout"), t.at("zing.stdout"))
