@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"zing/descriptors/expression"
+	"zing/gridlet"
 )
 
 // maxMessages bounds the different warnings that the user is shown, and maxMessage the length of each.
@@ -124,16 +124,6 @@ func (c *command) report(w io.Writer, list []message, filterNames []string) {
 			m.contexts += "[" + m.level + "] "
 		}
 		// A closed standard error is no reason to lose the job.
-		_, _ = fmt.Fprintln(w, printable(rename.Replace(m.contexts+m.text)))
+		_, _ = fmt.Fprintln(w, gridlet.Printable(rename.Replace(m.contexts+m.text)))
 	}
-}
-
-// printable keeps a peer's text from steering the user's terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"zing/gridlet"
 	"zing/gridlet/ffmpeg/av"
 )
 
@@ -31,7 +32,7 @@ func newProgress(c *command, t tools, log *verboseLog) *progress {
 		p.stats = t.Stderr
 	}
 	if p.stats != nil && verbose && log.duration != "" {
-		p.heading = fmt.Sprintf("Input #0, %s, from '%s':\n%s\n", log.demuxers[0], printable(c.inputs[0].typed), log.duration)
+		p.heading = fmt.Sprintf("Input #0, %s, from '%s':\n%s\n", log.demuxers[0], gridlet.Printable(c.inputs[0].typed), log.duration)
 	}
 	if to := global.last(keyed(keyProgress)); to != nil {
 		if p.records = t.Stdout; to.value == "pipe:2" || to.value == "/dev/stderr" {

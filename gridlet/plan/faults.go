@@ -9,6 +9,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"zing/descriptors"
+	"zing/gridlet"
 	"zing/gridlet/plan/cmdline"
 )
 
@@ -57,7 +58,7 @@ func (p *planner) explainOptions(ctx context.Context, why string) string {
 	if otherTask || !line.Complete || !p.maySplit(ctx, nearest) {
 		return why
 	}
-	if command := printable(shellquote.Join(nearest...)); len(command) <= longestAdvice {
+	if command := gridlet.Printable(shellquote.Join(nearest...)); len(command) <= longestAdvice {
 		return why + "; the nearest command that may split is: " + command
 	}
 	return why + "; the rest of the command may split"

@@ -9,8 +9,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
-	"unicode"
 
 	"zing/descriptors"
 	"zing/gridlet"
@@ -44,16 +42,6 @@ func eachLine(output gridlet.Output, visit func(line string) error) error {
 	return lines.Err()
 }
 
-// printable keeps a peer's text from steering the user's terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
-}
-
 func matches(pattern descriptors.Regex, line string) bool {
 	return pattern != "" && pattern.Compiled().MatchString(line)
 }
@@ -64,7 +52,7 @@ func (j *job) checkMessages(result gridlet.Result) error {
 	}
 	refuse := func(line string) error {
 		if matches(j.app.Reject, line) {
-			return fmt.Errorf("%s printed %.200q", j.program, printable(line))
+			return fmt.Errorf("%s printed %.200q", j.program, gridlet.Printable(line))
 		}
 		return nil
 	}
@@ -155,7 +143,7 @@ func (r *relay) showStream(out printout, stream gridlet.Output, to io.Writer) er
 
 // translate makes a piece's line read as the plain command's.
 func (r *relay) translate(out printout, line string) (_ string, err error) {
-	line = r.restoreNames(printable(line), out.names, &r.names)
+	line = r.restoreNames(gridlet.Printable(line), out.names, &r.names)
 	for _, rule := range r.app.Messages {
 		if line, err = rewriteLine(line, rule, out.scope); err != nil {
 			break

@@ -153,7 +153,7 @@ func (j *pipeJob) Check(ctx context.Context, span gridlet.Span, result gridlet.R
 	}
 	rejected := eachLine(result.Stderr, func(line string) error {
 		if matches(j.planner.app.Reject, line) {
-			return fmt.Errorf("%s printed %.200q", j.planner.program, printable(line))
+			return fmt.Errorf("%s printed %.200q", j.planner.program, gridlet.Printable(line))
 		}
 		return nil
 	})
