@@ -52,6 +52,8 @@ type File struct {
 	Size    int64
 	// Sum is the CRC-32C of the content, which shows whether a stored result is still whole.
 	Sum uint32
+	// Inline, unless it is nil, is the content of a file that was never stored.
+	Inline []byte `cbor:"-"`
 }
 
 // Output is a captured stream. A short one stays in memory, so a small task costs no file.

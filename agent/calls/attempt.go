@@ -23,6 +23,8 @@ import (
 const (
 	// mostReturned bounds what one call may put on this disk.
 	mostReturned = 16 << 30
+	// mostInMemory is how much of that is written only once, in its place.
+	mostInMemory = 8 << 20
 	// signalBase is what shells add to a signal's number to make an exit code.
 	signalBase = 128
 )
@@ -167,7 +169,7 @@ func (a *attempt) await(ctx context.Context, piece gridlet.Gridlet, dir string) 
 	var sent atomic.Bool
 	peers.Assigned()
 	peers.Start(ctx, pool.Attempt{
-		ID: a.id, Machine: a.donor.Known.ID, Session: a.donor.Session, Watcher: a, Dir: dir, Limit: mostReturned,
+		ID: a.id, Machine: a.donor.Known.ID, Session: a.donor.Session, Watcher: a, Dir: dir, Limit: mostReturned, Memory: mostInMemory,
 		Cut: func(context.Context) (gridlet.Gridlet, error) {
 			sent.Store(true)
 			return piece, nil

@@ -85,6 +85,8 @@ type Call struct {
 	Streams gridlet.Streams
 	// With and Variables are what --with and --env add to its view.
 	With, Variables []string
+	// Project holds the folders of the build that made it.
+	Project []string
 	// Circles are those that it may move to, if any.
 	Circles []circle.Info
 	// Lineage is the process that stands in for it and then its ancestors, if that is known.

@@ -101,13 +101,13 @@ func isWorking(pid int) bool {
 	})
 }
 
-// Client is the process at the other end of a call's socket.
+// Client is the process that stands in for a call.
 type Client struct {
 	Lineage []Process
 	handle  *os.File
 }
 
-// ClientOf fails for a process that this one can't see.
+// ClientOf is the process at the other end of a socket. It fails for one that this process can't see.
 func ClientOf(conn *net.UnixConn) (*Client, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
@@ -117,11 +117,16 @@ func ClientOf(conn *net.UnixConn) (*Client, error) {
 	if controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) }); controlErr != nil || err != nil {
 		return nil, errors.Join(controlErr, err)
 	}
-	processes := lineage(int(peer.Pid))
+	return ClientAt(int(peer.Pid))
+}
+
+// ClientAt is the process with a number.
+func ClientAt(pid int) (*Client, error) {
+	processes := lineage(pid)
 	if len(processes) < 2 {
 		return nil, errors.ErrUnsupported
 	}
-	fd, err := unix.PidfdOpen(int(peer.Pid), unix.PIDFD_NONBLOCK)
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
 	if err != nil {
 		return nil, err
 	}
@@ -147,13 +152,7 @@ func (c *Client) Wait() (exit int) {
 	// The code is known once its parent has collected it, which is mostly at once.
 	const collectWait = 50 * time.Millisecond
 	_ = raw.Read(func(fd uintptr) bool {
-		ready := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-		for {
-			if _, err := unix.Poll(ready, 0); err != unix.EINTR {
-				break
-			}
-		}
-		if ready[0].Revents == 0 {
+		if !hasEnded(fd) {
 			return false
 		}
 		info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
@@ -170,6 +169,23 @@ func (c *Client) Wait() (exit int) {
 		return true
 	})
 	return exit
+}
+
+// Ended reports whether the process has.
+func (c *Client) Ended() (ended bool) {
+	if raw, err := c.handle.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { ended = hasEnded(fd) })
+	}
+	return ended
+}
+
+func hasEnded(pidfd uintptr) bool {
+	ready := []unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}
+	for {
+		if _, err := unix.Poll(ready, 0); err != unix.EINTR {
+			return ready[0].Revents != 0
+		}
+	}
 }
 
 // Terminate asks the process to end, if it still runs.

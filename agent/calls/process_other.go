@@ -13,11 +13,17 @@ func (Process) Argv() []string { return nil }
 
 func isWorking(int) bool { return false }
 
-// Client is the process at the other end of a call's socket.
+// Client is the process that stands in for a call.
 type Client struct{ Lineage []Process }
 
 // ClientOf needs Linux.
 func ClientOf(*net.UnixConn) (*Client, error) { return nil, errors.ErrUnsupported }
+
+// ClientAt does too.
+func ClientAt(int) (*Client, error) { return nil, errors.ErrUnsupported }
+
+// Ended is never called.
+func (*Client) Ended() bool { return true }
 
 // ExitsKnown needs Linux.
 func ExitsKnown() bool { return false }

@@ -67,7 +67,7 @@ func (t *ticket) join() bool {
 	b, call := t.balancer, t.call
 	// A shell sets these for each command.
 	env := slices.DeleteFunc(slices.Clone(call.Env), func(pair string) bool { return strings.HasPrefix(pair, "_=") })
-	key := sessionKey{call.kind(), call.Argv[0], outputs.Stat(call.Program), sum(env, call.With, call.Variables)}
+	key := sessionKey{call.kind(), call.Argv[0], outputs.Stat(call.Program), sum(env, call.With, call.Variables, []string{""}, call.Project)}
 	b.mu.Lock()
 	s := b.sessions[key]
 	if s == nil && len(b.sessions) < maxSessions {
@@ -126,7 +126,7 @@ func (s *session) start(first *Call) error {
 	spec := bag.ViewSpec()
 	spec.Words = spec.Words[:len(spec.With)] // Each call names its own. What is left is a script.
 	spec.With, spec.Variables = append(spec.With, first.With...), first.Variables
-	s.files = b.config.Views.Open(view.Config{ViewSpec: spec, Dir: first.Dir, Env: first.Env, Hide: b.config.Home.Private()})
+	s.files = b.config.Views.Open(view.Config{ViewSpec: spec, Dir: first.Dir, Project: first.Project, Env: first.Env, Hide: b.config.Home.Private()})
 	s.peers = b.recruit(s.id, first, s.files)
 	s.peers.Begin(pool.Work{Setup: lease.Setup{Width: 1}})
 	return bag.Close()

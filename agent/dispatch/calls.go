@@ -176,7 +176,6 @@ func (c *command) moveOrStay(ctx context.Context, whole plan.Decision) (plan.Dec
 		return whole, c.permitHere(whole.Why)
 	}
 	c.jobs, c.viewer, c.sizing.Outline = append(c.jobs, c.bag), c.bag, c.bag.Outline()
-	c.sizing.Outline.HereOnly = "a whole command brings its own program"
 	c.recruit(ctx, c.sizing.Outline)
 	status, err := c.peers.Await(ctx, pool.ProbeWait)
 	if err != nil {

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
-	"net"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"early.zing/call"
@@ -17,6 +17,7 @@ import (
 	"zing/agent/api"
 	"zing/agent/calls"
 	"zing/agent/dispatch"
+	"zing/agent/intercept"
 	"zing/agent/sandbox"
 	"zing/agent/shims"
 	"zing/agent/view"
@@ -26,27 +27,25 @@ import (
 // signalBase is what shells add to a signal's number to make an exit code.
 const signalBase = 128
 
-// ServeCalls answers calls until the listener is closed.
-func (m *Manager) ServeCalls(listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		m.mu.Lock()
-		if m.ctx.Err() == nil {
-			m.running.Go(func() { m.serveCall(conn.(*net.UnixConn)) })
-		} else {
-			conn.Close()
-		}
-		m.mu.Unlock()
-	}
+// standIn is the process that takes a call's place: a client of the socket, or a compiler that is held.
+type standIn interface {
+	// attach gives a call that may move its streams and signals, and calls gone if the process ends, until detach.
+	attach(c *calls.Call, gone func()) (detach func())
+	// accepts reports whether it can start a program.
+	accepts(program string) bool
+	// follow has the build that it is about to start traced.
+	follow(*intercept.Tracer) error
+	print(line string)
+	// exit ends it as a call that has moved. Minus a signal's number is death by that.
+	exit(code int)
+	// run returns once the command has run here.
+	run(call.Command) (exit int)
 }
 
 // conversation is the agent's end of one call.
 type conversation struct {
 	manager    *Manager
-	conn       *net.UnixConn
+	standIn    standIn
 	client     *calls.Client
 	request    call.Request
 	submission api.Submission
@@ -56,35 +55,37 @@ type conversation struct {
 	why string
 }
 
-// serveCall hangs up on a command that is no call. Its client then submits a job.
-func (m *Manager) serveCall(conn *net.UnixConn) {
-	defer conn.Close()
-	defer context.AfterFunc(m.ctx, func() { _ = conn.SetDeadline(time.Now().Add(time.Second)) })()
-	c := &conversation{manager: m, conn: conn}
-	kind, data, err := call.Read(conn)
-	if err != nil || kind != call.Ask || call.Decode(data, &c.request) != nil || len(c.request.Argv) == 0 || !filepath.IsAbs(c.request.Dir) {
-		return
-	}
-	if c.client, err = calls.ClientOf(conn); err != nil {
-		return
-	}
-	defer c.client.Close()
-	defer context.AfterFunc(m.ctx, c.client.Close)()
-	ctx, cancel := context.WithCancel(m.ctx)
-	defer cancel()
-	if c.admit(ctx, func() { c.client.Terminate() }) {
-		on, exit := c.run(ctx, cancel)
-		m.callers.leave(c.member, on, exit)
+// unlessClosing starts a goroutine that Close waits for, or else calls refuse.
+func (m *Manager) unlessClosing(serve, refuse func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ctx.Err() == nil {
+		m.running.Go(serve)
+	} else {
+		go refuse()
 	}
 }
 
-// admit reports whether the command is taken as a call.
-func (c *conversation) admit(ctx context.Context, stop func()) bool {
+// serve reports whether the command was taken as a call.
+func (c *conversation) serve() bool {
+	m := c.manager
+	defer context.AfterFunc(m.ctx, c.client.Close)()
+	ctx, cancel := context.WithCancel(m.ctx)
+	defer cancel()
+	if len(c.request.Argv) == 0 || !filepath.IsAbs(c.request.Dir) || !c.admit(ctx) {
+		return false
+	}
+	on, exit := c.run(ctx, cancel)
+	m.callers.leave(c.member, on, exit)
+	return true
+}
+
+func (c *conversation) admit(ctx context.Context) bool {
 	m, r, s := c.manager, &c.request, &c.submission
 	*s = api.Submission{Argv: r.Argv, Dir: r.Dir, Env: r.Env, Umask: fs.FileMode(r.Umask), Terminal: r.Files.Terminal[1], Piped: r.Files.Input}
 	s.SetFiles(r.Files)
 	var err error
-	if c.call, err = m.dispatcher.Call(s); err != nil {
+	if c.call, err = m.dispatcher.Call(s); err != nil || !c.standIn.accepts(c.call.Program) {
 		return false
 	}
 	c.call.Lineage = c.client.Lineage
@@ -103,10 +104,10 @@ func (c *conversation) admit(ctx context.Context, stop func()) bool {
 		return false
 	}
 	// A job needs the exit code of its first call. Where the kernel doesn't tell it, the client stays to do so.
-	if c.member = m.enter(c.client, s, c.why, planned == nil && !calls.ExitsKnown(), stop); c.member == nil {
+	if c.member = m.enter(c.client, s, c.why, planned == nil && !calls.ExitsKnown()); c.member == nil {
 		return false
 	}
-	c.call.With, c.call.Variables = c.member.with, c.member.variables
+	c.call.With, c.call.Variables, c.call.Project = c.member.with, c.member.variables, c.member.project
 	if planned != nil {
 		r.Child = r.Child || !calls.ExitsKnown()
 		planned.settle(api.Resubmitting)
@@ -121,20 +122,14 @@ func (c *conversation) admit(ctx context.Context, stop func()) bool {
 // run returns where the call ran, and its exit code if that is known.
 func (c *conversation) run(ctx context.Context, cancel func()) (on api.JobPeer, exit int) {
 	d := c.manager.dispatcher
-	if shims.IsCaller(filepath.Base(c.call.Argv[0])) {
+	if isCaller(c.call.Argv) {
 		c.call.Argv = shims.WithJobs(c.call.Argv, sync.OnceValue(func() int { return d.CircleSlots(ctx, c.call) }))
 		_, exit = c.runHere(nil)
 		return on, exit
 	}
-	signals, stopListening := make(chan syscall.Signal, 8), func() {}
-	c.call.Signals, c.call.Stdout, c.call.Stderr = signals, stream{c.conn, call.Stdout}, stream{c.conn, call.Stderr}
-	c.call.Committing = func() { c.send(call.Committing, nil) }
-	c.call.Leaving = func() {
-		c.send(call.Leaving, nil)
-		stopListening = c.listen(signals, cancel)
-	}
+	detach := c.standIn.attach(&c.call, cancel)
 	placement, err := d.Calls.Place(ctx, c.call)
-	stopListening()
+	detach()
 	if note := view.LearntNote(placement.Learnt); note != "" {
 		c.say(note)
 	}
@@ -150,10 +145,10 @@ func (c *conversation) run(ctx context.Context, cancel func()) (on api.JobPeer, 
 		c.say("ran whole on " + placement.PeerName + ": " + c.why)
 	}
 	if err != nil {
-		c.send(call.Stderr, fmt.Appendf(nil, "zing: %q\n", dispatch.Explain(err)))
+		c.standIn.print(fmt.Sprintf("zing: %q\n", dispatch.Explain(err)))
 		placement.Exit = cmp.Or(placement.Exit, 1)
 	}
-	_ = call.WriteNumber(c.conn, call.Exit, placement.Exit) // A client that can't be told is gone.
+	c.standIn.exit(placement.Exit)
 	if exit = placement.Exit; exit < 0 {
 		exit = signalBase - exit
 	}
@@ -162,91 +157,54 @@ func (c *conversation) run(ctx context.Context, cancel func()) (on api.JobPeer, 
 	}, exit
 }
 
-// listen passes on the client's signals, and calls gone if it ends, until it is stopped.
-func (c *conversation) listen(signals chan<- syscall.Signal, gone func()) (stop func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		defer gone()
-		for {
-			kind, data, err := call.Read(c.conn)
-			if err != nil || kind != call.Signal {
-				return
-			}
-			select {
-			case signals <- syscall.Signal(call.Number(data)):
-			default: // The kernel, too, merges signals that come at once.
-			}
-		}
-	}()
-	return func() {
-		_ = c.conn.SetReadDeadline(time.Now())
-		<-done
-		if c.manager.ctx.Err() == nil {
-			_ = c.conn.SetReadDeadline(time.Time{})
-		}
-	}
+func isCaller(argv []string) bool {
+	return shims.IsCaller(filepath.Base(argv[0])) || shims.IsBuild(argv)
 }
 
-// runHere has the client run the command, and waits for its end. A caller has no stay.
+// runHere has the stand-in run the command, and waits for its end. A caller has no stay.
 func (c *conversation) runHere(stay *calls.Stay) (on api.JobPeer, exit int) {
 	d, began := c.manager.dispatcher, time.Now()
 	command := call.Command{Path: dispatch.AsTyped(c.call.Argv[0], c.call.Program), Argv: c.call.Argv, Child: c.request.Child}
 	if shims.Wanted(command.Argv, c.call.Program) {
-		var err error
-		if command.Search, err = d.Shims.For(dispatch.SearchPath(c.call.Env)); err != nil {
-			c.say("its calls stay here, as their shims can't be made: " + err.Error())
-		}
-	}
-	if command.Search == "" {
+		command.Search = c.prepareCaller()
+	} else {
 		c.say("running whole: " + c.why)
-	} else if why := shims.Obstacle(c.request.Argv, c.call.Dir, c.call.With); why != "" {
-		c.say("running whole: " + why)
-	} else {
-		c.say("running whole: " + filepath.Base(command.Argv[0]) + " stays here, and its calls of compilers and described apps go through Zing")
 	}
-	if command.Traced = stay != nil && stay.Watch != nil && !command.Child; command.Traced {
-		command.Path, command.Argv = sandbox.Watched(call.TraceSocket, command.Path, command.Argv)
+	if self, err := os.Executable(); err == nil && stay != nil && stay.Watch != nil && !command.Child {
+		c.manager.callers.setWatch(c.member, stay.Watch)
+		command.Path, command.Argv = self, sandbox.Watched(d.Home.CallSocket(), command.Path, command.Argv)
 	}
-	c.send(call.Here, call.Encode(&command))
-	if command.Traced {
-		go sandbox.FollowWatch(c.conn, stay.Watch)
-	}
-	if !command.Child {
-		exit = c.client.Wait()
-	} else if kind, data, _ := call.Read(c.conn); kind == call.Exit {
-		exit = call.Number(data)
-	} else {
-		exit = signalBase + int(syscall.SIGKILL)
-	}
-	if stay != nil {
+	if exit = c.standIn.run(command); stay != nil {
 		stay.End(exit == 0)
 	}
 	self := d.Membership.Self()
 	return api.JobPeer{ID: self.String(), Name: d.Membership.Name(self), Local: true, Seconds: time.Since(began).Seconds()}, exit
 }
 
-func (c *conversation) send(kind call.Kind, data []byte) {
-	_ = call.Write(c.conn, kind, data) // A client that can't be told is gone, which shows otherwise.
+// prepareCaller arranges for its calls to reach Zing, and returns its PATH.
+func (c *conversation) prepareCaller() string {
+	m := c.manager
+	search, err := m.dispatcher.Shims.For(dispatch.SearchPath(c.call.Env))
+	if err != nil {
+		c.say("running whole: its calls stay here, as their shims can't be made: " + err.Error())
+		return ""
+	}
+	note := "running whole: " + filepath.Base(c.call.Argv[0]) + " stays here, and its calls of compilers and described apps go through Zing"
+	if shims.IsBuild(c.call.Argv) && len(c.call.Circles) > 0 {
+		outside := slices.DeleteFunc(slices.Clone(c.call.Project), func(folder string) bool { return view.Within(folder, c.call.Dir) })
+		if len(outside) > 0 {
+			note += "; peers may read the files in " + strings.Join(outside, " and ") + " that these are seen to open"
+		}
+		if err := c.standIn.follow(m.tracer); err != nil {
+			note += fmt.Sprintf("; those by a full path stay, as it can't be traced (%v), so give CMake -DCMAKE_C_COMPILER_LAUNCHER='zing;-q' and the same for CXX", err)
+		}
+	}
+	c.say(note)
+	return search
 }
 
 func (c *conversation) say(text string) {
 	if !c.request.Quiet && c.manager.callers.maySay(c.member, text) {
-		c.send(call.Stderr, []byte("zing: "+gridlet.Printable(text)+"\n"))
+		c.standIn.print("zing: " + gridlet.Printable(text) + "\n")
 	}
-}
-
-// stream is one of a moved call's outputs.
-type stream struct {
-	conn io.Writer
-	kind call.Kind
-}
-
-// Write takes no notice of a client that has gone, as the plain command would have.
-func (s stream) Write(p []byte) (int, error) {
-	const most = 1 << 20
-	for rest := p; len(rest) > 0 && call.Write(s.conn, s.kind, rest[:min(most, len(rest))]) == nil; {
-		rest = rest[min(most, len(rest)):]
-	}
-	return len(p), nil
 }

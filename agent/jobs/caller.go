@@ -53,18 +53,24 @@ type member struct {
 	caller *caller
 	job    *job
 	client *calls.Client
-	// stop ends it, wherever it runs.
-	stop func()
-	exit int
+	exit   int
+	// watch, if set, wants the paths that it uses as it runs here.
+	watch func(path string, opened bool)
+	// project holds the folders of the build that it is, or that made it.
+	project []string
 	// with and variables may travel, as the user has said for it or for a call that made it.
 	with, variables []string
 }
 
 // enter counts a call in its caller's job. With needsCaller, it returns nil for one that would begin a job.
-func (m *Manager) enter(client *calls.Client, s *api.Submission, why string, needsCaller bool, stop func()) *member {
+func (m *Manager) enter(client *calls.Client, s *api.Submission, why string, needsCaller bool) *member {
 	all, process := &m.callers, calls.Caller(client.Lineage)
-	if shims.IsCaller(filepath.Base(s.Argv[0])) {
+	if isCaller(s.Argv) {
 		process = client.Lineage[0]
+	}
+	var project []string
+	if shims.IsBuild(s.Argv) {
+		project = shims.Project(s.Argv, s.Dir)
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -76,7 +82,7 @@ func (m *Manager) enter(client *calls.Client, s *api.Submission, why string, nee
 		c.info = api.Job{ID: newID(), Command: s.Argv, Dir: s.Dir, Started: time.Now(), Whole: why}
 		all.byProcess[process] = c
 	}
-	call := &member{caller: c, client: client, stop: stop, variables: s.Variables}
+	call := &member{caller: c, client: client, project: project, variables: s.Variables}
 	for _, path := range s.With {
 		if !filepath.IsAbs(path) {
 			path = s.Dir + string(filepath.Separator) + path
@@ -86,6 +92,9 @@ func (m *Manager) enter(client *calls.Client, s *api.Submission, why string, nee
 	for _, other := range c.members {
 		if len(other.with)+len(other.variables) > 0 && len(call.with)+len(call.variables) == 0 && other.made(client) {
 			call.with, call.variables = other.with, other.variables
+		}
+		if other.project != nil && project == nil && other.made(client) {
+			call.project = other.project
 		}
 	}
 	if c.info.Calls++; c.info.Calls == 1 {
@@ -169,7 +178,7 @@ func (all *callers) await(ctx context.Context, c *caller, quiet *time.Timer) (ou
 	defer all.mu.Unlock()
 	if c.job = nil; errors.Is(context.Cause(ctx), errCancelled) {
 		for _, call := range c.members {
-			call.stop()
+			call.client.Terminate()
 		}
 		return dispatch.Outcome{Err: errCancelled}
 	}
@@ -226,6 +235,26 @@ func (all *callers) maySay(call *member, text string) bool {
 	}
 	c.said = append(c.said, text)
 	return true
+}
+
+func (all *callers) setWatch(call *member, watch func(path string, opened bool)) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	call.watch = watch
+}
+
+// watchOf is nil unless a process is a call that is to be watched.
+func (all *callers) watchOf(client *calls.Client) func(path string, opened bool) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if c := all.byCall[client.Lineage[0].ID]; c != nil {
+		for _, call := range c.members {
+			if call.client.Lineage[0].ID == client.Lineage[0].ID && call.watch != nil {
+				return call.watch
+			}
+		}
+	}
+	return nil
 }
 
 // isParallel reports whether other calls of the same caller are under way.

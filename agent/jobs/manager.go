@@ -19,6 +19,7 @@ import (
 	"zing/agent/calls"
 	"zing/agent/dispatch"
 	"zing/agent/flows"
+	"zing/agent/intercept"
 	"zing/agent/sandbox"
 	"zing/agent/store"
 	"zing/gridlet/wake"
@@ -47,6 +48,7 @@ type Manager struct {
 	running sync.WaitGroup
 	changed wake.Broadcast
 	callers callers
+	tracer  *intercept.Tracer
 
 	mu   sync.Mutex
 	jobs map[string]*job
@@ -80,7 +82,7 @@ func Open(db *store.DB, dispatcher *dispatch.Dispatcher, embedded bool) (*Manage
 	}
 	m.callers.byProcess, m.callers.byCall = map[calls.Process]*caller{}, map[int]*caller{}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
-	m.Orders = &Orders{jobs: m}
+	m.Orders, m.tracer = &Orders{jobs: m}, m.newTracer()
 	m.Batches = batch.NewRunner(dispatcher, m.Orders.claimed)
 	var orphans []*job
 	err := m.records.Each("", func(id string, stored record) error {
@@ -169,6 +171,7 @@ func (m *Manager) Close() {
 	m.stop(errShutdown)
 	m.mu.Unlock()
 	m.running.Wait()
+	m.tracer.Close()
 }
 
 // Submit starts a job and sends its events.

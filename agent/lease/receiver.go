@@ -27,15 +27,20 @@ var ErrMalformed = errors.New("malformed")
 // FileReceiver stores the files of one attempt as they arrive from a peer.
 // It touches the disk only when there is something to keep there.
 type FileReceiver struct {
+	// Memory is how many more bytes of files may stay Inline.
+	Memory int
+
 	dir   string
 	limit int64
 	size  int64
 
-	root           *os.Root
-	files          []gridlet.File
-	folders        map[string]bool // every name so far, and whether it is a folder
-	open           *os.File
+	root    *os.Root
+	files   []gridlet.File
+	folders map[string]bool // every name so far, and whether it is a folder
+	open    *os.File
+	// current takes the data, unless the last file is inline.
 	current        io.Writer
+	inline         bool
 	stdout, stderr gridlet.Spool
 }
 
@@ -61,22 +66,36 @@ func (r *FileReceiver) Take(message Message, data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
-	if r.current == nil {
+	if r.current == nil && !r.inline {
 		return fmt.Errorf("%w: data outside any file", ErrMalformed)
 	}
 	if r.size += int64(len(data)); r.size > r.limit {
 		return &gridlet.LimitError{Limit: humanize.IBytes(uint64(r.limit))}
 	}
-	if r.open != nil {
-		file := &r.files[len(r.files)-1]
-		file.Size += int64(len(data))
-		file.Sum = crc32.Update(file.Sum, gridlet.SumTable(), data)
+	if r.open != nil || r.inline {
+		return r.extend(&r.files[len(r.files)-1], data)
 	}
 	_, err := r.current.Write(data)
 	return err
 }
 
-func (r *FileReceiver) begin(file File) (err error) {
+func (r *FileReceiver) extend(file *gridlet.File, data []byte) error {
+	file.Size += int64(len(data))
+	if r.inline && len(data) <= r.Memory {
+		file.Inline, r.Memory = append(file.Inline, data...), r.Memory-len(data)
+		return nil
+	} else if r.inline {
+		if err := r.create(*file); err != nil {
+			return err
+		}
+		data, file.Inline, r.inline, r.Memory = append(file.Inline, data...), nil, false, 0
+	}
+	file.Sum = crc32.Update(file.Sum, gridlet.SumTable(), data)
+	_, err := r.open.Write(data)
+	return err
+}
+
+func (r *FileReceiver) begin(file File) error {
 	if err := r.endFile(); err != nil {
 		return err
 	}
@@ -91,6 +110,24 @@ func (r *FileReceiver) begin(file File) (err error) {
 	if err := r.checkName(file.Name, file.Mode.IsDir()); err != nil {
 		return err
 	}
+	kind := file.Mode.Type()
+	if kind != 0 && kind != fs.ModeDir && kind != fs.ModeSymlink {
+		kind = fs.ModeIrregular
+	}
+	if kind == fs.ModeIrregular && file.Mode.IsDir() {
+		return fmt.Errorf("%w: %q is both a folder and something else", ErrMalformed, file.Name)
+	}
+	stored := gridlet.File{Name: file.Name, Mode: kind | file.Mode.Perm(), ModTime: file.ModTime}
+	if r.inline = r.Memory > 0 && !kind.IsDir(); r.inline {
+		stored.Inline = []byte{}
+	}
+	if r.files = append(r.files, stored); r.inline {
+		return nil
+	}
+	return r.create(stored)
+}
+
+func (r *FileReceiver) create(file gridlet.File) (err error) {
 	if r.root == nil {
 		if err := os.MkdirAll(r.filesDir(), 0o755); err != nil {
 			return err
@@ -99,14 +136,6 @@ func (r *FileReceiver) begin(file File) (err error) {
 			return err
 		}
 	}
-	kind := file.Mode.Type()
-	if kind != 0 && kind != fs.ModeDir && kind != fs.ModeSymlink {
-		kind = fs.ModeIrregular
-	}
-	if kind == fs.ModeIrregular && file.Mode.IsDir() {
-		return fmt.Errorf("%w: %q is both a folder and something else", ErrMalformed, file.Name)
-	}
-	r.files = append(r.files, gridlet.File{Name: file.Name, Mode: kind | file.Mode.Perm(), ModTime: file.ModTime})
 	if file.Mode.IsDir() {
 		return r.root.MkdirAll(file.Name, 0o755)
 	}
@@ -154,7 +183,7 @@ func LocalName(name string) bool {
 
 func (r *FileReceiver) endFile() error {
 	open := r.open
-	r.open, r.current = nil, nil
+	r.open, r.current, r.inline = nil, nil, false
 	if open == nil {
 		return nil
 	}

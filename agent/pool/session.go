@@ -26,6 +26,8 @@ type Attempt struct {
 	// Dir takes the result, of at most Limit bytes. It must not exist.
 	Dir   string
 	Limit int64
+	// Memory is how many bytes of its files need not be stored, as no restart would go on from them.
+	Memory int
 	// Partial, if set, takes the Growing files of the gridlet while it runs.
 	Partial *lease.Partial
 	// Echo is how many first bytes of each stream should be Printed while it runs, if it has no Partial.
@@ -209,6 +211,7 @@ func (t *transfer) store(message lease.Message, data []byte) error {
 func (t *transfer) files() *lease.FileReceiver {
 	if t.receiver == nil {
 		t.receiver = lease.NewFileReceiver(t.Dir, t.Limit)
+		t.receiver.Memory = t.Memory
 	}
 	return t.receiver
 }

@@ -40,7 +40,7 @@ func Trace(cmd *exec.Cmd, seen func(path string, opened bool)) (release func(), 
 		return nil, err
 	}
 	cmd.ExtraFiles = append(cmd.ExtraFiles, theirs)
-	cmd.Path, cmd.Args = ownCommand(tracerName, 2+len(cmd.ExtraFiles), cmd.Path, cmd.Args)
+	cmd.Path, cmd.Args = tracedCommand(2+len(cmd.ExtraFiles), cmd.Path, cmd.Args)
 	go func() {
 		_, files, err := receiveWithFiles[bool](ours)
 		if ours.Close(); err == nil {
@@ -51,9 +51,9 @@ func Trace(cmd *exec.Cmd, seen func(path string, opened bool)) (release func(), 
 	return func() { theirs.Close() }, nil
 }
 
-// ownCommand starts Zing in one of its parts, with a socket and another command.
-func ownCommand(part string, socket int, path string, argv []string) (string, []string) {
-	return "/proc/self/exe", slices.Concat([]string{part, strconv.Itoa(socket), path}, argv)
+// tracedCommand starts Zing as the tracer, with a socket and another command.
+func tracedCommand(socket int, path string, argv []string) (string, []string) {
+	return "/proc/self/exe", slices.Concat([]string{tracerName, strconv.Itoa(socket), path}, argv)
 }
 
 // becomeTraced runs the command even if it can't be traced, which then teaches nothing.

@@ -13,8 +13,8 @@ func Trace(*exec.Cmd, func(path string, opened bool)) (release func(), err error
 	return nil, errors.ErrUnsupported
 }
 
-// Watched is the command itself.
-func Watched(_ int, path string, argv []string) (string, []string) { return path, argv }
+// Watched is never called.
+func Watched(string, string, []string) []string { return nil }
 
 // FollowWatch has nothing to follow.
 func FollowWatch(*net.UnixConn, func(path string, opened bool)) {}

@@ -9,7 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
-	"strconv"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -36,12 +36,12 @@ type sighting struct {
 	Opened bool
 }
 
-// Watched is the command by which a process of Zing runs another, and tells its paths over the socket that it has open.
-func Watched(socket int, path string, argv []string) (string, []string) {
-	return ownCommand(watcherName, socket, path, argv)
+// Watched is the words by which Zing's program runs another, and tells its paths to the agent at a socket.
+func Watched(socket, path string, argv []string) []string {
+	return slices.Concat([]string{watcherName, socket, path}, argv)
 }
 
-// FollowWatch takes over the other end of that socket, and returns once the command has ended.
+// FollowWatch takes over the agent's end of that connection, and returns once the command has ended.
 func FollowWatch(socket *net.UnixConn, seen func(path string, opened bool)) {
 	defer socket.Close()
 	for {
@@ -56,15 +56,17 @@ func FollowWatch(socket *net.UnixConn, seen func(path string, opened bool)) {
 
 // watchChild ends as the command does.
 func watchChild(socket, program string, argv []string) {
-	fd, _ := strconv.Atoi(socket)
-	agent, errAgent := unixConn(fd)
+	agent, errAgent := call.Dial(socket)
+	if errAgent == nil {
+		errAgent = call.Write(agent, call.Watch, nil)
+	}
 	signals := make(chan os.Signal, len(userSignals))
 	for _, s := range userSignals {
 		if !signal.Ignored(s) {
 			signal.Notify(signals, s)
 		}
 	}
-	pid, tracer, err := startTraced(fd, program, argv)
+	pid, tracer, err := startTraced(program, argv)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "zing: %s: %v\n", argv[0], err)
 		unix.Exit(126)
@@ -97,7 +99,8 @@ func watchChild(socket, program string, argv []string) {
 }
 
 // startTraced gives the child its socket at a spare descriptor, so that it inherits all others as they are.
-func startTraced(spare int, program string, argv []string) (pid int, tracer *net.UnixConn, err error) {
+func startTraced(program string, argv []string) (pid int, tracer *net.UnixConn, err error) {
+	const spare = 1000
 	tracer, theirs, err := socketPair()
 	if err != nil {
 		return 0, nil, err
@@ -107,7 +110,7 @@ func startTraced(spare int, program string, argv []string) (pid int, tracer *net
 		return 0, nil, err
 	}
 	defer unix.Close(spare)
-	path, argv := ownCommand(tracerName, spare, program, argv)
+	path, argv := tracedCommand(spare, program, argv)
 	runtime.LockOSThread() // The signal comes when this thread ends.
 	pid, err = syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL}})
 	return pid, tracer, err

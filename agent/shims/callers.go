@@ -47,22 +47,35 @@ func IsShell(name string) bool { return is("shell", name) }
 // Wanted reports whether a command gets shims when it runs here: a caller does, and a script. file is its program.
 func Wanted(argv []string, file string) bool {
 	switch name := filepath.Base(argv[0]); {
-	case IsCaller(name):
+	case IsCaller(name), IsBuild(argv):
 		return true
 	case IsShell(name):
-		at := slices.IndexFunc(argv[1:], func(word string) bool { return !strings.HasPrefix(word, "-") })
-		return at >= 0 && !slices.ContainsFunc(argv[1:1+at], func(option string) bool { return option[1:] != "" && option[1] != '-' && strings.Contains(option, "c") })
+		return scriptOf(argv) != ""
 	case name == argv[0]:
 		return false
 	}
+	return !IsCompiled(file)
+}
+
+// IsCompiled is false for a script. What can't be read is none.
+func IsCompiled(file string) bool {
 	program, err := os.Open(file)
 	if err != nil {
-		return false
+		return true
 	}
 	defer program.Close()
 	start := make([]byte, 4)
 	n, _ := program.Read(start)
-	return string(start[:n]) != "\x7fELF"
+	return string(start[:n]) == "\x7fELF"
+}
+
+// scriptOf is the file that a shell runs, if it is given one.
+func scriptOf(argv []string) string {
+	at := slices.IndexFunc(argv[1:], func(word string) bool { return !strings.HasPrefix(word, "-") })
+	if at < 0 || slices.ContainsFunc(argv[1:1+at], func(option string) bool { return option[1:] != "" && option[1] != '-' && strings.Contains(option, "c") }) {
+		return ""
+	}
+	return argv[1+at]
 }
 
 // bareJobs matches -j, alone or after options that take no value.
@@ -71,7 +84,7 @@ var bareJobs = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 // WithJobs gives a build's -j its number, if it has none.
 func WithJobs(argv []string, slots func() int) []string {
 	name, given := filepath.Base(argv[0]), false
-	if !is("jobs", name) {
+	if !is("build", name) {
 		return argv
 	}
 	argv = slices.Clone(argv)

@@ -50,7 +50,7 @@ func follow(dir, name string) (r route) {
 	if r.target = dir; path.IsAbs(name) {
 		r.target = "/"
 	}
-	rest := strings.Split(name, "/")
+	rest, known := strings.Split(name, "/"), false
 	for links := 0; len(rest) > 0; {
 		part := rest[0]
 		if rest = rest[1:]; part == "" || part == "." {
@@ -59,7 +59,7 @@ func follow(dir, name string) (r route) {
 		r.steps = append(r.steps, r.target)
 		next := path.Join(r.target, part)
 		if r.info, _ = os.Lstat(next); r.info == nil || r.info.Mode()&fs.ModeSymlink == 0 || virtual(next) {
-			r.target = next
+			r.target, known = next, true
 			continue
 		}
 		target, err := os.Readlink(next)
@@ -69,9 +69,9 @@ func follow(dir, name string) (r route) {
 		if r.steps = append(r.steps, next); path.IsAbs(target) {
 			r.target = "/"
 		}
-		rest = append(strings.Split(target, "/"), rest...)
+		rest, known = append(strings.Split(target, "/"), rest...), false
 	}
-	if r.info == nil || r.info.Mode()&fs.ModeSymlink != 0 {
+	if !known {
 		r.info, _ = os.Lstat(r.target)
 	}
 	return r

@@ -78,7 +78,9 @@ var (
 // policy sorts one job's files into tiers. Every path in it is free of links.
 type policy struct {
 	dir, home string
-	env       *environment
+	// roots are the folders under which files can be Learnt.
+	roots []string
+	env   *environment
 	// hide, scratch and confined don't change.
 	hide, scratch pathSet
 	confined      bool
@@ -127,6 +129,12 @@ func newPolicy(config Config) *policy {
 		}
 		p.scratch[p.anchor(home+"/.cache")] = true
 		p.installs[p.anchor(home+"/.local/lib")] = false
+	}
+	p.roots = []string{p.dir}
+	for _, folder := range config.Project {
+		if root := p.anchor(folder); !Within(p.home, root) && root != "/" {
+			p.roots = append(p.roots, root)
+		}
 	}
 	p.addProgram(config.Program)
 	for _, name := range config.With {
@@ -234,18 +242,24 @@ func publicLevel(name string, info fs.FileInfo, root string) level {
 
 func readableByOthers(info fs.FileInfo) bool { return info.Mode()&0o044 != 0 }
 
-// shareable doesn't go by the mode of the working folder itself, which mktemp makes private, unless that is the home.
+// shareable doesn't go by the mode of a root itself, which mktemp makes private, unless that is the home.
 func (p *policy) shareable(name string, info fs.FileInfo) bool {
-	return readableByOthers(info) || name == p.dir && name != p.home
+	return readableByOthers(info) || slices.Contains(p.roots, name) && name != p.home
 }
 
-// learnable files lie under the working folder, are not hidden, and are readable by others than their owner.
+// learnable files lie under a root, are not hidden, and are readable by others than their owner.
 func (p *policy) learnable(name string, info fs.FileInfo) bool {
-	if info == nil || p.confined || !Within(name, p.dir) || hidden(name, p.dir) || !p.shareable(name, info) || virtual(name) || p.hide.covers(name) {
+	return info != nil && !p.confined && p.shareable(name, info) && !virtual(name) && !p.hide.covers(name) &&
+		slices.ContainsFunc(p.roots, func(root string) bool { return reachable(name, root) })
+}
+
+// reachable reports whether a path lies under a root, with no hidden or closed folder on the way.
+func reachable(name, root string) bool {
+	if !Within(name, root) || hidden(name, root) {
 		return false
 	}
 	for folder := range upwards(path.Dir(name)) {
-		if folder == p.dir || !Within(folder, p.dir) {
+		if folder == root || !Within(folder, root) {
 			break
 		}
 		if above, err := os.Lstat(folder); err != nil || above.Mode()&0o011 == 0 {
@@ -278,7 +292,7 @@ func (p *policy) learn(name string, opened bool, g *grant) (added []string) {
 		if step == r.target && opened {
 			want = content
 		}
-		if step == "" || !Within(step, p.dir) || p.learnt[step] >= want {
+		if step == "" || !slices.ContainsFunc(p.roots, func(root string) bool { return Within(step, root) }) || p.learnt[step] >= want {
 			continue
 		}
 		if info, _ := os.Lstat(step); p.learnable(step, info) && p.ruleLocked(step, info, g).level < want {

@@ -61,8 +61,10 @@ func (p *policy) readText(g *grant, text, script string) {
 		g.words[word], imports = true, imports || word == "import" && word != text
 	}
 	// An interpreter lists the script's folder to find its modules. In a .m file, any word may be one.
-	if info, _ := os.Lstat(path.Dir(script)); imports && p.learnable(path.Dir(script), info) {
-		g.files[path.Dir(script)] = true
+	if imports {
+		if info, _ := os.Lstat(path.Dir(script)); p.learnable(path.Dir(script), info) {
+			g.files[path.Dir(script)] = true
+		}
 	}
 	seen := map[string]bool{".": true, "./": true}
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`=:;,()[]{}<>|&$*?!#%\\", r) }) {

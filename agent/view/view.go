@@ -26,6 +26,8 @@ type Config struct {
 	// Dir and Env are those of the user's command.
 	Dir string
 	Env []string
+	// Project lists further folders under which files can be Learnt: those of the build that started the command.
+	Project []string
 	// Hide lists folders that never travel.
 	Hide []string
 	// Confined means that attempts on the submitter run in the sandbox, and see only software.

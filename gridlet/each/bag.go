@@ -94,6 +94,9 @@ func New(spec *Spec, site gridlet.Site) (*Bag, error) {
 		Unit: "task", Shape: gridlet.Shape{MaxUnits: 1, MaxRunning: spec.Jobs},
 	}
 	b.outline.HereOnly = cmp.Or(b.whyInPlace(), b.outline.HereOnly)
+	if spec.Call {
+		b.outline.HereOnly = "a whole command brings its own program"
+	}
 	if b.outline.HereOnly == "" {
 		b.outline.Shared, err = b.common.share(site.Scratch)
 	}

@@ -103,8 +103,10 @@ func (d *delivery) listChanges() error {
 		if isByteCode(file.Name) && len(d.result.Removed) == 0 && outputs.Lstat(d.folder.locate(file.Name)).Exists() {
 			continue
 		}
-		change := outputs.Change{Mode: file.Mode, ModTime: file.ModTime, Source: filepath.Join(d.result.Dir, file.Name)}
-		if file.Mode&fs.ModeSymlink != 0 {
+		change := outputs.Change{Mode: file.Mode, ModTime: file.ModTime, Source: filepath.Join(d.result.Dir, file.Name), Inline: file.Inline}
+		if file.Mode&fs.ModeSymlink != 0 && file.Inline != nil {
+			change.Target = string(file.Inline)
+		} else if file.Mode&fs.ModeSymlink != 0 {
 			change.Target = string(readStart(change.Source, 4096))
 		}
 		add(file.Name, change)
@@ -140,7 +142,8 @@ func (d *delivery) commit() error {
 		return err
 	}
 	seen, err := d.seen()
-	if err == nil {
+	// A view's result has just been verified, and apply looks at all that it saw once more.
+	if err == nil && (d.result.Seen == nil || len(d.changes) == 0 || len(outputs.CheckChanges(seen, d.changes)) > 0) {
 		err = d.resolve(outputs.Check(seen, d.changes))
 	}
 	if err == nil {

@@ -87,9 +87,12 @@ func (c *common) share(scratch string) (files []gridlet.Shared, err error) {
 }
 
 // selectFiles finds what one task needs beside the shared files.
-func (b *Bag) selectFiles(t *task) *selection {
+func (b *Bag) selectFiles(t *task) *selection { return b.selectAmong(t, nil) }
+
+// selectAmong passes over all else in the folders that it names, unless only is nil.
+func (b *Bag) selectAmong(t *task, only map[string]bool) *selection {
 	s := newSelection(b.folder, mostOwn-min(len(b.common.skeleton), mostOwn), b.common.selection)
-	s.obstacle = t.obstacle
+	s.obstacle, s.only = t.obstacle, only
 	for _, name := range b.common.small {
 		s.add(name, request{trust: given})
 	}

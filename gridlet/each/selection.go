@@ -34,6 +34,8 @@ type selection struct {
 	limit   int
 	// common, if set, holds what the donor has already.
 	common *selection
+	// only, if set, holds the paths of all that matters in the folders.
+	only map[string]bool
 	// named are the names that were asked for, and programs the paths of those that the command starts.
 	named, programs []string
 	helpers         map[string]string
@@ -153,7 +155,7 @@ func (s *selection) visit(name string, how request) {
 		for _, child := range children {
 			if strings.Contains(child.Name(), markPrefix) {
 				s.obstruct("the name of %q is one that Zing uses", child.Name())
-			} else if s.obstacle == "" {
+			} else if s.obstacle == "" && (s.only == nil || s.only[filepath.Join(full, child.Name())]) {
 				s.visit(path.Join(name, child.Name()), how)
 			}
 		}

@@ -67,7 +67,8 @@ type Spec struct {
 	Own, Folders List
 	// Noting keeps the list for Bag.Wrote.
 	Noting bool
-	// Streams are those of a call.
+	// Call means that the task is a whole command, with these Streams.
+	Call    bool            `cbor:",omitempty"`
 	Streams gridlet.Streams `cbor:",omitzero"`
 }
 

@@ -64,7 +64,7 @@ func Step(args, given []string, options Options) (*Spec, error) {
 func Call(argv []string, dir string, streams gridlet.Streams) (*Spec, error) {
 	spec, err := once(argv, Options{Dir: dir})
 	if err == nil {
-		spec.Streams = streams
+		spec.Call, spec.Streams = true, streams
 	}
 	return spec, err
 }

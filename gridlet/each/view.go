@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -92,7 +93,7 @@ func (d *delivery) viewAttempt(index int) *attempt {
 	if a.task.respelled = false; len(d.result.Files)+len(d.result.Removed) == 0 {
 		return a
 	}
-	a.files = d.selectFiles(a.task)
+	a.files = d.selectAmong(a.task, d.changedPaths())
 	canonical := func(name string) string { return d.stagedName(d.folder.locate(name)) }
 	for _, entries := range []map[string]entry{maps.Clone(a.files.entries), d.common.marked} {
 		for name, e := range entries {
@@ -122,6 +123,26 @@ func (d *delivery) viewAttempt(index int) *attempt {
 		a.sent[file.Name] = true
 	}
 	return a
+}
+
+// changedPaths holds those that a call has changed, and their folders. It spares each compile a walk of its headers.
+func (d *delivery) changedPaths() map[string]bool {
+	if !d.spec.Call || d.site.RemoteOnly {
+		return nil // A link in a named folder may vouch for a name, and then no run here can.
+	}
+	paths := map[string]bool{}
+	add := func(name string) {
+		for full := d.folder.locate(name); !paths[full]; full = filepath.Dir(full) {
+			paths[full] = true
+		}
+	}
+	for _, name := range d.result.Removed {
+		add(name)
+	}
+	for _, file := range d.result.Files {
+		add(file.Name)
+	}
+	return paths
 }
 
 // noteReads keeps the files that a step's tasks were seen to read.

@@ -17,8 +17,9 @@ type Change struct {
 	// Mode says whether it is now a file, a folder or a link, and with which permissions.
 	Mode    fs.FileMode
 	ModTime time.Time
-	// Source holds a file's content, and Target is a link's.
+	// Source holds a file's content, unless Inline does, and Target is a link's.
 	Source, Target string
+	Inline         []byte
 }
 
 // Seen holds the Lstat of each path as a command saw it, or the zero Stamp where it saw nothing.
@@ -55,6 +56,11 @@ func Check(seen Seen, changes []Change) (conflicts []Conflict) {
 	if len(conflicts) > 0 {
 		return conflicts
 	}
+	return CheckChanges(seen, changes)
+}
+
+// CheckChanges is Check if all that was seen is known to be unchanged.
+func CheckChanges(seen Seen, changes []Change) []Conflict {
 	c := checker{seen: seen, changes: map[string]Change{}, folders: map[string]bool{}}
 	for _, change := range changes {
 		c.changes[change.Path] = change

@@ -1,6 +1,7 @@
 package outputs
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,37 +10,66 @@ import (
 	"time"
 )
 
+// mostNameless bounds the files that a Commit holds open.
+const mostNameless = 64
+
 // Commit is a set of changes whose files are staged beside their places.
 type Commit struct {
 	changes []Change
-	// staged holds each file's and link's path in the staging folder.
-	staged map[string]string
+	staged  map[string]stagedFile
 	// Durable means that the changes end a file, so that what replaces it was synced.
 	Durable bool
 }
 
-// Stage copies the changes' files into staging folders, which the caller closes. It alters nothing else.
+// stagedFile is a file or link in a staging folder, or a file that has no name yet.
+type stagedFile struct {
+	path  string
+	place func(from, to string) error
+}
+
+func (f stagedFile) size(change Change) int64 {
+	if change.Mode.IsRegular() {
+		return Stat(f.path).Size
+	}
+	return int64(len(change.Target))
+}
+
+// Stage copies the changes' files into a Staging, which the caller closes. It alters nothing else.
 func Stage(staging *Staging, changes []Change) (*Commit, error) {
-	c := &Commit{changes: changes, staged: map[string]string{}}
+	c := &Commit{changes: changes, staged: map[string]stagedFile{}}
 	c.Durable = slices.ContainsFunc(changes, func(change Change) bool { return Lstat(change.Path).Exists() && !change.Mode.IsDir() })
 	for i, change := range changes {
 		if change.Remove || change.Mode.IsDir() {
 			continue
 		}
-		home := filepath.Dir(change.Path)
-		for home != filepath.Dir(home) && !Lstat(home).Exists() {
-			home = filepath.Dir(home)
-		}
-		folder, err := staging.Folder(home)
-		if err != nil {
-			return nil, err
-		}
-		c.staged[change.Path] = filepath.Join(folder, fmt.Sprint(i))
-		if err := change.write(c.staged[change.Path], c.Durable); err != nil {
+		if err := c.stage(staging, change, fmt.Sprint(i)); err != nil {
 			return nil, fmt.Errorf("can't save %q: %w", change.Path, err)
 		}
 	}
 	return c, nil
+}
+
+func (c *Commit) stage(staging *Staging, change Change, name string) error {
+	// A file with no name needs no folder and no journal, as a kill leaves nothing of it. It can't replace another.
+	if !c.Durable && change.Mode.IsRegular() && len(c.staged) < mostNameless {
+		if file, path := staging.nameless(filepath.Dir(change.Path)); file != nil {
+			c.staged[change.Path] = stagedFile{path, giveName}
+			if err := change.fill(file); err != nil {
+				return err
+			}
+			return change.setDate(path)
+		}
+	}
+	home := filepath.Dir(change.Path)
+	for home != filepath.Dir(home) && !Lstat(home).Exists() {
+		home = filepath.Dir(home)
+	}
+	folder, err := staging.Folder(home)
+	if err != nil {
+		return err
+	}
+	c.staged[change.Path] = stagedFile{filepath.Join(folder, name), os.Rename}
+	return change.write(filepath.Join(folder, name), c.Durable)
 }
 
 func (change Change) write(path string, durable bool) error {
@@ -50,18 +80,23 @@ func (change Change) write(path string, durable bool) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	if err = copyTo(file, change.Source); err == nil && durable {
+	if err = change.fill(file); err == nil && durable {
 		err = file.Sync()
 	}
-	if err != nil {
-		return err
-	}
-	_ = file.Chmod(change.Mode.Perm()) // Some file systems have no modes.
-	if err := file.Close(); err != nil {
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
 	return change.setDate(path)
+}
+
+func (change Change) fill(file *os.File) (err error) {
+	if change.Inline != nil {
+		_, err = file.Write(change.Inline)
+	} else {
+		err = copyTo(file, change.Source)
+	}
+	_ = file.Chmod(change.Mode.Perm()) // Some file systems have no modes.
+	return err
 }
 
 // setDate takes a date just ahead of this clock for another machine's present.
@@ -86,15 +121,15 @@ func (c *Commit) Stamps() Seen {
 func (c *Commit) Apply(before Seen) error {
 	for _, change := range c.changes {
 		var err error
-		switch now := Lstat(change.Path); {
+		switch now, staged := Lstat(change.Path), c.staged[change.Path]; {
 		case change.Remove:
 		case change.Mode.IsDir():
 			if err = os.Mkdir(change.Path, 0o700); now.Mode.IsDir() {
 				err = nil
 			}
 		case now == before[change.Path]:
-			err = os.Rename(c.staged[change.Path], change.Path)
-		case now.Size != Lstat(c.staged[change.Path]).Size:
+			err = staged.place(staged.path, change.Path)
+		case now.Size != staged.size(change):
 			err = fmt.Errorf("%q changed while a task's files were put in place", change.Path)
 		}
 		if err != nil {

@@ -19,6 +19,7 @@ type Staging struct {
 	mutex sync.Mutex
 	// made holds each reserved folder, and whether Folder has made it.
 	made map[string]bool
+	open []*os.File
 }
 
 // StagingFolder is the name of a job's staging folder in dir.
@@ -57,11 +58,25 @@ func (s *Staging) Folder(dir string) (string, error) {
 	return folder, nil
 }
 
+// nameless makes a file on a folder's disk, which lasts until Close unless it is given a name. It is nil if the disk has no such files.
+func (s *Staging) nameless(dir string) (file *os.File, path string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if file, path = openNameless(dir); file != nil {
+		s.open = append(s.open, file)
+	}
+	return file, path
+}
+
 // Close removes the folders and all that is left in them.
 func (s *Staging) Close() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	var errs []error
+	for _, file := range s.open {
+		errs = append(errs, file.Close())
+	}
+	s.open = nil
 	for folder := range s.made {
 		if err := os.RemoveAll(folder); err != nil {
 			errs = append(errs, err)

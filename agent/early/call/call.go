@@ -87,20 +87,38 @@ func Shimmed(self string) bool {
 // DropShims takes the shims off this process's PATH, so that neither a job nor an agent ever finds one in place of the app.
 func DropShims() (undo func()) {
 	was := os.Getenv("PATH")
-	all := split(was, os.PathListSeparator)
-	kept := slices.DeleteFunc(slices.Clone(all), IsShimFolder)
-	if len(kept) == len(all) {
+	path := WithoutShims(was)
+	if path == was {
 		return func() {}
-	}
-	path := ""
-	for i, dir := range kept {
-		if i > 0 {
-			path += string(os.PathListSeparator)
-		}
-		path += dir
 	}
 	os.Setenv("PATH", path)
 	return func() { os.Setenv("PATH", was) }
+}
+
+// WithoutShims takes their folders out of a PATH.
+func WithoutShims(path string) (rest string) {
+	for i, dir := range slices.DeleteFunc(split(path, os.PathListSeparator), IsShimFolder) {
+		if i > 0 {
+			rest += string(os.PathListSeparator)
+		}
+		rest += dir
+	}
+	return rest
+}
+
+// WithPath returns an environment with another PATH, unless that is empty.
+func WithPath(env []string, path string) []string {
+	const name = "PATH="
+	if path == "" {
+		return env
+	}
+	env = slices.Clone(env)
+	at := slices.IndexFunc(env, func(pair string) bool { return len(pair) >= len(name) && pair[:len(name)] == name })
+	if at < 0 {
+		return append(env, name+path)
+	}
+	env[at] = name + path
+	return env
 }
 
 func splitPath(path string) (dir, name string) {

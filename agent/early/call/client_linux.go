@@ -2,76 +2,46 @@ package call
 
 import (
 	"errors"
-	"io"
 	"os"
-	"os/signal"
-	"slices"
-	"sync/atomic"
+	"runtime"
 	"syscall"
-	"unsafe"
 )
 
-// TraceSocket is the descriptor at which a traced command's first process finds the agent.
-const TraceSocket = 1000
-
-// forwarded are the signals that reach a call on a donor.
-var forwarded = []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM}
-
-// socket blocks, which spares a short process the start of the runtime's poller.
-type socket int
-
-func (s socket) Read(p []byte) (int, error) {
-	for {
-		switch n, err := syscall.Read(int(s), p); {
-		case err == syscall.EINTR:
-		case n <= 0:
-			return 0, io.EOF
-		default:
-			return n, nil
-		}
-	}
-}
-
-func (s socket) Write(p []byte) (sent int, err error) {
-	for sent < len(p) {
-		n, err := syscall.SendmsgN(int(s), p[sent:], nil, nil, syscall.MSG_NOSIGNAL)
-		if err != nil && err != syscall.EINTR {
-			return sent, err
-		}
-		sent += n
-	}
-	return sent, nil
-}
-
-func dial(path string) (socket, error) {
+// Dial gives a socket that the runtime polls. While a thread blocks, the runtime looks at it fifty times.
+func Dial(path string) (*os.File, error) {
 	const maxAddress = 100
 	if dir, name := splitPath(path); len(path) > maxAddress {
 		folder, err := syscall.Open(dir, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		defer syscall.Close(folder)
 		path = descriptorPath(folder) + "/" + name
 	}
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err == nil {
-		if err = syscall.Connect(fd, &syscall.SockaddrUnix{Name: path}); err != nil {
-			syscall.Close(fd)
-		}
+	if err != nil {
+		return nil, err
 	}
-	return socket(fd), err
+	if err = syscall.Connect(fd, &syscall.SockaddrUnix{Name: path}); err == nil {
+		err = syscall.SetNonblock(fd, true)
+	}
+	if err != nil {
+		syscall.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "agent"), nil
 }
 
 // Placed is a call that is to run here.
 type Placed struct {
 	Command
-	agent socket
+	agent *os.File
 }
 
 // Place asks the agent where a command runs. If that is on a donor, it doesn't return.
 // It returns nil, with nothing run, if no agent takes the call.
 func Place(socketPath string, request Request) *Placed {
-	agent, err := dial(socketPath)
+	agent, err := Dial(socketPath)
 	if err != nil {
 		return nil
 	}
@@ -79,7 +49,7 @@ func Place(socketPath string, request Request) *Placed {
 	syscall.Umask(request.Umask)
 	placed := &Placed{agent: agent}
 	if request.Dir, err = os.Getwd(); err != nil || Write(agent, Ask, Encode(&request)) != nil || !placed.follow() {
-		syscall.Close(int(agent))
+		agent.Close()
 		return nil
 	}
 	return placed
@@ -87,8 +57,7 @@ func Place(socketPath string, request Request) *Placed {
 
 // follow reports whether the agent has sent a command to run.
 func (p *Placed) follow() bool {
-	var signals *forwarder
-	defer func() { signals.stop() }()
+	defer relayTo(p.agent).stop()
 	for committing := false; ; {
 		kind, data, err := Read(p.agent)
 		switch {
@@ -99,8 +68,8 @@ func (p *Placed) follow() bool {
 			return false
 		case kind == Here:
 			return Decode(data, &p.Command) == nil
-		case kind == Leaving && signals == nil:
-			signals = forward(p.agent)
+		case kind == Follow:
+			p.admitTracer()
 		case kind == Committing:
 			committing = true
 		case kind == Stdout:
@@ -117,6 +86,20 @@ func (p *Placed) follow() bool {
 	}
 }
 
+// admitTracer lets the agent trace this thread, from which the command will start.
+func (p *Placed) admitTracer() {
+	runtime.LockOSThread()
+	if raw, err := p.agent.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			const setTracer = 0x59616d61 // Where the kernel has Yama, only an ancestor may trace without this.
+			if agent, err := syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED); err == nil {
+				_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, setTracer, uintptr(agent.Pid), 0)
+			}
+		})
+	}
+	_ = WriteNumber(p.agent, Follow, syscall.Gettid()) // The reader sees that the agent has gone.
+}
+
 // passOn ends the process as a command that can't write would. A closed pipe ends it by its signal.
 func passOn(stream *os.File, data []byte) {
 	if _, err := stream.Write(data); err != nil {
@@ -125,70 +108,11 @@ func passOn(stream *os.File, data []byte) {
 	}
 }
 
-// forwarder passes this process's signals to the agent.
-type forwarder struct {
-	signals chan os.Signal
-	last    atomic.Int32
-	done    chan struct{}
-}
-
-func forward(agent socket) *forwarder {
-	f := &forwarder{signals: make(chan os.Signal, len(forwarded)), done: make(chan struct{})}
-	var caught []os.Signal
-	for _, s := range forwarded {
-		if !signal.Ignored(s) { // As under nohup.
-			caught = append(caught, s)
-		}
-	}
-	signal.Notify(f.signals, caught...)
-	go func() {
-		defer close(f.done)
-		for s := range f.signals {
-			f.last.Store(int32(s.(syscall.Signal)))
-			_ = WriteNumber(agent, Signal, int(s.(syscall.Signal))) // The reader sees that the agent has gone.
-		}
-	}()
-	return f
-}
-
-// stop ends the process if a signal came for a command that has not started after all.
-func (f *forwarder) stop() {
-	if f == nil {
-		return
-	}
-	signal.Stop(f.signals)
-	close(f.signals)
-	if <-f.done; f.last.Load() != 0 {
-		Die(syscall.Signal(f.last.Load()))
-	}
-}
-
-// Die ends this process by a signal, past the runtime's handlers.
-func Die(by syscall.Signal) {
-	const maskSize, signalBase = 8, 128
-	var defaultAction [4]uint64
-	// If any of these fails, the exit code still tells of the signal.
-	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
-	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(by), uintptr(unsafe.Pointer(&defaultAction)), 0, maskSize, 0, 0)
-	_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), by)
-	syscall.Exit(signalBase + int(by))
-}
-
 // Environ is the command's environment.
-func (p *Placed) Environ() []string {
-	env := os.Environ()
-	if p.Search == "" {
-		return env
-	}
-	isPath := func(pair string) bool { return len(pair) >= len("PATH=") && pair[:len("PATH=")] == "PATH=" }
-	return append(slices.DeleteFunc(env, isPath), "PATH="+p.Search)
-}
+func (p *Placed) Environ() []string { return WithPath(os.Environ(), p.Search) }
 
 // Become replaces this process by the command. It returns only if that can't start.
 func (p *Placed) Become() {
-	if p.Traced {
-		_ = syscall.Dup3(int(p.agent), TraceSocket, 0) // Without it, the command runs untraced.
-	}
 	_ = Exec(p.Path, p.Argv, p.Environ())
 }
 

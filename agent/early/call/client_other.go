@@ -4,9 +4,6 @@ package call
 
 import "time"
 
-// TraceSocket is of use only on Linux.
-const TraceSocket = 0
-
 // Placed is a call that is to run here.
 type Placed struct{ Command }
 

@@ -10,26 +10,8 @@ import (
 func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // OpenFiles describes this process's. It waits so long for an input pipe to end or bring a byte.
-func OpenFiles(patience time.Duration) (files Files) {
-	var streams [3]syscall.Stat_t
-	for fd := range streams {
-		var size struct{ rows, columns, _, _ uint16 }
-		if syscall.Fstat(fd, &streams[fd]) == nil && streams[fd].Mode&syscall.S_IFMT == syscall.S_IFCHR {
-			if _, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(fd), syscall.TIOCGWINSZ, uintptr(unsafe.Pointer(&size))); errno == 0 {
-				files.Terminal[fd], files.Rows, files.Columns = true, int(size.rows), int(size.columns)
-			}
-		}
-	}
-	files.Merged = streams[1].Dev == streams[2].Dev && streams[1].Ino == streams[2].Ino
-	const nullDevice = 1<<8 | 3
-	switch streams[0].Mode & syscall.S_IFMT {
-	case syscall.S_IFCHR:
-		files.Input = !files.Terminal[0] && streams[0].Rdev != nullDevice
-	case syscall.S_IFIFO:
-		files.Input = !inputEnded(patience) // make gives all but one of its commands a pipe that has ended.
-	default:
-		files.Input = true
-	}
+func OpenFiles(patience time.Duration) Files {
+	files := Streams([3]int{0, 1, 2}, patience)
 	if terminal, err := syscall.Open("/dev/tty", syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0); err == nil {
 		files.Controlling = true
 		syscall.Close(terminal)
@@ -40,12 +22,36 @@ func OpenFiles(patience time.Duration) (files Files) {
 	return files
 }
 
-func inputEnded(patience time.Duration) bool {
+// Streams is the part of OpenFiles that three descriptors tell, as some process's standard streams.
+func Streams(fds [3]int, patience time.Duration) (files Files) {
+	var streams [3]syscall.Stat_t
+	for i, fd := range fds {
+		var size struct{ rows, columns, _, _ uint16 }
+		if syscall.Fstat(fd, &streams[i]) == nil && streams[i].Mode&syscall.S_IFMT == syscall.S_IFCHR {
+			if _, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(fd), syscall.TIOCGWINSZ, uintptr(unsafe.Pointer(&size))); errno == 0 {
+				files.Terminal[i], files.Rows, files.Columns = true, int(size.rows), int(size.columns)
+			}
+		}
+	}
+	files.Merged = streams[1].Dev == streams[2].Dev && streams[1].Ino == streams[2].Ino
+	const nullDevice = 1<<8 | 3
+	switch streams[0].Mode & syscall.S_IFMT {
+	case syscall.S_IFCHR:
+		files.Input = !files.Terminal[0] && streams[0].Rdev != nullDevice
+	case syscall.S_IFIFO:
+		files.Input = !inputEnded(fds[0], patience) // make gives all but one of its commands a pipe that has ended.
+	default:
+		files.Input = true
+	}
+	return files
+}
+
+func inputEnded(fd int, patience time.Duration) bool {
 	const pollIn, pollHup = 0x1, 0x10
 	polled := struct {
 		fd              int32
 		wanted, present int16
-	}{wanted: pollIn}
+	}{fd: int32(fd), wanted: pollIn}
 	// The kernel counts the time down.
 	for left := syscall.NsecToTimespec(int64(patience)); ; {
 		if _, _, errno := syscall.Syscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&polled)), 1, uintptr(unsafe.Pointer(&left)), 0, 0, 0); errno != syscall.EINTR {

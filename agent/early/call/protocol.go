@@ -12,13 +12,16 @@ type Kind byte
 // The kinds of frames.
 const (
 	// Ask opens the conversation with a Request. Its value is the protocol's version.
-	Ask Kind = '1'
+	Ask Kind = '2'
+	// Watch opens it in place of Ask, for the process that watches a call as it runs here.
+	Watch Kind = 'W'
+	// Follow asks the client of a build for the thread that is to be traced, and holds that thread's number in reply.
+	Follow Kind = 'F'
 	// Signal passes on the number of one that the client got.
 	Signal Kind = 'K'
 	// Here has the client run a Command itself. If the agent just hangs up, the client submits a job.
 	Here Kind = 'H'
-	// Leaving says that the call may go to a donor, and Committing that its effects are about to begin.
-	Leaving    Kind = 'L'
+	// Committing says that the effects of a call that moved are about to begin.
 	Committing Kind = 'C'
 	Stdout     Kind = 'O'
 	Stderr     Kind = 'E'
@@ -100,8 +103,8 @@ type Command struct {
 	Argv []string
 	// Search, if set, is its PATH.
 	Search string
-	// Child means that the agent needs an Exit. Traced means that the command takes over the socket.
-	Child, Traced bool
+	// Child means that the agent needs an Exit.
+	Child bool
 }
 
 // codec reads or writes fields that each end with a NUL, which no argument or variable can hold.
@@ -163,7 +166,7 @@ func (r *Request) code(c *codec) {
 }
 
 func (m *Command) code(c *codec) {
-	c.flags(&m.Child, &m.Traced)
+	c.flags(&m.Child)
 	c.text(&m.Path)
 	c.text(&m.Search)
 	list(c, &m.Argv, c.text)

@@ -1,0 +1,139 @@
+package intercept
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"early.zing/call"
+	"golang.org/x/sys/unix"
+)
+
+// Process is a program that is held as it starts.
+type Process struct {
+	ID   int
+	Argv []string
+	// Stdout and Stderr are its own, from Describe until it is let go.
+	Stdout, Stderr io.Writer
+
+	tracer   *Tracer
+	borrowed []*os.File
+}
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// readProc is empty for a process that has gone.
+func readProc(pid int, name string) string {
+	fd, err := unix.Open(procPath(pid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(fd)
+	var text []byte
+	for buffer := make([]byte, 4096); ; {
+		n, _ := unix.Read(fd, buffer)
+		if text = append(text, buffer[:max(n, 0)]...); n <= 0 {
+			return string(text)
+		}
+	}
+}
+
+func words(pid int, name string) []string {
+	all := strings.Split(readProc(pid, name), "\x00")
+	return all[:len(all)-1]
+}
+
+// field finds a number in the text of /proc/PID/status.
+func field(status, name string, base int) uint64 {
+	_, rest, _ := strings.Cut(status, "\n"+name+":\t")
+	text, _, _ := strings.Cut(rest, "\n")
+	number, _ := strconv.ParseUint(text, base, 64)
+	return number
+}
+
+// borrow copies one of a process's descriptors.
+func borrow(pid, fd int) (*os.File, error) {
+	handle, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(handle)
+	copied, err := unix.PidfdGetfd(handle, fd, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(copied), "stream"), nil
+}
+
+// Program is a path to the file that it has loaded.
+func (p *Process) Program() string { return procPath(p.ID, "exe") }
+
+// Describe returns what a client in its place would ask.
+func (p *Process) Describe() (r call.Request, err error) {
+	var streams [3]int
+	for fd := range streams {
+		file, err := borrow(p.ID, fd)
+		if err != nil {
+			return r, err
+		}
+		p.borrowed = append(p.borrowed, file)
+		raw, err := file.SyscallConn() // Fd would make the file block, for its owner too.
+		if err != nil || raw.Control(func(own uintptr) { streams[fd] = int(own) }) != nil {
+			return r, errors.ErrUnsupported
+		}
+	}
+	p.Stdout, p.Stderr = p.borrowed[1], p.borrowed[2]
+	r = call.Request{Argv: p.Argv, Env: words(p.ID, "environ"), Umask: int(field(readProc(p.ID, "status"), "Umask", 8)), Files: call.Streams(streams, 0)}
+	stat := readProc(p.ID, "stat")
+	const terminalField = 4
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	r.Files.Controlling = len(fields) > terminalField && fields[terminalField] != "0"
+	open, err := os.ReadDir(procPath(p.ID, "fd"))
+	if err != nil {
+		return r, err
+	}
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > unix.Stderr {
+			r.Files.Inherited = append(r.Files.Inherited, fd)
+		}
+	}
+	r.Dir, err = os.Readlink(procPath(p.ID, "cwd"))
+	return r, err
+}
+
+// Pending returns a signal that it will get once it is let go, or 0.
+func (p *Process) Pending() syscall.Signal {
+	status := readProc(p.ID, "status")
+	pending := (field(status, "ShdPnd", 16) | field(status, "SigPnd", 16)) &^ (field(status, "SigIgn", 16) | field(status, "SigBlk", 16))
+	for _, s := range call.Forwarded {
+		if pending&(1<<(s-1)) != 0 {
+			return s
+		}
+	}
+	return 0
+}
+
+// Resume lets it run.
+func (p *Process) Resume() { p.release(func() {}) }
+
+// Exit ends it with a code, before it has done anything.
+func (p *Process) Exit(code int) { p.release(func() { _ = injectExit(p.ID, code) }) }
+
+// Exec runs another program in its place. If that can't be arranged, it resumes.
+func (p *Process) Exec(path string, argv, env []string) {
+	p.release(func() { _ = injectExec(p.ID, path, argv, env) })
+}
+
+// release closes its streams first, as their reader waits for that.
+func (p *Process) release(prepare func()) {
+	for _, file := range p.borrowed {
+		file.Close()
+	}
+	p.tracer.do(func() {
+		prepare()
+		_ = unix.PtraceDetach(p.ID)
+	})
+}

@@ -1,0 +1,136 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"syscall"
+	"time"
+
+	"early.zing/call"
+
+	"zing/agent/calls"
+	"zing/agent/intercept"
+	"zing/agent/sandbox"
+)
+
+// ServeCalls answers calls until the listener is closed.
+func (m *Manager) ServeCalls(listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		m.unlessClosing(func() { m.serveSocket(conn.(*net.UnixConn)) }, func() { conn.Close() })
+	}
+}
+
+// serveSocket hangs up on a command that is no call. Its client then submits a job.
+func (m *Manager) serveSocket(conn *net.UnixConn) {
+	defer conn.Close()
+	defer context.AfterFunc(m.ctx, func() { _ = conn.SetDeadline(time.Now().Add(time.Second)) })()
+	kind, data, err := call.Read(conn)
+	if err != nil {
+		return
+	}
+	client, err := calls.ClientOf(conn)
+	if err != nil {
+		return
+	}
+	defer client.Close()
+	c := &conversation{manager: m, client: client, standIn: &socketClient{m.ctx, conn, client}}
+	if kind == call.Ask && call.Decode(data, &c.request) == nil {
+		c.serve()
+	} else if watch := m.callers.watchOf(client); kind == call.Watch && watch != nil {
+		sandbox.FollowWatch(conn, watch)
+	}
+}
+
+// socketClient is a process of Zing's that stands in for a call.
+type socketClient struct {
+	// agent ends when that stops.
+	agent   context.Context
+	conn    *net.UnixConn
+	process *calls.Client
+}
+
+func (s *socketClient) send(kind call.Kind, data []byte) {
+	_ = call.Write(s.conn, kind, data) // A client that can't be told is gone, which shows otherwise.
+}
+
+func (s *socketClient) accepts(string) bool { return true }
+
+func (s *socketClient) print(line string) { s.send(call.Stderr, []byte(line)) }
+
+func (s *socketClient) exit(code int) {
+	_ = call.WriteNumber(s.conn, call.Exit, code) // As in send.
+}
+
+func (s *socketClient) attach(c *calls.Call, gone func()) (detach func()) {
+	signals, stopListening := make(chan syscall.Signal, 8), func() {}
+	c.Signals, c.Stdout, c.Stderr = signals, stream{s.conn, call.Stdout}, stream{s.conn, call.Stderr}
+	c.Committing = func() { s.send(call.Committing, nil) }
+	c.Leaving = func() { stopListening = s.listen(signals, gone) }
+	return func() { stopListening() }
+}
+
+// listen passes on the client's signals, and calls gone if it ends, until it is stopped.
+func (s *socketClient) listen(signals chan<- syscall.Signal, gone func()) (stop func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer gone()
+		for {
+			kind, data, err := call.Read(s.conn)
+			if err != nil || kind != call.Signal {
+				return
+			}
+			select {
+			case signals <- syscall.Signal(call.Number(data)):
+			default: // The kernel, too, merges signals that come at once.
+			}
+		}
+	}()
+	return func() {
+		_ = s.conn.SetReadDeadline(time.Now())
+		<-done
+		if s.agent.Err() == nil {
+			_ = s.conn.SetReadDeadline(time.Time{})
+		}
+	}
+}
+
+func (s *socketClient) follow(tracer *intercept.Tracer) error {
+	s.send(call.Follow, nil)
+	kind, data, _ := call.Read(s.conn)
+	if kind != call.Follow {
+		return errors.New("it has been told to stop")
+	}
+	return tracer.Follow(s.process.Lineage[0].ID, call.Number(data))
+}
+
+func (s *socketClient) run(command call.Command) (exit int) {
+	if s.send(call.Here, call.Encode(&command)); !command.Child {
+		return s.process.Wait()
+	}
+	if kind, data, _ := call.Read(s.conn); kind == call.Exit {
+		return call.Number(data)
+	}
+	return signalBase + int(syscall.SIGKILL)
+}
+
+// stream is one of a moved call's outputs.
+type stream struct {
+	conn io.Writer
+	kind call.Kind
+}
+
+// Write takes no notice of a client that has gone, as the plain command would have.
+func (s stream) Write(p []byte) (int, error) {
+	const most = 1 << 20
+	for rest := p; len(rest) > 0 && call.Write(s.conn, s.kind, rest[:min(most, len(rest))]) == nil; {
+		rest = rest[min(most, len(rest)):]
+	}
+	return len(p), nil
+}
