@@ -14,8 +14,8 @@ var errClosed = errors.New("the agent is stopping")
 
 // Tracer follows any number of builds. It is safe for concurrent use.
 type Tracer struct {
-	config Config
-	start  func()
+	config      Config
+	start, stop func()
 	// requests run on the one thread that the kernel takes for the tracer.
 	requests chan func()
 	closed   chan struct{}
@@ -25,14 +25,18 @@ type Tracer struct {
 func New(config Config) *Tracer {
 	t := &Tracer{config: config, requests: make(chan func()), closed: make(chan struct{})}
 	t.start = sync.OnceFunc(func() { go t.run() })
+	t.stop = sync.OnceFunc(func() { close(t.closed) })
 	return t
 }
 
 // Close lets all processes go.
-func (t *Tracer) Close() { close(t.closed) }
+func (t *Tracer) Close() { t.stop() }
 
 // Follow traces a thread of a process, which is about to become a build or to start one.
 func (t *Tracer) Follow(pid, thread int) error {
+	if field(readProc(pid, "status"), "PPid", 10) == uint64(os.Getpid()) {
+		return errors.New("the agent has started it") // Whatever waits for it here would take each stop for its end.
+	}
 	// A thread's number may be that of another namespace, and some containers deny a process's files even to its tracer.
 	if err := unix.Tgkill(pid, thread, 0); err != nil {
 		return err

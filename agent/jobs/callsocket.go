@@ -71,7 +71,10 @@ func (s *socketClient) attach(c *calls.Call, gone func()) (detach func()) {
 	signals, stopListening := make(chan syscall.Signal, 8), func() {}
 	c.Signals, c.Stdout, c.Stderr = signals, stream{s.conn, call.Stdout}, stream{s.conn, call.Stderr}
 	c.Committing = func() { s.send(call.Committing, nil) }
-	c.Leaving = func() { stopListening = s.listen(signals, gone) }
+	c.Leaving = func() {
+		s.send(call.Leaving, nil)
+		stopListening = s.listen(signals, gone)
+	}
 	return func() { stopListening() }
 }
 
@@ -105,7 +108,7 @@ func (s *socketClient) follow(tracer *intercept.Tracer) error {
 	s.send(call.Follow, nil)
 	kind, data, _ := call.Read(s.conn)
 	if kind != call.Follow {
-		return errors.New("it has been told to stop")
+		return errors.New("its process has gone")
 	}
 	return tracer.Follow(s.process.Lineage[0].ID, call.Number(data))
 }

@@ -23,7 +23,11 @@ import (
 
 // unpack stores all the messages of a recorded stream.
 func unpack(stream *bytes.Buffer, dir string, limit int64) (gridlet.Result, error) {
-	conn, receiver := NewConn(stream, func() {}), NewFileReceiver(dir, limit)
+	return unpackInto(NewFileReceiver(dir, limit), stream)
+}
+
+func unpackInto(receiver *FileReceiver, stream *bytes.Buffer) (gridlet.Result, error) {
+	conn := NewConn(stream, func() {})
 	for {
 		message, data, err := conn.Receive()
 		if err == nil {
@@ -82,6 +86,32 @@ func TestFilesArriveAsSent(t *testing.T) {
 		}
 		if info, _ := os.Stat(path); info.Mode() != file.Mode || !info.ModTime().Equal(file.ModTime) {
 			r.Fatalf("the file has mode %v and time %v", info.Mode(), info.ModTime())
+		}
+	})
+}
+
+func TestFilesStayInMemoryOnlyWhileThereIsRoom(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		var files []entry
+		for i, size := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 1000, ChunkSize, 2*ChunkSize + 7}), 1, 4).Draw(r, "sizes") {
+			files = append(files, entry{File{Name: "deep/" + string(rune('a'+i)), Mode: 0o640}, bytes.Repeat([]byte("0123456"), size/7+2)[i : i+size]})
+		}
+		receiver, room := NewFileReceiver(filepath.Join(t.TempDir(), "receiver"), 1<<30), rapid.IntRange(1, 3*ChunkSize).Draw(r, "room")
+		receiver.Memory = room
+		result, err := unpackInto(receiver, pack(files...))
+		if err != nil || len(result.Files) != len(files) {
+			r.Fatal(result.Files, err)
+		}
+		for i, file := range result.Files {
+			content := file.Inline
+			if room -= len(files[i].content); room > 0 && content == nil || room < 0 && content != nil {
+				r.Fatalf("with %d bytes to spare, %s is inline: %v", room, file.Name, content != nil)
+			} else if content == nil {
+				content, _ = os.ReadFile(filepath.Join(result.Dir, file.Name))
+			}
+			if !bytes.Equal(content, files[i].content) || file.Size != int64(len(content)) {
+				r.Fatalf("%s has %d bytes, want %d", file.Name, len(content), len(files[i].content))
+			}
 		}
 	})
 }

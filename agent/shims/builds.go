@@ -22,7 +22,8 @@ func IsBuild(argv []string) bool {
 func InBuild(argv []string) intercept.Action {
 	name := filepath.Base(argv[0])
 	if IsShell(name) {
-		if name = filepath.Base(scriptOf(argv)); name == "." {
+		script := scriptOf(argv)
+		if name = filepath.Base(script); script == "" && len(argv) > 2 {
 			return intercept.Follow
 		}
 	} else if is("compiler", name) {
@@ -47,7 +48,7 @@ var sourceNotes = sync.OnceValue(func() map[string]*regexp.Regexp {
 func Project(argv []string, dir string) []string {
 	const mostRead = 1 << 20
 	build := from(dir, buildFolder(argv))
-	folders := []string{dir, build}
+	folders := []string{filepath.Clean(dir), build}
 	for name, note := range sourceNotes() {
 		file, err := os.Open(filepath.Join(build, name))
 		if err != nil {

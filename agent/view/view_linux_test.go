@@ -115,10 +115,10 @@ func TestADonorGetsNothingPrivate(t *testing.T) {
 
 func TestTiers(t *testing.T) {
 	for _, c := range []struct {
-		name, files   string
-		words, values []string
-		learn         []string
-		want          string
+		name, files    string
+		words, values  []string
+		learn, project []string
+		want           string
 	}{
 		{name: "words", files: "a b c d e", words: []string{"a", "--in=b", "-ic", "@d"}, want: "a b c d"},
 		{name: "shell text", files: "patterns .rc own! data/x", words: []string{"grep -f patterns .rc own data/"}, want: "patterns"},
@@ -126,6 +126,8 @@ func TestTiers(t *testing.T) {
 			words: []string{"a.wav", `x > run-$0.csv 2> $0.out`}, values: []string{"a.wav"}, want: "a.wav a.log run-a.csv a.out"},
 		{name: "folders made of a value", files: "a.d/f a.e/f", words: []string{`ls $0.d`}, values: []string{"a"}, want: "a.d/f"},
 		{name: "learnt", files: "a .b c! .d/e f ../g", learn: []string{"a", ".b", "c", ".d/e", "../g"}, want: "a"},
+		{name: "learnt in a build's sources", files: "../src/a ../src/b! ../src/.c ../src/d ../e ../other/f", project: []string{"../src", "..", "/"},
+			learn: []string{"../src/a", "../src/b", "../src/.c", "../e", "../other/f"}, want: "../src/a"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			var script string
@@ -134,6 +136,7 @@ func TestTiers(t *testing.T) {
 				script += fmt.Sprintf("mkdir -p %s; echo %s > %[2]s; chmod %d %[2]s; ", path.Dir(name), name, map[bool]int{true: 600, false: 644}[private])
 			}
 			config := tree(t, script)
+			config.Project = c.project
 			v := NewLibrary(t.TempDir()).Open(config)
 			for _, name := range c.learn {
 				v.Learn(config.Dir+"/"+name, true, v.Grant(gridlet.Naming{}).Ticket.Grant)

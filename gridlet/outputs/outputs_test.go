@@ -1,6 +1,7 @@
 package outputs
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -103,5 +104,29 @@ func TestGuardPutsBackOnlyWhatChanged(t *testing.T) {
 	write(paths[1], "other")
 	if restored := must(guard.RestoreChanged()); len(restored) != 1 || !maps.Equal(contents(dir), before) || Stat(paths[1]).Mode != 0o666 {
 		t.Errorf("restored %q, and left %q", restored, contents(dir))
+	}
+}
+
+func TestStagedFilesShowOnlyOnceApplied(t *testing.T) {
+	for _, count := range []int{1, mostNameless + 3} {
+		dir, date, want := t.TempDir(), time.Unix(1e9, 0), map[string]string{}
+		var changes []Change
+		for i := range count {
+			name := fmt.Sprint("f", i)
+			want[name] = strings.Repeat("x", i)
+			changes = append(changes, Change{Path: filepath.Join(dir, name), Mode: 0o640, ModTime: date, Inline: append([]byte{}, want[name]...)})
+		}
+		for _, apply := range []bool{false, true} {
+			staging := &Staging{JobID: "job"}
+			if commit := must(Stage(staging, changes)); apply {
+				check(commit.Apply(commit.Stamps()))
+			}
+			if check(staging.Close()); !apply && len(contents(dir)) > 0 {
+				t.Errorf("left behind: %v", contents(dir))
+			}
+		}
+		if got := Stat(changes[0].Path); !maps.Equal(contents(dir), want) || got.Mode != 0o640 || got.Modified != date.UnixNano() {
+			t.Errorf("%v, and the first is %+v", contents(dir), got)
+		}
 	}
 }

@@ -57,7 +57,8 @@ func Place(socketPath string, request Request) *Placed {
 
 // follow reports whether the agent has sent a command to run.
 func (p *Placed) follow() bool {
-	defer relayTo(p.agent).stop()
+	var signals *forwarder
+	defer func() { signals.stop() }()
 	for committing := false; ; {
 		kind, data, err := Read(p.agent)
 		switch {
@@ -68,6 +69,8 @@ func (p *Placed) follow() bool {
 			return false
 		case kind == Here:
 			return Decode(data, &p.Command) == nil
+		case kind == Leaving && signals == nil:
+			signals = forward(p.agent)
 		case kind == Follow:
 			p.admitTracer()
 		case kind == Committing:

@@ -52,7 +52,9 @@ func (s *session) unpacked(path string) string {
 // compiler is a way to spread a build.
 type compiler struct {
 	name string
-	env  []string
+	// prefix stands before make.
+	prefix string
+	env    []string
 	// daemons work for the submitter.
 	daemons []*exec.Cmd
 }
@@ -69,7 +71,7 @@ func (p *pool) make(c compiler, jobs int) (run buildRun, err error) {
 		return run, err
 	}
 	before := processorTime(c.daemons)
-	ran, err := p.shell(fmt.Sprintf("%smake -s -j%d", p.onBothCores(), jobs), c.env...)
+	ran, err := p.shell(fmt.Sprintf("%s%s make -s -j%d", p.onBothCores(), c.prefix, jobs), c.env...)
 	run = buildRun{wall: ran.wall, cpu: ran.cpu + processorTime(c.daemons) - before}
 	sums, sumErr := p.shell(products + "| sort | xargs cksum | cksum")
 	run.sums = sums.stdout
@@ -104,12 +106,19 @@ func (j project) build(s *session) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		ours, remoteCPU, err := p.makeWithZing(limit.sums, files)
-		if err != nil {
-			return nil, err
+		var forms []zingBuild
+		for _, form := range []compiler{{name: "`zing make`", prefix: "zing -q"}, {name: "`make CC='zing cc'`", env: []string{"RUN=zing -q"}}} {
+			ours, err := p.makeWithZing(form, limit.sums, files)
+			if err != nil {
+				return nil, err
+			}
+			forms = append(forms, ours)
 		}
 		work := fmt.Sprintf("%s, %d files, two one-core donors with no compiler", j.name, files)
-		figures := []figure{shareOfLimit(work, ours.wall, limit.wall, j.target)}
+		var figures []figure
+		for _, ours := range forms {
+			figures = append(figures, shareOfLimit(work+", "+ours.form, ours.wall, limit.wall, j.target))
+		}
 		for _, start := range []func() (compiler, error){p.startDistcc, p.startIcecream} {
 			rival, err := start()
 			if err != nil {
@@ -120,13 +129,15 @@ func (j project) build(s *session) ([]figure, error) {
 				return figures, err
 			}
 			theirCPU := theirs.cpu / float64(files)
-			figures = append(figures, figure{
-				work: work + ", time", ours: fmt.Sprintf("%.2f s", ours.wall), reference: fmt.Sprintf("%s, %.2f s", rival.name, theirs.wall),
-				value: ours.wall / theirs.wall, target: 1, unit: "×", atMost: true,
-			}, figure{
-				work: j.name + ", the submitter's processor time for each remote compile", ours: fmt.Sprintf("%.1f ms", 1000*remoteCPU),
-				reference: fmt.Sprintf("%s, %.1f ms", rival.name, 1000*theirCPU), value: remoteCPU / theirCPU, target: 0.5, unit: "×", atMost: true,
-			})
+			for _, ours := range forms {
+				figures = append(figures, figure{
+					work: work + ", " + ours.form + ", time", ours: fmt.Sprintf("%.2f s", ours.wall), reference: fmt.Sprintf("%s, %.2f s", rival.name, theirs.wall),
+					value: ours.wall / theirs.wall, target: 1, unit: "×", atMost: true,
+				}, figure{
+					work: j.name + ", " + ours.form + ", the submitter's processor time for each remote compile", ours: fmt.Sprintf("%.1f ms", 1000*ours.remoteCPU),
+					reference: fmt.Sprintf("%s, %.1f ms", rival.name, 1000*theirCPU), value: ours.remoteCPU / theirCPU, target: 0.5, unit: "×", atMost: true,
+				})
+			}
 		}
 		return figures, nil
 	})
@@ -135,9 +146,16 @@ func (j project) build(s *session) ([]figure, error) {
 // buildJobs is twice the donors' slots, as distcc's manual advises.
 const buildJobs = 4
 
+// zingBuild is a build through Zing, as typed in one form.
+type zingBuild struct {
+	buildRun
+	form      string
+	remoteCPU float64
+}
+
 // makeWithZing times a warm build, and finds the processor time for each compile in one that leaves all to the donors.
-func (p *pool) makeWithZing(sums string, files int) (run buildRun, remoteCPU float64, err error) {
-	zing := compiler{env: []string{"RUN=zing -q"}, daemons: []*exec.Cmd{p.me.agent}}
+func (p *pool) makeWithZing(zing compiler, sums string, files int) (ours zingBuild, err error) {
+	ours.form, zing.daemons = zing.name, []*exec.Cmd{p.me.agent}
 	build := func(jobs int) (buildRun, error) {
 		run, err := p.make(zing, jobs)
 		if err == nil && run.sums != sums {
@@ -146,14 +164,14 @@ func (p *pool) makeWithZing(sums string, files int) (run buildRun, remoteCPU flo
 		return run, err
 	}
 	for range 2 {
-		if run, err = build(buildJobs); err != nil {
-			return run, 0, err
+		if ours.buildRun, err = build(buildJobs); err != nil {
+			return ours, err
 		}
 	}
 	// A sleeping call fills the submitter's slot, and two jobs leave none over for it.
 	sleeper := p.zingOn(p.me, "-q", "sleep", "1200")
 	if err := sleeper.Start(); err != nil {
-		return run, 0, err
+		return ours, err
 	}
 	defer stop(sleeper)
 	time.Sleep(100 * time.Millisecond)
@@ -163,16 +181,16 @@ func (p *pool) makeWithZing(sums string, files int) (run buildRun, remoteCPU flo
 		away, err := build(len(p.donors))
 		stayed, listErr := p.callsThatStayed()
 		if err = cmp.Or(err, listErr); err != nil {
-			return run, 0, err
+			return ours, err
 		} else if stayed == files {
-			return run, 0, errors.New("no compile left the submitter, so there is no remote one to measure")
+			return ours, errors.New("no compile left the submitter, so there is no remote one to measure")
 		}
-		if remoteCPU = away.cpu / float64(files); stayed == 0 {
+		if ours.remoteCPU = away.cpu / float64(files); stayed == 0 {
 			break
 		}
 		fmt.Fprintf(os.Stderr, "%d of %d compiles ran on the submitter\n", stayed, files)
 	}
-	return run, remoteCPU, nil
+	return ours, nil
 }
 
 // callsThatStayed counts those of the last job.
