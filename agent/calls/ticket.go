@@ -47,6 +47,9 @@ func (t *ticket) await(ctx context.Context) (*attempt, syscall.Signal) {
 	b.mu.Lock()
 	s := t.session
 	t.since, t.ahead, s.waiting = time.Now(), len(s.waiting), append(s.waiting, t)
+	if t.ahead > 0 {
+		s.wake() // With one more behind it, the first may queue on a donor.
+	}
 	b.mu.Unlock()
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()

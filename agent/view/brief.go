@@ -99,7 +99,7 @@ func (v *View) Brief(ticket *gridlet.Ticket, donor string) {
 		if e := fact.Entry; e.Stable {
 			continue
 		} else if e.Size > 0 && e.Size <= SmallFile && slices.Contains(g.inputs, name) && v.precedent.firstBrief(e.Version) {
-			fact.Data = v.read(Request{Op: OpRead, Path: name, Version: e.Version}, g, donor).Data
+			fact.Data = v.read(Request{Op: OpRead, Path: name, Version: e.Version}, g, donor, nil).Data
 		}
 		facts = append(facts, fact)
 	}

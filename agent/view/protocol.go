@@ -14,12 +14,13 @@ import (
 
 	"zing/agent/wire"
 
+	"github.com/klauspost/compress"
 	"github.com/klauspost/compress/zstd"
 )
 
 // Protocol names the stream on which a donor reads a view, and PeerProtocol that on which it gets
 // chunks from another of the job's donors. Each starts with a token.
-const Protocol, PeerProtocol = "/zing/view/1", "/zing/view-peer/1"
+const Protocol, PeerProtocol = "/zing/view/2", "/zing/view-peer/2"
 
 const (
 	// ChunkSize is the unit in which files move and are cached.
@@ -179,11 +180,28 @@ func ReadToken(r io.Reader, stream io.Closer) (string, error) {
 	return wire.Read[string](r, 256)
 }
 
-// Compress makes Reply.Data.
-func Compress(chunk []byte) []byte { return encoder().EncodeAll(chunk, make([]byte, 0, len(chunk)/2)) }
+// stored starts a chunk that travels as it is. No zstd frame starts so.
+const stored = 0
+
+// Compress appends Reply.Data to a buffer. It doesn't try photos, video and the like.
+func Compress(buffer, chunk []byte) []byte {
+	const sample, dense = 4 << 10, 7.8 // Bits in each byte.
+	isDense := func(from int) bool {
+		return float64(compress.ShannonEntropyBits(chunk[from:from+sample])) > dense*sample
+	}
+	if len(chunk) > SmallFile && isDense(len(chunk)/4) && isDense(3*len(chunk)/4) {
+		return append(append(buffer, stored), chunk...)
+	}
+	return encoder().EncodeAll(chunk, buffer)
+}
 
 // Decompress opens Reply.Data, and refuses more than a chunk.
-func Decompress(data []byte) ([]byte, error) { return decoder().DecodeAll(data, nil) }
+func Decompress(data []byte) ([]byte, error) {
+	if len(data) > 0 && len(data) <= 1+ChunkSize && data[0] == stored {
+		return data[1:], nil
+	}
+	return decoder().DecodeAll(data, nil)
+}
 
 // GroupNames is read by programs that show or store who owns a file. It is never Stable, so a donor sees each attempt that does.
 const GroupNames = "/etc/group"

@@ -27,7 +27,9 @@ func (v *View) serve(stream io.ReadWriteCloser, donor string) error {
 	askForShortTurns()
 	var writing sync.Mutex
 	answer := func(request Request) {
-		reply := v.answer(request, donor)
+		packed := buffers.Get().(*chunkBuffer)
+		defer buffers.Put(packed)
+		reply := v.answer(request, donor, packed[:0])
 		if reply.ID = request.ID; reply.Refused || reply.Changed {
 			v.unfaithful.Store(true)
 		}
@@ -71,7 +73,8 @@ func (v *View) serve(stream io.ReadWriteCloser, donor string) error {
 	}
 }
 
-func (v *View) answer(request Request, donor string) Reply {
+// answer may put the reply's data in a buffer.
+func (v *View) answer(request Request, donor string, buffer []byte) Reply {
 	if request.Op == OpAhead {
 		return Reply{Ahead: v.ahead(request.Whole)}
 	}
@@ -86,7 +89,7 @@ func (v *View) answer(request Request, donor string) Reply {
 	case OpList:
 		return v.list(request.Path, request.Version, g)
 	case OpSums, OpRead:
-		return v.read(request, g, donor)
+		return v.read(request, g, donor, buffer)
 	}
 	return Reply{Refused: true}
 }
@@ -156,7 +159,7 @@ func (v *View) open(name string, version uint64, g *grant) (*os.File, fs.FileInf
 	return file, info, r, Reply{}
 }
 
-func (v *View) read(request Request, g *grant, donor string) Reply {
+func (v *View) read(request Request, g *grant, donor string, buffer []byte) Reply {
 	file, info, r, failure := v.open(request.Path, request.Version, g)
 	if file == nil {
 		return failure
@@ -177,7 +180,7 @@ func (v *View) read(request Request, g *grant, donor string) Reply {
 	var reply Reply
 	var err error
 	if request.Op == OpRead {
-		err = withChunk(file, request.Version, request.Chunk, func(data []byte) { reply.Data = Compress(data) })
+		err = withChunk(file, request.Version, request.Chunk, func(data []byte) { reply.Data = Compress(buffer, data) })
 	}
 	for i := request.Chunk; request.Op == OpSums && err == nil && i < min(chunks, request.Chunk+SumWindow); i++ {
 		var sum Sum
@@ -191,16 +194,19 @@ func (v *View) read(request Request, g *grant, donor string) Reply {
 	return reply
 }
 
+// chunkBuffer has room for a chunk that grows when it is compressed.
+type chunkBuffer [ChunkSize + 1<<10]byte
+
 var (
-	buffers    = sync.Pool{New: func() any { return new([ChunkSize]byte) }}
+	buffers    = sync.Pool{New: func() any { return new(chunkBuffer) }}
 	errChanged = errors.New("the file has changed")
 )
 
 // withChunk passes on a chunk only if the file still has its version once that is read.
 func withChunk(file *os.File, version uint64, index int, use func([]byte)) error {
-	buffer := buffers.Get().(*[ChunkSize]byte)
+	buffer := buffers.Get().(*chunkBuffer)
 	defer buffers.Put(buffer)
-	size, err := file.ReadAt(buffer[:], int64(index)*ChunkSize)
+	size, err := file.ReadAt(buffer[:ChunkSize], int64(index)*ChunkSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}

@@ -98,7 +98,7 @@ func (m *Mirror) passOn(request view.Request) view.Reply {
 	sum, known := m.knownSum(chunkID{request.Version, request.Chunk})
 	if size := request.Size; known && sum == request.Sum && size > 0 && size <= view.ChunkSize {
 		if m.config.Cache.Get(chunks.KeyOf(m.config.Submitter, sum), size, buffer[:]) {
-			return view.Reply{ID: request.ID, Data: view.Compress(buffer[:size])}
+			return view.Reply{ID: request.ID, Data: view.Compress(nil, buffer[:size])}
 		}
 	}
 	return view.Reply{ID: request.ID, Refused: true}
