@@ -37,6 +37,10 @@ func (f File) chunkSize(index int) int {
 	return int(min(view.ChunkSize, f.Entry.Size-int64(index)*view.ChunkSize))
 }
 
+// goesByVersion tells a user's file that is too small to be worth a round trip for its sums, and hashing at both ends.
+// Its chunks are cached under its version, so they serve until the submitter's agent restarts, and only on this donor.
+func (f File) goesByVersion() bool { return !f.Entry.Stable && f.Entry.Chunks() <= view.SumWindow }
+
 var buffers = sync.Pool{New: func() any { return new([view.ChunkSize + chunks.Trailer]byte) }}
 
 // ReadAt fills p as far as the file goes. Given the bytes just read in order, it fetches as many ahead.
@@ -62,7 +66,7 @@ func (m *Mirror) ReadAt(ctx context.Context, file File, p []byte, offset, inOrde
 }
 
 func (m *Mirror) chunk(ctx context.Context, file File, index int, buffer []byte) ([]byte, error) {
-	if file.packed != nil {
+	if len(file.packed) > 0 {
 		if data, err := view.Decompress(file.packed); err == nil && int64(len(data)) == file.Entry.Size {
 			return data, nil
 		}
@@ -77,6 +81,8 @@ func (m *Mirror) chunk(ctx context.Context, file File, index int, buffer []byte)
 	return m.shared(ctx, file, view.OpRead, index)
 }
 
+func versionSum(id chunkID) view.Sum { return sha256.Sum256(fmt.Append(nil, "version", id)) }
+
 func (m *Mirror) knownSum(id chunkID) (view.Sum, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -85,6 +91,9 @@ func (m *Mirror) knownSum(id chunkID) (view.Sum, bool) {
 }
 
 func (m *Mirror) sum(ctx context.Context, file File, index int) (sum view.Sum, known bool, err error) {
+	if file.goesByVersion() {
+		return versionSum(chunkID{file.Entry.Version, index}), true, nil
+	}
 	if sum, known = m.knownSum(chunkID{file.Entry.Version, index}); known || file.Entry.Size <= view.SmallFile {
 		return sum, known, nil
 	}
@@ -119,11 +128,17 @@ func (m *Mirror) fetch(file File, op view.Op, index int) ([]byte, error) {
 		return nil, err
 	}
 	want, known := m.knownSum(id)
+	if file.goesByVersion() {
+		want, known = versionSum(id), true
+	}
 	if key, size := chunks.KeyOf(m.config.Submitter, want), file.chunkSize(index); known && m.config.Cache.Has(key) {
 		// It has arrived while this request waited for its turn.
 		if data := make([]byte, size+chunks.Trailer); m.config.Cache.Get(key, size, data) {
 			return data[:size], nil
 		}
+	}
+	if file.goesByVersion() {
+		return m.fetchUnhashed(request, file.chunkSize(index), want)
 	}
 	defer m.expect(id)()
 	if m.config.Dial != nil && file.Entry.Size > view.SmallFile {
@@ -146,6 +161,19 @@ func (m *Mirror) fetch(file File, op view.Op, index int) ([]byte, error) {
 	}
 	m.config.Cache.Put(chunks.KeyOf(m.config.Submitter, sum), data)
 	m.addSums(file, index, sum)
+	return data, nil
+}
+
+func (m *Mirror) fetchUnhashed(request view.Request, size int, name view.Sum) ([]byte, error) {
+	reply, err := m.askForContent(request)
+	if err != nil {
+		return nil, err
+	}
+	data, err := view.Decompress(reply.Data)
+	if err != nil || len(data) != size {
+		return nil, errGarbled
+	}
+	m.config.Cache.Put(chunks.KeyOf(m.config.Submitter, name), data)
 	return data, nil
 }
 

@@ -152,7 +152,7 @@ func (m *Mirror) Prefetch(ctx context.Context, ticket gridlet.Ticket) {
 	brief := BriefOf(ticket)
 	for _, name := range ticket.Paths[:min(len(ticket.Paths), view.SumWindow)] {
 		fact, briefed := brief[name]
-		if fact.Data != nil {
+		if len(fact.Data) > 0 {
 			continue
 		}
 		m.background(ctx, func() {

@@ -10,8 +10,10 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"zing/agent/view"
 	"zing/agent/view/chunks"
@@ -81,6 +83,37 @@ func TestDonorsPassChunksOn(t *testing.T) {
 			t.Errorf("the submitter sent %.2f copies to eight donors", copies)
 		}
 	}
+}
+
+func TestAWaitingAttemptsInputIsFetchedOnce(t *testing.T) {
+	c := newCircle(t, false)
+	c.path, c.content = filepath.Join(t.TempDir(), "photo"), c.content[:1<<20]
+	if err := os.WriteFile(c.path, c.content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	m, ticket := c.join(t, 0), c.view.Grant(gridlet.Naming{Words: []string{c.path}}).Ticket
+	c.view.Brief(&ticket, "0")
+	m.Prefetch(t.Context(), ticket)
+	for deadline := time.Now().Add(20 * time.Second); m.config.Cache.Size() < int64(len(c.content)); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("nothing is fetched ahead")
+		}
+	}
+	read := func() {
+		entry, err := m.refresh(t.Context(), ticket.Grant, c.path)
+		got := make([]byte, len(c.content))
+		if _, readErr := m.ReadAt(t.Context(), File{Grant: ticket.Grant, Path: c.path, Entry: entry}, got, 0, 0); !bytes.Equal(got, c.content) {
+			t.Fatalf("the file differs: %v, %v", err, readErr)
+		}
+	}
+	if read(); c.view.Summary().Bytes > int64(len(c.content))+view.ChunkSize/2 {
+		t.Errorf("%d bytes were sent", c.view.Summary().Bytes)
+	}
+	slices.Reverse(c.content)
+	if err := os.WriteFile(c.path, c.content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	read()
 }
 
 func TestADonorServesOnlyTheSameJob(t *testing.T) {

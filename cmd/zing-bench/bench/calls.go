@@ -60,7 +60,8 @@ type manyCalls struct {
 
 var photos = manyCalls{
 	name: "`xargs -P` over %d photos", count: 200,
-	prepare: `convert -seed 1 -size 2400x1600 plasma: -quality 92 photo.jpg; for n in $(seq $N); do cp photo.jpg $n.in.jpg; done`,
+	// They differ, or a donor would need only the first.
+	prepare: `convert -seed 1 -size 2400x1600 plasma: photo.ppm; seq $N | xargs -P2 -I{} convert photo.ppm -roll +{}1+{} -quality 92 {}.in.jpg`,
 	line:    `ls *.in.jpg | xargs -P$JOBS -I{} convert {} -resize 50% -quality 85 {}.out.jpg; cat *.out.jpg | cksum; rm *.out.jpg`,
 }
 
