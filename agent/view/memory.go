@@ -186,7 +186,7 @@ func extent(uses []Use) (count int) {
 func (v *View) aheadSize() (size int64) {
 	uses := v.memory.uses()
 	if len(uses) == 0 {
-		uses = v.guess(true)
+		uses = v.guess(v.config.Program, true)
 	}
 	for _, use := range uses {
 		if len(use.Chunks) > 0 {

@@ -91,7 +91,7 @@ const (
 	// OpSums gets the sums of a window of chunks from Chunk on, and OpRead that one chunk.
 	OpSums
 	OpRead
-	// OpAhead gets what the last run used. With Whole, it guesses if there was none.
+	// OpAhead gets what the last run used, or else the libraries of the program: that at Path, if any. With Whole, all of each.
 	OpAhead
 	OpUsed
 )

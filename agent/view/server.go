@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"sync"
 
 	"zing/agent/wire"
@@ -75,7 +74,7 @@ func (v *View) serve(stream io.ReadWriteCloser, donor string) error {
 
 // answer may put the reply's data in a buffer.
 func (v *View) answer(request Request, donor string, buffer []byte) Reply {
-	if request.Op == OpAhead {
+	if request.Op == OpAhead && request.Path == "" {
 		return Reply{Ahead: v.ahead(request.Whole)}
 	}
 	if !canonical(request.Path) {
@@ -86,6 +85,10 @@ func (v *View) answer(request Request, donor string, buffer []byte) Reply {
 	case OpLookup:
 		entry := v.lookUp(request.Path, g)
 		return Reply{Entry: &entry}
+	case OpAhead:
+		if info, _ := statExact(request.Path); v.policy.rule(request.Path, info, nil).tier == Software && info != nil && info.Mode().IsRegular() {
+			return Reply{Ahead: v.describe(v.guess(request.Path, request.Whole))}
+		}
 	case OpList:
 		return v.list(request.Path, request.Version, g)
 	case OpSums, OpRead:
@@ -242,72 +245,4 @@ func (l *Library) sum(file *os.File, version uint64, index int) (Sum, error) {
 	}
 	l.sums[chunkID{version, index}] = sum
 	return sum, nil
-}
-
-// ahead describes the stable files that the last run used, or else those that the program links.
-func (v *View) ahead(whole bool) (facts []Fact) {
-	uses := v.memory.uses()
-	if len(uses) == 0 {
-		uses = v.guess(whole)
-	}
-	for _, use := range uses {
-		if !canonical(use.Path) {
-			continue
-		}
-		fact := Fact{Path: use.Path, Entry: v.lookUp(use.Path, nil)}
-		if !fact.Entry.Stable {
-			continue
-		}
-		if use.Listed {
-			if reply := v.list(use.Path, 0, nil); reply.Stable {
-				fact.Listing, fact.Names = reply.Version, reply.Names
-			}
-		}
-		if len(use.Chunks) > 0 {
-			fact.Sums = v.sumsOf(use, fact.Entry)
-		}
-		facts = append(facts, fact)
-	}
-	return facts
-}
-
-func (v *View) sumsOf(use Use, entry Entry) map[int]Sum {
-	file, _, _, _ := v.open(use.Path, entry.Version, nil)
-	if file == nil {
-		return nil
-	}
-	defer file.Close()
-	sums := map[int]Sum{}
-	for _, index := range use.Chunks {
-		if index >= 0 && index < entry.Chunks() {
-			if sum, err := v.library.sum(file, entry.Version, index); err == nil {
-				sums[index] = sum
-			}
-		}
-	}
-	return sums
-}
-
-// guess lists the program and its libraries, with their first chunks or all.
-func (v *View) guess(whole bool) (uses []Use) {
-	program := follow("/", v.config.Program).target
-	seen := pathSet{}
-	files := append([]string{v.config.Program, "/etc/ld.so.cache"}, linked(program, v.policy.dir, v.policy.env.get("LD_LIBRARY_PATH"), true)...)
-	for _, name := range files {
-		r := follow("/", name)
-		for _, step := range r.steps {
-			if !seen[step] {
-				seen[step], uses = true, append(uses, Use{Path: step})
-			}
-		}
-		if r.info == nil || seen[r.target] || path.Dir(r.target) == v.policy.dir {
-			continue
-		}
-		use := Use{Path: r.target, Chunks: []int{0}}
-		for i := 1; whole && i < (Entry{Size: r.info.Size()}).Chunks(); i++ {
-			use.Chunks = append(use.Chunks, i)
-		}
-		seen[r.target], uses = true, append(uses, use)
-	}
-	return uses
 }

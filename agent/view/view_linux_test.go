@@ -83,12 +83,12 @@ func TestADonorGetsNothingPrivate(t *testing.T) {
 		}
 		for _, name := range []string{name, path.Clean(name), name[1:]} {
 			info, _ := os.Stat(name)
-			for op := OpLookup; op <= OpRead; op++ {
+			for op := OpLookup; op <= OpAhead; op++ {
 				got := donor.ask(Request{Op: op, Grant: grant, Path: name, Version: versionOf(info)})
 				absent := donor.ask(Request{Op: op, Grant: grant, Path: name + "-absent", Version: versionOf(info)})
 				a, _ := wire.Marshal(got)
 				b, _ := wire.Marshal(absent)
-				if !bytes.Equal(a, b) && !got.Refused || got.Data != nil || got.Sums != nil || got.Names != nil || got.Entry != nil && got.Entry.Exists() {
+				if !bytes.Equal(a, b) && !got.Refused || got.Data != nil || got.Sums != nil || got.Ahead != nil || got.Names != nil || got.Entry != nil && got.Entry.Exists() {
 					t.Errorf("operation %d on %q: %+v, but for a missing file %+v", op, name, got, absent)
 				}
 			}

@@ -22,6 +22,8 @@ type File struct {
 	Entry view.Entry
 	// packed is its compressed content, if that came in a Brief.
 	packed []byte
+	// passing means that it is fetched ahead for one attempt, and need not be stored.
+	passing bool
 }
 
 type chunkID struct {
@@ -71,6 +73,10 @@ func (m *Mirror) chunk(ctx context.Context, file File, index int, buffer []byte)
 			return data, nil
 		}
 	}
+	id := chunkID{file.Entry.Version, index}
+	if data := m.recent.get(id, true); data != nil {
+		return data, nil
+	}
 	sum, known, err := m.sum(ctx, file, index)
 	if err != nil {
 		return nil, err
@@ -78,7 +84,11 @@ func (m *Mirror) chunk(ctx context.Context, file File, index int, buffer []byte)
 	if size := file.chunkSize(index); known && m.config.Cache.Get(chunks.KeyOf(m.config.Submitter, sum), size, buffer) {
 		return buffer[:size], nil
 	}
-	return m.shared(ctx, file, view.OpRead, index)
+	data, err := m.shared(ctx, file, view.OpRead, index)
+	if m.recent.get(id, true); index == 0 { // It may have been on its way there.
+		m.expectLibraries(file, data)
+	}
+	return data, err
 }
 
 func versionSum(id chunkID) view.Sum { return sha256.Sum256(fmt.Append(nil, "version", id)) }
@@ -128,7 +138,9 @@ func (m *Mirror) fetch(file File, op view.Op, index int) ([]byte, error) {
 		return nil, err
 	}
 	want, known := m.knownSum(id)
-	if file.goesByVersion() {
+	if data := m.recent.get(id, false); data != nil {
+		return data, nil
+	} else if file.goesByVersion() {
 		want, known = versionSum(id), true
 	}
 	if key, size := chunks.KeyOf(m.config.Submitter, want), file.chunkSize(index); known && m.config.Cache.Has(key) {
@@ -138,7 +150,7 @@ func (m *Mirror) fetch(file File, op view.Op, index int) ([]byte, error) {
 		}
 	}
 	if file.goesByVersion() {
-		return m.fetchUnhashed(request, file.chunkSize(index), want)
+		return m.fetchUnhashed(file, id)
 	}
 	defer m.expect(id)()
 	if m.config.Dial != nil && file.Entry.Size > view.SmallFile {
@@ -164,16 +176,18 @@ func (m *Mirror) fetch(file File, op view.Op, index int) ([]byte, error) {
 	return data, nil
 }
 
-func (m *Mirror) fetchUnhashed(request view.Request, size int, name view.Sum) ([]byte, error) {
-	reply, err := m.askForContent(request)
+func (m *Mirror) fetchUnhashed(file File, id chunkID) ([]byte, error) {
+	reply, err := m.askForContent(file.request(view.OpRead, id.index))
 	if err != nil {
 		return nil, err
 	}
 	data, err := view.Decompress(reply.Data)
-	if err != nil || len(data) != size {
+	if err != nil || len(data) != file.chunkSize(id.index) {
 		return nil, errGarbled
 	}
-	m.config.Cache.Put(chunks.KeyOf(m.config.Submitter, name), data)
+	if !file.passing || !m.recent.put(id, data) {
+		m.config.Cache.Put(chunks.KeyOf(m.config.Submitter, versionSum(id)), data)
+	}
 	return data, nil
 }
 

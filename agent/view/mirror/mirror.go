@@ -2,6 +2,7 @@
 package mirror
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -10,12 +11,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/singleflight"
 
 	"zing/agent/view"
 	"zing/agent/view/chunks"
 	"zing/gridlet"
+	"zing/gridlet/wake"
 )
 
 // maxKnown bounds the entries, listings and sums that are kept.
@@ -46,6 +49,8 @@ type Mirror struct {
 	window chan struct{}
 	// primed is closed once what the last run used is known, and warm once it is here.
 	primed, warm chan struct{}
+	near         atomic.Bool
+	recent       recentInputs
 
 	mu                sync.Mutex
 	epoch, generation int
@@ -75,7 +80,8 @@ func open(stream io.ReadWriteCloser, config Config) *Mirror {
 	m.workers.Go(m.conn.receive)
 	m.workers.Go(func() {
 		defer close(m.warm)
-		facts := m.prime()
+		m.near.Store(m.conn.isNear())
+		facts := m.prime("", !m.near.Load())
 		close(m.primed)
 		m.fetchAhead(facts)
 	})
@@ -97,14 +103,20 @@ func (m *Mirror) Lost() <-chan struct{} { return m.conn.open.Done() }
 // Warm is closed once the software that the last run used is in the cache.
 func (m *Mirror) Warm() <-chan struct{} { return m.warm }
 
-// prime takes what the submitter sends ahead. A failure shows when an attempt reads.
-func (m *Mirror) prime() []view.Fact {
-	reply, _ := m.conn.ask(m.conn.open, view.Request{Op: view.OpAhead, Whole: !m.conn.isNear()})
+// prime takes what the submitter sends ahead, for the job or for one more program. A failure shows when an attempt reads.
+func (m *Mirror) prime(program string, whole bool) []view.Fact {
+	m.mu.Lock()
+	generation := m.generation
+	m.mu.Unlock()
+	reply, _ := m.conn.ask(m.conn.open, view.Request{Op: view.OpAhead, Path: program, Whole: whole})
 	facts := slices.DeleteFunc(reply.Ahead[:min(len(reply.Ahead), view.MaxAhead)], func(fact view.Fact) bool {
 		return !validEntry(fact.Entry) || !validNames(fact.Names)
 	})
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if generation != m.generation {
+		return nil
+	}
 	for _, fact := range facts {
 		m.stable[fact.Path] = fact.Entry
 		if fact.Listing != 0 {
@@ -161,7 +173,7 @@ func (m *Mirror) Prefetch(ctx context.Context, ticket gridlet.Ticket) {
 				fact.Entry, err = m.refresh(ctx, ticket.Grant, name)
 			}
 			if err == nil && fact.Entry.Mode.IsRegular() {
-				m.readAhead(ctx, File{Grant: ticket.Grant, Path: name, Entry: fact.Entry}, 0, view.SumWindow)
+				m.readAhead(ctx, File{Grant: ticket.Grant, Path: name, Entry: fact.Entry, passing: m.near.Load()}, 0, view.SumWindow)
 			}
 		})
 	}
@@ -228,6 +240,17 @@ func (m *Mirror) refresh(ctx context.Context, grant uint64, name string) (view.E
 		known[name] = *reply.Entry
 	}
 	return *reply.Entry, nil
+}
+
+// expectLibraries fetches those of a program that a script or a driver starts, which ld.so would ask for one by one.
+func (m *Mirror) expectLibraries(file File, start []byte) {
+	if file.Entry.Stable && file.Entry.Mode&0o111 != 0 && bytes.HasPrefix(start, []byte("\x7fELF")) && !strings.Contains(path.Base(file.Path), ".so") {
+		m.background(m.conn.open, func() {
+			if wake.IsClosed(m.warm) { // Until then, the job's own are on their way.
+				m.fetchAhead(m.prime(file.Path, false))
+			}
+		})
+	}
 }
 
 // List returns a folder's names, and whether they hold for the whole generation. If not, they are as of now.

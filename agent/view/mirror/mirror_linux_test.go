@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -94,7 +95,7 @@ func TestAWaitingAttemptsInputIsFetchedOnce(t *testing.T) {
 	m, ticket := c.join(t, 0), c.view.Grant(gridlet.Naming{Words: []string{c.path}}).Ticket
 	c.view.Brief(&ticket, "0")
 	m.Prefetch(t.Context(), ticket)
-	for deadline := time.Now().Add(20 * time.Second); m.config.Cache.Size() < int64(len(c.content)); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(20 * time.Second); c.view.Summary().Bytes < int64(len(c.content)); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("nothing is fetched ahead")
 		}
@@ -114,6 +115,39 @@ func TestAWaitingAttemptsInputIsFetchedOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	read()
+}
+
+func TestOnlyInputsThatWereReadMakeRoom(t *testing.T) {
+	var recent recentInputs
+	chunk := make([]byte, mostRecent/2)
+	if !recent.put(chunkID{1, 0}, chunk) || !recent.put(chunkID{2, 0}, chunk) || recent.put(chunkID{3, 0}, chunk) {
+		t.Fatal("it holds other than two halves")
+	}
+	recent.get(chunkID{2, 0}, true)
+	if !recent.put(chunkID{3, 0}, chunk) || recent.get(chunkID{1, 0}, false) == nil || recent.get(chunkID{2, 0}, false) != nil {
+		t.Error("the one that was read is not the one that went")
+	}
+}
+
+func TestAHelpersLibrariesAreFetchedAhead(t *testing.T) {
+	c := newCircle(t, false)
+	m := c.join(t, 0)
+	<-m.Warm()
+	program, _ := filepath.EvalSymlinks("/bin/sh")
+	entry, err := m.Lookup(t.Context(), 0, program)
+	if _, readErr := m.ReadAt(t.Context(), File{Path: program, Entry: entry}, make([]byte, 4), 0, 0); err != nil || readErr != nil {
+		t.Fatal(err, readErr)
+	}
+	knowsLibc := func() bool {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return slices.ContainsFunc(slices.Collect(maps.Keys(m.stable)), func(name string) bool { return filepath.Base(name) == "libc.so.6" })
+	}
+	for deadline := time.Now().Add(20 * time.Second); !knowsLibc(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("libc is not expected")
+		}
+	}
 }
 
 func TestADonorServesOnlyTheSameJob(t *testing.T) {
