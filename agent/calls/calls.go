@@ -92,10 +92,11 @@ type Call struct {
 	// Lineage is the process that stands in for it and then its ancestors, if that is known.
 	Lineage []Process
 
-	// The rest concerns a call that moves. Leaving is called before it first waits, and Committing before it has effects.
-	Leaving, Committing func()
-	Signals             <-chan syscall.Signal
-	Stdout, Stderr      io.Writer
+	// The rest concerns a call that moves. Waiting is called before it first waits or leaves,
+	// Leaving before each attempt, and Committing before it has effects.
+	Waiting, Leaving, Committing func()
+	Signals                      <-chan syscall.Signal
+	Stdout, Stderr               io.Writer
 }
 
 // Placement is what became of a call.

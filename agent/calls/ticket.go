@@ -33,9 +33,9 @@ type ticket struct {
 	// seeks means that this machine is free, and only a faster donor will do. With trial, one that is untimed will too.
 	seeks, trial bool
 	// slot is set once it is to run here, and why if it can't move.
-	slot *Stay
-	why  string
-	left bool
+	slot   *Stay
+	why    string
+	waited bool
 }
 
 // await returns an attempt on a donor, or nil if the call stays. A signal that comes meanwhile ends the call.
@@ -60,8 +60,11 @@ func (t *ticket) await(ctx context.Context) (*attempt, syscall.Signal) {
 			t.dequeue()
 		}
 		b.mu.Unlock()
-		if (a != nil || pause > 0) && !t.left {
-			t.left = true
+		if (a != nil || pause > 0) && !t.waited {
+			t.waited = true
+			t.call.Waiting()
+		}
+		if a != nil {
 			t.call.Leaving()
 		}
 		if pause == 0 {

@@ -58,6 +58,8 @@ func Place(socketPath string, request Request) *Placed {
 // follow reports whether the agent has sent a command to run.
 func (p *Placed) follow() bool {
 	var signals *forwarder
+	restoreHandlers := dieOfSignals()
+	defer restoreHandlers()
 	defer func() { signals.stop() }()
 	for committing := false; ; {
 		kind, data, err := Read(p.agent)
@@ -71,6 +73,7 @@ func (p *Placed) follow() bool {
 			return Decode(data, &p.Command) == nil
 		case kind == Leaving && signals == nil:
 			signals = forward(p.agent)
+			restoreHandlers()
 		case kind == Follow:
 			p.admitTracer()
 		case kind == Committing:

@@ -21,7 +21,7 @@ const (
 	Signal Kind = 'K'
 	// Here has the client run a Command itself. If the agent just hangs up, the client submits a job.
 	Here Kind = 'H'
-	// Leaving says that the call may go to a donor, and Committing that its effects are about to begin.
+	// Leaving says that the call goes to a donor, and Committing that its effects are about to begin.
 	Leaving    Kind = 'L'
 	Committing Kind = 'C'
 	Stdout     Kind = 'O'

@@ -11,7 +11,30 @@ import (
 // Forwarded are the signals that reach a call on a donor.
 var Forwarded = []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM}
 
-// forwarder passes this process's signals to the agent.
+// action is the kernel's struct sigaction. The zero value is the default action.
+type action [4]uint64
+
+func swapAction(s syscall.Signal, to action) (was action) {
+	const maskSize = 8
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(s), uintptr(unsafe.Pointer(&to)), uintptr(unsafe.Pointer(&was)), maskSize, 0, 0) // It fails only for SIGKILL.
+	return was
+}
+
+// dieOfSignals lets those end this process that the runtime would drop or answer with its stacks, as they would a command that has yet to start.
+func dieOfSignals() (undo func()) {
+	fatal := [...]syscall.Signal{syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM}
+	var handlers [len(fatal)]action
+	for i, s := range fatal {
+		handlers[i] = swapAction(s, action{})
+	}
+	return func() {
+		for i, s := range fatal {
+			swapAction(s, handlers[i])
+		}
+	}
+}
+
+// forwarder passes this process's signals to the agent. It takes two more threads, so only a call that leaves gets one.
 type forwarder struct {
 	signals chan os.Signal
 	last    atomic.Int32
@@ -51,11 +74,10 @@ func (f *forwarder) stop() {
 
 // Die ends this process by a signal, past the runtime's handlers.
 func Die(by syscall.Signal) {
-	const maskSize, signalBase = 8, 128
-	var defaultAction [4]uint64
+	const signalBase = 128
 	// If any of these fails, the exit code still tells of the signal.
 	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
-	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(by), uintptr(unsafe.Pointer(&defaultAction)), 0, maskSize, 0, 0)
+	swapAction(by, action{})
 	_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), by)
 	syscall.Exit(signalBase + int(by))
 }

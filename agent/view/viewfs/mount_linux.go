@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -35,6 +36,8 @@ type FS struct {
 	generation int
 	used       bool
 	attempt    *attempt
+	// inputs are the last attempt's.
+	inputs []string
 }
 
 func newFS(config Config) *FS {
@@ -70,6 +73,9 @@ func (f *FS) suits(ticket gridlet.Ticket) bool {
 // begin starts an attempt. The context that it returns ends early if the attempt can no longer count.
 func (f *FS) begin(ctx context.Context, ticket gridlet.Ticket) context.Context {
 	f.config.Mirror.Advance(ctx, ticket)
+	for _, id := range f.spentInputs(ticket.Paths) {
+		f.server.InodeNotify(id, 0, 0)
+	}
 	a := &attempt{
 		tree: f.tree, config: f.config, grant: ticket.Grant, brief: mirror.BriefOf(ticket),
 		report: gridlet.Report{Seen: map[string]uint64{}}, stale: map[staleName]bool{},
@@ -86,6 +92,20 @@ func (f *FS) begin(ctx context.Context, ticket gridlet.Ticket) context.Context {
 		f.adopt(a, f.tree.nodes[fuse.FUSE_ROOT_ID])
 	}
 	return a.ctx
+}
+
+// spentInputs lists the small ones that the last attempt had and the next has not.
+// Their pages are better used again than left to push the owner's files out of memory.
+func (f *FS) spentInputs(next []string) (ids []uint64) {
+	f.tree.mu.Lock()
+	defer f.tree.mu.Unlock()
+	for _, name := range f.inputs {
+		if n := f.tree.find(name); n != nil && n.entry.Chunks() <= view.SumWindow && !slices.Contains(next, name) {
+			ids = append(ids, n.id)
+		}
+	}
+	f.inputs = next[:min(len(next), view.SumWindow)]
+	return ids
 }
 
 // adopt gives pinned folders the attributes of the submitter's own, so that /tmp is still /tmp.

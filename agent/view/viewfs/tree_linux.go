@@ -96,6 +96,17 @@ func (t *tree) pin(point sandbox.MountPoint) {
 	}
 }
 
+// find returns nil for a path of the view that has not been looked up.
+func (t *tree) find(full string) *node {
+	n := t.nodes[fuse.FUSE_ROOT_ID]
+	for name := range strings.SplitSeq(strings.TrimPrefix(full, "/"), "/") {
+		if n = n.children[name]; n == nil {
+			break
+		}
+	}
+	return n
+}
+
 func (t *tree) retire(n *node) {
 	if n != nil {
 		delete(t.nodes, n.id)

@@ -18,7 +18,8 @@ func callRows() []row {
 		{"call-here", (*session).callsHere},
 		{"build-c", newlib.build},
 		{"build-c++", googletest.build},
-		{"xargs-photos", photos.run},
+		{"xargs-photos", photos(2400, 1600).run},
+		{"xargs-large-photos", photos(4000, 3000).run},
 		{"ocrmypdf", scannedPages.run},
 	}
 }
@@ -58,11 +59,13 @@ type manyCalls struct {
 	prepare, line string
 }
 
-var photos = manyCalls{
-	name: "`xargs -P` over %d photos", count: 200,
-	// They differ, or a donor would need only the first.
-	prepare: `convert -seed 1 -size 2400x1600 plasma: photo.ppm; seq $N | xargs -P2 -I{} convert photo.ppm -roll +{}1+{} -quality 92 {}.in.jpg`,
-	line:    `ls *.in.jpg | xargs -P$JOBS -I{} convert {} -resize 50% -quality 85 {}.out.jpg; cat *.out.jpg | cksum; rm *.out.jpg`,
+// photos differ, or a donor would need only the first.
+func photos(width, height int) manyCalls {
+	return manyCalls{
+		name: fmt.Sprintf("`xargs -P` over %%d photos of %.0f megapixels", float64(width*height)/1e6), count: 200,
+		prepare: fmt.Sprintf(`convert -seed 1 -size %dx%d plasma: photo.ppm; seq $N | xargs -P2 -I{} convert photo.ppm -roll +{}1+{} -quality 92 {}.in.jpg`, width, height),
+		line:    `ls *.in.jpg | xargs -P$JOBS -I{} convert {} -resize 50% -quality 85 {}.out.jpg; cat *.out.jpg | cksum; rm *.out.jpg`,
+	}
 }
 
 var scannedPages = manyCalls{
