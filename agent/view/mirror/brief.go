@@ -1,33 +1,45 @@
 package mirror
 
 import (
+	"slices"
+
 	"zing/agent/view"
 	"zing/agent/wire"
 	"zing/gridlet"
 )
 
-// Brief is the answers that came with an attempt's ticket, by path. They hold for that attempt only.
-type Brief map[string]view.Fact
+// Brief is what came with an attempt's ticket. It holds for that attempt only.
+type Brief struct {
+	// Facts are answers, by path.
+	Facts  map[string]view.Fact
+	grant  uint64
+	inputs []string
+}
 
 // BriefOf leaves out what is malformed, which the attempt then asks for.
 func BriefOf(ticket gridlet.Ticket) Brief {
+	const mostInputs = 16
+	brief := Brief{grant: ticket.Grant, inputs: ticket.Paths[:min(len(ticket.Paths), mostInputs)]}
 	if len(ticket.Brief) == 0 {
-		return nil
+		return brief
 	}
 	facts, _ := wire.Unmarshal[[]view.Fact](ticket.Brief)
-	brief := Brief{}
+	brief.Facts = map[string]view.Fact{}
 	for _, fact := range facts {
 		if validEntry(fact.Entry) && !fact.Entry.Stable {
-			brief[fact.Path] = fact
+			brief.Facts[fact.Path] = fact
 		}
 	}
 	return brief
 }
 
+// Inputs are the first few files that the attempt's words name.
+func (b Brief) Inputs() []string { return b.inputs }
+
 // File is a version of a file as the attempt reads it.
-func (b Brief) File(grant uint64, name string, entry view.Entry) File {
-	file := File{Grant: grant, Path: name, Entry: entry}
-	if fact := b[name]; fact.Entry.Version == entry.Version {
+func (b Brief) File(name string, entry view.Entry) File {
+	file := File{Grant: b.grant, Path: name, Entry: entry, own: slices.Contains(b.inputs, name)}
+	if fact := b.Facts[name]; fact.Entry.Version == entry.Version {
 		file.packed = fact.Data
 	}
 	return file

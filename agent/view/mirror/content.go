@@ -15,6 +15,9 @@ import (
 // maxReadAhead is how many chunks are fetched ahead of a program that reads in order.
 const maxReadAhead = 32
 
+// SmallInput is the size up to which an attempt's own input is fetched whole ahead of it, and not kept for long. It is above that of photos.
+const SmallInput = 16 << 20
+
 // File is one version of a regular file, as one attempt may read it.
 type File struct {
 	Grant uint64
@@ -22,8 +25,8 @@ type File struct {
 	Entry view.Entry
 	// packed is its compressed content, if that came in a Brief.
 	packed []byte
-	// passing means that it is fetched ahead for one attempt, and need not be stored.
-	passing bool
+	// own means that the attempt's words name it, and passing that it is fetched ahead and need not be stored.
+	own, passing bool
 }
 
 type chunkID struct {
@@ -41,7 +44,9 @@ func (f File) chunkSize(index int) int {
 
 // goesByVersion tells a user's file that is too small to be worth a round trip for its sums, and hashing at both ends.
 // Its chunks are cached under its version, so they serve until the submitter's agent restarts, and only on this donor.
-func (f File) goesByVersion() bool { return !f.Entry.Stable && f.Entry.Chunks() <= view.SumWindow }
+func (f File) goesByVersion() bool {
+	return !f.Entry.Stable && (f.Entry.Chunks() <= view.SumWindow || f.own && f.Entry.Size <= SmallInput)
+}
 
 var buffers = sync.Pool{New: func() any { return new([view.ChunkSize + chunks.Trailer]byte) }}
 

@@ -162,8 +162,8 @@ func (m *Mirror) Advance(ctx context.Context, ticket gridlet.Ticket) {
 // Prefetch brings a waiting attempt's inputs, or the start of a large one. It returns at once.
 func (m *Mirror) Prefetch(ctx context.Context, ticket gridlet.Ticket) {
 	brief := BriefOf(ticket)
-	for _, name := range ticket.Paths[:min(len(ticket.Paths), view.SumWindow)] {
-		fact, briefed := brief[name]
+	for _, name := range brief.inputs {
+		fact, briefed := brief.Facts[name]
 		if len(fact.Data) > 0 {
 			continue
 		}
@@ -173,7 +173,11 @@ func (m *Mirror) Prefetch(ctx context.Context, ticket gridlet.Ticket) {
 				fact.Entry, err = m.refresh(ctx, ticket.Grant, name)
 			}
 			if err == nil && fact.Entry.Mode.IsRegular() {
-				m.readAhead(ctx, File{Grant: ticket.Grant, Path: name, Entry: fact.Entry, passing: m.near.Load()}, 0, view.SumWindow)
+				file, count := brief.File(name, fact.Entry), view.SumWindow
+				if file.passing = m.near.Load(); file.goesByVersion() {
+					count = file.Entry.Chunks()
+				}
+				m.readAhead(ctx, file, 0, count)
 			}
 		})
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 // mostRecent bounds the bytes of a job's inputs that stay in memory.
-const mostRecent = 16 << 20
+const mostRecent = 2 * SmallInput
 
 // recentInputs holds the small inputs of a near submitter's attempts. Most are read once, so the cache would only lose software to them.
 type recentInputs struct {

@@ -84,7 +84,7 @@ func (a *attempt) see(name string) (entry view.Entry, status fuse.Status) {
 	if len(a.tree.nodes)+len(a.entries) >= maxNodes {
 		return entry, a.unsupported("looks at over a million files")
 	}
-	if fact, briefed := a.brief[name]; briefed {
+	if fact, briefed := a.brief.Facts[name]; briefed {
 		entry = fact.Entry
 	} else if err := a.unlocked(func() (err error) {
 		entry, err = a.config.Mirror.Lookup(a.ctx, a.grant, name)

@@ -70,7 +70,7 @@ func (a *attempt) copyUp(n *node, keep int64) fuse.Status {
 	if !a.take(nodeCost + keep) {
 		return noRoom
 	}
-	file, buffer := a.brief.File(a.grant, n.path, n.entry), make([]byte, min(keep, view.ChunkSize))
+	file, buffer := a.brief.File(n.path, n.entry), make([]byte, min(keep, view.ChunkSize))
 	for offset := int64(0); offset < keep && n.entry.Mode.IsRegular(); offset += view.ChunkSize {
 		part := buffer[:min(keep-offset, view.ChunkSize)]
 		err := a.unlocked(func() (err error) {

@@ -73,11 +73,12 @@ func (f *FS) suits(ticket gridlet.Ticket) bool {
 // begin starts an attempt. The context that it returns ends early if the attempt can no longer count.
 func (f *FS) begin(ctx context.Context, ticket gridlet.Ticket) context.Context {
 	f.config.Mirror.Advance(ctx, ticket)
-	for _, id := range f.spentInputs(ticket.Paths) {
+	brief := mirror.BriefOf(ticket)
+	for _, id := range f.spentInputs(brief.Inputs()) {
 		f.server.InodeNotify(id, 0, 0)
 	}
 	a := &attempt{
-		tree: f.tree, config: f.config, grant: ticket.Grant, brief: mirror.BriefOf(ticket),
+		tree: f.tree, config: f.config, grant: ticket.Grant, brief: brief,
 		report: gridlet.Report{Seen: map[string]uint64{}}, stale: map[staleName]bool{},
 		entries: map[string]view.Entry{}, names: map[string][]view.Name{}, layer: layer{dir: f.config.Layer},
 	}
@@ -100,11 +101,11 @@ func (f *FS) spentInputs(next []string) (ids []uint64) {
 	f.tree.mu.Lock()
 	defer f.tree.mu.Unlock()
 	for _, name := range f.inputs {
-		if n := f.tree.find(name); n != nil && n.entry.Chunks() <= view.SumWindow && !slices.Contains(next, name) {
+		if n := f.tree.find(name); n != nil && n.entry.Size <= mirror.SmallInput && !slices.Contains(next, name) {
 			ids = append(ids, n.id)
 		}
 	}
-	f.inputs = next[:min(len(next), view.SumWindow)]
+	f.inputs = next
 	return ids
 }
 

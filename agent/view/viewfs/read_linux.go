@@ -107,7 +107,7 @@ func (f *FS) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadR
 				n.inOrder = 0
 			}
 			n.next = offset + int64(len(buffer))
-			file, inOrder := a.brief.File(a.grant, n.path, n.entry), n.inOrder
+			file, inOrder := a.brief.File(n.path, n.entry), n.inOrder
 			err = a.unlocked(func() (err error) {
 				size, err = f.config.Mirror.ReadAt(a.ctx, file, buffer, offset, inOrder)
 				return err
