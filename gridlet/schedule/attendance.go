@@ -18,24 +18,24 @@ func (a Attendance) Add(b Attendance) Attendance {
 	return Attendance{keep * (a.Seconds + b.Seconds), keep * (a.Losses + b.Losses)}
 }
 
-func (s *Scheduler) countPresence(seconds float64) {
-	for _, d := range s.joined {
+func (e *estimator) countPresence(donors []*donor, seconds float64) {
+	for _, d := range donors {
 		if d.willing() {
 			d.attendance.Seconds += seconds
-			s.history.attendance.Seconds += seconds
+			e.history.attendance.Seconds += seconds
 		}
 	}
 }
 
-func (s *Scheduler) countLoss(d *donor) {
+func (e *estimator) countLoss(d *donor) {
 	d.attendance.Losses++
-	s.history.attendance.Losses++
+	e.history.attendance.Losses++
 }
 
 // expectedStay is the mean seconds between a donor's departures. What all donors have
 // shown in this job counts as one stay of its own. d is nil for a peer that is only expected.
-func (s *Scheduler) expectedStay(d *donor) float64 {
-	all := s.history.attendance
+func (e *estimator) expectedStay(d *donor) float64 {
+	all := e.history.attendance
 	usual := defaultStay + all.Seconds
 	if all.Losses > 0 {
 		usual = all.Seconds / all.Losses
@@ -47,22 +47,6 @@ func (s *Scheduler) expectedStay(d *donor) float64 {
 	return max((usual+own.Seconds)/(1+own.Losses), pieceOverhead)
 }
 
-// awaitReturns counts on donors that have just left to be away for as long again, if there
-// are cuts to spare for them. Otherwise the others would be given pieces too large to risk.
-func (s *Scheduler) awaitReturns() {
-	const soonest = 2 // seconds
-	o := &s.projection
-	for _, d := range s.joined {
-		away := s.now - d.leftAt
-		if d.present || !d.measured || away > returnTimeout || s.isBag() || s.slotsAffordable() < len(o.planned)+d.Slots {
-			continue
-		}
-		for range d.Slots {
-			o.planned = append(o.planned, plannedSlot{nil, s.now + max(away, soonest), d.speed})
-		}
-	}
-}
-
-func (s *Scheduler) chanceToStay(d *donor, seconds float64) float64 {
-	return math.Exp(-seconds / s.expectedStay(d))
+func (e *estimator) chanceToStay(d *donor, seconds float64) float64 {
+	return math.Exp(-seconds / e.expectedStay(d))
 }

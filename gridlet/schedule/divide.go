@@ -222,22 +222,22 @@ func grantMinimum(job []*share, home string) {
 
 // Want is how many gridlets the job could run at once.
 func (s *Scheduler) Want() int {
-	return s.backlog.units + len(s.waiting) + s.live
+	return s.board.backlog.units + len(s.board.waiting) + s.board.live
 }
 
 // Suits reports whether a slot on a donor would be of use now, or with unready once it has the shared inputs.
 func (s *Scheduler) Suits(id string, unready bool) bool {
-	d := s.donors[id]
+	d := s.board.donors[id]
 	if d == nil || !d.present || !d.ready && !unready || d.frozen || d.banned || s.now < d.backoffUntil {
 		return false
 	}
-	return s.backlog.units > 0 || len(d.queue) > 0 || len(s.waiting) == 0 ||
-		slices.ContainsFunc(s.waiting, func(p *piece) bool { return p.allows(d) })
+	return s.board.backlog.units > 0 || len(d.queue) > 0 || len(s.board.waiting) == 0 ||
+		slices.ContainsFunc(s.board.waiting, func(p *piece) bool { return p.allows(d) })
 }
 
 // Holding counts the gridlets that a donor has, and those of them that run.
 func (s *Scheduler) Holding(id string) (all, running int) {
-	d := s.donors[id]
+	d := s.board.donors[id]
 	if d == nil {
 		return 0, 0
 	}

@@ -60,24 +60,6 @@ func (d *donor) willing() bool { return d.present && d.Slots > 0 && !d.frozen &&
 
 func (d *donor) idle() bool { return len(d.queue) < d.Slots }
 
-func (s *Scheduler) usable(d *donor) bool { return d.willing() && d.ready && s.now >= d.backoffUntil }
-
-// reindex must follow every change to a donor.
-func (s *Scheduler) reindex(d *donor) {
-	owed := s.pieces > 0 && d.willing() && d.accepted+d.failed+len(d.queue) == 0
-	if owed && !d.owed {
-		s.owed++
-	} else if d.owed && !owed {
-		s.owed--
-	}
-	d.owed = owed
-	if s.usable(d) {
-		s.available.put(d)
-	} else {
-		s.available.drop(d)
-	}
-}
-
 // meter is a rate that favours recent and large samples.
 type meter struct{ amount, seconds float64 }
 

@@ -31,7 +31,7 @@ func Estimate(config Config, donors []Donor) Forecast {
 			continue
 		}
 		play.Join(0, terms)
-		d := play.donors[terms.ID]
+		d := play.board.donors[terms.ID]
 		play.machines[d.ID] = &machine{speed: cmp.Or(d.Speed, 1), bandwidth: d.bandwidth(), free: d.Slots}
 		if !d.ready {
 			play.after(d.transferTime(config.SharedBytes+d.ColdBytes), func() { play.Ready(play.clock, d.ID) })
@@ -96,7 +96,7 @@ func (r *simulation) apply(decision Decision) {
 		r.revoked[decision.Attempt] = true
 		return
 	}
-	m, up := r.machines[decision.Donor], r.startBytes(r.newPiece(decision.Span))
+	m, up := r.machines[decision.Donor], r.times.startBytes(r.newPiece(decision.Span))
 	m.linkFree = max(m.linkFree, r.clock) + duration(float64(up)/m.bandwidth)
 	r.after((m.linkFree - r.clock).Seconds(), func() {
 		r.Sent(r.clock, decision.Attempt, up)
@@ -114,16 +114,16 @@ func (r *simulation) run(m *machine) {
 		m.free--
 		r.Started(r.clock, job.Attempt)
 		start, cost := r.clock, r.cost(job.Span)
-		d, seconds := r.donors[job.Donor], cost.CPU/m.speed
+		d, seconds := r.board.donors[job.Donor], cost.CPU/m.speed
 		if r.shape.Streamed {
 			seconds = max(seconds, float64(cost.Up)*float64(d.Slots)/m.bandwidth)
 		}
-		seconds += r.startup(d)
+		seconds += r.times.startup(d)
 		r.after(seconds, func() {
 			m.free++
 			r.run(m)
 		})
-		r.after(seconds+r.shape.Idle+r.downloadTime(r.newPiece(job.Span), d), func() {
+		r.after(seconds+r.shape.Idle+r.times.downloadTime(r.newPiece(job.Span), d), func() {
 			if r.Finished(r.clock, job.Attempt, Usage{Elapsed: duration(seconds + r.shape.Idle), Down: cost.Down}) {
 				r.cuts = append(r.cuts, Cut{Span: job.Span, Donor: job.Donor, Start: start, End: r.clock})
 			}

@@ -9,29 +9,29 @@ import (
 
 func (s *Scheduler) event(now time.Duration) {
 	s.now = max(s.now, now.Seconds())
-	s.events++
+	s.projection.events++
 }
 
 // Expect says that n peers are still being asked, so work is kept back for them.
 func (s *Scheduler) Expect(now time.Duration, n int) {
 	s.event(now)
-	if n == 0 && s.expected > 0 {
-		s.nextReview = s.now
+	if n == 0 && s.board.expected > 0 {
+		s.projection.nextReview = s.now
 	}
-	s.expected = max(n, 0)
+	s.board.expected = max(n, 0)
 }
 
 // Reserves says whether any peer that has not joined may do so later. Some pieces wait a while for one.
-func (s *Scheduler) Reserves(exist bool) { s.reserves = exist }
+func (s *Scheduler) Reserves(exist bool) { s.retrier.reserves = exist }
 
 // Join adds a donor, brings one back, or changes its terms.
 func (s *Scheduler) Join(now time.Duration, terms Donor) {
 	s.event(now)
-	d := s.donors[terms.ID]
+	d := s.board.donors[terms.ID]
 	if d == nil {
-		d = &donor{order: len(s.joined)}
-		s.donors[terms.ID] = d
-		s.joined = append(s.joined, d)
+		d = &donor{order: len(s.board.joined)}
+		s.board.donors[terms.ID] = d
+		s.board.joined = append(s.board.joined, d)
 	}
 	if !d.present {
 		d.present, d.ready, d.joinedAt = true, false, s.now
@@ -40,11 +40,11 @@ func (s *Scheduler) Join(now time.Duration, terms Donor) {
 	d.Donor = terms
 	d.ready = d.ready || terms.Local || s.sharedBytes+terms.ColdBytes == 0
 	d.planned = d.Slots
-	s.updateSpeed(d)
+	s.times.updateSpeed(d)
 	if shrunk {
-		s.recallQueued(d)
+		s.board.recallQueued(d)
 	}
-	s.reindex(d)
+	s.board.reindex(d)
 }
 
 // Ready says that a donor has the shared inputs.
@@ -56,10 +56,10 @@ func (s *Scheduler) Ready(now time.Duration, id string) {
 func (s *Scheduler) Leave(now time.Duration, id string) {
 	s.change(now, id, func(d *donor) {
 		if d.present && len(d.queue) > 0 {
-			s.countLoss(d)
+			s.times.countLoss(d)
 		}
 		if d.present && d.proven {
-			s.history.provenLeft = s.now
+			s.times.history.provenLeft = s.now
 		}
 		if d.present {
 			d.leftAt = s.now
@@ -67,8 +67,8 @@ func (s *Scheduler) Leave(now time.Duration, id string) {
 		d.present, d.frozen = false, false
 		for _, a := range slices.Clone(d.queue) {
 			if !a.piece.committed {
-				s.release(a)
-				s.requeueRest(a)
+				s.board.release(a)
+				s.board.requeueRest(a)
 			}
 		}
 	})
@@ -79,7 +79,7 @@ func (s *Scheduler) Freeze(now time.Duration, id string) {
 	s.change(now, id, func(d *donor) {
 		if d.present && !d.frozen {
 			d.frozen, d.frozenAt = true, s.now
-			s.recallQueued(d)
+			s.board.recallQueued(d)
 		}
 	})
 }
@@ -109,33 +109,24 @@ func (s *Scheduler) Ban(now time.Duration, id string) {
 	s.change(now, id, func(d *donor) {
 		d.banned = true
 		for _, a := range slices.Clone(d.queue) {
-			s.revoke(a)
-			s.requeue(a.piece)
+			s.board.revoke(a)
+			s.board.requeue(a.piece)
 		}
 	})
 }
 
 func (s *Scheduler) change(now time.Duration, id string, apply func(*donor)) {
 	s.event(now)
-	if d := s.donors[id]; d != nil {
+	if d := s.board.donors[id]; d != nil {
 		apply(d)
-		s.reindex(d)
-	}
-}
-
-func (s *Scheduler) recallQueued(d *donor) {
-	for _, a := range slices.Clone(d.queue) {
-		if !a.started {
-			s.revoke(a)
-			s.requeue(a.piece)
-		}
+		s.board.reindex(d)
 	}
 }
 
 // Sending says that an attempt's inputs had to wait until now for its donor to ask for them.
 func (s *Scheduler) Sending(now time.Duration, attempt int) {
 	s.event(now)
-	if a := s.attempts[attempt]; a != nil {
+	if a := s.board.attempts[attempt]; a != nil {
 		a.sendingAt = s.now
 	}
 }
@@ -143,7 +134,7 @@ func (s *Scheduler) Sending(now time.Duration, attempt int) {
 // Sent says that an attempt's inputs, so many bytes, have reached its donor. If they are streamed, it may have started before.
 func (s *Scheduler) Sent(now time.Duration, attempt int, bytes int64) {
 	s.event(now)
-	a := s.attempts[attempt]
+	a := s.board.attempts[attempt]
 	if a == nil || a.sent {
 		return
 	}
@@ -158,17 +149,17 @@ func (s *Scheduler) Sent(now time.Duration, attempt int, bytes int64) {
 // Started says that an attempt has a slot.
 func (s *Scheduler) Started(now time.Duration, attempt int) {
 	s.event(now)
-	a := s.attempts[attempt]
+	a := s.board.attempts[attempt]
 	if a == nil || a.started {
 		return
 	}
 	a.started, a.startedAt = true, s.now
 	if p := a.piece; a.donor.InPlace && !p.verify {
 		for _, other := range without(slices.Clone(p.live), a) {
-			s.revoke(other)
+			s.board.revoke(other)
 		}
-		s.forget(p)
-		s.stopWaiting(p)
+		s.board.forget(p)
+		s.board.stopWaiting(p)
 		p.committed = true
 	}
 }
@@ -176,7 +167,7 @@ func (s *Scheduler) Started(now time.Duration, attempt int) {
 // Progress says what fraction of an attempt is done.
 func (s *Scheduler) Progress(now time.Duration, attempt int, fraction float64) {
 	s.event(now)
-	a := s.attempts[attempt]
+	a := s.board.attempts[attempt]
 	// A full report says nothing of pace: it may have been full for a while.
 	if a == nil || !a.started || !(fraction > a.latest.fraction && fraction < 1) {
 		return
@@ -194,58 +185,59 @@ func (s *Scheduler) Progress(now time.Duration, attempt int, fraction float64) {
 // that result is the one to keep, which is so exactly once for each unit.
 func (s *Scheduler) Finished(now time.Duration, attempt int, usage Usage) (accepted bool) {
 	s.event(now)
-	a := s.attempts[attempt]
+	a := s.board.attempts[attempt]
 	if a == nil || a.donor.banned {
 		return false
 	}
 	d, p := a.donor, a.piece
-	a.marks = nil // its total time is the better sample
-	s.measure(a, usage)
+	a.marks = nil             // its total time is the better sample
+	s.board.available.drop(d) // Its speed orders it there.
+	s.times.measure(a, usage)
 	d.proven, d.strikes, d.interruptions, d.backoffUntil = true, 0, 0, 0
 	if !p.verify {
 		d.accepted++
 	}
-	s.release(a)
-	s.blameExits(p, d)
-	s.settle(p)
-	s.reindex(d)
+	s.board.release(a)
+	s.retrier.blameExits(p, d)
+	s.board.settle(p)
+	s.board.reindex(d)
 	return !p.verify
 }
 
 // Failed says that an attempt has ended with no result to keep.
 func (s *Scheduler) Failed(now time.Duration, attempt int, kind Failure) {
 	s.event(now)
-	a := s.attempts[attempt]
+	a := s.board.attempts[attempt]
 	if a == nil || !a.held {
 		return
 	}
-	s.release(a)
+	s.board.release(a)
 	a.piece.former, a.piece.committed = without(a.piece.former, a), a.piece.committed && !a.donor.InPlace
-	delete(s.attempts, a.id)
-	s.handleFailure(a, kind)
-	s.reindex(a.donor)
+	delete(s.board.attempts, a.id)
+	s.retrier.handleFailure(a, kind)
+	s.board.reindex(a.donor)
 }
 
 // Grow says that the job now has so many units in all, and whether more may follow.
 func (s *Scheduler) Grow(now time.Duration, units int, open bool) {
 	s.event(now)
-	s.addUnits(gridlet.Span{From: s.shape.Units, To: units})
+	s.board.addUnits(gridlet.Span{From: s.shape.Units, To: units})
 	s.shape.Units, s.shape.Open = max(s.shape.Units, units), open
 }
 
 // Redo says that the accepted result for a span was wrong, so its units are accepted once more.
 func (s *Scheduler) Redo(now time.Duration, span gridlet.Span) {
 	s.event(now)
-	s.reopen(span)
+	s.board.reopen(span)
 }
 
 // RedoHere is Redo on the submitter alone. donor made the result that was void.
 func (s *Scheduler) RedoHere(now time.Duration, span gridlet.Span, donor string) {
 	s.event(now)
 	p := s.newPiece(span)
-	s.doneWork -= p.cost.CPU
-	s.unsettled += span.Len()
-	s.keepHere(p, s.donors[donor])
+	s.board.doneWork -= p.cost.CPU
+	s.board.unsettled += span.Len()
+	s.retrier.keepHere(p, s.board.donors[donor])
 }
 
 // Verify asks for an accepted span to be run once more, on any donor but those in notOn.
@@ -253,6 +245,12 @@ func (s *Scheduler) Verify(now time.Duration, span gridlet.Span, notOn ...string
 	s.event(now)
 	p := s.newPiece(span)
 	p.verify, p.notOn, p.due = true, slices.Clone(notOn), s.now+reserveTimeout
-	s.unverified++
-	s.await(p)
+	s.board.unverified++
+	s.board.await(p)
+}
+
+// Unpin lets donors have the pieces again that were held to the submitter and have not started there.
+func (s *Scheduler) Unpin(now time.Duration) {
+	s.event(now)
+	s.retrier.unpin()
 }

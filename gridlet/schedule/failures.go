@@ -3,7 +3,6 @@ package schedule
 import (
 	"math"
 	"slices"
-	"time"
 )
 
 const (
@@ -21,71 +20,80 @@ const (
 	candidates = 16
 )
 
+// retrier blames failures on a donor or on a piece, and finds another donor for a piece that waits.
+type retrier struct {
+	*job
+	times      *estimator
+	board      *board
+	projection *projection
+	// cursor is where among the donors the next search starts.
+	cursor   int
+	reserves bool
+}
+
 type failure struct {
 	attempt *attempt
 	kind    Failure
 }
 
 // handleFailure deals with a failed attempt that its donor no longer holds.
-func (s *Scheduler) handleFailure(a *attempt, kind Failure) {
+func (r *retrier) handleFailure(a *attempt, kind Failure) {
 	d, p := a.donor, a.piece
 	if kind == NeedsHere && p.verify {
 		// A check is never run in place, so the submitter would only refuse it too.
 		p.notOn = append(p.notOn, d.ID)
-		s.requeue(p)
+		r.board.requeue(p)
 		return
 	}
 	if kind == NeedsHere {
-		s.keepHere(p, d)
+		r.keepHere(p, d)
 		return
 	}
 	if kind == Stale {
-		s.requeue(p)
+		r.board.requeue(p)
 		return
 	}
 	if kind == Interrupted {
 		if a.started {
-			s.countLoss(d)
+			r.times.countLoss(d)
 		}
 		// A pause keeps a donor that drops all it gets from spinning.
-		if s.now >= d.backoffUntil {
-			d.backoffUntil = s.now + min(math.Ldexp(minTick, d.interruptions), firstBackoff)
+		if r.now >= d.backoffUntil {
+			d.backoffUntil = r.now + min(math.Ldexp(minTick, d.interruptions), firstBackoff)
 			d.interruptions++
 		}
-		s.requeueRest(a)
+		r.board.requeueRest(a)
 		return
 	}
 	p.failures = append(p.failures, failure{a, kind})
 	d.failed++
 	d.unexplained++
 	if kind == HostFault {
-		s.strike(d)
+		r.strike(d)
 	}
 	if !p.verify {
-		p.due = s.now + reserveTimeout
+		p.due = r.now + reserveTimeout
 	}
-	if kind == Final || kind == Exited && d.Local || p.failedDonors() >= failureQuorum && s.failuresConclusive(p) {
-		s.giveUp(p)
+	if kind == Final || kind == Exited && d.Local || p.failedDonors() >= failureQuorum && r.failuresConclusive(p) {
+		r.giveUp(p)
 		return
 	}
-	s.requeue(p)
+	r.board.requeue(p)
 }
 
 // keepHere holds a piece to the submitter. Until it is done there, the donor that it came back from,
 // if any, gets less work, or that one could turn the whole backlog into such pieces.
-func (s *Scheduler) keepHere(p *piece, from *donor) {
+func (r *retrier) keepHere(p *piece, from *donor) {
 	if p.here = true; from != nil && !from.Local {
 		from.unexplained++
 		p.failures = append(p.failures, failure{&attempt{donor: from}, NeedsHere})
 	}
-	s.requeue(p)
+	r.board.requeue(p)
 }
 
-// Unpin lets donors have the pieces again that were held to the submitter and have not started there.
-func (s *Scheduler) Unpin(now time.Duration) {
-	s.event(now)
-	pieces := slices.Clone(s.waiting)
-	for _, d := range s.joined {
+func (r *retrier) unpin() {
+	pieces := slices.Clone(r.board.waiting)
+	for _, d := range r.board.joined {
 		for _, a := range d.queue {
 			pieces = append(pieces, a.piece)
 		}
@@ -98,40 +106,40 @@ func (s *Scheduler) Unpin(now time.Duration) {
 		p.failures = slices.DeleteFunc(p.failures, func(f failure) bool {
 			if f.kind == NeedsHere {
 				f.attempt.donor.unexplained--
-				s.reindex(f.attempt.donor)
+				r.board.reindex(f.attempt.donor)
 			}
 			return f.kind == NeedsHere
 		})
 		if p.waiting {
-			s.requeue(p)
+			r.board.requeue(p)
 		}
 	}
 }
 
 // failuresConclusive reports whether a piece's failures can't all be put down to broken donors.
-func (s *Scheduler) failuresConclusive(p *piece) bool {
-	return !s.history.pace.known() || p.failedDonors() >= 2*failureQuorum || p.failedOnProven()
+func (r *retrier) failuresConclusive(p *piece) bool {
+	return !r.times.history.pace.known() || p.failedDonors() >= 2*failureQuorum || p.failedOnProven()
 }
 
 // blameExits strikes those that failed a piece which has now worked on another donor.
-func (s *Scheduler) blameExits(p *piece, winner *donor) {
+func (r *retrier) blameExits(p *piece, winner *donor) {
 	for _, f := range p.failures {
 		if f.kind == Exited && f.attempt.donor != winner {
-			s.strike(f.attempt.donor)
+			r.strike(f.attempt.donor)
 		}
 	}
 }
 
-func (s *Scheduler) strike(d *donor) {
-	if s.now < d.backoffUntil && d.strikes >= strikesToBackoff {
+func (r *retrier) strike(d *donor) {
+	if r.now < d.backoffUntil && d.strikes >= strikesToBackoff {
 		return // pieces that it held together count once
 	}
 	if d.strikes++; d.strikes >= strikesToBackoff {
-		d.backoffUntil = s.now + min(math.Ldexp(firstBackoff, d.strikes-strikesToBackoff), maxBackoff)
+		d.backoffUntil = r.now + min(math.Ldexp(firstBackoff, d.strikes-strikesToBackoff), maxBackoff)
 	}
 }
 
-func (s *Scheduler) giveUp(p *piece) {
+func (r *retrier) giveUp(p *piece) {
 	decision := Decision{Kind: GiveUp, Span: p.span, Verify: p.verify}
 	exited := false
 	for _, f := range p.failures {
@@ -140,8 +148,8 @@ func (s *Scheduler) giveUp(p *piece) {
 			exited = f.kind >= Exited
 		}
 	}
-	s.settle(p)
-	s.decisions = append(s.decisions, decision)
+	r.board.settle(p)
+	r.board.decisions = append(r.board.decisions, decision)
 }
 
 func (p *piece) failedDonors() int {
@@ -189,67 +197,67 @@ func (p *piece) mayTakeOver(d *donor) bool {
 
 // placeWaiting gives each waiting piece to the best donor for it. Such a piece doesn't wait for
 // a donor to ask, because the first to ask is the one that fails everything fastest.
-func (s *Scheduler) placeWaiting() {
-	if s.events > 0 && len(s.waiting) > candidates && s.projection.willing == 0 {
+func (r *retrier) placeWaiting() {
+	if r.projection.events > 0 && len(r.board.waiting) > candidates && r.projection.willing == 0 {
 		return
 	}
-	waiting := s.waiting
-	s.waiting = nil
+	waiting := r.board.waiting
+	r.board.waiting = nil
 	for _, p := range waiting {
 		p.waiting = false
-		d, mayCome := s.pick(p)
+		d, mayCome := r.pick(p)
 		switch {
-		case d != nil && !s.hasRoom(0):
-			s.await(p)
+		case d != nil && !r.board.hasRoom(0):
+			r.board.await(p)
 		case d != nil:
-			s.assign(p, d)
+			r.board.assign(p, d)
 		case len(p.live) > 0:
 		case mayCome:
-			s.await(p)
+			r.board.await(p)
 		default:
-			s.giveUp(p)
+			r.giveUp(p)
 		}
 	}
 }
 
 // pick returns a donor for a piece or, failing that, whether one may yet turn up.
-func (s *Scheduler) pick(p *piece) (best *donor, mayCome bool) {
-	compared, anyone, reserves := 0, false, s.reserves
-	for range s.joined {
-		s.cursor = (s.cursor + 1) % len(s.joined)
-		d := s.joined[s.cursor]
+func (r *retrier) pick(p *piece) (best *donor, mayCome bool) {
+	compared, anyone, reserves := 0, false, r.reserves
+	for range r.board.joined {
+		r.cursor = (r.cursor + 1) % len(r.board.joined)
+		d := r.board.joined[r.cursor]
 		// One that has failed the piece is given no slots for it, but still counts as having been asked.
 		anyone = anyone || d.willing() || d.present && d.Engaged && !p.allows(d) && p.tries(d) > 0
 		if !d.willing() || !p.allows(d) {
 			reserves = reserves || p.verify && !d.banned && p.allows(d)
 			if d.present && !d.banned && p.allows(d) {
 				reserves = true
-				mayCome = mayCome || d.frozen && s.now < d.frozenAt+returnTimeout || !d.frozen && d.Engaged
+				mayCome = mayCome || d.frozen && r.now < d.frozenAt+returnTimeout || !d.frozen && d.Engaged
 			}
 			continue
 		}
-		if !d.ready || s.now < d.backoffUntil && d.strikes < strikesToBackoff {
+		if !d.ready || r.now < d.backoffUntil && d.strikes < strikesToBackoff {
 			mayCome = true
 			continue
 		}
-		if best == nil || s.betterFor(p, d, best) {
+		if best == nil || r.betterFor(p, d, best) {
 			best = d
 		}
 		if compared++; compared == candidates {
 			break
 		}
 	}
-	provenMayReturn := !p.verify && !p.failedOnProven() && s.now < s.history.provenLeft+returnTimeout
-	reserveMayCome := reserves && s.now < p.due && (p.verify || p.unhosted())
-	return best, mayCome || !anyone || s.expected > 0 || provenMayReturn || reserveMayCome
+	provenMayReturn := !p.verify && !p.failedOnProven() && r.now < r.times.history.provenLeft+returnTimeout
+	reserveMayCome := reserves && r.now < p.due && (p.verify || p.unhosted())
+	return best, mayCome || !anyone || r.board.expected > 0 || provenMayReturn || reserveMayCome
 }
 
 // betterFor reports whether d is a better donor than e for a piece: more trusted, or else sooner.
-func (s *Scheduler) betterFor(p *piece, d, e *donor) bool {
+func (r *retrier) betterFor(p *piece, d, e *donor) bool {
 	if mine, theirs := p.distrust(d), p.distrust(e); mine != theirs {
 		return mine < theirs
 	}
-	wait := func(d *donor) float64 { return float64(1+len(d.queue)/d.Slots) * s.runTime(p, d) }
+	wait := func(d *donor) float64 { return float64(1+len(d.queue)/d.Slots) * r.times.runTime(p, d) }
 	return wait(d) < wait(e)
 }
 

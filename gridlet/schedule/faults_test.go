@@ -97,7 +97,7 @@ func TestRightfulExitsBlameNobody(t *testing.T) {
 	if took := w.play(); took > 6 || len(w.gaveUp) != 360 || w.assigned > 40+3*360+20 {
 		t.Errorf("%.1f s, %d given up, %d attempts", took, len(w.gaveUp), w.assigned)
 	}
-	for _, d := range w.joined {
+	for _, d := range w.board.joined {
 		if d.strikes > 0 {
 			t.Errorf("%s has %d strikes", d.ID, d.strikes)
 		}

@@ -15,6 +15,10 @@ const (
 
 // projection is the view of the whole job that the latest review took.
 type projection struct {
+	*job
+	times *estimator
+	board *board
+
 	at, tick float64
 	// horizon is when all donors would finish together if the backlog were shared out perfectly.
 	horizon float64
@@ -25,14 +29,10 @@ type projection struct {
 	overhanging int
 	// fastest is the best speed of one slot.
 	fastest float64
-	// quickest is the best speed of one slot, whatever its link.
-	quickest float64
-	// scale turns a remembered speed into one for this job. defaultPrior stands for a missing one.
-	scale, defaultPrior float64
-	// informed means that some speed has been measured, so that times are more than the hint.
-	informed bool
-	willing  int
-	scratch  []float64
+	willing int
+	// events counts those since the last review.
+	events     int
+	nextReview float64
 }
 
 // A plannedSlot is one slot, from the time when it could start useful work on a new piece.
@@ -42,87 +42,56 @@ type plannedSlot struct {
 }
 
 // review brings every estimate up to date, and offers every donor work again.
-func (s *Scheduler) review() {
-	o := &s.projection
-	s.joinGaps()
-	s.updateSpeeds()
-	s.countPresence(s.now - o.at)
-	s.project()
-	for _, d := range s.joined {
-		s.reindex(d)
+func (o *projection) review() {
+	o.board.joinGaps()
+	o.board.unrank()
+	o.times.updateSpeeds(o.board.joined)
+	o.times.countPresence(o.board.joined, o.now-o.at)
+	o.project()
+	for _, d := range o.board.joined {
+		o.board.reindex(d)
 	}
-	o.at = s.now
-	o.tick = min(max((o.horizon-s.now)/50, minTick), maxTick)
-	if s.unsettled+s.unverified == 0 || o.willing == 0 {
+	o.at = o.now
+	o.tick = min(max((o.horizon-o.now)/50, minTick), maxTick)
+	if o.board.unsettled+o.board.unverified == 0 || o.willing == 0 {
 		o.tick = maxTick
 	}
-	s.events, s.nextReview = 0, s.now+o.tick
-}
-
-func (s *Scheduler) updateSpeeds() {
-	o := &s.projection
-	var remembered, shown meter
-	s.available = s.available[:0]
-	for _, d := range s.joined {
-		d.rank = 0
-		if d.Speed > 0 {
-			remembered.add(d.Speed, 1, 1)
-		}
-	}
-	if remembered.known() {
-		o.defaultPrior = remembered.rate()
-	}
-	for _, d := range s.joined {
-		if s.updateSpeed(d); d.measured {
-			shown.add(d.speed, s.prior(d), 1)
-		}
-	}
-	if o.informed = shown.known(); o.informed {
-		o.scale = shown.rate()
-	}
-	o.quickest = 0
-	for _, d := range s.joined {
-		if !d.measured {
-			s.updateSpeed(d)
-		}
-		o.quickest = max(o.quickest, d.speed)
-	}
+	o.events, o.nextReview = 0, o.now+o.tick
 }
 
 // project finds the horizon and the slots that lead to it.
-func (s *Scheduler) project() {
-	o := &s.projection
+func (o *projection) project() {
 	o.planned, o.rate, o.fastest, o.willing = o.planned[:0], 0, 0, 0
-	for _, d := range s.joined {
+	for _, d := range o.board.joined {
 		d.planned = 0
-		if !d.willing() || s.now < d.backoffUntil {
+		if !d.willing() || o.now < d.backoffUntil {
 			continue
 		}
 		o.willing++
-		speed := s.slotSpeed(d)
-		for _, free := range s.forecast(d, nil) {
+		speed := o.slotSpeed(d)
+		for _, free := range o.times.forecast(d, nil) {
 			o.fastest = max(o.fastest, speed)
-			o.planned = append(o.planned, plannedSlot{d, free + s.startup(d), speed})
+			o.planned = append(o.planned, plannedSlot{d, free + o.times.startup(d), speed})
 			o.rate += speed
 		}
 	}
 	if known := len(o.planned); known > 0 {
-		for range s.expected * known / o.willing {
-			o.planned = append(o.planned, plannedSlot{nil, s.now + s.shape.Startup + roundTrip, o.rate / float64(known)})
+		for range o.board.expected * known / o.willing {
+			o.planned = append(o.planned, plannedSlot{nil, o.now + o.shape.Startup + roundTrip, o.rate / float64(known)})
 		}
 	}
-	s.awaitReturns()
-	work := s.backlog.work + s.countOverhang()
-	o.fill(s.now, work)
-	if left := s.slotsAffordable(); left < len(o.planned) {
+	o.awaitReturns()
+	work := o.board.backlog.work + o.countOverhang()
+	o.fill(o.now, work)
+	if left := o.slotsAffordable(); left < len(o.planned) {
 		// Too few cuts for all: they go to the slots that can do most, and are likely to stay for it.
 		yield := func(l plannedSlot) float64 {
 			seconds := o.horizon - l.start
-			return l.speed * seconds * s.chanceToStay(l.donor, seconds)
+			return l.speed * seconds * o.times.chanceToStay(l.donor, seconds)
 		}
 		slices.SortStableFunc(o.planned, func(a, b plannedSlot) int { return cmp.Compare(yield(b), yield(a)) })
 		o.planned = o.planned[:left]
-		o.fill(s.now, work)
+		o.fill(o.now, work)
 	}
 	for _, l := range o.planned {
 		if l.donor != nil {
@@ -150,43 +119,79 @@ func (o *projection) fill(now, work float64) {
 }
 
 // slotSpeed is what one slot sustains, given that its donor's link must keep all of them fed.
-func (s *Scheduler) slotSpeed(d *donor) float64 {
-	if len(s.backlog.gaps) == 0 || s.shape.Streamed && d.measured {
+func (o *projection) slotSpeed(d *donor) float64 {
+	if len(o.board.backlog.gaps) == 0 || o.shape.Streamed && d.measured {
 		return d.speed
 	}
-	cost := s.backlog.gaps[0].cost
+	cost := o.board.backlog.gaps[0].cost
 	linkTime := d.transferTime(max(cost.Up, cost.Down)) * float64(d.Slots)
 	return min(d.speed, cost.CPU/linkTime)
 }
 
 // piecesLeft is how many pieces the backlog may still become.
-func (s *Scheduler) piecesLeft() int {
-	if s.isBag() {
+func (o *projection) piecesLeft() int {
+	if o.isBag() {
 		return math.MaxInt32
 	}
-	left := s.backlog.units/s.minUnits() + max(len(s.backlog.gaps)-1, 0)
-	if s.shape.MaxPieces > 0 {
-		left = min(left, max(s.shape.MaxPieces, s.pieces)-s.made-s.projection.overhanging)
+	left := o.board.backlog.units/o.minUnits() + max(len(o.board.backlog.gaps)-1, 0)
+	if o.shape.MaxPieces > 0 {
+		left = min(left, max(o.shape.MaxPieces, o.pieces)-o.board.made-o.overhanging)
 	}
-	return max(left, len(s.backlog.gaps), s.piecesDue(), 1)
+	return max(left, len(o.board.backlog.gaps), o.piecesDue(), 1)
 }
 
 // slotsAffordable is how many slots the pieces left can fill exactly. Each piece either
 // fills a slot or ends a gap, and the last does both.
-func (s *Scheduler) slotsAffordable() int { return s.piecesLeft() - max(len(s.backlog.gaps)-1, 0) }
-
-// piecesDue is how many more pieces --pieces calls for.
-func (s *Scheduler) piecesDue() int {
-	if s.pieces == 0 {
-		return 0
-	}
-	return max(s.pieces-s.made, s.owed+s.expected)
+func (o *projection) slotsAffordable() int {
+	return o.piecesLeft() - max(len(o.board.backlog.gaps)-1, 0)
 }
 
-func (s *Scheduler) minUnits() int {
-	least := s.shape.MinUnits
-	if s.pieces > 0 {
-		least = min(least, s.shape.Units/max(s.pieces, s.projection.willing+s.expected))
+// piecesDue is how many more pieces --pieces calls for.
+func (o *projection) piecesDue() int {
+	if o.pieces == 0 {
+		return 0
+	}
+	return max(o.pieces-o.board.made, o.board.owed+o.board.expected)
+}
+
+func (o *projection) minUnits() int {
+	least := o.shape.MinUnits
+	if o.pieces > 0 {
+		least = min(least, o.shape.Units/max(o.pieces, o.willing+o.board.expected))
 	}
 	return max(least, 1)
+}
+
+// awaitReturns counts on donors that have just left to be away for as long again, if there
+// are cuts to spare for them. Otherwise the others would be given pieces too large to risk.
+func (o *projection) awaitReturns() {
+	const soonest = 2 // seconds
+	for _, d := range o.board.joined {
+		away := o.now - d.leftAt
+		if d.present || !d.measured || away > returnTimeout || o.isBag() || o.slotsAffordable() < len(o.planned)+d.Slots {
+			continue
+		}
+		for range d.Slots {
+			o.planned = append(o.planned, plannedSlot{nil, o.now + max(away, soonest), d.speed})
+		}
+	}
+}
+
+// countOverhang returns the work that running pieces will still hold when all slots could have finished.
+// It is shared out with the backlog, though it is taken from them only once slots fall idle.
+func (o *projection) countOverhang() (work float64) {
+	if o.overhanging = 0; o.salvage == nil || o.board.backlog.units == 0 {
+		return 0
+	}
+	rate, all := 0.0, o.board.backlog.work
+	for _, l := range o.planned {
+		rate, all = rate+l.speed, all+l.speed*(l.start-o.now)
+	}
+	for _, l := range o.planned {
+		if late := l.start - o.now - all/rate; l.donor != nil && l.donor.ready && late > minGain+unsentTime+o.times.startup(l.donor) {
+			work += late * l.speed
+			o.overhanging++
+		}
+	}
+	return work
 }

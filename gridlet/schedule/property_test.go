@@ -90,7 +90,7 @@ func (m *model) donorEvent(t *rapid.T) {
 	case 3:
 		m.Ready(m.clock, id)
 	case 4:
-		m.banned[id] = m.donors[id] != nil
+		m.banned[id] = m.board.donors[id] != nil
 		m.Ban(m.clock, id)
 	case 5:
 		m.Expect(m.clock, rapid.IntRange(0, 2).Draw(t, "expected"))
@@ -172,7 +172,7 @@ func TestEveryUnitIsSettledOnce(t *testing.T) {
 		// From here on the others, even those that stay, never answer again.
 		m.decide()
 		for _, id := range []string{"a", "b", "c", "d"} {
-			if rapid.Bool().Draw(t, "leaves") || m.donors[id] != nil && !m.donors[id].ready {
+			if rapid.Bool().Draw(t, "leaves") || m.board.donors[id] != nil && !m.board.donors[id].ready {
 				m.leave(id)
 			}
 		}

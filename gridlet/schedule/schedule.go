@@ -9,7 +9,6 @@ package schedule
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"zing/gridlet"
@@ -101,64 +100,27 @@ type Decision struct {
 	Verify bool
 }
 
-// Scheduler places one job.
+// Scheduler places one job. It passes events on to its parts, each of which uses only those above it.
 type Scheduler struct {
-	shape       gridlet.Shape
-	pieces      int
-	sharedBytes int64
-	salvage     func(attempt int) int
-	now         float64
-
-	backlog    backlog
-	waiting    []*piece // pieces that need a donor picked for them: retries, copies and checks
-	unsettled  int      // units
-	unverified int      // pieces
-	made       int      // pieces that are out of the backlog, settled or not
-	totalWork  float64
-	doneWork   float64
-
-	donors    map[string]*donor
-	joined    []*donor // in order of joining, which keeps decisions repeatable
-	available priorityQueue[*donor]
-	cursor    int // where in joined the next search for a donor starts
-	expected  int
-	reserves  bool
-	owed      int // donors that --pieces still owes a piece
-
-	attempts    map[int]*attempt
-	lastAttempt int
-	live        int // attempts that a donor holds
-
-	history    history
-	projection projection
-	events     int // since the last review
-	nextReview float64
-	decisions  []Decision
+	*job
+	times      *estimator
+	board      *board
+	projection *projection
+	assigner   *assigner
+	retrier    *retrier
+	rebalancer *rebalancer
 }
 
 // New starts a job with no donors.
 func New(config Config) *Scheduler {
-	s := &Scheduler{
-		shape:       config.Shape,
-		pieces:      config.Pieces,
-		sharedBytes: config.SharedBytes,
-		salvage:     config.Salvage,
-		donors:      map[string]*donor{},
-		attempts:    map[int]*attempt{},
-		history:     history{provenLeft: math.Inf(-1)},
-		projection:  projection{scale: 1, defaultPrior: 1},
-	}
-	done := slices.Clone(config.Done)
-	slices.SortFunc(done, func(a, b gridlet.Span) int { return a.From - b.From })
-	next := 0
-	for _, span := range done {
-		s.addUnits(gridlet.Span{From: next, To: min(span.From, s.shape.Units)})
-		next = max(next, span.To)
-		s.made++
-		s.doneWork += s.cost(span).CPU
-	}
-	s.totalWork += s.doneWork
-	s.addUnits(gridlet.Span{From: next, To: s.shape.Units})
+	j := &job{shape: config.Shape, pieces: config.Pieces, sharedBytes: config.SharedBytes, salvage: config.Salvage}
+	s := &Scheduler{job: j, times: &estimator{job: j, history: history{provenLeft: math.Inf(-1)}, scale: 1, defaultPrior: 1}}
+	s.board = &board{job: j, times: s.times, donors: map[string]*donor{}, attempts: map[int]*attempt{}}
+	s.projection = &projection{job: j, times: s.times, board: s.board}
+	s.assigner = &assigner{j, s.times, s.board, s.projection}
+	s.retrier = &retrier{job: j, times: s.times, board: s.board, projection: s.projection}
+	s.rebalancer = &rebalancer{job: j, times: s.times, board: s.board, projection: s.projection, assigner: s.assigner, retrier: s.retrier}
+	s.board.addAllBut(config.Done)
 	return s
 }
 
@@ -166,51 +128,30 @@ func New(config Config) *Scheduler {
 func (s *Scheduler) Decide(now time.Duration) []Decision {
 	s.now = max(s.now, now.Seconds())
 	// A review looks at everything, so it runs once for a number of events in proportion.
-	due := s.now >= s.nextReview || s.events*eventsPerReview >= len(s.joined)+s.live
+	due := s.now >= s.projection.nextReview || s.projection.events*eventsPerReview >= len(s.board.joined)+s.board.live
 	if due {
-		s.review()
+		s.projection.review()
 	}
-	s.placeWaiting()
-	s.assignBacklog()
+	s.retrier.placeWaiting()
+	s.assigner.assignBacklog()
 	if due && s.shape.MaxRunning > 0 {
-		s.ensureProgress() // A second copy of a task would count against the limit.
+		s.assigner.ensureProgress() // A second copy of a task would count against the limit.
 	} else if due {
-		s.rebalance()
+		s.rebalancer.rebalance()
 	}
-	decisions := s.decisions
-	s.decisions = nil
+	decisions := s.board.decisions
+	s.board.decisions = nil
 	return decisions
 }
 
 // NextWake is when to call Decide if no event comes first. It is later than the last Decide.
 func (s *Scheduler) NextWake() time.Duration {
-	return duration(s.nextReview) + time.Microsecond
+	return duration(s.projection.nextReview) + time.Microsecond
 }
 
 // Done reports whether every unit is settled and checked, and no more can arrive.
 func (s *Scheduler) Done() bool {
-	return s.unsettled == 0 && s.unverified == 0 && !s.shape.Open
-}
-
-// isBag reports whether the job is a row of separate tasks, with no cuts to choose.
-func (s *Scheduler) isBag() bool { return s.shape.MaxUnits == 1 }
-
-// cost is the hint, kept positive so that it can divide.
-func (s *Scheduler) cost(span gridlet.Span) gridlet.Cost {
-	var cost gridlet.Cost
-	if s.shape.Cost != nil {
-		cost = s.shape.Cost(span)
-	}
-	if !(cost.CPU > 0) {
-		cost.CPU = 1e-6 * float64(span.Len())
-	}
-	return cost
-}
-
-func (s *Scheduler) decide(kind Kind, a *attempt) {
-	s.decisions = append(s.decisions, Decision{
-		Kind: kind, Attempt: a.id, Donor: a.donor.ID, Span: a.piece.span, Verify: a.piece.verify,
-	})
+	return s.board.unsettled == 0 && s.board.unverified == 0 && !s.shape.Open
 }
 
 // duration converts seconds, stopping well short of overflow.

@@ -37,10 +37,10 @@ func (s *Scheduler) Status(now time.Duration) Status {
 	var status Status
 	end := s.projection.horizon
 	underway := map[*piece]bool{}
-	done := s.doneWork
-	for _, d := range s.joined {
+	done := s.board.doneWork
+	for _, d := range s.board.joined {
 		row := DonorStatus{ID: d.ID, Done: d.accepted, Failed: d.failed, Attendance: d.attendance, Why: s.why(d)}
-		s.forecast(d, func(a *attempt, at float64) {
+		s.times.forecast(d, func(a *attempt, at float64) {
 			if a.started {
 				row.Running++
 			} else {
@@ -52,7 +52,7 @@ func (s *Scheduler) Status(now time.Duration) Status {
 				end = max(end, at)
 			}
 		})
-		if d.pace.seconds >= max(minRememberedSeconds, 4*s.startup(d)) {
+		if d.pace.seconds >= max(minRememberedSeconds, 4*s.times.startup(d)) {
 			row.Speed = d.speed
 		}
 		if d.link.amount >= minRememberedBytes {
@@ -63,9 +63,9 @@ func (s *Scheduler) Status(now time.Duration) Status {
 	switch {
 	case s.Done():
 		status.Fraction = 1
-	case s.totalWork > 0:
-		status.Fraction = min(max(done/s.totalWork, 0), 1)
-		if s.projection.informed {
+	case s.board.totalWork > 0:
+		status.Fraction = min(max(done/s.board.totalWork, 0), 1)
+		if s.times.informed {
 			status.Left = duration(max(end-s.now, 0))
 		}
 	}
@@ -92,7 +92,7 @@ func (s *Scheduler) why(d *donor) string {
 		return "on probation, one piece at a time: pieces failed there"
 	case len(d.queue) > 0:
 		return "working"
-	case d.accepted > 0 && s.backlog.units == 0:
+	case d.accepted > 0 && s.board.backlog.units == 0:
 		return "finished its share"
 	case d.skipReason != "":
 		return d.skipReason
@@ -104,7 +104,7 @@ func (s *Scheduler) why(d *donor) string {
 // has run here, the pace of all donors together stands in, and before that the hint.
 func (s *Scheduler) Worth(span gridlet.Span) float64 {
 	work := s.cost(span).CPU
-	for _, pace := range []meter{s.history.localPace, s.history.pace} {
+	for _, pace := range []meter{s.times.history.localPace, s.times.history.pace} {
 		if pace.known() {
 			return work / pace.rate()
 		}

@@ -231,7 +231,7 @@ func (w *world) apply(decision Decision) {
 		r := w.runs[decision.Attempt]
 		w.after(w.latency, func() { w.end(r) })
 	case Assign:
-		h := w.hosts[w.donors[decision.Donor].index()]
+		h := w.hosts[w.board.donors[decision.Donor].index()]
 		r := &run{Decision: decision, host: h}
 		w.runs[r.Attempt] = r
 		w.assigned++
