@@ -209,6 +209,11 @@ type option struct {
 	words     []string
 }
 
+// newOption is one that the user didn't type.
+func newOption(key, name, specifier, value string) option {
+	return option{key, name, specifier, value, []string{name + specifier, value}}
+}
+
 func (o option) isComplexGraph() bool { return o.name == "-filter_complex" || o.name == "-lavfi" }
 
 // isVideoOnly tells an option of the first video stream that no other kind of stream needs.

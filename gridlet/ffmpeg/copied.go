@@ -8,7 +8,7 @@ import "slices"
 // to wait for the video's encoder, which in the join none does. A stream that is copied twice keeps them too, as
 // av_rescale_delta then always finds it a packet ahead. End is a time by which the other outputs are over, or 0.
 func (l *verboseLog) roundingOutput(r release, end float64) (args []string) {
-	if r.keepsDurations || !l.audioWaited {
+	if r.roundsQueuedAudio || !l.audioWaited {
 		return nil
 	}
 	for output := range len(l.outputs) {

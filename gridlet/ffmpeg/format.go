@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"zing/descriptors/expression"
 )
@@ -58,12 +60,26 @@ var muxers = map[string]struct {
 	format *format
 	// variable means that it gets a variable frame rate by default, and cuttable that this is so for a source that is cut too.
 	variable, cuttable bool
+	// endings choose one that isn't cuttable, which is so known before any trial.
+	endings []string
 }{
-	"mp4": {formatMOV, false, true}, "mov": {formatMOV, false, true}, "ipod": {formatMOV, false, true}, "3gp": {formatMOV, false, true},
-	"matroska": {formatMatroska, true, true}, "webm": {formatMatroska, true, true}, "avi": {formatAVI, true, true},
-	"mpegts": {formatTS, true, true}, "flv": {formatFLV, true, true}, "hls": {nil, false, true}, "image2": {nil, false, true},
-	"3g2": {formatMOV, false, true}, "f4v": {formatMOV, false, true}, "asf": {formatASF, false, true},
-	"dash": {}, "segment": {}, "stream_segment": {}, "mxf": {}, "ogg": {}, "ogv": {}, "ivf": {}, "h264": {}, "hevc": {},
+	"mp4": {formatMOV, false, true, nil}, "mov": {formatMOV, false, true, nil}, "ipod": {formatMOV, false, true, nil}, "3gp": {formatMOV, false, true, nil},
+	"matroska": {formatMatroska, true, true, nil}, "webm": {formatMatroska, true, true, nil}, "avi": {formatAVI, true, true, nil},
+	"mpegts": {formatTS, true, true, nil}, "flv": {formatFLV, true, true, nil}, "hls": {nil, false, true, nil}, "image2": {nil, false, true, nil},
+	"3g2": {formatMOV, false, true, nil}, "f4v": {formatMOV, false, true, nil}, "asf": {formatASF, false, true, nil},
+	"segment": {}, "stream_segment": {}, "dash": {endings: []string{".mpd"}}, "mxf": {endings: []string{".mxf"}},
+	"ogg": {endings: []string{".ogg"}}, "ogv": {endings: []string{".ogv"}}, "ivf": {endings: []string{".ivf"}},
+	"h264": {endings: []string{".264", ".h264"}}, "hevc": {endings: []string{".265", ".h265", ".hevc"}},
+}
+
+// isServedOnly goes by an output's name.
+func isServedOnly(name string) bool {
+	for _, muxer := range muxers {
+		if slices.Contains(muxer.endings, strings.ToLower(filepath.Ext(name))) {
+			return true
+		}
+	}
+	return false
 }
 
 // formatOf goes by a file's content, since a video's name says little.

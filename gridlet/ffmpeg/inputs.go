@@ -57,7 +57,7 @@ func (f *file) findFiles(n int, t tools) (err error) {
 	}
 	// Images have no times of their own for -r to replace.
 	if rate := f.options.last(named("-r")); rate != nil && rate.specifier == "" && f.options.last(named("-framerate")) == nil && matches(`^\d`, rate.value) {
-		*rate = option{key: "sequence", name: "-framerate", value: rate.value, words: []string{"-framerate", rate.value}}
+		*rate = newOption("sequence", "-framerate", "", rate.value)
 	}
 	// The neutral pattern counts from zero.
 	f.options = f.options.without(named("-pattern_type", "-start_number"))

@@ -41,7 +41,7 @@ func newKeyframes(e encoder, muxer, sar string, output options) (k keyframes, er
 		switch k.interval, k.times = readForced(given.value); {
 		case k.interval > 0 || k.times != nil:
 		case scouts && strings.HasPrefix(given.value, "expr:") && e.pass == 0:
-			return keyframes{gop: 1, atForced: true, pinned: true, scout: &scout{}}, nil
+			return k.scouted(), nil
 		default:
 			return k, errForced
 		}
@@ -59,7 +59,7 @@ func newKeyframes(e encoder, muxer, sar string, output options) (k keyframes, er
 		k.atForced = k.gop > 1
 	case !k.pinned || fixed > 0 && given == nil:
 	case scouts:
-		k.gop, k.atForced, k.scout = 1, true, &scout{}
+		k = k.scouted()
 	default:
 		return k, fmt.Errorf("segments of %s split only with keyframes at fixed times; add -force_key_frames '%s'", e.name, forcedEvery(cmp.Or(segment, 2)))
 	}
@@ -67,6 +67,12 @@ func newKeyframes(e encoder, muxer, sar string, output options) (k keyframes, er
 }
 
 var errForced = errors.New("-force_key_frames splits only as expr:gte(t,n_forced*SECONDS), or as a list of times")
+
+// scouted has pieces start only at the keyframes that a scout finds.
+func (k keyframes) scouted() keyframes {
+	k.gop, k.atForced, k.pinned, k.scout = 1, true, true, &scout{}
+	return k
+}
 
 func forcedEvery(seconds float64) string { return fmt.Sprintf("expr:gte(t,n_forced*%g)", seconds) }
 

@@ -21,6 +21,8 @@ type release struct {
 	queuesStreams bool
 	// keepsDurations: frames carry their exact durations through the filters, and a time on a tick isn't nudged.
 	keepsDurations bool
+	// roundsQueuedAudio: copied audio is exact to the sample even where it has waited for the video's encoder.
+	roundsQueuedAudio bool
 	// movIsVFR: MP4 and MOV get a variable frame rate by default.
 	movIsVFR bool
 	// stretchesLastFrame: the decoder distrusts a last frame of one tick (video_duration_estimate).
@@ -36,14 +38,17 @@ type release struct {
 var releases = []release{
 	{name: "5.1", lavf: 59027},
 	{name: "6.0", lavf: 60000, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, queuesStreams: true},
-	{name: "6.1", lavf: 60016, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, queuesStreams: true, keepsDurations: true},
+	{
+		name: "6.1", lavf: 60016, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, queuesStreams: true, keepsDurations: true,
+		roundsQueuedAudio: true,
+	},
 	{
 		name: "7.0", lavf: 61000, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, queuesStreams: true, keepsDurations: true,
-		movIsVFR: true, stretchesLastFrame: true, setptsStrips: true, threaded: true,
+		roundsQueuedAudio: true, movIsVFR: true, stretchesLastFrame: true, setptsStrips: true, threaded: true,
 	},
 	{
 		name: "8.1", lavf: 62012, rateMeansCFR: true, countsMuxedFrames: true, namesDecoders: true, queuesStreams: true, keepsDurations: true,
-		movIsVFR: true, stretchesLastFrame: true, threaded: true,
+		roundsQueuedAudio: true, movIsVFR: true, stretchesLastFrame: true, threaded: true,
 	},
 }
 

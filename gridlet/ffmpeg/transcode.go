@@ -48,7 +48,7 @@ func (c *command) checkCuttable(tables *tables) error {
 	switch {
 	case len(c.outputs) > 1:
 		return errors.New("there are several outputs")
-	case matches(`(?i)\.(mpd|mxf|og[vg]|ivf|h?26[45]|hevc)$`, c.output.typed):
+	case isServedOnly(c.output.typed):
 		return errors.New("the output's format is written only from served frames")
 	case first.images != nil && first.start != nil:
 		return errors.New("-ss comes before a sequence of images")

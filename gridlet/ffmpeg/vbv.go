@@ -57,9 +57,7 @@ func liftBuffer(all options) options {
 			continue
 		}
 		for _, m := range found {
-			limit := option{key: keyBitrate, name: "-" + m[1], specifier: cmp.Or(o.specifier, ":v"), value: m[2] + "k"}
-			limit.words = []string{limit.name + limit.specifier, limit.value}
-			lifted = append(lifted, limit)
+			lifted = append(lifted, newOption(keyBitrate, "-"+m[1], cmp.Or(o.specifier, ":v"), m[2]+"k"))
 		}
 		all[i] = o.withoutParams(parameter)
 	}

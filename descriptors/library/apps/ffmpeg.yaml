@@ -159,7 +159,8 @@ app:
     shortest: -shortest
     sound:
       names: [-ac, -ar, -ab, -aq, -sample_fmt, -channel_layout, -ch_layout, -vbr, -application, -cutoff, -frame_duration, -mapping_family, -aac_coder,
-        -async, -abr, -joint_stereo, -dialnorm, -aac_pns, -aac_tns, -packet_loss, -apply_phase_inv, -lpc_type, -frame_size, -vol, -aac_is, -aac_ms, -reservoir, -fec, -prediction_order_method]
+        -async, -abr, -joint_stereo, -dialnorm, -aac_pns, -aac_tns, -packet_loss, -apply_phase_inv, -lpc_type, -frame_size, -vol, -aac_is, -aac_ms,
+        -reservoir, -fec, -prediction_order_method]
       suffix: *stream
       value: '[\w.()+-]+'
     labels: {names: [-metadata, -map_metadata, -map_chapters, -disposition, -tag, -vtag, -atag, -timecode], suffix: '(:\w+)*', value: '.*'}
@@ -170,7 +171,8 @@ app:
         -pcr_period, -pat_period, -mpegts_flags, -mpegts_service_id, -mpegts_start_pid, -mpegts_pmt_start_pid, -mpegts_m2ts_mode,
         -mpegts_copyts, -pes_payload_size, -id3v2_version, -moov_size, -skip_iods, -frag_interleave, -fragment_index, -mov_gamma, -empty_hdlr_name,
         -use_stream_ids_as_track_ids, -dash, -dash_track_number, -write_channel_mask, -mpegts_transport_stream_id, -mpegts_original_network_id,
-        -mpegts_service_type, -tables_version, -omit_video_pes_length, -sdt_period, -nit_period, -signal_standard, -store_user_comments, -page_duration, -packet_size]
+        -mpegts_service_type, -tables_version, -omit_video_pes_length, -sdt_period, -nit_period, -signal_standard, -store_user_comments,
+        -page_duration, -packet_size]
       value: '[\w.+]+'
     movFlags:
       names: -movflags
@@ -185,8 +187,10 @@ app:
         ([+-]?(live|cache))+|(\\+?(independent_segments|single_file|temp_file|round_durations|program_date_time|omit_endlist|discont_start))+"
     segmentOptions: {names: [-segment_format_options, -hls_segment_options, -format_options], value: 'movflags=[\w+]+', only: user}
     kept: {names: -remove_at_exit, value: '0', only: user}
-    segmentNames: {names: [-hls_segment_filename, -segment_list, -segment_list_entry_prefix, -hls_base_url, -var_stream_map, -adaptation_sets], value: '.+', only: user}
-    otherNames: {names: [-master_pl_name, -hls_fmp4_init_filename, -init_seg_name, -media_seg_name, -single_file_name, -hls_master_name], value: '[\w$%][\w$%.-]*', only: user}
+    segmentNames: {names: [-hls_segment_filename, -segment_list, -segment_list_entry_prefix, -hls_base_url, -var_stream_map, -adaptation_sets],
+      value: '.+', only: user}
+    otherNames: {names: [-master_pl_name, -hls_fmp4_init_filename, -init_seg_name, -media_seg_name, -single_file_name, -hls_master_name],
+      value: '[\w$%][\w$%.-]*', only: user}
     muxFlags: {names: -fflags, value: '(\+?(bitexact|genpts))+'}
     readingFlags: {names: -fflags, value: '([+-]?(bitexact|genpts|igndts|discardcorrupt|ignidx|fastseek))+', only: user}
     soundFilters: {names: -bsf, suffix: ':a(:\d+)?', value: aac_adtstoasc}
@@ -232,13 +236,15 @@ app:
     - {when: "any(input, let name = #; name != '-' && any(targets, absolute(#) == absolute(name)))", why: the output is also an input, fails: true}
     - {when: "any(parsed, .file < lastFile && .name in ['-vf', '-af', '-filter'])", why: a filter comes before an input}
     - {when: videoCodec == 'copy' && len(targets) == 1, why: 'the video is copied, not encoded'}
-    - {when: "all(targets, lower(#) matches '[.](mp3|wav|flac|m4a|aac|opus|oga|ac3|aiff?|wma|mka)$')", why: 'the output is a sound file, and only video is shared out'}
+    - {when: "all(targets, lower(#) matches '[.](mp3|wav|flac|m4a|aac|opus|oga|ac3|aiff?|wma|mka)$')",
+        why: 'the output is a sound file, and only video is shared out'}
     - {when: "all(targets, lower(#) matches '^[^%]*[.](png|jpe?g|bmp|tiff?)$')", why: the output is one picture}
     - when: >-
         none(parsed, .name == '-f' && .file >= lastFile) &&
         none(targets, # contains '.' && last(split(lower(#), '.')) in videoEndings || lower(#) matches '%.*[.](png|jpe?g|tiff?|tga|dpx|exr|jp2)$')
       why: "{target} can't be written in pieces, as MP4, MOV, Matroska, WebM and most other video formats can"
-    - {when: "string(videoCodec) matches '26[45]|hevc' && any(targets, lower(#) matches '[.](wmv|asf)$')", why: 'H.264 and HEVC split into MP4 or Matroska, but not into ASF'}
+    - {when: "string(videoCodec) matches '26[45]|hevc' && any(targets, lower(#) matches '[.](wmv|asf)$')",
+        why: 'H.264 and HEVC split into MP4 or Matroska, but not into ASF'}
     - {when: "env('FFREPORT') != ''", why: FFREPORT asks for a report on the whole run}
     - {when: "any(input, lower(#) matches '[.]svgz?$')", why: a drawing may use this machine's fonts and files}
     - {when: "any(parsed, .key == 'filters' && .value matches 'print_format=[js]|showinfo|plot=')", why: a filter reports on the whole input}
@@ -297,7 +303,8 @@ app:
 
   unsplit:
     when: >-
-      !piped && passes == '' && ownLog == '' && ownPasses == '' && len(targets) == 1 && target matches '^[^%]*[.](?i:mp4|m4v|mov|mkv|webm|avi|flv|ts|mts|m2ts)$' && none(parsed, .value == 'hls') &&
+      !piped && passes == '' && ownLog == '' && ownPasses == '' && len(targets) == 1 &&
+      target matches '^[^%]*[.](?i:mp4|m4v|mov|mkv|webm|avi|flv|ts|mts|m2ts)$' && none(parsed, .value == 'hls') &&
       none(parsed, .file > lastFile && .key not in ['replace', 'keep', 'quiet', 'logLevel'] || .key == 'target' && .file < lastFile) &&
       all(before, .key in ['input', 'excerpt', 'probing', 'muxer', 'muxFlags']) &&
       none(parsed, .key == 'passLog' || .key == 'filters' && .value matches '\\b(subtitles|ass|drawtext|lut[13]d|psfile)\\b')

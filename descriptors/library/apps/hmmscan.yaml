@@ -48,7 +48,8 @@ app:
       why: an output is named twice
     - {when: 'any(pressed, !isFile(#))', why: '{database} has not been through hmmpress'}
     - {when: 'env("HMMER_NCPU") != ""', why: the environment holds further settings}
-    - when: 'packed ? !(queries matches `\.(fa|fasta|faa|pep)\.gz$`) : !(read(queries, 4096) matches `^\s*>`) || lower(queries) matches `\.(gz|gb|sto|stk|afa|a2m|phy|aln)$`'
+    - when: 'packed ? !(queries matches `\.(fa|fasta|faa|pep)\.gz$`) : !(read(queries, 4096) matches `^\s*>`) ||
+        lower(queries) matches `\.(gz|gb|sto|stk|afa|a2m|phy|aln)$`'
       why: the sequences are not in FASTA
   shared:
     - {files: pressed, as: 'zing-profiles{ext(file)}'}

@@ -132,7 +132,8 @@ app:
     - name: every table at once
       files: *sequences
       prepare: *profiles
-      run: [hmmsearch, --cpu, '1', --domtblout, d.txt, -E, 1e-3, --noali, --tblout=hits 1.txt, --pfamtblout, p.txt, -o, data/report, data/all.hmm, my proteins.fa]
+      run: [hmmsearch, --cpu, '1', --domtblout, d.txt, -E, 1e-3, --noali, --tblout=hits 1.txt, --pfamtblout, p.txt, -o, data/report, data/all.hmm,
+        my proteins.fa]
     - name: only a table
       files: *sequences
       prepare: *profiles

@@ -18,7 +18,8 @@ app:
         task: Resize photos
         about: Smaller copies, turned upright, for mail and the web.
         parameters:
-          side: {label: Longest side, default: 2048 pixels, choices: {400 pixels: '400', 1024 pixels: '1024', 1600 pixels: '1600', 2048 pixels: '2048', 3840 pixels: '3840'}}
+          side: {label: Longest side, default: 2048 pixels, choices: {400 pixels: '400', 1024 pixels: '1024', 1600 pixels: '1600',
+            2048 pixels: '2048', 3840 pixels: '3840'}}
         output: '{stem(file)}-{side}{ext(file)}'
         run: ['{program}', '{file}', -auto-orient, -resize, '{side}x{side}>', '{output}']
       - name: Convert
@@ -37,7 +38,8 @@ app:
           width: {label: Width in pixels, value: '[1-9]\d{0,3}', default: '400'}
           opacity: {label: Strength, choices: {Medium: '0.6', Faint: '0.3', Solid: '1'}}
         output: '{stem(file)}-marked{ext(file)}'
-        run: ['{program}', '{file}', -auto-orient, +repage, 'null:', (, '{mark}', +repage, -resize, '{width}', -alpha, set, -channel, A, -evaluate, multiply, '{opacity}', +channel, ),
+        run: ['{program}', '{file}', -auto-orient, +repage, 'null:', (, '{mark}', +repage, -resize, '{width}', -alpha, set, -channel, A, -evaluate,
+          multiply, '{opacity}', +channel, ),
           -gravity, '{place}', -geometry, '{place == "Center" ? "+0+0" : "+24+24"}', -layers, composite, '{output}']
       - name: Sharpen
         task: Retouch photos
@@ -166,7 +168,8 @@ app:
     # ImageMagick would have Ghostscript draw every page to count them.
     pages:
       view: true
-      run: [gs, -q, -dNODISPLAY, -dSAFER, -dBATCH, '--permit-file-read={source}', '-sCounted={source}', -c, 'Counted (r) file runpdfbegin (pages ) print pdfpagecount =']
+      run: [gs, -q, -dNODISPLAY, -dSAFER, -dBATCH, '--permit-file-read={source}', '-sCounted={source}', -c,
+        'Counted (r) file runpdfbegin (pages ) print pdfpagecount =']
       pick: '(?m)^pages ([1-9]\d*)$'
     dots: 'float(capture(findLast(parsed[:findIndex(parsed, .key == "source")], .name == "-density")?.value ?? "72", `^[\d.]+`))'
     perPage: '(dots / 100) ** 2 * (0.08 + work + (lower(ext(target)) == ".png" ? 0.1 : 0))'
@@ -174,7 +177,8 @@ app:
     encoding: >-
       !pdf && none(middle, .key in localKeys) && reshaped && lower(ext(target)) == ".png" && none(steps, .name == "-quality" || .key == "defined")
       && (zingFlags.share || size(source) > 125000) && header matches ` (srgb|gray)( +[\d.]+)?;` ? 0.4 : 0
-    localKeys: '["blur", "kernel", "selective", "streak", "window", "adaptive", "statistic", "morphology", "convolve", "speckle", "toggle", "tone", "arithmetic", "recolor", "gray", "space"]'
+    localKeys: '["blur", "kernel", "selective", "streak", "window", "adaptive", "statistic", "morphology", "convolve", "speckle", "toggle", "tone",
+      "arithmetic", "recolor", "gray", "space"]'
     settingKeys: '["setting", "defined", "beyond", "reset"]'
     # convert applies operators that come before the image once it has read it.
     early: 'program == "convert" && parsed[0].key in localKeys && all(parsed[:findIndex(parsed, .key == "source")], .key in localKeys || .name == "-quality")'
@@ -220,7 +224,8 @@ app:
     header: {run: ['{program}', -ping, '{staged(source)}', -format, '%w %h %[channels];', 'info:']}
     stored: 'int(capture(header, `^\d+`)) * int(capture(header, ` (\d+)`)) / 1e6'
     guessed: >-
-      let geometry = findLast(head, .name in ["-resize", "-scale", "-sample", "-thumbnail", "-adaptive-resize", "-crop"] && .value matches `^x?\d`)?.value ?? "100%";
+      let geometry = findLast(head, .name in ["-resize", "-scale", "-sample", "-thumbnail", "-adaptive-resize", "-crop"] &&
+      .value matches `^x?\d`)?.value ?? "100%";
       let sides = map(findAll(capture(geometry, `^[\d.x%]+`), `\d+(?:\.\d+)?`), float(#));
       sides[0] * sides[-1] * (geometry contains "%" ? stored / 1e4 : 1e-6)
   # No usual file holds more than 30 pixels in a byte. What every piece repeats must be small beside what they share.
@@ -254,7 +259,8 @@ app:
     - when: pdf
       view:
         why: Ghostscript draws the pages with the fonts that it finds
-        files: 'filter(map(["/.fonts", "/.fonts.conf", "/.local/share/fonts", "/.config/fontconfig", "/.config/ImageMagick", "/.magick"], env("HOME") + #), exists(#))'
+        files: 'filter(map(["/.fonts", "/.fonts.conf", "/.local/share/fonts", "/.config/fontconfig", "/.config/ImageMagick", "/.magick"],
+          env("HOME") + #), exists(#))'
         variables: [GS_LIB, GS_FONTPATH, GS_OPTIONS]
       range: int(pages)
       unit: page
@@ -318,7 +324,8 @@ app:
             - '{result}'
   why: >-
     {let wide = uniq(map(filter(steps, .key in ["global", "globalSwitch", "crop", "alpha", "closing", "closingSwitch"]), .name));
-    any(middle, .key in localKeys) ? (find(steps[:ends], .key startsWith "closing" || .name == "-compress")?.name ?? "an operator") + " must come later to split"
+    any(middle, .key in localKeys) ? (find(steps[:ends], .key startsWith "closing" ||
+    .name == "-compress")?.name ?? "an operator") + " must come later to split"
     : len(wide) > 0 ? join(wide, " and ") + " can't be done in strips; for many images, use mogrify or zing each"
     : "the command only changes the format; for many images, use mogrify or zing each"}
   unsplit:
