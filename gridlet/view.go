@@ -1,5 +1,10 @@
 package gridlet
 
+import (
+	"slices"
+	"strings"
+)
+
 import "context"
 
 // RootMark starts the name of a task's file that lies outside the working folder. Its absolute path follows.
@@ -62,4 +67,12 @@ type Lookups struct {
 	// Unsure means that the donor can't tell. Tried is something that its sandbox lacks, such as the network.
 	Unsure bool   `cbor:",omitempty"`
 	Tried  string `cbor:",omitempty"`
+}
+
+// PassedOn lists the words that an option hands to another program, as -Wp,-MMD,FILE does. It leaves out options.
+func PassedOn(word string) []string {
+	if !strings.HasPrefix(word, "-") {
+		return nil
+	}
+	return slices.DeleteFunc(strings.Split(word, ",")[1:], func(part string) bool { return part == "" || part[0] == '-' })
 }

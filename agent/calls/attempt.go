@@ -117,6 +117,8 @@ func (a *attempt) run(ctx context.Context) (placement Placement, back *setback, 
 		back = &setback{obstacle, err.Error()}
 	case task.Obstacle != "":
 		back = &setback{obstacle, task.Obstacle}
+	case !s.files.Ignores(a.ticket.differing):
+		back = otherValue()
 	default:
 		s.files.Brief(&task.Ticket, a.donor.Known.ID)
 		piece.Ticket, piece.Command.Env = &task.Ticket, task.Env
@@ -240,6 +242,8 @@ func (a *attempt) verify(ticket gridlet.Ticket, result *gridlet.Result, arrived 
 	}
 	seen, void := a.session.files.Verify(ticket, *report, a.session.files.MadeBy(result.Files))
 	switch {
+	case void == nil && !a.session.files.Ignores(a.ticket.differing):
+		return otherValue()
 	case void == nil:
 	case void.Learnable:
 		return &setback{learnable, "it reads files that no run here has yet been seen to open"}
@@ -251,6 +255,10 @@ func (a *attempt) verify(ticket gridlet.Ticket, result *gridlet.Result, arrived 
 	result.Seen, result.Report = seen, nil
 	setClock(result, report, arrived)
 	return nil
+}
+
+func otherValue() *setback {
+	return &setback{mishap, "it reads a variable that differs from call to call"}
 }
 
 // setClock dates the files that a run wrote by this machine's clock, or make would go by the donor's.

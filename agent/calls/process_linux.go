@@ -171,6 +171,14 @@ func (c *Client) Wait() (exit int) {
 	return exit
 }
 
+// IsLimited reports whether ulimit bounds its files, time or memory, as it wouldn't on a donor.
+func (c *Client) IsLimited() bool {
+	return slices.ContainsFunc([]int{unix.RLIMIT_FSIZE, unix.RLIMIT_CPU, unix.RLIMIT_AS, unix.RLIMIT_DATA}, func(resource int) bool {
+		var limit unix.Rlimit
+		return unix.Prlimit(c.Lineage[0].ID, resource, nil, &limit) == nil && limit.Cur != unix.RLIM_INFINITY
+	})
+}
+
 // Ended reports whether the process has.
 func (c *Client) Ended() (ended bool) {
 	if raw, err := c.handle.SyscallConn(); err == nil {

@@ -22,6 +22,9 @@ func ClientOf(*net.UnixConn) (*Client, error) { return nil, errors.ErrUnsupporte
 // ClientAt does too.
 func ClientAt(int) (*Client, error) { return nil, errors.ErrUnsupported }
 
+// IsLimited is never called.
+func (*Client) IsLimited() bool { return false }
+
 // Ended is never called.
 func (*Client) Ended() bool { return true }
 

@@ -25,6 +25,8 @@ type ticket struct {
 	call     *Call
 	// session is set once the call has joined one.
 	session *session
+	// differing are the variables that have other values there.
+	differing []string
 	// turn is nudged when it should look again.
 	turn  chan struct{}
 	since time.Time
@@ -162,7 +164,9 @@ func (t *ticket) decide() (a *attempt, pause time.Duration) {
 	case left <= 0:
 	case s.opening():
 		return nil, min(left, recheckEvery)
-	case !prospects || t.seeks:
+	case t.seeks:
+	case !prospects:
+		t.why = s.whyNobodyHelps()
 	case b.here.saturated(slots, recheck):
 		return nil, min(left, recheck)
 	default:

@@ -26,7 +26,7 @@ type build struct {
 // start runs a script, and then prints its exit code.
 func start(t *testing.T, script string) *build {
 	b := &build{T: t, held: make(chan *Process, 8)}
-	b.tracer = New(Config{Serve: func(p *Process) { b.held <- p }, Choose: func(argv []string) Action {
+	b.tracer = New(Config{Serve: func(p *Process) { b.held <- p }, Choose: func(argv []string, _ string) Action {
 		return map[string]Action{"sh": Follow, "cat": Hold, "echo": Hold}[filepath.Base(argv[0])]
 	}})
 	t.Cleanup(b.tracer.Close)

@@ -25,11 +25,12 @@ func (*Tracer) Follow(int, int) error { return errors.New("that needs Linux on x
 // Process is never held, so its methods are never called.
 type Process struct {
 	ID             int
+	Loaded         string
 	Argv           []string
 	Stdout, Stderr io.Writer
 }
 
-func (*Process) Program() string                 { return "" }
+func (*Process) program() string                 { return "" }
 func (*Process) Describe() (call.Request, error) { return call.Request{}, errors.ErrUnsupported }
 func (*Process) Pending() syscall.Signal         { return 0 }
 func (*Process) Resume()                         {}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -16,6 +17,8 @@ import (
 type Process struct {
 	ID   int
 	Argv []string
+	// Loaded is the name of its file.
+	Loaded string
 	// Stdout and Stderr are its own, from Describe until it is let go.
 	Stdout, Stderr io.Writer
 
@@ -68,8 +71,7 @@ func borrow(pid, fd int) (*os.File, error) {
 	return os.NewFile(uintptr(copied), "stream"), nil
 }
 
-// Program is a path to the file that it has loaded.
-func (p *Process) Program() string { return procPath(p.ID, "exe") }
+func (p *Process) program() string { return procPath(p.ID, "exe") }
 
 // Describe returns what a client in its place would ask.
 func (p *Process) Describe() (r call.Request, err error) {
@@ -100,8 +102,18 @@ func (p *Process) Describe() (r call.Request, err error) {
 			r.Files.Inherited = append(r.Files.Inherited, fd)
 		}
 	}
-	r.Dir, err = os.Readlink(procPath(p.ID, "cwd"))
+	r.Dir, err = p.folder(r.Env)
 	return r, err
+}
+
+// folder is os.Getwd for the process: a compiler records the name by which its folder was entered.
+func (p *Process) folder(env []string) (string, error) {
+	for _, pair := range env {
+		if named, found := strings.CutPrefix(pair, "PWD="); found && filepath.IsAbs(named) && sameFile(named, procPath(p.ID, "cwd")) {
+			return named, nil
+		}
+	}
+	return os.Readlink(procPath(p.ID, "cwd"))
 }
 
 // Pending returns a signal that it will get once it is let go, or 0.

@@ -88,7 +88,9 @@ func (c *conversation) admit(ctx context.Context) bool {
 	if c.call, err = m.dispatcher.Call(s); err != nil || !c.standIn.accepts(c.call.Program) {
 		return false
 	}
-	c.call.Lineage = c.client.Lineage
+	if c.call.Lineage = c.client.Lineage; c.client.IsLimited() {
+		c.call.Circles = nil
+	}
 	planned, _ := m.find(r.Job)
 	if planned != nil {
 		c.why = planned.Snapshot().Whole
@@ -122,7 +124,7 @@ func (c *conversation) admit(ctx context.Context) bool {
 // run returns where the call ran, and its exit code if that is known.
 func (c *conversation) run(ctx context.Context, cancel func()) (on api.JobPeer, exit int) {
 	d := c.manager.dispatcher
-	if isCaller(c.call.Argv) {
+	if name := filepath.Base(c.call.Argv[0]); shims.IsCaller(name) || shims.IsCache(name, c.call.Program) {
 		c.call.Argv = shims.WithJobs(c.call.Argv, sync.OnceValue(func() int { return d.CircleSlots(ctx, c.call) }))
 		_, exit = c.runHere(nil)
 		return on, exit
@@ -157,15 +159,11 @@ func (c *conversation) run(ctx context.Context, cancel func()) (on api.JobPeer, 
 	}, exit
 }
 
-func isCaller(argv []string) bool {
-	return shims.IsCaller(filepath.Base(argv[0])) || shims.IsBuild(argv)
-}
-
 // runHere has the stand-in run the command, and waits for its end. A caller has no stay.
 func (c *conversation) runHere(stay *calls.Stay) (on api.JobPeer, exit int) {
 	d, began := c.manager.dispatcher, time.Now()
 	command := call.Command{Path: dispatch.AsTyped(c.call.Argv[0], c.call.Program), Argv: c.call.Argv, Child: c.request.Child}
-	if shims.Wanted(command.Argv, c.call.Program) {
+	if stay == nil || shims.Wanted(command.Argv, c.call.Program) {
 		command.Search = c.prepareCaller()
 	} else {
 		c.say("running whole: " + c.why)
@@ -183,24 +181,37 @@ func (c *conversation) runHere(stay *calls.Stay) (on api.JobPeer, exit int) {
 
 // prepareCaller arranges for its calls to reach Zing, and returns its PATH.
 func (c *conversation) prepareCaller() string {
-	m := c.manager
-	search, err := m.dispatcher.Shims.For(dispatch.SearchPath(c.call.Env))
-	if err != nil {
-		c.say("running whole: its calls stay here, as their shims can't be made: " + err.Error())
-		return ""
+	name, set := filepath.Base(c.call.Argv[0]), shims.All
+	note := "running whole: " + name + " stays here, and its calls of compilers and described apps go through Zing"
+	if shims.IsBuild(name) || shims.IsCache(name, c.call.Program) {
+		var more string
+		set, more = c.followBuild(name)
+		note += more
 	}
-	note := "running whole: " + filepath.Base(c.call.Argv[0]) + " stays here, and its calls of compilers and described apps go through Zing"
-	if shims.IsBuild(c.call.Argv) && len(c.call.Circles) > 0 {
-		outside := slices.DeleteFunc(slices.Clone(c.call.Project), func(folder string) bool { return view.Within(folder, c.call.Dir) })
-		if len(outside) > 0 {
-			note += "; peers may read the files in " + strings.Join(outside, " and ") + " that these are seen to open"
-		}
-		if err := c.standIn.follow(m.tracer); err != nil {
-			note += fmt.Sprintf("; those by a full path stay, as it can't be traced (%v), so give CMake -DCMAKE_C_COMPILER_LAUNCHER='zing;-q' and the same for CXX", err)
-		}
+	search, err := c.manager.dispatcher.Shims.For(dispatch.SearchPath(c.call.Env), set)
+	if err != nil {
+		note = "running whole: its calls stay here, as their shims can't be made: " + err.Error()
 	}
 	c.say(note)
 	return search
+}
+
+// followBuild returns the shims that a build still needs, and what its user should know.
+func (c *conversation) followBuild(name string) (set shims.Set, note string) {
+	if circles, _ := c.manager.dispatcher.Circles(""); len(circles) == 0 { // Only a name can be wrong.
+		return shims.Apps, ""
+	}
+	outside := slices.DeleteFunc(slices.Clone(c.call.Project), func(folder string) bool { return view.Within(folder, c.call.Dir) })
+	if len(outside) > 0 {
+		note = "; peers may read the files in " + strings.Join(outside, " and ") + " that these are seen to open"
+	}
+	if err := c.standIn.follow(c.manager.tracer); err != nil {
+		note += fmt.Sprintf("; those by a full path stay, as it can't be traced (%v), so give CMake -DCMAKE_C_COMPILER_LAUNCHER='zing;-q' and the same for CXX", err)
+		if shims.NeedsCompilerShims(name) {
+			set = shims.All
+		}
+	}
+	return set, note
 }
 
 func (c *conversation) say(text string) {

@@ -65,11 +65,11 @@ type member struct {
 // enter counts a call in its caller's job. With needsCaller, it returns nil for one that would begin a job.
 func (m *Manager) enter(client *calls.Client, s *api.Submission, why string, needsCaller bool) *member {
 	all, process := &m.callers, calls.Caller(client.Lineage)
-	if isCaller(s.Argv) {
+	if shims.IsCaller(filepath.Base(s.Argv[0])) {
 		process = client.Lineage[0]
 	}
 	var project []string
-	if shims.IsBuild(s.Argv) {
+	if shims.IsBuild(filepath.Base(s.Argv[0])) {
 		project = shims.Project(s.Argv, s.Dir)
 	}
 	all.mu.Lock()

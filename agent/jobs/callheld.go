@@ -3,7 +3,6 @@ package jobs
 import (
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -41,8 +40,7 @@ func (m *Manager) serveHeld(p *intercept.Process) bool {
 	}
 	defer client.Close()
 	request.Quiet, request.Env = true, call.WithPath(request.Env, call.WithoutShims(dispatch.SearchPath(request.Env)))
-	loaded, _ := os.Readlink(p.Program()) // Then it has been killed.
-	h := &heldCompiler{held: p, process: client, env: request.Env, shim: filepath.Base(loaded) == "zing"}
+	h := &heldCompiler{held: p, process: client, env: request.Env, shim: filepath.Base(p.Loaded) == "zing"}
 	if h.shim {
 		request.Argv[0] = filepath.Base(request.Argv[0])
 	}
@@ -57,18 +55,12 @@ type heldCompiler struct {
 	shim    bool
 }
 
-func (h *heldCompiler) hasLoaded(path string) bool {
-	loaded, err := os.Stat(h.held.Program())
-	named, namedErr := os.Stat(path)
-	return err == nil && namedErr == nil && os.SameFile(loaded, named)
-}
-
-// accepts leaves a script to its shim, which knows how a shell would start it.
+// accepts leaves a script or a cache to its shim, which knows how to start those.
 func (h *heldCompiler) accepts(program string) bool {
 	if h.shim {
-		return shims.IsCompiled(program)
+		return shims.IsCompiled(program) && !shims.IsCache(filepath.Base(program), program)
 	}
-	return h.hasLoaded(program)
+	return h.held.Runs(program)
 }
 
 func (h *heldCompiler) follow(*intercept.Tracer) error { return errors.ErrUnsupported }

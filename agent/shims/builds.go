@@ -12,27 +12,35 @@ import (
 	"zing/agent/intercept"
 )
 
-// IsBuild reports whether a command runs a project's compilers.
-func IsBuild(argv []string) bool {
-	name := filepath.Base(argv[0])
-	return is("build", name) || name == "cmake" && len(argv) > 1 && argv[1] == "--build"
+// IsBuild reports whether a program runs a project's compilers.
+func IsBuild(name string) bool { return is("build", name) }
+
+// NeedsCompilerShims reports whether a build that can't be traced should get them. The others would note a shim as their compiler.
+func NeedsCompilerShims(name string) bool { return is("jobs", name) }
+
+// IsCache reports whether a command is a compiler's cache, perhaps under that compiler's name. file is its program.
+func IsCache(name, file string) bool {
+	if is("compiler", name) {
+		file, _ = filepath.EvalSymlinks(file) // Then it won't start either.
+		name = filepath.Base(file)
+	}
+	return is("cache", name)
 }
 
-// InBuild says what becomes of a program that a build starts.
-func InBuild(argv []string) intercept.Action {
-	name := filepath.Base(argv[0])
-	if IsShell(name) {
-		script := scriptOf(argv)
-		if name = filepath.Base(script); script == "" && len(argv) > 2 {
-			return intercept.Follow
-		}
-	} else if is("compiler", name) {
+// InBuild says what becomes of a program that a build starts. loaded is its file.
+func InBuild(argv []string, loaded string) intercept.Action {
+	starts := func(word string) bool { return is("compiler", filepath.Base(word)) || IsBuild(filepath.Base(word)) }
+	switch name := filepath.Base(argv[0]); {
+	case IsBuild(name), is("wrapper", name), is("wrapper", filepath.Base(loaded)):
+	case is("compiler", name):
 		return intercept.Hold
+	case IsShell(name) && len(argv) > 1 && (scriptOf(argv) == "" || slices.Contains(argv, "-c") || slices.ContainsFunc(argv, starts)):
+		// Of scripts, those such as libtool are followed. Most others start many short programs, which would be slower.
+	case strings.HasPrefix(name, "python") && len(argv) > 1 && IsBuild(filepath.Base(argv[1])):
+	default:
+		return intercept.Release
 	}
-	if is("build", name) || is("wrapper", name) {
-		return intercept.Follow
-	}
-	return intercept.Release
+	return intercept.Follow
 }
 
 // sourceNotes find the lines in which CMake, Meson and configure scripts note a build's folders, by file.

@@ -13,13 +13,17 @@ import (
 func TestABuildIsFollowedOnlyToItsCompilers(t *testing.T) {
 	for line, want := range map[string]intercept.Action{
 		"/usr/bin/c++ -c a.cc": intercept.Hold, "/opt/arm/bin/arm-none-eabi-gcc a.c": intercept.Hold,
-		"/bin/sh -c text": intercept.Follow, "bash -e -c text": intercept.Follow, "/bin/bash ../libtool --mode=compile": intercept.Follow,
-		"/usr/bin/gmake -f x": intercept.Follow, "ccache cc": intercept.Follow,
-		"/bin/sh ./configure": intercept.Release, "sh": intercept.Release, "gdb cc": intercept.Release, "./unit-tests": intercept.Release,
+		"/bin/sh -c text": intercept.Follow, "bash -e -c text": intercept.Follow, "/bin/bash ../libtool --mode=link gcc a.o": intercept.Follow, "sh mpicc -c a.c": intercept.Follow,
+		"/usr/bin/gmake -f x": intercept.Follow, "ccache cc": intercept.Follow, "python3 /usr/bin/meson compile": intercept.Follow,
+		"x86_64-linux-gnu-gcc-12 a.c": intercept.Hold,
+		"/bin/sh ./configure":         intercept.Release, "sh": intercept.Release, "gdb cc": intercept.Release, "./unit-tests": intercept.Release,
 	} {
-		if got := InBuild(strings.Fields(line)); got != want {
+		if got := InBuild(strings.Fields(line), "/usr/bin/other"); got != want {
 			t.Errorf("%s: %v, want %v", line, got, want)
 		}
+	}
+	if InBuild([]string{"gcc"}, "/usr/bin/ccache") != intercept.Follow {
+		t.Error("a cache under a compiler's name is not followed")
 	}
 }
 

@@ -25,7 +25,7 @@ var programClasses = sync.OnceValue(func() map[string][]string {
 	classes := map[string][]string{}
 	for line := range strings.Lines(programList) {
 		if words := strings.Fields(line); len(words) > 0 && words[0] != "#" {
-			classes[words[0]] = words[1:]
+			classes[words[0]] = append(classes[words[0]], words[1:]...)
 		}
 	}
 	return classes
@@ -39,7 +39,7 @@ func is(class, name string) bool {
 }
 
 // IsCaller reports whether a program's work is to start others. It never moves, and fills no slot.
-func IsCaller(name string) bool { return is("caller", name) }
+func IsCaller(name string) bool { return is("caller", name) || is("build", name) }
 
 // IsShell goes by a program's name.
 func IsShell(name string) bool { return is("shell", name) }
@@ -47,7 +47,7 @@ func IsShell(name string) bool { return is("shell", name) }
 // Wanted reports whether a command gets shims when it runs here: a caller does, and a script. file is its program.
 func Wanted(argv []string, file string) bool {
 	switch name := filepath.Base(argv[0]); {
-	case IsCaller(name), IsBuild(argv):
+	case IsCaller(name):
 		return true
 	case IsShell(name):
 		return scriptOf(argv) != ""
@@ -84,7 +84,7 @@ var bareJobs = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 // WithJobs gives a build's -j its number, if it has none.
 func WithJobs(argv []string, slots func() int) []string {
 	name, given := filepath.Base(argv[0]), false
-	if !is("build", name) {
+	if !is("jobs", name) {
 		return argv
 	}
 	argv = slices.Clone(argv)
@@ -111,24 +111,30 @@ type Folders struct {
 	Dir     string
 	Library *descriptors.Library
 
-	mu     sync.Mutex
-	path   string
-	folder string
-	made   time.Time
+	mu   sync.Mutex
+	last map[Set]madeFolder
+}
+
+type madeFolder struct {
+	path, folder string
+	made         time.Time
 }
 
 // For returns a PATH with the shims for its programs first.
-func (f *Folders) For(path string) (string, error) {
+func (f *Folders) For(path string, set Set) (string, error) {
 	const lasts = 2 * time.Second
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.path != path || time.Since(f.made) > lasts {
-		programs := Installed(f.Library, path)
+	if last := f.last[set]; last.path != path || time.Since(last.made) > lasts {
+		programs := Installed(f.Library, path, set)
 		folder := filepath.Join(f.Dir, fmt.Sprintf("%.4x", sha256.Sum256([]byte(strings.Join(programs, "/")))))
 		if err := Make(folder, programs); err != nil {
 			return "", err
 		}
-		f.path, f.folder, f.made = path, folder, time.Now()
+		if f.last == nil {
+			f.last = map[Set]madeFolder{}
+		}
+		f.last[set] = madeFolder{path, folder, time.Now()}
 	}
-	return f.folder + string(filepath.ListSeparator) + path, nil
+	return f.last[set].folder + string(filepath.ListSeparator) + path, nil
 }

@@ -21,13 +21,27 @@ func Described(library *descriptors.Library) (programs []string) {
 	return programs
 }
 
-// Installed lists the compilers and described apps on a PATH. A link for a missing one would make scripts think that it is there.
-func Installed(library *descriptors.Library, path string) (programs []string) {
+// Set says which programs get shims.
+type Set int
+
+const (
+	// Apps are those that have a descriptor.
+	Apps Set = iota
+	// All adds compilers, builds and compilers' caches.
+	All
+)
+
+func (s Set) adds(name string) bool {
+	return s == All && (is("compiler", name) || is("build", name) || is("cache", name))
+}
+
+// Installed lists those on a PATH. A link for a missing one would make scripts think that it is there.
+func Installed(library *descriptors.Library, path string, set Set) (programs []string) {
 	described := Described(library)
 	for _, dir := range filepath.SplitList(path) {
 		entries, _ := os.ReadDir(dir) // PATH often names folders that don't exist.
 		for _, entry := range entries {
-			if name := entry.Name(); name != "zing" && (slices.Contains(described, name) || is("compiler", name)) {
+			if name := entry.Name(); name != "zing" && (slices.Contains(described, name) || set.adds(name)) {
 				if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
 					programs = append(programs, name)
 				}

@@ -106,8 +106,12 @@ func (e *environment) note(text string) {
 // noteProgram lets the variables travel that an installed program may read.
 func (e *environment) noteProgram(program string) {
 	e.mu.Lock()
+	waiting := slices.Collect(maps.Keys(e.waiting))
+	e.mu.Unlock()
+	read := environ.ReadBy(program, slices.Values(waiting)) // A compiler takes a while to read.
+	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, name := range environ.ReadBy(program, maps.Keys(e.waiting)) {
+	for _, name := range read {
 		e.admit(name)
 	}
 }
@@ -158,6 +162,13 @@ func (e *environment) scan(r io.Reader, isData bool) {
 			return
 		}
 	}
+}
+
+// ignores reports whether nothing so far would let any of the variables travel.
+func (e *environment) ignores(names []string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return !slices.ContainsFunc(names, func(name string) bool { return e.waiting[name] == "" || name == "PWD" })
 }
 
 // current returns the variables that travel, a list that only grows, and why those may not be enough.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"zing/gridlet"
 )
 
 // grant is the Named files of a job or of one task.
@@ -47,6 +49,11 @@ func (p *policy) readWords(g *grant, words []string) {
 		for _, name := range pathsIn(word) {
 			p.nameFile(g, name)
 		}
+		for _, name := range gridlet.PassedOn(word) {
+			if r := follow(p.dir, name); r.info == nil || !r.info.IsDir() {
+				p.nameFile(g, name)
+			}
+		}
 		p.readText(g, word, path.Join(p.dir, "-"))
 	}
 }
@@ -74,8 +81,8 @@ func (p *policy) nameFile(g *grant, name string) {
 		if r.info != nil && !slices.Contains(sharedDevices, r.target) {
 			g.obstacle = "it names " + r.target + ", which only this machine has"
 		}
-	case r.info != nil && r.info.IsDir() && (Within(p.dir, r.target) || Within(p.home, r.target) || path.Dir(r.target) == "/"):
-		// The "." of `jq . FILE` must not send the whole folder. These travel only by --with.
+	case r.info != nil && r.info.IsDir() && (slices.ContainsFunc(p.roots, func(root string) bool { return Within(root, r.target) }) || Within(p.home, r.target) || path.Dir(r.target) == "/"):
+		// The "." of `jq . FILE` must not send the whole folder, nor a build's -I all of its sources. These travel only by --with.
 		g.ways.addWay(r)
 	case r.info != nil && !Within(r.target, p.dir) && p.ruleLocked(r.target, r.info, nil).tier == Software:
 		g.ways.addWay(r)

@@ -24,6 +24,7 @@ type lessons struct {
 	learnt           []string
 	// scanned holds the versions of the files that were searched for variables.
 	scanned map[uint64]bool
+	helpers pathSet
 }
 
 func (l *lessons) note(set pathSet, name string) {
@@ -122,6 +123,11 @@ func LearntNote(learnt []string) string {
 // It goes by look-ups, since a donor that has the content doesn't ask for it.
 func (v *View) scanForVariables(name string, info fs.FileInfo, r ruling) {
 	const longestModule, longestSettings = 4 << 20, 64 << 10
+	// A program that another starts has its own variables, as gcc's cc1 does.
+	if isHelper := r.tier == Software && info.Mode().IsRegular() && info.Mode()&0o111 != 0 && !strings.Contains(path.Base(name), ".so"); isHelper &&
+		!v.config.Confined && v.lessons.firstHelper(name) {
+		v.policy.env.noteProgram(name)
+	}
 	isData := r.tier != Software && !strings.Contains(name, bytecodeCache) && !strings.Contains(path.Base(name), ".so")
 	if v.config.Confined || r.level < content || !info.Mode().IsRegular() || r.tier == Software && systemPath(name) ||
 		info.Size() > longestModule || isData && info.Size() > longestSettings || !v.lessons.firstScan(versionOf(info)) {
@@ -141,6 +147,18 @@ func (l *lessons) firstScan(version uint64) bool {
 	}
 	first := !l.scanned[version]
 	l.scanned[version] = true
+	return first
+}
+
+// firstHelper is false past so many, as a command that lists programs starts none of them.
+func (l *lessons) firstHelper(name string) bool {
+	const mostHelpers = 200
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	first := !l.helpers[name] && len(l.helpers) < mostHelpers
+	if first {
+		l.helpers[name] = true
+	}
 	return first
 }
 

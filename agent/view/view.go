@@ -62,7 +62,7 @@ func (l *Library) Open(config Config) *View {
 	v.served.reset()
 	v.recall()
 	v.AheadSize = sync.OnceValue(v.aheadSize)
-	v.lessons = lessons{taught: make(chan struct{}, 1), due: len(v.memory.last.Used) == 0, withheld: pathSet{}, wanted: pathSet{}}
+	v.lessons = lessons{taught: make(chan struct{}, 1), due: len(v.memory.last.Used) == 0, withheld: pathSet{}, wanted: pathSet{}, helpers: pathSet{}}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.views[v.token] = v
@@ -144,6 +144,9 @@ func (v *View) NamedVariable() string {
 	defer v.policy.env.mu.Unlock()
 	return v.policy.env.named
 }
+
+// Ignores reports whether the values of some variables have so far made no difference to the view.
+func (v *View) Ignores(variables []string) bool { return v.policy.env.ignores(variables) }
 
 // Obstacle says why no attempt can run on a donor, or is empty.
 func (v *View) Obstacle() string {

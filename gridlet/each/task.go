@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"zing/gridlet"
+	"zing/gridlet/outputs"
 )
 
 // fieldEnds are the characters that end a file's name within a word, be it a script or an option.
@@ -49,6 +52,9 @@ func (t *tasks) fill(index int, r row, where folder) *task {
 	if typed := t.checkpoint.text(r); where.names(typed) {
 		one.refer(typed, &one.own)
 		one.checkpoint = staged(typed)
+	}
+	if t.spec.Call {
+		one.referPassedOn()
 	}
 	one.crossed = append(one.crossed, t.folders...)
 	if t.spec.Once {
@@ -152,6 +158,17 @@ func (t *task) addWord(w word) {
 }
 
 func isShortOption(text string) bool { return len(text) == 2 && text[0] == '-' && text[1] != '-' }
+
+// referPassedOn notes the files that options hand to another program. Only a view needs no respelling of those.
+func (t *task) referPassedOn() {
+	for _, word := range t.typed[1:] {
+		for _, name := range gridlet.PassedOn(word) {
+			if !outputs.Stat(t.folder.path(name)).Mode.IsDir() {
+				t.refer(name, &t.own)
+			}
+		}
+	}
+}
 
 // referWord is refer for a whole word, which may also be --option=FILE.
 func (t *task) referWord(text string, names *[]string) string {

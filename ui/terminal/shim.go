@@ -29,7 +29,7 @@ func (c jobCommands) shimCommand() *cobra.Command {
 		Use:   "shim [PROGRAM…]",
 		Short: "Make a folder of links that send other programs' calls of an app through Zing",
 		Long: `Make a folder of links, and print its name. With it first on PATH, a script or a program
-that calls one of them goes through Zing. With no PROGRAM, all compilers and described apps that are installed get a link.`,
+that calls one of them goes through Zing. With no PROGRAM, all compilers, build tools and described apps that are installed get a link.`,
 		Example: `  PATH="$(zing shim):$PATH" ./nightly.sh`,
 	}
 	dir := command.Flags().String("dir", "", "the `folder` to make (default: shims, in Zing's home)")
@@ -54,7 +54,7 @@ that calls one of them goes through Zing. With no PROGRAM, all compilers and des
 
 func shimmable(library *descriptors.Library, named []string) ([]string, error) {
 	if len(named) == 0 {
-		return shims.Installed(library, os.Getenv("PATH")), nil
+		return shims.Installed(library, os.Getenv("PATH"), shims.All), nil
 	}
 	for _, name := range named {
 		if _, err := exec.LookPath(name); name == "zing" || filepath.Base(name) != name || err != nil && !slices.Contains(shims.Described(library), name) {
