@@ -103,7 +103,7 @@ func (a *attempt) run(ctx context.Context) (placement Placement, back *setback, 
 	s, call := a.session, a.ticket.call
 	dir := filepath.Join(s.workDir(), strconv.Itoa(a.id))
 	defer sandbox.RemoveAll(dir) //nolint:errcheck // It goes with the session at the latest.
-	task := s.files.Grant(naming(call.Argv))
+	task := s.files.Grant(naming(call.Argv)).WithValues(call.Env)
 	defer s.files.Release(task.Ticket.Grant)
 	var piece gridlet.Gridlet
 	bag, err := s.plan(call, fmt.Sprint(s.id, "-", a.id))
@@ -117,8 +117,6 @@ func (a *attempt) run(ctx context.Context) (placement Placement, back *setback, 
 		back = &setback{obstacle, err.Error()}
 	case task.Obstacle != "":
 		back = &setback{obstacle, task.Obstacle}
-	case !s.files.Ignores(a.ticket.differing):
-		back = otherValue()
 	default:
 		s.files.Brief(&task.Ticket, a.donor.Known.ID)
 		piece.Ticket, piece.Command.Env = &task.Ticket, task.Env
@@ -242,8 +240,6 @@ func (a *attempt) verify(ticket gridlet.Ticket, result *gridlet.Result, arrived 
 	}
 	seen, void := a.session.files.Verify(ticket, *report, a.session.files.MadeBy(result.Files))
 	switch {
-	case void == nil && !a.session.files.Ignores(a.ticket.differing):
-		return otherValue()
 	case void == nil:
 	case void.Learnable:
 		return &setback{learnable, "it reads files that no run here has yet been seen to open"}
@@ -255,10 +251,6 @@ func (a *attempt) verify(ticket gridlet.Ticket, result *gridlet.Result, arrived 
 	result.Seen, result.Report = seen, nil
 	setClock(result, report, arrived)
 	return nil
-}
-
-func otherValue() *setback {
-	return &setback{mishap, "it reads a variable that differs from call to call"}
 }
 
 // setClock dates the files that a run wrote by this machine's clock, or make would go by the donor's.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,48 +36,13 @@ type sessionKey struct {
 	// name is the program as typed, and version its file's.
 	name    string
 	version outputs.Stamp
-	// names sums up the names of its variables and what else may travel, and values the variables' values.
-	names, values uint64
-}
-
-// differingVariables lists those that have other values in a second environment, of the same names.
-func differingVariables(env, other []string) (names []string) {
-	for i, pair := range env {
-		if name, _, _ := strings.Cut(pair, "="); pair != other[i] {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// keyFor lets a call share the session of one that differs only in variables that don't travel, as make may set one for each target.
-func (b *Balancer) keyFor(call *Call, env []string) sessionKey {
-	names := make([]string, len(env))
-	for i, pair := range env {
-		names[i], _, _ = strings.Cut(pair, "=")
-	}
-	own := sessionKey{call.kind(), call.Argv[0], outputs.Stat(call.Program), sum(names, call.With, call.Variables, []string{""}, call.Project), sum(env)}
-	b.mu.Lock()
-	var others map[sessionKey]*session
-	if b.sessions[own] == nil {
-		others = maps.Clone(b.sessions)
-	}
-	b.mu.Unlock()
-	for key, s := range others {
-		alike := own
-		if alike.values = key.values; key == alike && s.open() == nil && s.files.Ignores(differingVariables(env, s.env)) {
-			return key
-		}
-	}
-	return own
+	env     uint64
 }
 
 // session is the donors and the view that like calls share. The Balancer's lock guards what changes.
 type session struct {
 	balancer *Balancer
 	id       string
-	// env is its first call's.
-	env []string
 	// files and peers are set by open, unless that fails.
 	open   func() error
 	files  *view.View
@@ -101,13 +65,11 @@ func newID() string { return "calls-" + strings.ToLower(rand.Text()[:8]) }
 // join reports whether the call has a session.
 func (t *ticket) join() bool {
 	b, call := t.balancer, t.call
-	// A shell sets these for each command.
-	env := slices.DeleteFunc(slices.Clone(call.Env), func(pair string) bool { return strings.HasPrefix(pair, "_=") })
-	key := b.keyFor(call, env)
+	key := sessionKey{call.kind(), call.Argv[0], outputs.Stat(call.Program), sum(view.Outline(call.Env), call.With, call.Variables, []string{""}, call.Project)}
 	b.mu.Lock()
 	s := b.sessions[key]
 	if s == nil && len(b.sessions) < maxSessions {
-		s = &session{balancer: b, id: newID(), env: env, opened: time.Now()}
+		s = &session{balancer: b, id: newID(), opened: time.Now()}
 		s.open = sync.OnceValue(func() error { return s.start(call) })
 		b.sessions[key] = s
 		b.running.Go(func() { s.maintain(key) })
@@ -125,7 +87,7 @@ func (t *ticket) join() bool {
 		s.release()
 		return false
 	}
-	if t.session, t.differing = s, differingVariables(env, s.env); idle {
+	if t.session = s; idle {
 		s.files.Revalidate() // Whatever the caller did meanwhile may have changed files.
 	}
 	return true
@@ -279,7 +241,7 @@ func (s *session) choose(h *history, typical time.Duration, suits func(*pool.Mac
 // whyNobodyHelps is the first machine's reason, if any has given one.
 func (s *session) whyNobodyHelps() string {
 	for _, m := range s.status.Machines {
-		if !m.Local && m.Why != "" {
+		if !m.Local && m.Refused {
 			return m.Name + " doesn't help: " + m.Why
 		}
 	}

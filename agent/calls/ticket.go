@@ -25,8 +25,6 @@ type ticket struct {
 	call     *Call
 	// session is set once the call has joined one.
 	session *session
-	// differing are the variables that have other values there.
-	differing []string
 	// turn is nudged when it should look again.
 	turn  chan struct{}
 	since time.Time

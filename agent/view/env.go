@@ -70,8 +70,10 @@ func looksSecret(pair string) bool {
 	return secretName().MatchString(name) || secretValue().MatchString(value)
 }
 
-func (e *environment) get(name string) (value string) {
-	for _, pair := range e.all {
+func (e *environment) get(name string) string { return valueIn(e.all, name) }
+
+func valueIn(env []string, name string) (value string) {
+	for _, pair := range env {
 		if key, rest, _ := strings.Cut(pair, "="); key == name {
 			value = rest
 		}
@@ -164,16 +166,37 @@ func (e *environment) scan(r io.Reader, isData bool) {
 	}
 }
 
-// ignores reports whether nothing so far would let any of the variables travel.
-func (e *environment) ignores(names []string) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return !slices.ContainsFunc(names, func(name string) bool { return e.waiting[name] == "" || name == "PWD" })
-}
-
 // current returns the variables that travel, a list that only grows, and why those may not be enough.
 func (e *environment) current() (travel []string, obstacle string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return slices.Clip(e.travel), e.obstacle
+}
+
+// Outline is as much of an environment as a view depends on. Commands that agree in it can share one, though make sets a variable for each target.
+func Outline(env []string) []string {
+	outline := slices.Clone(env)
+	for i, pair := range env {
+		name, _, _ := strings.Cut(pair, "=")
+		if !slices.Contains([]string{"PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PWD"}, name) && !strings.HasPrefix(name, "BASH_FUNC_") {
+			outline[i] = name
+		}
+	}
+	return outline
+}
+
+// WithValues gives the variables that travel their values in an environment with the view's Outline.
+func (t Task) WithValues(env []string) Task {
+	t.Env = slices.Clone(t.Env)
+	for i, pair := range t.Env {
+		if slices.Contains(env, pair) {
+			continue
+		}
+		name, _, _ := strings.Cut(pair, "=")
+		t.Env[i] = name + "=" + valueIn(env, name)
+		if looksSecret(t.Env[i]) && !looksSecret(pair) {
+			t.Obstacle = "its " + name + " looks like a secret"
+		}
+	}
+	return t
 }

@@ -145,9 +145,6 @@ func (v *View) NamedVariable() string {
 	return v.policy.env.named
 }
 
-// Ignores reports whether the values of some variables have so far made no difference to the view.
-func (v *View) Ignores(variables []string) bool { return v.policy.env.ignores(variables) }
-
 // Obstacle says why no attempt can run on a donor, or is empty.
 func (v *View) Obstacle() string {
 	p := v.policy

@@ -208,6 +208,23 @@ func TestVariablesOfSystemPrograms(t *testing.T) {
 	}
 }
 
+func TestCallsThatShareAViewKeepTheirValues(t *testing.T) {
+	config := tree(t, "")
+	with := func(flags string) []string { return append(slices.Clone(config.Env), "CFLAGS="+flags, "TARGET="+flags) }
+	first, second, secret := with("-O1"), with("-O2"), with("https://me:word@host")
+	if !slices.Equal(Outline(first), Outline(second)) || slices.Equal(Outline(first), Outline(append([]string{"PATH=/bin"}, first[1:]...))) {
+		t.Errorf("the outline is %q", Outline(first))
+	}
+	config.Env = first
+	task := NewLibrary(t.TempDir()).Open(config).Grant(gridlet.Naming{})
+	if got := task.WithValues(second); !slices.Equal(got.Env, second[:3]) || got.Obstacle != "" || !slices.Equal(task.Env, first[:3]) {
+		t.Errorf("the first has %q, and the second %+v", task.Env, got)
+	}
+	if task.WithValues(secret).Obstacle == "" {
+		t.Error("a password travels")
+	}
+}
+
 func TestVariablesInModulesAndSettings(t *testing.T) {
 	config := tree(t, `mkdir -p ../env/bin ../env/lib; cp /bin/true ../env/bin/tool; printf 'z\010IN_BYTESr\001' > ../env/lib/m.pyc
 		echo 'root=${IN_FILE}/x ONLY_A_WORD' > conf`)
