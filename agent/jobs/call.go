@@ -22,6 +22,7 @@ import (
 	"zing/agent/shims"
 	"zing/agent/view"
 	"zing/gridlet"
+	"zing/gridlet/outputs"
 )
 
 // signalBase is what shells add to a signal's number to make an exit code.
@@ -168,9 +169,12 @@ func (c *conversation) runHere(stay *calls.Stay) (on api.JobPeer, exit int) {
 	} else {
 		c.say("running whole: " + c.why)
 	}
-	if self, err := os.Executable(); err == nil && stay != nil && stay.Watch != nil && !command.Child {
-		c.manager.callers.setWatch(c.member, stay.Watch)
-		command.Path, command.Argv = self, sandbox.Watched(d.Home.CallSocket(), command.Path, command.Argv)
+	if stay != nil && stay.Watch != nil && !command.Child {
+		// Zing may have been removed since the agent started.
+		if self, _ := os.Executable(); outputs.Stat(self).Exists() {
+			c.manager.callers.setWatch(c.member, stay.Watch)
+			command.Path, command.Argv = self, sandbox.Watched(d.Home.CallSocket(), command.Path, command.Argv)
+		}
 	}
 	if exit = c.standIn.run(command); stay != nil {
 		stay.End(exit == 0)
