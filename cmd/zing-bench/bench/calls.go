@@ -51,7 +51,8 @@ func (s *session) callsHere() ([]figure, error) {
 	})
 }
 
-// manyCalls is a program that makes many calls. Its limit is the same line with two at once, on both cores.
+// manyCalls is a program that makes many calls. Its limit is the same line with two at once on both cores,
+// before and after, as the machine drifts by more than Zing costs.
 type manyCalls struct {
 	name  string
 	count int
@@ -93,7 +94,8 @@ func (m manyCalls) run(s *session) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		return []figure{shareOfLimit(fmt.Sprintf(m.name, count)+", one core and a donor with no apps, cold", ours.wall, limit.wall, 90)}, nil
+		again, err := p.shell(p.onBothCores()+m.line, "JOBS=2")
+		return []figure{shareOfLimit(fmt.Sprintf(m.name, count)+", one core and a donor with no apps, cold", ours.wall, (limit.wall+again.wall)/2, 90)}, err
 	})
 }
 
