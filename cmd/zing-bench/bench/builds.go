@@ -115,9 +115,13 @@ func (j project) build(s *session) ([]figure, error) {
 			forms = append(forms, ours)
 		}
 		work := fmt.Sprintf("%s, %d files, two one-core donors with no compiler", j.name, files)
+		again, err := p.make(compiler{}, 2) // The machine drifts.
+		if err != nil {
+			return nil, err
+		}
 		var figures []figure
 		for _, ours := range forms {
-			figures = append(figures, shareOfLimit(work+", "+ours.form, ours.wall, limit.wall, j.target))
+			figures = append(figures, shareOfLimit(work+", "+ours.form, ours.wall, (limit.wall+again.wall)/2, j.target))
 		}
 		for _, start := range []func() (compiler, error){p.startDistcc, p.startIcecream} {
 			rival, err := start()
