@@ -13,6 +13,7 @@ import (
 	"zing/agent/calls"
 	"zing/agent/intercept"
 	"zing/agent/sandbox"
+	"zing/agent/shims"
 )
 
 // ServeCalls answers calls until the listener is closed.
@@ -40,10 +41,16 @@ func (m *Manager) serveSocket(conn *net.UnixConn) {
 	}
 	defer client.Close()
 	c := &conversation{manager: m, client: client, standIn: &socketClient{m.ctx, conn, client}}
-	if kind == call.Ask && call.Decode(data, &c.request) == nil {
+	switch {
+	case kind == call.Watch:
+		if watch := m.callers.watchOf(client); watch != nil {
+			sandbox.FollowWatch(conn, watch)
+		}
+	case kind != call.Ask || call.Decode(data, &c.request) != nil || len(c.request.Argv) == 0:
+	case shims.MisleadsCache(client.Lineage[1].Name, c.request.Argv):
+		c.standIn.exit(1)
+	default:
 		c.serve()
-	} else if watch := m.callers.watchOf(client); kind == call.Watch && watch != nil {
-		sandbox.FollowWatch(conn, watch)
 	}
 }
 

@@ -27,6 +27,12 @@ func IsCache(name, file string) bool {
 	return is("cache", name)
 }
 
+// MisleadsCache reports whether a call is ccache's preprocessing, for which it has taken Zing as the compiler.
+// If that fails, ccache runs the compile and keeps nothing, so it can't later return another compiler's object.
+func MisleadsCache(parent string, argv []string) bool {
+	return parent == "ccache" && is("compiler", filepath.Base(argv[0])) && slices.Contains(argv, "-E")
+}
+
 // InBuild says what becomes of a program that a build starts. loaded is its file.
 func InBuild(argv []string, loaded string) intercept.Action {
 	starts := func(word string) bool { return is("compiler", filepath.Base(word)) || IsBuild(filepath.Base(word)) }
