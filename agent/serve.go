@@ -86,7 +86,7 @@ func (a *agent) listenForCalls() error {
 	if err != nil {
 		return fmt.Errorf("can't open the agent's socket: %w", err)
 	}
-	go a.jobs.ServeCalls(listener)
+	go a.jobs.Calls.Serve(listener)
 	a.onClose(func() error { return errors.Join(listener.Close(), os.Remove(a.home.CallSocket())) })
 	return nil
 }

@@ -15,31 +15,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
-
-// procFile is empty for a process that has gone. It takes a third of os.ReadFile's system calls.
-func procFile(pid int, name string) string {
-	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	defer unix.Close(fd)
-	var buffer [2048]byte
-	n, _ := unix.Read(fd, buffer[:])
-	return string(buffer[:max(n, 0)])
-}
-
-// The fields of /proc/PID/stat that follow the name.
-const stateField, parentField, groupField, threadsField, startField = 0, 1, 2, 17, 19
-
-func readStat(pid int, file string) (name string, fields []string) {
-	stat := procFile(pid, file)
-	start, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
-	if fields = strings.SplitN(stat[min(end+2, len(stat)):], " ", startField+2); start < 0 || len(fields) <= startField {
-		return "", nil
-	}
-	return stat[start+1 : end], fields
-}
 
 // processorTime is what this process has used.
 func processorTime() time.Duration {
@@ -56,14 +34,14 @@ func lineage(pid int) (processes []Process) {
 	defer func() { lastLineage.Store(&processes) }()
 	last := *cmp.Or(lastLineage.Load(), new([]Process))
 	for pid > 0 && len(processes) < deepest {
-		name, fields := readStat(pid, "stat")
+		name, fields := procfs.Stat(pid, "stat")
 		if fields == nil {
 			break
 		}
-		group, _ := strconv.Atoi(fields[groupField])
-		process := Process{ID: pid, Group: group, Started: fields[startField], Name: name}
+		group, _ := strconv.Atoi(fields[procfs.Group])
+		process := Process{ID: pid, Group: group, Started: fields[procfs.Started], Name: name}
 		processes = append(processes, process)
-		pid, _ = strconv.Atoi(fields[parentField])
+		pid, _ = strconv.Atoi(fields[procfs.Parent])
 		if at := slices.Index(last, process) + 1; at > 0 && at < len(last) && last[at].ID == pid {
 			return append(processes, last[at:]...)
 		}
@@ -73,28 +51,28 @@ func lineage(pid int) (processes []Process) {
 
 // Argv is the start of its command line.
 func (p Process) Argv() []string {
-	return strings.Split(strings.TrimSuffix(procFile(p.ID, "cmdline"), "\x00"), "\x00")
+	return strings.Split(strings.TrimSuffix(procfs.Head(p.ID, "cmdline"), "\x00"), "\x00")
 }
 
 // isWorking reports whether a process, or one that it started, uses the processor or the disk.
 func isWorking(pid int) bool {
-	_, fields := readStat(pid, "stat")
+	_, fields := procfs.Stat(pid, "stat")
 	if fields == nil {
 		return false
 	}
 	threads := []string{strconv.Itoa(pid)}
-	if fields[threadsField] != "1" {
+	if fields[procfs.Threads] != "1" {
 		entries, _ := os.ReadDir("/proc/" + threads[0] + "/task") // It may have just ended.
 		for threads = nil; len(entries) > 0; entries = entries[1:] {
 			threads = append(threads, entries[0].Name())
 		}
 	}
 	working := func(thread string) bool {
-		_, fields := readStat(pid, "task/"+thread+"/stat")
-		return fields != nil && strings.ContainsAny(fields[stateField], "RDZ")
+		_, fields := procfs.Stat(pid, "task/"+thread+"/stat")
+		return fields != nil && strings.ContainsAny(fields[procfs.State], "RDZ")
 	}
-	return strings.ContainsAny(fields[stateField], "RD") || slices.ContainsFunc(threads, func(thread string) bool {
-		return slices.ContainsFunc(strings.Fields(procFile(pid, "task/"+thread+"/children")), func(child string) bool {
+	return strings.ContainsAny(fields[procfs.State], "RD") || slices.ContainsFunc(threads, func(thread string) bool {
+		return slices.ContainsFunc(strings.Fields(procfs.Head(pid, "task/"+thread+"/children")), func(child string) bool {
 			id, _ := strconv.Atoi(child)
 			return isWorking(id)
 		}) || working(thread) // A child that has just ended has woken it.

@@ -93,9 +93,10 @@ func (r *refusingRunner) Run(context.Context, gridlet.Run) (int, error) {
 // parallel reports whether its caller has other calls under way.
 func (d *Dispatcher) Glance(ctx context.Context, s *api.Submission, program string, parallel func() bool) (why string) {
 	library, name := d.Library.Now(), filepath.Base(s.Argv[0])
-	if _, err := library.AppFor(name); errors.Is(err, descriptors.ErrNotFound) && shims.IsCaller(name) {
-		return name + " stays here, and its calls are placed one by one"
-	} else if errors.Is(err, descriptors.ErrNotFound) {
+	if _, err := library.AppFor(name); errors.Is(err, descriptors.ErrNotFound) {
+		if shims.IsCaller(name) {
+			return name + " stays here, and its calls are placed one by one"
+		}
 		return "no descriptor says how to split " + name
 	} else if err != nil || s.Piped {
 		return ""

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 // The code segments of 64-bit and of 32-bit programs.
@@ -61,7 +63,7 @@ func injectExec(pid int, path string, argv, env []string) error {
 		}
 		table = binary.LittleEndian.AppendUint64(table, 0)
 	}
-	memory, err := os.OpenFile(procPath(pid, "mem"), os.O_WRONLY, 0)
+	memory, err := os.OpenFile(procfs.Path(pid, "mem"), os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"zing/agent/procfs"
 )
 
 // build is a followed shell. It holds cat and echo, and lets all else go.
@@ -110,9 +112,9 @@ func TestAFollowedProgramStopsAndGoesOn(t *testing.T) {
 	if line, _ := b.output.ReadString('\n'); line != "caught\n" {
 		t.Fatal(line)
 	}
-	b.await("stop", func() bool { return strings.Contains(readProc(b.pid, "status"), "stop") })
+	b.await("stop", func() bool { return strings.Contains(procfs.Read(b.pid, "status"), "stop") })
 	time.Sleep(50 * time.Millisecond)
-	if !strings.Contains(readProc(b.pid, "status"), "stop") {
+	if !strings.Contains(procfs.Read(b.pid, "status"), "stop") {
 		t.Error("it went on by itself")
 	}
 	b.check(syscall.Kill(b.pid, syscall.SIGCONT))

@@ -5,25 +5,27 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 // wantsPrivileges tells a program such as sudo, to which the kernel has denied them because it is traced.
 // Of one that its user can't read, nothing can be known.
 func wantsPrivileges(pid int) bool {
 	var info unix.Stat_t
-	if err := unix.Stat(procPath(pid, "exe"), &info); err != nil || info.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
+	if err := unix.Stat(procfs.Path(pid, "exe"), &info); err != nil || info.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
 		return true
 	}
-	_, err := unix.Getxattr(procPath(pid, "exe"), "security.capability", nil)
+	_, err := unix.Getxattr(procfs.Path(pid, "exe"), "security.capability", nil)
 	return err == nil
 }
 
 // restartUntraced has a process that has just loaded a program load it again, once it is free.
 func restartUntraced(pid int) {
 	defer unix.PtraceDetach(pid) //nolint:errcheck // Then it has been killed.
-	path, err := os.Readlink(procPath(pid, "exe"))
+	path, err := os.Readlink(procfs.Path(pid, "exe"))
 	if err != nil && reveal(pid) == nil {
-		path, err = os.Readlink(procPath(pid, "exe"))
+		path, err = os.Readlink(procfs.Path(pid, "exe"))
 	}
 	if err == nil {
 		_ = injectExec(pid, path, words(pid, "cmdline"), words(pid, "environ"))

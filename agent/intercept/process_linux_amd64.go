@@ -11,6 +11,8 @@ import (
 
 	"early.zing/call"
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 // Process is a program that is held as it starts.
@@ -26,26 +28,8 @@ type Process struct {
 	borrowed []*os.File
 }
 
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
-// readProc is empty for a process that has gone.
-func readProc(pid int, name string) string {
-	fd, err := unix.Open(procPath(pid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	defer unix.Close(fd)
-	var text []byte
-	for buffer := make([]byte, 4096); ; {
-		n, _ := unix.Read(fd, buffer)
-		if text = append(text, buffer[:max(n, 0)]...); n <= 0 {
-			return string(text)
-		}
-	}
-}
-
 func words(pid int, name string) []string {
-	all := strings.Split(readProc(pid, name), "\x00")
+	all := strings.Split(procfs.Read(pid, name), "\x00")
 	return all[:len(all)-1]
 }
 
@@ -71,7 +55,7 @@ func borrow(pid, fd int) (*os.File, error) {
 	return os.NewFile(uintptr(copied), "stream"), nil
 }
 
-func (p *Process) program() string { return procPath(p.ID, "exe") }
+func (p *Process) program() string { return procfs.Path(p.ID, "exe") }
 
 // Describe returns what a client in its place would ask.
 func (p *Process) Describe() (r call.Request, err error) {
@@ -88,12 +72,10 @@ func (p *Process) Describe() (r call.Request, err error) {
 		}
 	}
 	p.Stdout, p.Stderr = p.borrowed[1], p.borrowed[2]
-	r = call.Request{Argv: p.Argv, Env: words(p.ID, "environ"), Umask: int(field(readProc(p.ID, "status"), "Umask", 8)), Files: call.Streams(streams, 0)}
-	stat := readProc(p.ID, "stat")
-	const terminalField = 4
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	r.Files.Controlling = len(fields) > terminalField && fields[terminalField] != "0"
-	open, err := os.ReadDir(procPath(p.ID, "fd"))
+	r = call.Request{Argv: p.Argv, Env: words(p.ID, "environ"), Umask: int(field(procfs.Read(p.ID, "status"), "Umask", 8)), Files: call.Streams(streams, 0)}
+	_, stat := procfs.Stat(p.ID, "stat")
+	r.Files.Controlling = stat != nil && stat[procfs.Terminal] != "0"
+	open, err := os.ReadDir(procfs.Path(p.ID, "fd"))
 	if err != nil {
 		return r, err
 	}
@@ -109,16 +91,16 @@ func (p *Process) Describe() (r call.Request, err error) {
 // folder is os.Getwd for the process: a compiler records the name by which its folder was entered.
 func (p *Process) folder(env []string) (string, error) {
 	for _, pair := range env {
-		if named, found := strings.CutPrefix(pair, "PWD="); found && filepath.IsAbs(named) && sameFile(named, procPath(p.ID, "cwd")) {
+		if named, found := strings.CutPrefix(pair, "PWD="); found && filepath.IsAbs(named) && sameFile(named, procfs.Path(p.ID, "cwd")) {
 			return named, nil
 		}
 	}
-	return os.Readlink(procPath(p.ID, "cwd"))
+	return os.Readlink(procfs.Path(p.ID, "cwd"))
 }
 
 // Pending returns a signal that it will get once it is let go, or 0.
 func (p *Process) Pending() syscall.Signal {
-	status := readProc(p.ID, "status")
+	status := procfs.Read(p.ID, "status")
 	pending := (field(status, "ShdPnd", 16) | field(status, "SigPnd", 16)) &^ (field(status, "SigIgn", 16) | field(status, "SigBlk", 16))
 	for _, s := range call.Forwarded {
 		if pending&(1<<(s-1)) != 0 {

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 var errClosed = errors.New("the agent is stopping")
@@ -34,7 +36,7 @@ func (t *Tracer) Close() { t.stop() }
 
 // Follow traces a thread of a process, which is about to become a build or to start one.
 func (t *Tracer) Follow(pid, thread int) error {
-	if field(readProc(pid, "status"), "PPid", 10) == uint64(os.Getpid()) {
+	if field(procfs.Read(pid, "status"), "PPid", 10) == uint64(os.Getpid()) {
 		return errors.New("the agent has started it") // Whatever waits for it here would take each stop for its end.
 	}
 	// A thread's number may be that of another namespace, and some containers deny a process's files even to its tracer.

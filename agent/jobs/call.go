@@ -17,7 +17,6 @@ import (
 	"zing/agent/api"
 	"zing/agent/calls"
 	"zing/agent/dispatch"
-	"zing/agent/intercept"
 	"zing/agent/sandbox"
 	"zing/agent/shims"
 	"zing/agent/view"
@@ -28,6 +27,14 @@ import (
 // signalBase is what shells add to a signal's number to make an exit code.
 const signalBase = 128
 
+// shellCode is that of a call's end, where minus a signal's number is death by that.
+func shellCode(exit int) int {
+	if exit < 0 {
+		return signalBase - exit
+	}
+	return exit
+}
+
 // standIn is the process that takes a call's place: a client of the socket, or a compiler that is held.
 type standIn interface {
 	// attach gives a call that may move its streams and signals, and calls gone if the process ends, until detach.
@@ -35,7 +42,7 @@ type standIn interface {
 	// accepts reports whether it can start a program.
 	accepts(program string) bool
 	// follow has the build that it is about to start traced.
-	follow(*intercept.Tracer) error
+	follow() error
 	print(line string)
 	// exit ends it as a call that has moved. Minus a signal's number is death by that.
 	exit(code int)
@@ -56,24 +63,13 @@ type conversation struct {
 	why string
 }
 
-// unlessClosing starts a goroutine that Close waits for, or else calls refuse.
-func (m *Manager) unlessClosing(serve, refuse func()) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.ctx.Err() == nil {
-		m.running.Go(serve)
-	} else {
-		go refuse()
-	}
-}
-
 // serve reports whether the command was taken as a call.
 func (c *conversation) serve() bool {
 	m := c.manager
 	defer context.AfterFunc(m.ctx, c.client.Close)()
 	ctx, cancel := context.WithCancel(m.ctx)
 	defer cancel()
-	if len(c.request.Argv) == 0 || !filepath.IsAbs(c.request.Dir) || !c.admit(ctx) {
+	if !filepath.IsAbs(c.request.Dir) || !c.admit(ctx) {
 		return false
 	}
 	on, exit := c.run(ctx, cancel)
@@ -152,12 +148,9 @@ func (c *conversation) run(ctx context.Context, cancel func()) (on api.JobPeer, 
 		placement.Exit = cmp.Or(placement.Exit, 1)
 	}
 	c.standIn.exit(placement.Exit)
-	if exit = placement.Exit; exit < 0 {
-		exit = signalBase - exit
-	}
 	return api.JobPeer{
 		ID: placement.Peer, Name: placement.PeerName, Seconds: placement.Elapsed.Seconds(), BytesSent: placement.Sent, BytesReceived: placement.Received,
-	}, exit
+	}, shellCode(placement.Exit)
 }
 
 // runHere has the stand-in run the command, and waits for its end. A caller has no stay.
@@ -209,7 +202,7 @@ func (c *conversation) followBuild(name string) (set shims.Set, note string) {
 	if len(outside) > 0 {
 		note = "; peers may read the files in " + strings.Join(outside, " and ") + " that these are seen to open"
 	}
-	if err := c.standIn.follow(c.manager.tracer); err != nil {
+	if err := c.standIn.follow(); err != nil {
 		note += fmt.Sprintf("; those by a full path stay, as it can't be traced (%v), so give CMake -DCMAKE_C_COMPILER_LAUNCHER='zing;-q' and the same for CXX", err)
 		if shims.NeedsCompilerShims(name) {
 			set = shims.All

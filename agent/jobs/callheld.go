@@ -10,42 +10,12 @@ import (
 	"early.zing/call"
 
 	"zing/agent/calls"
-	"zing/agent/dispatch"
 	"zing/agent/intercept"
 	"zing/agent/shims"
 )
 
 // signalCheck is how often a held compiler is looked at. The kernel tells nobody of a stopped process's signals.
 const signalCheck = 100 * time.Millisecond
-
-func (m *Manager) newTracer() *intercept.Tracer {
-	return intercept.New(intercept.Config{Choose: shims.InBuild, Serve: func(p *intercept.Process) {
-		m.unlessClosing(func() {
-			if !m.serveHeld(p) {
-				p.Resume()
-			}
-		}, p.Resume)
-	}})
-}
-
-// serveHeld reports whether a build's compiler was taken as a call.
-func (m *Manager) serveHeld(p *intercept.Process) bool {
-	request, err := p.Describe()
-	if err != nil {
-		return false
-	}
-	client, err := calls.ClientAt(p.ID)
-	if err != nil {
-		return false
-	}
-	defer client.Close()
-	request.Quiet, request.Env = true, call.WithPath(request.Env, call.WithoutShims(dispatch.SearchPath(request.Env)))
-	h := &heldCompiler{held: p, process: client, env: request.Env, shim: filepath.Base(p.Loaded) == "zing"}
-	if h.shim {
-		request.Argv[0] = filepath.Base(request.Argv[0])
-	}
-	return (&conversation{manager: m, standIn: h, client: client, request: request}).serve()
-}
 
 // heldCompiler is a compiler, or its shim, that a build has started. It stands in for itself.
 type heldCompiler struct {
@@ -63,17 +33,12 @@ func (h *heldCompiler) accepts(program string) bool {
 	return h.held.Runs(program)
 }
 
-func (h *heldCompiler) follow(*intercept.Tracer) error { return errors.ErrUnsupported }
+func (h *heldCompiler) follow() error { return errors.ErrUnsupported }
 
 func (h *heldCompiler) print(line string) { _, _ = io.WriteString(h.held.Stderr, line) }
 
 // exit leaves a signal to do its work, as that is still pending.
-func (h *heldCompiler) exit(code int) {
-	if code < 0 {
-		code = signalBase - code
-	}
-	h.held.Exit(code)
-}
+func (h *heldCompiler) exit(code int) { h.held.Exit(shellCode(code)) }
 
 func (h *heldCompiler) attach(c *calls.Call, gone func()) (detach func()) {
 	signals, done := make(chan syscall.Signal, 1), make(chan struct{})

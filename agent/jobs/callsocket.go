@@ -12,47 +12,7 @@ import (
 
 	"zing/agent/calls"
 	"zing/agent/intercept"
-	"zing/agent/sandbox"
-	"zing/agent/shims"
 )
-
-// ServeCalls answers calls until the listener is closed.
-func (m *Manager) ServeCalls(listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		m.unlessClosing(func() { m.serveSocket(conn.(*net.UnixConn)) }, func() { conn.Close() })
-	}
-}
-
-// serveSocket hangs up on a command that is no call. Its client then submits a job.
-func (m *Manager) serveSocket(conn *net.UnixConn) {
-	defer conn.Close()
-	defer context.AfterFunc(m.ctx, func() { _ = conn.SetDeadline(time.Now().Add(time.Second)) })()
-	kind, data, err := call.Read(conn)
-	if err != nil {
-		return
-	}
-	client, err := calls.ClientOf(conn)
-	if err != nil {
-		return
-	}
-	defer client.Close()
-	c := &conversation{manager: m, client: client, standIn: &socketClient{m.ctx, conn, client}}
-	switch {
-	case kind == call.Watch:
-		if watch := m.callers.watchOf(client); watch != nil {
-			sandbox.FollowWatch(conn, watch)
-		}
-	case kind != call.Ask || call.Decode(data, &c.request) != nil || len(c.request.Argv) == 0:
-	case shims.MisleadsCache(client.Lineage[1].Name, c.request.Argv):
-		c.standIn.exit(1)
-	default:
-		c.serve()
-	}
-}
 
 // socketClient is a process of Zing's that stands in for a call.
 type socketClient struct {
@@ -60,6 +20,7 @@ type socketClient struct {
 	agent   context.Context
 	conn    *net.UnixConn
 	process *calls.Client
+	tracer  *intercept.Tracer
 }
 
 func (s *socketClient) send(kind call.Kind, data []byte) {
@@ -109,13 +70,13 @@ func (s *socketClient) listen(signals chan<- syscall.Signal, gone func()) (stop 
 	}
 }
 
-func (s *socketClient) follow(tracer *intercept.Tracer) error {
+func (s *socketClient) follow() error {
 	s.send(call.Follow, nil)
 	kind, data, _ := call.Read(s.conn)
 	if kind != call.Follow {
 		return errors.New("its process has gone")
 	}
-	return tracer.Follow(s.process.Lineage[0].ID, call.Number(data))
+	return s.tracer.Follow(s.process.Lineage[0].ID, call.Number(data))
 }
 
 func (s *socketClient) run(command call.Command) (exit int) {

@@ -19,7 +19,6 @@ import (
 	"zing/agent/calls"
 	"zing/agent/dispatch"
 	"zing/agent/flows"
-	"zing/agent/intercept"
 	"zing/agent/sandbox"
 	"zing/agent/store"
 	"zing/gridlet/wake"
@@ -38,6 +37,7 @@ type Manager struct {
 	flows      *flows.Runner
 	Batches    *batch.Runner
 	Orders     *Orders
+	Calls      *CallServer
 	// embedded marks an agent that lasts for one command, and resumes nothing.
 	embedded bool
 	records  store.Table[record]
@@ -48,7 +48,6 @@ type Manager struct {
 	running sync.WaitGroup
 	changed wake.Broadcast
 	callers callers
-	tracer  *intercept.Tracer
 
 	mu   sync.Mutex
 	jobs map[string]*job
@@ -82,7 +81,7 @@ func Open(db *store.DB, dispatcher *dispatch.Dispatcher, embedded bool) (*Manage
 	}
 	m.callers.byProcess, m.callers.byCall = map[calls.Process]*caller{}, map[int]*caller{}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
-	m.Orders, m.tracer = &Orders{jobs: m}, m.newTracer()
+	m.Orders, m.Calls = &Orders{jobs: m}, newCallServer(m)
 	m.Batches = batch.NewRunner(dispatcher, m.Orders.claimed)
 	var orphans []*job
 	err := m.records.Each("", func(id string, stored record) error {
@@ -171,7 +170,18 @@ func (m *Manager) Close() {
 	m.stop(errShutdown)
 	m.mu.Unlock()
 	m.running.Wait()
-	m.tracer.Close()
+	m.Calls.tracer.Close()
+}
+
+// unlessClosing starts a goroutine that Close waits for, or else calls refuse.
+func (m *Manager) unlessClosing(serve, refuse func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ctx.Err() == nil {
+		m.running.Go(serve)
+	} else {
+		go refuse()
+	}
 }
 
 // Submit starts a job and sends its events.

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"zing/agent/procfs"
 	"zing/gridlet"
 )
 
@@ -173,7 +174,7 @@ func TestFreezeAndThaw(t *testing.T) {
 		box.Freeze()
 		eventually(t, "frozen", func() bool {
 			for _, pid := range box.tree.members() {
-				if status := procFile(pid, "status"); !strings.Contains(status, "(stopped)") && !strings.Contains(status, "(zombie)") {
+				if status := procfs.Read(pid, "status"); !strings.Contains(status, "(stopped)") && !strings.Contains(status, "(zombie)") {
 					return false
 				}
 			}
@@ -219,7 +220,7 @@ func TestGuestsKeepTheLowestPriority(t *testing.T) {
 			t.Errorf("printed %q", printed)
 		}
 		eventually(t, "in the least autogroup", func() bool {
-			group := procFile(box.tree.launcher, "autogroup")
+			group := procfs.Read(box.tree.launcher, "autogroup")
 			return group == "" || strings.HasSuffix(group, "nice 19\n")
 		})
 	})
@@ -273,7 +274,7 @@ func BenchmarkRun(b *testing.B) {
 				}
 				finish = func() {
 					must(b, box.Close())
-					eventually(b, "reaped", func() bool { return procFile(box.tree.launcher, "status") == "" })
+					eventually(b, "reaped", func() bool { return procfs.Read(box.tree.launcher, "status") == "" })
 				}
 			}
 			before := used()

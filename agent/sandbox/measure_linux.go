@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 const (
@@ -40,7 +42,7 @@ func (b *Box) exceeded() (limit string, pause time.Duration) {
 	members := b.tree.descendants()
 	var threads, memory int64
 	for _, pid := range members {
-		status := procFile(pid, "status")
+		status := procfs.Read(pid, "status")
 		threads += sumFields(status, "Threads")
 		memory += sumFields(status, "RssAnon", "RssShmem", "VmSwap") << 10
 	}
@@ -72,21 +74,13 @@ func (b *Box) exceeded() (limit string, pause time.Duration) {
 // It is slow to find out, so it is asked only before a kill.
 func doubleCounted(members []int) (size int64) {
 	for _, pid := range members {
-		if rollup := procFile(pid, "smaps_rollup"); rollup != "" {
-			counted := sumFields(procFile(pid, "status"), "RssAnon", "RssShmem")
+		if rollup := procfs.Read(pid, "smaps_rollup"); rollup != "" {
+			counted := sumFields(procfs.Read(pid, "status"), "RssAnon", "RssShmem")
 			size += max(0, counted-sumFields(rollup, "Pss_Anon", "Pss_Shmem")) << 10
 		}
 	}
 	return size
 }
-
-// procFile is empty for a process that has gone.
-func procFile(pid int, name string) string {
-	text, _ := os.ReadFile(procPath(pid, name))
-	return string(text)
-}
-
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
 // sumFields adds up the numbers on lines such as "RssAnon:  12 kB".
 func sumFields(text string, fields ...string) (sum int64) {
@@ -105,7 +99,7 @@ func sumFields(text string, fields ...string) (sum int64) {
 func unlinkedBytes(members []int) (size int64) {
 	seen := map[[2]uint64]bool{}
 	for _, pid := range members {
-		folder := procPath(pid, "fd/")
+		folder := procfs.Path(pid, "fd/")
 		entries, _ := os.ReadDir(folder) // It may have gone.
 		for _, entry := range entries {
 			// Without DONT_SYNC the agent could wait for its own FUSE server, and be unkillable meanwhile.

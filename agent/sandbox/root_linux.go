@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 const theNetwork = "the network"
@@ -193,5 +195,5 @@ func failedConnections() (count int64) {
 			}
 		}
 	}
-	return count + sumFields(strings.Replace(procFile(os.Getpid(), "net/snmp6"), "Ip6OutNoRoutes", "Ip6OutNoRoutes:", 1), "Ip6OutNoRoutes")
+	return count + sumFields(strings.Replace(procfs.Read(os.Getpid(), "net/snmp6"), "Ip6OutNoRoutes", "Ip6OutNoRoutes:", 1), "Ip6OutNoRoutes")
 }

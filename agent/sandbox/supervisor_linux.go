@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 // The calls whose first argument names a process or thread.
@@ -151,9 +153,9 @@ func (s supervisor) setTimes(q notification) error {
 // onOwnFile makes a change for the caller if the file that it names is in Work. The file is held
 // open from check to change, because the caller could swap the name or its links in between.
 func (s supervisor) onOwnFile(q notification, folder int32, address uint64, flags int, change func(file string) error) error {
-	path := procPath(int(q.pid), "cwd")
+	path := procfs.Path(int(q.pid), "cwd")
 	if folder != unix.AT_FDCWD {
-		path = procPath(int(q.pid), "fd/"+strconv.Itoa(int(folder)))
+		path = procfs.Path(int(q.pid), "fd/"+strconv.Itoa(int(folder)))
 	}
 	if address != 0 {
 		text, _, ended := bytes.Cut(q.read(address, make([]byte, unix.PathMax)), []byte{0})
@@ -162,7 +164,7 @@ func (s supervisor) onOwnFile(q notification, folder int32, address uint64, flag
 		case !ended:
 			return unix.EFAULT
 		case isOwn:
-			path = procPath(int(q.pid), own)
+			path = procfs.Path(int(q.pid), own)
 		case strings.HasPrefix(name, "/"):
 			path = name
 		case name != "":

@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 const (
@@ -40,7 +42,7 @@ func newStandInTerminal(terminal Terminal, streams []uintptr) *standInTerminal {
 // answer takes one of terminalIoctls.
 func (t *standInTerminal) answer(q notification) response {
 	var stat unix.Stat_t
-	file := procPath(int(q.pid), "fd/"+strconv.Itoa(int(int32(q.parameters[0]))))
+	file := procfs.Path(int(q.pid), "fd/"+strconv.Itoa(int(int32(q.parameters[0]))))
 	if t == nil || unix.Stat(file, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO || !slices.Contains(t.inodes, stat.Ino) {
 		return response{id: q.id, errno: -int32(unix.ENOTTY)}
 	}

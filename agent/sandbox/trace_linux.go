@@ -16,6 +16,8 @@ import (
 	"early.zing/call"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 // tracerName is the Argv[0] of the process that installs the filter and then becomes the command.
@@ -138,8 +140,8 @@ func answerTrace(listener uintptr, buffer []byte, seen func(string, bool)) {
 func (q notification) path(buffer []byte) (path string, opened bool) {
 	if q.call == unix.SYS_GETDENTS64 {
 		fd := strconv.Itoa(int(int32(q.parameters[0])))
-		if strings.HasPrefix(procFile(int(q.pid), "fdinfo/"+fd), "pos:\t0\n") {
-			path, _ = os.Readlink(procPath(int(q.pid), "fd/"+fd)) // Then the call fails too.
+		if strings.HasPrefix(procfs.Read(int(q.pid), "fdinfo/"+fd), "pos:\t0\n") {
+			path, _ = os.Readlink(procfs.Path(int(q.pid), "fd/"+fd)) // Then the call fails too.
 		}
 		return path, true
 	}
@@ -161,7 +163,7 @@ func (q notification) path(buffer []byte) (path string, opened bool) {
 		return "", false
 	}
 	if path = string(text); path[0] != '/' {
-		folder, err := os.Readlink(procPath(int(q.pid), from))
+		folder, err := os.Readlink(procfs.Path(int(q.pid), from))
 		if err != nil {
 			return "", false
 		}

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 // signalRounds bounds the chase after processes that fork as they are signalled.
@@ -51,9 +53,9 @@ func (t tree) descendants() []int {
 	}
 	found, seen := []int{t.launcher}, map[int]bool{}
 	for i := 0; i < len(found); i++ {
-		threads, _ := os.ReadDir(procPath(found[i], "task")) // It may have gone.
+		threads, _ := os.ReadDir(procfs.Path(found[i], "task")) // It may have gone.
 		for _, thread := range threads {
-			for child := range strings.FieldsSeq(procFile(found[i], "task/"+thread.Name()+"/children")) {
+			for child := range strings.FieldsSeq(procfs.Read(found[i], "task/"+thread.Name()+"/children")) {
 				if pid, _ := strconv.Atoi(child); !seen[pid] {
 					found, seen[pid] = append(found, pid), true
 				}
@@ -75,7 +77,7 @@ func (t tree) holds(pid int) bool {
 
 // parent is 0 for a process that has gone.
 func parent(pid int) int {
-	stat := procFile(pid, "stat")
+	stat := procfs.Read(pid, "stat")
 	// After the name, which may hold anything, come the state and the parent.
 	fields := strings.SplitN(stat[strings.LastIndexByte(stat, ')')+1:], " ", 4)
 	if len(fields) < 4 {

@@ -90,7 +90,8 @@ func (m *Mirror) chunk(ctx context.Context, file File, index int, buffer []byte)
 		return buffer[:size], nil
 	}
 	data, err := m.shared(ctx, file, view.OpRead, index)
-	if m.recent.get(id, true); index == 0 { // It may have been on its way there.
+	m.recent.get(id, true) // If it was on its way there, it now counts as read.
+	if index == 0 {
 		m.expectLibraries(file, data)
 	}
 	return data, err
@@ -142,20 +143,14 @@ func (m *Mirror) fetch(file File, op view.Op, index int) ([]byte, error) {
 		m.addSums(file, index, reply.Sums[:min(len(reply.Sums), view.SumWindow)]...)
 		return nil, err
 	}
-	want, known := m.knownSum(id)
-	if data := m.recent.get(id, false); data != nil {
-		return data, nil
-	} else if file.goesByVersion() {
-		want, known = versionSum(id), true
-	}
-	if key, size := chunks.KeyOf(m.config.Submitter, want), file.chunkSize(index); known && m.config.Cache.Has(key) {
-		// It has arrived while this request waited for its turn.
-		if data := make([]byte, size+chunks.Trailer); m.config.Cache.Get(key, size, data) {
-			return data[:size], nil
-		}
-	}
 	if file.goesByVersion() {
 		return m.fetchUnhashed(file, id)
+	}
+	want, known := m.knownSum(id)
+	if known {
+		if data := m.arrived(want, file.chunkSize(index)); data != nil {
+			return data, nil
+		}
 	}
 	defer m.expect(id)()
 	if m.config.Dial != nil && file.Entry.Size > view.SmallFile {
@@ -181,7 +176,23 @@ func (m *Mirror) fetch(file File, op view.Op, index int) ([]byte, error) {
 	return data, nil
 }
 
+// arrived returns a chunk that reached the cache while a request for it waited for its turn, or nil.
+func (m *Mirror) arrived(sum view.Sum, size int) []byte {
+	if key := chunks.KeyOf(m.config.Submitter, sum); m.config.Cache.Has(key) {
+		if data := make([]byte, size+chunks.Trailer); m.config.Cache.Get(key, size, data) {
+			return data[:size]
+		}
+	}
+	return nil
+}
+
 func (m *Mirror) fetchUnhashed(file File, id chunkID) ([]byte, error) {
+	if data := m.recent.get(id, false); data != nil {
+		return data, nil
+	}
+	if data := m.arrived(versionSum(id), file.chunkSize(id.index)); data != nil {
+		return data, nil
+	}
 	reply, err := m.askForContent(file.request(view.OpRead, id.index))
 	if err != nil {
 		return nil, err
