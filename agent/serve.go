@@ -18,6 +18,7 @@ import (
 
 // Serve runs an agent until ctx ends.
 func Serve(ctx context.Context, at home.Home, options api.AgentOptions) (err error) {
+	wake.Lazily()
 	level := slog.LevelInfo
 	if options.Verbose {
 		level = slog.LevelDebug

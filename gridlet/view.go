@@ -40,6 +40,8 @@ type Ticket struct {
 	Paths []string `cbor:"4,keyasint,omitempty"`
 	// Brief is the view's answers to what the attempt is likely to ask.
 	Brief []byte `cbor:"5,keyasint,omitempty"`
+	// Temporary are names that the last attempt made up. A donor may take others like them to be missing, and reports that as it does an answer.
+	Temporary []string `cbor:"6,keyasint,omitempty"`
 }
 
 // Report is what an attempt in a view saw of all that isn't stable.

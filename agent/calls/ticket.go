@@ -64,9 +64,6 @@ func (t *ticket) await(ctx context.Context) (*attempt, syscall.Signal) {
 			t.waited = true
 			t.call.Waiting()
 		}
-		if a != nil {
-			t.call.Leaving()
-		}
 		if pause == 0 {
 			return a, 0
 		}

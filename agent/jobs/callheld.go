@@ -44,7 +44,7 @@ func (h *heldCompiler) attach(c *calls.Call, gone func()) (detach func()) {
 	signals, done := make(chan syscall.Signal, 1), make(chan struct{})
 	c.Signals, c.Stdout, c.Stderr = signals, h.held.Stdout, h.held.Stderr
 	// If the agent is killed as it commits, the compiler runs here and writes the same files.
-	c.Waiting, c.Leaving, c.Committing = func() { go h.check(signals, gone, done) }, func() {}, func() {}
+	c.Waiting, c.Lasting, c.Committing = func() { go h.check(signals, gone, done) }, func() {}, func() {}
 	return func() { close(done) }
 }
 

@@ -39,7 +39,7 @@ func (s *socketClient) attach(c *calls.Call, gone func()) (detach func()) {
 	signals, stopListening := make(chan syscall.Signal, 8), func() {}
 	c.Signals, c.Stdout, c.Stderr = signals, stream{s.conn, call.Stdout}, stream{s.conn, call.Stderr}
 	c.Committing = func() { s.send(call.Committing, nil) }
-	c.Leaving = func() { s.send(call.Leaving, nil) }
+	c.Lasting = func() { s.send(call.Lasting, nil) }
 	c.Waiting = func() { stopListening = s.listen(signals, gone) }
 	return func() { stopListening() }
 }

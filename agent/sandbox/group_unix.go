@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"zing/gridlet/plain"
+	"zing/gridlet/wake"
 )
 
 // confinement is the argument prefix that confines a command.
@@ -58,6 +59,7 @@ func startGroup(command Command, config Config, confined *confinement) (*process
 	if command.Stderr != nil {
 		leader.Stderr = command.Stderr
 	}
+	defer wake.Promptly()()
 	if err := leader.Start(); err != nil {
 		return nil, errors.Join(err, lifeline.Close())
 	}

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"zing/agent/wire"
+	"zing/gridlet/wake"
 )
 
 // Init must come first in main and in TestMain. In a process that this package started it never returns.
@@ -131,6 +132,7 @@ func (l *launcher) prepare(rootSocket uintptr) (err error) {
 	ready := make(chan error)
 	go func() {
 		runtime.LockOSThread()
+		wake.Promptly()
 		ready <- restrictThread(l.setup, supervisor{work: l.Layout.Work, kind: l.Kind, tried: &l.tried, lookups: l.lookups, terminal: &l.terminal})
 		for task := range l.confined {
 			task()

@@ -31,13 +31,17 @@ type precedent struct {
 	endings []ending
 	// shared are the versions of the other paths, which donors keep.
 	shared map[string]uint64
+	// temporary are the missing names in a folder for temporary files that the attempt before it didn't look up.
+	temporary []string
+	// guessedWrong is set once a name like those has proved to exist.
+	guessedWrong bool
 	// briefed holds the versions whose content a brief has had.
 	briefed map[uint64]bool
 }
 
 func stem(value string) string { return strings.TrimSuffix(value, path.Ext(value)) }
 
-func (p *precedent) set(seen map[string]uint64, g *grant) {
+func (p *precedent) set(seen map[string]uint64, g *grant, temp string) {
 	var endings []ending
 	shared := maps.Clone(seen)
 	for name := range seen {
@@ -54,7 +58,32 @@ func (p *precedent) set(seen map[string]uint64, g *grant) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.temporary = nil
+	for name, version := range shared {
+		if _, before := p.shared[name]; version == 0 && !before && p.shared != nil && path.Dir(name) == temp && len(p.temporary) < mostBriefed && !p.guessedWrong {
+			p.temporary = append(p.temporary, name)
+		}
+	}
 	p.endings, p.shared = endings, shared
+}
+
+// MayBeTemporary reports whether a path could come from the same template of mkstemp as one of some others.
+func MayBeTemporary(name string, others []string) bool {
+	return slices.ContainsFunc(others, func(other string) bool {
+		return len(name) == len(other) && path.Dir(name) == path.Dir(other) && path.Ext(name) == path.Ext(other)
+	})
+}
+
+func (p *precedent) temporaryNames() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.temporary
+}
+
+func (p *precedent) stopGuessing() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.temporary, p.guessedWrong = nil, true
 }
 
 // predict lists the paths that are likely to be an attempt's own.
@@ -103,7 +132,7 @@ func (v *View) Brief(ticket *gridlet.Ticket, donor string) {
 		}
 		facts = append(facts, fact)
 	}
-	if len(facts) > 0 {
+	if ticket.Temporary = v.precedent.temporaryNames(); len(facts) > 0 {
 		ticket.Brief, _ = wire.Marshal(facts) // Without it, the donor asks.
 	}
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	_ "embed"
 	"io/fs"
 	"os"
@@ -77,7 +78,8 @@ var (
 
 // policy sorts one job's files into tiers. Every path in it is free of links.
 type policy struct {
-	dir, home string
+	// temp is where programs make their temporary files.
+	dir, home, temp string
 	// roots are the folders under which files can be Learnt.
 	roots []string
 	env   *environment
@@ -116,7 +118,8 @@ func newPolicy(config Config) *policy {
 	for _, folder := range sessionFolders {
 		p.scratch[folder] = true
 	}
-	for _, folder := range slices.Concat(openFolders, filepath.SplitList(p.env.get("PATH")), []string{p.env.get("TMPDIR")}) {
+	p.temp = p.anchor(cmp.Or(p.env.get("TMPDIR"), "/tmp"))
+	for _, folder := range slices.Concat(openFolders, filepath.SplitList(p.env.get("PATH"))) {
 		p.anchor(folder)
 	}
 	for folder := range softwarePatterns() {

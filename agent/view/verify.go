@@ -73,7 +73,7 @@ func (v *View) verify(ticket gridlet.Ticket, report gridlet.Report, made map[str
 	if g == nil {
 		return nil, &Void{Why: "its access to the files had ended"}
 	}
-	seen, void := v.compare(report.Seen, made, g)
+	seen, void := v.compare(ticket, report.Seen, made, g)
 	if name := report.Refused; void == nil && name != "" {
 		void = &Void{Why: v.display(name) + " could not be read at the time"}
 		if info, _ := os.Lstat(name); info != nil && canonical(name) && (v.policy.rule(name, info, g).level < content || access(name)&MayRead == 0) {
@@ -91,12 +91,12 @@ func (v *View) verify(ticket gridlet.Ticket, report gridlet.Report, made map[str
 	case report.Unsupported != "":
 		void = &Void{Why: fmt.Sprintf("it %.200s, which works only on this machine", gridlet.Printable(report.Unsupported)), Here: true}
 	default:
-		v.precedent.set(report.Seen, g)
+		v.precedent.set(report.Seen, g, v.policy.temp)
 	}
 	return seen, void
 }
 
-func (v *View) compare(versions map[string]uint64, made map[string]bool, g *grant) (seen outputs.Seen, stale *Void) {
+func (v *View) compare(ticket gridlet.Ticket, versions map[string]uint64, made map[string]bool, g *grant) (seen outputs.Seen, stale *Void) {
 	seen = outputs.Seen{}
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
 		if !canonical(name) {
@@ -112,6 +112,9 @@ func (v *View) compare(versions map[string]uint64, made map[string]bool, g *gran
 			}
 		case r.scratch && (version == 0 || strings.Contains(name, bytecodeCache)):
 		case version == 0 && !v.policy.counts(name, r):
+		case version == 0 && MayBeTemporary(name, ticket.Temporary):
+			v.precedent.stopGuessing()
+			return nil, &Void{Why: v.display(name) + " was taken for a temporary file"}
 		case version == 0 && made[name] && info.IsDir() && !v.lessons.mayHaveWithheld(name):
 			seen[name] = outputs.Stamp{} // Another task has made the same folder meanwhile.
 		case version == 0 && r.level == nothing && v.lessons.mayHaveWithheld(name):

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"zing/gridlet/outputs"
+	"zing/gridlet/wake"
 )
 
 // The exit codes that a shell gives for a program that it can't start.
@@ -98,6 +99,7 @@ func (c Command) wait(ctx context.Context) (int, error) {
 	if c.Watch != nil {
 		defer c.Watch(cmd)()
 	}
+	defer wake.Promptly()()
 	err := cmd.Run()
 	switch {
 	case cmd.ProcessState != nil:

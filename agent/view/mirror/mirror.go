@@ -163,7 +163,7 @@ func (m *Mirror) Advance(ctx context.Context, ticket gridlet.Ticket) {
 func (m *Mirror) Prefetch(ctx context.Context, ticket gridlet.Ticket) {
 	brief := BriefOf(ticket)
 	for _, name := range brief.inputs {
-		fact, briefed := brief.Facts[name]
+		fact, briefed := brief.facts[name]
 		if len(fact.Data) > 0 {
 			continue
 		}

@@ -84,13 +84,14 @@ func (a *attempt) see(name string) (entry view.Entry, status fuse.Status) {
 	if len(a.tree.nodes)+len(a.entries) >= maxNodes {
 		return entry, a.unsupported("looks at over a million files")
 	}
-	if fact, briefed := a.brief.Facts[name]; briefed {
-		entry = fact.Entry
-	} else if err := a.unlocked(func() (err error) {
-		entry, err = a.config.Mirror.Lookup(a.ctx, a.grant, name)
-		return err
-	}); err != nil {
-		return entry, a.fail(name, err)
+	entry, briefed := a.brief.Entry(name)
+	if !briefed {
+		if err := a.unlocked(func() (err error) {
+			entry, err = a.config.Mirror.Lookup(a.ctx, a.grant, name)
+			return err
+		}); err != nil {
+			return entry, a.fail(name, err)
+		}
 	}
 	if first, known := a.entries[name]; known {
 		return first, fuse.OK
