@@ -27,9 +27,6 @@ const (
 	mostInMemory = 8 << 20
 	// signalBase is what shells add to a signal's number to make an exit code.
 	signalBase = 128
-	// A signal within startingTime ends a call with no effects, as it would a command that has yet to set its handlers.
-	// So a short call's client needs no threads to pass signals on.
-	startingTime = 100 * time.Millisecond
 )
 
 // attempt is one run of a call on a donor. It is the pool.Watcher of that run.
@@ -180,7 +177,6 @@ func (a *attempt) await(ctx context.Context, piece gridlet.Gridlet, dir string) 
 	})
 	overdue := time.NewTimer(a.patience())
 	defer overdue.Stop()
-	defer time.AfterFunc(startingTime, a.ticket.call.Lasting).Stop()
 	for {
 		select {
 		case end := <-a.ended:

@@ -93,8 +93,8 @@ type Call struct {
 	Lineage []Process
 
 	// The rest concerns a call that moves. Waiting is called before it first waits or leaves,
-	// Lasting once an attempt needs its signals, and Committing before it has effects.
-	Waiting, Lasting, Committing func()
+	// Leaving before each attempt, and Committing before it has effects.
+	Waiting, Leaving, Committing func()
 	Signals                      <-chan syscall.Signal
 	Stdout, Stderr               io.Writer
 }

@@ -27,11 +27,9 @@ func (m *costMeter) add(calls int, used time.Duration) time.Duration {
 }
 
 // moveCosts are what the latest moves of a kind took of this machine's processor.
-type moveCosts []time.Duration
+type moveCosts samples
 
-func (c *moveCosts) add(cost time.Duration) {
-	*c = append((*c)[max(0, len(*c)+1-costSamples):], cost)
-}
+func (c *moveCosts) add(cost time.Duration) { *c = moveCosts(samples(*c).with(cost, costSamples)) }
 
 // lapse lets one more call move, in case that has become cheaper.
 func (c *moveCosts) lapse() {

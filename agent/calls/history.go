@@ -1,6 +1,9 @@
 package calls
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// leastWorth is about what the cheapest move costs this machine, so no shorter call is tried.
@@ -18,16 +21,28 @@ const (
 	longCall, leastGain = 2 * time.Second, 1.5
 	// firstTrial is how many such calls run here before a donor is tried.
 	firstTrial = 3
+	// awaySamples is how many of a donor's calls it is judged by.
+	awaySamples = 5
 )
 
 // kind is calls that are taken to be alike.
 type kind struct{ program, dir string }
 
+// samples are the latest times of something, oldest first.
+type samples []time.Duration
+
+func (s samples) with(sample time.Duration, most int) samples {
+	return append(s[max(0, len(s)+1-most):], sample)
+}
+
+// median is the lower of two, as the earlier may have fetched the program.
+func (s samples) median() time.Duration { return slices.Sorted(slices.Values(s))[(len(s)-1)/2] }
+
 // history is what the calls of a kind have shown.
 type history struct {
-	// typical is the time of a call that has a slot to itself here, and away that on each donor.
+	// typical is the time of a call that has a slot to itself here, and away are those on each donor.
 	typical time.Duration
-	away    map[string]time.Duration
+	away    map[string]samples
 	costs   moveCosts
 	// ended counts those that ran here. The next trial of a donor is due at trialAt.
 	ended, trialAt   int
@@ -35,7 +50,7 @@ type history struct {
 }
 
 func newHistory(typical time.Duration) *history {
-	return &history{typical: typical, away: map[string]time.Duration{}, trialAt: firstTrial}
+	return &history{typical: typical, away: map[string]samples{}, trialAt: firstTrial}
 }
 
 func smooth(mean, sample time.Duration) time.Duration {
@@ -50,10 +65,10 @@ func (h *history) tooShort() bool {
 	return h.typical > 0 && h.typical < max(leastWorth, h.costs.least())
 }
 
-// timeOn is how long a call that takes so long here should take on a donor.
+// timeOn is how long a call that takes so long here may take on a donor. Calls differ in size, so a donor is slow only if all of its were.
 func (h *history) timeOn(donor string, here time.Duration) time.Duration {
-	if measured := h.away[donor]; measured > 0 {
-		return measured
+	if measured := h.away[donor]; measured != nil {
+		return slices.Min(measured)
 	}
 	return here + moveDelay
 }
@@ -65,19 +80,18 @@ func (h *history) ranHere(took time.Duration) {
 		h.costs.lapse()
 	}
 	// A time that a cold cache spoilt fades, so that it doesn't keep calls from a donor for good.
-	for donor, measured := range h.away {
-		if measured > h.typical+moveDelay {
-			h.away[donor] -= (measured - h.typical) / 8
+	for _, times := range h.away {
+		for i, measured := range times {
+			if measured > h.typical+moveDelay {
+				times[i] -= (measured - h.typical) / 8
+			}
 		}
 	}
 }
 
 // ranAway takes the time of a call whose result counted.
 func (h *history) ranAway(donor string, took time.Duration) {
-	if h.returns, h.lessons = 0, 0; took < h.away[donor]/4 {
-		h.away[donor] = 0 // The earlier one fetched the program.
-	}
-	h.away[donor] = smooth(h.away[donor], took)
+	h.returns, h.lessons, h.away[donor] = 0, 0, h.away[donor].with(took, awaySamples)
 }
 
 // cameBack takes a call whose result didn't count. It returns how long all of its kind should now stay here, if at all.
@@ -100,7 +114,7 @@ func (h *history) cameBack(r *setback) time.Duration {
 
 // isFaster reports whether a donor has proved clearly faster than this machine.
 func (h *history) isFaster(donor string) bool {
-	return h.away[donor] > 0 && leastGain*float64(h.away[donor]) < float64(h.typical)
+	return h.away[donor] != nil && leastGain*float64(h.away[donor].median()) < float64(h.typical)
 }
 
 // seeksFaster reports whether a call should look at the donors though this machine is free, and whether it may try a new one.

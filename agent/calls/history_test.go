@@ -26,6 +26,17 @@ func TestAFreeMachineTriesDonorsAndKeepsOnlyAFasterOne(t *testing.T) {
 	}
 }
 
+func TestOneLongCallDoesNotMakeADonorSlow(t *testing.T) {
+	h := newHistory(time.Second)
+	for _, seconds := range []time.Duration{1, 1, 9} {
+		h.ranAway("like", seconds*time.Second)
+		h.ranAway("slow", 4*seconds*time.Second)
+	}
+	if like, slow := h.timeOn("like", h.typical), h.timeOn("slow", h.typical); like != time.Second || slow != 4*time.Second {
+		t.Errorf("a call should take %v on a like donor, and %v on a slow one", like, slow)
+	}
+}
+
 func TestCallsThatKeepComingBackStay(t *testing.T) {
 	for cause, want := range map[cause]time.Duration{obstacle: obstaclePause, failure: failurePause, learnable: 0, mishap: 0} {
 		h := newHistory(time.Second)

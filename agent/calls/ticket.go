@@ -64,6 +64,9 @@ func (t *ticket) await(ctx context.Context) (*attempt, syscall.Signal) {
 			t.waited = true
 			t.call.Waiting()
 		}
+		if a != nil {
+			t.call.Leaving()
+		}
 		if pause == 0 {
 			return a, 0
 		}
@@ -144,7 +147,7 @@ func (t *ticket) decide() (a *attempt, pause time.Duration) {
 	crowded := typical * time.Duration(len(b.here.stays)+len(s.waiting)) / time.Duration(slots)
 	donor, prospects := s.choose(h, typical, func(m *pool.Machine) bool {
 		if t.seeks {
-			return h.isFaster(m.Known.ID) || t.trial && h.away[m.Known.ID] == 0
+			return h.isFaster(m.Known.ID) || t.trial && h.away[m.Known.ID] == nil
 		}
 		return h.timeOn(m.Known.ID, typical) < crowded+lateness
 	})

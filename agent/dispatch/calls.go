@@ -204,7 +204,7 @@ func (c *command) place(ctx context.Context, why string) (*calls.Stay, Outcome) 
 		call.Circles = nil
 	}
 	call.Stdout, call.Stderr = c.site.Stdout, c.site.Stderr
-	call.Waiting, call.Lasting, call.Committing = func() {}, func() {}, func() {}
+	call.Waiting, call.Leaving, call.Committing = func() {}, func() {}, func() {}
 	began := time.Now()
 	placement, err := c.dispatcher.Calls.Place(ctx, call)
 	if placement.Stay != nil {

@@ -3,7 +3,6 @@ package jobs
 import (
 	"errors"
 	"io"
-	"path/filepath"
 	"syscall"
 	"time"
 
@@ -11,27 +10,19 @@ import (
 
 	"zing/agent/calls"
 	"zing/agent/intercept"
-	"zing/agent/shims"
 )
 
 // signalCheck is how often a held compiler is looked at. The kernel tells nobody of a stopped process's signals.
 const signalCheck = 100 * time.Millisecond
 
-// heldCompiler is a compiler, or its shim, that a build has started. It stands in for itself.
+// heldCompiler is a compiler that a build has started. It stands in for itself.
 type heldCompiler struct {
 	held    *intercept.Process
 	process *calls.Client
 	env     []string
-	shim    bool
 }
 
-// accepts leaves a script or a cache to its shim, which knows how to start those.
-func (h *heldCompiler) accepts(program string) bool {
-	if h.shim {
-		return shims.IsCompiled(program) && !shims.IsCache(filepath.Base(program), program)
-	}
-	return h.held.Runs(program)
-}
+func (h *heldCompiler) accepts(program string) bool { return h.held.Runs(program) }
 
 func (h *heldCompiler) follow() error { return errors.ErrUnsupported }
 
@@ -44,7 +35,7 @@ func (h *heldCompiler) attach(c *calls.Call, gone func()) (detach func()) {
 	signals, done := make(chan syscall.Signal, 1), make(chan struct{})
 	c.Signals, c.Stdout, c.Stderr = signals, h.held.Stdout, h.held.Stderr
 	// If the agent is killed as it commits, the compiler runs here and writes the same files.
-	c.Waiting, c.Lasting, c.Committing = func() { go h.check(signals, gone, done) }, func() {}, func() {}
+	c.Waiting, c.Leaving, c.Committing = func() { go h.check(signals, gone, done) }, func() {}, func() {}
 	return func() { close(done) }
 }
 
@@ -67,7 +58,7 @@ func (h *heldCompiler) check(signals chan<- syscall.Signal, gone func(), done <-
 }
 
 func (h *heldCompiler) run(command call.Command) (exit int) {
-	if !h.shim && command.Argv[0] == h.held.Argv[0] {
+	if command.Argv[0] == h.held.Argv[0] {
 		h.held.Resume()
 	} else {
 		h.held.Exec(command.Path, command.Argv, h.env)

@@ -3,7 +3,6 @@ package jobs
 import (
 	"context"
 	"net"
-	"path/filepath"
 	"time"
 
 	"early.zing/call"
@@ -63,10 +62,7 @@ func (s *CallServer) serveSocket(conn *net.UnixConn) {
 		if watch := s.jobs.callers.watchOf(client); watch != nil {
 			sandbox.FollowWatch(conn, watch)
 		}
-	case kind != call.Ask || call.Decode(data, &c.request) != nil || len(c.request.Argv) == 0:
-	case shims.MisleadsCache(client.Lineage[1].Name, c.request.Argv):
-		c.standIn.exit(1)
-	default:
+	case kind == call.Ask && call.Decode(data, &c.request) == nil && len(c.request.Argv) > 0:
 		c.serve()
 	}
 }
@@ -83,9 +79,6 @@ func (s *CallServer) serveHeld(p *intercept.Process) bool {
 	}
 	defer client.Close()
 	request.Quiet, request.Env = true, call.WithPath(request.Env, call.WithoutShims(dispatch.SearchPath(request.Env)))
-	h := &heldCompiler{held: p, process: client, env: request.Env, shim: filepath.Base(p.Loaded) == "zing"}
-	if h.shim {
-		request.Argv[0] = filepath.Base(request.Argv[0])
-	}
+	h := &heldCompiler{held: p, process: client, env: request.Env}
 	return (&conversation{manager: s.jobs, standIn: h, client: client, request: request}).serve()
 }

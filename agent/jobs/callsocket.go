@@ -12,6 +12,7 @@ import (
 
 	"zing/agent/calls"
 	"zing/agent/intercept"
+	"zing/agent/shims"
 )
 
 // socketClient is a process of Zing's that stands in for a call.
@@ -39,7 +40,12 @@ func (s *socketClient) attach(c *calls.Call, gone func()) (detach func()) {
 	signals, stopListening := make(chan syscall.Signal, 8), func() {}
 	c.Signals, c.Stdout, c.Stderr = signals, stream{s.conn, call.Stdout}, stream{s.conn, call.Stderr}
 	c.Committing = func() { s.send(call.Committing, nil) }
-	c.Lasting = func() { s.send(call.Lasting, nil) }
+	c.Leaving = func() {
+		// A signal ends a compile with no effects, as the death of its client does. That saves the client two threads.
+		if !shims.IsCompiler(c.Argv[0], c.Program) {
+			s.send(call.Leaving, nil)
+		}
+	}
 	c.Waiting = func() { stopListening = s.listen(signals, gone) }
 	return func() { stopListening() }
 }

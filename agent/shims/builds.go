@@ -18,6 +18,11 @@ func IsBuild(name string) bool { return is("build", name) }
 // NeedsCompilerShims reports whether a build that can't be traced should get them. The others would note a shim as their compiler.
 func NeedsCompilerShims(name string) bool { return is("jobs", name) }
 
+// IsCompiler is false for a script of such a name. file is the command's program.
+func IsCompiler(name, file string) bool {
+	return is("compiler", filepath.Base(name)) && isCompiled(file)
+}
+
 // IsCache reports whether a command is a compiler's cache, perhaps under that compiler's name. file is its program.
 func IsCache(name, file string) bool {
 	if is("compiler", name) {
@@ -25,12 +30,6 @@ func IsCache(name, file string) bool {
 		name = filepath.Base(file)
 	}
 	return is("cache", name)
-}
-
-// MisleadsCache reports whether a call is ccache's preprocessing, for which it has taken Zing as the compiler.
-// If that fails, ccache runs the compile and keeps nothing, so it can't later return another compiler's object.
-func MisleadsCache(parent string, argv []string) bool {
-	return parent == "ccache" && is("compiler", filepath.Base(argv[0])) && slices.Contains(argv, "-E")
 }
 
 // InBuild says what becomes of a program that a build starts. loaded is its file.

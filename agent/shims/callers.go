@@ -54,11 +54,11 @@ func Wanted(argv []string, file string) bool {
 	case name == argv[0]:
 		return false
 	}
-	return !IsCompiled(file)
+	return !isCompiled(file)
 }
 
-// IsCompiled is false for a script. What can't be read is none.
-func IsCompiled(file string) bool {
+// isCompiled is false for a script. What can't be read is none.
+func isCompiled(file string) bool {
 	program, err := os.Open(file)
 	if err != nil {
 		return true

@@ -1,4 +1,4 @@
-// Package shims makes the links that send a program's calls through Zing, and knows the programs that get them.
+// Package shims makes the links and scripts that send a program's calls through Zing, and knows the programs that get them.
 package shims
 
 import (
@@ -7,8 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"early.zing/call"
+	"github.com/kballard/go-shellquote"
 
 	"zing/descriptors"
 )
@@ -52,7 +54,7 @@ func Installed(library *descriptors.Library, path string, set Set) (programs []s
 	return slices.Compact(programs)
 }
 
-// Make leaves the folder with just these links. It won't take over one that has other uses.
+// Make leaves the folder with just these shims. It won't take over one that has other uses.
 func Make(folder string, programs []string) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -70,15 +72,59 @@ func Make(folder string, programs []string) error {
 	}
 	err = os.WriteFile(filepath.Join(folder, call.ShimMark), nil, 0o666)
 	for _, entry := range entries {
-		link := filepath.Join(folder, entry.Name())
-		if target, notLink := os.Readlink(link); notLink == nil && (target != self || !slices.Contains(programs, entry.Name())) {
-			err = errors.Join(err, os.Remove(link))
+		if path := filepath.Join(folder, entry.Name()); !slices.Contains(programs, entry.Name()) && isShim(path) {
+			err = errors.Join(err, os.Remove(path))
 		}
 	}
 	for _, name := range programs {
-		if linkErr := os.Symlink(self, filepath.Join(folder, name)); !errors.Is(linkErr, os.ErrExist) {
-			err = errors.Join(err, linkErr)
-		}
+		err = errors.Join(err, makeOne(filepath.Join(folder, name), self))
 	}
 	return err
+}
+
+// scriptMark tells a shim from a script that the user has put beside it.
+const scriptMark = "# This is a shim of Zing's.\n"
+
+func isShim(path string) bool {
+	if _, err := os.Readlink(path); err == nil {
+		return true
+	}
+	lines, _ := call.ScriptLines(path)
+	return strings.HasSuffix(lines, scriptMark)
+}
+
+// makeOne leaves a shim that is right, and any other file.
+func makeOne(path, self string) error {
+	target, notLink := os.Readlink(path)
+	if _, err := os.Lstat(path); err == nil && !isShim(path) {
+		return nil
+	}
+	if name := filepath.Base(path); is("compiler", name) || is("cached", name) {
+		if notLink != nil {
+			if lines, _ := call.ScriptLines(path); lines == script(self) {
+				return nil
+			}
+		}
+		return call.WriteScript(path, script(self))
+	}
+	if target == self {
+		return nil
+	} else if notLink == nil {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+	}
+	if err := os.Symlink(self, path); !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	return nil // Another process has just made it.
+}
+
+// script needs a shell only for a path that a #! line can't hold.
+func script(self string) string {
+	const longest = 100
+	if len(self) > longest || strings.ContainsAny(self, " \t\n") {
+		return "#!/bin/sh\nexec " + shellquote.Join(self, call.ScriptFlag) + ` "$0" "$@"` + "\n" + scriptMark
+	}
+	return "#!" + self + " " + call.ScriptFlag + "\n" + scriptMark
 }

@@ -26,7 +26,7 @@ const patience = 90 * time.Second
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
-	if call.Shimmed(os.Args[0]) {
+	if call.Shimmed(os.Args) != nil {
 		main()
 	}
 	testscript.Main(m, map[string]func(){"zing": main})

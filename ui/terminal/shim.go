@@ -17,9 +17,9 @@ import (
 
 // Arguments returns the command line that a process's own stands for, and takes the shims off PATH.
 func Arguments(argv []string) []string {
-	shimmed := call.Shimmed(argv[0])
-	if call.DropShims(); shimmed {
-		return append([]string{"run", "--quiet", "--", filepath.Base(argv[0])}, argv[1:]...)
+	shimmed := call.Shimmed(argv)
+	if call.DropShims(); shimmed != nil {
+		return append([]string{"run", "--quiet", "--"}, shimmed...)
 	}
 	return argv[1:]
 }

@@ -71,7 +71,7 @@ func (p *Placed) follow() bool {
 			return false
 		case kind == Here:
 			return Decode(data, &p.Command) == nil
-		case kind == Lasting && signals == nil:
+		case kind == Leaving && signals == nil:
 			signals = forward(p.agent)
 			restoreHandlers()
 		case kind == Follow:

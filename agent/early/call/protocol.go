@@ -21,8 +21,8 @@ const (
 	Signal Kind = 'K'
 	// Here has the client run a Command itself. If the agent just hangs up, the client submits a job.
 	Here Kind = 'H'
-	// Lasting asks for the signals of a call that is on a donor, and Committing says that its effects are about to begin.
-	Lasting    Kind = 'L'
+	// Leaving asks for the signals of a call that goes to a donor, and Committing says that its effects are about to begin.
+	Leaving    Kind = 'L'
 	Committing Kind = 'C'
 	Stdout     Kind = 'O'
 	Stderr     Kind = 'E'

@@ -34,7 +34,7 @@ func dieOfSignals() (undo func()) {
 	}
 }
 
-// forwarder passes this process's signals to the agent. It takes two more threads, so only a call that lasts on a donor gets one.
+// forwarder passes this process's signals to the agent. It takes two more threads, so only a call that leaves gets one.
 type forwarder struct {
 	signals chan os.Signal
 	last    atomic.Int32

@@ -87,6 +87,8 @@ type job struct {
 	view   *view.View
 	mirror *mirror.Mirror
 	box    *Box
+	// briefed gives its tickets a brief.
+	briefed bool
 }
 
 func (p *pair) job(program string, with ...string) *job {
@@ -120,6 +122,9 @@ func (j *job) run(args ...string) (r result) {
 	j.t.Helper()
 	task, setup := j.view.Grant(gridlet.Naming{Words: args}), j.view.Setup()
 	defer j.view.Release(task.Ticket.Grant)
+	if j.briefed {
+		j.view.Brief(&task.Ticket, "donor")
+	}
 	var err error
 	if j.box != nil && !j.box.Suits(task.Ticket) {
 		err, j.box = j.box.Close(), nil
@@ -249,6 +254,21 @@ func TestAnAttemptThatSawOtherwiseIsVoid(t *testing.T) {
 		}
 	}
 	j.expect("fine\n", "-c", "cat .absent 2>/dev/null || echo fine")
+}
+
+func TestAFileThatIsTakenForATemporaryOneVoidsOneAttempt(t *testing.T) {
+	p := newPair(t, "mkdir ../temp; echo here > ../temp/c.x")
+	temp := filepath.Join(filepath.Dir(p.dir), "temp")
+	p.env = append(p.env, "TMPDIR="+temp)
+	j := p.job("/bin/sh", filepath.Join(temp, "c.x"))
+	j.briefed = true
+	const look = `cd $TMPDIR; cat $0.x 2>/dev/null || echo none`
+	j.expect("none\n", "-c", look, "a")
+	j.expect("none\n", "-c", look, "b")
+	if r := j.run("-c", look, "c"); r.void == nil || r.void.Here {
+		t.Errorf("printed %q, void %+v", r.printed, r.void)
+	}
+	j.expect("here\n", "-c", look, "c")
 }
 
 func TestAnotherOwnersFileIsReadButNeverShownAsOnesOwn(t *testing.T) {

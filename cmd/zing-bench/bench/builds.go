@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -102,99 +101,108 @@ func (j project) build(s *session) ([]figure, error) {
 		if err = cmp.Or(err, os.WriteFile(filepath.Join(p.work, "Makefile"), fmt.Appendf([]byte(j.rules), compileRules, files), 0o644)); err != nil {
 			return nil, err
 		}
-		limit, err := p.make(compiler{}, 2)
-		if err != nil {
+		r := race{pool: p, project: j, files: files}
+		if err := r.prepare(); err != nil {
 			return nil, err
 		}
-		var forms []zingBuild
-		for _, form := range []compiler{{name: "`zing make`", prefix: "zing -q"}, {name: "`make CC='zing cc'`", env: []string{"RUN=zing -q"}}} {
-			ours, err := p.makeWithZing(form, limit.sums, files)
-			if err != nil {
-				return nil, err
-			}
-			forms = append(forms, ours)
-		}
-		work := fmt.Sprintf("%s, %d files, two one-core donors with no compiler", j.name, files)
-		again, err := p.make(compiler{}, 2) // The machine drifts.
-		if err != nil {
-			return nil, err
-		}
-		var figures []figure
-		for _, ours := range forms {
-			figures = append(figures, shareOfLimit(work+", "+ours.form, ours.wall, (limit.wall+again.wall)/2, j.target))
-		}
-		for _, start := range []func() (compiler, error){p.startDistcc, p.startIcecream} {
-			rival, err := start()
-			if err != nil {
-				return figures, err
-			}
-			theirs, err := p.make(rival, buildJobs)
-			if err != nil {
-				return figures, err
-			}
-			theirCPU := theirs.cpu / float64(files)
-			for _, ours := range forms {
-				figures = append(figures, figure{
-					work: work + ", " + ours.form + ", time", ours: fmt.Sprintf("%.2f s", ours.wall), reference: fmt.Sprintf("%s, %.2f s", rival.name, theirs.wall),
-					value: ours.wall / theirs.wall, target: 1, unit: "×", atMost: true,
-				}, figure{
-					work: j.name + ", " + ours.form + ", the submitter's processor time for each remote compile", ours: fmt.Sprintf("%.1f ms", 1000*ours.remoteCPU),
-					reference: fmt.Sprintf("%s, %.1f ms", rival.name, 1000*theirCPU), value: ours.remoteCPU / theirCPU, target: 0.5, unit: "×", atMost: true,
-				})
-			}
-		}
-		return figures, nil
+		return s.middleOf(r.round)
 	})
+}
+
+// race is one project's builds in all ways. They take turns, as the machine drifts by more than they differ.
+type race struct {
+	*pool
+	project
+	files        int
+	ours, rivals []compiler
+	// sums are those of the plain build's files.
+	sums string
+}
+
+// prepare lets Zing learn the headers, and each of its rivals install what it needs.
+func (r *race) prepare() error {
+	plain, err := r.make(compiler{}, 2)
+	if err != nil {
+		return err
+	}
+	agent := []*exec.Cmd{r.me.agent}
+	r.sums, r.ours = plain.sums, []compiler{{name: "`zing make`", prefix: "zing -q", daemons: agent}, {name: "`make CC='zing cc'`", env: []string{"RUN=zing -q"}, daemons: agent}}
+	for _, start := range []func() (compiler, error){r.startDistcc, r.startIcecream} {
+		rival, err := start()
+		if err != nil {
+			return err
+		}
+		r.rivals = append(r.rivals, rival)
+	}
+	_, err = r.makeWithZing(r.ours[0], buildJobs)
+	return err
+}
+
+// round times each of Zing's builds next to a rival's, between two plain ones.
+func (r *race) round() (figures []figure, err error) {
+	ours, theirs := make([]buildRun, len(r.ours)), make([]buildRun, len(r.rivals))
+	var errs []error
+	timed := func(run buildRun, err error) buildRun {
+		errs = append(errs, err)
+		return run
+	}
+	limit := timed(r.make(compiler{}, 2)).wall
+	theirs[0] = timed(r.make(r.rivals[0], buildJobs))
+	for i, zing := range r.ours {
+		ours[i] = timed(r.makeWithZing(zing, buildJobs))
+	}
+	theirs[1] = timed(r.make(r.rivals[1], buildJobs))
+	limit = (limit + timed(r.make(compiler{}, 2)).wall) / 2
+	for i, zing := range r.ours {
+		away := timed(r.makeAway(zing))
+		work := fmt.Sprintf("%s, %d files, two one-core donors with no compiler, %s", r.project.name, r.files, zing.name)
+		figures = append(figures, shareOfLimit(work, ours[i].wall, limit, r.target))
+		for at, rival := range r.rivals {
+			each := func(run buildRun) float64 { return 1000 * run.cpu / float64(r.files) }
+			figures = append(figures, figure{
+				work: work + ", time", ours: fmt.Sprintf("%.2f s", ours[i].wall), reference: fmt.Sprintf("%s, %.2f s", rival.name, theirs[at].wall),
+				value: ours[i].wall / theirs[at].wall, target: 1, unit: "×", atMost: true,
+			}, figure{
+				work: r.project.name + ", " + zing.name + ", the submitter's processor time for each remote compile", ours: fmt.Sprintf("%.1f ms", each(away)),
+				reference: fmt.Sprintf("%s, %.1f ms", rival.name, each(theirs[at])), value: away.cpu / theirs[at].cpu, target: 0.5, unit: "×", atMost: true,
+			})
+		}
+	}
+	return figures, errors.Join(errs...)
 }
 
 // buildJobs is twice the donors' slots, as distcc's manual advises.
 const buildJobs = 4
 
-// zingBuild is a build through Zing, as typed in one form.
-type zingBuild struct {
-	buildRun
-	form      string
-	remoteCPU float64
+func (r *race) makeWithZing(zing compiler, jobs int) (buildRun, error) {
+	run, err := r.make(zing, jobs)
+	if err == nil && run.sums != r.sums {
+		err = errors.New("the objects or dependency files differ from the plain build's")
+	}
+	return run, err
 }
 
-// makeWithZing times a warm build, and finds the processor time for each compile in one that leaves all to the donors.
-func (p *pool) makeWithZing(zing compiler, sums string, files int) (ours zingBuild, err error) {
-	ours.form, zing.daemons = zing.name, []*exec.Cmd{p.me.agent}
-	build := func(jobs int) (buildRun, error) {
-		run, err := p.make(zing, jobs)
-		if err == nil && run.sums != sums {
-			err = errors.New("the objects or dependency files differ from the plain build's")
-		}
-		return run, err
-	}
-	for range 2 {
-		if ours.buildRun, err = build(buildJobs); err != nil {
-			return ours, err
-		}
-	}
+// makeAway builds with every compile on a donor.
+func (r *race) makeAway(zing compiler) (away buildRun, err error) {
 	// A sleeping call fills the submitter's slot, and two jobs leave none over for it.
-	sleeper := p.zingOn(p.me, "-q", "sleep", "1200")
+	sleeper := r.zingOn(r.me, "-q", "sleep", "1200")
 	if err := sleeper.Start(); err != nil {
-		return ours, err
+		return away, err
 	}
 	defer stop(sleeper)
 	time.Sleep(100 * time.Millisecond)
 	// A compile comes back while its headers are yet to be learnt, and would then count in full.
 	const mostBuilds = 3
+	stayed := 0
 	for range mostBuilds {
-		away, err := build(len(p.donors))
-		stayed, listErr := p.callsThatStayed()
-		if err = cmp.Or(err, listErr); err != nil {
-			return ours, err
-		} else if stayed == files {
-			return ours, errors.New("no compile left the submitter, so there is no remote one to measure")
+		if away, err = r.makeWithZing(zing, len(r.donors)); err == nil {
+			stayed, err = r.callsThatStayed()
 		}
-		if ours.remoteCPU = away.cpu / float64(files); stayed == 0 {
-			break
+		if err != nil || stayed == 0 {
+			return away, err
 		}
-		fmt.Fprintf(os.Stderr, "%d of %d compiles ran on the submitter\n", stayed, files)
 	}
-	return ours, nil
+	return away, fmt.Errorf("%d of %d compiles still ran on the submitter, so a remote one's cost is unknown", stayed, r.files)
 }
 
 // callsThatStayed counts those of the last job.
@@ -217,86 +225,3 @@ func (p *pool) callsThatStayed() (stayed int, err error) {
 	return stayed, nil
 }
 
-// serve starts a daemon in a machine's namespace, until the row ends.
-func (p *pool) serve(m *machine, env []string, argv ...string) (*exec.Cmd, error) {
-	server := m.command(argv...)
-	server.Env, server.SysProcAttr = append(server.Environ(), env...), &syscall.SysProcAttr{Setpgid: true}
-	if err := server.Start(); err != nil {
-		return nil, err
-	}
-	p.later(func() error {
-		_ = syscall.Kill(-server.Process.Pid, syscall.SIGKILL) // It may have ended by itself.
-		_ = server.Wait()
-		return nil
-	})
-	return server, nil
-}
-
-// publicFolder is one that the daemons can use once they have become nobody.
-func (p *pool) publicFolder() (string, error) {
-	dir, err := os.MkdirTemp("", "zb")
-	if err != nil {
-		return "", err
-	}
-	p.later(func() error { return os.RemoveAll(dir) })
-	return dir, os.Chmod(dir, 0o777)
-}
-
-// awaitRemote returns once a rival's compiles reach a donor. Its log must then hold the text.
-func (p *pool) awaitRemote(c compiler, debug, text string) error {
-	return p.until("remote compile by "+c.name, func() error {
-		_, err := p.shell(`echo 'int x;' > probe.c; $RUN gcc -c probe.c > probe.log 2>&1 || true; rm -f probe.o; grep -qi "$TEXT" probe.log || { cat probe.log; false; }`,
-			append([]string{debug, "TEXT=" + text}, c.env...)...)
-		return err
-	})
-}
-
-func (p *pool) startDistcc() (compiler, error) {
-	dir, err := p.publicFolder()
-	hosts := ""
-	for _, m := range p.donors {
-		if hosts += m.address + "/2 "; err == nil {
-			_, err = p.serve(m, []string{"TMPDIR=" + dir}, p.unpacked("usr/bin/distccd"), "--daemon", "--no-detach", "--log-stderr", "--user", "nobody", "--nice", "0",
-				"--jobs", "2", "--enable-tcp-insecure", "--listen", m.address, "--allow", p.me.address)
-		}
-	}
-	c := compiler{name: "distcc", env: []string{"RUN=" + p.unpacked("usr/bin/distcc"), "DISTCC_HOSTS=" + hosts, "DISTCC_DIR=" + dir, "DISTCC_FALLBACK=0", "DISTCC_BACKOFF_PERIOD=0"}}
-	if err != nil {
-		return c, err
-	}
-	return c, p.awaitRemote(c, "DISTCC_VERBOSE=1", "compile probe.c on .* completed ok")
-}
-
-func (p *pool) startIcecream() (c compiler, err error) {
-	dir, err := p.publicFolder()
-	if err != nil {
-		return c, err
-	}
-	_, err = p.shell(`cd "$DIR"; "$CREATE" --gcc "$(command -v gcc)" "$(command -v g++)"; mv *.tar.* compiler.tar.gz`, "DIR="+dir, "CREATE="+p.unpacked("usr/lib/icecc/icecc-create-env"))
-	if err == nil {
-		_, err = p.serve(p.donors[0], nil, p.unpacked("usr/sbin/icecc-scheduler"), "--user-uid", "nobody")
-	}
-	socket := func(m *machine) string { return "ICECC_TEST_SOCKET=" + filepath.Join(dir, m.address+".socket") }
-	c = compiler{name: "icecream", env: []string{"RUN=" + p.unpacked("usr/bin/icecc"), "ICECC_VERSION=" + dir + "/compiler.tar.gz", socket(p.me)}}
-	for _, m := range p.machines() {
-		argv := []string{p.unpacked("usr/sbin/iceccd"), "-u", "nobody", "--nice", "0", "-s", p.donors[0].address, "-N", m.address, "-b", filepath.Join(dir, m.address), "-m", "2"}
-		if m == p.me {
-			argv = append(argv[:len(argv)-1], "0", "--no-remote")
-		}
-		var daemon *exec.Cmd
-		if err == nil {
-			daemon, err = p.serve(m, []string{socket(m)}, argv...)
-		}
-		if m == p.me {
-			c.daemons = append(c.daemons, daemon)
-		}
-	}
-	// Each donor installs the compiler with its first file, which the timed build should not pay for.
-	for _, m := range p.donors {
-		if one := c; err == nil {
-			one.env = append([]string{"ICECC_PREFERRED_HOST=" + m.address}, c.env...)
-			err = p.awaitRemote(one, "ICECC_DEBUG=debug", "Have to use host "+m.address)
-		}
-	}
-	return c, err
-}

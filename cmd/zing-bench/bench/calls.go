@@ -18,9 +18,9 @@ func callRows() []row {
 		{"call-here", (*session).callsHere},
 		{"build-c", newlib.build},
 		{"build-c++", googletest.build},
-		{"xargs-photos", photos(2400, 1600).run},
-		{"xargs-large-photos", photos(4000, 3000).run},
-		{"ocrmypdf", scannedPages.run},
+		{"xargs-photos", median(photos(2400, 1600).run)},
+		{"xargs-large-photos", median(photos(4000, 3000).run)},
+		{"ocrmypdf", median(scannedPages.run)},
 	}
 }
 

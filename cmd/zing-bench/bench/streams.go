@@ -15,22 +15,28 @@ import (
 
 // median gives the middle figures of a row's runs, each of which measures its own limit.
 func median(run func(*session) ([]figure, error)) func(*session) ([]figure, error) {
-	return func(s *session) (middle []figure, err error) {
-		var runs [][]figure
-		for range s.runs {
+	return func(s *session) ([]figure, error) {
+		return s.middleOf(func() ([]figure, error) {
 			clear(s.limits)
-			figures, err := run(s)
-			if err != nil {
-				return figures, err
-			}
-			runs = append(runs, figures)
-		}
-		for i := range runs[0] {
-			slices.SortFunc(runs, func(a, b []figure) int { return cmp.Compare(a[i].value, b[i].value) })
-			middle = append(middle, runs[len(runs)/2][i])
-		}
-		return middle, nil
+			return run(s)
+		})
 	}
+}
+
+func (s *session) middleOf(run func() ([]figure, error)) (middle []figure, err error) {
+	var runs [][]figure
+	for range s.runs {
+		figures, err := run()
+		if err != nil {
+			return figures, err
+		}
+		runs = append(runs, figures)
+	}
+	for i := range runs[0] {
+		slices.SortFunc(runs, func(a, b []figure) int { return cmp.Compare(a[i].value, b[i].value) })
+		middle = append(middle, runs[len(runs)/2][i])
+	}
+	return middle, nil
 }
 
 // longFilm repeats the same pictures, so its limit is five times that of a minute.
