@@ -35,6 +35,8 @@ type attempt struct {
 	ticket  *ticket
 	id      int
 	donor   pool.Machine
+	// sent is set unless it has to queue there, and started once the donor has told of that.
+	sent    time.Time
 	started atomic.Pointer[time.Time]
 	// lost is nudged when the donor has stopped working on it.
 	lost  chan struct{}
@@ -55,6 +57,9 @@ type ending struct {
 func (s *session) newAttempt(t *ticket, donor *pool.Machine) *attempt {
 	s.lastAttempt++
 	a := &attempt{session: s, ticket: t, id: s.lastAttempt, donor: *donor, lost: make(chan struct{}, 1), ended: make(chan ending, 1)}
+	if s.load(donor.Known.ID) < donor.Slots {
+		a.sent = time.Now()
+	}
 	s.attempts = append(s.attempts, a)
 	return a
 }
@@ -64,7 +69,7 @@ func (a *attempt) Flowed(int64)                 {}
 func (a *attempt) Printed(lease.Stream, []byte) {}
 func (a *attempt) Sent(int64)                   {}
 func (a *attempt) Progressed(float64)           {}
-func (a *attempt) Started()                     { a.started.Store(new(time.Now())) }
+func (a *attempt) Started()                     { a.started.Store(new(time.Now().Add(-lease.TerseDelay))) }
 
 func (a *attempt) Ended(result gridlet.Result, size int64, err error) {
 	select {
@@ -144,6 +149,8 @@ func (a *attempt) run(ctx context.Context) (placement Placement, back *setback, 
 		took := result.Elapsed
 		if started := a.started.Load(); started != nil {
 			took = max(took, arrived.Sub(*started))
+		} else if !a.sent.IsZero() {
+			took = arrived.Sub(a.sent)
 		}
 		s.balancer.mu.Lock()
 		s.balancer.history(call.kind()).ranAway(result.Peer, took)
@@ -166,12 +173,12 @@ func (a *attempt) await(ctx context.Context, piece gridlet.Gridlet, dir string) 
 	peers, began := a.session.peers, time.Now()
 	ctx, revoke := context.WithCancel(ctx)
 	defer revoke()
-	var sent atomic.Bool
+	var cut atomic.Bool
 	peers.Assigned()
 	peers.Start(ctx, pool.Attempt{
 		ID: a.id, Machine: a.donor.Known.ID, Session: a.donor.Session, Watcher: a, Dir: dir, Limit: mostReturned, Memory: mostInMemory,
 		Cut: func(context.Context) (gridlet.Gridlet, error) {
-			sent.Store(true)
+			cut.Store(true)
 			return piece, nil
 		},
 	})
@@ -188,7 +195,7 @@ func (a *attempt) await(ctx context.Context, piece gridlet.Gridlet, dir string) 
 			a.received = end.size
 			return end.result, nil
 		case a.signal = <-a.ticket.call.Signals:
-			if !sent.Load() {
+			if !cut.Load() {
 				return gridlet.Result{}, &setback{}
 			}
 			peers.Signal(a.donor.Known.ID, a.id, a.signal)

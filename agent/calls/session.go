@@ -126,7 +126,7 @@ func (s *session) start(first *Call) error {
 	spec.With, spec.Variables = append(spec.With, first.With...), first.Variables
 	s.files = b.config.Views.Open(view.Config{ViewSpec: spec, Dir: first.Dir, Project: first.Project, Env: first.Env, Hide: b.config.Home.Private()})
 	s.peers = b.recruit(s.id, first, s.files)
-	s.peers.Begin(pool.Work{Setup: lease.Setup{Width: 1}})
+	s.peers.Begin(pool.Work{Setup: lease.Setup{Width: 1, Terse: true}})
 	return bag.Close()
 }
 

@@ -163,7 +163,12 @@ func (l *lane) runInFolder(t *task) error {
 	if err != nil {
 		return err
 	}
-	l.session.conn.Post(lease.Message{Attempt: t.id, Started: true})
+	tellStart := func() { l.session.conn.Post(lease.Message{Attempt: t.id, Started: true}) }
+	if l.session.terse {
+		defer time.AfterFunc(lease.TerseDelay, tellStart).Stop()
+	} else {
+		tellStart()
+	}
 	stopWatching := l.watchGrowth(t, before)
 	err = l.execute(t, streams)
 	stopWatching()

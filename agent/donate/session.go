@@ -68,6 +68,7 @@ type session struct {
 	// width is 0 until Setup.
 	width     int
 	staggered bool
+	terse     bool
 	ready     bool
 	tasks     map[int]*task
 	queue     []*task
@@ -197,7 +198,7 @@ func (s *session) setUp(setup lease.Setup) error {
 	if s.width != 0 {
 		return errors.New("a second setup")
 	}
-	s.width, s.staggered = max(1, setup.Width), setup.Staggered
+	s.width, s.staggered, s.terse = max(1, setup.Width), setup.Staggered, setup.Terse
 	if settings := s.donor.Owner.Settings(); setup.Keep && s.own == nil {
 		// One job may not push all else out of the cache.
 		s.kept.room = int64(min(settings.Cache, settings.Scratch)) / 4

@@ -1,6 +1,7 @@
 package donate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -159,6 +160,15 @@ func (l *lane) start(config sandbox.Config) (*sandbox.Box, error) {
 	return box.Box, nil
 }
 
+// memoryFor is how much a task may write without the disk. A checkpoint, and a result that is kept or must wait, need that.
+func (s *session) memoryFor(t *task) int64 {
+	const memory, mostWaiting = lease.KeptSize - 1, 8
+	if t.Command.Checkpoint != "" || s.finished.Len() >= mostWaiting {
+		return 0
+	}
+	return memory
+}
+
 // runCommand gives a task in a view what it saw and, unless it has a folder of its own, what it changed.
 func (l *lane) runCommand(ctx context.Context, t *task, command sandbox.Command) (sandbox.Exit, error) {
 	s := l.session
@@ -173,7 +183,7 @@ func (l *lane) runCommand(ctx context.Context, t *task, command sandbox.Command)
 	}
 	began := time.Now()
 	s.runsIn(t, l.box)
-	exit, outcome, err := l.inView.Attempt(ctx, *t.Ticket, command)
+	exit, outcome, err := l.inView.Attempt(ctx, *t.Ticket, command, s.memoryFor(t))
 	s.runsIn(t, nil)
 	outcome.Report.Began, outcome.Report.Ended = began.UnixNano(), time.Now().UnixNano()
 	if _, cannotStart := errors.AsType[*fs.PathError](err); cannotStart && !wake.IsClosed(s.files.Lost()) {
@@ -230,9 +240,6 @@ func (t *task) takeChanges(outcome viewfs.Outcome, dir string) error {
 	case len(outcome.Changes) == 0:
 		return nil
 	}
-	if err := os.MkdirAll(t.dir, 0o700); err != nil {
-		return err
-	}
 	t.contents = map[string]gridlet.Output{}
 	for i, change := range outcome.Changes {
 		file, content := lease.File{Name: nameOf(change.Path), Mode: change.Mode, ModTime: change.ModTime}, gridlet.Output{Inline: []byte(change.Target)}
@@ -242,9 +249,11 @@ func (t *task) takeChanges(outcome viewfs.Outcome, dir string) error {
 		if file.Mode&^(fs.ModePerm|fs.ModeDir|fs.ModeSymlink) != 0 {
 			file.Mode = fs.ModeIrregular
 		}
-		if change.Content != "" {
+		if change.Inline != nil {
+			content.Inline = change.Inline
+		} else if change.Content != "" {
 			content = gridlet.Output{Path: filepath.Join(t.dir, strconv.Itoa(i))}
-			if err := os.Rename(change.Content, content.Path); err != nil {
+			if err := cmp.Or(os.MkdirAll(t.dir, 0o700), os.Rename(change.Content, content.Path)); err != nil {
 				return err
 			}
 		}

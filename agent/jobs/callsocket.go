@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync"
 	"syscall"
 	"time"
 
@@ -39,13 +40,16 @@ func (s *socketClient) exit(code int) {
 func (s *socketClient) attach(c *calls.Call, gone func()) (detach func()) {
 	signals, stopListening := make(chan syscall.Signal, 8), func() {}
 	c.Signals, c.Stdout, c.Stderr = signals, stream{s.conn, call.Stdout}, stream{s.conn, call.Stderr}
-	c.Committing = func() { s.send(call.Committing, nil) }
-	c.Leaving = func() {
-		// A signal ends a compile with no effects, as the death of its client does. That saves the client two threads.
-		if !shims.IsCompiler(c.Argv[0], c.Program) {
-			s.send(call.Leaving, nil)
+	// A compile's client need not wake. A signal ends both with no effects, and a second run writes the same files.
+	isCompile := sync.OnceValue(func() bool { return shims.IsCompiler(c.Argv[0], c.Program) })
+	tell := func(kind call.Kind) func() {
+		return func() {
+			if !isCompile() {
+				s.send(kind, nil)
+			}
 		}
 	}
+	c.Leaving, c.Committing = tell(call.Leaving), tell(call.Committing)
 	c.Waiting = func() { stopListening = s.listen(signals, gone) }
 	return func() { stopListening() }
 }

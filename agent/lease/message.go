@@ -169,7 +169,12 @@ type Setup struct {
 	Staggered bool `cbor:",omitempty"`
 	// Keep says that later jobs will read this one's results, so the donor should cache the large ones.
 	Keep bool `cbor:",omitempty"`
+	// Terse says that the start of a gridlet need be told only once it has run for TerseDelay.
+	Terse bool `cbor:",omitempty"`
 }
+
+// TerseDelay spares both ends a wake-up for each short call.
+const TerseDelay = 100 * time.Millisecond
 
 // KeptSize is the smallest result that is worth keeping, and fetching by its content.
 const KeptSize = 1 << 20

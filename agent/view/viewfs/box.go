@@ -36,8 +36,9 @@ func Start(ctx context.Context, box sandbox.Config, config Config) (*Box, error)
 func (b *Box) Suits(ticket gridlet.Ticket) bool { return b.files.suits(ticket) }
 
 // Attempt runs a command, and stops it early if it can no longer count. After an error, close the box.
-func (b *Box) Attempt(ctx context.Context, ticket gridlet.Ticket, command sandbox.Command) (sandbox.Exit, Outcome, error) {
-	exit, err := b.Run(b.files.begin(ctx, ticket), command)
+// Up to memory bytes of what it writes never reach the disk, or Peek.
+func (b *Box) Attempt(ctx context.Context, ticket gridlet.Ticket, command sandbox.Command, memory int64) (sandbox.Exit, Outcome, error) {
+	exit, err := b.Run(b.files.begin(ctx, ticket, memory), command)
 	if b.confined {
 		exit.Tried = ""
 	}

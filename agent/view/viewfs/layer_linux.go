@@ -22,10 +22,24 @@ type layer struct {
 	// open holds the files at hand, and made all that exist.
 	open map[uint64]*os.File
 	made map[string]bool
+	// held are the files that are only in memory, where room is left for so many more bytes.
+	held map[uint64][]byte
+	room int64
+}
+
+// hold gives a file that is not on the disk at least a size in memory, if there is room.
+func (l *layer) hold(n *node, size int64) bool {
+	more := max(0, size-int64(len(l.held[n.id])))
+	if more > l.room || len(l.made) > 0 && l.made[l.path(n)] {
+		return false
+	}
+	l.held[n.id], l.room = append(l.held[n.id], make([]byte, more)...), l.room-more
+	return true
 }
 
 func (l *layer) path(n *node) string { return filepath.Join(l.dir, strconv.FormatUint(n.id, 10)) }
 
+// file puts it on the disk.
 func (l *layer) file(n *node) (*os.File, error) {
 	if file := l.open[n.id]; file != nil {
 		return file, nil
@@ -43,15 +57,21 @@ func (l *layer) file(n *node) (*os.File, error) {
 		flags |= os.O_CREATE | os.O_TRUNC
 	}
 	file, err := os.OpenFile(l.path(n), flags, 0o600)
-	if err == nil {
-		l.open[n.id], l.made[l.path(n)] = file, true
+	if err != nil {
+		return nil, err
 	}
+	l.open[n.id], l.made[l.path(n)] = file, true
+	_, err = file.WriteAt(l.held[n.id], 0)
+	delete(l.held, n.id)
 	return file, err
 }
 
 func (l *layer) readAt(n *node, p []byte, offset int64) (int, error) {
 	if p = p[:max(0, min(int64(len(p)), n.upper.entry.Size-offset))]; len(p) == 0 {
 		return 0, nil
+	}
+	if l.hold(n, n.upper.entry.Size) {
+		return copy(p, l.held[n.id][offset:]), nil
 	}
 	file, err := l.file(n)
 	if err != nil {
@@ -61,6 +81,10 @@ func (l *layer) readAt(n *node, p []byte, offset int64) (int, error) {
 }
 
 func (l *layer) writeAt(n *node, p []byte, offset int64) error {
+	if l.hold(n, offset+int64(len(p))) {
+		copy(l.held[n.id][offset:], p)
+		return nil
+	}
 	file, err := l.file(n)
 	if err == nil {
 		_, err = file.WriteAt(p, offset)
@@ -69,7 +93,8 @@ func (l *layer) writeAt(n *node, p []byte, offset int64) error {
 }
 
 func (l *layer) truncate(n *node, size int64) error {
-	if size == 0 && !l.made[l.path(n)] {
+	if l.hold(n, size) {
+		l.held[n.id] = l.held[n.id][:size]
 		return nil
 	}
 	file, err := l.file(n)
@@ -80,6 +105,8 @@ func (l *layer) truncate(n *node, size int64) error {
 }
 
 func (l *layer) remove(n *node) {
+	l.room += int64(len(l.held[n.id]))
+	delete(l.held, n.id)
 	if file := l.open[n.id]; file != nil {
 		file.Close()
 		delete(l.open, n.id)
@@ -147,6 +174,8 @@ func (a *attempt) collectNode(outcome *Outcome, full string, parent, n *node) {
 	case len(full) >= 4096:
 		a.report.Unsupported = "makes a path of over 4095 bytes"
 		return
+	case entry.Mode.IsRegular() && a.layer.room > 0 && a.layer.hold(n, entry.Size):
+		change.Inline, change.Size = a.layer.held[n.id][:entry.Size], entry.Size
 	case entry.Mode.IsRegular():
 		if _, err := a.layer.file(n); err != nil {
 			a.fault = err

@@ -71,7 +71,7 @@ func (f *FS) suits(ticket gridlet.Ticket) bool {
 }
 
 // begin starts an attempt. The context that it returns ends early if the attempt can no longer count.
-func (f *FS) begin(ctx context.Context, ticket gridlet.Ticket) context.Context {
+func (f *FS) begin(ctx context.Context, ticket gridlet.Ticket, memory int64) context.Context {
 	f.config.Mirror.Advance(ctx, ticket)
 	brief := mirror.BriefOf(ticket)
 	for _, id := range f.spentInputs(brief.Inputs()) {
@@ -80,7 +80,7 @@ func (f *FS) begin(ctx context.Context, ticket gridlet.Ticket) context.Context {
 	a := &attempt{
 		tree: f.tree, config: f.config, grant: ticket.Grant, brief: brief,
 		report: gridlet.Report{Seen: map[string]uint64{}}, stale: map[staleName]bool{},
-		entries: map[string]view.Entry{}, names: map[string][]view.Name{}, layer: layer{dir: f.config.Layer},
+		entries: map[string]view.Entry{}, names: map[string][]view.Name{}, layer: layer{dir: f.config.Layer, held: map[uint64][]byte{}, room: memory},
 	}
 	if f.expirer != nil {
 		a.expiring = map[staleName]bool{}

@@ -33,6 +33,8 @@ type Change struct {
 	Size    int64
 	// Content is the file in the layer that holds a regular file's bytes. The caller moves or removes it.
 	Content string
+	// Inline holds them in its place, if they fit in the attempt's memory.
+	Inline []byte
 	// Target is that of a link.
 	Target string
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -89,6 +90,7 @@ type job struct {
 	box    *Box
 	// briefed gives its tickets a brief.
 	briefed bool
+	memory  int64
 }
 
 func (p *pair) job(program string, with ...string) *job {
@@ -143,7 +145,7 @@ func (j *job) run(args ...string) (r result) {
 		printed <- text
 	}()
 	exit, outcome, err := j.box.Attempt(j.t.Context(), task.Ticket, sandbox.Command{
-		Path: setup.Program, Argv: append([]string{setup.Program}, args...), Env: task.Env, Dir: setup.Dir, Stdout: writer, Stderr: writer})
+		Path: setup.Program, Argv: append([]string{setup.Program}, args...), Env: task.Env, Dir: setup.Dir, Stdout: writer, Stderr: writer}, j.memory)
 	must(j.t, errors.Join(err, writer.Close()))
 	_, void := j.view.Verify(task.Ticket, outcome.Report, nil)
 	return result{outcome, string(<-printed), exit.Code, void}
@@ -177,6 +179,7 @@ func (r result) describe(dir string) string {
 	}
 	for _, change := range r.Changes {
 		content, _ := os.ReadFile(change.Content)
+		content = append(content, change.Inline...)
 		lines = append(lines, fmt.Sprintf("%s %v %s%s", change.Path, change.Mode, strings.Join(strings.Fields(string(content)), ","), change.Target))
 	}
 	return strings.ReplaceAll(strings.Join(lines, "; "), dir+"/", "")
@@ -199,6 +202,34 @@ func TestWritesComeBackAndDoNotOutlastTheAttempt(t *testing.T) {
 		if got := j.expect("1\n1\nx\nlog m mode new swap\n", "-ec", script).describe(p.dir); got != "-d/e/f; "+want {
 			t.Errorf("changes: %s", got)
 		}
+	}
+}
+
+func TestAFileIsTheSameInMemoryAndOnDisk(t *testing.T) {
+	const script = `import os, random, sys
+random.seed(int(sys.argv[1]))
+files = [open(name, "r+b" if name == "old" else "w+b", buffering=0) for name in ("old", "a", "b")]
+for _ in range(200):
+    f, at, size = random.choice(files), random.randrange(9000), random.randrange(3000)
+    if size % 5: os.pwrite(f.fileno(), random.randbytes(size), at)
+    else: f.truncate(at)
+    if size % 7 == 0: os.posix_fadvise(f.fileno(), 0, 0, os.POSIX_FADV_DONTNEED); print(sum(os.pread(f.fileno(), 9000, 0)))`
+	p := newPair(t, "seq 2000 > old")
+	j := p.job("/usr/bin/python3", "old")
+	for seed, memory := range []int64{0, 5000, 30_000, 1 << 20} {
+		j.memory = memory
+		r := j.run("-c", script, fmt.Sprint(seed))
+		plain, err := p.command("/usr/bin/python3", "-c", script, fmt.Sprint(seed)).Output()
+		if must(t, err); r.void != nil || r.printed != string(plain) || len(r.Changes) != 3 {
+			t.Fatalf("with %d bytes: void %+v, %d changes, printed %q", memory, r.void, len(r.Changes), r.printed)
+		}
+		for _, change := range r.Changes {
+			got, _ := os.ReadFile(change.Content)
+			if want, _ := os.ReadFile(change.Path); !slices.Equal(append(got, change.Inline...), want) {
+				t.Errorf("with %d bytes, %s differs", memory, change.Path)
+			}
+		}
+		j.view.Invalidate()
 	}
 }
 
