@@ -220,7 +220,7 @@ type Job struct {
 	Error string `json:"error,omitempty"`
 	// Whole is why the job runs as the plain command, if it does.
 	Whole string `json:"whole,omitempty"`
-	// Calls counts the commands of one caller that the job stands for.
+	// Calls counts the commands that its own has started through Zing.
 	Calls int `json:"calls,omitempty"`
 
 	Unit     string  `json:"unit,omitempty"`

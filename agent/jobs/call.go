@@ -53,6 +53,7 @@ type standIn interface {
 // conversation is the agent's end of one call.
 type conversation struct {
 	manager    *Manager
+	callers    *callers
 	standIn    standIn
 	client     *calls.Client
 	request    call.Request
@@ -73,7 +74,7 @@ func (c *conversation) serve() bool {
 		return false
 	}
 	on, exit := c.run(ctx, cancel)
-	m.callers.leave(c.member, on, exit)
+	c.callers.leave(c.member, on, exit)
 	return true
 }
 
@@ -88,7 +89,10 @@ func (c *conversation) admit(ctx context.Context) bool {
 	if c.call.Lineage = c.client.Lineage; c.client.IsLimited() {
 		c.call.Circles = nil
 	}
-	planned, _ := m.find(r.Job)
+	var planned *job
+	if r.Job != "" {
+		planned, _ = m.find(r.Job) // Then it is a call like any other.
+	}
 	if planned != nil {
 		c.why = planned.Snapshot().Whole
 		planned.locked(func() {
@@ -97,13 +101,13 @@ func (c *conversation) admit(ctx context.Context) bool {
 			}
 		})
 	} else {
-		c.why = m.dispatcher.Glance(ctx, s, c.call.Program, func() bool { return m.callers.isParallel(c.client) })
+		c.why = m.dispatcher.Glance(ctx, s, c.call.Program, func() bool { return c.callers.isParallel(c.client) })
 	}
 	if c.why == "" {
 		return false
 	}
 	// A job needs the exit code of its first call. Where the kernel doesn't tell it, the client stays to do so.
-	if c.member = m.enter(c.client, s, c.why, planned == nil && !calls.ExitsKnown()); c.member == nil {
+	if c.member = c.callers.enter(c.client, s, c.why, planned == nil && !calls.ExitsKnown()); c.member == nil {
 		return false
 	}
 	c.call.With, c.call.Variables, c.call.Project = c.member.with, c.member.variables, c.member.project
@@ -165,7 +169,7 @@ func (c *conversation) runHere(stay *calls.Stay) (on api.JobPeer, exit int) {
 	if stay != nil && stay.Watch != nil && !command.Child {
 		// Zing may have been removed since the agent started.
 		if self, _ := os.Executable(); outputs.Stat(self).Exists() {
-			c.manager.callers.setWatch(c.member, stay.Watch)
+			c.callers.setWatch(c.member, stay.Watch)
 			command.Path, command.Argv = self, sandbox.Watched(d.Home.CallSocket(), command.Path, command.Argv)
 		}
 	}
@@ -212,7 +216,7 @@ func (c *conversation) followBuild(name string) (set shims.Set, note string) {
 }
 
 func (c *conversation) say(text string) {
-	if !c.request.Quiet && c.manager.callers.maySay(c.member, text) {
+	if !c.request.Quiet && c.callers.maySay(c.member, text) {
 		c.standIn.print("zing: " + gridlet.Printable(text) + "\n")
 	}
 }

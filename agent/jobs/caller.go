@@ -25,10 +25,16 @@ const (
 
 // callers shows the calls of one process as one job.
 type callers struct {
+	jobs *Manager
+
 	mu        sync.Mutex
 	byProcess map[calls.Process]*caller
 	// byCall holds the caller of each call that is under way, by its process.
 	byCall map[int]*caller
+}
+
+func newCallers(jobs *Manager) *callers {
+	return &callers{jobs: jobs, byProcess: map[calls.Process]*caller{}, byCall: map[int]*caller{}}
 }
 
 // caller is a process that makes calls. The lock of callers guards it.
@@ -42,6 +48,8 @@ type caller struct {
 	// first is its first call, while that stands for it: as the only one, or as the one that made the others.
 	first   *member
 	members []*member
+	// entered counts its calls, the first too.
+	entered int
 	last    time.Time
 	idle    *time.Timer
 	ending  chan struct{}
@@ -63,8 +71,8 @@ type member struct {
 }
 
 // enter counts a call in its caller's job. With needsCaller, it returns nil for one that would begin a job.
-func (m *Manager) enter(client *calls.Client, s *api.Submission, why string, needsCaller bool) *member {
-	all, process := &m.callers, calls.Caller(client.Lineage)
+func (all *callers) enter(client *calls.Client, s *api.Submission, why string, needsCaller bool) *member {
+	process := calls.Caller(client.Lineage)
 	if shims.IsCaller(filepath.Base(s.Argv[0])) {
 		process = client.Lineage[0]
 	}
@@ -82,6 +90,30 @@ func (m *Manager) enter(client *calls.Client, s *api.Submission, why string, nee
 		c.info = api.Job{ID: newID(), Command: s.Argv, Dir: s.Dir, Started: time.Now(), Whole: why}
 		all.byProcess[process] = c
 	}
+	call := c.newMember(client, s, project)
+	if c.entered++; c.entered == 1 {
+		c.first = call
+	} else if c.first != nil && (!nested || !slices.Contains(c.members, c.first)) {
+		c.first, c.info.Command = nil, process.Argv()
+	}
+	if time.Since(c.last) > saidLasts && len(c.members) == 0 {
+		c.said = nil
+	}
+	if c.job == nil {
+		all.open(c)
+	}
+	c.job.locked(func() {
+		if c.job.submission = nil; c.entered == 1 {
+			c.job.submission = s // It can be tried again.
+		}
+	})
+	call.job, c.members, all.byCall[client.Lineage[0].ID] = c.job, append(c.members, call), c
+	c.publish()
+	return call
+}
+
+// newMember inherits from the call that made it what it doesn't say itself.
+func (c *caller) newMember(client *calls.Client, s *api.Submission, project []string) *member {
 	call := &member{caller: c, client: client, project: project, variables: s.Variables}
 	for _, path := range s.With {
 		if !filepath.IsAbs(path) {
@@ -97,24 +129,6 @@ func (m *Manager) enter(client *calls.Client, s *api.Submission, why string, nee
 			call.project = other.project
 		}
 	}
-	if c.info.Calls++; c.info.Calls == 1 {
-		c.first = call
-	} else if c.first != nil && (!nested || !slices.Contains(c.members, c.first)) {
-		c.first, c.info.Command = nil, process.Argv()
-	}
-	if time.Since(c.last) > saidLasts && len(c.members) == 0 {
-		c.said = nil
-	}
-	if c.job == nil {
-		m.open(c)
-	}
-	c.job.locked(func() {
-		if c.job.submission = nil; c.info.Calls == 1 {
-			c.job.submission = s // It can be tried again.
-		}
-	})
-	call.job, c.members, all.byCall[client.Lineage[0].ID] = c.job, append(c.members, call), c
-	c.publish()
 	return call
 }
 
@@ -126,7 +140,7 @@ func (all *callers) find(lineage []calls.Process, process calls.Process) (c *cal
 		}
 	}
 	gone := func(c *caller) bool {
-		return len(c.members) == 0 && (time.Since(c.last) > keptCaller || c.typed && time.Since(c.last) > typingPause || c.first != nil && c.info.Calls > 1)
+		return len(c.members) == 0 && (time.Since(c.last) > keptCaller || c.typed && time.Since(c.last) > typingPause || c.first != nil && c.entered > 1)
 	}
 	if c := all.byProcess[process]; c != nil && !gone(c) {
 		return c, false
@@ -140,7 +154,8 @@ func (all *callers) find(lineage []calls.Process, process calls.Process) (c *cal
 }
 
 // open gives a caller a running job, in the place of the one that has ended. It needs the lock.
-func (m *Manager) open(c *caller) {
+func (all *callers) open(c *caller) {
+	m := all.jobs
 	c.info.State = api.Running
 	j, earlier := m.newJob(c.info, nil), c.ending
 	ctx, cancel := context.WithCancelCause(m.ctx)
@@ -148,13 +163,11 @@ func (m *Manager) open(c *caller) {
 	quiet.Stop()
 	j.pass = &pass{pause: cancel, kill: cancel, stopped: ending}
 	c.job, c.idle, c.ending = j, quiet, ending
-	m.mu.Lock()
-	m.jobs[j.id] = j
-	m.mu.Unlock()
+	m.register(j)
 	m.running.Go(func() {
 		defer close(ending)
 		defer cancel(nil)
-		outcome := m.callers.await(ctx, c, quiet)
+		outcome := all.await(ctx, c, quiet)
 		if earlier != nil {
 			<-earlier
 		}
@@ -192,6 +205,9 @@ func (all *callers) await(ctx context.Context, c *caller, quiet *time.Timer) (ou
 }
 
 func (c *caller) publish() {
+	if c.info.Calls = c.entered; c.first != nil {
+		c.info.Calls-- // That is the job's own command.
+	}
 	if c.job != nil {
 		c.job.Update(func(info *api.Job) {
 			info.Command, info.Calls, info.Peers = c.info.Command, c.info.Calls, slices.Clone(c.info.Peers)

@@ -16,12 +16,13 @@ import (
 
 // CallServer takes calls in: from the socket, and from the builds that it traces.
 type CallServer struct {
-	jobs   *Manager
-	tracer *intercept.Tracer
+	jobs    *Manager
+	callers *callers
+	tracer  *intercept.Tracer
 }
 
 func newCallServer(jobs *Manager) *CallServer {
-	s := &CallServer{jobs: jobs}
+	s := &CallServer{jobs: jobs, callers: newCallers(jobs)}
 	s.tracer = intercept.New(intercept.Config{Choose: shims.InBuild, Serve: func(p *intercept.Process) {
 		jobs.unlessClosing(func() {
 			if !s.serveHeld(p) {
@@ -56,10 +57,10 @@ func (s *CallServer) serveSocket(conn *net.UnixConn) {
 		return
 	}
 	defer client.Close()
-	c := &conversation{manager: s.jobs, client: client, standIn: &socketClient{s.jobs.ctx, conn, client, s.tracer}}
+	c := &conversation{manager: s.jobs, callers: s.callers, client: client, standIn: &socketClient{s.jobs.ctx, conn, client, s.tracer}}
 	switch {
 	case kind == call.Watch:
-		if watch := s.jobs.callers.watchOf(client); watch != nil {
+		if watch := s.callers.watchOf(client); watch != nil {
 			sandbox.FollowWatch(conn, watch)
 		}
 	case kind == call.Ask && call.Decode(data, &c.request) == nil && len(c.request.Argv) > 0:
@@ -80,5 +81,5 @@ func (s *CallServer) serveHeld(p *intercept.Process) bool {
 	defer client.Close()
 	request.Quiet, request.Env = true, call.WithPath(request.Env, call.WithoutShims(dispatch.SearchPath(request.Env)))
 	h := &heldCompiler{held: p, process: client, env: request.Env}
-	return (&conversation{manager: s.jobs, standIn: h, client: client, request: request}).serve()
+	return (&conversation{manager: s.jobs, callers: s.callers, standIn: h, client: client, request: request}).serve()
 }

@@ -16,7 +16,6 @@ import (
 
 	"zing/agent/api"
 	"zing/agent/batch"
-	"zing/agent/calls"
 	"zing/agent/dispatch"
 	"zing/agent/flows"
 	"zing/agent/sandbox"
@@ -47,7 +46,6 @@ type Manager struct {
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
 	changed wake.Broadcast
-	callers callers
 
 	mu   sync.Mutex
 	jobs map[string]*job
@@ -79,7 +77,6 @@ func Open(db *store.DB, dispatcher *dispatch.Dispatcher, embedded bool) (*Manage
 		dispatcher: dispatcher, flows: flows.NewRunner(db, dispatcher), embedded: embedded, jobs: map[string]*job{},
 		records: store.NewTable[record](db, "jobs"), values: valueStore{store.NewTable[api.Values](db, "job-values")},
 	}
-	m.callers.byProcess, m.callers.byCall = map[calls.Process]*caller{}, map[int]*caller{}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
 	m.Orders, m.Calls = &Orders{jobs: m}, newCallServer(m)
 	m.Batches = batch.NewRunner(dispatcher, m.Orders.claimed)
@@ -208,14 +205,18 @@ func (m *Manager) Submit(ctx context.Context, submission api.Submission, send fu
 	} else {
 		j.owned, j.followers = true, 1
 	}
-	m.mu.Lock()
-	m.jobs[j.id] = j
-	m.mu.Unlock()
+	m.register(j)
 	m.start(j)
 	if submission.Detach {
 		return send(api.Event{Job: &info})
 	}
 	return m.follow(ctx, j, api.Following{ID: j.id, Own: true}, send)
+}
+
+func (m *Manager) register(j *job) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.jobs[j.id] = j
 }
 
 func (m *Manager) admit(submission *api.Submission) error {

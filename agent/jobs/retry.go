@@ -98,7 +98,7 @@ func (m *Manager) retryOf(j *job) (*retry, error) {
 		return nil, err
 	case state != api.Failed && state != api.Cancelled:
 		return nil, fmt.Errorf("job %s is %s; only one that failed or was cancelled is tried again", j.id, state)
-	case j.Snapshot().Calls > 1:
+	case j.Snapshot().Calls > 0:
 		return nil, errors.New("this job stands for the calls that another program made; run that again")
 	case stored.Retry == nil:
 		return nil, errors.New("an earlier version of Zing kept too little of this job; run its command again")

@@ -167,7 +167,7 @@ func remark(job api.Job) string {
 	if job.Origin != nil {
 		text = job.Origin.Order.Preset + ", from " + filepath.Base(job.Origin.Order.Paths[0]) + ". " + text
 	}
-	if job.Whole != "" && job.State != api.Failed && job.Calls <= 1 {
+	if job.Whole != "" && job.State != api.Failed && job.Calls == 0 {
 		text += " Not shared: " + job.Whole + "."
 	}
 	return text

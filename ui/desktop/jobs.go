@@ -189,8 +189,8 @@ func standing(job api.Job) string {
 		return sentence(string(job.State))
 	case job.Waiting:
 		return "Waiting for its turn"
-	case job.Calls > 1:
-		return fmt.Sprintf("Running, %d calls so far", job.Calls)
+	case job.Calls > 0:
+		return "Running, " + wording.Count(job.Calls, "call") + " so far"
 	case job.Whole != "":
 		return "Running here for " + wording.Duration(max(job.Seconds, time.Since(job.Started).Seconds()))
 	case job.SecondsLeft > 0:

@@ -70,7 +70,7 @@ func jobState(job api.Job) string {
 		return "waiting for an agent"
 	case job.State == api.Failed:
 		return fmt.Sprintf("failed (%d)", job.Exit)
-	case job.Calls > 1:
+	case job.Calls > 0:
 		return string(job.State) + ", " + count(job.Calls, "call")
 	case job.State.Ended() || job.Whole != "":
 		return string(job.State)

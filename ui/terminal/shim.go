@@ -27,9 +27,9 @@ func Arguments(argv []string) []string {
 func (c jobCommands) shimCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "shim [PROGRAM…]",
-		Short: "Make a folder of links that send other programs' calls of an app through Zing",
-		Long: `Make a folder of links, and print its name. With it first on PATH, a script or a program
-that calls one of them goes through Zing. With no PROGRAM, all compilers, build tools and described apps that are installed get a link.`,
+		Short: "Make a folder of shims that send other programs' calls of an app through Zing",
+		Long: `Make a folder of shims, and print its name. With it first on PATH, a script or a program
+that calls one of them goes through Zing. With no PROGRAM, all compilers, build tools and described apps that are installed get one.`,
 		Example: `  PATH="$(zing shim):$PATH" ./nightly.sh`,
 	}
 	dir := command.Flags().String("dir", "", "the `folder` to make (default: shims, in Zing's home)")

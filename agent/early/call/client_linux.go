@@ -77,8 +77,11 @@ func (p *Placed) follow() bool {
 		case kind == Follow:
 			p.admitTracer()
 		case kind == Committing:
-			committing = true
+			if committing = true; signals != nil {
+				signals.ended.Store(true)
+			}
 		case kind == Stdout:
+			committing = true
 			passOn(os.Stdout, data)
 		case kind == Stderr && committing:
 			passOn(os.Stderr, data)

@@ -38,7 +38,9 @@ func dieOfSignals() (undo func()) {
 type forwarder struct {
 	signals chan os.Signal
 	last    atomic.Int32
-	done    chan struct{}
+	// ended is set once the command is over on its donor. A signal then ends the process, which may be stuck on a full pipe.
+	ended atomic.Bool
+	done  chan struct{}
 }
 
 func forward(agent *os.File) *forwarder {
@@ -53,6 +55,9 @@ func forward(agent *os.File) *forwarder {
 	go func() {
 		defer close(f.done)
 		for s := range f.signals {
+			if f.ended.Load() {
+				Die(s.(syscall.Signal))
+			}
 			f.last.Store(int32(s.(syscall.Signal)))
 			_ = WriteNumber(agent, Signal, int(s.(syscall.Signal))) // The reader sees that the agent has gone.
 		}
