@@ -1,40 +1,43 @@
 package view
 
-import "path"
+import (
+	"os"
+	"path"
+)
 
 // ahead describes the stable files that the last run used, or else those that the program links.
-func (v *View) ahead(whole bool) []Fact {
-	uses := v.memory.uses()
+func (s *server) ahead(whole bool) []Fact {
+	uses := s.memory.uses()
 	if len(uses) == 0 {
-		uses = v.guess(v.config.Program, whole)
+		uses = s.guess(s.program, whole)
 	}
-	return v.describe(uses)
+	return s.describe(uses)
 }
 
-func (v *View) describe(uses []Use) (facts []Fact) {
+func (s *server) describe(uses []Use) (facts []Fact) {
 	for _, use := range uses {
 		if !canonical(use.Path) {
 			continue
 		}
-		fact := Fact{Path: use.Path, Entry: v.lookUp(use.Path, nil)}
+		fact := Fact{Path: use.Path, Entry: s.lookUp(use.Path, nil)}
 		if !fact.Entry.Stable {
 			continue
 		}
 		if use.Listed {
-			if reply := v.list(use.Path, 0, nil); reply.Stable {
+			if reply := s.list(use.Path, 0, nil); reply.Stable {
 				fact.Listing, fact.Names = reply.Version, reply.Names
 			}
 		}
 		if len(use.Chunks) > 0 {
-			fact.Sums = v.sumsOf(use, fact.Entry)
+			fact.Sums = s.sumsOf(use, fact.Entry)
 		}
 		facts = append(facts, fact)
 	}
 	return facts
 }
 
-func (v *View) sumsOf(use Use, entry Entry) map[int]Sum {
-	file, _, _, _ := v.open(use.Path, entry.Version, nil)
+func (s *server) sumsOf(use Use, entry Entry) map[int]Sum {
+	file, _, _, _ := s.open(use.Path, entry.Version, nil)
 	if file == nil {
 		return nil
 	}
@@ -42,7 +45,7 @@ func (v *View) sumsOf(use Use, entry Entry) map[int]Sum {
 	sums := map[int]Sum{}
 	for _, index := range use.Chunks {
 		if index >= 0 && index < entry.Chunks() {
-			if sum, err := v.library.sum(file, entry.Version, index); err == nil {
+			if sum, err := s.library.sum(file, entry.Version, index); err == nil {
 				sums[index] = sum
 			}
 		}
@@ -51,10 +54,10 @@ func (v *View) sumsOf(use Use, entry Entry) map[int]Sum {
 }
 
 // guess lists a program and its libraries, with their first chunks or all.
-func (v *View) guess(name string, whole bool) (uses []Use) {
+func (s *server) guess(name string, whole bool) (uses []Use) {
 	program := follow("/", name).target
 	seen := pathSet{}
-	files := append([]string{name, "/etc/ld.so.cache"}, linked(program, v.policy.dir, v.policy.env.get("LD_LIBRARY_PATH"), true)...)
+	files := append([]string{name, "/etc/ld.so.cache"}, linked(program, s.policy.dir, s.policy.env.get("LD_LIBRARY_PATH"), true)...)
 	for _, name := range files {
 		r := follow("/", name)
 		for _, step := range r.steps {
@@ -62,7 +65,7 @@ func (v *View) guess(name string, whole bool) (uses []Use) {
 				seen[step], uses = true, append(uses, Use{Path: step})
 			}
 		}
-		if r.info == nil || seen[r.target] || path.Dir(r.target) == v.policy.dir {
+		if r.info == nil || seen[r.target] || path.Dir(r.target) == s.policy.dir {
 			continue
 		}
 		use := Use{Path: r.target, Chunks: []int{0}}
@@ -72,4 +75,19 @@ func (v *View) guess(name string, whole bool) (uses []Use) {
 		seen[r.target], uses = true, append(uses, use)
 	}
 	return uses
+}
+
+func (s *server) aheadSize() (size int64) {
+	uses := s.memory.uses()
+	if len(uses) == 0 {
+		uses = s.guess(s.program, true)
+	}
+	for _, use := range uses {
+		if len(use.Chunks) > 0 {
+			if info, err := os.Lstat(use.Path); err == nil {
+				size += min(info.Size(), int64(len(use.Chunks))*ChunkSize)
+			}
+		}
+	}
+	return size
 }

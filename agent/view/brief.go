@@ -115,8 +115,8 @@ func (p *precedent) firstBrief(version uint64) bool {
 // Brief puts in a ticket the answers that its donor is likely to want, each of which saves a round trip.
 // They are those that it would get by asking.
 func (v *View) Brief(ticket *gridlet.Ticket, donor string) {
-	g := v.grant(ticket.Grant)
-	if g == nil || v.config.Confined {
+	g := v.grants.find(ticket.Grant)
+	if g == nil || v.policy.confined {
 		return
 	}
 	var facts []Fact
@@ -124,11 +124,11 @@ func (v *View) Brief(ticket *gridlet.Ticket, donor string) {
 		if !canonical(name) {
 			continue
 		}
-		fact := Fact{Path: name, Entry: v.lookUp(name, g)}
+		fact := Fact{Path: name, Entry: v.server.lookUp(name, g)}
 		if e := fact.Entry; e.Stable {
 			continue
 		} else if e.Size > 0 && e.Size <= SmallFile && slices.Contains(g.inputs, name) && v.precedent.firstBrief(e.Version) {
-			fact.Data = v.read(Request{Op: OpRead, Path: name, Version: e.Version}, g, donor, nil).Data
+			fact.Data = v.server.read(Request{Op: OpRead, Path: name, Version: e.Version}, g, donor, nil).Data
 		}
 		facts = append(facts, fact)
 	}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"zing/gridlet"
@@ -38,6 +39,44 @@ func (g *grant) name(r route) {
 	if r.info != nil && r.info.Mode().IsRegular() {
 		g.inputs = append(g.inputs, r.target)
 	}
+}
+
+// grants are those of the attempts under way.
+type grants struct {
+	mu   sync.Mutex
+	byID map[uint64]*grant
+	last uint64
+	// epoch rises when donors must look files up anew.
+	epoch int
+}
+
+func (all *grants) add(g *grant) (id uint64, epoch int) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byID == nil {
+		all.byID = map[uint64]*grant{}
+	}
+	all.last++
+	all.byID[all.last] = g
+	return all.last, all.epoch
+}
+
+func (all *grants) find(id uint64) *grant {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.byID[id]
+}
+
+func (all *grants) remove(id uint64) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	delete(all.byID, id)
+}
+
+func (all *grants) invalidate() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.epoch++
 }
 
 // sharedDevices are the same in every box.

@@ -14,6 +14,8 @@ import (
 
 // lessons decides which runs on the submitter are worth watching, and keeps what they teach.
 type lessons struct {
+	policy *policy
+	grants *grants
 	taught chan struct{}
 
 	mu sync.Mutex
@@ -25,6 +27,10 @@ type lessons struct {
 	// scanned holds the versions of the files that were searched for variables.
 	scanned map[uint64]bool
 	helpers pathSet
+}
+
+func newLessons(p *policy, g *grants, due bool) *lessons {
+	return &lessons{policy: p, grants: g, taught: make(chan struct{}, 1), due: due, withheld: pathSet{}, wanted: pathSet{}, helpers: pathSet{}}
 }
 
 func (l *lessons) note(set pathSet, name string) {
@@ -50,38 +56,36 @@ func (l *lessons) setLacking(lacking bool) {
 
 // MayTrace reports whether runs here can be watched. A traced program gains no
 // privileges, so a command that names one that needs them never is.
-func (v *View) MayTrace() bool {
-	v.policy.mu.RLock()
-	defer v.policy.mu.RUnlock()
-	return v.policy.privileged == "" || os.Geteuid() == 0
+func (l *lessons) MayTrace() bool {
+	l.policy.mu.RLock()
+	defer l.policy.mu.RUnlock()
+	return l.policy.privileged == "" || os.Geteuid() == 0
 }
 
 // WantsLesson reports whether the next run here should be traced.
-func (v *View) WantsLesson() bool {
-	l := &v.lessons
+func (l *lessons) WantsLesson() bool {
 	l.mu.Lock()
 	wants := l.due || l.lacking && len(l.wanted) > 0
 	l.due = false
 	l.mu.Unlock()
-	return wants && v.MayTrace()
+	return wants && l.MayTrace()
 }
 
 // Learn takes a path that a task with a grant opened, or only looked at, on the submitter.
-func (v *View) Learn(name string, opened bool, grant uint64) {
-	g := v.grant(grant)
+func (l *lessons) Learn(name string, opened bool, grant uint64) {
+	g := l.grants.find(grant)
 	if g == nil {
 		return // The task has ended, and left this process behind.
 	}
-	for _, name := range v.policy.learn(name, opened, g) {
+	for _, name := range l.policy.learn(name, opened, g) {
 		info, _ := os.Lstat(name)
-		whole := v.policy.rule(name, info, nil).level == content
+		whole := l.policy.rule(name, info, nil).level == content
 		if whole {
-			v.scanScript(name, info)
+			l.policy.scanScript(name, info)
 		}
-		l := &v.lessons
 		l.mu.Lock()
 		if whole && len(l.learnt) < maxListed && !strings.Contains(name, bytecodeCache) {
-			shown := v.display(name)
+			shown := l.policy.display(name)
 			if info != nil && info.IsDir() {
 				shown = "the names in " + shown
 			}
@@ -90,7 +94,7 @@ func (v *View) Learn(name string, opened bool, grant uint64) {
 		withheld, wanted := l.withheld[name], l.wanted[name]
 		l.mu.Unlock()
 		if withheld {
-			v.Invalidate()
+			l.grants.invalidate()
 		}
 		if wanted {
 			wake.Nudge(l.taught)
@@ -99,13 +103,13 @@ func (v *View) Learn(name string, opened bool, grant uint64) {
 }
 
 // Taught is signalled when a file that made an attempt void may now travel.
-func (v *View) Taught() <-chan struct{} { return v.lessons.taught }
+func (l *lessons) Taught() <-chan struct{} { return l.taught }
 
 // NewlyLearnt lists the files and folders that this job has added to those that travel.
-func (v *View) NewlyLearnt() []string {
-	v.lessons.mu.Lock()
-	defer v.lessons.mu.Unlock()
-	return slices.Clone(v.lessons.learnt)
+func (l *lessons) NewlyLearnt() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.learnt)
 }
 
 // LearntNote tells the user of such files. It is empty if there are none.
@@ -121,21 +125,21 @@ func LearntNote(learnt []string) string {
 
 // scanForVariables lets those travel that a module of the program's own installation, or a small file of settings, names.
 // It goes by look-ups, since a donor that has the content doesn't ask for it.
-func (v *View) scanForVariables(name string, info fs.FileInfo, r ruling) {
+func (l *lessons) scanForVariables(name string, info fs.FileInfo, r ruling) {
 	const longestModule, longestSettings = 4 << 20, 64 << 10
 	// A program that another starts has its own variables, as gcc's cc1 does.
 	if isHelper := r.tier == Software && info.Mode().IsRegular() && info.Mode()&0o111 != 0 && !strings.Contains(path.Base(name), ".so"); isHelper &&
-		!v.config.Confined && v.lessons.firstHelper(name) {
-		v.policy.env.noteProgram(name)
+		!l.policy.confined && l.firstHelper(name) {
+		l.policy.env.noteProgram(name)
 	}
 	isData := r.tier != Software && !strings.Contains(name, bytecodeCache) && !strings.Contains(path.Base(name), ".so")
-	if v.config.Confined || r.level < content || !info.Mode().IsRegular() || r.tier == Software && systemPath(name) ||
-		info.Size() > longestModule || isData && info.Size() > longestSettings || !v.lessons.firstScan(versionOf(info)) {
+	if l.policy.confined || r.level < content || !info.Mode().IsRegular() || r.tier == Software && systemPath(name) ||
+		info.Size() > longestModule || isData && info.Size() > longestSettings || !l.firstScan(versionOf(info)) {
 		return
 	}
 	if file, err := openContent(name); err == nil {
 		defer file.Close()
-		v.policy.env.scan(io.LimitReader(file, longestModule), isData)
+		l.policy.env.scan(io.LimitReader(file, longestModule), isData)
 	}
 }
 
@@ -160,24 +164,4 @@ func (l *lessons) firstHelper(name string) bool {
 		l.helpers[name] = true
 	}
 	return first
-}
-
-// MoreVariables is signalled when Variables has risen. The attempts that have fewer can no longer count.
-func (v *View) MoreVariables() <-chan struct{} { return v.policy.env.grown }
-
-// Variables is how many travel.
-func (v *View) Variables() int {
-	env, _ := v.policy.env.current()
-	return len(env)
-}
-
-// scanScript takes in what a Named or Learnt script names.
-func (v *View) scanScript(name string, info fs.FileInfo) {
-	v.policy.mu.Lock()
-	defer v.policy.mu.Unlock()
-	if len(v.policy.scanned) < maxScanned {
-		v.policy.readScript(v.policy.job, name, info)
-	} else {
-		v.policy.readScript(newGrant(), name, info)
-	}
 }

@@ -46,7 +46,7 @@ func (l *Library) Serve(stream io.ReadWriteCloser, donor string) error {
 	defer stream.Close()
 	token, err := ReadToken(stream, stream)
 	if v := l.find(token); v != nil && err == nil {
-		return v.serve(stream, donor)
+		return v.server.serve(stream, donor)
 	}
 	return errors.Join(err, errEnded)
 }
@@ -96,7 +96,11 @@ func (l *Library) store(program, dir string, r record) error {
 
 // memory holds what the last run used, and what this one has.
 type memory struct {
-	last record
+	library *Library
+	policy  *policy
+	// dir is empty where the folder makes no difference to what the program uses.
+	program, dir string
+	last         record
 
 	mu     sync.Mutex
 	now    []Use
@@ -140,39 +144,37 @@ func (m *memory) uses() []Use {
 	return m.last.Used
 }
 
-// recordDir is empty where the folder makes no difference to what the program uses.
-func (v *View) recordDir() string {
-	if v.config.Confined {
-		return ""
+// recall teaches a policy what earlier runs have.
+func (l *Library) recall(program string, p *policy) *memory {
+	m := &memory{library: l, policy: p, program: program}
+	if !p.confined {
+		m.dir = p.dir
 	}
-	return v.policy.dir
-}
-
-func (v *View) recall() {
-	v.memory.last = v.library.load(v.config.Program, v.recordDir())
-	for name, known := range v.memory.last.Learnt {
-		if info, _ := statExact(name); canonical(name) && v.policy.learnable(name, info) {
-			if v.policy.learnt[name] = known; known == content {
-				v.scanScript(name, info)
+	m.last = l.load(program, m.dir)
+	for name, known := range m.last.Learnt {
+		if info, _ := statExact(name); canonical(name) && p.learnable(name, info) {
+			if p.learnt[name] = known; known == content {
+				p.scanScript(name, info)
 			}
 		}
 	}
+	return m
 }
 
-func (v *View) remember() error {
-	now := record{Learnt: map[string]level{}, Used: v.memory.uses()}
-	v.policy.mu.RLock()
-	for name, known := range v.policy.learnt {
+func (m *memory) remember() error {
+	now := record{Learnt: map[string]level{}, Used: m.uses()}
+	m.policy.mu.RLock()
+	for name, known := range m.policy.learnt {
 		if len(now.Learnt) < maxLearnt {
 			now.Learnt[name] = known
 		}
 	}
-	v.policy.mu.RUnlock()
+	m.policy.mu.RUnlock()
 	// Writing syncs the disk, which a short job would notice.
-	if last := v.memory.last; maps.Equal(now.Learnt, last.Learnt) && extent(now.Used) == extent(last.Used) {
+	if last := m.last; maps.Equal(now.Learnt, last.Learnt) && extent(now.Used) == extent(last.Used) {
 		return nil
 	}
-	return v.library.store(v.config.Program, v.recordDir(), now)
+	return m.library.store(m.program, m.dir, now)
 }
 
 // extent counts paths and chunks.
@@ -181,19 +183,4 @@ func extent(uses []Use) (count int) {
 		count += 1 + len(use.Chunks)
 	}
 	return count
-}
-
-func (v *View) aheadSize() (size int64) {
-	uses := v.memory.uses()
-	if len(uses) == 0 {
-		uses = v.guess(v.config.Program, true)
-	}
-	for _, use := range uses {
-		if len(use.Chunks) > 0 {
-			if info, err := os.Lstat(use.Path); err == nil {
-				size += min(info.Size(), int64(len(use.Chunks))*ChunkSize)
-			}
-		}
-	}
-	return size
 }

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	_ "embed"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"zing/gridlet"
 )
 
 // Tier is why a file may travel.
@@ -303,4 +306,28 @@ func (p *policy) learn(name string, opened bool, g *grant) (added []string) {
 		}
 	}
 	return added
+}
+
+// display writes a path as the user would.
+func (p *policy) display(name string) string {
+	if name == p.dir {
+		return "."
+	}
+	return fmt.Sprintf("%.400s", gridlet.Printable(strings.TrimPrefix(name, p.dir+"/")))
+}
+
+// obstacle says why no attempt can run on a donor, or is empty.
+func (p *policy) obstacle() string {
+	if p.confined {
+		return ""
+	}
+	if _, obstacle := p.env.current(); obstacle != "" {
+		return obstacle
+	}
+	if virtual(p.dir) || p.hide.covers(p.dir) {
+		return p.dir + " can't be shown to other machines"
+	}
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.job.obstacle
 }

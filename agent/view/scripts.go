@@ -172,3 +172,14 @@ func (p *policy) addLibraries(program string) {
 		}
 	}
 }
+
+// scanScript takes in what a Named or Learnt script names.
+func (p *policy) scanScript(name string, info fs.FileInfo) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.scanned) < maxScanned {
+		p.readScript(p.job, name, info)
+	} else {
+		p.readScript(newGrant(), name, info)
+	}
+}

@@ -170,7 +170,7 @@ func (v *View) Summary() (s Summary) {
 		paths = slices.Compact(paths)
 		paths = paths[:min(len(paths), maxListed)]
 		for i := range paths {
-			paths[i] = v.display(paths[i])
+			paths[i] = v.policy.display(paths[i])
 		}
 		return paths
 	}

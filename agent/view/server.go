@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"zing/agent/wire"
 	"zing/gridlet/outputs"
@@ -21,16 +22,30 @@ const (
 	Window = 128
 )
 
-func (v *View) serve(stream io.ReadWriteCloser, donor string) error {
-	defer v.sources.join(donor)()
+// server answers a view's donors, as far as its policy allows.
+type server struct {
+	program string
+	policy  *policy
+	grants  *grants
+	lessons *lessons
+	served  *served
+	memory  *memory
+	library *Library
+	sources sources
+	// unfaithful is set once a donor has been denied something that an attempt here would have had.
+	unfaithful, ended atomic.Bool
+}
+
+func (s *server) serve(stream io.ReadWriteCloser, donor string) error {
+	defer s.sources.join(donor)()
 	askForShortTurns()
 	var writing sync.Mutex
 	answer := func(request Request) {
 		packed := buffers.Get().(*chunkBuffer)
 		defer buffers.Put(packed)
-		reply := v.answer(request, donor, packed[:0])
+		reply := s.answer(request, donor, packed[:0])
 		if reply.ID = request.ID; reply.Refused || reply.Changed {
-			v.unfaithful.Store(true)
+			s.unfaithful.Store(true)
 		}
 		writing.Lock()
 		defer writing.Unlock()
@@ -57,10 +72,10 @@ func (v *View) serve(stream io.ReadWriteCloser, donor string) error {
 			return nil
 		case err != nil:
 			return err
-		case v.library.find(v.token) == nil:
+		case s.ended.Load():
 			return errEnded
 		case request.Op == OpUsed:
-			v.memory.addUses(request.Used)
+			s.memory.addUses(request.Used)
 		case request.Op == OpLookup || request.Op == OpList:
 			answer(request)
 		case len(request.Path) >= maxPath:
@@ -73,57 +88,57 @@ func (v *View) serve(stream io.ReadWriteCloser, donor string) error {
 }
 
 // answer may put the reply's data in a buffer.
-func (v *View) answer(request Request, donor string, buffer []byte) Reply {
+func (s *server) answer(request Request, donor string, buffer []byte) Reply {
 	if request.Op == OpAhead && request.Path == "" {
-		return Reply{Ahead: v.ahead(request.Whole)}
+		return Reply{Ahead: s.ahead(request.Whole)}
 	}
 	if !canonical(request.Path) {
 		return Reply{Refused: true}
 	}
-	g := v.grant(request.Grant)
+	g := s.grants.find(request.Grant)
 	switch request.Op {
 	case OpLookup:
-		entry := v.lookUp(request.Path, g)
+		entry := s.lookUp(request.Path, g)
 		return Reply{Entry: &entry}
 	case OpAhead:
-		if info, _ := statExact(request.Path); v.policy.rule(request.Path, info, nil).tier == Software && info != nil && info.Mode().IsRegular() {
-			return Reply{Ahead: v.describe(v.guess(request.Path, request.Whole))}
+		if info, _ := statExact(request.Path); s.policy.rule(request.Path, info, nil).tier == Software && info != nil && info.Mode().IsRegular() {
+			return Reply{Ahead: s.describe(s.guess(request.Path, request.Whole))}
 		}
 	case OpList:
-		return v.list(request.Path, request.Version, g)
+		return s.list(request.Path, request.Version, g)
 	case OpSums, OpRead:
-		return v.read(request, g, donor, buffer)
+		return s.read(request, g, donor, buffer)
 	}
 	return Reply{Refused: true}
 }
 
-func (v *View) lookUp(name string, g *grant) Entry {
+func (s *server) lookUp(name string, g *grant) Entry {
 	info, target := statExact(name)
-	r := v.policy.rule(name, info, g)
+	r := s.policy.rule(name, info, g)
 	if info == nil || r.level == nothing {
 		if info != nil {
-			if v.lessons.note(v.lessons.withheld, name); v.policy.counts(name, r) {
-				v.unfaithful.Store(true)
+			if s.lessons.note(s.lessons.withheld, name); s.policy.counts(name, r) {
+				s.unfaithful.Store(true)
 			}
 		}
 		// The answer must not depend on whether there is a file.
-		r = v.policy.rule(name, nil, g)
-		return Entry{Stable: r.stable && info == nil && v.served.addEntry(name, 0), Scratch: r.scratch}
+		r = s.policy.rule(name, nil, g)
+		return Entry{Stable: r.stable && info == nil && s.served.addEntry(name, 0), Scratch: r.scratch}
 	}
-	v.scanForVariables(name, info, r)
+	s.lessons.scanForVariables(name, info, r)
 	inode := outputs.InodeOf(info)
 	return Entry{
 		Version: versionOf(info), Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().UnixNano(),
 		Inode: maphash.Comparable(seed, [2]uint64{device(info), inode.Number}) >> 2, Links: uint32(inode.Links),
 		Target: target, Access: access(name), Foreign: inode.User != os.Getuid() || inode.Group != os.Getgid(),
 		Extended: r.tier != Software && r.level == content && hasAttributes(name),
-		Stable:   r.stable && v.served.addEntry(name, versionOf(info)), Scratch: r.scratch,
+		Stable:   r.stable && s.served.addEntry(name, versionOf(info)), Scratch: r.scratch,
 	}
 }
 
-func (v *View) list(name string, known uint64, g *grant) Reply {
+func (s *server) list(name string, known uint64, g *grant) Reply {
 	info, _ := statExact(name)
-	r := v.policy.rule(name, info, g)
+	r := s.policy.rule(name, info, g)
 	if r.level < content && r.scratch {
 		return Reply{Version: 1}
 	}
@@ -136,7 +151,7 @@ func (v *View) list(name string, known uint64, g *grant) Reply {
 	}
 	stable := r.stable && r.tier == Software
 	if stable {
-		v.served.addListing(name, stamp)
+		s.served.addListing(name, stamp)
 	}
 	if stamp.version == known {
 		names = nil
@@ -145,11 +160,11 @@ func (v *View) list(name string, known uint64, g *grant) Reply {
 }
 
 // open returns a file that may travel, if it still has the version that the donor knows.
-func (v *View) open(name string, version uint64, g *grant) (*os.File, fs.FileInfo, ruling, Reply) {
+func (s *server) open(name string, version uint64, g *grant) (*os.File, fs.FileInfo, ruling, Reply) {
 	info, _ := statExact(name)
-	r := v.policy.rule(name, info, g)
+	r := s.policy.rule(name, info, g)
 	switch {
-	case r.level < content || info == nil && v.policy.rule(name, nil, g).tier != Software:
+	case r.level < content || info == nil && s.policy.rule(name, nil, g).tier != Software:
 		return nil, nil, r, Reply{Refused: true}
 	case versionOf(info) != version || info == nil || !info.Mode().IsRegular():
 		return nil, nil, r, Reply{Changed: true}
@@ -162,8 +177,8 @@ func (v *View) open(name string, version uint64, g *grant) (*os.File, fs.FileInf
 	return file, info, r, Reply{}
 }
 
-func (v *View) read(request Request, g *grant, donor string, buffer []byte) Reply {
-	file, info, r, failure := v.open(request.Path, request.Version, g)
+func (s *server) read(request Request, g *grant, donor string, buffer []byte) Reply {
+	file, info, r, failure := s.open(request.Path, request.Version, g)
 	if file == nil {
 		return failure
 	}
@@ -173,10 +188,10 @@ func (v *View) read(request Request, g *grant, donor string, buffer []byte) Repl
 		return Reply{Refused: true}
 	}
 	if r.tier != Software {
-		v.scanScript(request.Path, info)
+		s.policy.scanScript(request.Path, info)
 	}
 	if request.Op == OpRead && request.Sum != (Sum{}) {
-		if other := v.sources.refer(chunkID{request.Version, request.Chunk}, donor); other != "" {
+		if other := s.sources.refer(chunkID{request.Version, request.Chunk}, donor); other != "" {
 			return Reply{Donor: other}
 		}
 	}
@@ -187,13 +202,13 @@ func (v *View) read(request Request, g *grant, donor string, buffer []byte) Repl
 	}
 	for i := request.Chunk; request.Op == OpSums && err == nil && i < min(chunks, request.Chunk+SumWindow); i++ {
 		var sum Sum
-		sum, err = v.library.sum(file, request.Version, i)
+		sum, err = s.library.sum(file, request.Version, i)
 		reply.Sums = append(reply.Sums, sum)
 	}
 	if err != nil {
 		return Reply{Changed: true}
 	}
-	v.served.addContent(request.Path, r.tier, donor, len(reply.Data))
+	s.served.addContent(request.Path, r.tier, donor, len(reply.Data))
 	return reply
 }
 

@@ -29,7 +29,7 @@ type Void struct {
 // Verify checks that an attempt saw only what it would have seen here, and that none of it has changed since.
 // made are the folders that it created. It returns the stamps of what the attempt depends on.
 func (v *View) Verify(ticket gridlet.Ticket, report gridlet.Report, made map[string]bool) (outputs.Seen, *Void) {
-	seen, void := v.verify(ticket, report, made)
+	seen, void := v.verifier.verify(ticket, report, made)
 	switch {
 	case void == nil:
 		v.lessons.setLacking(false)
@@ -54,39 +54,44 @@ func (v *View) MadeBy(files []gridlet.File) map[string]bool {
 
 // Faithful reports whether every donor has so far been shown all that it asked for, and none of the software has changed.
 func (v *View) Faithful() bool {
-	v.checkSoftware(false)
-	return v.config.Confined && !v.unfaithful.Load() && v.served.current() == 0
+	v.verifier.checkSoftware(false)
+	return v.policy.confined && !v.server.unfaithful.Load() && v.served.current() == 0
 }
 
 // Invalidate makes donors look files up anew for the attempts that are granted from now on.
-func (v *View) Invalidate() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.epoch++
+func (v *View) Invalidate() { v.grants.invalidate() }
+
+// verifier compares what attempts saw with what is here.
+type verifier struct {
+	policy    *policy
+	grants    *grants
+	lessons   *lessons
+	served    *served
+	precedent *precedent
 }
 
-func (v *View) verify(ticket gridlet.Ticket, report gridlet.Report, made map[string]bool) (outputs.Seen, *Void) {
+func (v *verifier) verify(ticket gridlet.Ticket, report gridlet.Report, made map[string]bool) (outputs.Seen, *Void) {
 	if changed := v.checkSoftware(report.Changed != ""); ticket.Generation != v.served.current() {
-		return nil, &Void{Why: v.display(changed) + " changed during the job", Software: true}
+		return nil, &Void{Why: v.policy.display(changed) + " changed during the job", Software: true}
 	}
-	g := v.grant(ticket.Grant)
+	g := v.grants.find(ticket.Grant)
 	if g == nil {
 		return nil, &Void{Why: "its access to the files had ended"}
 	}
 	seen, void := v.compare(ticket, report.Seen, made, g)
 	if name := report.Refused; void == nil && name != "" {
-		void = &Void{Why: v.display(name) + " could not be read at the time"}
+		void = &Void{Why: v.policy.display(name) + " could not be read at the time"}
 		if info, _ := os.Lstat(name); info != nil && canonical(name) && (v.policy.rule(name, info, g).level < content || access(name)&MayRead == 0) {
 			void = v.private(name)
 		}
 	}
 	switch env, obstacle := v.policy.env.current(); {
-	case obstacle != "" && !v.config.Confined:
-		void = &Void{Why: v.Obstacle(), Here: true}
+	case obstacle != "" && !v.policy.confined:
+		void = &Void{Why: v.policy.obstacle(), Here: true}
 	case void != nil:
 	case report.Changed != "":
-		void = &Void{Why: v.display(report.Changed) + " had changed since the donor read it"}
-	case len(env) != g.variables && !v.config.Confined:
+		void = &Void{Why: v.policy.display(report.Changed) + " had changed since the donor read it"}
+	case len(env) != g.variables && !v.policy.confined:
 		void = &Void{Why: "it lacked a variable that one of its scripts names"}
 	case report.Unsupported != "":
 		void = &Void{Why: fmt.Sprintf("it %.200s, which works only on this machine", gridlet.Printable(report.Unsupported)), Here: true}
@@ -96,7 +101,7 @@ func (v *View) verify(ticket gridlet.Ticket, report gridlet.Report, made map[str
 	return seen, void
 }
 
-func (v *View) compare(ticket gridlet.Ticket, versions map[string]uint64, made map[string]bool, g *grant) (seen outputs.Seen, stale *Void) {
+func (v *verifier) compare(ticket gridlet.Ticket, versions map[string]uint64, made map[string]bool, g *grant) (seen outputs.Seen, stale *Void) {
 	seen = outputs.Seen{}
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
 		if !canonical(name) {
@@ -114,21 +119,21 @@ func (v *View) compare(ticket gridlet.Ticket, versions map[string]uint64, made m
 		case version == 0 && !v.policy.counts(name, r):
 		case version == 0 && MayBeTemporary(name, ticket.Temporary):
 			v.precedent.stopGuessing()
-			return nil, &Void{Why: v.display(name) + " was taken for a temporary file"}
+			return nil, &Void{Why: v.policy.display(name) + " was taken for a temporary file"}
 		case version == 0 && made[name] && info.IsDir() && !v.lessons.mayHaveWithheld(name):
 			seen[name] = outputs.Stamp{} // Another task has made the same folder meanwhile.
 		case version == 0 && r.level == nothing && v.lessons.mayHaveWithheld(name):
 			return nil, v.private(name)
 		case stale == nil:
-			stale = &Void{Why: v.display(name) + " had changed since the donor read it"}
+			stale = &Void{Why: v.policy.display(name) + " had changed since the donor read it"}
 		}
 	}
 	return seen, stale
 }
 
-func (v *View) private(name string) *Void {
-	shown := shellquote.Join(v.display(name))
-	if v.config.Confined {
+func (v *verifier) private(name string) *Void {
+	shown := shellquote.Join(v.policy.display(name))
+	if v.policy.confined {
 		return &Void{Why: fmt.Sprintf("it needs %s, which is not among the settings that travel", shown), Here: true}
 	}
 	info, _ := os.Lstat(name)
@@ -144,7 +149,7 @@ func (v *View) private(name string) *Void {
 }
 
 // checkSoftware starts a new generation if a stable entry has changed, and returns the last path that did.
-func (v *View) checkSoftware(force bool) string {
+func (v *verifier) checkSoftware(force bool) string {
 	changed, last := v.served.check(force)
 	if len(changed) > 0 {
 		v.policy.mu.Lock()

@@ -3,14 +3,11 @@ package view
 import (
 	"cmp"
 	"crypto/rand"
-	"fmt"
 	"hash/maphash"
 	"io/fs"
 	"os"
 	"path"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"zing/gridlet"
@@ -36,33 +33,32 @@ type Config struct {
 
 // View is one job's files as its donors may see them. It is safe for concurrent use.
 type View struct {
-	library   *Library
-	config    Config
-	policy    *policy
-	token     string
-	served    served
-	memory    memory
-	lessons   lessons
-	sources   sources
-	precedent precedent
-	// unfaithful is set once a donor has been denied something that an attempt here would have had.
-	unfaithful atomic.Bool
+	// Its lessons say which runs here to watch, and take what those teach.
+	*lessons
 	// AheadSize is about how many bytes a donor with an empty cache needs before it can start.
 	AheadSize func() int64
 
-	mu        sync.Mutex
-	grants    map[uint64]*grant
-	lastGrant uint64
-	epoch     int
+	library   *Library
+	program   string
+	token     string
+	policy    *policy
+	grants    grants
+	served    served
+	precedent precedent
+	memory    *memory
+	server    *server
+	verifier  verifier
 }
 
 // Open makes a job's view. Close it when the job ends.
 func (l *Library) Open(config Config) *View {
-	v := &View{library: l, config: config, policy: newPolicy(config), token: rand.Text(), grants: map[uint64]*grant{}}
+	p := newPolicy(config)
+	v := &View{library: l, program: config.Program, token: rand.Text(), policy: p, memory: l.recall(config.Program, p)}
 	v.served.reset()
-	v.recall()
-	v.AheadSize = sync.OnceValue(v.aheadSize)
-	v.lessons = lessons{taught: make(chan struct{}, 1), due: len(v.memory.last.Used) == 0, withheld: pathSet{}, wanted: pathSet{}, helpers: pathSet{}}
+	v.lessons = newLessons(p, &v.grants, len(v.memory.last.Used) == 0)
+	v.server = &server{program: v.program, policy: p, grants: &v.grants, lessons: v.lessons, served: &v.served, memory: v.memory, library: l}
+	v.verifier = verifier{policy: p, grants: &v.grants, lessons: v.lessons, served: &v.served, precedent: &v.precedent}
+	v.AheadSize = sync.OnceValue(v.server.aheadSize)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.views[v.token] = v
@@ -71,16 +67,17 @@ func (l *Library) Open(config Config) *View {
 
 // Close ends donors' access, and remembers what was learnt and used.
 func (v *View) Close() error {
+	v.server.ended.Store(true)
 	v.library.mu.Lock()
 	delete(v.library.views, v.token)
 	v.library.mu.Unlock()
-	return v.remember()
+	return v.memory.remember()
 }
 
 // Setup is what a donor needs to mount the view.
 func (v *View) Setup() Setup {
 	host, _ := os.Hostname() // Then it has none.
-	return Setup{Token: v.token, UID: os.Getuid(), GID: os.Getgid(), Host: host, Dir: v.policy.dir, Program: v.config.Program}
+	return Setup{Token: v.token, UID: os.Getuid(), GID: os.Getgid(), Host: host, Dir: v.policy.dir, Program: v.program}
 }
 
 // Dir is the working folder, with no link in its path.
@@ -88,7 +85,7 @@ func (v *View) Dir() string { return v.policy.dir }
 
 // Needs is the processor that a donor must have.
 func (v *View) Needs() Processor {
-	needs, program := ThisProcessor(), follow("/", v.config.Program).target
+	needs, program := ThisProcessor(), follow("/", v.program).target
 	// Packages are built for any processor. What the user compiled may be built for this one.
 	if systemPath(program) || isInstalled(program) || !isELF(program) {
 		needs.Level = 0
@@ -118,24 +115,23 @@ func (v *View) Grant(naming gridlet.Naming) Task {
 	env, _ := p.env.current()
 	g.variables = len(env)
 	obstacle, generation := v.Obstacle(), v.served.current()
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.lastGrant++
-	v.grants[v.lastGrant] = g
-	return Task{gridlet.Ticket{Grant: v.lastGrant, Epoch: v.epoch, Generation: generation, Paths: g.inputs}, env, cmp.Or(g.obstacle, obstacle)}
+	id, epoch := v.grants.add(g)
+	return Task{gridlet.Ticket{Grant: id, Epoch: epoch, Generation: generation, Paths: g.inputs}, env, cmp.Or(g.obstacle, obstacle)}
 }
 
 // Release ends a grant.
-func (v *View) Release(id uint64) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	delete(v.grants, id)
-}
+func (v *View) Release(id uint64) { v.grants.remove(id) }
 
-func (v *View) grant(id uint64) *grant {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.grants[id]
+// Obstacle says why no attempt can run on a donor, or is empty.
+func (v *View) Obstacle() string { return v.policy.obstacle() }
+
+// MoreVariables is signalled when Variables has risen. The attempts that have fewer can no longer count.
+func (v *View) MoreVariables() <-chan struct{} { return v.policy.env.grown }
+
+// Variables is how many travel.
+func (v *View) Variables() int {
+	env, _ := v.policy.env.current()
+	return len(env)
 }
 
 // NamedVariable is one that the command or its scripts name, and that only a view would bring to a donor. It may be empty.
@@ -143,31 +139,6 @@ func (v *View) NamedVariable() string {
 	v.policy.env.mu.Lock()
 	defer v.policy.env.mu.Unlock()
 	return v.policy.env.named
-}
-
-// Obstacle says why no attempt can run on a donor, or is empty.
-func (v *View) Obstacle() string {
-	p := v.policy
-	if v.config.Confined {
-		return ""
-	}
-	if _, obstacle := p.env.current(); obstacle != "" {
-		return obstacle
-	}
-	if virtual(p.dir) || p.hide.covers(p.dir) {
-		return p.dir + " can't be shown to other machines"
-	}
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	return p.job.obstacle
-}
-
-// display writes a path as the user would.
-func (v *View) display(name string) string {
-	if name == v.policy.dir {
-		return "."
-	}
-	return fmt.Sprintf("%.400s", gridlet.Printable(strings.TrimPrefix(name, v.policy.dir+"/")))
 }
 
 // seed keeps versions from telling donors anything.

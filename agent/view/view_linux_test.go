@@ -36,7 +36,7 @@ type mockDonor struct {
 
 func connect(t testing.TB, v *View) mockDonor {
 	ours, theirs := net.Pipe()
-	go func() { _ = v.serve(ours, "donor") }()
+	go func() { _ = v.server.serve(ours, "donor") }()
 	t.Cleanup(func() { theirs.Close() })
 	return mockDonor{t, theirs}
 }
@@ -273,7 +273,7 @@ func FuzzServe(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, requests []byte) {
 		var replies bytes.Buffer
-		if _ = v.serve(replay{bytes.NewReader(requests), &replies}, "donor"); bytes.Contains(replies.Bytes(), []byte("confidential")) {
+		if _ = v.server.serve(replay{bytes.NewReader(requests), &replies}, "donor"); bytes.Contains(replies.Bytes(), []byte("confidential")) {
 			t.Error("a Private file was served")
 		}
 	})
