@@ -112,6 +112,8 @@ type Placement struct {
 	Sent, Received int64
 	// Learnt are the files that travel from now on.
 	Learnt []string
+	// View is what donors were shown for it and its like, if it was offered to any.
+	View *view.View
 }
 
 // CanMove reports whether a command's words and files would mean the same on a donor.
@@ -144,7 +146,7 @@ func (b *Balancer) Place(ctx context.Context, call Call) (Placement, error) {
 		}
 		placement, setback, err := a.runMetered(ctx)
 		if setback == nil {
-			placement.Learnt = t.session.news()
+			placement.Learnt, placement.View = t.session.news(), t.session.files
 			return placement, err
 		}
 		if last = setback; setback.cause != mishap {

@@ -206,7 +206,7 @@ func (t *ticket) stay(back *setback) Placement {
 	t.takeSlot()
 	placement := Placement{Stay: t.slot, Why: t.why}
 	if s != nil {
-		t.slot.session, t.slot.grant, placement.Learnt = s, grant, s.news()
+		t.slot.session, t.slot.grant, placement.Learnt, placement.View = s, grant, s.news(), s.files
 		s.overflow, s.users = s.overflow+1, s.users+1
 	}
 	if watched {

@@ -133,6 +133,7 @@ func (c *conversation) run(ctx context.Context, cancel func()) (on api.JobPeer, 
 	detach := c.standIn.attach(&c.call, cancel)
 	placement, err := d.Calls.Place(ctx, c.call)
 	detach()
+	c.member.caller.travel.add(placement.View)
 	if note := view.LearntNote(placement.Learnt); note != "" {
 		c.say(note)
 	}

@@ -54,6 +54,7 @@ type caller struct {
 	idle    *time.Timer
 	ending  chan struct{}
 	said    []string
+	travel  travel
 }
 
 // member is one call of a caller.
@@ -171,6 +172,8 @@ func (all *callers) open(c *caller) {
 		if earlier != nil {
 			<-earlier
 		}
+		travelled := c.travel.total()
+		j.Update(func(info *api.Job) { info.View = travelled })
 		m.end(j, outcome)
 	})
 }

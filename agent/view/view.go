@@ -80,6 +80,9 @@ func (v *View) Setup() Setup {
 	return Setup{Token: v.token, UID: os.Getuid(), GID: os.Getgid(), Host: host, Dir: v.policy.dir, Program: v.program}
 }
 
+// Token tells it from all other views, and opens it to a donor.
+func (v *View) Token() string { return v.token }
+
 // Dir is the working folder, with no link in its path.
 func (v *View) Dir() string { return v.policy.dir }
 
