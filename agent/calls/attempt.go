@@ -278,7 +278,14 @@ func (a *attempt) commit(ctx context.Context, bag *each.Bag, result gridlet.Resu
 	if ctx.Err() != nil || result.Exit != 0 && a.signal == 0 {
 		return &setback{failure, "it failed on " + a.donor.Name + ", perhaps for the lack of something"}, nil
 	}
-	a.ticket.call.Committing()
+	// The plain command might not have got as far as its changes, and nothing tells whether they came before its output or after.
+	call, changes := a.ticket.call, len(result.Files)+len(result.Removed) > 0
+	if result.Stdout.Size+result.Stderr.Size > 0 && call.HasRoom != nil && !call.HasRoom(result.Stdout.Size, result.Stderr.Size, changes) {
+		return &setback{failure, "it prints more than can be written at once"}, nil
+	}
+	if changes {
+		call.Committing()
+	}
 	result.Exit = 0 // What a signal left counts, whatever the code.
 	err := bag.Merge(ctx, gridlet.Span{To: 1}, result)
 	void, _ := errors.AsType[*gridlet.Void](err)

@@ -23,6 +23,7 @@ import (
 	"zing/agent/store"
 	"zing/agent/view"
 	"zing/gridlet"
+	"zing/gridlet/wake"
 )
 
 const (
@@ -93,10 +94,12 @@ type Call struct {
 	Lineage []Process
 
 	// The rest concerns a call that moves. Waiting is called before it first waits or leaves,
-	// Leaving before each attempt, and Committing before it has effects.
+	// Leaving before each attempt, and Committing before it changes files.
 	Waiting, Leaving, Committing func()
-	Signals                      <-chan syscall.Signal
-	Stdout, Stderr               io.Writer
+	// HasRoom, if set, reports whether its output can be written at once. changes says that files are to change first.
+	HasRoom        func(stdout, stderr int64, changes bool) bool
+	Signals        <-chan syscall.Signal
+	Stdout, Stderr io.Writer
 }
 
 // Placement is what became of a call.
@@ -172,6 +175,21 @@ func (b *Balancer) history(k kind) *history {
 func (b *Balancer) pin(key, why string, lasts time.Duration) {
 	save := b.pins.add(key, why, lasts)
 	b.running.Go(func() { b.warn("remember that a command stays here", save()) })
+}
+
+// recall brings back the calls of a kind, and keeps them here for a while. It needs the lock.
+func (b *Balancer) recall(k kind, why string) {
+	for key, s := range b.sessions {
+		if key.kind != k {
+			continue
+		}
+		if !b.pins.holds(k) {
+			b.pin(k.pinKey(), why, failurePause)
+		}
+		for _, a := range s.attempts {
+			wake.Nudge(a.lost)
+		}
+	}
 }
 
 // Typical is how long a program's calls take here, or 0 if none has ended.

@@ -2,6 +2,7 @@ package calls
 
 import (
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -76,15 +77,18 @@ type Stay struct {
 }
 
 // End frees the slot. Only a call that succeeded is timed.
-func (s *Stay) End(succeeded bool) {
+func (s *Stay) End(exit int) {
 	b := s.balancer
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	slots := b.config.Slots()
-	if succeeded && slices.Contains(b.here.stays, s) {
+	if exit == 0 && slices.Contains(b.here.stays, s) {
 		h := b.history(s.kind)
 		h.ranHere(b.here.now(slots) - s.began)
 		b.latest[s.kind.program] = h.typical
+	}
+	if exit == signalBase+int(syscall.SIGPIPE) {
+		b.recall(s.kind, "its reader quit early, and on a donor it would not learn of that")
 	}
 	b.here.remove(slots, func(other *Stay) bool { return other == s })
 	if s.session != nil {

@@ -59,11 +59,13 @@ func (p *pins) why(call *Call) string {
 	}
 	for _, key := range []string{call.kind().pinKey(), call.pinKey()} {
 		if found := p.byKey[key]; time.Now().Before(found.Until) {
-			return found.Why
+			return found.Why + " (an earlier call showed that)"
 		}
 	}
 	return ""
 }
+
+func (p *pins) holds(k kind) bool { return time.Now().Before(p.byKey[k.pinKey()].Until) }
 
 // add returns the write to the store, for the caller to do without the lock.
 func (p *pins) add(key, why string, lasts time.Duration) (save func() error) {

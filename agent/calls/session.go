@@ -252,7 +252,7 @@ func (s *session) whyNobodyHelps() string {
 func (s *session) news() []string {
 	s.telling.Lock()
 	defer s.telling.Unlock()
-	learnt := s.files.NewlyLearnt()[s.told:]
+	learnt := s.files.Lessons.NewlyLearnt()[s.told:]
 	s.told += len(learnt)
 	return learnt
 }

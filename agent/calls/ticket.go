@@ -188,10 +188,10 @@ func (t *ticket) dequeue() {
 func (t *ticket) stay(back *setback) Placement {
 	b, s := t.balancer, t.session
 	var grant uint64
-	watched := s != nil && (back != nil && back.cause == learnable || s.peers.MayUseView() && s.files.WantsLesson())
+	watched := s != nil && (back != nil && back.cause == learnable || s.peers.MayUseView() && s.files.Lessons.WantsLesson())
 	if watched {
 		grant = s.files.Grant(naming(t.call.Argv)).Ticket.Grant
-		watched = s.files.MayTrace()
+		watched = s.files.Lessons.MayTrace()
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -210,7 +210,7 @@ func (t *ticket) stay(back *setback) Placement {
 		s.overflow, s.users = s.overflow+1, s.users+1
 	}
 	if watched {
-		t.slot.Watch = func(path string, opened bool) { s.files.Learn(path, opened, grant) }
+		t.slot.Watch = func(path string, opened bool) { s.files.Lessons.Learn(path, opened, grant) }
 	}
 	t.slot = nil
 	return placement

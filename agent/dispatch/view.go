@@ -60,7 +60,7 @@ func (c *command) closeView() {
 	if summary := c.view.Summary(); summary.Files > 0 || len(summary.Learnt) > 0 {
 		c.request.Tracker.Update(func(info *api.Job) { info.View = new(api.View(summary)) })
 	}
-	if note := view.LearntNote(c.view.NewlyLearnt()); note != "" {
+	if note := view.LearntNote(c.view.Lessons.NewlyLearnt()); note != "" {
 		c.request.Tracker.Note("%s", note)
 	}
 	if err := c.view.Close(); err != nil {
@@ -72,11 +72,11 @@ func (c *command) closeView() {
 // watch traces a task that starts here, if that may teach the view or its job asks. It returns what to call when the task has ended.
 func (c *command) watch(cmd *exec.Cmd, naming gridlet.Naming, seen func(path string, opened bool)) (ended func()) {
 	ended = func() {}
-	if files, job := c.view, seen; files != nil && c.peers.MayUseView() && files.WantsLesson() {
+	if files, job := c.view, seen; files != nil && c.peers.MayUseView() && files.Lessons.WantsLesson() {
 		grant := files.Grant(naming).Ticket.Grant
 		ended = func() { files.Release(grant) }
 		seen = func(path string, opened bool) {
-			if files.Learn(path, opened, grant); job != nil {
+			if files.Lessons.Learn(path, opened, grant); job != nil {
 				job(path, opened)
 			}
 		}

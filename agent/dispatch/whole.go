@@ -35,7 +35,13 @@ func (c *command) runWhole(ctx context.Context, decision plan.Decision) (outcome
 		if stay == nil {
 			return moved
 		}
-		defer func() { stay.End(outcome.Exit == 0 && outcome.Err == nil && !decision.Fails) }()
+		defer func() {
+			if outcome.Err != nil || decision.Fails {
+				stay.End(1)
+			} else {
+				stay.End(outcome.Exit)
+			}
+		}()
 	} else if !anyExists(whole.Protect) {
 		whole.Protect = nil
 	}

@@ -117,5 +117,5 @@ func (r *run) taught() <-chan struct{} {
 	if r.config.View == nil {
 		return nil
 	}
-	return r.config.View.Taught()
+	return r.config.View.Lessons.Taught()
 }

@@ -26,6 +26,8 @@ type Process struct {
 
 	tracer   *Tracer
 	borrowed []*os.File
+	// streams are the numbers of those.
+	streams [3]int
 }
 
 func words(pid int, name string) []string {
@@ -59,20 +61,19 @@ func (p *Process) program() string { return procfs.Path(p.ID, "exe") }
 
 // Describe returns what a client in its place would ask.
 func (p *Process) Describe() (r call.Request, err error) {
-	var streams [3]int
-	for fd := range streams {
+	for fd := range p.streams {
 		file, err := borrow(p.ID, fd)
 		if err != nil {
 			return r, err
 		}
 		p.borrowed = append(p.borrowed, file)
 		raw, err := file.SyscallConn() // Fd would make the file block, for its owner too.
-		if err != nil || raw.Control(func(own uintptr) { streams[fd] = int(own) }) != nil {
+		if err != nil || raw.Control(func(own uintptr) { p.streams[fd] = int(own) }) != nil {
 			return r, errors.ErrUnsupported
 		}
 	}
 	p.Stdout, p.Stderr = p.borrowed[1], p.borrowed[2]
-	r = call.Request{Argv: p.Argv, Env: words(p.ID, "environ"), Umask: int(field(procfs.Read(p.ID, "status"), "Umask", 8)), Files: call.Streams(streams, 0)}
+	r = call.Request{Argv: p.Argv, Env: words(p.ID, "environ"), Umask: int(field(procfs.Read(p.ID, "status"), "Umask", 8)), Files: call.Streams(p.streams, 0)}
 	_, stat := procfs.Stat(p.ID, "stat")
 	r.Files.Controlling = stat != nil && stat[procfs.Terminal] != "0"
 	open, err := os.ReadDir(procfs.Path(p.ID, "fd"))
@@ -96,6 +97,11 @@ func (p *Process) folder(env []string) (string, error) {
 		}
 	}
 	return os.Readlink(procfs.Path(p.ID, "cwd"))
+}
+
+// HasRoom reports whether Stdout and Stderr would take so much at once.
+func (p *Process) HasRoom(sizes call.Sizes) bool {
+	return call.HasRoom(p.streams[1], sizes[0]) && call.HasRoom(p.streams[2], sizes[1])
 }
 
 // Pending returns a signal that it will get once it is let go, or 0.

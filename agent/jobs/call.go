@@ -86,7 +86,7 @@ func (c *conversation) admit(ctx context.Context) bool {
 	if c.call, err = m.dispatcher.Call(s); err != nil || !c.standIn.accepts(c.call.Program) {
 		return false
 	}
-	if c.call.Lineage = c.client.Lineage; c.client.IsLimited() {
+	if c.call.Lineage = c.client.Lineage; r.Stay || c.client.IsLimited() {
 		c.call.Circles = nil
 	}
 	var planned *job
@@ -175,7 +175,7 @@ func (c *conversation) runHere(stay *calls.Stay) (on api.JobPeer, exit int) {
 		}
 	}
 	if exit = c.standIn.run(command); stay != nil {
-		stay.End(exit == 0)
+		stay.End(exit)
 	}
 	self := d.Membership.Self()
 	return api.JobPeer{ID: self.String(), Name: d.Membership.Name(self), Local: true, Seconds: time.Since(began).Seconds()}, exit

@@ -50,19 +50,31 @@ func (s *socketClient) attach(c *calls.Call, gone func()) (detach func()) {
 		}
 	}
 	c.Leaving, c.Committing = tell(call.Leaving), tell(call.Committing)
-	c.Waiting = func() { stopListening = s.listen(signals, gone) }
+	rooms := make(chan bool, 1)
+	c.Waiting = func() { stopListening = s.listen(signals, rooms, gone) }
+	c.HasRoom = func(stdout, stderr int64, changes bool) bool {
+		if !changes {
+			return true // If a write fails, the client asks to run it here.
+		}
+		s.send(call.Room, call.Encode(&call.Sizes{int(stdout), int(stderr)}))
+		return <-rooms
+	}
 	return func() { stopListening() }
 }
 
-// listen passes on the client's signals, and calls gone if it ends, until it is stopped.
-func (s *socketClient) listen(signals chan<- syscall.Signal, gone func()) (stop func()) {
+// listen passes on the client's signals and answers, and calls gone if it ends, until it is stopped.
+func (s *socketClient) listen(signals chan<- syscall.Signal, rooms chan<- bool, gone func()) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		defer close(rooms)
 		defer gone()
 		for {
 			kind, data, err := call.Read(s.conn)
-			if err != nil || kind != call.Signal {
+			if err == nil && kind == call.Room && len(rooms) == 0 {
+				rooms <- call.Number(data) == 1
+				continue
+			} else if err != nil || kind != call.Signal {
 				return
 			}
 			select {

@@ -145,7 +145,7 @@ func (v *View) Revalidate() {
 	holds := shared != nil
 	for name, version := range shared {
 		// A file that appears may be one that donors are told is missing.
-		if info, _ := os.Lstat(name); versionOf(info) != version && (version != 0 || !v.lessons.mayHaveWithheld(name)) {
+		if info, _ := os.Lstat(name); versionOf(info) != version && (version != 0 || !v.Lessons.mayHaveWithheld(name)) {
 			holds = false
 			break
 		}

@@ -12,8 +12,8 @@ import (
 	"zing/gridlet/wake"
 )
 
-// lessons decides which runs on the submitter are worth watching, and keeps what they teach.
-type lessons struct {
+// Lessons decides which runs on the submitter are worth watching, and keeps what they teach.
+type Lessons struct {
 	policy *policy
 	grants *grants
 	taught chan struct{}
@@ -29,11 +29,11 @@ type lessons struct {
 	helpers pathSet
 }
 
-func newLessons(p *policy, g *grants, due bool) *lessons {
-	return &lessons{policy: p, grants: g, taught: make(chan struct{}, 1), due: due, withheld: pathSet{}, wanted: pathSet{}, helpers: pathSet{}}
+func newLessons(p *policy, g *grants, due bool) *Lessons {
+	return &Lessons{policy: p, grants: g, taught: make(chan struct{}, 1), due: due, withheld: pathSet{}, wanted: pathSet{}, helpers: pathSet{}}
 }
 
-func (l *lessons) note(set pathSet, name string) {
+func (l *Lessons) note(set pathSet, name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(set) < maxStable {
@@ -42,13 +42,13 @@ func (l *lessons) note(set pathSet, name string) {
 }
 
 // mayHaveWithheld reports whether a donor may have been told that a file was missing when it wasn't.
-func (l *lessons) mayHaveWithheld(name string) bool {
+func (l *Lessons) mayHaveWithheld(name string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.withheld[name] || len(l.withheld) >= maxStable
 }
 
-func (l *lessons) setLacking(lacking bool) {
+func (l *Lessons) setLacking(lacking bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lacking = lacking
@@ -56,14 +56,14 @@ func (l *lessons) setLacking(lacking bool) {
 
 // MayTrace reports whether runs here can be watched. A traced program gains no
 // privileges, so a command that names one that needs them never is.
-func (l *lessons) MayTrace() bool {
+func (l *Lessons) MayTrace() bool {
 	l.policy.mu.RLock()
 	defer l.policy.mu.RUnlock()
 	return l.policy.privileged == "" || os.Geteuid() == 0
 }
 
 // WantsLesson reports whether the next run here should be traced.
-func (l *lessons) WantsLesson() bool {
+func (l *Lessons) WantsLesson() bool {
 	l.mu.Lock()
 	wants := l.due || l.lacking && len(l.wanted) > 0
 	l.due = false
@@ -72,7 +72,7 @@ func (l *lessons) WantsLesson() bool {
 }
 
 // Learn takes a path that a task with a grant opened, or only looked at, on the submitter.
-func (l *lessons) Learn(name string, opened bool, grant uint64) {
+func (l *Lessons) Learn(name string, opened bool, grant uint64) {
 	g := l.grants.find(grant)
 	if g == nil {
 		return // The task has ended, and left this process behind.
@@ -103,10 +103,10 @@ func (l *lessons) Learn(name string, opened bool, grant uint64) {
 }
 
 // Taught is signalled when a file that made an attempt void may now travel.
-func (l *lessons) Taught() <-chan struct{} { return l.taught }
+func (l *Lessons) Taught() <-chan struct{} { return l.taught }
 
 // NewlyLearnt lists the files and folders that this job has added to those that travel.
-func (l *lessons) NewlyLearnt() []string {
+func (l *Lessons) NewlyLearnt() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Clone(l.learnt)
@@ -125,7 +125,7 @@ func LearntNote(learnt []string) string {
 
 // scanForVariables lets those travel that a module of the program's own installation, or a small file of settings, names.
 // It goes by look-ups, since a donor that has the content doesn't ask for it.
-func (l *lessons) scanForVariables(name string, info fs.FileInfo, r ruling) {
+func (l *Lessons) scanForVariables(name string, info fs.FileInfo, r ruling) {
 	const longestModule, longestSettings = 4 << 20, 64 << 10
 	// A program that another starts has its own variables, as gcc's cc1 does.
 	if isHelper := r.tier == Software && info.Mode().IsRegular() && info.Mode()&0o111 != 0 && !strings.Contains(path.Base(name), ".so"); isHelper &&
@@ -143,7 +143,7 @@ func (l *lessons) scanForVariables(name string, info fs.FileInfo, r ruling) {
 	}
 }
 
-func (l *lessons) firstScan(version uint64) bool {
+func (l *Lessons) firstScan(version uint64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.scanned == nil || len(l.scanned) >= maxStable {
@@ -155,7 +155,7 @@ func (l *lessons) firstScan(version uint64) bool {
 }
 
 // firstHelper is false past so many, as a command that lists programs starts none of them.
-func (l *lessons) firstHelper(name string) bool {
+func (l *Lessons) firstHelper(name string) bool {
 	const mostHelpers = 200
 	l.mu.Lock()
 	defer l.mu.Unlock()

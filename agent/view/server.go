@@ -27,7 +27,7 @@ type server struct {
 	program string
 	policy  *policy
 	grants  *grants
-	lessons *lessons
+	lessons *Lessons
 	served  *served
 	memory  *memory
 	library *Library

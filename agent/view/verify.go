@@ -32,7 +32,7 @@ func (v *View) Verify(ticket gridlet.Ticket, report gridlet.Report, made map[str
 	seen, void := v.verifier.verify(ticket, report, made)
 	switch {
 	case void == nil:
-		v.lessons.setLacking(false)
+		v.Lessons.setLacking(false)
 	case !void.Here:
 		v.Invalidate()
 	}
@@ -65,7 +65,7 @@ func (v *View) Invalidate() { v.grants.invalidate() }
 type verifier struct {
 	policy    *policy
 	grants    *grants
-	lessons   *lessons
+	lessons   *Lessons
 	served    *served
 	precedent *precedent
 }

@@ -33,8 +33,7 @@ type Config struct {
 
 // View is one job's files as its donors may see them. It is safe for concurrent use.
 type View struct {
-	// Its lessons say which runs here to watch, and take what those teach.
-	*lessons
+	Lessons *Lessons
 	// AheadSize is about how many bytes a donor with an empty cache needs before it can start.
 	AheadSize func() int64
 
@@ -55,9 +54,9 @@ func (l *Library) Open(config Config) *View {
 	p := newPolicy(config)
 	v := &View{library: l, program: config.Program, token: rand.Text(), policy: p, memory: l.recall(config.Program, p)}
 	v.served.reset()
-	v.lessons = newLessons(p, &v.grants, len(v.memory.last.Used) == 0)
-	v.server = &server{program: v.program, policy: p, grants: &v.grants, lessons: v.lessons, served: &v.served, memory: v.memory, library: l}
-	v.verifier = verifier{policy: p, grants: &v.grants, lessons: v.lessons, served: &v.served, precedent: &v.precedent}
+	v.Lessons = newLessons(p, &v.grants, len(v.memory.last.Used) == 0)
+	v.server = &server{program: v.program, policy: p, grants: &v.grants, lessons: v.Lessons, served: &v.served, memory: v.memory, library: l}
+	v.verifier = verifier{policy: p, grants: &v.grants, lessons: v.Lessons, served: &v.served, precedent: &v.precedent}
 	v.AheadSize = sync.OnceValue(v.server.aheadSize)
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -139,7 +139,7 @@ func TestTiers(t *testing.T) {
 			config.Project = c.project
 			v := NewLibrary(t.TempDir()).Open(config)
 			for _, name := range c.learn {
-				v.Learn(config.Dir+"/"+name, true, v.Grant(gridlet.Naming{}).Ticket.Grant)
+				v.Lessons.Learn(config.Dir+"/"+name, true, v.Grant(gridlet.Naming{}).Ticket.Grant)
 			}
 			donor, grant := connect(t, v), v.Grant(gridlet.Naming{Words: c.words, Values: c.values}).Ticket.Grant
 			readable := func() (got []string) {

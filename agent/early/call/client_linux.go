@@ -36,6 +36,10 @@ func Dial(path string) (*os.File, error) {
 type Placed struct {
 	Command
 	agent *os.File
+	// changed is set once a donor's result changes files. printed counts its output, and refusal is why the rest could not be written.
+	changed bool
+	printed int
+	refusal error
 }
 
 // Place asks the agent where a command runs. If that is on a donor, it doesn't return.
@@ -50,6 +54,12 @@ func Place(socketPath string, request Request) *Placed {
 	placed := &Placed{agent: agent}
 	if request.Dir, err = os.Getwd(); err != nil || Write(agent, Ask, Encode(&request)) != nil || !placed.follow() {
 		agent.Close()
+		if errors.Is(placed.refusal, syscall.EPIPE) && placed.printed > 0 {
+			repeatPipe(placed.printed, request.Files.Merged)
+		}
+		if request.Stay = placed.refusal != nil; request.Stay {
+			return Place(socketPath, request) // Only the command knows what it does about that.
+		}
 		return nil
 	}
 	return placed
@@ -61,10 +71,10 @@ func (p *Placed) follow() bool {
 	restoreHandlers := dieOfSignals()
 	defer restoreHandlers()
 	defer func() { signals.stop() }()
-	for committing := false; ; {
+	for {
 		kind, data, err := Read(p.agent)
 		switch {
-		case err != nil && committing:
+		case err != nil && (p.changed || p.printed > 0):
 			os.Stderr.WriteString("zing: the agent stopped while the command's results were put in place; look at its files before you run it again\n")
 			os.Exit(1)
 		case err != nil:
@@ -76,17 +86,17 @@ func (p *Placed) follow() bool {
 			restoreHandlers()
 		case kind == Follow:
 			p.admitTracer()
+		case kind == Room:
+			p.answerRoom(data)
 		case kind == Committing:
-			if committing = true; signals != nil {
-				signals.ended.Store(true)
-			}
+			p.changed = true
+			signals.end()
 		case kind == Stdout:
-			committing = true
-			passOn(os.Stdout, data)
-		case kind == Stderr && committing:
-			passOn(os.Stderr, data)
+			if signals.end(); !p.passOn(data) {
+				return false
+			}
 		case kind == Stderr:
-			os.Stderr.Write(data)
+			_, _ = writeAll(syscall.Stderr, data) // Programs seldom mind, and these may be Zing's own words.
 		case kind == Exit && Number(data) < 0:
 			Die(syscall.Signal(-Number(data)))
 		case kind == Exit:
@@ -109,12 +119,28 @@ func (p *Placed) admitTracer() {
 	_ = WriteNumber(p.agent, Follow, syscall.Gettid()) // The reader sees that the agent has gone.
 }
 
-// passOn ends the process as a command that can't write would. A closed pipe ends it by its signal.
-func passOn(stream *os.File, data []byte) {
-	if _, err := stream.Write(data); err != nil {
-		os.Stderr.WriteString("zing: " + err.Error() + "\n")
+func (p *Placed) answerRoom(question []byte) {
+	var sizes Sizes
+	answer := 0
+	if Decode(question, &sizes) == nil && HasRoom(syscall.Stdout, sizes[0]) && HasRoom(syscall.Stderr, sizes[1]) {
+		answer = 1
+	}
+	_ = WriteNumber(p.agent, Room, answer) // The reader sees that the agent has gone.
+}
+
+// passOn writes standard output. It returns false if that fails while the command can still run here in its place.
+func (p *Placed) passOn(data []byte) bool {
+	written, err := writeAll(syscall.Stdout, data)
+	if p.printed += written; !p.changed {
+		p.refusal = err
+		return err == nil
+	}
+	// A pipe had room before the files changed, so its reader has only left this unread.
+	if err != nil && !errors.Is(err, syscall.EPIPE) {
+		os.Stderr.WriteString("zing: can't write the command's output: " + err.Error() + "\n")
 		os.Exit(1)
 	}
+	return true
 }
 
 // Environ is the command's environment.

@@ -7,6 +7,11 @@ import (
 	"unsafe"
 )
 
+const (
+	pollIn, pollOut, pollHup = 0x1, 0x4, 0x10
+	nullDevice               = 1<<8 | 3
+)
+
 func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // OpenFiles describes this process's. It waits so long for an input pipe to end or bring a byte.
@@ -26,36 +31,40 @@ func OpenFiles(patience time.Duration) Files {
 func Streams(fds [3]int, patience time.Duration) (files Files) {
 	var streams [3]syscall.Stat_t
 	for i, fd := range fds {
-		var size struct{ rows, columns, _, _ uint16 }
 		if syscall.Fstat(fd, &streams[i]) == nil && streams[i].Mode&syscall.S_IFMT == syscall.S_IFCHR {
-			if _, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(fd), syscall.TIOCGWINSZ, uintptr(unsafe.Pointer(&size))); errno == 0 {
+			if size, terminal := windowOf(fd); terminal {
 				files.Terminal[i], files.Rows, files.Columns = true, int(size.rows), int(size.columns)
 			}
 		}
 	}
 	files.Merged = streams[1].Dev == streams[2].Dev && streams[1].Ino == streams[2].Ino
-	const nullDevice = 1<<8 | 3
 	switch streams[0].Mode & syscall.S_IFMT {
 	case syscall.S_IFCHR:
 		files.Input = !files.Terminal[0] && streams[0].Rdev != nullDevice
 	case syscall.S_IFIFO:
-		files.Input = !inputEnded(fds[0], patience) // make gives all but one of its commands a pipe that has ended.
+		files.Input = poll(fds[0], pollIn, patience) != pollHup // make gives all but one of its commands a pipe that has ended.
 	default:
 		files.Input = true
 	}
 	return files
 }
 
-func inputEnded(fd int, patience time.Duration) bool {
-	const pollIn, pollHup = 0x1, 0x10
+type window struct{ rows, columns, _, _ uint16 }
+
+func windowOf(fd int) (size window, terminal bool) {
+	_, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(fd), syscall.TIOCGWINSZ, uintptr(unsafe.Pointer(&size)))
+	return size, errno == 0
+}
+
+func poll(fd int, wanted int16, patience time.Duration) (present int16) {
 	polled := struct {
 		fd              int32
 		wanted, present int16
-	}{fd: int32(fd), wanted: pollIn}
+	}{fd: int32(fd), wanted: wanted}
 	// The kernel counts the time down.
 	for left := syscall.NsecToTimespec(int64(patience)); ; {
 		if _, _, errno := syscall.Syscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&polled)), 1, uintptr(unsafe.Pointer(&left)), 0, 0, 0); errno != syscall.EINTR {
-			return polled.present == pollHup
+			return polled.present
 		}
 	}
 }

@@ -12,7 +12,7 @@ type Kind byte
 // The kinds of frames.
 const (
 	// Ask opens the conversation with a Request. Its value is the protocol's version.
-	Ask Kind = '2'
+	Ask Kind = '3'
 	// Watch opens it in place of Ask, for the process that watches a call as it runs here.
 	Watch Kind = 'W'
 	// Follow asks the client of a build for the thread that is to be traced, and holds that thread's number in reply.
@@ -21,7 +21,9 @@ const (
 	Signal Kind = 'K'
 	// Here has the client run a Command itself. If the agent just hangs up, the client submits a job.
 	Here Kind = 'H'
-	// Leaving asks for the signals of a call that goes to a donor, and Committing says that its effects are about to begin.
+	// Room asks whether standard output and error would take so many bytes at once, and holds 1 in reply if so.
+	Room Kind = 'R'
+	// Leaving asks for the signals of a call that goes to a donor, and Committing says that its files are about to change.
 	Leaving    Kind = 'L'
 	Committing Kind = 'C'
 	Stdout     Kind = 'O'
@@ -77,7 +79,8 @@ type Request struct {
 	// Child means that the client will stay as the command's parent.
 	Child bool
 
-	// Place fills in the rest.
+	// Place fills in the rest. Stay means that a donor's output could not be written.
+	Stay  bool
 	Dir   string
 	Env   []string
 	Umask int
@@ -155,7 +158,7 @@ func list[T any](c *codec, values *[]T, each func(*T)) {
 
 func (r *Request) code(c *codec) {
 	f := &r.Files
-	c.flags(&r.Quiet, &r.Child, &f.Input, &f.Terminal[0], &f.Terminal[1], &f.Terminal[2], &f.Controlling, &f.Merged)
+	c.flags(&r.Quiet, &r.Child, &r.Stay, &f.Input, &f.Terminal[0], &f.Terminal[1], &f.Terminal[2], &f.Controlling, &f.Merged)
 	c.text(&r.Job)
 	c.text(&r.Dir)
 	c.number(&r.Umask)
@@ -173,7 +176,15 @@ func (m *Command) code(c *codec) {
 	list(c, &m.Argv, c.text)
 }
 
-// Message is a *Request or a *Command.
+// Sizes are those of standard output and error.
+type Sizes [2]int
+
+func (s *Sizes) code(c *codec) {
+	c.number(&s[0])
+	c.number(&s[1])
+}
+
+// Message is a *Request, a *Command or a *Sizes.
 type Message interface{ code(*codec) }
 
 // Encode gives a frame's bytes.

@@ -46,12 +46,8 @@ func ScriptLines(path string) (string, error) {
 
 // RenewScript rewrites the script that has started this process, unless its parent is known to be no cache. It exits if that fails.
 func RenewScript(args []string) {
-	const ending = "cache\n"
 	script := scriptOf(args)
-	if script == "" {
-		return
-	}
-	if parent, err := os.ReadFile("/proc/" + strconv.Itoa(os.Getppid()) + "/comm"); err == nil && string(parent[max(0, len(parent)-len(ending)):]) != ending {
+	if script == "" || !parentMayBeCache() {
 		return
 	}
 	lines, err := ScriptLines(script)
@@ -62,4 +58,16 @@ func RenewScript(args []string) {
 		os.Stderr.WriteString("zing: a compiler's cache would keep stale objects, as " + script + " can't be rewritten (" + err.Error() + "); run `zing shim` for a folder of your own\n")
 		os.Exit(1)
 	}
+}
+
+// parentMayBeCache goes by its file, as a cache may run under a compiler's name.
+func parentMayBeCache() bool {
+	const word = "cache"
+	file, err := os.Readlink("/proc/" + strconv.Itoa(os.Getppid()) + "/exe")
+	for _, name := splitPath(file); len(name) >= len(word); name = name[1:] {
+		if name[:len(word)] == word {
+			return true
+		}
+	}
+	return err != nil
 }

@@ -65,6 +65,12 @@ func forward(agent *os.File) *forwarder {
 	return f
 }
 
+func (f *forwarder) end() {
+	if f != nil {
+		f.ended.Store(true)
+	}
+}
+
 // stop ends the process if a signal came for a command that has not started after all.
 func (f *forwarder) stop() {
 	if f == nil {

@@ -164,7 +164,7 @@ func (j *job) expect(want string, args ...string) result {
 func (j *job) teach(args ...string) string {
 	cmd := j.command(append([]string{j.view.Setup().Program}, args...)...)
 	grant := j.view.Grant(gridlet.Naming{Words: args}).Ticket.Grant
-	release, err := sandbox.Trace(cmd, func(path string, opened bool) { j.view.Learn(path, opened, grant) })
+	release, err := sandbox.Trace(cmd, func(path string, opened bool) { j.view.Lessons.Learn(path, opened, grant) })
 	must(j.t, err)
 	printed, err := cmd.CombinedOutput()
 	release()

@@ -155,7 +155,7 @@ func (r *race) round() (figures []figure, err error) {
 	limit = (limit + timed(r.make(compiler{}, 2)).wall) / 2
 	for i, zing := range r.ours {
 		away := timed(r.makeAway(zing))
-		work := fmt.Sprintf("%s, %d files, two one-core donors with no compiler, %s", r.project.name, r.files, zing.name)
+		work := fmt.Sprintf("%s, %d files, two one-core donors with no compiler, %s", r.name, r.files, zing.name)
 		figures = append(figures, shareOfLimit(work, ours[i].wall, limit, r.target))
 		for at, rival := range r.rivals {
 			each := func(run buildRun) float64 { return 1000 * run.cpu / float64(r.files) }
@@ -163,7 +163,7 @@ func (r *race) round() (figures []figure, err error) {
 				work: work + ", time", ours: fmt.Sprintf("%.2f s", ours[i].wall), reference: fmt.Sprintf("%s, %.2f s", rival.name, theirs[at].wall),
 				value: ours[i].wall / theirs[at].wall, target: 1, unit: "×", atMost: true,
 			}, figure{
-				work: r.project.name + ", " + zing.name + ", the submitter's processor time for each remote compile", ours: fmt.Sprintf("%.1f ms", each(away)),
+				work: r.name + ", " + zing.name + ", the submitter's processor time for each remote compile", ours: fmt.Sprintf("%.1f ms", each(away)),
 				reference: fmt.Sprintf("%s, %.1f ms", rival.name, each(theirs[at])), value: away.cpu / theirs[at].cpu, target: 0.5, unit: "×", atMost: true,
 			})
 		}
@@ -224,4 +224,3 @@ func (p *pool) callsThatStayed() (stayed int, err error) {
 	}
 	return stayed, nil
 }
-
