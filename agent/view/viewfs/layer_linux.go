@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // maxOpen bounds the layer's open files.
@@ -158,6 +160,17 @@ func (a *attempt) collect(outcome *Outcome) {
 	slices.Reverse(outcome.Removed)
 }
 
+// isSparse reports whether a file would take far more of the submitter's disk than the plain command's, as its holes don't travel.
+func isSparse(file *os.File, size int64) bool {
+	const least, blockSize = 8 << 20, 512
+	var stat unix.Stat_t
+	if size < least || unix.Fstat(int(file.Fd()), &stat) != nil || stat.Blocks*blockSize > size/2 {
+		return false
+	}
+	hole, err := file.Seek(0, unix.SEEK_HOLE) // A disk that compresses also counts few blocks.
+	return err == nil && hole < size
+}
+
 func (a *attempt) collectNode(outcome *Outcome, full string, parent, n *node) {
 	entry, special := n.upper.entry, n.entry.Mode&(fs.ModeSetuid|fs.ModeSetgid|fs.ModeSticky)
 	if n.path == "" {
@@ -177,8 +190,10 @@ func (a *attempt) collectNode(outcome *Outcome, full string, parent, n *node) {
 	case entry.Mode.IsRegular() && a.layer.room > 0 && a.layer.hold(n, entry.Size):
 		change.Inline, change.Size = a.layer.held[n.id][:entry.Size], entry.Size
 	case entry.Mode.IsRegular():
-		if _, err := a.layer.file(n); err != nil {
+		if file, err := a.layer.file(n); err != nil {
 			a.fault = err
+		} else if isSparse(file, entry.Size) {
+			a.report.Unsupported = "leaves a sparse file"
 		}
 		change.Content, change.Size = a.layer.path(n), entry.Size
 	}

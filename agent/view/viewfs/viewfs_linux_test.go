@@ -1,6 +1,7 @@
 package viewfs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -89,8 +90,8 @@ type job struct {
 	mirror *mirror.Mirror
 	box    *Box
 	// briefed gives its tickets a brief.
-	briefed bool
-	memory  int64
+	briefed      bool
+	memory, room int64
 }
 
 func (p *pair) job(program string, with ...string) *job {
@@ -132,7 +133,7 @@ func (j *job) run(args ...string) (r result) {
 		err, j.box = j.box.Close(), nil
 	}
 	if j.box == nil && err == nil {
-		config := Config{Mirror: j.mirror, Setup: setup, Layer: j.t.TempDir(), Room: 4 << 20}
+		config := Config{Mirror: j.mirror, Setup: setup, Layer: j.t.TempDir(), Room: cmp.Or(j.room, 4<<20)}
 		j.box, err = Start(j.t.Context(), sandbox.Config{}, config)
 	}
 	must(j.t, err)
@@ -300,6 +301,15 @@ func TestAFileThatIsTakenForATemporaryOneVoidsOneAttempt(t *testing.T) {
 		t.Errorf("printed %q, void %+v", r.printed, r.void)
 	}
 	j.expect("here\n", "-c", look, "c")
+}
+
+func TestOnlyADenseFileComesBack(t *testing.T) {
+	j := newPair(t, "true").job("/bin/sh")
+	j.room = 64 << 20
+	j.expect("", "-c", "head -c 9M /dev/zero > dense")
+	if r := j.run("-c", "truncate -s 40M sparse; echo >> sparse"); r.void == nil || !strings.Contains(r.void.Why, "sparse") {
+		t.Errorf("void %+v", r.void)
+	}
 }
 
 func TestAnotherOwnersFileIsReadButNeverShownAsOnesOwn(t *testing.T) {
