@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"syscall"
@@ -201,6 +202,8 @@ func (t *ticket) stay(back *setback) Placement {
 		}
 		if t.why = back.why; back.cause == obstacle {
 			b.pin(t.call.pinKey(), back.why, pinLasts)
+		} else if back.cause == mishap {
+			t.why = cmp.Or(b.pins.why(t.call), back.why) // It may have been recalled.
 		}
 	}
 	t.takeSlot()

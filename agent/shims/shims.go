@@ -72,7 +72,8 @@ func Make(folder string, programs []string) error {
 	}
 	err = os.WriteFile(filepath.Join(folder, call.ShimMark), nil, 0o666)
 	for _, entry := range entries {
-		if path := filepath.Join(folder, entry.Name()); !slices.Contains(programs, entry.Name()) && isShim(path) {
+		// A hidden one is being written by another process.
+		if path := filepath.Join(folder, entry.Name()); entry.Name()[0] != '.' && !slices.Contains(programs, entry.Name()) && isShim(path) {
 			err = errors.Join(err, os.Remove(path))
 		}
 	}

@@ -31,6 +31,7 @@ func TestWhichCommandLinesAreCalls(t *testing.T) {
 	for line, want := range map[string]string{
 		"zing cc -c a.c": "cc -c a.c", "/bin/zing -- ./s -q": "./s -q", "zing run -q -- jobs": "quiet jobs", "zing -q cc": "quiet cc", "zing run cc": "cc",
 		"zing": "", "zing jobs": "", "zing run": "", "zing --": "", "zing --help": "", "zing run --detach -- cc": "", "zing-sandbox cc": "",
+		"zing --shim /etc/passwd": "",
 	} {
 		argv, quiet := call.Parse(strings.Fields(line))
 		if quiet && argv != nil {

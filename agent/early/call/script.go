@@ -12,9 +12,12 @@ import (
 // It knows a compiler by its file's date or content, so a script that a cache has called gets new ones.
 const ScriptFlag = "--shim"
 
+// scriptOf is empty for a program that has an option of that name.
 func scriptOf(args []string) string {
 	if len(args) > 2 && args[1] == ScriptFlag {
-		return args[2]
+		if dir, _ := splitPath(args[2]); IsShimFolder(dir) {
+			return args[2]
+		}
 	}
 	return ""
 }
