@@ -183,7 +183,7 @@ func (b *Balancer) recall(k kind, why string) {
 		if key.kind != k {
 			continue
 		}
-		if !b.pins.holds(k) {
+		if !b.pins.holds(k.pinKey()) {
 			b.pin(k.pinKey(), why, failurePause)
 		}
 		for _, a := range s.attempts {

@@ -58,14 +58,14 @@ func (p *pins) why(call *Call) string {
 		return ""
 	}
 	for _, key := range []string{call.kind().pinKey(), call.pinKey()} {
-		if found := p.byKey[key]; time.Now().Before(found.Until) {
-			return found.Why + " (an earlier call showed that)"
+		if p.holds(key) {
+			return p.byKey[key].Why + " (an earlier call showed that)"
 		}
 	}
 	return ""
 }
 
-func (p *pins) holds(k kind) bool { return time.Now().Before(p.byKey[k.pinKey()].Until) }
+func (p *pins) holds(key string) bool { return time.Now().Before(p.byKey[key].Until) }
 
 // add returns the write to the store, for the caller to do without the lock.
 func (p *pins) add(key, why string, lasts time.Duration) (save func() error) {

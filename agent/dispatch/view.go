@@ -57,7 +57,7 @@ func (c *command) closeView() {
 	if c.view == nil {
 		return
 	}
-	if summary := c.view.Summary(); summary.Files > 0 || len(summary.Learnt) > 0 {
+	if summary := c.view.Summary(); !summary.IsEmpty() {
 		c.request.Tracker.Update(func(info *api.Job) { info.View = new(api.View(summary)) })
 	}
 	if note := view.LearntNote(c.view.Lessons.NewlyLearnt()); note != "" {

@@ -48,7 +48,7 @@ func (s *session) wellFed() bool {
 
 func (s *session) sendResult(t *task) {
 	if t.outcome.Fault == "" {
-		if err := s.sendOutputs(t); err != nil {
+		if err := t.sendOutputs(s.conn); err != nil {
 			t.outcome = lease.Outcome{Fault: "can't read its result: " + err.Error()}
 		}
 	}
@@ -57,7 +57,7 @@ func (s *session) sendResult(t *task) {
 	}
 	_ = s.conn.AwaitRoom(s.ctx) // If the job has ended, the outcome is ignored.
 	s.conn.Post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
-	s.keep(t)
+	s.kept.take(t, s.dir)
 	s.mu.Lock()
 	delete(s.tasks, t.id)
 	s.mu.Unlock()
@@ -69,7 +69,7 @@ func (s *session) sendResult(t *task) {
 }
 
 // sendOutputs streams a task's captured output and its files.
-func (s *session) sendOutputs(t *task) error {
+func (t *task) sendOutputs(conn lease.Channel) error {
 	if err := t.ctx.Err(); err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (s *session) sendOutputs(t *task) error {
 		if file.Mode.IsDir() || file.Mode == fs.ModeIrregular {
 			write = nil
 		}
-		_, err := s.conn.PostFile(t.ctx, t.id, file, write)
+		_, err := conn.PostFile(t.ctx, t.id, file, write)
 		return err
 	}
 	for stream, content := range map[lease.Stream]gridlet.Output{lease.Stdout: t.stdout, lease.Stderr: t.stderr} {

@@ -141,7 +141,7 @@ func (s *session) close() error {
 	s.queue = nil
 	s.mu.Unlock()
 	s.helpers.Wait()
-	s.shelve()
+	s.kept.shelve(s.donor)
 	for _, t := range s.tasks {
 		if t.receiver != nil {
 			t.receiver.Discard()
@@ -201,7 +201,7 @@ func (s *session) setUp(setup lease.Setup) error {
 	s.width, s.staggered, s.terse = max(1, setup.Width), setup.Staggered, setup.Terse
 	if settings := s.donor.Owner.Settings(); setup.Keep && s.own == nil {
 		// One job may not push all else out of the cache.
-		s.kept.room = int64(min(settings.Cache, settings.Scratch)) / 4
+		s.kept.room.Store(int64(min(settings.Cache, settings.Scratch)) / 4)
 	}
 	if s.program.brought != (setup.View != nil) {
 		return errors.New("the setup doesn't match the terms")

@@ -160,10 +160,10 @@ func (l *lane) start(config sandbox.Config) (*sandbox.Box, error) {
 	return box.Box, nil
 }
 
-// memoryFor is how much a task may write without the disk. A checkpoint, and a result that is kept or must wait, need that.
-func (s *session) memoryFor(t *task) int64 {
-	const memory, mostWaiting = lease.KeptSize - 1, 8
-	if t.Command.Checkpoint != "" || s.finished.Len() >= mostWaiting {
+// memoryFor is how much a task may write without the disk. A checkpoint, and a result that must wait, need that.
+func (l *lane) memoryFor(t *task) int64 {
+	const memory, mostWaiting = 1<<20 - 1, 8
+	if t.Command.Checkpoint != "" || l.session.finished.Len() >= mostWaiting {
 		return 0
 	}
 	return memory
@@ -183,7 +183,7 @@ func (l *lane) runCommand(ctx context.Context, t *task, command sandbox.Command)
 	}
 	began := time.Now()
 	s.runsIn(t, l.box)
-	exit, outcome, err := l.inView.Attempt(ctx, *t.Ticket, command, s.memoryFor(t))
+	exit, outcome, err := l.inView.Attempt(ctx, *t.Ticket, command, l.memoryFor(t))
 	s.runsIn(t, nil)
 	outcome.Report.Began, outcome.Report.Ended = began.UnixNano(), time.Now().UnixNano()
 	if _, cannotStart := errors.AsType[*fs.PathError](err); cannotStart && !wake.IsClosed(s.files.Lost()) {

@@ -25,7 +25,6 @@ func (*Tracer) Follow(int, int) error { return errors.New("that needs Linux on x
 // Process is never held, so its methods are never called.
 type Process struct {
 	ID             int
-	Loaded         string
 	Argv           []string
 	Stdout, Stderr io.Writer
 }

@@ -19,8 +19,6 @@ import (
 type Process struct {
 	ID   int
 	Argv []string
-	// Loaded is the name of its file.
-	Loaded string
 	// Stdout and Stderr are its own, from Describe until it is let go.
 	Stdout, Stderr io.Writer
 

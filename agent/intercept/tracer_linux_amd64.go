@@ -115,10 +115,10 @@ func (t *Tracer) proceed(pid int, status unix.WaitStatus) {
 
 func (t *Tracer) started(pid int) {
 	p := &Process{tracer: t, ID: pid, Argv: words(pid, "cmdline")}
-	p.Loaded, _ = os.Readlink(p.program()) // One that can't be read is let go.
+	loaded, _ := os.Readlink(p.program()) // One that can't be read is let go.
 	action := Release
 	if len(p.Argv) > 0 {
-		action = t.config.Choose(p.Argv, p.Loaded)
+		action = t.config.Choose(p.Argv, loaded)
 	}
 	switch {
 	case wantsPrivileges(pid):

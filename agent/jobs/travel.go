@@ -57,7 +57,7 @@ func (t *travel) total() *api.View {
 	defer t.mu.Unlock()
 	t.summarise()
 	all := t.sum()
-	if all.Files == 0 && len(all.Learnt) == 0 {
+	if all.IsEmpty() {
 		return nil
 	}
 	return new(api.View(all))

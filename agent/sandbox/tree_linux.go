@@ -77,13 +77,11 @@ func (t tree) holds(pid int) bool {
 
 // parent is 0 for a process that has gone.
 func parent(pid int) int {
-	stat := procfs.Read(pid, "stat")
-	// After the name, which may hold anything, come the state and the parent.
-	fields := strings.SplitN(stat[strings.LastIndexByte(stat, ')')+1:], " ", 4)
-	if len(fields) < 4 {
+	_, fields := procfs.Stat(pid, "stat")
+	if fields == nil {
 		return 0
 	}
-	id, _ := strconv.Atoi(fields[2])
+	id, _ := strconv.Atoi(fields[procfs.Parent])
 	return id
 }
 

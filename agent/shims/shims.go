@@ -96,21 +96,27 @@ func isShim(path string) bool {
 
 // makeOne leaves a shim that is right, and any other file.
 func makeOne(path, self string) error {
-	target, notLink := os.Readlink(path)
 	if _, err := os.Lstat(path); err == nil && !isShim(path) {
 		return nil
 	}
-	if name := filepath.Base(path); is("compiler", name) || is("cached", name) {
-		if notLink != nil {
-			if lines, _ := call.ScriptLines(path); lines == script(self) {
-				return nil
-			}
-		}
-		return call.WriteScript(path, script(self))
+	target, notLink := os.Readlink(path)
+	if name := filepath.Base(path); !is("compiler", name) && !is("cached", name) {
+		return relink(path, target, self)
 	}
+	if notLink != nil {
+		if lines, _ := call.ScriptLines(path); lines == script(self) {
+			return nil
+		}
+	}
+	return call.WriteScript(path, script(self))
+}
+
+// relink takes an empty target for no link.
+func relink(path, target, self string) error {
 	if target == self {
 		return nil
-	} else if notLink == nil {
+	}
+	if target != "" {
 		if err := os.Remove(path); err != nil {
 			return err
 		}

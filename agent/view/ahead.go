@@ -5,13 +5,12 @@ import (
 	"path"
 )
 
-// ahead describes the stable files that the last run used, or else those that the program links.
-func (s *server) ahead(whole bool) []Fact {
-	uses := s.memory.uses()
-	if len(uses) == 0 {
-		uses = s.guess(s.program, whole)
+// expected lists the stable files that the last run used, or else those that the program links.
+func (s *server) expected(whole bool) []Use {
+	if uses := s.memory.uses(); len(uses) > 0 {
+		return uses
 	}
-	return s.describe(uses)
+	return s.guess(s.program, whole)
 }
 
 func (s *server) describe(uses []Use) (facts []Fact) {
@@ -78,11 +77,7 @@ func (s *server) guess(name string, whole bool) (uses []Use) {
 }
 
 func (s *server) aheadSize() (size int64) {
-	uses := s.memory.uses()
-	if len(uses) == 0 {
-		uses = s.guess(s.program, true)
-	}
-	for _, use := range uses {
+	for _, use := range s.expected(true) {
 		if len(use.Chunks) > 0 {
 			if info, err := os.Lstat(use.Path); err == nil {
 				size += min(info.Size(), int64(len(use.Chunks))*ChunkSize)

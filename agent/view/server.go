@@ -90,7 +90,7 @@ func (s *server) serve(stream io.ReadWriteCloser, donor string) error {
 // answer may put the reply's data in a buffer.
 func (s *server) answer(request Request, donor string, buffer []byte) Reply {
 	if request.Op == OpAhead && request.Path == "" {
-		return Reply{Ahead: s.ahead(request.Whole)}
+		return Reply{Ahead: s.describe(s.expected(request.Whole))}
 	}
 	if !canonical(request.Path) {
 		return Reply{Refused: true}

@@ -22,9 +22,7 @@ type Summary struct {
 // Summary describes the view so far. Each list is cut short past 200.
 func (v *View) Summary() (s Summary) {
 	show := func(paths []string) []string {
-		slices.Sort(paths)
-		paths = slices.Compact(paths)
-		paths = paths[:min(len(paths), maxListed)]
+		paths = shortList(paths)
 		for i := range paths {
 			paths[i] = v.policy.display(paths[i])
 		}
@@ -72,12 +70,19 @@ func (v *View) Summary() (s Summary) {
 	return s
 }
 
+// shortList sorts in place.
+func shortList(paths []string) []string {
+	slices.Sort(paths)
+	paths = slices.Compact(paths)
+	return paths[:min(len(paths), maxListed)]
+}
+
+// IsEmpty reports whether nothing has travelled or been learnt.
+func (s Summary) IsEmpty() bool { return s.Files == 0 && len(s.Learnt) == 0 }
+
 // Plus is the summary of two views.
 func (s Summary) Plus(other Summary) Summary {
-	both := func(a, b []string) []string {
-		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-		return all[:min(len(all), maxListed)]
-	}
+	both := func(a, b []string) []string { return shortList(slices.Concat(a, b)) }
 	return Summary{
 		Software: both(s.Software, other.Software), Named: both(s.Named, other.Named), Learnt: both(s.Learnt, other.Learnt),
 		Listed: both(s.Listed, other.Listed), Variables: both(s.Variables, other.Variables), Sent: both(s.Sent, other.Sent),
