@@ -54,7 +54,10 @@ func (s *socketClient) attach(c *calls.Call, gone func()) (detach func()) {
 	c.Waiting = func() { stopListening = s.listen(signals, rooms, gone) }
 	c.HasRoom = func(stdout, stderr int64, changes bool) bool {
 		if !changes {
-			return true // If a write fails, the client asks to run it here.
+			stdout = 0 // If that write fails, the client asks to run it here.
+		}
+		if stdout+stderr == 0 {
+			return true
 		}
 		s.send(call.Room, call.Encode(&call.Sizes{int(stdout), int(stderr)}))
 		return <-rooms

@@ -96,7 +96,7 @@ func (p *Placed) follow() bool {
 				return false
 			}
 		case kind == Stderr:
-			_, _ = writeAll(syscall.Stderr, data) // Programs seldom mind, and these may be Zing's own words.
+			_, _ = writeAll(syscall.Stderr, data) // It had room for the command's words, and the rest are Zing's own.
 		case kind == Exit && Number(data) < 0:
 			Die(syscall.Signal(-Number(data)))
 		case kind == Exit:
