@@ -56,7 +56,7 @@ func (m *Mirror) ReadAt(ctx context.Context, file File, p []byte, offset, inOrde
 	defer buffers.Put(buffer)
 	for done < len(p) && offset < file.Entry.Size {
 		index, within := int(offset/view.ChunkSize), int(offset%view.ChunkSize)
-		if ahead := int(min(inOrder/view.ChunkSize, maxReadAhead)); ahead > 1 && within == 0 {
+		if ahead := int(min(inOrder/view.ChunkSize, maxReadAhead)); ahead > 1 && within == 0 && !m.cameAhead(chunkID{file.Entry.Version, index}) {
 			m.background(ctx, func() { m.readAhead(ctx, file, index+1, ahead) })
 		}
 		data, err := m.chunk(ctx, file, index, buffer[:])
@@ -70,6 +70,14 @@ func (m *Mirror) ReadAt(ctx context.Context, file File, p []byte, offset, inOrde
 		done, offset = done+size, offset+int64(size)
 	}
 	return done, nil
+}
+
+// cameAhead reports whether a chunk is here because the last run read it. Whatever that run read next is here too, so a guess would be wasted.
+func (m *Mirror) cameAhead(id chunkID) bool {
+	m.mu.Lock()
+	sum, foretold := m.foretold[id]
+	m.mu.Unlock()
+	return foretold && m.config.Cache.Has(chunks.KeyOf(m.config.Submitter, sum))
 }
 
 func (m *Mirror) chunk(ctx context.Context, file File, index int, buffer []byte) ([]byte, error) {
@@ -246,6 +254,7 @@ func (m *Mirror) addSums(file File, first int, sums ...view.Sum) {
 	defer m.mu.Unlock()
 	if len(m.sums) >= maxKnown {
 		clear(m.sums)
+		clear(m.foretold)
 	}
 	for i, sum := range sums {
 		m.sums[chunkID{file.Entry.Version, first + i}] = sum

@@ -57,6 +57,8 @@ type Mirror struct {
 	stable, live      map[string]view.Entry
 	listings          map[string]listing
 	sums              map[chunkID]view.Sum
+	// foretold holds those of the sums that were sent ahead.
+	foretold map[chunkID]view.Sum
 	// arriving holds the chunks on their way, each with a channel that closes when it is here.
 	arriving map[chunkID]chan struct{}
 	peers    map[string]func() *conn
@@ -75,7 +77,8 @@ func open(stream io.ReadWriteCloser, config Config) *Mirror {
 		conn: newConn(stream, config.Token), config: config, window: make(chan struct{}, view.Window),
 		arriving: map[chunkID]chan struct{}{}, peers: map[string]func() *conn{},
 		primed: make(chan struct{}), warm: make(chan struct{}),
-		stable: map[string]view.Entry{}, live: map[string]view.Entry{}, listings: map[string]listing{}, sums: map[chunkID]view.Sum{},
+		stable: map[string]view.Entry{}, live: map[string]view.Entry{}, listings: map[string]listing{},
+		sums: map[chunkID]view.Sum{}, foretold: map[chunkID]view.Sum{},
 	}
 	m.workers.Go(m.conn.receive)
 	m.workers.Go(func() {
@@ -123,7 +126,8 @@ func (m *Mirror) prime(program string, whole bool) []view.Fact {
 			m.listings[fact.Path] = listing{fact.Listing, true, fact.Names}
 		}
 		for index, sum := range fact.Sums {
-			m.sums[chunkID{fact.Entry.Version, index}] = sum
+			id := chunkID{fact.Entry.Version, index}
+			m.sums[id], m.foretold[id] = sum, sum
 		}
 	}
 	return facts

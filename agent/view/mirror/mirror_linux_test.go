@@ -150,6 +150,44 @@ func TestAHelpersLibrariesAreFetchedAhead(t *testing.T) {
 	}
 }
 
+func TestAJobThatReadsWhatTheLastOneDidFetchesNothing(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "bin", "tool")
+	content := make([]byte, 8*view.ChunkSize)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+	if err := errors.Join(os.Mkdir(filepath.Dir(program), 0o755), os.WriteFile(program, content, 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	library, cache := view.NewLibrary(t.TempDir()), chunks.New(t.TempDir(), func() int64 { return 1 << 30 })
+	// Whether the kernel's reads seem to come in order varies from run to run.
+	job := func(inOrder int64) (sent int64) {
+		v := library.Open(view.Config{Dir: "/", ViewSpec: gridlet.ViewSpec{Program: program}})
+		near, far := net.Pipe()
+		go func() { _ = library.Serve(far, "0") }()
+		m := new(Set).Open(near, Config{Token: v.Setup().Token, Submitter: "submitter", Cache: cache})
+		defer m.Close()
+		<-m.Warm()
+		entry, err := m.Lookup(t.Context(), 0, program)
+		if err != nil || !entry.Stable {
+			t.Fatalf("%+v, %v", entry, err)
+		}
+		if _, err := m.ReadAt(t.Context(), File{Path: program, Entry: entry}, make([]byte, 3*view.ChunkSize), 0, inOrder); err != nil {
+			t.Fatal(err)
+		}
+		m.ReportUsage()
+		if _, err := m.refresh(t.Context(), 0, "/"); err != nil { // It is answered after the report is taken.
+			t.Fatal(err)
+		}
+		time.Sleep(200 * time.Millisecond) // Nothing signals that no request is coming.
+		if err := v.Close(); err != nil {
+			t.Fatal(err)
+		}
+		return v.Summary().Bytes
+	}
+	if first, second := job(0), job(4*view.ChunkSize); first < 3*view.ChunkSize || second != 0 {
+		t.Errorf("the first job was sent %d bytes, and the second %d", first, second)
+	}
+}
+
 func TestADonorServesOnlyTheSameJob(t *testing.T) {
 	c := newCircle(t, true)
 	m := c.join(t, 0)
