@@ -32,6 +32,8 @@ func (a *agent) jobRoutes(mux *http.ServeMux) {
 	api.Input.Handle(mux, jobs.Input)
 	api.Feed.Handle(mux, action(jobs.Feed))
 	api.Settle.Handle(mux, action(jobs.Settle))
+	api.Room.Handle(mux, action(jobs.AnswerRoom))
+	api.Delivered.Handle(mux, action(jobs.Delivered))
 	api.Pause.Handle(mux, action(jobs.Pause))
 	api.Resume.Handle(mux, action(jobs.Resume))
 	api.Cancel.Handle(mux, action(jobs.Cancel))

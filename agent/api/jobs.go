@@ -27,6 +27,10 @@ var (
 	Input = Upload[Chunk, bool]{"/v1/jobs/input"}
 	// Settle reports the end of a plain command that the client was asked to run.
 	Settle = Endpoint[Settlement, Nothing]{"/v1/jobs/settle"}
+	// Room answers an Event that asks for it.
+	Room = Endpoint[RoomAnswer, Nothing]{"/v1/jobs/room"}
+	// Delivered says that a job's owner has written all of its output, so a stream longer than KeptOutput can go.
+	Delivered = Endpoint[string, Nothing]{"/v1/jobs/delivered"}
 
 	Plan   = Endpoint[Submission, Forecast]{"/v1/jobs/plan"}
 	Jobs   = Endpoint[Nothing, []Job]{"/v1/jobs/list"}
@@ -45,6 +49,9 @@ var (
 
 // DefaultVerify is the share of pieces that are run twice when checking is on and no share is given.
 const DefaultVerify = 0.1
+
+// KeptOutput is how much of a stream stays for `zing job logs` once it is Delivered.
+const KeptOutput = 1 << 20
 
 // Submission is a command to run, with the surroundings in which it was typed.
 type Submission struct {
@@ -142,6 +149,12 @@ type Settlement struct {
 	Exit int
 }
 
+// RoomAnswer says whether a job's output would be written at once.
+type RoomAnswer struct {
+	ID   string
+	Fits bool
+}
+
 // Resubmitting, as a Settlement's Exit, withdraws the job because the client submits it again.
 const Resubmitting = -1
 
@@ -170,6 +183,8 @@ type Event struct {
 	Plain *Plain
 	// ReadInput asks the job's owner to send its standard input to Input.
 	ReadInput bool
+	// Room asks the job's owner whether its standard output and error would take so many bytes at once.
+	Room *call.Sizes
 }
 
 // Plain is a job that runs whole, as the user typed it.

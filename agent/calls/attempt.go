@@ -280,7 +280,7 @@ func (a *attempt) commit(ctx context.Context, bag *each.Bag, result gridlet.Resu
 	}
 	// The plain command might not have got as far as its changes, and nothing tells whether they came before its output or after.
 	call, changes := a.ticket.call, len(result.Files)+len(result.Removed) > 0
-	if result.Stdout.Size+result.Stderr.Size > 0 && call.HasRoom != nil && !call.HasRoom(result.Stdout.Size, result.Stderr.Size, changes) {
+	if !call.fits(result, changes) {
 		return &setback{failure, "it prints more than can be written at once"}, nil
 	}
 	if changes {

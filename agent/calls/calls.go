@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"early.zing/call"
+
 	"zing/agent/circle"
 	"zing/agent/home"
 	"zing/agent/pool"
@@ -96,8 +98,10 @@ type Call struct {
 	// The rest concerns a call that moves. Waiting is called before it first waits or leaves,
 	// Leaving before each attempt, and Committing before it changes files.
 	Waiting, Leaving, Committing func()
-	// HasRoom, if set, reports whether its output can be written at once. changes says that files are to change first.
-	HasRoom        func(stdout, stderr int64, changes bool) bool
+	// HasRoom, if set, reports whether its output can be written at once.
+	HasRoom func(call.Sizes) bool
+	// Repeats means that its client runs it here if standard output can't be written and no file has changed.
+	Repeats        bool
 	Signals        <-chan syscall.Signal
 	Stdout, Stderr io.Writer
 }
@@ -134,6 +138,15 @@ func sum(words ...[]string) uint64 {
 }
 
 func (c *Call) kind() kind { return kind{c.Program, c.Dir} }
+
+// fits reports whether a result's output may be passed on.
+func (c *Call) fits(result gridlet.Result, changes bool) bool {
+	sizes := call.Sizes{int(result.Stdout.Size), int(result.Stderr.Size)}
+	if c.Repeats && !changes {
+		sizes[0] = 0
+	}
+	return sizes == call.Sizes{} || c.HasRoom == nil || c.HasRoom(sizes)
+}
 
 // Place runs a call on a donor, or gives it a slot here. After an error, some of its files may be in place.
 func (b *Balancer) Place(ctx context.Context, call Call) (Placement, error) {

@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"early.zing/call"
+
 	"zing/agent/api"
 	"zing/agent/calls"
 	"zing/agent/circle"
@@ -72,7 +74,9 @@ type Request struct {
 	ReadInput func(*spool.Spool)
 	// RunWhole runs the plain command, as a rule by calling here.
 	RunWhole func(whole api.Plain, here func() (int, error)) (int, error)
-	Step     Step
+	// HasRoom, if set, reports whether the job's owner could write so much output at once.
+	HasRoom func(call.Sizes) bool
+	Step    Step
 }
 
 // Step is what a flow adds to a request.

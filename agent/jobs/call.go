@@ -113,7 +113,7 @@ func (c *conversation) admit(ctx context.Context) bool {
 	c.call.With, c.call.Variables, c.call.Project = c.member.with, c.member.variables, c.member.project
 	if planned != nil {
 		r.Child = r.Child || !calls.ExitsKnown()
-		planned.settle(api.Resubmitting)
+		planned.plain.answer(api.Resubmitting)
 		select {
 		case <-planned.over:
 		case <-ctx.Done():

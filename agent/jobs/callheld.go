@@ -36,7 +36,7 @@ func (h *heldCompiler) attach(c *calls.Call, gone func()) (detach func()) {
 	c.Signals, c.Stdout, c.Stderr = signals, h.held.Stdout, h.held.Stderr
 	// If the agent is killed as it commits, the compiler runs here and writes the same files.
 	c.Waiting, c.Leaving, c.Committing = func() { go h.check(signals, gone, done) }, func() {}, func() {}
-	c.HasRoom = func(stdout, stderr int64, _ bool) bool { return h.held.HasRoom(call.Sizes{int(stdout), int(stderr)}) }
+	c.HasRoom = h.held.HasRoom
 	return func() { close(done) }
 }
 

@@ -52,14 +52,8 @@ func (s *socketClient) attach(c *calls.Call, gone func()) (detach func()) {
 	c.Leaving, c.Committing = tell(call.Leaving), tell(call.Committing)
 	rooms := make(chan bool, 1)
 	c.Waiting = func() { stopListening = s.listen(signals, rooms, gone) }
-	c.HasRoom = func(stdout, stderr int64, changes bool) bool {
-		if !changes {
-			stdout = 0 // If that write fails, the client asks to run it here.
-		}
-		if stdout+stderr == 0 {
-			return true
-		}
-		s.send(call.Room, call.Encode(&call.Sizes{int(stdout), int(stderr)}))
+	c.Repeats, c.HasRoom = true, func(sizes call.Sizes) bool {
+		s.send(call.Room, call.Encode(&sizes))
 		return <-rooms
 	}
 	return func() { stopListening() }

@@ -34,7 +34,6 @@ func (m *Manager) follow(ctx context.Context, j *job, at api.Following, send fun
 	case !at.Own:
 	case err == nil:
 		<-j.over
-		j.locked(func() { j.delivered = true })
 	case m.ctx.Err() == nil && j.isOwned():
 		_, _ = m.Interrupt(j.id)
 	}
@@ -56,8 +55,8 @@ type follower struct {
 	last api.Job
 	// tails are set if it follows drafts.
 	stdoutTail, stderrTail *progress.Tail
-	// asked and askedInput mean that the owner has been told to run the plain command, and to send its input.
-	asked, askedInput bool
+	// askedInput means that the owner has been told to send its input.
+	askedInput bool
 }
 
 func (f *follower) run(ctx context.Context) error {
@@ -137,8 +136,10 @@ func (f *follower) sendTails() error {
 }
 
 func (f *follower) sendNotes() error {
-	var plain *api.Plain
-	f.job.locked(func() { plain = f.job.plain })
+	var asked api.Event
+	if f.at.Own {
+		asked.Plain, asked.Room = f.job.plain.take(), f.job.room.take() // First, since the notes lead up to it.
+	}
 	for _, note := range f.job.Notes(f.at.Notes) {
 		if err := f.send(api.Event{Note: note}); err != nil {
 			return err
@@ -151,11 +152,10 @@ func (f *follower) sendNotes() error {
 			return err
 		}
 	}
-	if plain == nil || !f.at.Own || f.asked {
+	if asked.Plain == nil && asked.Room == nil {
 		return nil
 	}
-	f.asked = true
-	return f.send(api.Event{Plain: plain})
+	return f.send(asked)
 }
 
 // Watch sends every job, and each again when it changes, until ctx ends.

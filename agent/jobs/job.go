@@ -7,14 +7,13 @@ import (
 	"sync"
 	"time"
 
+	"early.zing/call"
+
 	"zing/agent/api"
 	"zing/agent/progress"
 	"zing/gridlet/spool"
 	"zing/gridlet/wake"
 )
-
-// keptOutput is how much of an output stays for `zing job logs` once its owner has had all of it.
-const keptOutput = 1 << 20
 
 // job is what lasts of a job across pauses: its state, its output and its clients.
 type job struct {
@@ -24,8 +23,9 @@ type job struct {
 	started time.Time
 	// over is closed when the job ends.
 	over chan struct{}
-	// settled carries the exit code of a plain command that the owner ran.
-	settled chan int
+	// plain asks the owner to run the plain command, for its exit code, and room whether output would fit.
+	plain question[api.Plain, int]
+	room  question[call.Sizes, bool]
 	// fed fires when values have been added to an open bag.
 	fed wake.Broadcast
 
@@ -43,7 +43,6 @@ type job struct {
 	// followers counts the clients that read its output. owned means that the one that submitted it is among them.
 	followers        int
 	owned, delivered bool
-	plain            *api.Plain
 	// input is set once the job takes its owner's standard input.
 	input *spool.Spool
 }
@@ -59,7 +58,7 @@ func newJob(info api.Job, submission *api.Submission, parent string, anyChanged 
 	dir := filepath.Join(parent, info.ID)
 	return &job{
 		Tracker: progress.NewTracker(info, dir, anyChanged), id: info.ID, dir: dir, started: info.Started,
-		submission: submission, over: make(chan struct{}), settled: make(chan int, 1),
+		submission: submission, over: make(chan struct{}),
 	}
 }
 
@@ -97,28 +96,6 @@ func (j *job) kill(why error) {
 	}
 }
 
-// askOwner has the client that submitted the job run the plain command, at its own terminal.
-func (j *job) askOwner(ctx context.Context, whole api.Plain) (int, error) {
-	if input := j.spooled(); input != nil {
-		whole.Input = input.Seal()
-	}
-	j.locked(func() { j.plain = &whole })
-	j.Update(func(*api.Job) {})
-	select {
-	case exit := <-j.settled:
-		return exit, nil
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
-}
-
-func (j *job) settle(exit int) {
-	select {
-	case j.settled <- exit:
-	default:
-	}
-}
-
 // follow counts a client in, or with -1 out. The logs of an ended job close with the last.
 func (j *job) follow(clients int) (err error) {
 	j.mu.Lock()
@@ -127,7 +104,7 @@ func (j *job) follow(clients int) (err error) {
 		return nil
 	}
 	for _, log := range []*progress.Log{j.Stdout, j.Stderr} {
-		if err = errors.Join(err, log.Close()); log.IsBounded() && log.Size() > 0 || j.delivered && log.Size() > keptOutput {
+		if err = errors.Join(err, log.Close()); log.IsBounded() && log.Size() > 0 || j.delivered && log.Size() > api.KeptOutput {
 			j.Note("the job's long output went to the command that ran it, and was not kept")
 			err = errors.Join(err, log.Remove())
 		}

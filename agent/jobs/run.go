@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"early.zing/call"
+
 	"zing/agent/api"
 	"zing/agent/dispatch"
 )
@@ -44,12 +46,8 @@ func (m *Manager) runJob(ctx, kill context.Context, j *job) (outcome dispatch.Ou
 		Values: func(ctx context.Context, offset int, wait bool) (api.Values, bool, error) {
 			return m.values.batch(ctx, j, offset, wait)
 		},
-		RunWhole: func(whole api.Plain, here func() (int, error)) (int, error) {
-			if j.isOwned() {
-				return j.askOwner(ctx, whole)
-			}
-			return here()
-		},
+		RunWhole: func(whole api.Plain, here func() (int, error)) (int, error) { return j.runWhole(ctx, whole, here) },
+		HasRoom:  func(sizes call.Sizes) bool { return j.hasRoom(ctx, sizes) },
 	}
 	if j.locked(func() { request.Submission, request.Stored = *j.submission, j.stored }); !request.Stored {
 		request.Persist = func() error { return m.save(j) }
@@ -100,7 +98,7 @@ func (m *Manager) end(j *job, outcome dispatch.Outcome) {
 		m.warn("store a job's end", m.records.Put(j.id, record{Job: info, Retry: m.keepForRetry(j, info), Printed: j.Stdout.Size()}))
 		j.locked(func() { j.stored = true })
 	}
-	j.locked(func() { j.submission, j.plain = nil, nil })
+	j.locked(func() { j.submission = nil })
 	if input := j.spooled(); input != nil {
 		input.Seal()
 	}

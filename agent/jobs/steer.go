@@ -108,16 +108,6 @@ func (m *Manager) interrupt(j *job) error {
 	return m.setState(j, api.Paused)
 }
 
-// Settle takes the exit code of a plain command that the job's owner ran.
-func (m *Manager) Settle(settlement api.Settlement) error {
-	j, err := m.find(settlement.ID)
-	if err != nil {
-		return err
-	}
-	j.settle(settlement.Exit)
-	return nil
-}
-
 // Feed stores further values for an open bag, and wakes its run.
 func (m *Manager) Feed(values api.Values) error {
 	return m.steer(values.ID, func(j *job, _ api.Job) error { return m.values.add(j, values) })

@@ -71,6 +71,9 @@ func (c jobCommands) submit(ctx context.Context, submission api.Submission, quie
 		err = o.follow(ctx)
 	}
 	o.display.clear()
+	if err == nil && max(o.at.Stdout, o.at.Stderr) > api.KeptOutput {
+		_, _ = api.Delivered.Call(ctx, client, o.at.ID) // Otherwise the log stays for as long as the job's record.
+	}
 	stopped, signalled := errors.AsType[interrupted](context.Cause(ctx))
 	var left api.Job
 	// The job stops anyway when its owner goes; asking waits until it has cleared up.
@@ -182,15 +185,26 @@ func (o *owner) receive(ctx context.Context, event api.Event) error {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		o.stdin = o.sendStdin(ctx)
 	}
-	if event.Plain == nil {
-		err := o.display.show(event)
-		if errors.Is(err, syscall.EPIPE) {
-			o.stop(interrupted{syscall.SIGPIPE})
-		}
+	switch {
+	case event.Plain != nil:
+		return o.runWhole(ctx, *event.Plain)
+	case event.Room != nil:
+		_, err := api.Room.Call(ctx, o.client, api.RoomAnswer{ID: o.at.ID, Fits: event.Room.Fit(int(os.Stdout.Fd()), int(os.Stderr.Fd()))})
 		return err
 	}
+	err := o.display.show(event)
+	if errors.Is(err, syscall.EPIPE) {
+		o.stop(interrupted{syscall.SIGPIPE})
+	} else if err != nil && o.stdin == nil {
+		return fmt.Errorf("%w; `zing job logs %s` has what the job has printed", err, o.at.ID)
+	}
+	return err
+}
+
+// runWhole takes the place of a job that isn't split.
+func (o *owner) runWhole(ctx context.Context, whole api.Plain) error {
 	var placed *call.Placed
-	if whole := event.Plain; whole.Call {
+	if whole.Call {
 		o.display.clear()
 		o.releaseSignals()
 		placed = call.Place(o.callSocket, call.Request{Argv: whole.Argv, Quiet: o.display.quiet, Job: o.at.ID, Child: len(whole.Protect) > 0})
@@ -199,7 +213,7 @@ func (o *owner) receive(ctx context.Context, event api.Event) error {
 		}
 		o.releaseSignals = o.catchSignals(ctx)
 	}
-	exit := o.runPlain(ctx, *event.Plain, placed)
+	exit := o.runPlain(ctx, whole, placed)
 	if o.plainExit = &exit; placed != nil {
 		if placed.Child {
 			placed.Ended(exit)

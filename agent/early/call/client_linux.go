@@ -122,7 +122,7 @@ func (p *Placed) admitTracer() {
 func (p *Placed) answerRoom(question []byte) {
 	var sizes Sizes
 	answer := 0
-	if Decode(question, &sizes) == nil && HasRoom(syscall.Stdout, sizes[0]) && HasRoom(syscall.Stderr, sizes[1]) {
+	if Decode(question, &sizes) == nil && sizes.Fit(syscall.Stdout, syscall.Stderr) {
 		answer = 1
 	}
 	_ = WriteNumber(p.agent, Room, answer) // The reader sees that the agent has gone.

@@ -13,6 +13,9 @@ func Place(string, Request) *Placed { return nil }
 // OpenFiles describes files that keep a command here.
 func OpenFiles(time.Duration) Files { return Files{Input: true} }
 
+// Fit is never called.
+func (Sizes) Fit(int, int) bool { return false }
+
 // Environ is never called.
 func (*Placed) Environ() []string { return nil }
 

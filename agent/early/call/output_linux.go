@@ -9,8 +9,11 @@ import (
 // usualBuffer is what a pipe or a socket holds.
 const usualBuffer = 64 << 10
 
-// HasRoom reports whether a write of so many bytes would succeed without waiting for a reader.
-func HasRoom(fd, size int) bool {
+// Fit reports whether two descriptors would take so much at once.
+func (s Sizes) Fit(stdout, stderr int) bool { return hasRoom(stdout, s[0]) && hasRoom(stderr, s[1]) }
+
+// hasRoom reports whether a write of so many bytes would succeed without waiting for a reader.
+func hasRoom(fd, size int) bool {
 	var stream syscall.Stat_t
 	if size == 0 || syscall.Fstat(fd, &stream) != nil {
 		return size == 0
