@@ -42,6 +42,8 @@ type Ticket struct {
 	Brief []byte `cbor:"5,keyasint,omitempty"`
 	// Temporary are names that the last attempt made up. A donor may take others like them to be missing, and reports that as it does an answer.
 	Temporary []string `cbor:"6,keyasint,omitempty"`
+	// Owners has files show their true owners. Without it, which is quicker, all seem the user's.
+	Owners bool `cbor:"7,keyasint,omitempty"`
 }
 
 // Report is what an attempt in a view saw of all that isn't stable.
@@ -53,13 +55,18 @@ type Report struct {
 	Changed string `cbor:"3,keyasint,omitempty"`
 	// Unsupported is something that it did and that works only on the submitter.
 	Unsupported string `cbor:"4,keyasint,omitempty"`
+	// Foreign is another owner's file that it met without Ticket.Owners. Disturbed means that showing owners may have failed one of its calls.
+	Foreign   string `cbor:"5,keyasint,omitempty"`
+	Disturbed bool   `cbor:"6,keyasint,omitempty"`
 	// Began and Ended are by the donor's clock, in Unix nanoseconds, as the dates of the files that it wrote are.
 	Began int64 `cbor:"10,keyasint,omitempty"`
 	Ended int64 `cbor:"11,keyasint,omitempty"`
 }
 
 // Void reports whether the donor itself knows that the attempt doesn't count.
-func (r Report) Void() bool { return r.Refused != "" || r.Changed != "" || r.Unsupported != "" }
+func (r Report) Void() bool {
+	return r.Refused != "" || r.Changed != "" || r.Unsupported != "" || r.Foreign != "" || r.Disturbed
+}
 
 // Lookups are where a task on a donor without a view looked for files that it may not have been given.
 // A path starts with "./" for the working folder, "../" for the one above, "~/" for the home, or "/".

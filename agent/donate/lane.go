@@ -67,7 +67,7 @@ func (l *lane) open(t *task) (err error) {
 	if l.root, err = os.OpenRoot(l.dir); err != nil {
 		return err
 	}
-	box, err := l.start(config)
+	box, err := l.start(config, t)
 	if err != nil {
 		return err
 	}

@@ -144,7 +144,7 @@ func (l *lane) layerDir() string { return l.dir + ".layer" }
 func (l *lane) hasFolder() bool { return !l.session.program.brought || l.session.program.app != nil }
 
 // start builds a sandbox, on the submitter's files if the job brought its program.
-func (l *lane) start(config sandbox.Config) (*sandbox.Box, error) {
+func (l *lane) start(config sandbox.Config, t *task) (*sandbox.Box, error) {
 	s := l.session
 	if !s.program.brought {
 		return sandbox.Start(s.donor.ctx, config)
@@ -152,7 +152,7 @@ func (l *lane) start(config sandbox.Config) (*sandbox.Box, error) {
 	if config.Programs = []string{s.viewSetup.Program}; !l.hasFolder() {
 		config.Work = ""
 	}
-	box, err := viewfs.Start(s.ctx, config, viewfs.Config{Mirror: s.files, Setup: s.viewSetup, Layer: l.layerDir(), Room: config.Limits.Scratch})
+	box, err := viewfs.Start(s.ctx, config, viewfs.Config{Mirror: s.files, Setup: s.viewSetup, Owners: t.Ticket.Owners, Layer: l.layerDir(), Room: config.Limits.Scratch})
 	if err != nil {
 		return nil, err
 	}

@@ -128,7 +128,7 @@ func (p *Process) release(prepare func()) {
 	for _, file := range p.borrowed {
 		file.Close()
 	}
-	p.tracer.do(func() {
+	p.tracer.thread.Do(func() {
 		prepare()
 		_ = unix.PtraceDetach(p.ID)
 	})

@@ -3,36 +3,28 @@ package intercept
 import (
 	"errors"
 	"os"
-	"os/signal"
-	"runtime"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"zing/agent/procfs"
+	"zing/agent/ptrace"
 )
-
-var errClosed = errors.New("the agent is stopping")
 
 // Tracer follows any number of builds. It is safe for concurrent use.
 type Tracer struct {
-	config      Config
-	start, stop func()
-	// requests run on the one thread that the kernel takes for the tracer.
-	requests chan func()
-	closed   chan struct{}
+	config Config
+	thread *ptrace.Tracer
 }
 
 // New starts nothing until there is a build to follow.
 func New(config Config) *Tracer {
-	t := &Tracer{config: config, requests: make(chan func()), closed: make(chan struct{})}
-	t.start = sync.OnceFunc(func() { go t.run() })
-	t.stop = sync.OnceFunc(func() { close(t.closed) })
+	t := &Tracer{config: config}
+	t.thread = ptrace.New(ptrace.Config{Started: t.started})
 	return t
 }
 
 // Close lets all processes go.
-func (t *Tracer) Close() { t.stop() }
+func (t *Tracer) Close() { t.thread.Close() }
 
 // Follow traces a thread of a process, which is about to become a build or to start one.
 func (t *Tracer) Follow(pid, thread int) error {
@@ -48,69 +40,7 @@ func (t *Tracer) Follow(pid, thread int) error {
 		return err
 	}
 	stream.Close()
-	t.start()
-	seized := make(chan error, 1)
-	if !t.do(func() {
-		seized <- ptrace(unix.PTRACE_SEIZE, thread, unix.PTRACE_O_TRACEFORK|unix.PTRACE_O_TRACEVFORK|unix.PTRACE_O_TRACEEXEC)
-	}) {
-		return errClosed
-	}
-	return <-seized
-}
-
-// do reports whether the request will run.
-func (t *Tracer) do(request func()) bool {
-	select {
-	case t.requests <- request:
-		return true
-	case <-t.closed:
-		return false
-	}
-}
-
-func (t *Tracer) run() {
-	runtime.LockOSThread() // It ends with this function, which frees the processes.
-	stops := make(chan os.Signal, 1)
-	signal.Notify(stops, unix.SIGCHLD)
-	defer signal.Stop(stops)
-	for {
-		select {
-		case request := <-t.requests:
-			request()
-		case <-stops:
-			t.collect()
-		case <-t.closed:
-			return
-		}
-	}
-}
-
-// collect leaves alone the agent's own children, even those that this thread once started.
-func (t *Tracer) collect() {
-	for {
-		var status unix.WaitStatus
-		pid, _ := unix.Wait4(-1, &status, unix.WNOHANG|unix.WCLONE|unix.WNOTHREAD, nil)
-		if pid <= 0 {
-			return
-		}
-		if status.Stopped() {
-			t.proceed(pid, status)
-		}
-	}
-}
-
-// proceed ignores errors, here and in all requests on a stopped process: they mean that it has been killed.
-func (t *Tracer) proceed(pid int, status unix.WaitStatus) {
-	switch event, cause := int(status>>16), status.StopSignal(); {
-	case event == unix.PTRACE_EVENT_EXEC:
-		t.started(pid)
-	case event == unix.PTRACE_EVENT_STOP && cause != unix.SIGTRAP:
-		_ = ptrace(unix.PTRACE_LISTEN, pid, 0) // As after Ctrl-Z.
-	case event != 0:
-		_ = unix.PtraceCont(pid, 0)
-	default:
-		_ = unix.PtraceCont(pid, int(cause))
-	}
+	return t.thread.Seize(thread, 0)
 }
 
 func (t *Tracer) started(pid int) {
@@ -130,11 +60,4 @@ func (t *Tracer) started(pid int) {
 	default:
 		_ = unix.PtraceDetach(pid)
 	}
-}
-
-func ptrace(request, pid int, data uintptr) error {
-	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(pid), 0, data, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
 }

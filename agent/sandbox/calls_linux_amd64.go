@@ -20,3 +20,9 @@ var pathCalls = map[uint32]pathCall{
 	unix.SYS_UNLINK: {}, unix.SYS_RMDIR: {}, unix.SYS_RENAME: {}, unix.SYS_LINK: {}, unix.SYS_CHMOD: {},
 	unix.SYS_OPEN: {opens: true, flags: 1}, unix.SYS_STAT: {}, unix.SYS_LSTAT: {}, unix.SYS_ACCESS: {}, unix.SYS_READLINK: {}, unix.SYS_MKDIR: {},
 }
+
+var statCalls = map[uint32]statCall{
+	unix.SYS_FSTAT: {folder: 0, path: -1, flags: -1, result: 1}, unix.SYS_NEWFSTATAT: {folder: 0, path: 1, flags: 3, result: 2},
+	unix.SYS_STATX: {folder: 0, path: 1, flags: 2, result: 4},
+	unix.SYS_STAT:  {folder: -1, path: 0, flags: -1, result: 1}, unix.SYS_LSTAT: {folder: -1, path: 0, flags: -1, result: 1, link: true},
+}

@@ -18,3 +18,8 @@ var pathCalls = map[uint32]pathCall{
 	unix.SYS_UNLINKAT: {at: true}, unix.SYS_RENAMEAT2: {at: true}, unix.SYS_RENAMEAT: {at: true}, unix.SYS_LINKAT: {at: true}, unix.SYS_FCHMODAT: {at: true},
 	unix.SYS_UTIMENSAT: {at: true}, unix.SYS_TRUNCATE: {}, unix.SYS_GETDENTS64: {},
 }
+
+var statCalls = map[uint32]statCall{
+	unix.SYS_FSTAT: {folder: 0, path: -1, flags: -1, result: 1}, unix.SYS_NEWFSTATAT: {folder: 0, path: 1, flags: 3, result: 2},
+	unix.SYS_STATX: {folder: 0, path: 1, flags: 2, result: 4},
+}

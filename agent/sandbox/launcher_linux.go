@@ -31,7 +31,7 @@ func Init() {
 		watchChild(os.Args[1], os.Args[2], os.Args[3:])
 	}
 	if len(os.Args) == 1 && os.Args[0] == keeperName {
-		serveTrace(controlFD, &sync.Mutex{}, func(string, bool) {})
+		serveTrace(controlFD, 0, &sync.Mutex{}, func(string, bool) {})
 		unix.Exit(0)
 	}
 	if len(os.Args) != 1 || os.Args[0] != launcherName && os.Args[0] != zygoteName {
@@ -70,9 +70,12 @@ type launcher struct {
 	confined     chan func()
 	// starting keeps a command from being started behind the back of the last kill.
 	starting sync.Mutex
-	// tried is set by the supervisor.
-	tried   atomic.Pointer[string]
-	lookups *lookupLog
+	// tried and interrupts are set by the supervisor.
+	tried      atomic.Pointer[string]
+	interrupts interrupts
+	lookups    *lookupLog
+	// rootDevice is that of a Root.
+	rootDevice uint64
 	// terminal is that of the running command, if it has one.
 	terminal atomic.Pointer[standInTerminal]
 	// failedConnections is the count after the last command.
@@ -133,7 +136,9 @@ func (l *launcher) prepare(rootSocket uintptr) (err error) {
 	go func() {
 		runtime.LockOSThread()
 		wake.Promptly()
-		ready <- restrictThread(l.setup, supervisor{work: l.Layout.Work, kind: l.Kind, tried: &l.tried, lookups: l.lookups, terminal: &l.terminal})
+		ready <- restrictThread(l.setup, supervisor{
+			work: l.Layout.Work, kind: l.Kind, tried: &l.tried, interrupts: &l.interrupts, lookups: l.lookups, terminal: &l.terminal, rootDevice: l.rootDevice,
+		})
 		for task := range l.confined {
 			task()
 		}
@@ -204,7 +209,9 @@ func (l *launcher) runNext() (reply, error) {
 		answer.Exit.Tried = cmp.Or(answer.Exit.Tried, outlastingProcess)
 	}
 	if l.Watch {
-		answer.Exit.Lookups = new(l.lookups.take())
+		answer.Exit.Lookups = new(l.lookups.take(l.wasDisturbed()))
+	} else if l.Kind.Owners {
+		answer.Exit.Disturbed = l.wasDisturbed()
 	}
 	if l.Kind.Mounted && l.Kind.Sockets {
 		if count := failedConnections(); count != l.failedConnections {
@@ -215,6 +222,12 @@ func (l *launcher) runNext() (reply, error) {
 		answer.Failure = "empty the sandbox's temporary folder: " + err.Error()
 	}
 	return answer, nil
+}
+
+func (l *launcher) wasDisturbed() bool {
+	disturbed := make(chan bool)
+	l.confined <- func() { disturbed <- l.interrupts.take() }
+	return <-disturbed
 }
 
 func (l *launcher) spawn(command request, streams []uintptr) (pid int, err error) {

@@ -17,7 +17,6 @@ const maxLookups = 256 << 10
 type lookupLog struct {
 	layout layout
 	buffer [unix.PathMax]byte
-	lastID uint64
 
 	mu     sync.Mutex
 	missed map[string]bool
@@ -37,17 +36,11 @@ func (f *filter) watchPaths() {
 	}
 }
 
-// note takes every notification, in order.
+// note takes every notification.
 func (l *lookupLog) note(q notification) {
-	var path string
-	if _, hasPath := pathCalls[q.call]; hasPath {
-		path, _ = q.path(l.buffer[:])
-	}
+	path, _ := q.path(l.buffer[:])
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// The kernel numbers notifications in a row. One that is missing was interrupted by a signal,
-	// and the call may have failed where it otherwise couldn't.
-	l.unsure, l.lastID = l.unsure || l.lastID != 0 && q.id != l.lastID+1, q.id
 	clean := filepath.Clean(path)
 	if path == "" || withinAny(clean, systemFolders) || withinAny(clean, kernelFolders) || withinAny(clean, l.layout.Visible) {
 		return
@@ -70,10 +63,10 @@ func (l *lookupLog) note(q notification) {
 	}
 }
 
-func (l *lookupLog) take() Lookups {
+func (l *lookupLog) take(disturbed bool) Lookups {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	taken := Lookups{Work: l.layout.Work, Missed: slices.Collect(maps.Keys(l.missed)), Listed: l.listed, Unsure: l.unsure}
+	taken := Lookups{Work: l.layout.Work, Missed: slices.Collect(maps.Keys(l.missed)), Listed: l.listed, Unsure: l.unsure || disturbed}
 	l.missed, l.listed, l.size, l.unsure = nil, nil, 0, false
 	return taken
 }

@@ -17,9 +17,9 @@ const (
 type kind struct {
 	Mode    string
 	Sockets bool
-	// Mounted means that it has a Root, with this user.
-	Mounted  bool
-	UID, GID int
+	// Mounted means that it has a Root, with these settings.
+	Mounted, Owners bool
+	UID, GID        int
 }
 
 func (k kind) hasSockets() bool { return k.Sockets && k.Mode == ModeNamespaces }

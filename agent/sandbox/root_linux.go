@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"os"
 	"slices"
@@ -27,7 +28,7 @@ func startOnRoot(ctx context.Context, config Config) (*Box, error) {
 		return nil, err
 	}
 	root := config.Root
-	box, err := launchBox(kind{Mode: ModeNamespaces, Sockets: config.Sockets, Mounted: true, UID: root.UID, GID: root.GID}, config.Guest)
+	box, err := launchBox(kind{Mode: ModeNamespaces, Sockets: config.Sockets, Mounted: true, UID: root.UID, GID: root.GID, Owners: root.Owners}, config.Guest)
 	if err == nil {
 		err = box.build(ctx, config)
 	}
@@ -124,6 +125,11 @@ func (l *launcher) enterRoot(socket uintptr) error {
 			return fmt.Errorf("build the sandbox's file system: %w", err)
 		}
 	}
+	var root unix.Statx_t
+	if err := unix.Statx(unix.AT_FDCWD, "/", unix.AT_STATX_DONT_SYNC, 0, &root); err != nil {
+		return err
+	}
+	l.rootDevice = unix.Mkdev(root.Dev_major, root.Dev_minor)
 	shared, err := os.OpenRoot("/dev/shm")
 	if err == nil {
 		l.tmpfsFolders[shared], err = names(shared, ".")
@@ -144,6 +150,9 @@ func (f *filter) reportCalls(boxKind kind) {
 		f.always(ask, call)
 	}
 	f.always(ask, chownCalls...)
+	if boxKind.Owners {
+		f.always(ask, slices.Collect(maps.Keys(statCalls))...)
+	}
 	f.answerIf(unix.SYS_IOCTL, 1, whole, ask, terminalIoctls...)
 	f.answerIf(unix.SYS_SOCKET, 0, whole, allow, unix.AF_UNIX)
 	f.answerIf(unix.SYS_SOCKETPAIR, 0, whole, allow, unix.AF_UNIX)
@@ -162,6 +171,9 @@ func (f *filter) answerIf(call, argument, mask, answer uint32, values ...uint32)
 
 // decideOnRoot refuses a call that reportCalls names, and notes it.
 func (s supervisor) decideOnRoot(q notification) response {
+	if call, asks := statCalls[q.call]; asks {
+		return call.answer(q, s.rootDevice)
+	}
 	tried := rootCalls[q.call]
 	switch {
 	case q.call == unix.SYS_IOCTL:
@@ -175,7 +187,7 @@ func (s supervisor) decideOnRoot(q notification) response {
 		}
 		isOwn := func(id uint64, own int) bool { return int32(id) == -1 || uint32(id) == uint32(own) }
 		if isOwn(ids[0], os.Getuid()) && isOwn(ids[1], os.Getgid()) {
-			return response{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+			return q.proceed()
 		}
 		tried = "chown"
 	}

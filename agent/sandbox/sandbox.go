@@ -106,8 +106,10 @@ type Exit struct {
 	// LackedSockets means that it asked for a socket that Config allows and this machine can't confine.
 	LackedSockets bool
 	// Tried names what a command that is watched, or on a Root, tried to use and could not, such as "the network".
-	Tried   string
-	Lookups *Lookups
+	Tried string
+	// Disturbed means that a signal interrupted a call while the sandbox answered it, on a Root with Owners.
+	Disturbed bool
+	Lookups   *Lookups
 }
 
 // Lookups are where a command looked for files, but for the system's folders.
@@ -126,6 +128,8 @@ type Root struct {
 	// UID, GID and Host are what commands take their user and machine for.
 	UID, GID int
 	Host     string
+	// Owners lets stat(2) show those that MarkOwner gives. It makes that call several times slower.
+	Owners bool
 	// Serve takes over the mounted device, and returns at once. The file system must have the mount points.
 	Serve func(device int, points []MountPoint) error
 }

@@ -1,18 +1,14 @@
 package sandbox
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"zing/agent/procfs"
 )
 
 // The calls whose first argument names a process or thread.
@@ -22,22 +18,6 @@ var (
 		unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR}
 )
 
-// notification and response are the kernel's seccomp_notif and seccomp_notif_resp.
-type notification struct {
-	id         uint64
-	pid, _     uint32
-	call, _    uint32
-	_          uint64
-	parameters [6]uint64
-}
-
-type response struct {
-	id    uint64
-	_     int64
-	errno int32
-	flags uint32
-}
-
 // supervisor decides, in a box without namespaces, the calls that are harmless on the box's own
 // files and processes and harmful on the owner's. On a Root it notes the calls that fail only in a box.
 type supervisor struct {
@@ -46,8 +26,11 @@ type supervisor struct {
 	tried    *atomic.Pointer[string]
 	kind     kind
 	// lookups is nil unless they are watched.
-	lookups  *lookupLog
-	terminal *atomic.Pointer[standInTerminal]
+	lookups    *lookupLog
+	terminal   *atomic.Pointer[standInTerminal]
+	interrupts *interrupts
+	// rootDevice is that of a Root with Owners.
+	rootDevice uint64
 }
 
 // handOverDirectly has a caller and its listener take turns on one core, which Linux 6.6 and later can.
@@ -67,6 +50,7 @@ func (s supervisor) serve() {
 			_ = unix.Close(int(s.listener)) // From now on the kernel fails these calls.
 			return
 		}
+		s.interrupts.note(q)
 		v := s.decide(q)
 		// This fails only if the caller has been killed meanwhile.
 		_, _, _ = unix.Syscall(unix.SYS_IOCTL, s.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&v)))
@@ -83,7 +67,7 @@ func (s supervisor) decide(q notification) response {
 	case s.kind.Mounted:
 		return s.decideOnRoot(q)
 	case hasPath && (s.kind.Mode != ModeLandlock || q.call != unix.SYS_UTIMENSAT && !slices.Contains(chmodCalls, q.call)):
-		return response{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+		return q.proceed()
 	case slices.Contains(chmodCalls, q.call):
 		err = s.chmod(q)
 	case q.call == unix.SYS_UTIMENSAT:
@@ -94,7 +78,7 @@ func (s supervisor) decide(q notification) response {
 	default:
 		// A process id is passed by value, so the caller can't change it after the check.
 		if err = checkTarget(q); err == nil {
-			return response{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+			return q.proceed()
 		}
 	}
 	errno, known := errors.AsType[unix.Errno](err)
@@ -137,7 +121,7 @@ func (s supervisor) setTimes(q notification) error {
 	var times []unix.Timespec
 	if p[2] != 0 {
 		var given [2]unix.Timespec
-		buffer := unsafe.Slice((*byte)(unsafe.Pointer(&given)), unsafe.Sizeof(given))
+		buffer := bytesOf(&given)
 		if len(q.read(p[2], buffer)) < len(buffer) {
 			return unix.EFAULT
 		}
@@ -153,25 +137,11 @@ func (s supervisor) setTimes(q notification) error {
 // onOwnFile makes a change for the caller if the file that it names is in Work. The file is held
 // open from check to change, because the caller could swap the name or its links in between.
 func (s supervisor) onOwnFile(q notification, folder int32, address uint64, flags int, change func(file string) error) error {
-	path := procfs.Path(int(q.pid), "cwd")
-	if folder != unix.AT_FDCWD {
-		path = procfs.Path(int(q.pid), "fd/"+strconv.Itoa(int(folder)))
+	name, err := q.text(address)
+	if err != nil {
+		return err
 	}
-	if address != 0 {
-		text, _, ended := bytes.Cut(q.read(address, make([]byte, unix.PathMax)), []byte{0})
-		name := string(text)
-		switch own, isOwn := strings.CutPrefix(name, "/proc/self/"); {
-		case !ended:
-			return unix.EFAULT
-		case isOwn:
-			path = procfs.Path(int(q.pid), own)
-		case strings.HasPrefix(name, "/"):
-			path = name
-		case name != "":
-			path += "/" + name
-		}
-	}
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC|flags, 0)
+	fd, err := unix.Open(q.locate(folder, name), unix.O_PATH|unix.O_CLOEXEC|flags, 0)
 	if err != nil {
 		return err
 	}
@@ -181,15 +151,4 @@ func (s supervisor) onOwnFile(q notification, folder int32, address uint64, flag
 		return unix.EPERM
 	}
 	return change(held)
-}
-
-// read returns as much of the caller's memory at an address as is there, up to the buffer's size.
-func (q notification) read(address uint64, buffer []byte) []byte {
-	// The kernel copies each part whole or not at all, and the second page may be missing.
-	first := min(len(buffer), os.Getpagesize()-int(address%uint64(os.Getpagesize())))
-	local := unix.Iovec{Base: &buffer[0]}
-	local.SetLen(len(buffer))
-	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: first}, {Base: uintptr(address) + uintptr(first), Len: len(buffer) - first}}
-	size, _ := unix.ProcessVMReadv(int(q.pid), []unix.Iovec{local}, remote, 0)
-	return buffer[:max(size, 0)]
 }

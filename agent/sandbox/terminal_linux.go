@@ -4,12 +4,9 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"zing/agent/procfs"
 )
 
 const (
@@ -42,7 +39,7 @@ func newStandInTerminal(terminal Terminal, streams []uintptr) *standInTerminal {
 // answer takes one of terminalIoctls.
 func (t *standInTerminal) answer(q notification) response {
 	var stat unix.Stat_t
-	file := procfs.Path(int(q.pid), "fd/"+strconv.Itoa(int(int32(q.parameters[0]))))
+	file := q.locate(int32(q.parameters[0]), "")
 	if t == nil || unix.Stat(file, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO || !slices.Contains(t.inodes, stat.Ino) {
 		return response{id: q.id, errno: -int32(unix.ENOTTY)}
 	}
@@ -50,19 +47,14 @@ func (t *standInTerminal) answer(q notification) response {
 		Iflag: unix.ICRNL | unix.IXON, Oflag: unix.OPOST | unix.ONLCR, Cflag: unix.B38400 | unix.CS8 | unix.CREAD,
 		Lflag: unix.ISIG | unix.ICANON | unix.ECHO | unix.IEXTEN,
 	}
-	data := unsafe.Slice((*byte)(unsafe.Pointer(&modes)), unsafe.Sizeof(modes))
+	data := bytesOf(&modes)
 	switch uint32(q.parameters[1]) {
 	case unix.TCGETS:
 		data = data[:unsafe.Offsetof(modes.Ispeed)]
 	case unix.TIOCGWINSZ:
-		data = unsafe.Slice((*byte)(unsafe.Pointer(&t.size)), unsafe.Sizeof(t.size))
+		data = bytesOf(&t.size)
 	}
-	local := unix.Iovec{Base: &data[0]}
-	local.SetLen(len(data))
-	if _, err := unix.ProcessVMWritev(int(q.pid), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(q.parameters[2]), Len: len(data)}}, 0); err != nil {
-		return response{id: q.id, errno: -int32(unix.EFAULT)}
-	}
-	return response{id: q.id}
+	return q.write(q.parameters[2], data)
 }
 
 // openStandIns makes the files that stand for what a command is not expected to use, and adds them to its descriptors.

@@ -35,7 +35,7 @@ type pathCall struct {
 // Trace makes a command that is about to start tell of each path that it or its children open or look at.
 // A folder is opened only if it is listed.
 // It confines nothing, but for an ordinary user, set-user-ID programs gain no privileges.
-// The command waits while seen runs. Call the returned function once the command has ended, or failed to start.
+// The command waits while seen runs. Wait for it with plain.AwaitExit first. Call the returned function once the command has ended, or failed to start.
 func Trace(cmd *exec.Cmd, seen func(path string, opened bool)) (release func(), err error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
@@ -44,10 +44,10 @@ func Trace(cmd *exec.Cmd, seen func(path string, opened bool)) (release func(), 
 	cmd.ExtraFiles = append(cmd.ExtraFiles, theirs)
 	cmd.Path, cmd.Args = tracedCommand(2+len(cmd.ExtraFiles), cmd.Path, cmd.Args)
 	go func() {
-		_, files, err := receiveWithFiles[bool](ours)
+		command, files, err := receiveWithFiles[int](ours)
 		if ours.Close(); err == nil {
 			defer unix.Close(int(files[0]))
-			serveTrace(files[0], &sync.Mutex{}, seen)
+			serveTrace(files[0], command, &sync.Mutex{}, seen)
 		}
 	}()
 	return func() { theirs.Close() }, nil
@@ -64,7 +64,7 @@ func becomeTraced(socket, program string, argv []string) {
 	fd, _ := strconv.Atoi(socket)
 	if agent, err := unixConn(fd); err == nil {
 		if listener, err := listenToPaths(); err == nil {
-			_ = sendWithFiles(agent, true, listener) // If the agent has gone, so has the job.
+			_ = sendWithFiles(agent, os.Getpid(), listener) // If the agent has gone, so has the job.
 			listener.Close()
 		}
 		agent.Close()
@@ -85,13 +85,14 @@ func listenToPaths() (*os.File, error) {
 		loadNumber,
 	}
 	f.watchPaths()
-	f.always(ask, unix.SYS_EXECVE)
+	f.watchHandlers()
+	f.always(ask, unix.SYS_EXECVE, unix.SYS_PTRACE)
 	if os.Geteuid() != 0 {
 		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 			return nil, err
 		}
 	}
-	// Without the last two flags a signal could interrupt an open, and some kernels would slow the command.
+	// Without the last two flags a signal could interrupt a call that is being answered, and some kernels would slow the command.
 	listener, err := append(f, bpf.RetConstant{Val: allow}).install(
 		unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW)
 	if err != nil {
@@ -102,8 +103,10 @@ func listenToPaths() (*os.File, error) {
 
 // serveTrace lasts until the last traced process has ended, which may be long after the command.
 // It holds answering while a call waits for it.
-func serveTrace(listener uintptr, answering sync.Locker, seen func(string, bool)) {
+func serveTrace(listener uintptr, command int, answering sync.Locker, seen func(string, bool)) {
 	handOverDirectly(listener)
+	restarts := newRestarter(command)
+	defer restarts.tracer.Close()
 	buffer := make([]byte, unix.PathMax)
 	for {
 		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
@@ -113,16 +116,17 @@ func serveTrace(listener uintptr, answering sync.Locker, seen func(string, bool)
 			return
 		}
 		answering.Lock()
-		answerTrace(listener, buffer, seen)
+		answerTrace(listener, buffer, restarts, seen)
 		answering.Unlock()
 	}
 }
 
-func answerTrace(listener uintptr, buffer []byte, seen func(string, bool)) {
+func answerTrace(listener uintptr, buffer []byte, restarts restarter, seen func(string, bool)) {
 	var q notification
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&q))); errno != 0 {
 		return
 	}
+	restarts.note(q)
 	if path, opened := q.path(buffer); path != "" {
 		if opened && q.call != unix.SYS_GETDENTS64 {
 			info, err := os.Stat(path)
@@ -130,7 +134,7 @@ func answerTrace(listener uintptr, buffer []byte, seen func(string, bool)) {
 		}
 		seen(path, opened)
 	}
-	answer := response{id: q.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	answer := q.proceed()
 	// This fails only if the caller has been killed meanwhile.
 	_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer)))
 }
@@ -145,13 +149,14 @@ func (q notification) path(buffer []byte) (path string, opened bool) {
 		}
 		return path, true
 	}
-	shape, address, from := pathCalls[q.call], q.parameters[0], "cwd"
+	shape, hasPath := pathCalls[q.call]
+	address, from := q.parameters[0], "cwd"
 	if shape.at {
 		if address = q.parameters[1]; int32(q.parameters[0]) != unix.AT_FDCWD {
 			from = "fd/" + strconv.Itoa(int(int32(q.parameters[0])))
 		}
 	}
-	if address == 0 {
+	if !hasPath || address == 0 {
 		return "", false
 	}
 	const usualPath = 256

@@ -74,9 +74,9 @@ func watchChild(socket, program string, argv []string) {
 	go passSignals(signals, pid)
 
 	var answering sync.Mutex
-	_, files, errTrace := receiveWithFiles[bool](tracer)
+	_, files, errTrace := receiveWithFiles[int](tracer)
 	if errTrace == nil {
-		go serveTrace(files[0], &answering, func(path string, opened bool) {
+		go serveTrace(files[0], pid, &answering, func(path string, opened bool) {
 			if errAgent == nil {
 				_ = agent.SetDeadline(time.Now().Add(agentPatience))
 				if errAgent = wire.Write(agent, sighting{path, opened}); errAgent == nil {
@@ -85,6 +85,7 @@ func watchChild(socket, program string, argv []string) {
 			}
 		})
 	}
+	plain.AwaitExit(pid)
 	var status unix.WaitStatus
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		_, err = unix.Wait4(pid, &status, 0, nil)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unicode"
 
 	"zing/gridlet"
@@ -25,6 +26,8 @@ type grant struct {
 	inputs []string
 	// obstacle, if set, is why this can run only on the submitter.
 	obstacle string
+	// foreign means that a whole word names another owner's file.
+	foreign bool
 	// variables is how many of them travelled when the grant was made.
 	variables int
 }
@@ -48,6 +51,8 @@ type grants struct {
 	last uint64
 	// epoch rises when donors must look files up anew.
 	epoch int
+	// owners is set once they must show who owns files.
+	owners atomic.Bool
 }
 
 func (all *grants) add(g *grant) (id uint64, epoch int) {
@@ -86,7 +91,9 @@ var sharedDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random
 func (p *policy) readWords(g *grant, words []string) {
 	for _, word := range words {
 		for _, name := range pathsIn(word) {
-			p.nameFile(g, name)
+			if info := p.nameFile(g, name); name == word && info != nil && isForeign(info) {
+				g.foreign = true
+			}
 		}
 		for _, name := range gridlet.PassedOn(word) {
 			if r := follow(p.dir, name); r.info == nil || !r.info.IsDir() {
@@ -113,13 +120,15 @@ func pathsIn(word string) []string {
 	return names
 }
 
-func (p *policy) nameFile(g *grant, name string) {
+// nameFile returns what the name leads to, if a view can hold that.
+func (p *policy) nameFile(g *grant, name string) fs.FileInfo {
 	r := follow(p.dir, name)
 	switch {
 	case virtual(r.target):
 		if r.info != nil && !slices.Contains(sharedDevices, r.target) {
 			g.obstacle = "it names " + r.target + ", which only this machine has"
 		}
+		return nil
 	case r.info != nil && r.info.IsDir() && (slices.ContainsFunc(p.roots, func(root string) bool { return Within(root, r.target) }) || Within(p.home, r.target) || path.Dir(r.target) == "/"):
 		// The "." of `jq . FILE` must not send the whole folder, nor a build's -I all of its sources. These travel only by --with.
 		g.ways.addWay(r)
@@ -129,6 +138,7 @@ func (p *policy) nameFile(g *grant, name string) {
 		g.name(r)
 		p.readScript(g, r.target, r.info)
 	}
+	return r.info
 }
 
 func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }

@@ -20,7 +20,7 @@ import (
 
 // Protocol names the stream on which a donor reads a view, and PeerProtocol that on which it gets
 // chunks from another of the job's donors. Each starts with a token.
-const Protocol, PeerProtocol = "/zing/view/2", "/zing/view-peer/2"
+const Protocol, PeerProtocol = "/zing/view/3", "/zing/view-peer/2"
 
 const (
 	// ChunkSize is the unit in which files move and are cached.
@@ -57,8 +57,9 @@ type Entry struct {
 	Target  string
 	// Access is what the submitter's user may do with it.
 	Access uint8
-	// Foreign means that it belongs to another user or group.
-	Foreign bool
+	// Foreign means that it belongs to another user or group. Only then are UID and GID set.
+	Foreign  bool
+	UID, GID uint32
 	// Extended means that it has extended attributes or an access list, which don't travel.
 	Extended bool
 	// Stable entries are verified for the whole job, so a donor need not report their use.
@@ -203,5 +204,5 @@ func Decompress(data []byte) ([]byte, error) {
 	return decoder().DecodeAll(data, nil)
 }
 
-// GroupNames is read by programs that show or store who owns a file. It is never Stable, so a donor sees each attempt that does.
+// GroupNames is read by programs that show or store who owns a file. It is never Stable, so such a program is shown true owners unless this file is its user's.
 const GroupNames = "/etc/group"

@@ -127,13 +127,22 @@ func (s *server) lookUp(name string, g *grant) Entry {
 	}
 	s.lessons.scanForVariables(name, info, r)
 	inode := outputs.InodeOf(info)
-	return Entry{
+	entry := Entry{
 		Version: versionOf(info), Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().UnixNano(),
 		Inode: maphash.Comparable(seed, [2]uint64{device(info), inode.Number}) >> 2, Links: uint32(inode.Links),
-		Target: target, Access: access(name), Foreign: inode.User != os.Getuid() || inode.Group != os.Getgid(),
+		Target: target, Access: access(name), Foreign: isForeign(info),
 		Extended: r.tier != Software && r.level == content && hasAttributes(name),
 		Stable:   r.stable && s.served.addEntry(name, versionOf(info)), Scratch: r.scratch,
 	}
+	if entry.Foreign {
+		entry.UID, entry.GID = uint32(inode.User), uint32(inode.Group)
+	}
+	return entry
+}
+
+func isForeign(info fs.FileInfo) bool {
+	inode := outputs.InodeOf(info)
+	return inode.User != os.Getuid() || inode.Group != os.Getgid()
 }
 
 func (s *server) list(name string, known uint64, g *grant) Reply {

@@ -78,6 +78,10 @@ func (v *verifier) verify(ticket gridlet.Ticket, report gridlet.Report, made map
 	if g == nil {
 		return nil, &Void{Why: "its access to the files had ended"}
 	}
+	if report.Foreign != "" {
+		v.grants.owners.Store(true)
+		return nil, &Void{Why: v.policy.display(report.Foreign) + " is another user's or group's, which the donor must be told to show"}
+	}
 	seen, void := v.compare(ticket, report.Seen, made, g)
 	if name := report.Refused; void == nil && name != "" {
 		void = &Void{Why: v.policy.display(name) + " could not be read at the time"}
@@ -91,6 +95,8 @@ func (v *verifier) verify(ticket gridlet.Ticket, report gridlet.Report, made map
 	case void != nil:
 	case report.Changed != "":
 		void = &Void{Why: v.policy.display(report.Changed) + " had changed since the donor read it"}
+	case report.Disturbed:
+		void = &Void{Why: "a signal interrupted it while it was shown who owns a file"}
 	case len(env) != g.variables && !v.policy.confined:
 		void = &Void{Why: "it lacked a variable that one of its scripts names"}
 	case report.Unsupported != "":

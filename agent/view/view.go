@@ -113,12 +113,16 @@ func (v *View) Grant(naming gridlet.Naming) Task {
 			g.values = append(g.values, path.Join(follow(p.dir, path.Dir(value)).target, path.Base(value)))
 		}
 	}
+	if g.foreign || p.job.foreign {
+		v.grants.owners.Store(true)
+	}
 	p.mu.Unlock()
 	env, _ := p.env.current()
 	g.variables = len(env)
 	obstacle, generation := v.Obstacle(), v.served.current()
 	id, epoch := v.grants.add(g)
-	return Task{gridlet.Ticket{Grant: id, Epoch: epoch, Generation: generation, Paths: g.inputs}, env, cmp.Or(g.obstacle, obstacle)}
+	ticket := gridlet.Ticket{Grant: id, Epoch: epoch, Generation: generation, Paths: g.inputs, Owners: v.grants.owners.Load() && !p.confined}
+	return Task{ticket, env, cmp.Or(g.obstacle, obstacle)}
 }
 
 // Release ends a grant.

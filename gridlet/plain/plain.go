@@ -100,7 +100,13 @@ func (c Command) wait(ctx context.Context) (int, error) {
 		defer c.Watch(cmd)()
 	}
 	defer wake.Promptly()()
-	err := cmd.Run()
+	err := cmd.Start()
+	if err == nil {
+		if c.Watch != nil {
+			AwaitExit(cmd.Process.Pid)
+		}
+		err = cmd.Wait()
+	}
 	switch {
 	case cmd.ProcessState != nil:
 		return ExitCode(cmd.ProcessState), nil

@@ -35,7 +35,7 @@ type attempt struct {
 	// dirty are the nodes with an upper.
 	dirty []*node
 	layer layer
-	// foreign means that it saw a file of another owner, which here seems its own.
+	// foreign means that it saw a file of another owner.
 	foreign, outOfRoom bool
 	// fault is this machine's failure.
 	fault error
@@ -99,20 +99,14 @@ func (a *attempt) see(name string) (entry view.Entry, status fuse.Status) {
 	if a.entries[name] = entry; !entry.Stable {
 		a.report.Seen[name] = entry.Version
 		a.foreign = a.foreign || entry.Foreign
-	}
-	return entry, fuse.OK
-}
-
-// misreadOwner returns another owner's file that the attempt has seen as its own, if it also asked for owners' names.
-func (a *attempt) misreadOwner() string {
-	if _, asked := a.entries[view.GroupNames]; asked {
-		for name, entry := range a.entries {
-			if entry.Foreign && !entry.Stable && name != view.GroupNames && (!entry.Mode.IsDir() || a.names[name] != nil || a.names[path.Dir(name)] != nil) {
-				return name
-			}
+		// A folder that it only passes through is of no matter.
+		if entry.Foreign && a.config.hidesOwners() && (!entry.Mode.IsDir() || a.names[path.Dir(name)] != nil) {
+			a.report.Foreign = name
+			a.cancel()
+			return entry, fuse.EIO
 		}
 	}
-	return ""
+	return entry, fuse.OK
 }
 
 // child finds a name in a folder, or returns nil. The kernel may keep the answer if keep is true.

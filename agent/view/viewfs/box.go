@@ -14,8 +14,6 @@ import (
 type Box struct {
 	*sandbox.Box
 	files *FS
-	// confined means that its commands have a folder of their own, and are in a sandbox on the submitter too.
-	confined bool
 }
 
 // Start builds a box.
@@ -23,13 +21,14 @@ func Start(ctx context.Context, box sandbox.Config, config Config) (*Box, error)
 	if err := os.MkdirAll(config.Layer, 0o700); err != nil {
 		return nil, err
 	}
+	config.confined = box.Work != ""
 	files, setup := newFS(config), config.Setup
-	box.Root = &sandbox.Root{UID: setup.UID, GID: setup.GID, Host: setup.Host, Serve: files.serve}
+	box.Root = &sandbox.Root{UID: setup.UID, GID: setup.GID, Host: setup.Host, Owners: config.Owners, Serve: files.serve}
 	started, err := sandbox.Start(ctx, box)
 	if err != nil {
 		return nil, err
 	}
-	return &Box{started, files, box.Work != ""}, nil
+	return &Box{started, files}, nil
 }
 
 // Suits reports whether an attempt can run in this box. If not, it needs a new one.
@@ -39,10 +38,10 @@ func (b *Box) Suits(ticket gridlet.Ticket) bool { return b.files.suits(ticket) }
 // Up to memory bytes of what it writes never reach the disk, or Peek.
 func (b *Box) Attempt(ctx context.Context, ticket gridlet.Ticket, command sandbox.Command, memory int64) (sandbox.Exit, Outcome, error) {
 	exit, err := b.Run(b.files.begin(ctx, ticket, memory), command)
-	if b.confined {
+	if b.files.config.confined {
 		exit.Tried = ""
 	}
-	outcome, fault := b.files.end(exit.Tried)
+	outcome, fault := b.files.end(exit)
 	switch {
 	case fault != nil:
 		err = fault

@@ -118,7 +118,7 @@ func (a *attempt) removable(dir *node, name string) (*node, fuse.Status) {
 		return nil, status
 	case !dir.may(view.MayWrite):
 		return nil, fuse.EACCES
-	case n != nil && (n.pinned || n.entry.Foreign && dir.entry.Mode&fs.ModeSticky != 0):
+	case n != nil && (n.pinned || n.isOthers() && dir.entry.Mode&fs.ModeSticky != 0):
 		return nil, a.unsupported("removes or renames " + n.path)
 	}
 	return n, fuse.OK
@@ -150,7 +150,7 @@ func (a *attempt) alter(n *node, in *fuse.SetAttrIn) fuse.Status {
 		return a.unsupported("sets a file's owner")
 	case !resize && !chmod && !retime:
 		return fuse.OK
-	case n.pinned, n.entry.Foreign && !resize:
+	case n.pinned, n.isOthers() && !resize:
 		return a.unsupported("changes the mode or time of " + n.path)
 	case chmod && a.ownAccess(permissions(mode))&view.MayRead == 0:
 		return a.unsupported("makes a file unreadable")

@@ -67,7 +67,7 @@ func (f *FS) serve(device int, points []sandbox.MountPoint) (err error) {
 func (f *FS) suits(ticket gridlet.Ticket) bool {
 	f.tree.mu.Lock()
 	defer f.tree.mu.Unlock()
-	return !f.used || ticket.Generation <= f.generation && len(f.tree.nodes) < wornAt
+	return (f.config.Owners || !ticket.Owners) && (!f.used || ticket.Generation <= f.generation && len(f.tree.nodes) < wornAt)
 }
 
 // begin starts an attempt. The context that it returns ends early if the attempt can no longer count.
@@ -126,17 +126,15 @@ func (f *FS) adopt(a *attempt, dir *node) {
 }
 
 // end follows the end of all of an attempt's processes. After an error, the mount is of no more use.
-func (f *FS) end(tried string) (Outcome, error) {
+func (f *FS) end(exit sandbox.Exit) (Outcome, error) {
 	f.tree.mu.Lock()
 	a := f.attempt
 	f.attempt = nil
 	a.cancel()
-	if tried != "" && !a.report.Void() {
-		a.report.Unsupported = "uses " + tried
+	if exit.Tried != "" && !a.report.Void() {
+		a.report.Unsupported = "uses " + exit.Tried
 	}
-	if name := a.misreadOwner(); name != "" && !a.report.Void() {
-		a.report.Unsupported = "asks who owns files, and " + name + " is another user's or group's"
-	}
+	a.report.Disturbed = exit.Disturbed && !a.report.Void()
 	var outcome Outcome
 	if a.fault == nil && !a.report.Void() && !a.outOfRoom {
 		a.collect(&outcome)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"zing/agent/sandbox"
 	"zing/agent/view"
 )
 
@@ -56,6 +57,9 @@ func (f *FS) attributes(n *node) fuse.Attr {
 	}
 	modified := time.Unix(0, e.ModTime)
 	attr.SetTimes(&modified, &modified, &modified)
+	if e.Foreign && f.config.Owners {
+		attr.Atime, attr.Atimensec = sandbox.MarkOwner(e.UID, e.GID, attr.Mtimensec)
+	}
 	return attr
 }
 

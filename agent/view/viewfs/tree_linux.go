@@ -58,6 +58,9 @@ func (n *node) current() view.Entry {
 	return n.entry
 }
 
+// isOthers tells a file that another user or group had before the attempt.
+func (n *node) isOthers() bool { return n.path != "" && n.entry.Foreign }
+
 func (n *node) changed(name string) (child *node, changed bool) {
 	if n.upper != nil {
 		child, changed = n.upper.names[name]

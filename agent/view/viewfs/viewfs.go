@@ -17,13 +17,19 @@ import (
 // Config describes a mount.
 type Config struct {
 	Mirror *mirror.Mirror
-	// Setup's user seems to own every file.
-	Setup view.Setup
+	Setup  view.Setup
+	// Owners is that of its tickets.
+	Owners bool
 	// Layer is a folder for written files, which no guest can reach.
 	Layer string
 	// Room caps the bytes that one attempt writes, unless it is 0.
 	Room int64
+	// confined means that its commands have a folder of their own, and are in a sandbox on the submitter too.
+	confined bool
 }
+
+// hidesOwners reports whether files seem the user's that wouldn't on the submitter.
+func (c Config) hidesOwners() bool { return !c.Owners && !c.confined }
 
 // Change is a file, folder or link that an attempt made or altered.
 type Change struct {

@@ -20,6 +20,7 @@ import (
 	"zing/agent/view/chunks"
 	"zing/agent/view/mirror"
 	"zing/gridlet"
+	"zing/gridlet/plain"
 )
 
 func TestMain(m *testing.M) {
@@ -133,7 +134,7 @@ func (j *job) run(args ...string) (r result) {
 		err, j.box = j.box.Close(), nil
 	}
 	if j.box == nil && err == nil {
-		config := Config{Mirror: j.mirror, Setup: setup, Layer: j.t.TempDir(), Room: cmp.Or(j.room, 4<<20)}
+		config := Config{Mirror: j.mirror, Setup: setup, Owners: task.Ticket.Owners, Layer: j.t.TempDir(), Room: cmp.Or(j.room, 4<<20)}
 		j.box, err = Start(j.t.Context(), sandbox.Config{}, config)
 	}
 	must(j.t, err)
@@ -167,10 +168,14 @@ func (j *job) teach(args ...string) string {
 	grant := j.view.Grant(gridlet.Naming{Words: args}).Ticket.Grant
 	release, err := sandbox.Trace(cmd, func(path string, opened bool) { j.view.Lessons.Learn(path, opened, grant) })
 	must(j.t, err)
-	printed, err := cmd.CombinedOutput()
+	var printed strings.Builder
+	cmd.Stdout, cmd.Stderr = &printed, &printed
+	must(j.t, cmd.Start())
+	plain.AwaitExit(cmd.Process.Pid)
+	err = cmd.Wait()
 	release()
 	must(j.t, err)
-	return string(printed)
+	return printed.String()
 }
 
 func (r result) describe(dir string) string {
@@ -220,8 +225,8 @@ for _ in range(200):
 	for seed, memory := range []int64{0, 5000, 30_000, 1 << 20} {
 		j.memory = memory
 		r := j.run("-c", script, fmt.Sprint(seed))
-		plain, err := p.command("/usr/bin/python3", "-c", script, fmt.Sprint(seed)).Output()
-		if must(t, err); r.void != nil || r.printed != string(plain) || len(r.Changes) != 3 {
+		here, err := p.command("/usr/bin/python3", "-c", script, fmt.Sprint(seed)).Output()
+		if must(t, err); r.void != nil || r.printed != string(here) || len(r.Changes) != 3 {
 			t.Fatalf("with %d bytes: void %+v, %d changes, printed %q", memory, r.void, len(r.Changes), r.printed)
 		}
 		for _, change := range r.Changes {
@@ -312,18 +317,47 @@ func TestOnlyADenseFileComesBack(t *testing.T) {
 	}
 }
 
-func TestAnotherOwnersFileIsReadButNeverShownAsOnesOwn(t *testing.T) {
+func TestFilesShowTheirTrueOwners(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can give a file away")
 	}
-	j := newPair(t, `echo 1 > mine; echo 2 > theirs; chgrp 1 theirs`).job("/bin/sh", "mine", "theirs")
-	j.expect("2\n", "-c", "cat theirs")
-	j.expect("root\n", "-c", "stat -c %G mine")
-	for _, script := range []string{"ls -l theirs", "tar cf - theirs"} {
-		if r := j.run("-c", script); r.void == nil || !r.void.Here || !strings.Contains(r.void.Why, "who owns") {
-			t.Errorf("%s: void %+v", script, r.void)
-		}
+	p := newPair(t, `mkdir d d/group; cd d; echo 1 > mine; echo 2 > theirs; ln -s theirs link
+		chown 4000000000:1 theirs; chown -h 2:3 link; chgrp 5 group; chmod g+s group`)
+	j := p.job("/bin/sh", "d")
+	j.expect("1\n0\n", "-c", "cat d/mine; stat -c %u d/mine")
+	if j.box.files.config.Owners {
+		t.Error("a task that met only its own files pays for showing owners")
 	}
+	if r := j.run("-c", "cd d; stat -c %u theirs"); r.void == nil || r.void.Here {
+		t.Fatalf("printed %q, void %+v", r.printed, r.void)
+	}
+	for _, script := range []string{
+		`stat -c '%n %u %g %s %Y' *; stat -L -c %u link; stat -c %u - < theirs; ls -ln theirs link; ls -l theirs`,
+		`for f in * missing ""; do test -O "$f" && echo O; test -G "$f" && echo G; done; find . -uid +0 | sort; cat theirs`,
+		`tar --numeric-owner --sort name -cf - . | cksum`,
+		`python3 -I -c 'import os; s = os.fstat(os.open("theirs", 0)); print(s.st_uid, os.lstat("link").st_gid, os.stat("theirs", dir_fd=os.open(".", 0)).st_gid)'`,
+		`cd group; touch new; chmod 600 new; stat -c %u:%g new; rm new`,
+	} {
+		j.expect(p.here("set +e; cd d; "+script), "-c", "cd d; "+script)
+	}
+	if r := j.run("-c", "cp -p d/theirs copy"); r.void == nil || !r.void.Here {
+		t.Errorf("a copy kept its owner: void %+v", r.void)
+	}
+	p.job("/usr/bin/stat").expect("5\n", "-c", "%g", "d/group")
+}
+
+func TestAnAttemptWhoseLookAtAFileWasInterruptedIsVoid(t *testing.T) {
+	j := newPair(t, "touch f").job("/usr/bin/python3", "f")
+	j.view.Verify(j.view.Grant(gridlet.Naming{}).Ticket, gridlet.Report{Foreign: "f"}, nil)
+	const script = `import os, signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 1e-3, 1e-3)
+print(all([os.path.exists("f") for _ in range(5000)]))
+signal.setitimer(signal.ITIMER_REAL, 0)`
+	if r := j.run("-I", "-c", script); r.void == nil && r.printed != "True\n" || r.void != nil && r.void.Here {
+		t.Errorf("printed %q, void %+v", r.printed, r.void)
+	}
+	j.expect("1\n", "-I", "-c", "print(1)")
 }
 
 func TestAFailedReadLeavesNothingInTheKernelsCache(t *testing.T) {

@@ -20,6 +20,9 @@ func (f *FS) make(id uint64, name string, mode fs.FileMode, target string, out *
 		if mode.IsDir() {
 			entry.Mode, entry.Size = mode|dir.current().Mode&fs.ModeSetgid, 4096
 		}
+		if parent := dir.current(); parent.Mode&fs.ModeSetgid != 0 && parent.Foreign {
+			entry.Foreign, entry.UID, entry.GID = true, uint32(f.config.Setup.UID), parent.GID
+		}
 		n := f.tree.add(&node{entry: entry})
 		touch(a.raise(n))
 		a.setName(dir, name, n)
@@ -119,7 +122,7 @@ func (f *FS) Rename(_ <-chan struct{}, in *fuse.RenameIn, from, to string) fuse.
 			return fuse.ENOENT
 		case old != nil && in.Flags != 0:
 			return fuse.Status(syscall.EEXIST)
-		case n.path != "" && (n.entry.Mode.IsDir() || n.entry.Foreign):
+		case n.path != "" && n.entry.Mode.IsDir(), n.isOthers():
 			// It comes back as a copy, which would have another owner.
 			return a.unsupported("renames " + n.path)
 		case old != nil && old.entry.Mode.IsDir():

@@ -1,0 +1,70 @@
+package sandbox
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A box has one user and one group, and the kernel can show no others. So with Root.Owners the supervisor answers stat(2).
+// The file system tells it of another's file through the time of last access, which is otherwise that of modification.
+
+// MarkOwner is the access time that shows a file as another's.
+func MarkOwner(uid, gid, modifiedNanoseconds uint32) (seconds uint64, nanoseconds uint32) {
+	return uint64(uid)<<32 | uint64(gid), modifiedNanoseconds ^ 1
+}
+
+func markedOwner(seconds int64) (uid, gid uint32) { return uint32(seconds >> 32), uint32(seconds) }
+
+// statCall says which of a system call's arguments is what. Each is -1 if it has none.
+type statCall struct {
+	folder, path, flags, result int
+	// link means that it doesn't follow one.
+	link bool
+}
+
+// target is the file that a call asks about, as the supervisor can name it.
+func (c statCall) target(q notification) (path string, flags int, err error) {
+	folder, name := int32(unix.AT_FDCWD), ""
+	if c.folder >= 0 {
+		folder = int32(q.parameters[c.folder])
+	}
+	if c.flags >= 0 {
+		flags = int(q.parameters[c.flags])
+	} else if c.link {
+		flags = unix.AT_SYMLINK_NOFOLLOW
+	}
+	if c.path >= 0 {
+		name, err = q.text(q.parameters[c.path])
+	}
+	if name != "" {
+		return q.locate(folder, name), flags & unix.AT_SYMLINK_NOFOLLOW, err
+	} else if c.path >= 0 && flags&unix.AT_EMPTY_PATH == 0 {
+		err = unix.ENOENT
+	}
+	return q.locate(folder, ""), 0, err
+}
+
+// answer leaves all but another's file on the Root to the kernel, so a command learns nothing here that it couldn't see.
+func (c statCall) answer(q notification, rootDevice uint64) response {
+	var stat unix.Stat_t
+	path, flags, err := c.target(q)
+	if err != nil || unix.Fstatat(unix.AT_FDCWD, path, &stat, flags) != nil || stat.Dev != rootDevice || stat.Atim == stat.Mtim {
+		return q.proceed()
+	}
+	stat.Uid, stat.Gid = markedOwner(stat.Atim.Sec)
+	stat.Atim = stat.Mtim
+	if q.call != unix.SYS_STATX {
+		return q.write(q.parameters[c.result], bytesOf(&stat))
+	}
+	var extended unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, path, flags, int(uint32(q.parameters[3])), &extended) != nil || extended.Ino != stat.Ino {
+		return q.proceed()
+	}
+	extended.Uid, extended.Gid, extended.Atime = stat.Uid, stat.Gid, extended.Mtime
+	return q.write(q.parameters[c.result], bytesOf(&extended))
+}
+
+func bytesOf[T unix.Stat_t | unix.Statx_t | unix.Termios | unix.Winsize | [2]unix.Timespec](value *T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
+}
