@@ -31,12 +31,12 @@ func (d *Donor) admit(s *session, request lease.Request) (leave func(), err erro
 		library = d.versions.libraryFor(library, s.peer, request)
 	}
 	if noView == nil {
-		s.program, s.terms.Fingerprint = broughtProgram(library, request), lease.ViewFingerprint
+		s.program, s.queue.terms.Fingerprint = broughtProgram(library, request), lease.ViewFingerprint
 	} else if s.program, err = d.resolve(library, request, env, s.own != nil); err == nil && !s.inPlace() {
-		s.terms.Fingerprint, err = d.prove(s.ctx, s.program, env)
+		s.queue.terms.Fingerprint, err = d.prove(s.ctx, s.program, env)
 	}
 	if noView != nil && !errors.Is(noView, errors.ErrUnsupported) {
-		if s.terms.NoView = noView.Error(); err != nil {
+		if s.queue.terms.NoView = noView.Error(); err != nil {
 			err = fmt.Errorf("%w; %w", err, noView)
 		}
 	}
@@ -45,10 +45,10 @@ func (d *Donor) admit(s *session, request lease.Request) (leave func(), err erro
 		return nil, &lease.Refusal{Why: err.Error()}
 	}
 	if request.Describe {
-		s.terms.Advert = d.advert(d.probes.version(s.program))
+		s.queue.terms.Advert = d.advert(d.probes.version(s.program))
 	}
 	if s.program.app != nil {
-		s.terms.Overlap = s.program.app.Overlap
+		s.queue.terms.Overlap = s.program.app.Overlap
 	}
 	return leave, nil
 }

@@ -86,37 +86,23 @@ func heaviest(guests []*session, measure func(*session) int64) (worst *session, 
 
 func (d *Donor) auditMemory(guests []*session) {
 	if worst, total := heaviest(guests, (*session).memory); total > int64(d.Owner.Settings().Memory) {
-		worst.shed()
+		worst.queue.shed()
 	}
 }
 
 func (s *session) memory() (size int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, l := range s.lanes {
-		size += l.memory()
-	}
+	s.queue.locked(func() {
+		for _, l := range s.queue.lanes {
+			size += l.memory()
+		}
+	})
 	return size
-}
-
-// shed drops the newest gridlet, through no fault of its own, and lets one fewer run at once from now on.
-func (s *session) shed() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.running) == 0 {
-		return
-	}
-	newest := s.running[len(s.running)-1]
-	newest.revoke()
-	s.fitting = max(1, int(s.busy()-newest.slots+tolerance))
-	s.setTerms(min(s.terms.Slots, s.fitting), s.terms.Grant)
 }
 
 // diskUse stops counting soon after limit.
 func (s *session) diskUse(limit int64) int64 {
-	s.mu.Lock()
-	lanes := slices.Clone(s.lanes)
-	s.mu.Unlock()
+	var lanes []*lane
+	s.queue.locked(func() { lanes = slices.Clone(s.queue.lanes) })
 	size := sandbox.DiskUse(s.dir, limit)
 	for _, l := range lanes {
 		size += sandbox.DiskUse(l.dir, limit) + sandbox.DiskUse(l.layerDir(), limit)

@@ -103,7 +103,7 @@ func (l *lane) openCheckpoint(t *task, ended bool) (file *os.File, mode fs.FileM
 		}
 	default:
 		if !path.IsAbs(full) {
-			full = path.Join(l.session.viewSetup.Dir, name)
+			full = path.Join(l.session.setup.View.Dir, name)
 		}
 		content, kind, seen := l.inView.Peek(full)
 		file, _ = os.Open(content)
@@ -186,15 +186,17 @@ func (v *saver) finish() {
 	}
 }
 
-// startSaving asks the running tasks to save, starts no more, and returns what waits for them, or nil. The caller holds the lock.
+// startSaving asks the running tasks to save, starts no more, and returns what waits for them, or nil.
 func (s *session) startSaving() (wait func()) {
 	var savers []*saver
-	for _, t := range s.running {
-		if t.saver != nil {
-			savers, s.ready = append(savers, t.saver), false
-			t.saver.ask()
+	s.queue.locked(func() {
+		for _, t := range s.queue.running {
+			if t.saver != nil {
+				savers, s.queue.ready = append(savers, t.saver), false
+				t.saver.ask()
+			}
 		}
-	}
+	})
 	if savers == nil {
 		return nil
 	}
@@ -211,7 +213,7 @@ func (s *session) startSaving() (wait func()) {
 	}
 }
 
-// endAfterSaving ends the session once its tasks have saved. The caller holds the lock.
+// endAfterSaving ends the session once its tasks have saved.
 func (s *session) endAfterSaving(cause error) {
 	wait := s.startSaving()
 	if wait == nil {
@@ -228,10 +230,7 @@ func (s *session) endAfterSaving(cause error) {
 func (d *Donor) saveAll() {
 	var saving sync.WaitGroup
 	for _, s := range d.guestSessions() {
-		s.mu.Lock()
-		wait := s.startSaving()
-		s.mu.Unlock()
-		if wait != nil {
+		if wait := s.startSaving(); wait != nil {
 			saving.Go(func() {
 				wait()
 				// The submitter closes the job once it has read all before this, and only then may the connection go.

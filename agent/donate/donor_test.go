@@ -38,9 +38,9 @@ func TestGuestsFreezeAndThaw(t *testing.T) {
 	c.await("word of the freeze", func() bool { return c.terms.Frozen && strings.HasPrefix(c.terms.Hold, "it is paused") })
 	h.lease(1).awaitRefusal("it is paused; ")
 	s := h.guestSessions()[0]
-	frozenAt := s.clock()
+	frozenAt := s.clock.now()
 	h.release()
-	if time.Sleep(500 * time.Millisecond); c.hasEnded(1) || !s.clock().Equal(frozenAt) {
+	if time.Sleep(500 * time.Millisecond); c.hasEnded(1) || !s.clock.now().Equal(frozenAt) {
 		t.Error("the gridlet, or its time limit, went on while frozen")
 	}
 	h.set("hold", "none")

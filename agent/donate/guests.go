@@ -6,9 +6,7 @@ import "zing/agent/api"
 func (d *Donor) Guests() (guests []api.Guest) {
 	for _, s := range d.guestSessions() {
 		guest := api.Guest{Peer: s.peer.String(), Name: d.Membership.Name(s.peer), Program: s.program.name}
-		s.mu.Lock()
-		guest.Running, guest.Frozen = len(s.running), s.terms.Frozen
-		s.mu.Unlock()
+		s.queue.locked(func() { guest.Running, guest.Frozen = len(s.queue.running), s.queue.terms.Frozen })
 		guests = append(guests, guest)
 	}
 	return guests

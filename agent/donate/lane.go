@@ -14,7 +14,6 @@ import (
 	"zing/agent/sandbox"
 	"zing/agent/view/viewfs"
 	"zing/gridlet"
-	"zing/gridlet/wake"
 )
 
 // exitKilled is the code of a command that was ended by SIGKILL.
@@ -51,7 +50,7 @@ func (l *lane) open(t *task) (err error) {
 	s := l.session
 	config := sandbox.Config{
 		Work: l.dir, Programs: []string{s.program.path}, Hide: s.donor.Home.Private(),
-		Guest: s.own == nil, Limits: s.limits(), Sockets: s.program.app == nil && s.width > 1,
+		Guest: s.own == nil, Limits: s.limits(), Sockets: s.program.app == nil && s.setup.Width > 1,
 		Watch: s.program.watched,
 	}
 	if s.program.app != nil {
@@ -164,7 +163,7 @@ func (l *lane) runInFolder(t *task) error {
 		return err
 	}
 	tellStart := func() { l.session.conn.Post(lease.Message{Attempt: t.id, Started: true}) }
-	if l.session.terse {
+	if l.session.setup.Terse {
 		defer time.AfterFunc(lease.TerseDelay, tellStart).Stop()
 	} else {
 		tellStart()
@@ -196,19 +195,26 @@ func (l *lane) execute(t *task, streams *streams) error {
 	s := l.session
 	ctx, stop := context.WithCancelCause(t.ctx)
 	defer stop(nil)
-	began, unlocked := s.clock(), sandbox.Unlocked()
+	began, unlocked := s.clock.now(), sandbox.Unlocked()
+	limit := func(longest time.Duration, why error) {
+		s.helpers.Go(func() {
+			if s.clock.sleepUntil(ctx, began.Add(longest)) {
+				stop(why)
+			}
+		})
+	}
 	if t.Timeout > 0 {
-		s.limitTime(ctx, began.Add(t.Timeout), func() { stop(errTimedOut) })
+		limit(t.Timeout, errTimedOut)
 	}
 	if s.own == nil {
 		longest := s.donor.Owner.Settings().MaxTime.Duration
-		s.limitTime(ctx, began.Add(longest), func() { stop(pastLimit("time of " + longest.String())) })
+		limit(longest, pastLimit("time of "+longest.String()))
 	}
 	exit, err := l.runSaving(ctx, t, sandbox.Command{
 		Path: s.program.path, Argv: t.Command.Argv, Env: t.Command.Env, Dir: l.folder(), Umask: t.Command.Umask,
 		Stdin: streams.stdin, Stdout: streams.stdout.guestEnd, Stderr: streams.stderr.guestEnd,
 	})
-	t.outcome.Exit, t.outcome.Elapsed, t.outcome.Lookups = exit.Code, s.clock().Sub(began), l.translate(exit)
+	t.outcome.Exit, t.outcome.Elapsed, t.outcome.Lookups = exit.Code, s.clock.now().Sub(began), l.translate(exit)
 	if errors.Is(err, context.Canceled) {
 		err = context.Cause(ctx)
 	}
@@ -228,17 +234,4 @@ func (l *lane) execute(t *task, streams *streams) error {
 		return errNoSockets
 	}
 	return sandbox.CheckRoom(l.dir)
-}
-
-// limitTime calls expire when the lease's clock reaches a deadline, unless ctx ends first.
-func (s *session) limitTime(ctx context.Context, deadline time.Time, expire func()) {
-	const recheck = 10 * time.Millisecond // Keeps a lease frozen just short of the deadline from spinning.
-	s.helpers.Go(func() {
-		for left := deadline.Sub(s.clock()); left > 0; left = deadline.Sub(s.clock()) {
-			if !wake.Sleep(ctx, max(left, recheck)) {
-				return
-			}
-		}
-		expire()
-	})
 }

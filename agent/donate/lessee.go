@@ -53,7 +53,7 @@ func (l *lessee) serve() {
 		case s != nil && message.Close:
 			s.end(nil)
 		case s != nil:
-			s.receive(message, data)
+			s.intake.receive(message, data)
 		case message.Request == nil:
 		case full:
 			l.conn.Channel(message.Job).Send(lease.Message{Refusal: &lease.Refusal{Why: "it has too many jobs of this machine's", Passing: true}})
@@ -65,10 +65,10 @@ func (l *lessee) serve() {
 }
 
 func (l *lessee) open(ctx context.Context, number int) *session {
-	s := &session{
-		donor: l.donor, lessee: l, conn: l.conn.Channel(number), peer: l.peer, dir: l.donor.newScratch(),
-		decided: make(chan struct{}), finished: lease.NewQueue[*task](), tasks: map[int]*task{},
-	}
+	s := &session{donor: l.donor, lessee: l, conn: l.conn.Channel(number), peer: l.peer, dir: l.donor.newScratch(), tasks: taskTable{byID: map[int]*task{}}}
+	s.intake = intake{session: s, decided: make(chan struct{})}
+	s.queue = runQueue{session: s, terms: terms{conn: s.conn}}
+	s.results = resultSender{session: s, finished: lease.NewQueue[*task]()}
 	if l.own != nil {
 		s.own = l.own(number)
 	}
@@ -94,8 +94,8 @@ func (l *lessee) run(s *session, number int, request lease.Request) {
 		wake.Nudge(d.wake)
 		wake.Nudge(d.arrivals)
 	}
-	close(s.decided)
-	s.sendResults()
+	close(s.intake.decided)
+	s.results.run()
 
 	if cause := context.Cause(s.ctx); !errors.Is(cause, context.Canceled) {
 		refusal, ok := errors.AsType[*lease.Refusal](cause)

@@ -12,41 +12,40 @@ import (
 	"zing/gridlet"
 )
 
-// sendResults returns finished tasks while the lanes go on with others.
-func (s *session) sendResults() {
-	for tasks := s.finished.Take(s.ctx); len(tasks) > 0; tasks = s.finished.Take(s.ctx) {
+// resultSender returns finished tasks while the lanes go on with others.
+type resultSender struct {
+	session  *session
+	finished *lease.Queue[*task]
+	kept     kept
+}
+
+// run lasts as long as the job.
+func (r *resultSender) run() {
+	s := r.session
+	for tasks := r.finished.Take(s.ctx); len(tasks) > 0; tasks = r.finished.Take(s.ctx) {
 		if err := s.checkInputs(); err != nil {
 			s.end(&lease.Refusal{Why: err.Error(), Passing: true})
 			return
 		}
 		for _, t := range tasks {
-			s.sendResult(t)
+			r.send(t)
 		}
-		if !s.wellFed() {
+		if !r.mayWait() {
 			s.conn.Flush()
 		}
 	}
 }
 
-func (s *session) checkInputs() error {
-	s.mu.Lock()
-	ready := s.ready
-	s.mu.Unlock()
-	if !ready || s.checkShared == nil {
-		return nil
-	}
-	return s.checkShared()
-}
-
-// wellFed reports whether so much is queued that results may wait a moment, to share a packet.
-func (s *session) wellFed() bool {
+// mayWait reports whether so much is queued that results may wait a moment, to share a packet.
+func (r *resultSender) mayWait() (deep bool) {
 	const deepQueue = 8
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.queue) >= deepQueue
+	q := &r.session.queue
+	q.locked(func() { deep = len(q.waiting) >= deepQueue })
+	return deep
 }
 
-func (s *session) sendResult(t *task) {
+func (r *resultSender) send(t *task) {
+	s := r.session
 	if t.outcome.Fault == "" {
 		if err := t.sendOutputs(s.conn); err != nil {
 			t.outcome = lease.Outcome{Fault: "can't read its result: " + err.Error()}
@@ -57,10 +56,8 @@ func (s *session) sendResult(t *task) {
 	}
 	_ = s.conn.AwaitRoom(s.ctx) // If the job has ended, the outcome is ignored.
 	s.conn.Post(lease.Message{Attempt: t.id, Outcome: &t.outcome})
-	s.kept.take(t, s.dir)
-	s.mu.Lock()
-	delete(s.tasks, t.id)
-	s.mu.Unlock()
+	r.kept.take(t, s.dir)
+	s.tasks.remove(t)
 	t.revoke()
 	if _, err := os.Lstat(t.dir); err == nil {
 		s.conn.Flush() // Removing large files takes a while.

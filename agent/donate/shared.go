@@ -37,12 +37,17 @@ func (s *session) fetch(setup lease.Setup) {
 		s.end(&lease.Refusal{Why: "it could not reach this machine's files: " + err.Error(), Passing: true})
 		return
 	}
-	s.mu.Lock()
-	s.ready = true
-	s.dispatch()
-	s.mu.Unlock()
+	s.queue.update(func() { s.queue.ready = true })
 	s.conn.Send(lease.Message{Ready: true})
 	<-s.ctx.Done()
+}
+
+func (s *session) checkInputs() error {
+	var ready bool
+	if s.queue.locked(func() { ready = s.queue.ready }); !ready || s.checkShared == nil {
+		return nil
+	}
+	return s.checkShared()
 }
 
 func listShared(dir string) (files []gridlet.Shared, err error) {

@@ -67,12 +67,13 @@ type usage struct {
 }
 
 func (u *usage) add(s *session, now time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.noteFull()
-	u.sessions, u.busy, u.hungry = append(u.sessions, s), u.busy+s.busy(), u.hungry || now.Sub(s.fullAt) < slackAfter
-	if !s.starvedAt.IsZero() {
-		u.starved = max(u.starved, now.Sub(s.starvedAt))
+	q := &s.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.noteFull()
+	u.sessions, u.busy, u.hungry = append(u.sessions, s), u.busy+q.busy(), u.hungry || now.Sub(q.fullAt) < slackAfter
+	if !q.starvedAt.IsZero() {
+		u.starved = max(u.starved, now.Sub(q.starvedAt))
 	}
 }
 
@@ -91,7 +92,7 @@ func (d *Donor) reshare(change func()) (active bool) {
 		u := usage{lessee: l}
 		for _, s := range l.jobs() {
 			if active = true; l.own != nil {
-				s.grant(settings.Slots, 0)
+				s.queue.grant(settings.Slots, 0)
 			} else if !s.obey(s.admission.State()) {
 				continue
 			}
@@ -153,7 +154,7 @@ func (d *Donor) shareAmong(guests []usage, slots int, now time.Time) {
 		}
 		l.gate.reset(l.slots)
 		for _, s := range u.sessions {
-			s.grant(l.slots, min(longest, s.admission.Grant()))
+			s.queue.grant(l.slots, min(longest, s.admission.Grant()))
 		}
 		if l.slots > 0 && u.starved >= handOverWait {
 			strongestStarved = max(strongestStarved, ranks[peer])
@@ -164,7 +165,7 @@ func (d *Donor) shareAmong(guests []usage, slots int, now time.Time) {
 		if ranks[u.lessee.peer.String()]*clearLead < strongestStarved {
 			room := float64(u.lessee.slots)
 			for _, s := range u.sessions {
-				room = s.takeBack(room)
+				room = s.queue.takeBack(room)
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package donate
 import (
 	"errors"
 	"os"
-	"syscall"
 
 	"zing/agent/sandbox"
 )
@@ -30,22 +29,4 @@ func (t *task) checkKeyboard(keys *os.File) {
 func (t *task) terminal() sandbox.Terminal {
 	s := t.Command.Streams
 	return sandbox.Terminal{Streams: s.Terminal, Controlling: s.Controlling, Rows: s.Rows, Columns: s.Columns, Inherited: s.Inherited}
-}
-
-// signal passes a signal on to a task's command. One that has not started is dropped.
-func (s *session) signal(t *task, signal syscall.Signal) {
-	s.mu.Lock()
-	box := t.box
-	delivered := box != nil && !s.terms.Frozen && box.Signal(signal)
-	s.mu.Unlock()
-	if !delivered {
-		s.drop(t)
-	}
-}
-
-// runsIn notes where a task's command is, or with nil that it has ended.
-func (s *session) runsIn(t *task, box *sandbox.Box) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t.box = box
 }

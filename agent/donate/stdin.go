@@ -99,25 +99,3 @@ func (f *inflow) feed(ctx context.Context, pipe *pacedPipe) (whole bool) {
 	}
 	return ctx.Err() == nil
 }
-
-// inviteNext asks for the input of the tasks that run, and of one that waits for each that has all of its own.
-// So a slow link is never idle, and never keeps a running app waiting for a later one. The caller holds the lock.
-func (s *session) inviteNext() {
-	waiting := s.queue
-	for _, t := range s.running {
-		if t.stdin.invite(); len(waiting) > 0 && (t.stdin == nil || t.stdin.ended.Load()) {
-			waiting[0].stdin.invite()
-			waiting = waiting[1:]
-		}
-	}
-}
-
-func (s *session) takeStdin(t *task, data []byte, end bool) error {
-	err := t.stdin.take(data, end)
-	if end {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.inviteNext()
-	}
-	return err
-}

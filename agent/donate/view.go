@@ -111,9 +111,7 @@ func (s *session) openView(setup view.Setup) error {
 			return dial(ctx, id, view.PeerProtocol)
 		},
 	})
-	s.mu.Lock()
-	s.files, s.viewSetup = files, setup
-	s.mu.Unlock()
+	s.files.Store(files)
 	s.helpers.Go(func() {
 		select {
 		case <-files.Lost():
@@ -149,10 +147,10 @@ func (l *lane) start(config sandbox.Config, t *task) (*sandbox.Box, error) {
 	if !s.program.brought {
 		return sandbox.Start(s.donor.ctx, config)
 	}
-	if config.Programs = []string{s.viewSetup.Program}; !l.hasFolder() {
+	if config.Programs = []string{s.setup.View.Program}; !l.hasFolder() {
 		config.Work = ""
 	}
-	box, err := viewfs.Start(s.ctx, config, viewfs.Config{Mirror: s.files, Setup: s.viewSetup, Owners: t.Ticket.Owners, Layer: l.layerDir(), Room: config.Limits.Scratch})
+	box, err := viewfs.Start(s.ctx, config, viewfs.Config{Mirror: s.files.Load(), Setup: *s.setup.View, Owners: t.Ticket.Owners, Layer: l.layerDir(), Room: config.Limits.Scratch})
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +161,7 @@ func (l *lane) start(config sandbox.Config, t *task) (*sandbox.Box, error) {
 // memoryFor is how much a task may write without the disk. A checkpoint, and a result that must wait, need that.
 func (l *lane) memoryFor(t *task) int64 {
 	const memory, mostWaiting = 1<<20 - 1, 8
-	if t.Command.Checkpoint != "" || l.session.finished.Len() >= mostWaiting {
+	if t.Command.Checkpoint != "" || l.session.results.finished.Len() >= mostWaiting {
 		return 0
 	}
 	return memory
@@ -175,18 +173,18 @@ func (l *lane) runCommand(ctx context.Context, t *task, command sandbox.Command)
 	if l.inView == nil {
 		return l.box.Run(ctx, command)
 	}
-	if command.Path = s.viewSetup.Program; !l.hasFolder() {
-		command.Dir = s.viewSetup.Dir
+	if command.Path = s.setup.View.Program; !l.hasFolder() {
+		command.Dir = s.setup.View.Dir
 	}
 	if command.Terminal = t.terminal(); t.Command.Streams.Merged {
 		command.Stderr = command.Stdout
 	}
 	began := time.Now()
-	s.runsIn(t, l.box)
+	s.queue.locked(func() { t.box = l.box })
 	exit, outcome, err := l.inView.Attempt(ctx, *t.Ticket, command, l.memoryFor(t))
-	s.runsIn(t, nil)
+	s.queue.locked(func() { t.box = nil })
 	outcome.Report.Began, outcome.Report.Ended = began.UnixNano(), time.Now().UnixNano()
-	if _, cannotStart := errors.AsType[*fs.PathError](err); cannotStart && !wake.IsClosed(s.files.Lost()) {
+	if _, cannotStart := errors.AsType[*fs.PathError](err); cannotStart && !wake.IsClosed(s.files.Load().Lost()) {
 		outcome.Report.Unsupported, err = "starts "+s.program.name, nil
 	}
 	const illegalInstruction = 128 + 4
@@ -196,7 +194,7 @@ func (l *lane) runCommand(ctx context.Context, t *task, command sandbox.Command)
 	t.outcome.Report = &outcome.Report
 	t.checkKeyboard(command.Stdin)
 	if !l.hasFolder() && err == nil && !outcome.Report.Void() {
-		err = t.takeChanges(outcome, s.viewSetup.Dir)
+		err = t.takeChanges(outcome, s.setup.View.Dir)
 	}
 	for _, change := range outcome.Changes {
 		if change.Content != "" {
