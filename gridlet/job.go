@@ -142,6 +142,8 @@ type Site struct {
 	// Stdout and Stderr reach the user as the command's own.
 	Stdout, Stderr io.Writer
 	Runner         Runner
+	// HasRoom, if set, waits until the user has been given all output so far, and reports whether so much more would follow at once.
+	HasRoom func(stdout, stderr int64) bool
 	// Watch, if set, may trace a task that is about to start in place. It returns what to call when that has ended.
 	// seen, if set, wants each path that the task opens or looks at.
 	Watch func(cmd *exec.Cmd, naming Naming, seen func(path string, opened bool)) (ended func())

@@ -17,8 +17,6 @@ import (
 	"syscall"
 	"time"
 
-	"early.zing/call"
-
 	"zing/agent/circle"
 	"zing/agent/home"
 	"zing/agent/pool"
@@ -99,7 +97,7 @@ type Call struct {
 	// Leaving before each attempt, and Committing before it changes files.
 	Waiting, Leaving, Committing func()
 	// HasRoom, if set, reports whether its output can be written at once.
-	HasRoom func(call.Sizes) bool
+	HasRoom func(stdout, stderr int64) bool
 	// Repeats means that its client runs it here if standard output can't be written and no file has changed.
 	Repeats        bool
 	Signals        <-chan syscall.Signal
@@ -141,11 +139,11 @@ func (c *Call) kind() kind { return kind{c.Program, c.Dir} }
 
 // fits reports whether a result's output may be passed on.
 func (c *Call) fits(result gridlet.Result, changes bool) bool {
-	sizes := call.Sizes{int(result.Stdout.Size), int(result.Stderr.Size)}
+	stdout, stderr := result.Stdout.Size, result.Stderr.Size
 	if c.Repeats && !changes {
-		sizes[0] = 0
+		stdout = 0
 	}
-	return sizes == call.Sizes{} || c.HasRoom == nil || c.HasRoom(sizes)
+	return stdout+stderr == 0 || c.HasRoom == nil || c.HasRoom(stdout, stderr)
 }
 
 // Place runs a call on a donor, or gives it a slot here. After an error, some of its files may be in place.

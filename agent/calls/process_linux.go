@@ -60,22 +60,16 @@ func isWorking(pid int) bool {
 	if fields == nil {
 		return false
 	}
-	threads := []string{strconv.Itoa(pid)}
+	threads := []int{pid}
 	if fields[procfs.Threads] != "1" {
-		entries, _ := os.ReadDir("/proc/" + threads[0] + "/task") // It may have just ended.
-		for threads = nil; len(entries) > 0; entries = entries[1:] {
-			threads = append(threads, entries[0].Name())
-		}
+		threads = procfs.ThreadIDs(pid)
 	}
-	working := func(thread string) bool {
-		_, fields := procfs.Stat(pid, "task/"+thread+"/stat")
+	working := func(thread int) bool {
+		_, fields := procfs.Stat(pid, "task/"+strconv.Itoa(thread)+"/stat")
 		return fields != nil && strings.ContainsAny(fields[procfs.State], "RDZ")
 	}
-	return strings.ContainsAny(fields[procfs.State], "RD") || slices.ContainsFunc(threads, func(thread string) bool {
-		return slices.ContainsFunc(strings.Fields(procfs.Head(pid, "task/"+thread+"/children")), func(child string) bool {
-			id, _ := strconv.Atoi(child)
-			return isWorking(id)
-		}) || working(thread) // A child that has just ended has woken it.
+	return strings.ContainsAny(fields[procfs.State], "RD") || slices.ContainsFunc(threads, func(thread int) bool {
+		return slices.ContainsFunc(procfs.Children(pid, thread), isWorking) || working(thread) // A child that has just ended has woken it.
 	})
 }
 

@@ -203,7 +203,7 @@ func (c *command) place(ctx context.Context, why string) (*calls.Stay, Outcome) 
 	if !c.mayMove || c.requirements != nil || slices.ContainsFunc(call.Circles, isOpen) {
 		call.Circles = nil
 	}
-	call.Stdout, call.Stderr, call.HasRoom = c.site.Stdout, c.site.Stderr, c.request.HasRoom
+	call.Stdout, call.Stderr, call.HasRoom = c.site.Stdout, c.site.Stderr, c.site.HasRoom
 	call.Waiting, call.Leaving, call.Committing = func() {}, func() {}, func() {}
 	began := time.Now()
 	placement, err := c.dispatcher.Calls.Place(ctx, call)

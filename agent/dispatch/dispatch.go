@@ -17,8 +17,6 @@ import (
 	"syscall"
 	"time"
 
-	"early.zing/call"
-
 	"zing/agent/api"
 	"zing/agent/calls"
 	"zing/agent/circle"
@@ -74,8 +72,8 @@ type Request struct {
 	ReadInput func(*spool.Spool)
 	// RunWhole runs the plain command, as a rule by calling here.
 	RunWhole func(whole api.Plain, here func() (int, error)) (int, error)
-	// HasRoom, if set, reports whether the job's owner could write so much output at once.
-	HasRoom func(call.Sizes) bool
+	// HasRoom is as in gridlet.Site.
+	HasRoom func(stdout, stderr int64) bool
 	Step    Step
 }
 
@@ -139,7 +137,7 @@ func (d *Dispatcher) open(ctx context.Context, request Request) (c *command, err
 			JobID: request.ID, Dir: s.Dir, Env: s.Env, Umask: s.Umask, RemoteOnly: s.RemoteOnly,
 			Scratch: scratchIn(request.Dir), StateDir: request.StateDir, CacheDir: filepath.Join(request.Dir, "cache"),
 			Stdout: request.Tracker.Stdout, Stderr: request.Tracker.Stderr, Claim: request.Step.Claim, BeforeHere: request.Step.BeforeHere,
-			Runner: sandbox.Runner{Env: s.Env, Hide: d.Home.Private()},
+			Runner: sandbox.Runner{Env: s.Env, Hide: d.Home.Private()}, HasRoom: request.HasRoom,
 		},
 	}
 	c.site.Watch = c.watch

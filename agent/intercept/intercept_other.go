@@ -31,7 +31,7 @@ type Process struct {
 
 func (*Process) program() string                 { return "" }
 func (*Process) Describe() (call.Request, error) { return call.Request{}, errors.ErrUnsupported }
-func (*Process) HasRoom(call.Sizes) bool         { return false }
+func (*Process) HasRoom(int64, int64) bool       { return false }
 func (*Process) Pending() syscall.Signal         { return 0 }
 func (*Process) Resume()                         {}
 func (*Process) Exit(int)                        {}

@@ -98,7 +98,9 @@ func (p *Process) folder(env []string) (string, error) {
 }
 
 // HasRoom reports whether Stdout and Stderr would take so much at once.
-func (p *Process) HasRoom(sizes call.Sizes) bool { return sizes.Fit(p.streams[1], p.streams[2]) }
+func (p *Process) HasRoom(stdout, stderr int64) bool {
+	return call.Sizes{int(stdout), int(stderr)}.Fit(p.streams[1], p.streams[2])
+}
 
 // Pending returns a signal that it will get once it is let go, or 0.
 func (p *Process) Pending() syscall.Signal {

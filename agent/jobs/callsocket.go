@@ -52,8 +52,8 @@ func (s *socketClient) attach(c *calls.Call, gone func()) (detach func()) {
 	c.Leaving, c.Committing = tell(call.Leaving), tell(call.Committing)
 	rooms := make(chan bool, 1)
 	c.Waiting = func() { stopListening = s.listen(signals, rooms, gone) }
-	c.Repeats, c.HasRoom = true, func(sizes call.Sizes) bool {
-		s.send(call.Room, call.Encode(&sizes))
+	c.Repeats, c.HasRoom = true, func(stdout, stderr int64) bool {
+		s.send(call.Room, call.Encode(&call.Sizes{int(stdout), int(stderr)}))
 		return <-rooms
 	}
 	return func() { stopListening() }

@@ -62,8 +62,11 @@ type follower struct {
 func (f *follower) run(ctx context.Context) error {
 	for {
 		changed := f.job.Changed()
-		// The state is read before the output, so all output is sent before a final state.
-		info := f.job.Snapshot()
+		// The state and the questions are read before the output, so they follow all of it.
+		info, asked := f.job.Snapshot(), api.Event{}
+		if f.at.Own {
+			asked.Plain, asked.Room = f.job.plain.take(), f.job.room.take()
+		}
 		if f.last.ID == "" && !info.State.Ended() {
 			if err := f.sendState(info); err != nil {
 				return err
@@ -72,6 +75,11 @@ func (f *follower) run(ctx context.Context) error {
 		// A final state must not follow output that was cut short.
 		if err := errors.Join(f.sendOutput(), f.sendNotes()); err != nil {
 			return err
+		}
+		if asked.Plain != nil || asked.Room != nil {
+			if err := f.send(asked); err != nil {
+				return err
+			}
 		}
 		if err := f.sendState(info); err != nil {
 			return err
@@ -136,10 +144,6 @@ func (f *follower) sendTails() error {
 }
 
 func (f *follower) sendNotes() error {
-	var asked api.Event
-	if f.at.Own {
-		asked.Plain, asked.Room = f.job.plain.take(), f.job.room.take() // First, since the notes lead up to it.
-	}
 	for _, note := range f.job.Notes(f.at.Notes) {
 		if err := f.send(api.Event{Note: note}); err != nil {
 			return err
@@ -148,14 +152,9 @@ func (f *follower) sendNotes() error {
 	}
 	if f.at.Own && !f.askedInput && f.job.spooled() != nil {
 		f.askedInput = true
-		if err := f.send(api.Event{ReadInput: true}); err != nil {
-			return err
-		}
+		return f.send(api.Event{ReadInput: true})
 	}
-	if asked.Plain == nil && asked.Room == nil {
-		return nil
-	}
-	return f.send(asked)
+	return nil
 }
 
 // Watch sends every job, and each again when it changes, until ctx ends.

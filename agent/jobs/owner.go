@@ -60,11 +60,11 @@ func (j *job) runWhole(ctx context.Context, whole api.Plain, here func() (int, e
 }
 
 // hasRoom reports whether output would be written at once. With no owner, it goes only to the log.
-func (j *job) hasRoom(ctx context.Context, sizes call.Sizes) bool {
+func (j *job) hasRoom(ctx context.Context, stdout, stderr int64) bool {
 	if !j.isOwned() {
 		return true
 	}
-	fits, _ := j.room.ask(ctx, j, sizes) // A job that was stopped has none.
+	fits, _ := j.room.ask(ctx, j, call.Sizes{int(stdout), int(stderr)}) // A job that was stopped has none.
 	return fits
 }
 

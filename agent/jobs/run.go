@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"early.zing/call"
-
 	"zing/agent/api"
 	"zing/agent/dispatch"
 )
@@ -47,7 +45,7 @@ func (m *Manager) runJob(ctx, kill context.Context, j *job) (outcome dispatch.Ou
 			return m.values.batch(ctx, j, offset, wait)
 		},
 		RunWhole: func(whole api.Plain, here func() (int, error)) (int, error) { return j.runWhole(ctx, whole, here) },
-		HasRoom:  func(sizes call.Sizes) bool { return j.hasRoom(ctx, sizes) },
+		HasRoom:  func(stdout, stderr int64) bool { return j.hasRoom(ctx, stdout, stderr) },
 	}
 	if j.locked(func() { request.Submission, request.Stored = *j.submission, j.stored }); !request.Stored {
 		request.Persist = func() error { return m.save(j) }

@@ -2,6 +2,8 @@ package procfs
 
 import (
 	"math"
+	"os"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -32,6 +34,36 @@ func read(pid int, name string, reads int) string {
 		text.Write(buffer[:n])
 	}
 	return text.String()
+}
+
+// Processes lists all that this process can see.
+func Processes() []int { return numbersIn("/proc") }
+
+// ThreadIDs lists the threads of a process, or of the process that a thread belongs to.
+func ThreadIDs(pid int) []int { return numbersIn(Path(pid, "task")) }
+
+func numbersIn(dir string) (ids []int) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(0) // Use as many as were read.
+	for _, name := range names {
+		if id, err := strconv.Atoi(name); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// Children lists the processes that a thread has started. It is empty for a kernel without CONFIG_PROC_CHILDREN.
+func Children(pid, tid int) (ids []int) {
+	for child := range strings.FieldsSeq(Read(pid, "task/"+strconv.Itoa(tid)+"/children")) {
+		id, _ := strconv.Atoi(child)
+		ids = append(ids, id)
+	}
+	return ids
 }
 
 // The fields of a stat file that follow the name.

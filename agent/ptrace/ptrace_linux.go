@@ -2,14 +2,19 @@ package ptrace
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"zing/agent/procfs"
 )
 
 var errClosed = errors.New("the tracer has stopped")
@@ -26,11 +31,10 @@ type Config struct {
 
 // Tracer follows processes and what they start, and passes on their signals. It is safe for concurrent use.
 type Tracer struct {
-	config   Config
-	requests chan func()
-	// start and closing guard thread and closed.
+	config         Config
+	requests       chan func()
 	start, closing sync.Once
-	thread         int
+	thread         atomic.Int64
 	closed         chan struct{}
 }
 
@@ -43,7 +47,7 @@ func New(config Config) *Tracer {
 func (t *Tracer) Close() {
 	t.closing.Do(func() { close(t.closed) })
 	t.start.Do(func() {})
-	for t.thread != 0 && unix.Tgkill(os.Getpid(), t.thread, 0) == nil {
+	for thread := int(t.thread.Load()); thread != 0 && unix.Tgkill(os.Getpid(), thread, 0) == nil; {
 		time.Sleep(50 * time.Microsecond)
 	}
 }
@@ -59,12 +63,18 @@ func (t *Tracer) Seize(tid int, options uintptr) error {
 	return <-seized
 }
 
+// Holds reports whether it traces a thread.
+func (t *Tracer) Holds(tid int) bool {
+	thread := t.thread.Load()
+	return thread != 0 && strings.Contains(procfs.Read(tid, "status"), fmt.Sprintf("\nTracerPid:\t%d\n", thread))
+}
+
 // Do reports whether a function will run on the tracer's thread.
 func (t *Tracer) Do(request func()) bool {
 	t.start.Do(func() {
 		thread := make(chan int)
 		go t.run(thread)
-		t.thread = <-thread
+		t.thread.Store(int64(<-thread))
 	})
 	select {
 	case t.requests <- request:

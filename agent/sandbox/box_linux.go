@@ -159,7 +159,7 @@ func (b *Box) configure(ctx context.Context, config Config) error {
 		b.env = boxEnv(config.Programs, b.setup.Temp)
 	}
 	if root := config.Root; root != nil {
-		b.setup.Host = root.Host
+		b.setup.Host, b.setup.Groups = root.Host, root.Groups
 		err = b.serveRoot(ctx, root)
 	} else {
 		err = sendWithFiles(b.control, b.setup)

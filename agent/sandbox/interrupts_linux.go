@@ -3,7 +3,7 @@ package sandbox
 import (
 	"encoding/binary"
 	"os"
-	"strconv"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -41,11 +41,7 @@ var unaskedSignals = []uint32{
 	uint32(unix.SIGSEGV), uint32(unix.SIGBUS), uint32(unix.SIGILL), uint32(unix.SIGFPE), uint32(unix.SIGABRT), uint32(unix.SIGTRAP), uint32(unix.SIGSYS),
 }
 
-func (f *filter) watchHandlers() {
-	f.byArgument(unix.SYS_RT_SIGACTION, 0, whole, unaskedSignals, allow, ask)
-}
-
-// installsInterruptingHandler tells such a handler, in a filter that has watchHandlers.
+// installsInterruptingHandler tells a call that sets such a handler.
 func (q notification) installsInterruptingHandler() bool {
 	const ignore, restart = 1, 0x10000000
 	var action [16]byte // The handler and its flags.
@@ -55,30 +51,60 @@ func (q notification) installsInterruptingHandler() bool {
 
 // restarter has a traced command's interrupted calls start again. It uses ptrace only on
 // processes that have such a handler, and only until they load another program.
-type restarter struct{ tracer *ptrace.Tracer }
+type restarter struct {
+	command int
+	tracer  *ptrace.Tracer
+}
 
-func newRestarter(command int) restarter {
-	return restarter{ptrace.New(ptrace.Config{Child: command, Signalled: restartCall, Started: func(pid int) { _ = unix.PtraceDetach(pid) }})}
+func newRestarter(command int) *restarter {
+	release := func(pid int) { _ = unix.PtraceDetach(pid) } // It may have been killed.
+	return &restarter{command, ptrace.New(ptrace.Config{Child: command, Signalled: restartCall, Started: release})}
+}
+
+func (r *restarter) close() { r.tracer.Close() }
+
+func (f *filter) watchForRestarter() {
+	f.byArgument(unix.SYS_RT_SIGACTION, 0, whole, unaskedSignals, allow, ask)
+	f.byArgument(unix.SYS_PTRACE, 0, whole, []uint32{unix.PTRACE_TRACEME, unix.PTRACE_ATTACH, unix.PTRACE_SEIZE}, ask, allow)
 }
 
 // note takes every notification before it is answered.
-func (r restarter) note(q notification) {
+func (r *restarter) note(q notification) {
 	switch {
-	case q.call == unix.SYS_PTRACE:
-		r.tracer.Close() // A process has one tracer at most, and a debugger or a leak checker wants to be that.
 	case q.installsInterruptingHandler():
-		threads, _ := os.ReadDir(procfs.Path(int(q.pid), "task")) // It may have been killed.
-		for _, thread := range threads {
-			tid, _ := strconv.Atoi(thread.Name())
-			_ = r.tracer.Seize(tid, unix.PTRACE_O_TRACECLONE) // Most often it is traced already.
-		}
+		r.seize(int(q.pid))
+	case q.call == unix.SYS_PTRACE && uint32(q.parameters[0]) == unix.PTRACE_TRACEME:
+		r.yield(int(q.pid))
+	case q.call == unix.SYS_PTRACE:
+		r.yield(int(int32(q.parameters[1])))
+	}
+}
+
+func (r *restarter) seize(pid int) {
+	for _, tid := range procfs.ThreadIDs(pid) {
+		_ = r.tracer.Seize(tid, unix.PTRACE_O_TRACECLONE) // Most often it is traced already.
+	}
+}
+
+// yield leaves a thread's process to the debugger or leak checker that wants it, as it can have only one tracer.
+// It may be waiting for this listener and unable to stop, so all are let go, and the others seized again.
+func (r *restarter) yield(tid int) {
+	if !r.tracer.Holds(tid) {
+		return
+	}
+	wanted := procfs.ThreadIDs(tid)
+	others := slices.DeleteFunc(procfs.Processes(), func(pid int) bool { return slices.Contains(wanted, pid) || !r.tracer.Holds(pid) })
+	r.close()
+	*r = *newRestarter(r.command)
+	for _, pid := range others {
+		r.seize(pid)
 	}
 }
 
 // isSpuriouslyInterrupted reports whether only tracing lets a signal interrupt a call. Opening a pipe or a device waits in any case.
 func (q notification) isSpuriouslyInterrupted() bool {
 	if _, traced := pathCalls[q.call]; !traced {
-		return q.call == unix.SYS_RT_SIGACTION
+		return q.call == unix.SYS_RT_SIGACTION || q.call == unix.SYS_PTRACE
 	}
 	path, _ := q.path(make([]byte, unix.PathMax))
 	info, err := os.Stat(path)

@@ -18,6 +18,7 @@ signal.signal(signal.SIGALRM, lambda *_: alarm())
 func TestSignalsActOnATracedCommandAsOnAPlainOne(t *testing.T) {
 	shell := func(script string) []string { return []string{"/bin/dash", "-c", script} }
 	python := func(script string) []string { return []string{"/usr/bin/python3", "-I", "-c", withAlarms + script} }
+	const takeOver = "if os.fork() == 0: os._exit(-ctypes.CDLL(None).ptrace(0, 0, 0, 0))\nprint(os.wait()[1])"
 	const looks = `i=0; while [ $((i += 1)) -le 40 ]; do sleep 0.00$((i % 9)) & for k in $(seq 30); do test -e /bin || echo missing; done; done; wait; exit 3`
 	for name, c := range map[string]struct {
 		argv    []string
@@ -39,10 +40,9 @@ os.mkfifo("pipe")
 def alarm(): os._exit(4)
 signal.setitimer(signal.ITIMER_REAL, 0.2)
 open("pipe")`), "", 4},
-		"a debugger may take over": {python(`
-if os.fork() == 0: os._exit(-ctypes.CDLL(None).ptrace(0, 0, 0, 0))
-print(os.wait()[1])`), "0\n", 0},
-		"other programs have no tracer": {shell("grep TracerPid /proc/self/status; true"), "TracerPid:\t0\n", 0},
+		"a debugger may take over":                     {python(takeOver), "0\n", 0},
+		"and the rest of the script goes on as before": {append(shell(`python3 -I -c "$0"; `+looks), withAlarms+takeOver), "0\n", 3},
+		"other programs have no tracer":                {shell("grep TracerPid /proc/self/status; true"), "TracerPid:\t0\n", 0},
 		"stop, go on and die": {shell(`(until grep -qi '^state.*stop' /proc/$$/status; do sleep 0.01; done; echo stopped
 			while kill -CONT $$ 2> /dev/null; do sleep 0.01; done) & kill -STOP $$; kill -KILL $$`), "stopped\n", 137},
 	} {

@@ -137,7 +137,8 @@ func (l *launcher) prepare(rootSocket uintptr) (err error) {
 		runtime.LockOSThread()
 		wake.Promptly()
 		ready <- restrictThread(l.setup, supervisor{
-			work: l.Layout.Work, kind: l.Kind, tried: &l.tried, interrupts: &l.interrupts, lookups: l.lookups, terminal: &l.terminal, rootDevice: l.rootDevice,
+			work: l.Layout.Work, kind: l.Kind, tried: &l.tried, interrupts: &l.interrupts, lookups: l.lookups, terminal: &l.terminal,
+			rootDevice: l.rootDevice, groups: l.Groups,
 		})
 		for task := range l.confined {
 			task()

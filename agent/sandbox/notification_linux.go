@@ -22,7 +22,7 @@ type notification struct {
 
 type response struct {
 	id    uint64
-	_     int64
+	value int64
 	errno int32
 	flags uint32
 }

@@ -1,12 +1,13 @@
 package sandbox
 
 import (
+	"encoding/binary"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// A box has one user and one group, and the kernel can show no others. So with Root.Owners the supervisor answers stat(2).
+// A box has one user and one group, and the kernel can show no others. So the supervisor answers getgroups(2), and with Root.Owners stat(2).
 // The file system tells it of another's file through the time of last access, which is otherwise that of modification.
 
 // MarkOwner is the access time that shows a file as another's.
@@ -63,6 +64,23 @@ func (c statCall) answer(q notification, rootDevice uint64) response {
 	}
 	extended.Uid, extended.Gid, extended.Atime = stat.Uid, stat.Gid, extended.Mtime
 	return q.write(q.parameters[c.result], bytesOf(&extended))
+}
+
+// listGroups answers getgroups(2).
+func listGroups(q notification, groups []int) response {
+	answer, room := response{id: q.id}, int(int32(q.parameters[0]))
+	if room != 0 && room < len(groups) {
+		return response{id: q.id, errno: -int32(unix.EINVAL)}
+	}
+	if room != 0 && len(groups) > 0 {
+		var list []byte
+		for _, group := range groups {
+			list = binary.NativeEndian.AppendUint32(list, uint32(group))
+		}
+		answer = q.write(q.parameters[1], list)
+	}
+	answer.value = int64(len(groups))
+	return answer
 }
 
 func bytesOf[T unix.Stat_t | unix.Statx_t | unix.Termios | unix.Winsize | [2]unix.Timespec](value *T) []byte {

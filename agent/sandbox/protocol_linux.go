@@ -33,8 +33,9 @@ type setup struct {
 	Temp  string
 	Guest bool
 	Watch bool
-	// Host is the Root's.
+	// Host and Groups are the Root's.
 	Host   string
+	Groups []int
 	Limits Limits
 }
 

@@ -150,6 +150,7 @@ func (f *filter) reportCalls(boxKind kind) {
 		f.always(ask, call)
 	}
 	f.always(ask, chownCalls...)
+	f.always(ask, unix.SYS_GETGROUPS)
 	if boxKind.Owners {
 		f.always(ask, slices.Collect(maps.Keys(statCalls))...)
 	}
@@ -178,6 +179,8 @@ func (s supervisor) decideOnRoot(q notification) response {
 	switch {
 	case q.call == unix.SYS_IOCTL:
 		return s.terminal.Load().answer(q)
+	case q.call == unix.SYS_GETGROUPS:
+		return listGroups(q, s.groups)
 	case q.call == unix.SYS_SOCKET:
 		tried = theNetwork
 	case slices.Contains(chownCalls, q.call):

@@ -125,8 +125,9 @@ type Lookups struct {
 // Root gives a box a FUSE file system for its root. That takes Linux, and ModeNamespaces.
 // Config.Work and Config.Read are mounted in it. With no Work, a command gets no variables but its own.
 type Root struct {
-	// UID, GID and Host are what commands take their user and machine for.
+	// UID, GID, Groups and Host are what commands take their user and machine for.
 	UID, GID int
+	Groups   []int
 	Host     string
 	// Owners lets stat(2) show those that MarkOwner gives. It makes that call several times slower.
 	Owners bool

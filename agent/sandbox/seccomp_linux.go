@@ -86,6 +86,10 @@ func newFilter(boxKind kind, watched bool) filter {
 	} else if boxKind.Sockets || watched {
 		f.byArgument(unix.SYS_SOCKET, 0, whole, []uint32{unix.AF_INET, unix.AF_INET6}, ask, noSockets)
 	}
+	// MPI's launchers ask for sessions that they do without. Any other program may go on to signal its new group.
+	if (boxKind.Mounted || watched) && !boxKind.Sockets {
+		f.always(ask, unix.SYS_SETSID)
+	}
 	// No other sockets, but for a connected pair. A datagram pair could still send to any address.
 	f.always(noSockets, unix.SYS_SOCKET, unix.SYS_CONNECT, unix.SYS_BIND)
 	f.byArgument(unix.SYS_SOCKETPAIR, 1, socketType, []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}, allow, deny)

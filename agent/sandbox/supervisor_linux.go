@@ -29,8 +29,9 @@ type supervisor struct {
 	lookups    *lookupLog
 	terminal   *atomic.Pointer[standInTerminal]
 	interrupts *interrupts
-	// rootDevice is that of a Root with Owners.
+	// rootDevice and groups are those of a Root.
 	rootDevice uint64
+	groups     []int
 }
 
 // handOverDirectly has a caller and its listener take turns on one core, which Linux 6.6 and later can.
@@ -64,6 +65,8 @@ func (s supervisor) decide(q notification) response {
 	_, hasPath := pathCalls[q.call]
 	var err error
 	switch {
+	case q.call == unix.SYS_SETSID:
+		s.tried.Store(new("a session of its own"))
 	case s.kind.Mounted:
 		return s.decideOnRoot(q)
 	case hasPath && (s.kind.Mode != ModeLandlock || q.call != unix.SYS_UTIMENSAT && !slices.Contains(chmodCalls, q.call)):

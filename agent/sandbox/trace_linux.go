@@ -85,8 +85,8 @@ func listenToPaths() (*os.File, error) {
 		loadNumber,
 	}
 	f.watchPaths()
-	f.watchHandlers()
-	f.always(ask, unix.SYS_EXECVE, unix.SYS_PTRACE)
+	f.watchForRestarter()
+	f.always(ask, unix.SYS_EXECVE)
 	if os.Geteuid() != 0 {
 		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 			return nil, err
@@ -106,7 +106,7 @@ func listenToPaths() (*os.File, error) {
 func serveTrace(listener uintptr, command int, answering sync.Locker, seen func(string, bool)) {
 	handOverDirectly(listener)
 	restarts := newRestarter(command)
-	defer restarts.tracer.Close()
+	defer restarts.close()
 	buffer := make([]byte, unix.PathMax)
 	for {
 		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
@@ -121,7 +121,7 @@ func serveTrace(listener uintptr, command int, answering sync.Locker, seen func(
 	}
 }
 
-func answerTrace(listener uintptr, buffer []byte, restarts restarter, seen func(string, bool)) {
+func answerTrace(listener uintptr, buffer []byte, restarts *restarter, seen func(string, bool)) {
 	var q notification
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&q))); errno != 0 {
 		return

@@ -4,7 +4,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -21,18 +20,8 @@ type tree struct{ session, launcher int }
 
 // members leaves out the launcher.
 func (t tree) members() (members []int) {
-	proc, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer proc.Close()
-	entries, _ := proc.Readdirnames(0) // Use as many as were read.
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry)
-		if err != nil || pid == t.launcher {
-			continue
-		}
-		if session, err := unix.Getsid(pid); err == nil && session == t.session && (session == t.launcher || t.holds(pid)) {
+	for _, pid := range procfs.Processes() {
+		if session, err := unix.Getsid(pid); err == nil && pid != t.launcher && session == t.session && (session == t.launcher || t.holds(pid)) {
 			members = append(members, pid)
 		}
 	}
@@ -53,10 +42,9 @@ func (t tree) descendants() []int {
 	}
 	found, seen := []int{t.launcher}, map[int]bool{}
 	for i := 0; i < len(found); i++ {
-		threads, _ := os.ReadDir(procfs.Path(found[i], "task")) // It may have gone.
-		for _, thread := range threads {
-			for child := range strings.FieldsSeq(procfs.Read(found[i], "task/"+thread.Name()+"/children")) {
-				if pid, _ := strconv.Atoi(child); !seen[pid] {
+		for _, thread := range procfs.ThreadIDs(found[i]) {
+			for _, pid := range procfs.Children(found[i], thread) {
+				if !seen[pid] {
 					found, seen[pid] = append(found, pid), true
 				}
 			}

@@ -26,7 +26,7 @@ type grant struct {
 	inputs []string
 	// obstacle, if set, is why this can run only on the submitter.
 	obstacle string
-	// foreign means that a whole word names another owner's file.
+	// foreign means that it is about another owner's file.
 	foreign bool
 	// variables is how many of them travelled when the grant was made.
 	variables int

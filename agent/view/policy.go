@@ -147,6 +147,9 @@ func newPolicy(config Config) *policy {
 		p.job.name(follow(p.dir, name))
 	}
 	p.readWords(p.job, config.Words)
+	if info, err := os.Stat(p.dir); err == nil && info.Mode()&fs.ModeSetgid != 0 && isForeign(info) {
+		p.job.foreign = true // What it writes there gets that group.
+	}
 	return p
 }
 

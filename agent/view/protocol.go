@@ -157,6 +157,7 @@ type Setup struct {
 	// Token opens the view's stream.
 	Token    string
 	UID, GID int
+	Groups   []int
 	Host     string
 	// Dir is the working folder, and Program the file to run.
 	Dir, Program string

@@ -75,8 +75,9 @@ func (v *View) Close() error {
 
 // Setup is what a donor needs to mount the view.
 func (v *View) Setup() Setup {
-	host, _ := os.Hostname() // Then it has none.
-	return Setup{Token: v.token, UID: os.Getuid(), GID: os.Getgid(), Host: host, Dir: v.policy.dir, Program: v.program}
+	host, _ := os.Hostname()    // Then it has none.
+	groups, _ := os.Getgroups() // Likewise.
+	return Setup{Token: v.token, UID: os.Getuid(), GID: os.Getgid(), Groups: groups, Host: host, Dir: v.policy.dir, Program: v.program}
 }
 
 // Token tells it from all other views, and opens it to a donor.

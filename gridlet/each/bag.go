@@ -295,8 +295,8 @@ func (b *Bag) accept(index int, result gridlet.Result) error {
 	if !cut {
 		d.attempt = &attempt{task: b.task(index)}
 	}
-	refused, err := d.deliver(cut)
-	if err != nil {
+	refused, err := d.deliverAfterOutput(cut)
+	if result = d.result; err != nil {
 		return err
 	}
 	b.attempts.end(index, !result.InPlace && !refused)

@@ -47,6 +47,27 @@ func reject(name, why string) *rejection {
 	return &rejection{why: fmt.Sprintf("%q %s", unstaged(name), why)}
 }
 
+// deliverAfterOutput is deliver. But a whole command might not get as far as its changes if its output can't be written,
+// so one that may not run here has that written first, unless it fits.
+func (d *delivery) deliverAfterOutput(cut bool) (refused bool, err error) {
+	r, site := &d.result, d.site
+	if !cut || !d.spec.Call || site.HasRoom == nil || !site.RemoteOnly || len(r.Files)+len(r.Removed) == 0 || site.HasRoom(r.Stdout.Size, r.Stderr.Size) {
+		return d.deliver(cut)
+	}
+	respelled := d.attempt.task.respelled
+	if err := errors.Join(printStream(site.Stdout, r.Stdout, respelled), printStream(site.Stderr, r.Stderr, respelled)); err != nil {
+		return false, err
+	}
+	if r.Stdout, r.Stderr = (gridlet.Output{}), (gridlet.Output{}); !site.HasRoom(0, 0) {
+		return false, errors.New("its output could not be written, so no file was changed")
+	}
+	refused, err = d.deliver(cut)
+	if void, again := errors.AsType[*gridlet.Void](err); again {
+		return true, d.refuse(void.Why + ", and its output has been written; run it again")
+	}
+	return refused, err
+}
+
 // deliver settles a result's files, and reports whether they were left out. cut means that what the attempt saw is known.
 func (d *delivery) deliver(cut bool) (refused bool, err error) {
 	result, number := d.result, d.attempt.task.index+1

@@ -235,7 +235,7 @@ func (p *parser) readFiles() (err error) {
 		return err
 	}
 	for _, text := range p.command[1:] {
-		if slices.Contains([]string{"|", ">", ">>", "&&"}, text) {
+		if slices.Contains([]string{"|", ">", ">>", "<", "2>", "2>&1", "&&", "||"}, text) || strings.HasPrefix(text, ">{") {
 			p.Notes = append(p.Notes, fmt.Sprintf("%q goes to %s as a word; for a shell to read it, quote the whole command as one", text, p.command[0]))
 		}
 		if (text == "." || text == "./" || text == "..") && !slices.Contains(p.Common.Words(), staged(text)) {

@@ -62,6 +62,8 @@ func (c jobCommands) submit(ctx context.Context, submission api.Submission, quie
 	o := &owner{client: client, submission: submission, display: newDisplay(quiet), feed: feed, callSocket: c.home.CallSocket()}
 	ctx, o.stop = context.WithCancelCause(ctx)
 	defer o.stop(nil)
+	// A write to a closed pipe then fails, and the job is cancelled before this process ends.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	o.releaseSignals = o.catchSignals(ctx)
 	defer func() { o.releaseSignals() }()
 
@@ -79,7 +81,7 @@ func (c jobCommands) submit(ctx context.Context, submission api.Submission, quie
 	// The job stops anyway when its owner goes; asking waits until it has cleared up.
 	switch afterwards := context.WithoutCancel(ctx); {
 	case ctx.Err() == nil || o.at.ID == "":
-	case signalled && stopped.signal != syscall.SIGINT:
+	case signalled && stopped.signal != syscall.SIGINT && stopped.signal != syscall.SIGPIPE:
 		left, _ = api.Interrupt.Call(afterwards, client, o.at.ID)
 	default:
 		_, _ = api.Cancel.Call(afterwards, client, o.at.ID)
@@ -181,8 +183,6 @@ func (o *owner) receive(ctx context.Context, event api.Event) error {
 		}
 	}
 	if event.ReadInput {
-		// A write to a closed pipe then fails, and the job is cleared up before this process ends.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		o.stdin = o.sendStdin(ctx)
 	}
 	switch {

@@ -65,6 +65,13 @@ func (a *attempt) unsupported(what string) fuse.Status {
 	return fuse.EIO
 }
 
+// needOwners ends an attempt that would take another's file for its own.
+func (a *attempt) needOwners(name string) fuse.Status {
+	a.report.Foreign = name
+	a.cancel()
+	return fuse.EIO
+}
+
 // unlocked waits for the network while other requests go on. It fails if the attempt has ended meanwhile.
 func (a *attempt) unlocked(wait func() error) error {
 	a.tree.mu.Unlock()
@@ -101,9 +108,7 @@ func (a *attempt) see(name string) (entry view.Entry, status fuse.Status) {
 		a.foreign = a.foreign || entry.Foreign
 		// A folder that it only passes through is of no matter.
 		if entry.Foreign && a.config.hidesOwners() && (!entry.Mode.IsDir() || a.names[path.Dir(name)] != nil) {
-			a.report.Foreign = name
-			a.cancel()
-			return entry, fuse.EIO
+			return entry, a.needOwners(name)
 		}
 	}
 	return entry, fuse.OK

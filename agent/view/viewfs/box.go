@@ -23,7 +23,7 @@ func Start(ctx context.Context, box sandbox.Config, config Config) (*Box, error)
 	}
 	config.confined = box.Work != ""
 	files, setup := newFS(config), config.Setup
-	box.Root = &sandbox.Root{UID: setup.UID, GID: setup.GID, Host: setup.Host, Owners: config.Owners, Serve: files.serve}
+	box.Root = &sandbox.Root{UID: setup.UID, GID: setup.GID, Groups: setup.Groups, Host: setup.Host, Owners: config.Owners, Serve: files.serve}
 	started, err := sandbox.Start(ctx, box)
 	if err != nil {
 		return nil, err

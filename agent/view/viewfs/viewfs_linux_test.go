@@ -93,6 +93,8 @@ type job struct {
 	// briefed gives its tickets a brief.
 	briefed      bool
 	memory, room int64
+	// groups, if set, stand in for the user's.
+	groups []int
 }
 
 func (p *pair) job(program string, with ...string) *job {
@@ -126,6 +128,9 @@ func (j *job) run(args ...string) (r result) {
 	j.t.Helper()
 	task, setup := j.view.Grant(gridlet.Naming{Words: args}), j.view.Setup()
 	defer j.view.Release(task.Ticket.Grant)
+	if j.groups != nil {
+		setup.Groups = j.groups
+	}
 	if j.briefed {
 		j.view.Brief(&task.Ticket, "donor")
 	}
@@ -284,6 +289,7 @@ func TestAnAttemptThatSawOtherwiseIsVoid(t *testing.T) {
 		`mkdir named/new; chmod g+s named/new`: "special permissions",
 		`echo 2 >> a`:                          "several names",
 		`true 3<>/dev/tcp/127.0.0.1/9; true`:   "the network",
+		`setsid -w true; true`:                 "a session",
 		`chown 12345 named 2>/dev/null; true`:  "chown",
 	} {
 		if r := j.run("-c", script); r.void == nil || !r.void.Here || !strings.Contains(r.void.Why, why) || strings.Contains(r.printed, "s\n") {
@@ -344,6 +350,18 @@ func TestFilesShowTheirTrueOwners(t *testing.T) {
 		t.Errorf("a copy kept its owner: void %+v", r.void)
 	}
 	p.job("/usr/bin/stat").expect("5\n", "-c", "%g", "d/group")
+	const makes = "cd d; cd group; touch new; stat -c %g new"
+	if r := p.job("/bin/sh", "d").run("-c", makes); r.void == nil || r.void.Here {
+		t.Errorf("printed %q, void %+v", r.printed, r.void)
+	}
+	p.dir += "/d/group"
+	p.job("/bin/sh").expect("5\n", "-c", "touch new; stat -c %g new")
+}
+
+func TestATaskHasTheSubmittersGroups(t *testing.T) {
+	j := newPair(t, "").job("/usr/bin/python3")
+	j.groups = []int{7, 3000}
+	j.expect("[7, 3000]\n", "-I", "-c", "import os; print(os.getgroups())")
 }
 
 func TestAnAttemptWhoseLookAtAFileWasInterruptedIsVoid(t *testing.T) {

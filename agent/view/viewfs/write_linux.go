@@ -21,6 +21,9 @@ func (f *FS) make(id uint64, name string, mode fs.FileMode, target string, out *
 			entry.Mode, entry.Size = mode|dir.current().Mode&fs.ModeSetgid, 4096
 		}
 		if parent := dir.current(); parent.Mode&fs.ModeSetgid != 0 && parent.Foreign {
+			if a.config.hidesOwners() {
+				return a.needOwners(dir.path)
+			}
 			entry.Foreign, entry.UID, entry.GID = true, uint32(f.config.Setup.UID), parent.GID
 		}
 		n := f.tree.add(&node{entry: entry})
