@@ -46,10 +46,11 @@ type Result struct {
 // File is one file or folder of a result. A link is stored as a file that holds its target, and
 // whatever else can't travel, such as a FIFO or a hard link, as an empty one with fs.ModeIrregular.
 type File struct {
-	Name    string
-	Mode    fs.FileMode
-	ModTime time.Time
-	Size    int64
+	Name       string
+	Mode       fs.FileMode
+	ModTime    time.Time
+	AccessTime time.Time `cbor:",omitzero"`
+	Size       int64
 	// Sum is the CRC-32C of the content, which shows whether a stored result is still whole.
 	Sum uint32
 	// Inline, unless it is nil, is the content of a file that was never stored.

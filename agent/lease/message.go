@@ -206,10 +206,11 @@ const (
 
 // File opens a file, a folder or a stream.
 type File struct {
-	Stream  Stream      `cbor:",omitempty"`
-	Name    string      `cbor:",omitempty"`
-	Mode    fs.FileMode `cbor:",omitempty"`
-	ModTime time.Time   `cbor:",omitzero"`
+	Stream     Stream      `cbor:",omitempty"`
+	Name       string      `cbor:",omitempty"`
+	Mode       fs.FileMode `cbor:",omitempty"`
+	ModTime    time.Time   `cbor:",omitzero"`
+	AccessTime time.Time   `cbor:",omitzero"`
 	// Grown is how many of its first bytes have come as Growth, and don't come again.
 	Grown int64 `cbor:",omitempty"`
 }

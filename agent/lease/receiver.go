@@ -117,7 +117,7 @@ func (r *FileReceiver) begin(file File) error {
 	if kind == fs.ModeIrregular && file.Mode.IsDir() {
 		return fmt.Errorf("%w: %q is both a folder and something else", ErrMalformed, file.Name)
 	}
-	stored := gridlet.File{Name: file.Name, Mode: kind | file.Mode.Perm(), ModTime: file.ModTime}
+	stored := gridlet.File{Name: file.Name, Mode: kind | file.Mode.Perm(), ModTime: file.ModTime, AccessTime: file.AccessTime}
 	if r.inline = r.Memory > 0 && !kind.IsDir(); r.inline {
 		stored.Inline = []byte{}
 	}

@@ -2,20 +2,30 @@ package sandbox
 
 import (
 	"encoding/binary"
+	"math"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // A box has one user and one group, and the kernel can show no others. So the supervisor answers getgroups(2), and with Root.Owners stat(2).
-// The file system tells it of another's file through the time of last access, which is otherwise that of modification.
+// The file system tells it of another's file in the upper halves of two times' seconds. No program can set those of the time of change.
 
-// MarkOwner is the access time that shows a file as another's.
-func MarkOwner(uid, gid, modifiedNanoseconds uint32) (seconds uint64, nanoseconds uint32) {
-	return uint64(uid)<<32 | uint64(gid), modifiedNanoseconds ^ 1
+// MarkOwner gives the seconds of change and of access that show a file as another's.
+func MarkOwner(changed, accessed uint64, uid, gid uint32) (markedChange, markedAccess uint64) {
+	return uint64(uid+1)<<32 | changed&math.MaxUint32, uint64(gid)<<32 | accessed&math.MaxUint32
 }
 
-func markedOwner(seconds int64) (uid, gid uint32) { return uint32(seconds >> 32), uint32(seconds) }
+// unmarkOwner reports whether a file was marked.
+func unmarkOwner(stat *unix.Stat_t) bool {
+	if stat.Ctim.Sec>>32 == 0 {
+		return false
+	}
+	stat.Uid, stat.Gid = uint32(stat.Ctim.Sec>>32)-1, uint32(stat.Atim.Sec>>32)
+	stat.Ctim.Sec &= math.MaxUint32
+	stat.Atim.Sec &= math.MaxUint32
+	return true
+}
 
 // statCall says which of a system call's arguments is what. Each is -1 if it has none.
 type statCall struct {
@@ -50,11 +60,9 @@ func (c statCall) target(q notification) (path string, flags int, err error) {
 func (c statCall) answer(q notification, rootDevice uint64) response {
 	var stat unix.Stat_t
 	path, flags, err := c.target(q)
-	if err != nil || unix.Fstatat(unix.AT_FDCWD, path, &stat, flags) != nil || stat.Dev != rootDevice || stat.Atim == stat.Mtim {
+	if err != nil || unix.Fstatat(unix.AT_FDCWD, path, &stat, flags) != nil || stat.Dev != rootDevice || !unmarkOwner(&stat) {
 		return q.proceed()
 	}
-	stat.Uid, stat.Gid = markedOwner(stat.Atim.Sec)
-	stat.Atim = stat.Mtim
 	if q.call != unix.SYS_STATX {
 		return q.write(q.parameters[c.result], bytesOf(&stat))
 	}
@@ -62,7 +70,7 @@ func (c statCall) answer(q notification, rootDevice uint64) response {
 	if unix.Statx(unix.AT_FDCWD, path, flags, int(uint32(q.parameters[3])), &extended) != nil || extended.Ino != stat.Ino {
 		return q.proceed()
 	}
-	extended.Uid, extended.Gid, extended.Atime = stat.Uid, stat.Gid, extended.Mtime
+	extended.Uid, extended.Gid, extended.Ctime.Sec, extended.Atime.Sec = stat.Uid, stat.Gid, stat.Ctim.Sec, stat.Atim.Sec
 	return q.write(q.parameters[c.result], bytesOf(&extended))
 }
 

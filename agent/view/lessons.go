@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"zing/gridlet/outputs"
 	"zing/gridlet/wake"
 )
 
@@ -139,6 +140,7 @@ func (l *Lessons) scanForVariables(name string, info fs.FileInfo, r ruling) {
 	}
 	if file, err := openContent(name); err == nil {
 		defer file.Close()
+		outputs.KeepAccessTime(file)
 		l.policy.env.scan(io.LimitReader(file, longestModule), isData)
 	}
 }

@@ -51,10 +51,12 @@ type Entry struct {
 	Version uint64
 	Mode    fs.FileMode
 	Size    int64
-	ModTime int64
-	Inode   uint64
-	Links   uint32
-	Target  string
+	// Blocks is the room that it takes on the disk, in units of 512 bytes.
+	Blocks                          int64
+	ModTime, AccessTime, ChangeTime int64
+	Inode                           uint64
+	Links                           uint32
+	Target                          string
 	// Access is what the submitter's user may do with it.
 	Access uint8
 	// Foreign means that it belongs to another user or group. Only then are UID and GID set.

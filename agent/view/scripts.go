@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"zing/agent/sandbox"
+	"zing/gridlet/outputs"
 )
 
 const (
@@ -41,6 +42,7 @@ func (p *policy) readScript(g *grant, name string, info fs.FileInfo) {
 		return
 	}
 	defer file.Close()
+	outputs.KeepAccessTime(file)
 	text, _ := io.ReadAll(io.LimitReader(file, maxScript)) // An error shows when it is run.
 	switch {
 	case bytes.HasPrefix(text, []byte("\x7fELF")):

@@ -128,7 +128,8 @@ func (s *server) lookUp(name string, g *grant) Entry {
 	s.lessons.scanForVariables(name, info, r)
 	inode := outputs.InodeOf(info)
 	entry := Entry{
-		Version: versionOf(info), Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().UnixNano(),
+		Version: versionOf(info), Mode: info.Mode(), Size: info.Size(), Blocks: inode.Blocks,
+		ModTime: info.ModTime().UnixNano(), AccessTime: inode.Accessed, ChangeTime: inode.Changed,
 		Inode: maphash.Comparable(seed, [2]uint64{device(info), inode.Number}) >> 2, Links: uint32(inode.Links),
 		Target: target, Access: access(name), Foreign: isForeign(info),
 		Extended: r.tier != Software && r.level == content && hasAttributes(name),

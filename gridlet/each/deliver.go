@@ -124,7 +124,9 @@ func (d *delivery) listChanges() error {
 		if isByteCode(file.Name) && len(d.result.Removed) == 0 && outputs.Lstat(d.folder.locate(file.Name)).Exists() {
 			continue
 		}
-		change := outputs.Change{Mode: file.Mode, ModTime: file.ModTime, Source: filepath.Join(d.result.Dir, file.Name), Inline: file.Inline}
+		change := outputs.Change{
+			Mode: file.Mode, ModTime: file.ModTime, AccessTime: file.AccessTime, Source: filepath.Join(d.result.Dir, file.Name), Inline: file.Inline,
+		}
 		if file.Mode&fs.ModeSymlink != 0 && file.Inline != nil {
 			change.Target = string(file.Inline)
 		} else if file.Mode&fs.ModeSymlink != 0 {

@@ -192,6 +192,7 @@ func readStart(path string, limit int64) []byte {
 		return nil
 	}
 	defer file.Close()
+	outputs.KeepAccessTime(file)
 	start, _ := io.ReadAll(io.LimitReader(file, limit)) // What was read will do.
 	return start
 }

@@ -17,6 +17,8 @@ type Change struct {
 	// Mode says whether it is now a file, a folder or a link, and with which permissions.
 	Mode    fs.FileMode
 	ModTime time.Time
+	// AccessTime may be zero, for the present.
+	AccessTime time.Time
 	// Source holds a file's content, unless Inline does, and Target is a link's.
 	Source, Target string
 	Inline         []byte

@@ -104,7 +104,7 @@ func (change Change) setDate(path string) error {
 	if ahead := time.Until(change.ModTime); ahead > 0 && ahead < time.Hour {
 		return nil
 	}
-	return os.Chtimes(path, time.Time{}, change.ModTime)
+	return os.Chtimes(path, change.AccessTime, change.ModTime)
 }
 
 // Stamps holds what is now at each of the changes' paths. Store it before Apply.

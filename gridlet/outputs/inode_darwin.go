@@ -2,7 +2,9 @@ package outputs
 
 import "syscall"
 
-func changeTime(raw *syscall.Stat_t) int64 { return raw.Ctimespec.Nano() }
+func times(raw *syscall.Stat_t) (changed, accessed int64) {
+	return raw.Ctimespec.Nano(), raw.Atimespec.Nano()
+}
 
 // openForWriting is false, as the system can't be asked.
 func openForWriting(string) bool { return false }

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func changeTime(raw *syscall.Stat_t) int64 { return raw.Ctim.Nano() }
+func times(raw *syscall.Stat_t) (changed, accessed int64) { return raw.Ctim.Nano(), raw.Atim.Nano() }
 
 // openForWriting asks for a read lease, which Linux refuses on a local file that has a writer.
 func openForWriting(path string) bool {

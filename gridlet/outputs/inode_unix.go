@@ -13,7 +13,8 @@ import (
 // InodeOf reads the details that os.Stat gave.
 func InodeOf(info fs.FileInfo) Inode {
 	raw := info.Sys().(*syscall.Stat_t)
-	return Inode{Number: raw.Ino, User: int(raw.Uid), Group: int(raw.Gid), Links: int(raw.Nlink), Changed: changeTime(raw)}
+	changed, accessed := times(raw)
+	return Inode{Number: raw.Ino, User: int(raw.Uid), Group: int(raw.Gid), Links: int(raw.Nlink), Changed: changed, Accessed: accessed, Blocks: raw.Blocks}
 }
 
 // Writable reports whether this process may write a file, or make files in a folder.

@@ -111,5 +111,6 @@ func (v Version) Same(w Version) bool {
 type Inode struct {
 	Number             uint64
 	User, Group, Links int
-	Changed            int64
+	Changed, Accessed  int64
+	Blocks             int64
 }

@@ -24,7 +24,13 @@ func (a *attempt) raise(n *node) *upper {
 	return n.upper
 }
 
-func touch(u *upper) { u.entry.ModTime = time.Now().UnixNano() }
+// touch notes that a node's content has changed.
+func touch(u *upper) {
+	now := time.Now().UnixNano()
+	if u.entry.ModTime, u.entry.ChangeTime = now, now; u.entry.Mode&fs.ModeSymlink == 0 {
+		u.entry.Blocks = (u.entry.Size + 4095) / 4096 * 8
+	}
+}
 
 // setName puts a node, or nil, in a folder. The attempt then depends on what was there, even if that is stable.
 func (a *attempt) setName(dir *node, name string, n *node) {
@@ -143,12 +149,13 @@ func (a *attempt) writable(n *node) fuse.Status {
 func (a *attempt) alter(n *node, in *fuse.SetAttrIn) fuse.Status {
 	size, resize := in.GetSize()
 	mode, chmod := in.GetMode()
-	modified, retime := in.GetMTime()
+	modified, setsModified := in.GetMTime()
+	accessed, setsAccessed := in.GetATime()
 	keep := n.entry.Size
 	switch {
 	case in.Valid&(fuse.FATTR_UID|fuse.FATTR_GID) != 0 && a.foreign:
 		return a.unsupported("sets a file's owner")
-	case !resize && !chmod && !retime:
+	case !resize && !chmod && !setsModified && !setsAccessed:
 		return fuse.OK
 	case n.pinned, n.isOthers() && !resize:
 		return a.unsupported("changes the mode or time of " + n.path)
@@ -186,9 +193,13 @@ func (a *attempt) alter(n *node, in *fuse.SetAttrIn) fuse.Status {
 		entry.Mode = entry.Mode.Type() | permissions(mode)
 		entry.Access = a.ownAccess(entry.Mode)
 	}
-	if retime {
+	if setsModified {
 		entry.ModTime = modified.UnixNano()
 	}
+	if setsAccessed {
+		entry.AccessTime = accessed.UnixNano()
+	}
+	entry.ChangeTime = time.Now().UnixNano()
 	return fuse.OK
 }
 

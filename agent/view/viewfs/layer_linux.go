@@ -177,6 +177,9 @@ func (a *attempt) collectNode(outcome *Outcome, full string, parent, n *node) {
 		special = parent.current().Mode & fs.ModeSetgid
 	}
 	change := Change{Path: full, Mode: entry.Mode, ModTime: time.Unix(0, entry.ModTime), Target: entry.Target}
+	if n.path != "" || entry.AccessTime != n.entry.AccessTime {
+		change.AccessTime = time.Unix(0, entry.AccessTime)
+	}
 	switch {
 	case entry.Mode&(fs.ModeNamedPipe|fs.ModeSocket) != 0:
 		a.report.Unsupported = "leaves a named pipe or a socket"

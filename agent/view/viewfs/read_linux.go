@@ -46,19 +46,15 @@ func (f *FS) describe(n *node, keep bool, out *fuse.EntryOut) {
 func (f *FS) attributes(n *node) fuse.Attr {
 	e := n.current()
 	attr := fuse.Attr{
-		Ino: e.Inode, Size: uint64(e.Size), Blocks: uint64(e.Size+4095) / 4096 * 8, Blksize: 128 << 10,
+		Ino: e.Inode, Size: uint64(e.Size), Blocks: uint64(e.Blocks), Blksize: 128 << 10,
 		Mode: unixMode(e.Mode), Nlink: e.Links, Owner: fuse.Owner{Uid: uint32(f.config.Setup.UID), Gid: uint32(f.config.Setup.GID)},
-	}
-	if e.Mode&fs.ModeSymlink != 0 {
-		attr.Blocks = 0
 	}
 	if attr.Ino == 0 {
 		attr.Ino = n.id
 	}
-	modified := time.Unix(0, e.ModTime)
-	attr.SetTimes(&modified, &modified, &modified)
+	attr.SetTimes(new(time.Unix(0, e.AccessTime)), new(time.Unix(0, e.ModTime)), new(time.Unix(0, max(e.ChangeTime, 0))))
 	if e.Foreign && f.config.Owners {
-		attr.Atime, attr.Atimensec = sandbox.MarkOwner(e.UID, e.GID, attr.Mtimensec)
+		attr.Ctime, attr.Atime = sandbox.MarkOwner(attr.Ctime, attr.Atime, e.UID, e.GID)
 	}
 	return attr
 }

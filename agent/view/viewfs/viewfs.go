@@ -36,7 +36,9 @@ type Change struct {
 	Path    string
 	Mode    fs.FileMode
 	ModTime time.Time
-	Size    int64
+	// AccessTime is zero for a new file whose time of access was not set.
+	AccessTime time.Time
+	Size       int64
 	// Content is the file in the layer that holds a regular file's bytes. The caller moves or removes it.
 	Content string
 	// Inline holds them in its place, if they fit in the attempt's memory.

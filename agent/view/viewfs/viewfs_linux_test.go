@@ -338,7 +338,7 @@ func TestFilesShowTheirTrueOwners(t *testing.T) {
 		t.Fatalf("printed %q, void %+v", r.printed, r.void)
 	}
 	for _, script := range []string{
-		`stat -c '%n %u %g %s %Y' *; stat -L -c %u link; stat -c %u - < theirs; ls -ln theirs link; ls -l theirs`,
+		`stat -c '%x %z' theirs; stat -c '%n %u %g %s %Y %Z' *; stat -L -c %u link; stat -c %u - < theirs; ls -ln theirs link; ls -l theirs`,
 		`for f in * missing ""; do test -O "$f" && echo O; test -G "$f" && echo G; done; find . -uid +0 | sort; cat theirs`,
 		`tar --numeric-owner --sort name -cf - . | cksum`,
 		`python3 -I -c 'import os; s = os.fstat(os.open("theirs", 0)); print(s.st_uid, os.lstat("link").st_gid, os.stat("theirs", dir_fd=os.open(".", 0)).st_gid)'`,
@@ -356,6 +356,17 @@ func TestFilesShowTheirTrueOwners(t *testing.T) {
 	}
 	p.dir += "/d/group"
 	p.job("/bin/sh").expect("5\n", "-c", "touch new; stat -c %g new")
+}
+
+func TestFilesShowTheirTrueTimesAndRoom(t *testing.T) {
+	p := newPair(t, `mkdir d; cd d; echo 1 > small; echo true > run.sh; truncate -s 9M sparse; ln -s small link
+		touch -m -d 2003-04-05 *; touch -a -d '1960-01-02 03:04:05.6' small run.sh`)
+	const script = `stat -c '%n %x %y %z %b' d/small d/run.sh d/sparse; du -a d; find d -type f -atime +9000`
+	want := p.here(script)
+	p.job("/bin/sh", "d").expect(want, "-c", script)
+	if after := p.here(script); after != want {
+		t.Errorf("looking at the files changed them from %q to %q", want, after)
+	}
 }
 
 func TestATaskHasTheSubmittersGroups(t *testing.T) {

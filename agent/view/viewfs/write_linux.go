@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -16,7 +17,9 @@ func (f *FS) make(id uint64, name string, mode fs.FileMode, target string, out *
 		if status := a.vacant(dir, name); !status.Ok() {
 			return status
 		}
-		entry := view.Entry{Version: 1, Mode: mode, Size: int64(len(target)), Links: 1, Target: target, Access: a.ownAccess(mode)}
+		entry := view.Entry{
+			Version: 1, Mode: mode, Size: int64(len(target)), AccessTime: time.Now().UnixNano(), Links: 1, Target: target, Access: a.ownAccess(mode),
+		}
 		if mode.IsDir() {
 			entry.Mode, entry.Size = mode|dir.current().Mode&fs.ModeSetgid, 4096
 		}
