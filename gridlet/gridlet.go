@@ -38,6 +38,8 @@ type Command struct {
 	Helpers map[string]string `cbor:",omitempty"`
 	// Streams is for a command in a view that stands in for the user's own process.
 	Streams Streams `cbor:",omitzero"`
+	// MostPrinted, if set, ends a run with a LimitError once one of its streams has had so many bytes.
+	MostPrinted int64 `cbor:",omitempty"`
 }
 
 // Streams describes the standard streams of a user's process.
@@ -46,8 +48,8 @@ type Streams struct {
 	Terminal      [3]bool
 	Controlling   bool
 	Rows, Columns uint16
-	// Merged means that standard error goes where standard output does.
-	Merged bool
+	// Merged means that standard error goes where standard output does, and Piped that this is a pipe or a socket.
+	Merged, Piped bool
 	// Inherited are its further descriptors, all below MaxInherited. A run that uses one is void.
 	Inherited []int
 }

@@ -110,7 +110,8 @@ type Submission struct {
 func (s *Submission) SetFiles(f call.Files) {
 	s.Movable = !f.Input
 	s.Streams = gridlet.Streams{
-		Terminal: f.Terminal, Controlling: f.Controlling, Rows: uint16(f.Rows), Columns: uint16(f.Columns), Merged: f.Merged, Inherited: f.Inherited,
+		Terminal: f.Terminal, Controlling: f.Controlling, Rows: uint16(f.Rows), Columns: uint16(f.Columns),
+		Merged: f.Merged, Piped: f.Piped, Inherited: f.Inherited,
 	}
 }
 

@@ -25,6 +25,8 @@ const (
 	mostReturned = 16 << 30
 	// mostInMemory is how much of that is written only once, in its place.
 	mostInMemory = 8 << 20
+	// mostPiped bounds what a donor prints in vain for a reader that would have quit long since, as head does.
+	mostPiped = 64 << 20
 	// signalBase is what shells add to a signal's number to make an exit code.
 	signalBase = 128
 )
@@ -108,7 +110,7 @@ func (a *attempt) run(ctx context.Context) (placement Placement, back *setback, 
 	s, call := a.session, a.ticket.call
 	dir := filepath.Join(s.workDir(), strconv.Itoa(a.id))
 	defer sandbox.RemoveAll(dir) //nolint:errcheck // It goes with the session at the latest.
-	task := s.files.Grant(naming(call.Argv)).WithValues(call.Env)
+	task := s.files.GrantCall(naming(call.Argv)).WithValues(call.Env)
 	defer s.files.Release(task.Ticket.Grant)
 	var piece gridlet.Gridlet
 	bag, err := s.plan(call, fmt.Sprint(s.id, "-", a.id))
@@ -125,6 +127,9 @@ func (a *attempt) run(ctx context.Context) (placement Placement, back *setback, 
 	default:
 		s.files.Brief(&task.Ticket, a.donor.Known.ID)
 		piece.Ticket, piece.Command.Env = &task.Ticket, task.Env
+		if call.Streams.Piped {
+			piece.Command.MostPrinted = mostPiped
+		}
 		result, back = a.await(ctx, piece, dir)
 	}
 	arrived := time.Now()

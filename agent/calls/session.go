@@ -124,7 +124,7 @@ func (s *session) start(first *Call) error {
 	spec := bag.ViewSpec()
 	spec.Words = spec.Words[:len(spec.With)] // Each call names its own. What is left is a script.
 	spec.With, spec.Variables = append(spec.With, first.With...), first.Variables
-	s.files = b.config.Views.Open(view.Config{ViewSpec: spec, Dir: first.Dir, Project: first.Project, Env: first.Env, Hide: b.config.Home.Private()})
+	s.files = b.config.Views.Open(view.Config{ViewSpec: spec, Dir: first.Dir, Project: first.Project, Env: first.Env, Hide: b.config.Home.Private(), Calls: true})
 	s.peers = b.recruit(s.id, first, s.files)
 	s.peers.Begin(pool.Work{Setup: lease.Setup{Width: 1, Terse: true}})
 	return bag.Close()

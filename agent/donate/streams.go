@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"zing/agent/lease"
 	"zing/gridlet"
 	"zing/gridlet/vet"
@@ -100,10 +102,13 @@ func (s *streams) pipe(c *capture, session *session, t *task) error {
 		}
 		buffer := copyBuffers.Get().(*[32 << 10]byte)
 		defer copyBuffers.Put(buffer)
-		limit := session.outputLimit()
-		size, err := io.CopyBuffer(filter, io.LimitReader(reader, limit), buffer[:])
-		if c.err = errors.Join(err, filter.flush()); size == limit {
+		allowed, wanted := session.outputLimit(), orUnlimited(t.Command.MostPrinted)
+		size, err := io.CopyBuffer(filter, io.LimitReader(reader, min(allowed, wanted)), buffer[:])
+		switch c.err = errors.Join(err, filter.flush()); size {
+		case allowed:
 			c.err = pastLimit("size of results")
+		case wanted:
+			c.err = &gridlet.LimitError{Limit: humanize.IBytes(uint64(size)) + " of output for a pipe"}
 		}
 	})
 	return nil

@@ -80,6 +80,12 @@ func (p *precedent) temporaryNames() []string {
 	return p.temporary
 }
 
+func (p *precedent) sharedVersions() map[string]uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.shared
+}
+
 func (p *precedent) stopGuessing() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -132,6 +138,12 @@ func (v *View) Brief(ticket *gridlet.Ticket, donor string) {
 		}
 		facts = append(facts, fact)
 	}
+	for _, name := range g.outdated {
+		// Another call's folder may be private to this one, whose donor must not learn the name.
+		if info, _ := os.Lstat(name); info != nil && v.policy.rule(name, info, g).level != nothing {
+			facts = append(facts, Fact{Path: name, Entry: v.server.lookUp(name, g)})
+		}
+	}
 	if ticket.Temporary = v.precedent.temporaryNames(); len(facts) > 0 {
 		ticket.Brief, _ = wire.Marshal(facts) // Without it, the donor asks.
 	}
@@ -139,9 +151,7 @@ func (v *View) Brief(ticket *gridlet.Ticket, donor string) {
 
 // Revalidate is Invalidate, unless all that the last attempt shares with the next is unchanged.
 func (v *View) Revalidate() {
-	v.precedent.mu.Lock()
-	shared := v.precedent.shared
-	v.precedent.mu.Unlock()
+	shared := v.precedent.sharedVersions()
 	holds := shared != nil
 	for name, version := range shared {
 		// A file that appears may be one that donors are told is missing.

@@ -24,6 +24,8 @@ type grant struct {
 	words map[string]bool
 	// inputs are the named files that exist.
 	inputs []string
+	// outdated are the folders whose present times it must be told.
+	outdated []string
 	// obstacle, if set, is why this can run only on the submitter.
 	obstacle string
 	// foreign means that it is about another owner's file.
@@ -51,6 +53,8 @@ type grants struct {
 	last uint64
 	// epoch rises when donors must look files up anew.
 	epoch int
+	// folders are those served in this epoch.
+	folders folderTimes
 	// owners is set once they must show who owns files.
 	owners atomic.Bool
 }
@@ -81,6 +85,7 @@ func (all *grants) remove(id uint64) {
 func (all *grants) invalidate() {
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	all.folders.reset()
 	all.epoch++
 }
 

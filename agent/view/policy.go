@@ -86,9 +86,9 @@ type policy struct {
 	// roots are the folders under which files can be Learnt.
 	roots []string
 	env   *environment
-	// hide, scratch and confined don't change.
-	hide, scratch pathSet
-	confined      bool
+	// These four don't change.
+	hide, scratch   pathSet
+	confined, calls bool
 
 	mu sync.RWMutex
 	// job is what every attempt may read.
@@ -110,7 +110,7 @@ type policy struct {
 
 func newPolicy(config Config) *policy {
 	p := &policy{
-		env: newEnvironment(config.Env, config.Variables, config.Dir), confined: config.Confined, job: newGrant(),
+		env: newEnvironment(config.Env, config.Variables, config.Dir), confined: config.Confined, calls: config.Calls, job: newGrant(),
 		hide: pathSet{}, scratch: pathSet{}, installs: map[string]bool{}, programs: pathSet{}, anchors: pathSet{},
 		volatile: pathSet{}, learnt: map[string]level{}, scanned: pathSet{}, commandWords: map[string]bool{},
 	}
@@ -196,7 +196,7 @@ func (p *policy) ruleLocked(name string, info fs.FileInfo, g *grant) (r ruling) 
 			r.level = attributes
 		}
 	}
-	if p.anchors[name] && r.level != nothing && info != nil && !info.Mode().IsRegular() && !p.volatile[path.Dir(name)] {
+	if p.anchors[name] && r.level != nothing && info != nil && !info.Mode().IsRegular() && !p.volatile[path.Dir(name)] && (!p.calls || name != p.dir) {
 		r.stable = true
 	}
 	return r

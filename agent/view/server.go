@@ -135,6 +135,9 @@ func (s *server) lookUp(name string, g *grant) Entry {
 		Extended: r.tier != Software && r.level == content && hasAttributes(name),
 		Stable:   r.stable && s.served.addEntry(name, versionOf(info)), Scratch: r.scratch,
 	}
+	if info.IsDir() && !entry.Stable {
+		s.grants.folders.add(name, entry.ChangeTime)
+	}
 	if entry.Foreign {
 		entry.UID, entry.GID = uint32(inode.User), uint32(inode.Group)
 	}

@@ -29,6 +29,8 @@ type Config struct {
 	Hide []string
 	// Confined means that attempts on the submitter run in the sandbox, and see only software.
 	Confined bool
+	// Calls means that it serves one command after another, between which the working folder's times change.
+	Calls bool
 }
 
 // View is one job's files as its donors may see them. It is safe for concurrent use.
@@ -124,6 +126,18 @@ func (v *View) Grant(naming gridlet.Naming) Task {
 	id, epoch := v.grants.add(g)
 	ticket := gridlet.Ticket{Grant: id, Epoch: epoch, Generation: generation, Paths: g.inputs, Owners: v.grants.owners.Load() && !p.confined}
 	return Task{ticket, env, cmp.Or(g.obstacle, obstacle)}
+}
+
+// GrantCall is Grant for a call, which may follow on whatever its caller did and so must see folders' present times.
+func (v *View) GrantCall(naming gridlet.Naming) Task {
+	const spareFolders = 256 // Past those that a call needs anyway, it is cheaper to start afresh than to check them all.
+	outdated, ok := v.grants.folders.check(len(v.precedent.sharedVersions()) + spareFolders)
+	if !ok {
+		v.Invalidate()
+	}
+	task := v.Grant(naming)
+	v.grants.find(task.Ticket.Grant).outdated = outdated
+	return task
 }
 
 // Release ends a grant.

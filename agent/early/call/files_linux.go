@@ -38,6 +38,8 @@ func Streams(fds [3]int, patience time.Duration) (files Files) {
 		}
 	}
 	files.Merged = streams[1].Dev == streams[2].Dev && streams[1].Ino == streams[2].Ino
+	kind := streams[1].Mode & syscall.S_IFMT
+	files.Piped = kind == syscall.S_IFIFO || kind == syscall.S_IFSOCK
 	switch streams[0].Mode & syscall.S_IFMT {
 	case syscall.S_IFCHR:
 		files.Input = !files.Terminal[0] && streams[0].Rdev != nullDevice

@@ -95,8 +95,8 @@ type Files struct {
 	Terminal      [3]bool
 	Controlling   bool
 	Rows, Columns int
-	// Merged means that standard error goes where standard output does.
-	Merged bool
+	// Merged means that standard error goes where standard output does, and Piped that this is a pipe or a socket.
+	Merged, Piped bool
 	// Inherited are the further descriptors that a command would get.
 	Inherited []int
 }
@@ -158,7 +158,7 @@ func list[T any](c *codec, values *[]T, each func(*T)) {
 
 func (r *Request) code(c *codec) {
 	f := &r.Files
-	c.flags(&r.Quiet, &r.Child, &r.Stay, &f.Input, &f.Terminal[0], &f.Terminal[1], &f.Terminal[2], &f.Controlling, &f.Merged)
+	c.flags(&r.Quiet, &r.Child, &r.Stay, &f.Input, &f.Terminal[0], &f.Terminal[1], &f.Terminal[2], &f.Controlling, &f.Merged, &f.Piped)
 	c.text(&r.Job)
 	c.text(&r.Dir)
 	c.number(&r.Umask)
