@@ -146,11 +146,13 @@ type Site struct {
 	HasRoom func(stdout, stderr int64) bool
 	// Watch, if set, may trace a task that is about to start in place. It returns what to call when that has ended.
 	// seen, if set, wants each path that the task opens or looks at.
-	Watch func(cmd *exec.Cmd, naming Naming, seen func(path string, opened bool)) (ended func())
+	Watch func(cmd *exec.Cmd, naming Naming, seen Observer) (ended func())
 	// Claim, if set, says why a task may not write the file with this name, as the user would type it.
 	Claim func(name string) error
 	// BeforeHere, if set, is called before each run in place.
 	BeforeHere func()
+	// Observe, if set, wants the paths of all those runs that can be traced.
+	Observe Observer
 }
 
 // Runner runs a descriptor's commands on this machine, in the sandbox.

@@ -77,7 +77,7 @@ func (c *command) run(ctx context.Context) (outcome Outcome) {
 		outcome = c.runWhole(ctx, decision)
 	}
 	if outcome.Sources = c.sizing.Outline.Sources; c.bag != nil {
-		outcome.Sources = c.bag.Read()
+		outcome.Sources, outcome.Looked = c.bag.Read(), c.bag.Looked()
 	}
 	return outcome
 }

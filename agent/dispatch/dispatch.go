@@ -83,11 +83,12 @@ type Step struct {
 	Allocation *pool.Allocation
 	// After is how long the flow is expected to go on after it.
 	After time.Duration
-	// Keep and Holders are as in pool.Work, and Claim and BeforeHere as in gridlet.Site.
+	// Keep and Holders are as in pool.Work, and Claim, BeforeHere and Observe as in gridlet.Site.
 	Keep       bool
 	Holders    map[string]int64
 	Claim      func(name string) error
 	BeforeHere func()
+	Observe    gridlet.Observer
 }
 
 // Outcome is how a command ended. Err is Zing's own failure, or the reason for which it was stopped.
@@ -99,6 +100,8 @@ type Outcome struct {
 	WorkTime time.Duration
 	// Sources are the files that planning found it to read, and Wrote those that its tasks wrote.
 	Sources, Wrote []string
+	// Looked are the links that its tasks met on donors, and the paths that they found missing there.
+	Looked outputs.Seen
 	// Footprints are those of a step's tasks.
 	Footprints []each.Footprint
 	// Cheapened means that its fallback made some of it.
@@ -137,7 +140,7 @@ func (d *Dispatcher) open(ctx context.Context, request Request) (c *command, err
 			JobID: request.ID, Dir: s.Dir, Env: s.Env, Umask: s.Umask, RemoteOnly: s.RemoteOnly,
 			Scratch: scratchIn(request.Dir), StateDir: request.StateDir, CacheDir: filepath.Join(request.Dir, "cache"),
 			Stdout: request.Tracker.Stdout, Stderr: request.Tracker.Stderr, Claim: request.Step.Claim, BeforeHere: request.Step.BeforeHere,
-			Runner: sandbox.Runner{Env: s.Env, Hide: d.Home.Private()}, HasRoom: request.HasRoom,
+			Runner: sandbox.Runner{Env: s.Env, Hide: d.Home.Private()}, HasRoom: request.HasRoom, Observe: request.Step.Observe,
 		},
 	}
 	c.site.Watch = c.watch

@@ -70,14 +70,14 @@ func (c *command) closeView() {
 }
 
 // watch traces a task that starts here, if that may teach the view or its job asks. It returns what to call when the task has ended.
-func (c *command) watch(cmd *exec.Cmd, naming gridlet.Naming, seen func(path string, opened bool)) (ended func()) {
+func (c *command) watch(cmd *exec.Cmd, naming gridlet.Naming, seen gridlet.Observer) (ended func()) {
 	ended = func() {}
 	if files, job := c.view, seen; files != nil && c.peers.MayUseView() && files.Lessons.WantsLesson() {
 		grant := files.Grant(naming).Ticket.Grant
 		ended = func() { files.Release(grant) }
-		seen = func(path string, opened bool) {
-			if files.Lessons.Learn(path, opened, grant); job != nil {
-				job(path, opened)
+		seen = func(path string, use gridlet.Use) {
+			if files.Lessons.Learn(path, use&gridlet.Reads != 0, grant); job != nil {
+				job(path, use)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -71,10 +72,14 @@ func (c *command) runPlain(ctx context.Context, whole api.Plain) (int, error) {
 	case s.Origin != nil:
 		whole.Protect = append(whole.Protect, s.Origin.Output)
 	}
-	return plain.Command{
+	command := plain.Command{
 		Path: AsTyped(s.Argv[0], path), Argv: s.Argv, Dir: s.Dir, Env: s.Env, Stdout: c.site.Stdout, Stderr: c.site.Stderr,
 		Protect: whole.Protect, ProtectNew: s.Origin != nil, Journal: c.site.Scratch, Background: true, Umask: &c.site.Umask,
-	}.Run(ctx)
+	}
+	if c.site.Observe != nil {
+		command.Watch = func(cmd *exec.Cmd) func() { return c.watch(cmd, gridlet.Naming{}, c.site.Observe) }
+	}
+	return command.Run(ctx)
 }
 
 // runConfined runs a form's command in the sandbox, in an empty folder. Only its output comes out.

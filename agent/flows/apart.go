@@ -41,7 +41,7 @@ func (s *step) executeApart(ctx context.Context, o *prepared, foreseen []string,
 	}
 	before := f.folder.Stamp(present, o.inputs)
 	trace := f.tracker.Begin(s.index, slices.Concat(o.named, foreseen), s.stateDir())
-	did, err = s.execute(ctx, o.Submission, after, trace.Watch)
+	did, err = s.execute(ctx, o.Submission, after, trace)
 	effects = trace.End()
 	restored, restoreErr := guard.RestoreChanged()
 	now := f.folder.Stamp(f.folder.Find(foreseen), before)

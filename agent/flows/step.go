@@ -147,7 +147,10 @@ func (s *step) stands(ctx context.Context) (*prepared, bool) {
 	if err != nil {
 		return nil, false
 	}
-	return o, s.needsAreKnown() && !s.Forced && s.earlier.Holds(s.flow.folder, o.command, o.inputs)
+	return o, s.needsAreKnown() && !s.Forced && s.earlier.Holds(s.flow.folder, o.command, o.inputs, func(name string) bool {
+		maker, made := s.flow.makers[name]
+		return made && maker != s.index
+	})
 }
 
 // needsAreKnown is false after a step with no known outputs. What that did is unknown, so those after it run too.
@@ -276,6 +279,7 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after tim
 	}
 	err = errors.Join(err, shelf.Restore(failed && (!s.stopped || !s.hasCommitted())))
 	s.result = memo{Memo: f.folder.Remember(o.inputs, did.Sources, did.Wrote), Exit: did.Exit}
+	effects.Add(f.folder, did.Looked)
 	s.result.Observed(f.folder, effects)
 	if isSweep(o) && !did.Cheapened {
 		maps.Copy(tasks, kept.tasks)
@@ -310,10 +314,10 @@ func (s *step) toShelve(stale []string, given flow.Stamps) []string {
 }
 
 // execute dispatches the step's command.
-func (s *step) execute(ctx context.Context, submission api.Submission, after time.Duration, beforeHere func()) (dispatch.Outcome, error) {
+func (s *step) execute(ctx context.Context, submission api.Submission, after time.Duration, trace *flow.Trace) (dispatch.Outcome, error) {
 	f := s.flow
 	var clash error
-	step := dispatch.Step{Allocation: s.allocation, After: after, Holders: s.holders(), BeforeHere: beforeHere, Claim: func(typed string) error {
+	step := dispatch.Step{Allocation: s.allocation, After: after, Holders: s.holders(), BeforeHere: trace.Watch, Observe: trace.Observe, Claim: func(typed string) error {
 		refused := f.writers.Claim(s.index, f.folder.Name(typed))
 		if clash = cmp.Or(clash, refused); refused != nil {
 			return errors.New("another step writes it")
@@ -328,7 +332,7 @@ func (s *step) execute(ctx context.Context, submission api.Submission, after tim
 			s.allocation.Release()
 			f.plain <- struct{}{} // The others give theirs back when ctx ends.
 			defer func() { <-f.plain }()
-			beforeHere()
+			trace.Watch()
 			return here()
 		},
 	})

@@ -79,10 +79,17 @@ func (k keptTasks) credit(did *dispatch.Outcome, earlier flow.Memo) {
 			did.Wrote = append(did.Wrote, name)
 		}
 	}
+	if did.Looked == nil {
+		did.Looked = outputs.Seen{}
+	}
 	for _, task := range k.tasks {
 		for name, v := range task.Files {
-			if v.Exists() && v.Mode.IsRegular() && !k.wrote[name] {
+			switch {
+			case k.wrote[name]:
+			case v.Exists() && v.Mode.IsRegular():
 				did.Sources = append(did.Sources, name)
+			default:
+				did.Looked[name] = v.Stamp
 			}
 		}
 	}

@@ -108,5 +108,5 @@ func (q notification) isSpuriouslyInterrupted() bool {
 	}
 	path, _ := q.path(make([]byte, unix.PathMax))
 	info, err := os.Stat(path)
-	return !pathCalls[q.call].opens || err != nil || info.Mode().IsRegular() || info.IsDir() || path == os.DevNull
+	return pathCalls[q.call].use != reads || err != nil || info.Mode().IsRegular() || info.IsDir() || path == os.DevNull
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"zing/gridlet"
 	"zing/gridlet/plain"
 )
 
@@ -53,7 +54,7 @@ open("pipe")`), "", 4},
 			switch how {
 			case "traced":
 				command.Watch = func(cmd *exec.Cmd) func() {
-					release, err := Trace(cmd, func(string, bool) { paths.Add(1) })
+					release, err := Trace(cmd, func(string, gridlet.Use) { paths.Add(1) })
 					if err != nil {
 						t.Fatal(err)
 					}
@@ -66,5 +67,27 @@ open("pipe")`), "", 4},
 				t.Errorf("%s, %s: exit %d, %v, %d paths, printed %.100q", name, how, exit, err, paths.Load(), printed.String())
 			}
 		}
+	}
+}
+
+func TestWhatATracedCommandLeavesRunningCanStillOpenFiles(t *testing.T) {
+	dir := t.TempDir()
+	command := plain.Command{
+		Argv: []string{"/bin/sh", "-c", "mkfifo go done; (read _ < go; ls go > done) > /dev/null 2>&1 &"}, Dir: dir, Background: true,
+		Watch: func(cmd *exec.Cmd) func() {
+			release, err := Trace(cmd, func(string, gridlet.Use) {})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return release
+		},
+	}
+	if exit, err := command.Run(t.Context()); exit != 0 || err != nil {
+		t.Fatal(exit, err)
+	}
+	after := exec.Command("timeout", "20", "sh", "-c", "echo > go; cat done")
+	after.Dir = dir
+	if printed, err := after.Output(); string(printed) != "go\n" {
+		t.Errorf("printed %q, %v", printed, err)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"zing/agent/wire"
+	"zing/gridlet"
 	"zing/gridlet/wake"
 )
 
@@ -31,7 +32,7 @@ func Init() {
 		watchChild(os.Args[1], os.Args[2], os.Args[3:])
 	}
 	if len(os.Args) == 1 && os.Args[0] == keeperName {
-		serveTrace(controlFD, 0, &sync.Mutex{}, func(string, bool) {})
+		serveTrace(controlFD, -1, 0, &sync.Mutex{}, func(string, gridlet.Use) {})
 		unix.Exit(0)
 	}
 	if len(os.Args) != 1 || os.Args[0] != launcherName && os.Args[0] != zygoteName {

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"net"
 	"os/exec"
+
+	"zing/gridlet"
 )
 
 // Trace needs Linux.
-func Trace(*exec.Cmd, func(path string, opened bool)) (release func(), err error) {
+func Trace(*exec.Cmd, gridlet.Observer) (release func(), err error) {
 	return nil, errors.ErrUnsupported
 }
 

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"zing/agent/wire"
+	"zing/gridlet"
 	"zing/gridlet/plain"
 )
 
@@ -25,7 +26,7 @@ const (
 	// watcherName is the Argv[0] of a process that traces its child for the agent. It is not the agent that does so, since
 	// a traced process can open nothing once its tracer has gone, and many systems let only an ancestor read its paths.
 	watcherName = "zing-watch"
-	// keeperName is that of one that stands in for it, for whatever the child has left running.
+	// keeperName is that of one that stands in for a tracer, for whatever the command has left running.
 	keeperName = "zing-keep"
 	// agentPatience is how long a command waits for the agent to take note of a path.
 	agentPatience = 5 * time.Second
@@ -76,10 +77,10 @@ func watchChild(socket, program string, argv []string) {
 	var answering sync.Mutex
 	_, files, errTrace := receiveWithFiles[int](tracer)
 	if errTrace == nil {
-		go serveTrace(files[0], pid, &answering, func(path string, opened bool) {
+		go serveTrace(files[0], -1, pid, &answering, func(path string, use gridlet.Use) {
 			if errAgent == nil {
 				_ = agent.SetDeadline(time.Now().Add(agentPatience))
-				if errAgent = wire.Write(agent, sighting{path, opened}); errAgent == nil {
+				if errAgent = wire.Write(agent, sighting{path, use&reads != 0}); errAgent == nil {
 					_, errAgent = agent.Read([]byte{0})
 				}
 			}
@@ -126,8 +127,10 @@ func passSignals(signals <-chan os.Signal, pid int) {
 	}
 }
 
-// leaveKeeper starts one if any traced process is left.
+// leaveKeeper closes the listener, and starts one if any traced process is left.
 func leaveKeeper(listener uintptr) {
+	file := os.NewFile(listener, "seccomp")
+	defer file.Close()
 	state := []unix.PollFd{{Fd: int32(listener)}}
 	if _, err := unix.Poll(state, 0); err == nil && state[0].Revents != 0 {
 		return
@@ -136,7 +139,9 @@ func leaveKeeper(listener uintptr) {
 	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	keeper := exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{keeperName}, Dir: "/",
-		ExtraFiles: []*os.File{os.NewFile(listener, "seccomp")}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		ExtraFiles: []*os.File{file}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	_ = keeper.Start() // Nothing else could help those processes.
+	if keeper.Start() == nil { // Nothing else could help those processes.
+		go keeper.Wait() //nolint:errcheck // This only reaps it.
+	}
 }

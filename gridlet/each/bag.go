@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"zing/gridlet"
+	"zing/gridlet/outputs"
 )
 
 // sampled is how many tasks are looked at to guess the size of all.
@@ -59,7 +60,7 @@ type sweep struct {
 	tally   tally
 	joblog  *os.File
 	wrote   []string
-	read    map[string]bool
+	seen    outputs.Seen
 }
 
 // New plans a bag. Until Start, it writes only in the scratch folder.
@@ -72,7 +73,7 @@ func New(spec *Spec, site gridlet.Site) (*Bag, error) {
 		site.Env = os.Environ()
 	}
 	b := &Bag{sweep: &sweep{
-		spec: spec, site: site, folder: where, variables: map[string]string{}, read: map[string]bool{},
+		spec: spec, site: site, folder: where, variables: map[string]string{}, seen: outputs.Seen{},
 		attempts: newAttempts(), learnt: learnt{byTask: map[int]map[string]request{}},
 		printer: printer{stdout: site.Stdout, stderr: site.Stderr, scratch: site.Scratch, early: map[int]*printout{}},
 		tally:   tally{Halt: spec.Halt},

@@ -15,7 +15,19 @@ import (
 const mostFootprinted = 200_000
 
 // unwatchedFolders hold the system's own files.
-var unwatchedFolders = []string{"/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/proc", "/sys", "/dev", "/run"}
+var unwatchedFolders = []string{"/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/proc", "/sys", "/dev", "/run", "/var/cache"}
+
+// Watched spells a path that a step in a folder has used. It is empty if that is the system's or a cache's, and so no cause for a rerun.
+func Watched(dir, path string) string {
+	inside := func(folder string) bool { return strings.HasPrefix(path, folder+"/") }
+	if !strings.Contains(path, "/../") { // Past a link, cleaning would name another file.
+		path = filepath.Clean(path)
+	}
+	if isByteCode(path) || !inside(dir) && (slices.ContainsFunc(unwatchedFolders, inside) || strings.Contains(path, "/.cache/")) {
+		return ""
+	}
+	return path
+}
 
 // Footprint is the files on which one task of a flow's sweep depends.
 type Footprint struct {
@@ -34,7 +46,7 @@ type recorder struct {
 
 	mutex  sync.Mutex
 	before outputs.Seen
-	read   map[string]bool
+	uses   map[string]gridlet.Use
 	// heard means that the task was watched.
 	heard bool
 }
@@ -43,26 +55,27 @@ func (b *Bag) newRecorder() *recorder {
 	if !b.spec.Noting || b.spec.Once {
 		return nil
 	}
-	return &recorder{folder: b.folder, before: outputs.Seen{}, read: map[string]bool{}}
+	return &recorder{folder: b.folder, before: outputs.Seen{}, uses: map[string]gridlet.Use{}}
 }
 
-func (r *recorder) note(path string, opened bool) {
+func (r *recorder) note(path string, use gridlet.Use) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.heard = true
-	inside := func(folder string) bool { return strings.HasPrefix(path, folder+"/") }
-	if !strings.Contains(path, "/../") { // Past a link, cleaning would name another file.
-		path = filepath.Clean(path)
-	}
-	if isByteCode(path) || slices.ContainsFunc(unwatchedFolders, inside) && !inside(string(r.folder)) {
+	if path = Watched(string(r.folder), path); path == "" {
 		return
 	}
-	if _, known := r.before[path]; !known && len(r.before) <= mostFootprinted {
-		r.before[path] = outputs.Stat(path)
+	was, known := r.before[path]
+	if !known && len(r.before) > mostFootprinted {
+		return
+	} else if !known {
+		was = outputs.Stat(path)
 	}
-	if opened && r.before[path].Exists() {
-		r.read[path] = true
+	if !was.Exists() {
+		use &^= gridlet.Reads
 	}
+	r.before[path] = was
+	r.uses[path] |= use
 }
 
 // end is nil for a task that was not watched.
@@ -78,8 +91,12 @@ func (r *recorder) end() *Footprint {
 	f := &Footprint{Files: outputs.Seen{}, Repeatable: true}
 	for path, was := range r.before {
 		now := outputs.Stat(path)
-		if f.Files[path] = now; now != was && (!now.Mode.IsDir() || !was.Mode.IsDir()) {
-			f.Wrote, f.Repeatable = append(f.Wrote, path), f.Repeatable && !r.read[path] && (now.Exists() || !was.Exists())
+		switch f.Files[path] = now; {
+		case now == was || now.Mode.IsDir() && was.Mode.IsDir():
+		case r.uses[path]&gridlet.Writes != 0:
+			f.Wrote, f.Repeatable = append(f.Wrote, path), f.Repeatable && r.uses[path]&gridlet.Reads == 0 && (now.Exists() || !was.Exists())
+		case !now.Mode.IsDir() || was.Exists(): // Any task may make the folder for all their outputs.
+			f.Repeatable = false
 		}
 	}
 	return f
@@ -93,14 +110,16 @@ func (d *delivery) footprintOf(result gridlet.Result) *Footprint {
 	}
 	r.heard = true
 	for path, was := range result.Seen {
-		if r.note(path, true); was.Mode&fs.ModeSymlink == 0 && r.before[path] != was {
-			r.before[path], r.read[path] = was, was.Exists()
+		if was.Mode&fs.ModeSymlink == 0 && Watched(string(r.folder), path) != "" {
+			r.before[path] = was
 		}
+		r.note(path, gridlet.Reads)
 	}
 	for _, change := range d.changes {
 		if _, seen := result.Seen[change.Path]; !seen && !isByteCode(change.Path) {
 			r.before[change.Path] = outputs.Stamp{}
 		}
+		r.uses[change.Path] |= gridlet.Writes
 	}
 	return r.end()
 }

@@ -73,7 +73,7 @@ func (p *parser) slotRenamer() *strings.Replacer {
 		}
 	}
 	if p.options.Replace != "" {
-		pairs = append(pairs, p.options.Replace, "{}")
+		pairs = append(pairs, p.options.Replace, "{}", "{}", plainBraces)
 	}
 	return strings.NewReplacer(pairs...)
 }

@@ -44,9 +44,15 @@ func (b *Bag) RunHere(ctx context.Context, span gridlet.Span, _ int, dir string)
 			}
 		}()
 	}
-	var seen func(path string, opened bool)
-	if r := b.newRecorder(); r != nil && !b.needsPrivileges(t) {
-		seen = r.note
+	var seen gridlet.Observer
+	if b.site.Observe != nil && !b.needsPrivileges(t) {
+		seen = b.site.Observe
+	}
+	if r := b.newRecorder(); r != nil && seen != nil {
+		seen = func(path string, use gridlet.Use) {
+			b.site.Observe(path, use)
+			r.note(path, use)
+		}
 		defer func() { b.footprints.here.Store(t.index, r.end()) }()
 	}
 	defer func() { b.halting.ended(t.index, result) }()
@@ -58,7 +64,7 @@ func (b *Bag) RunHere(ctx context.Context, span gridlet.Span, _ int, dir string)
 	return result, err
 }
 
-func (b *Bag) tryHere(ctx context.Context, t *task, dir string, seen func(string, bool)) (result gridlet.Result, err error) {
+func (b *Bag) tryHere(ctx context.Context, t *task, dir string, seen gridlet.Observer) (result gridlet.Result, err error) {
 	limited := ctx
 	if b.spec.Timeout > 0 {
 		var cancel context.CancelFunc

@@ -198,10 +198,9 @@ func (p *parser) readCommand() (err error) {
 	for i, text := range p.command {
 		p.command[i] = rename.Replace(text)
 	}
-	if o.Tag && o.TagString == "" {
-		o.TagString = "{}"
+	if p.Tag = []byte(strings.ReplaceAll(rename.Replace(o.TagString), `\t`, "\t")); o.Tag && o.TagString == "" {
+		p.Tag = []byte("{}")
 	}
-	p.Tag = []byte(strings.ReplaceAll(rename.Replace(o.TagString), `\t`, "\t"))
 	p.Results, p.Checkpoint = []byte(rename.Replace(o.Results)), []byte(rename.Replace(o.Checkpoint))
 	if err := checkResults(o.Results); err != nil {
 		return err

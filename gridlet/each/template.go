@@ -27,6 +27,9 @@ var slotPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\{(?:(-?[1-9]\d{0,3})?(|\.|/|//|/\.)|([#%]))\}`)
 })
 
+// plainBraces stands for a {} that is only text, since -I has taken its place.
+const plainBraces = "{\x01}"
+
 // anyCount is the number of values where only each task knows it.
 const anyCount = 9999
 
@@ -74,6 +77,9 @@ func parseWord(text string, sources int) word {
 	}
 	if done < len(text) || len(w) == 0 {
 		w = append(w, part{text: text[done:]})
+	}
+	for i := range w {
+		w[i].text = strings.ReplaceAll(w[i].text, plainBraces, "{}")
 	}
 	return w
 }

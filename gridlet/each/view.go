@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"zing/gridlet"
+	"zing/gridlet/outputs"
 )
 
 // ViewSpec says what all tasks name.
@@ -145,14 +146,25 @@ func (d *delivery) changedPaths() map[string]bool {
 	return paths
 }
 
-// noteReads keeps the files that a step's tasks were seen to read.
+// noteReads keeps the paths that a step's tasks were seen to depend on.
 func (b *Bag) noteReads(result gridlet.Result) {
 	for name, stamp := range result.Seen {
-		if b.spec.Noting && stamp.Exists() && stamp.Mode.IsRegular() && !isByteCode(name) {
-			b.read[name] = true
+		if b.spec.Noting && !stamp.Mode.IsDir() && !isByteCode(name) {
+			b.seen[name] = stamp
 		}
 	}
 }
 
 // Read lists the files that a step's tasks have read through a view.
-func (b *Bag) Read() []string { return slices.Sorted(maps.Keys(b.read)) }
+func (b *Bag) Read() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.seen)), func(name string) bool { return !isFile(b.seen[name]) })
+}
+
+// Looked holds the links that they met there, and the paths that they found missing.
+func (b *Bag) Looked() outputs.Seen {
+	looked := maps.Clone(b.seen)
+	maps.DeleteFunc(looked, func(_ string, stamp outputs.Stamp) bool { return isFile(stamp) })
+	return looked
+}
+
+func isFile(stamp outputs.Stamp) bool { return stamp.Exists() && stamp.Mode.IsRegular() }

@@ -23,8 +23,8 @@ type Graph struct {
 type Choice struct {
 	Names []string
 	Force bool
-	// Variables are the names given to --env.
-	Variables []string `cbor:",omitempty"`
+	// Variables are the names given to --env, and With the paths given to --with, which every step gets.
+	Variables, With []string `cbor:",omitempty"`
 }
 
 // Step is one command, or one sweep.
@@ -72,6 +72,7 @@ func (g *Graph) Choose(choice Choice) error {
 	for i := range g.Steps {
 		step := &g.Steps[i]
 		step.Omitted, step.Forced, names = len(choice.Names) > 0, choice.Force && len(choice.Names) == 0, append(names, step.Name)
+		step.With = slices.Concat(step.With, choice.With)
 	}
 	for _, name := range choice.Names {
 		found := false

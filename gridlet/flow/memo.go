@@ -53,12 +53,16 @@ type Memo struct {
 	Read, Wrote Stamps
 	// Found are further files that it proved to read, such as a scene's textures.
 	Found Stamps
-	// Maybe are files that it or a step beside it wrote.
+	// Maybe are files that it or someone beside it wrote.
 	Maybe Stamps `cbor:",omitempty"`
+	// Looked is as in Effects.
+	Looked outputs.Seen `cbor:",omitempty"`
 	// Consumed means that it removed or replaced an input, so its outputs can't be made again.
 	Consumed bool `cbor:",omitempty"`
 	// Made are those of Wrote that only this step has ever written.
 	Made []string
+	// Links holds the targets of those that are links, whose stamps are of the files that they lead to.
+	Links map[string]string `cbor:",omitempty"`
 	// Sweep is set for a step with values.
 	Sweep *Sweep `cbor:",omitempty"`
 }
@@ -97,7 +101,15 @@ func (f Folder) Preserves(step Step) bool {
 }
 
 // Holds reports whether running the step again, with the given inputs, would be a repeat.
-func (m Memo) Holds(in Folder, command string, inputs Stamps) bool {
+// others tells the outputs of other steps, which count only if it was given them or read them.
+func (m Memo) Holds(in Folder, command string, inputs Stamps, others func(name string) bool) bool {
+	for name, was := range m.Looked {
+		if !others(name) && !others(name+"/") && in.look(name) != was {
+			return false
+		}
+	}
+	m.Maybe = maps.Clone(m.Maybe)
+	maps.DeleteFunc(m.Maybe, func(name string, _ outputs.Version) bool { return others(name) })
 	read := maps.Clone(inputs)
 	maps.DeleteFunc(read, func(name string, _ outputs.Version) bool { _, wrote := m.Wrote[name]; return wrote })
 	m = m.upgraded(in, read)
@@ -137,7 +149,7 @@ func (f Folder) has(files Stamps) bool {
 
 // Remember notes the files of a run that has just ended. Inputs are as they were before it.
 func (f Folder) Remember(inputs Stamps, found, wrote []string) Memo {
-	m := Memo{Read: maps.Clone(inputs), Wrote: f.Stamp(f.Names(wrote)), Found: f.Stamp(f.Names(found), inputs)}
+	m := Memo{Read: maps.Clone(inputs), Wrote: f.Stamp(f.Names(wrote)), Found: f.Stamp(f.Names(found), inputs), Links: map[string]string{}}
 	maps.DeleteFunc(m.Read, func(name string, _ outputs.Version) bool {
 		_, wrote := m.Wrote[name]
 		return wrote || f.stat(name) == nil
@@ -149,6 +161,9 @@ func (f Folder) Remember(inputs Stamps, found, wrote []string) Memo {
 	for _, name := range m.Wrote.Names() {
 		if _, wasInput := inputs[name]; !wasInput {
 			m.Made = append(m.Made, name)
+			if target, err := os.Readlink(f.path(name)); err == nil {
+				m.Links[name] = target
+			}
 		}
 	}
 	return m
@@ -156,7 +171,10 @@ func (f Folder) Remember(inputs Stamps, found, wrote []string) Memo {
 
 // Observed adds what a Trace saw, whose Wrote and Read were given to Remember.
 func (m *Memo) Observed(in Folder, e Effects) {
-	m.Maybe = in.Stamp(e.Maybe)
+	m.Maybe, m.Looked = in.Stamp(e.Maybe), e.Looked
+	maps.DeleteFunc(m.Looked, func(name string, _ outputs.Stamp) bool {
+		return slices.ContainsFunc([]Stamps{m.Read, m.Wrote, m.Found, m.Maybe}, func(known Stamps) bool { return known[name].Exists() || known[name+"/"].Exists() })
+	})
 	m.Made = slices.DeleteFunc(m.Made, func(name string) bool { _, existed := slices.BinarySearch(e.Existed, name); return existed })
 }
 
@@ -169,7 +187,8 @@ func (m Memo) Stale(in Folder, given Stamps) (names []string) {
 	now := in.Stamp(m.Made, m.Wrote)
 	for _, name := range m.Made {
 		_, isGiven := given[name]
-		if stamp, exists := now[name]; exists && !isGiven && stamp.Same(m.Wrote[name]) {
+		target, err := os.Readlink(in.path(name))
+		if stamp, exists := now[name]; !isGiven && (exists && stamp.Same(m.Wrote[name]) || err == nil && target == m.Links[name]) {
 			names = append(names, name)
 		}
 	}

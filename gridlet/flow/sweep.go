@@ -3,6 +3,7 @@ package flow
 import (
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -55,7 +56,7 @@ func (m Memo) Standing(in Folder, basis string, lines, values []string) map[stri
 	holds := func(files Stamps) bool {
 		for name, was := range files {
 			if _, known := looked[name]; !known {
-				looked[name] = outputs.VersionOf(in.path(name), was)
+				looked[name] = in.version(name, was)
 			}
 			if !looked[name].Same(was) {
 				return false
@@ -92,6 +93,14 @@ func (m Memo) Standing(in Folder, basis string, lines, values []string) map[stri
 	return standing
 }
 
+// version is look, with a file's content.
+func (f Folder) version(name string, known outputs.Version) outputs.Version {
+	if stamp := f.look(name); !stamp.Exists() || !stamp.Mode.IsRegular() {
+		return outputs.Version{Stamp: stamp}
+	}
+	return outputs.VersionOf(f.path(name), known)
+}
+
 // Outputs is the set of the files that tasks wrote.
 func Outputs(tasks map[string]TaskMemo) map[string]bool {
 	wrote := map[string]bool{}
@@ -113,10 +122,10 @@ func (f Folder) TaskMemos(ran []each.Footprint, known Stamps) map[string]TaskMem
 		for path, left := range footprint.Files {
 			name := f.Name(path)
 			if _, done := versions[name]; !done {
-				versions[name] = outputs.VersionOf(f.path(name), known[name])
+				versions[name] = f.version(name, known[name])
 			}
 			now := versions[name]
-			task.Files[name], task.Repeatable = now, task.Repeatable && (now.Stamp == left || !left.Mode.IsRegular() && now.Mode == left.Mode.Type())
+			task.Files[name], task.Repeatable = now, task.Repeatable && (now.Stamp == left || now.Mode&fs.ModeSymlink != 0 || !left.Mode.IsRegular() && now.Mode == left.Mode.Type())
 		}
 		tasks[footprint.Line] = task
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"zing/gridlet"
 	"zing/gridlet/outputs"
 )
 
@@ -41,15 +42,18 @@ type Trace struct {
 	before   map[string]outputs.Stamp
 	complete bool
 	reads    *readWatcher
+	usage    *usage
 }
 
 // Effects is what a Trace saw.
 type Effects struct {
-	// Wrote are the files and folders that the step made or changed, and Existed those of them that were there before.
+	// Wrote are the files and folders that the step made or changed. Existed are all that changed and were there before.
 	Wrote, Existed []string
-	// Maybe were written by it or by a step beside it.
+	// Maybe were written by it, by a step beside it or by the user.
 	Maybe []string
 	Read  []string
+	// Looked are further paths that it depends on, with the zero Stamp for one that was missing.
+	Looked outputs.Seen
 	// Uncertain means that what its outputs were made from isn't known, so the run can't stand for another.
 	Uncertain bool
 }
@@ -57,7 +61,7 @@ type Effects struct {
 // Begin is called for every step that runs, wherever it does. stateDir lasts across restarts. End must follow.
 func (t *Tracker) Begin(step int, named []string, stateDir string) *Trace {
 	trace := &Trace{tracker: t, step: step, named: map[string]bool{}, stems: map[string]bool{}, marker: filepath.Join(stateDir, "ran-here")}
-	trace.resumed = outputs.Stat(trace.marker)
+	trace.resumed, trace.usage = outputs.Stat(trace.marker), newUsage(t.In)
 	for _, name := range t.In.Names(named) {
 		name = strings.TrimSuffix(name, "/")
 		trace.named[name], trace.stems[stem(name)] = true, true
@@ -98,6 +102,9 @@ func (t *Trace) Watch() {
 		t.reads = watchReads(t.tracker.In, folders)
 	})
 }
+
+// Observe is the gridlet.Observer of what runs in the folder.
+func (t *Trace) Observe(path string, use gridlet.Use) { t.usage.note(path, use) }
 
 // scan stamps the named paths and all of the folder, but for hidden folders and caches.
 func (t *Trace) scan() (files map[string]outputs.Stamp, complete bool) {
@@ -158,8 +165,12 @@ func (t *Trace) End() (e Effects) {
 		var complete bool
 		read = t.reads.close()
 		after, complete = t.scan()
-		e.Uncertain = !complete || !t.complete || t.resumed.Exists()
+		e.Uncertain = !complete || !t.complete || t.resumed.Exists() || len(t.usage.first) >= mostScanned
 	}
+	if t.usage.heard {
+		e.Read, e.Looked = t.usage.inputs()
+	}
+	written := t.usage.written(after)
 	t.tracker.mu.Lock()
 	t.tracker.running = slices.DeleteFunc(t.tracker.running, func(other *Trace) bool { return other == t })
 	others := t.overlapping
@@ -176,24 +187,50 @@ func (t *Trace) End() (e Effects) {
 		for _, other := range others {
 			theirs = max(theirs, other.closeness(name))
 		}
-		if theirs > mine || theirs >= 0 && mine < 2 && len(t.tracker.Writers.Others(t.step, []string{name})) > 0 {
+		// Only what is surely its own may be set aside in a rerun. With no trace, names must tell.
+		own := changed && (written(name) || !t.usage.heard && (mine == 2 || mine > max(theirs, 0)) && (t.complete || was.Exists()))
+		if !own && (theirs > mine || theirs >= 0 && mine < 2 && len(t.tracker.Writers.Others(t.step, []string{name})) > 0) {
 			continue
 		}
+		spelt := name
 		if now.Mode.IsDir() {
-			name += "/"
+			spelt += "/"
 		}
 		switch {
+		case own:
+			e.Wrote = append(e.Wrote, spelt)
+		case !changed && !earlier && t.usage.heard:
+			// A server, such as a container's, may have read it for the step.
+			if _, traced := t.usage.first[name]; !traced {
+				e.Looked[name] = was
+			}
 		case !changed && !earlier:
 			e.Read = append(e.Read, name)
-		case !changed, mine == theirs && mine < 2, !t.complete && !was.Exists():
-			e.Maybe = append(e.Maybe, name)
-		case was.Exists():
-			e.Wrote, e.Existed = append(e.Wrote, name), append(e.Existed, name)
+		case changed && t.usage.heard && mine == 0:
+			e.Looked[name] = t.tracker.In.look(name)
 		default:
-			e.Wrote = append(e.Wrote, name)
+			e.Maybe = append(e.Maybe, spelt)
+		}
+		if changed && was.Exists() {
+			e.Existed = append(e.Existed, spelt)
 		}
 		// The user may have edited an input in mid-run.
 		e.Uncertain = e.Uncertain || changed && wasRead
 	}
 	return e
+}
+
+// Add takes paths that the step's tasks looked at in other runs, or on donors.
+func (e *Effects) Add(in Folder, looked outputs.Seen) {
+	if e.Looked == nil {
+		e.Looked = outputs.Seen{}
+	}
+	names := newUsage(in)
+	for path, was := range looked {
+		if name := names.name(path); name != "" && was.Exists() {
+			e.Looked[name] = in.look(name)
+		} else if name != "" {
+			e.Looked[name] = was
+		}
+	}
 }

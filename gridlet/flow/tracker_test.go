@@ -22,13 +22,13 @@ func newTracker(t *testing.T) *Tracker {
 	return tracker
 }
 
-func TestTraceSeesWhatAStepReadsAndWrites(t *testing.T) {
+func TestAnUntracedStepOwnsOnlyWhatItNames(t *testing.T) {
 	for script, want := range map[string]Effects{
-		"mkdir d; cat in sub/config > d/new; echo > old": {Wrote: []string{"d/", "d/new", "old"}, Existed: []string{"old"}, Read: []string{"in", "sub/config"}},
+		"mkdir d; cat in sub/config > d/new; echo > old": {Wrote: []string{"d/", "d/new"}, Maybe: []string{"old"}, Existed: []string{"old"}, Read: []string{"in", "sub/config"}},
 		"cat in; echo edited > in":                       {Wrote: []string{"in"}, Existed: []string{"in"}, Uncertain: true},
 	} {
 		tracker := newTracker(t)
-		trace := tracker.Begin(0, []string{"in"}, t.TempDir())
+		trace := tracker.Begin(0, []string{"in", "d"}, t.TempDir())
 		trace.Watch()
 		shell(t, tracker.In, script)
 		if got := trace.End(); !reflect.DeepEqual(got, want) {
@@ -66,10 +66,10 @@ func TestAMemoOfTheFirstReleaseStandsUntilItsProgramChanges(t *testing.T) {
 	shell(t, in, "echo > out")
 	out, program := in.Stamp([]string{"out"})["out"], []string{string(bin) + "/tool"}
 	old := Memo{Command: "c", Wrote: Stamps{"out": {Stamp: outputs.Stamp{Size: out.Size, Modified: out.Modified}}}}
-	if !old.Holds(in, "c", in.Stamp(program)) {
+	if !old.Holds(in, "c", in.Stamp(program), nil) {
 		t.Error("it doesn't stand")
 	}
-	if shell(t, bin, "echo 2 > tool"); old.Holds(in, "c", in.Stamp(program)) {
+	if shell(t, bin, "echo 2 > tool"); old.Holds(in, "c", in.Stamp(program), nil) {
 		t.Error("it stands with a new program")
 	}
 }

@@ -53,6 +53,7 @@ A failed step stops only what needs it. "zing plan FILE" draws the graph.`,
 	}
 	flags.add(command)
 	command.Flags().BoolVar(&choice.Force, "force", false, "run the named steps, or all, even if nothing has changed")
+	command.Flags().StringArrayVar(&choice.With, "with", nil, "give every step this file or folder (`path`, repeatable)")
 	command.Flags().StringArrayVar(&choice.Variables, "env", nil, "let this variable travel to peers (`name`, repeatable)")
 	command.Flags().SetInterspersed(true)
 	return command

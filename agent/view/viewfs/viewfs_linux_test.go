@@ -171,7 +171,7 @@ func (j *job) expect(want string, args ...string) result {
 func (j *job) teach(args ...string) string {
 	cmd := j.command(append([]string{j.view.Setup().Program}, args...)...)
 	grant := j.view.Grant(gridlet.Naming{Words: args}).Ticket.Grant
-	release, err := sandbox.Trace(cmd, func(path string, opened bool) { j.view.Lessons.Learn(path, opened, grant) })
+	release, err := sandbox.Trace(cmd, func(path string, use gridlet.Use) { j.view.Lessons.Learn(path, use&gridlet.Reads != 0, grant) })
 	must(j.t, err)
 	var printed strings.Builder
 	cmd.Stdout, cmd.Stderr = &printed, &printed
