@@ -15,10 +15,9 @@ type Change struct {
 	Path   string
 	Remove bool
 	// Mode says whether it is now a file, a folder or a link, and with which permissions.
-	Mode    fs.FileMode
-	ModTime time.Time
-	// AccessTime may be zero, for the present.
-	AccessTime time.Time
+	Mode fs.FileMode
+	// ModTime and AccessTime are left to the system if they are zero.
+	ModTime, AccessTime time.Time
 	// Source holds a file's content, unless Inline does, and Target is a link's.
 	Source, Target string
 	Inline         []byte

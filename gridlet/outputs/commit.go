@@ -1,6 +1,7 @@
 package outputs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ const mostNameless = 64
 
 // Commit is a set of changes whose files are staged beside their places.
 type Commit struct {
+	staging *Staging
 	changes []Change
 	staged  map[string]stagedFile
 	// Durable means that the changes end a file, so that what replaces it was synced.
@@ -36,7 +38,7 @@ func (f stagedFile) size(change Change) int64 {
 
 // Stage copies the changes' files into a Staging, which the caller closes. It alters nothing else.
 func Stage(staging *Staging, changes []Change) (*Commit, error) {
-	c := &Commit{changes: changes, staged: map[string]stagedFile{}}
+	c := &Commit{staging: staging, changes: changes, staged: map[string]stagedFile{}}
 	c.Durable = slices.ContainsFunc(changes, func(change Change) bool { return Lstat(change.Path).Exists() && !change.Mode.IsDir() })
 	for i, change := range changes {
 		if change.Remove || change.Mode.IsDir() {
@@ -74,7 +76,7 @@ func (c *Commit) stage(staging *Staging, change Change, name string) error {
 
 func (change Change) write(path string, durable bool) error {
 	if change.Mode&fs.ModeSymlink != 0 {
-		return os.Symlink(change.Target, path)
+		return cmp.Or(os.Symlink(change.Target, path), change.setDate(path))
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
@@ -102,6 +104,10 @@ func (change Change) fill(file *os.File) (err error) {
 // setDate takes a date just ahead of this clock for another machine's present.
 func (change Change) setDate(path string) error {
 	if ahead := time.Until(change.ModTime); ahead > 0 && ahead < time.Hour {
+		return nil
+	}
+	if change.Mode&fs.ModeSymlink != 0 {
+		dateLink(path, change.ModTime)
 		return nil
 	}
 	return os.Chtimes(path, change.AccessTime, change.ModTime)
@@ -136,6 +142,10 @@ func (c *Commit) Apply(before Seen) error {
 			return err
 		}
 	}
+	// Its folders would keep others from being removed, and would change their dates as they go.
+	if err := c.staging.Close(); err != nil {
+		return err
+	}
 	for _, change := range slices.Backward(c.changes) {
 		switch now := Lstat(change.Path); {
 		case change.Remove && now.Mode.IsDir():
@@ -149,9 +159,7 @@ func (c *Commit) Apply(before Seen) error {
 	for _, change := range slices.Backward(c.changes) {
 		if change.Mode.IsDir() {
 			_ = setFolderMode(change.Path, change.Mode.Perm()) // Some file systems have no modes.
-			if !before[change.Path].Exists() {
-				_ = change.setDate(change.Path)
-			}
+			_ = change.setDate(change.Path)
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,13 @@ func InodeOf(info fs.FileInfo) Inode {
 	raw := info.Sys().(*syscall.Stat_t)
 	changed, accessed := times(raw)
 	return Inode{Number: raw.Ino, User: int(raw.Uid), Group: int(raw.Gid), Links: int(raw.Nlink), Changed: changed, Accessed: accessed, Blocks: raw.Blocks}
+}
+
+// dateLink is os.Chtimes for a link itself.
+func dateLink(path string, date time.Time) {
+	if at, err := unix.TimeToTimespec(date); err == nil && !date.IsZero() {
+		_ = unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{at, at}, unix.AT_SYMLINK_NOFOLLOW) // Some file systems can't.
+	}
 }
 
 // Writable reports whether this process may write a file, or make files in a folder.

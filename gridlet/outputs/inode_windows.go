@@ -3,6 +3,7 @@ package outputs
 import (
 	"io/fs"
 	"os"
+	"time"
 )
 
 // InodeOf describes every file as the user's own, since os.Stat tells no more here.
@@ -13,6 +14,8 @@ func Writable(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode()&0o200 != 0
 }
+
+func dateLink(string, time.Time) {}
 
 func attributes(string) []string { return nil }
 

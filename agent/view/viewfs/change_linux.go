@@ -27,7 +27,7 @@ func (a *attempt) raise(n *node) *upper {
 // touch notes that a node's content has changed.
 func touch(u *upper) {
 	now := time.Now().UnixNano()
-	if u.entry.ModTime, u.entry.ChangeTime = now, now; u.entry.Mode&fs.ModeSymlink == 0 {
+	if u.entry.ModTime, u.entry.ChangeTime, u.dated = now, now, false; u.entry.Mode&fs.ModeSymlink == 0 {
 		u.entry.Blocks = (u.entry.Size + 4095) / 4096 * 8
 	}
 }
@@ -194,7 +194,7 @@ func (a *attempt) alter(n *node, in *fuse.SetAttrIn) fuse.Status {
 		entry.Access = a.ownAccess(entry.Mode)
 	}
 	if setsModified {
-		entry.ModTime = modified.UnixNano()
+		entry.ModTime, n.upper.dated = modified.UnixNano(), true
 	}
 	if setsAccessed {
 		entry.AccessTime = accessed.UnixNano()

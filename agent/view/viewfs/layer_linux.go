@@ -177,7 +177,9 @@ func (a *attempt) collectNode(outcome *Outcome, full string, parent, n *node) {
 		special = parent.current().Mode & fs.ModeSetgid
 	}
 	change := Change{Path: full, Mode: entry.Mode, ModTime: time.Unix(0, entry.ModTime), Target: entry.Target}
-	if n.path != "" || entry.AccessTime != n.entry.AccessTime {
+	if n.path != "" && entry.Mode.IsDir() && !n.upper.dated {
+		change.ModTime = time.Time{} // Others may have written there since.
+	} else if n.path != "" || entry.AccessTime != n.entry.AccessTime {
 		change.AccessTime = time.Unix(0, entry.AccessTime)
 	}
 	switch {

@@ -49,6 +49,8 @@ type upper struct {
 	entry view.Entry
 	// names are a folder's changed ones. Nil means removed.
 	names map[string]*node
+	// dated means that its time of modification has been set since it last changed.
+	dated bool
 }
 
 func (n *node) current() view.Entry {

@@ -33,12 +33,11 @@ func (c Config) hidesOwners() bool { return !c.Owners && !c.confined }
 
 // Change is a file, folder or link that an attempt made or altered.
 type Change struct {
-	Path    string
-	Mode    fs.FileMode
-	ModTime time.Time
-	// AccessTime is zero for a new file whose time of access was not set.
-	AccessTime time.Time
-	Size       int64
+	Path string
+	Mode fs.FileMode
+	// ModTime and AccessTime are zero where the submitter's own system is to set them.
+	ModTime, AccessTime time.Time
+	Size                int64
 	// Content is the file in the layer that holds a regular file's bytes. The caller moves or removes it.
 	Content string
 	// Inline holds them in its place, if they fit in the attempt's memory.
