@@ -104,7 +104,7 @@ func (f Folder) Preserves(step Step) bool {
 // others tells the outputs of other steps, which count only if it was given them or read them.
 func (m Memo) Holds(in Folder, command string, inputs Stamps, others func(name string) bool) bool {
 	for name, was := range m.Looked {
-		if !others(name) && !others(name+"/") && in.look(name) != was {
+		if (isLink(was) || !others(name) && !others(name+"/")) && in.look(name) != was {
 			return false
 		}
 	}
@@ -172,8 +172,8 @@ func (f Folder) Remember(inputs Stamps, found, wrote []string) Memo {
 // Observed adds what a Trace saw, whose Wrote and Read were given to Remember.
 func (m *Memo) Observed(in Folder, e Effects) {
 	m.Maybe, m.Looked = in.Stamp(e.Maybe), e.Looked
-	maps.DeleteFunc(m.Looked, func(name string, _ outputs.Stamp) bool {
-		return slices.ContainsFunc([]Stamps{m.Read, m.Wrote, m.Found, m.Maybe}, func(known Stamps) bool { return known[name].Exists() || known[name+"/"].Exists() })
+	maps.DeleteFunc(m.Looked, func(name string, stamp outputs.Stamp) bool {
+		return !isLink(stamp) && slices.ContainsFunc([]Stamps{m.Read, m.Wrote, m.Found, m.Maybe}, func(known Stamps) bool { return known[name].Exists() || known[name+"/"].Exists() })
 	})
 	m.Made = slices.DeleteFunc(m.Made, func(name string) bool { _, existed := slices.BinarySearch(e.Existed, name); return existed })
 }

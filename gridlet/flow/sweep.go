@@ -3,7 +3,6 @@ package flow
 import (
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -125,7 +124,7 @@ func (f Folder) TaskMemos(ran []each.Footprint, known Stamps) map[string]TaskMem
 				versions[name] = f.version(name, known[name])
 			}
 			now := versions[name]
-			task.Files[name], task.Repeatable = now, task.Repeatable && (now.Stamp == left || now.Mode&fs.ModeSymlink != 0 || !left.Mode.IsRegular() && now.Mode == left.Mode.Type())
+			task.Files[name], task.Repeatable = now, task.Repeatable && (now.Stamp == left || isLink(now.Stamp) || !left.Mode.IsRegular() && now.Mode == left.Mode.Type())
 		}
 		tasks[footprint.Line] = task
 	}

@@ -59,7 +59,7 @@ func (f Folder) look(name string) outputs.Stamp {
 		path = string(f) + string(filepath.Separator) + name
 	}
 	stamp := outputs.Lstat(path)
-	if stamp.Mode&fs.ModeSymlink != 0 {
+	if isLink(stamp) {
 		if target := outputs.Stat(path); target.Exists() && target.Mode.IsRegular() {
 			return target
 		}
@@ -68,6 +68,8 @@ func (f Folder) look(name string) outputs.Stamp {
 	}
 	return stamp
 }
+
+func isLink(stamp outputs.Stamp) bool { return stamp.Mode&fs.ModeSymlink != 0 }
 
 // written returns a test for the files that the step wrote. It goes by inodes, as a file may have several spellings.
 func (u *usage) written(files map[string]outputs.Stamp) func(name string) bool {
