@@ -10,6 +10,7 @@ const (
 	Writes
 	// Arrives means that something is renamed to it, with all that it holds.
 	Arrives
+	Appends
 )
 
 // Observer is told of each path that a command uses on this machine, while that waits.

@@ -120,7 +120,10 @@ func (c *command) execute(ctx context.Context, job gridlet.Job) (outcome Outcome
 		Cheapened: summary.Late && config.Deadline.Cheaper != nil,
 	}
 	if c.bag != nil {
-		outcome.Wrote, outcome.Footprints = c.bag.Wrote(), c.bag.Footprints()
+		outcome.Wrote, outcome.Unfinished, outcome.Footprints = c.bag.Wrote(), c.bag.Unfinished(), c.bag.Footprints()
+		if c.view != nil {
+			outcome.Listed = c.view.Listed()
+		}
 		return outcome, next
 	}
 	failure, appFailed := errors.AsType[*execute.AppFailure](err)

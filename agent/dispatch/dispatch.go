@@ -102,6 +102,8 @@ type Outcome struct {
 	Sources, Wrote []string
 	// Looked are the links that its tasks met on donors, and the paths that they found missing there.
 	Looked outputs.Seen
+	// Listed are the folders that they listed there, and Unfinished the files that stopped ones left here.
+	Listed, Unfinished []string
 	// Footprints are those of a step's tasks.
 	Footprints []each.Footprint
 	// Cheapened means that its fallback made some of it.

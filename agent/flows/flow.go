@@ -87,7 +87,7 @@ func (r *Runner) open(ctx context.Context, request dispatch.Request) (*flowRun, 
 	graph := submission.Flow
 	f := &flowRun{
 		runner: r, request: request, graph: graph, library: r.dispatcher.Library.At(submission.Descriptors),
-		site: gridlet.Site{Dir: submission.Dir, Env: submission.Env}, folder: flow.Folder(submission.Dir), makers: map[string]int{},
+		site: gridlet.Site{Dir: submission.Dir, Env: submission.Env}, folder: flow.FolderAt(submission.Dir), makers: map[string]int{},
 		writers: flow.Writers{Graph: graph}, plain: make(chan struct{}, runtime.GOMAXPROCS(0)),
 		ended: make(chan *step, len(graph.Steps)), stored: make(chan *step, len(graph.Steps)),
 	}
@@ -95,7 +95,10 @@ func (r *Runner) open(ctx context.Context, request dispatch.Request) (*flowRun, 
 	seconds := make([]float64, len(graph.Steps))
 	for i, written := range graph.Steps {
 		s := &step{Step: written, flow: f, index: i, view: api.Step{Name: written.Name, Command: written.Run, Needs: []string{}, State: api.Waiting}}
-		s.earlier, _, _ = r.memos.Get(s.key()) // An unreadable memo only costs a run.
+		var found bool
+		if s.earlier, found, _ = r.memos.Get(s.key()); !found { // An unreadable memo only costs a run.
+			s.earlier, _, _ = r.memos.Get(s.keyIn(submission.Dir)) // Zing 0.1 went by the folder's name as it was typed.
+		}
 		for _, name := range s.earlier.Made {
 			f.makers[name] = i
 		}

@@ -30,6 +30,8 @@ import (
 // memo is a step's last run in a folder. It lets a later flow pass over the step, and its own flow resume.
 type memo struct {
 	flow.Memo
+	// Asked is its Command, even if it failed.
+	Asked string `cbor:",omitempty"`
 	Job   string
 	Exit  int
 	Error string
@@ -69,8 +71,10 @@ type prepared struct {
 	named []string
 }
 
-func (s *step) key() string {
-	return strings.Join([]string{s.flow.site.Dir, filepath.Clean(s.File), s.Name}, "\x00")
+func (s *step) key() string { return s.keyIn(string(s.flow.folder)) }
+
+func (s *step) keyIn(dir string) string {
+	return strings.Join([]string{dir, filepath.Clean(s.File), s.Name}, "\x00")
 }
 
 // described reports whether a step is one command whose app has a descriptor.
@@ -147,10 +151,15 @@ func (s *step) stands(ctx context.Context) (*prepared, bool) {
 	if err != nil {
 		return nil, false
 	}
-	return o, s.needsAreKnown() && !s.Forced && s.earlier.Holds(s.flow.folder, o.command, o.inputs, func(name string) bool {
-		maker, made := s.flow.makers[name]
+	return o, s.needsAreKnown() && !s.Forced && s.earlier.Holds(s.rerun(), o.command, o.inputs)
+}
+
+func (s *step) rerun() flow.Rerun {
+	f := s.flow
+	return flow.Rerun{In: f.folder, Step: s.Step, Env: f.site.Env, Others: func(name string) bool {
+		maker, made := f.makers[name]
 		return made && maker != s.index
-	})
+	}}
 }
 
 // needsAreKnown is false after a step with no known outputs. What that did is unknown, so those after it run too.
@@ -214,7 +223,7 @@ func (s *step) foresee(ctx context.Context, o *prepared) (writes []string, err e
 
 func (s *step) prepareTasks(o *prepared) (reads []string, err error) {
 	f := s.flow
-	options := each.Options{Dir: f.site.Dir, With: f.folder.Expand(s.With), Fallback: o.Fallback, Checkpoint: s.Checkpoint, Variables: f.graph.Choice.Variables}
+	options := each.Options{Dir: f.site.Dir, With: f.folder.Expand(s.With), Fallback: o.Fallback, Checkpoint: s.Checkpoint, Variables: s.Variables}
 	words := o.Argv[1:each.ValuesAt(o.Argv)]
 	folders := slices.DeleteFunc(f.folder.Parents(words), func(name string) bool { return slices.Contains(s.earlier.Made, name) })
 	if o.Each, err = each.Step(o.Argv, slices.Concat(o.given.Names(), f.folder.Mentioned(words), folders), options); err != nil {
@@ -256,61 +265,28 @@ func (s *step) run(ctx context.Context, shelf flow.Shelf, o *prepared, after tim
 		return errors.Join(err, shelf.Restore(true))
 	}
 	did, effects, err := s.executeApart(ctx, o, foreseen, after)
-	failed := err != nil || did.Exit != 0
-	if failed {
-		did.Wrote = append(did.Wrote, stale...)
+	tasks := f.folder.TaskMemos(did.Footprints, o.inputs)
+	failed, shelfErr := s.clearShelf(shelf, ran{did, effects, tasks, o.Each != nil}, err != nil || did.Exit != 0)
+	if err = errors.Join(err, shelfErr); failed {
+		// What it looked for and didn't write may now be its input, so the next run must find it.
+		did.Wrote = append(did.Wrote, slices.DeleteFunc(stale, func(name string) bool {
+			was, looked := effects.Looked[name]
+			return looked && !was.Exists() && !isSweep(o) && s.earlier.Asked != o.command
+		})...)
 	}
 	kept.credit(&did, s.earlier.Memo)
-	tasks := f.folder.TaskMemos(did.Footprints, o.inputs)
-	// What the tasks that succeeded have made stays, even if others have failed.
-	good := maps.Clone(tasks)
-	maps.DeleteFunc(good, func(_ string, task flow.TaskMemo) bool { return !task.Repeatable || s.stopped })
-	made := flow.Outputs(good)
-	if preserves := f.folder.Preserves(s.Step); (!failed || len(made) > 0) && (preserves || o.Each != nil) {
-		// Nothing shows that a task's outputs can be made again, so one generation stays in any case.
-		keep := ".zing-previous"
-		if preserves {
-			keep = filepath.Join("zing-kept-"+f.request.ID, "earlier")
-		}
-		names, keepErr := shelf.KeepReplaced(f.folder.Path(keep), func(name string) bool { return !failed || made[name] })
-		if err, failed = errors.Join(err, keepErr), failed || keepErr != nil; len(names) > 0 {
-			s.tracker.Note("it started without its earlier %.200s, now in %s", strings.Join(names, ", "), keep)
-		}
-	}
-	err = errors.Join(err, shelf.Restore(failed && (!s.stopped || !s.hasCommitted())))
-	s.result = memo{Memo: f.folder.Remember(o.inputs, did.Sources, did.Wrote), Exit: did.Exit}
-	effects.Add(f.folder, did.Looked)
-	s.result.Observed(f.folder, effects)
+	s.result = memo{Memo: f.folder.Remember(o.inputs, did.Sources, did.Wrote), Exit: did.Exit, Asked: o.command}
+	effects.Add(f.folder, did.Looked, did.Listed)
+	s.result.Observed(f.folder, effects, f.site.Env)
 	if isSweep(o) && !did.Cheapened {
 		maps.Copy(tasks, kept.tasks)
-		s.result.Sweep = &flow.Sweep{Basis: f.folder.Basis(s.Step, f.site.Env, o.inputs), Tasks: tasks}
+		s.result.Sweep = &flow.Sweep{Basis: f.folder.Basis(s.Step, f.site.Env, o.inputs), Values: valuesOf(o, f.folder), Tasks: tasks}
 	}
 	s.result.Seconds = did.WorkTime.Seconds()
 	if known := o.Each != nil || len(did.Wrote) > 0; known && !failed && !did.Cheapened && !effects.Uncertain {
 		s.result.Command = o.command
 	}
 	return err
-}
-
-// toShelve adds to a step's stale outputs what later steps made in its folders, so that it can make those again.
-// A folder that a step beside it writes in stays.
-func (s *step) toShelve(stale []string, given flow.Stamps) []string {
-	folders := slices.DeleteFunc(slices.Clone(stale), func(name string) bool { return !strings.HasSuffix(name, "/") })
-	names := slices.Clone(stale)
-	for _, folder := range folders {
-		inFolder := func(name string) bool { return strings.HasPrefix(name, folder) }
-		for _, other := range s.flow.steps {
-			switch {
-			case other == s || !slices.ContainsFunc(other.earlier.Made, inFolder):
-			case slices.Contains(s.flow.graph.Ancestors(other.index), s.index):
-				later := other.earlier.Stale(s.flow.folder, given)
-				names = append(names, slices.DeleteFunc(later, func(name string) bool { return !inFolder(name) })...)
-			default:
-				names = slices.DeleteFunc(names, func(name string) bool { return name == folder })
-			}
-		}
-	}
-	return names
 }
 
 // execute dispatches the step's command.

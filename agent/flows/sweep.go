@@ -33,6 +33,8 @@ func linesOf(o *prepared) []string {
 	return slices.Collect(lines)
 }
 
+func valuesOf(o *prepared, in flow.Folder) []string { return in.Names(o.Argv[each.ValuesAt(o.Argv):]) }
+
 // keepTasks picks them. The choice is stored, since a step that goes on after a restart must number its tasks as before.
 func (s *step) keepTasks(o *prepared) (kept keptTasks, err error) {
 	if !isSweep(o) || s.earlier.Sweep == nil {
@@ -42,8 +44,7 @@ func (s *step) keepTasks(o *prepared) (kept keptTasks, err error) {
 	if data, readErr := os.ReadFile(choice); readErr == nil {
 		kept.tasks, err = wire.Unmarshal[map[string]flow.TaskMemo](data)
 	} else if !s.Forced && !s.hasCommitted() && !o.Needs.Together && s.needsAreKnown() {
-		values := f.folder.Names(o.Argv[each.ValuesAt(o.Argv):])
-		kept.tasks = s.earlier.Standing(f.folder, f.folder.Basis(s.Step, f.site.Env, o.inputs), linesOf(o), values)
+		kept.tasks = s.earlier.Standing(s.rerun(), f.folder.Basis(s.Step, f.site.Env, o.inputs), linesOf(o), valuesOf(o, f.folder))
 		if data, err = wire.Marshal(kept.tasks); err == nil {
 			err = os.MkdirAll(s.stateDir(), 0o700)
 		}
@@ -79,6 +80,7 @@ func (k keptTasks) credit(did *dispatch.Outcome, earlier flow.Memo) {
 			did.Wrote = append(did.Wrote, name)
 		}
 	}
+	did.Listed = slices.AppendSeq(did.Listed, maps.Keys(earlier.Listed))
 	if did.Looked == nil {
 		did.Looked = outputs.Seen{}
 	}

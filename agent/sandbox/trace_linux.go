@@ -190,6 +190,9 @@ func (q notification) path(buffer []byte) (path string, use gridlet.Use) {
 		if flags&(unix.O_ACCMODE|unix.O_CREAT|unix.O_TRUNC) != 0 {
 			use |= writes
 		}
+		if flags&unix.O_APPEND != 0 {
+			use |= gridlet.Appends
+		}
 	}
 	return q.pathFrom(shape.skip, shape.at, buffer), use
 }

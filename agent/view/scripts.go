@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"zing/agent/sandbox"
+	"zing/gridlet"
 	"zing/gridlet/outputs"
 )
 
@@ -20,15 +21,12 @@ const (
 	maxScanned = 10_000
 )
 
-var scriptEndings = []string{".sh", ".bash", ".zsh", ".py", ".pl", ".pm", ".rb", ".r", ".m", ".jl", ".js", ".mjs", ".ts", ".lua",
-	".php", ".awk", ".tcl", ".mk", ".gp", ".jq", ".java", ".go"}
-
 // readScript names what a script's text does. Of a compiled program it takes the libraries and variables.
 func (p *policy) readScript(g *grant, name string, info fs.FileInfo) {
 	if info == nil || !info.Mode().IsRegular() || p.scanned[name] || g.words["\x00"+name] || p.hide.covers(name) {
 		return
 	}
-	script := slices.Contains(scriptEndings, strings.ToLower(path.Ext(name))) || strings.EqualFold(path.Base(name), "makefile")
+	script := gridlet.IsScript(name)
 	if !script && info.Mode()&0o111 == 0 {
 		return
 	}

@@ -32,6 +32,8 @@ type server struct {
 	memory  *memory
 	library *Library
 	sources sources
+	// listed holds the user's folders that donors have listed.
+	listed sync.Map
 	// unfaithful is set once a donor has been denied something that an attempt here would have had.
 	unfaithful, ended atomic.Bool
 }
@@ -165,6 +167,8 @@ func (s *server) list(name string, known uint64, g *grant) Reply {
 	stable := r.stable && r.tier == Software
 	if stable {
 		s.served.addListing(name, stamp)
+	} else if r.tier != Software {
+		s.listed.Store(name, true)
 	}
 	if stamp.version == known {
 		names = nil

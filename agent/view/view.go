@@ -143,6 +143,14 @@ func (v *View) GrantCall(naming gridlet.Naming) Task {
 // Release ends a grant.
 func (v *View) Release(id uint64) { v.grants.remove(id) }
 
+// Listed names the user's folders that donors have listed.
+func (v *View) Listed() (names []string) {
+	for name := range v.server.listed.Range {
+		names = append(names, name.(string))
+	}
+	return names
+}
+
 // Obstacle says why no attempt can run on a donor, or is empty.
 func (v *View) Obstacle() string { return v.policy.obstacle() }
 

@@ -130,6 +130,24 @@ type footprints struct {
 	here sync.Map
 	all  []Footprint
 	size int
+	// unfinished holds the files of those that were stopped here.
+	unfinished sync.Map
+}
+
+func (all *footprints) endHere(index int, f *Footprint, stopped bool) {
+	if all.here.Store(index, f); stopped && f != nil {
+		all.unfinished.Store(index, f.Wrote)
+	} else {
+		all.unfinished.Delete(index)
+	}
+}
+
+// Unfinished lists the files that a step's tasks had begun to write here when they were stopped.
+func (b *Bag) Unfinished() (paths []string) {
+	for _, wrote := range b.footprints.unfinished.Range {
+		paths = append(paths, wrote.([]string)...)
+	}
+	return paths
 }
 
 func (d *delivery) keepFootprint(index int, succeeded bool) {

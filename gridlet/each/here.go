@@ -53,7 +53,7 @@ func (b *Bag) RunHere(ctx context.Context, span gridlet.Span, _ int, dir string)
 			b.site.Observe(path, use)
 			r.note(path, use)
 		}
-		defer func() { b.footprints.here.Store(t.index, r.end()) }()
+		defer func() { b.footprints.endHere(t.index, r.end(), ctx.Err() != nil && err != nil) }()
 	}
 	defer func() { b.halting.ended(t.index, result) }()
 	for range max(b.spec.Tries, 1) {

@@ -105,7 +105,7 @@ func (w *written) Validate() error {
 
 // Load reads a flow, and the flows that it names, into one graph whose steps all run in dir.
 func Load(dir, file string) (*Graph, error) {
-	l := loader{dir: dir}
+	l := loader{dir: string(FolderAt(dir))}
 	if err := l.load(file, Step{}); err != nil {
 		return nil, err
 	}

@@ -15,6 +15,14 @@ import (
 // and a folder's name ends with a slash.
 type Folder string
 
+// FolderAt follows links, since ".." must mean what it does to the steps.
+func FolderAt(dir string) Folder {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		return Folder(resolved)
+	}
+	return Folder(dir) // The steps will say what is wrong with it.
+}
+
 func (f Folder) path(name string) string { return resolve(string(f), name) }
 
 // Name gives a path its one spelling.
@@ -55,7 +63,10 @@ func (f Folder) matches(typed string) (found []string) {
 	for _, path := range paths {
 		// As in a shell, a pattern passes over hidden files unless it asks for them.
 		if !strings.HasPrefix(filepath.Base(path), ".") || strings.HasPrefix(filepath.Base(typed), ".") {
-			found = append(found, f.Name(path))
+			if relative, err := filepath.Rel(string(f), path); err == nil && !filepath.IsAbs(typed) {
+				path = relative
+			}
+			found = append(found, path)
 		}
 	}
 	return found

@@ -124,11 +124,11 @@ func TestMemoFollowsContent(t *testing.T) {
 	if err := os.Chtimes(filepath.Join(dir, "in"), time.Time{}, time.Unix(1, 0)); err != nil {
 		t.Fatal(err)
 	}
-	if !memo.Holds(in, "", inputs(), nil) || memo.Holds(in, "other", inputs(), nil) {
+	if !memo.Holds(Rerun{In: in}, "", inputs()) || memo.Holds(Rerun{In: in}, "other", inputs()) {
 		t.Error("only a new command should matter, not a new time")
 	}
 	write(t, dir, map[string]string{"d/out": "the user's"})
-	if memo.Holds(in, "", inputs(), nil) || slices.Contains(memo.Stale(in, nil), "d/out") {
+	if memo.Holds(Rerun{In: in}, "", inputs()) || slices.Contains(memo.Stale(in, nil), "d/out") {
 		t.Error("an edited output should run the step again, and not be shelved")
 	}
 	write(t, dir, map[string]string{"edited": "by the step"})

@@ -23,7 +23,7 @@ type Graph struct {
 type Choice struct {
 	Names []string
 	Force bool
-	// Variables are the names given to --env, and With the paths given to --with, which every step gets.
+	// Variables are the names given to --env, and With the paths given to --with. Every step gets them.
 	Variables, With []string `cbor:",omitempty"`
 }
 
@@ -39,7 +39,9 @@ type Step struct {
 	Needs []int
 	// With and Outputs are the paths or patterns that it is declared to read and to write.
 	With, Outputs []string
-	Placing       placement.Needs
+	// Variables are those of the Choice.
+	Variables []string `cbor:",omitempty"`
+	Placing   placement.Needs
 	// Seconds is how long it is said to take, or 0.
 	Seconds float64
 	// Checkpoint is the file in which it saves its progress, if any.
@@ -72,7 +74,7 @@ func (g *Graph) Choose(choice Choice) error {
 	for i := range g.Steps {
 		step := &g.Steps[i]
 		step.Omitted, step.Forced, names = len(choice.Names) > 0, choice.Force && len(choice.Names) == 0, append(names, step.Name)
-		step.With = slices.Concat(step.With, choice.With)
+		step.With, step.Variables = slices.Concat(step.With, choice.With), choice.Variables
 	}
 	for _, name := range choice.Names {
 		found := false

@@ -1,15 +1,11 @@
 package flow
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"zing/descriptors/expression"
 	"zing/gridlet/outputs"
 )
 
@@ -55,8 +51,11 @@ type Memo struct {
 	Found Stamps
 	// Maybe are files that it or someone beside it wrote.
 	Maybe Stamps `cbor:",omitempty"`
-	// Looked is as in Effects.
+	// Looked and Listed are as in Effects.
 	Looked outputs.Seen `cbor:",omitempty"`
+	Listed Listings     `cbor:",omitempty"`
+	// Variables sums up those that the scripts among its files name.
+	Variables string `cbor:",omitempty"`
 	// Consumed means that it removed or replaced an input, so its outputs can't be made again.
 	Consumed bool `cbor:",omitempty"`
 	// Made are those of Wrote that only this step has ever written.
@@ -67,54 +66,40 @@ type Memo struct {
 	Sweep *Sweep `cbor:",omitempty"`
 }
 
-// Command sums up, for its Memo, a step's words and the variables that they or its script name.
-func (f Folder) Command(step Step, expanded, env []string) string {
-	text := fmt.Appendf(nil, "%q %q", expanded, step.Outputs)
-	named := expression.Regex(`\w+`).Compiled().FindAllString(f.code(step), -1)
-	for _, pair := range slices.Sorted(slices.Values(env)) {
-		// A shell changes the others by itself.
-		if name, _, _ := strings.Cut(pair, "="); slices.Contains(named, name) && !slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL"}, name) {
-			text = fmt.Appendf(text, " %q", pair)
-		}
-	}
-	return fmt.Sprintf("%x", sha256.Sum256(text))
+// Rerun is the circumstances in which a step would run again.
+type Rerun struct {
+	In   Folder
+	Step Step
+	Env  []string
+	// Others tells the outputs of other steps, which count only if it was given them or read them.
+	Others func(name string) bool
 }
 
-// code is a step's words, with the text of a script that is its program or its first word.
-func (f Folder) code(step Step) string {
-	const longestScript = 256 << 10
-	code := strings.Join(step.Run, " ")
-	for _, word := range step.Run[:min(2, len(step.Run))] {
-		if info := f.stat(word); info != nil && info.Mode().IsRegular() && info.Size() <= longestScript {
-			text, _ := os.ReadFile(f.Path(word)) // What can't be read is for the step to report.
-			code += "\n" + string(text)
-		}
+// surroundingsHold checks what all of a step's tasks share: the variables, and the names in folders but for some.
+func (m Memo) surroundingsHold(r Rerun, except []string) bool {
+	scripts, excepted := m.scripts(r.In), map[string]bool{}
+	for _, name := range except {
+		excepted[name] = true
 	}
-	return code
-}
-
-// Preserves reports whether a step's text shows that it adds to files or spares those that exist,
-// so that its earlier outputs may hold what no rerun would make.
-func (f Folder) Preserves(step Step) bool {
-	const signs expression.Regex = `>>|(\[|test) +(! +)?-[efs] |\b(cp|mv|ffmpeg)\b[^;&|\n]* -[a-z]*n\b|no-?clobber|set -C|tee +-a|append|exists|, *["']a[b+t]?["']`
-	return signs.Compiled().MatchString(f.code(step))
+	return (m.Variables == "" || m.Variables == sumWithVariables(nil, scripts, r.Env)) &&
+		m.listingsHold(r.In, r.In.code(r.Step)+scripts, func(name string) bool { return excepted[name] || r.Others(name) })
 }
 
 // Holds reports whether running the step again, with the given inputs, would be a repeat.
-// others tells the outputs of other steps, which count only if it was given them or read them.
-func (m Memo) Holds(in Folder, command string, inputs Stamps, others func(name string) bool) bool {
+func (m Memo) Holds(r Rerun, command string, inputs Stamps) bool {
+	in := r.In
 	for name, was := range m.Looked {
-		if (isLink(was) || !others(name) && !others(name+"/")) && in.look(name) != was {
+		if (isLink(was) || !r.Others(name) && !r.Others(name+"/")) && !in.isAsLooked(name, was) {
 			return false
 		}
 	}
 	m.Maybe = maps.Clone(m.Maybe)
-	maps.DeleteFunc(m.Maybe, func(name string, _ outputs.Version) bool { return others(name) })
+	maps.DeleteFunc(m.Maybe, func(name string, _ outputs.Version) bool { return r.Others(name) })
 	read := maps.Clone(inputs)
 	maps.DeleteFunc(read, func(name string, _ outputs.Version) bool { _, wrote := m.Wrote[name]; return wrote })
 	m = m.upgraded(in, read)
 	return m.Command == command && maps.EqualFunc(m.Read, read, outputs.Version.Same) &&
-		in.has(m.Wrote) && in.has(m.Found) && in.has(m.Maybe)
+		in.has(m.Wrote) && in.has(m.Found) && in.has(m.Maybe) && m.surroundingsHold(r, nil)
 }
 
 // upgraded completes a memo of Zing 0.1, which stamped no programs, and knew large files by size and date alone.
@@ -170,8 +155,8 @@ func (f Folder) Remember(inputs Stamps, found, wrote []string) Memo {
 }
 
 // Observed adds what a Trace saw, whose Wrote and Read were given to Remember.
-func (m *Memo) Observed(in Folder, e Effects) {
-	m.Maybe, m.Looked = in.Stamp(e.Maybe), e.Looked
+func (m *Memo) Observed(in Folder, e Effects, env []string) {
+	m.Maybe, m.Looked, m.Listed, m.Variables = in.Stamp(e.Maybe), e.Looked, e.Listed, sumWithVariables(nil, m.scripts(in), env)
 	maps.DeleteFunc(m.Looked, func(name string, stamp outputs.Stamp) bool {
 		return !isLink(stamp) && slices.ContainsFunc([]Stamps{m.Read, m.Wrote, m.Found, m.Maybe}, func(known Stamps) bool { return known[name].Exists() || known[name+"/"].Exists() })
 	})

@@ -19,9 +19,4 @@ func (f Folder) CommonPlace(names []string) (place string) {
 }
 
 // Path makes a name absolute.
-func (f Folder) Path(name string) string {
-	if filepath.IsAbs(name) {
-		return filepath.Clean(name)
-	}
-	return filepath.Join(string(f), name)
-}
+func (f Folder) Path(name string) string { return f.path(name) }

@@ -16,6 +16,8 @@ import (
 type Sweep struct {
 	// Basis sums up what all tasks depend on, beyond their own commands and files.
 	Basis string
+	// Values are its values, as names of files.
+	Values []string `cbor:",omitempty"`
 	// Tasks are by command.
 	Tasks map[string]TaskMemo
 }
@@ -44,8 +46,9 @@ func (f Folder) Basis(step Step, env []string, inputs Stamps) string {
 
 // Standing returns the tasks, of those with these commands, whose earlier runs are as good as new ones.
 // values are the files that the sweep's values name now.
-func (m Memo) Standing(in Folder, basis string, lines, values []string) map[string]TaskMemo {
-	if m.Sweep == nil || m.Sweep.Basis != basis {
+func (m Memo) Standing(r Rerun, basis string, lines, values []string) map[string]TaskMemo {
+	in := r.In
+	if m.Sweep == nil || m.Sweep.Basis != basis || !m.surroundingsHold(r, slices.Concat(m.Sweep.Values, values)) {
 		return nil
 	}
 	count, looked := map[string]int{}, Stamps{}

@@ -54,6 +54,9 @@ type Effects struct {
 	Read  []string
 	// Looked are further paths that it depends on, with the zero Stamp for one that was missing.
 	Looked outputs.Seen
+	Listed Listings
+	// Appended means that it was seen to append to a file in the folder.
+	Appended bool
 	// Uncertain means that what its outputs were made from isn't known, so the run can't stand for another.
 	Uncertain bool
 }
@@ -169,6 +172,7 @@ func (t *Trace) End() (e Effects) {
 	}
 	if t.usage.heard {
 		e.Read, e.Looked = t.usage.inputs()
+		e.Listed, e.Appended = t.usage.listed, t.usage.appended()
 	}
 	written := t.usage.written(after)
 	t.tracker.mu.Lock()
@@ -220,17 +224,21 @@ func (t *Trace) End() (e Effects) {
 	return e
 }
 
-// Add takes paths that the step's tasks looked at in other runs, or on donors.
-func (e *Effects) Add(in Folder, looked outputs.Seen) {
+// Add takes the paths that the step's tasks looked at, and the folders that they listed, in other runs or on donors.
+func (e *Effects) Add(in Folder, looked outputs.Seen, listed []string) {
 	if e.Looked == nil {
-		e.Looked = outputs.Seen{}
+		e.Looked, e.Listed = outputs.Seen{}, Listings{}
 	}
-	names := newUsage(in)
 	for path, was := range looked {
-		if name := names.name(path); name != "" && was.Exists() {
+		if name := in.watched(path); name != "" && was.Exists() {
 			e.Looked[name] = in.look(name)
 		} else if name != "" {
 			e.Looked[name] = was
+		}
+	}
+	for _, path := range listed {
+		if name := in.watched(path); name != "" {
+			e.Listed.add(in, name)
 		}
 	}
 }

@@ -66,10 +66,10 @@ func TestAMemoOfTheFirstReleaseStandsUntilItsProgramChanges(t *testing.T) {
 	shell(t, in, "echo > out")
 	out, program := in.Stamp([]string{"out"})["out"], []string{string(bin) + "/tool"}
 	old := Memo{Command: "c", Wrote: Stamps{"out": {Stamp: outputs.Stamp{Size: out.Size, Modified: out.Modified}}}}
-	if !old.Holds(in, "c", in.Stamp(program), nil) {
+	if !old.Holds(Rerun{In: in}, "c", in.Stamp(program)) {
 		t.Error("it doesn't stand")
 	}
-	if shell(t, bin, "echo 2 > tool"); old.Holds(in, "c", in.Stamp(program), nil) {
+	if shell(t, bin, "echo 2 > tool"); old.Holds(Rerun{In: in}, "c", in.Stamp(program)) {
 		t.Error("it stands with a new program")
 	}
 }

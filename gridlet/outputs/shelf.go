@@ -68,6 +68,16 @@ func (s Shelf) KeepReplaced(folder string, takes func(name string) bool) (names 
 	return names, err
 }
 
+// PutBack restores those of some files that are shelved, over what has taken their places.
+func (s Shelf) PutBack(names []string) (err error) {
+	for _, name := range names {
+		if from := filepath.Join(s.folder(), name); filepath.IsLocal(name) && Lstat(from).Exists() && !Lstat(from).Mode.IsDir() {
+			err = errors.Join(err, os.Rename(from, filepath.Join(s.Dir, name)))
+		}
+	}
+	return err
+}
+
 // Restore puts back each file whose place is empty, or with over all of them, and removes the shelf.
 func (s Shelf) Restore(over bool) error {
 	shelf := s.folder()
