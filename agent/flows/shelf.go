@@ -57,7 +57,7 @@ func (s *step) clearShelf(shelf flow.Shelf, r ran, failed bool) (_ bool, err err
 		err = shelf.PutBack(f.folder.Names(r.Unfinished))
 	}
 	// Nothing shows that a task's outputs can be made again, so one generation stays in any case.
-	keep, preserves := ".zing-previous", r.effects.Appended || s.earlier.Preserves(f.folder, s.Step)
+	keep, preserves := ".zing-previous", r.effects.Appended || len(s.earlier.Made) > 0 && s.earlier.Preserves(f.folder, s.Step)
 	if preserves {
 		keep = filepath.Join("zing-kept-"+f.request.ID, "earlier")
 	}

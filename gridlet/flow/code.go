@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"zing/descriptors/expression"
 	"zing/gridlet"
@@ -18,10 +19,15 @@ func (f Folder) Command(step Step, expanded, env []string) string {
 }
 
 func sumWithVariables(text []byte, code string, env []string) string {
-	named := expression.Regex(`\w+`).Compiled().FindAllString(code, -1)
+	named := map[string]bool{}
+	for word := range strings.FieldsFuncSeq(code, func(r rune) bool {
+		return r > unicode.MaxASCII || r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	}) {
+		named[word] = true
+	}
 	for _, pair := range slices.Sorted(slices.Values(env)) {
 		// A shell changes the others by itself.
-		if name, _, _ := strings.Cut(pair, "="); slices.Contains(named, name) && !slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL"}, name) {
+		if name, _, _ := strings.Cut(pair, "="); named[name] && !slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL"}, name) {
 			text = fmt.Appendf(text, " %q", pair)
 		}
 	}
