@@ -240,7 +240,7 @@ func (t *task) takeChanges(outcome viewfs.Outcome, dir string) error {
 	}
 	t.contents = map[string]gridlet.Output{}
 	for i, change := range outcome.Changes {
-		file := lease.File{Name: nameOf(change.Path), Mode: change.Mode, ModTime: change.ModTime, AccessTime: change.AccessTime}
+		file := lease.File{Name: nameOf(change.Path), Mode: change.Mode, ModTime: change.ModTime, AccessTime: change.AccessTime, Size: change.Size}
 		content := gridlet.Output{Inline: []byte(change.Target)}
 		if file.Mode.IsDir() {
 			file.Mode &^= fs.ModeSetgid // A folder inherits it on the submitter too.

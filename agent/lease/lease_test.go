@@ -116,6 +116,36 @@ func TestFilesStayInMemoryOnlyWhileThereIsRoom(t *testing.T) {
 	})
 }
 
+func TestAnnouncedSizesTakeNoMoreMemoryThanThereIs(t *testing.T) {
+	const room = 3 * ChunkSize
+	sizes := rapid.SampledFrom([]int64{0, 1000, 2*ChunkSize + 7, room + 1})
+	rapid.Check(t, func(r *rapid.T) {
+		var files []entry
+		for i, size := range rapid.SliceOfN(sizes, 1, 6).Draw(r, "sizes") {
+			announced := rapid.SampledFrom([]int64{size, size, -1, room, 1 << 50}).Draw(r, "announced")
+			files = append(files, entry{File{Name: string(rune('a' + i)), Size: announced}, bytes.Repeat([]byte{byte(i)}, int(size))})
+		}
+		receiver := NewFileReceiver(filepath.Join(t.TempDir(), "receiver"), 1<<30)
+		receiver.Memory = room
+		result, err := unpackInto(receiver, pack(files...))
+		if err != nil || len(result.Files) != len(files) {
+			r.Fatal(result.Files, err)
+		}
+		var held int64
+		for i, file := range result.Files {
+			content := file.Inline
+			if content == nil {
+				content, _ = os.ReadFile(filepath.Join(result.Dir, file.Name))
+			} else if held += max(file.Size, files[i].Size); files[i].Size >= file.Size && int64(cap(content)) != files[i].Size {
+				r.Fatalf("%s was announced with %d bytes, and takes %d", file.Name, files[i].Size, cap(content))
+			}
+			if !bytes.Equal(content, files[i].content) || held > room {
+				r.Fatalf("%s has %d bytes, want %d; %d are held", file.Name, len(content), len(files[i].content), held)
+			}
+		}
+	})
+}
+
 func TestMalformedFilesAreRefused(t *testing.T) {
 	named := func(names ...string) (entries []entry) {
 		for _, name := range names {

@@ -211,6 +211,8 @@ type File struct {
 	Mode       fs.FileMode `cbor:",omitempty"`
 	ModTime    time.Time   `cbor:",omitzero"`
 	AccessTime time.Time   `cbor:",omitzero"`
+	// Size, if the sender knows it, lets the receiver make room at once.
+	Size int64 `cbor:",omitempty"`
 	// Grown is how many of its first bytes have come as Growth, and don't come again.
 	Grown int64 `cbor:",omitempty"`
 }

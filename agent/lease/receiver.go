@@ -42,6 +42,8 @@ type FileReceiver struct {
 	current        io.Writer
 	inline         bool
 	stdout, stderr gridlet.Spool
+	// reserved is the memory that the last file has asked for and not yet filled.
+	reserved int
 }
 
 // NewFileReceiver stores at most limit bytes under dir, which must not exist yet.
@@ -82,7 +84,7 @@ func (r *FileReceiver) Take(message Message, data []byte) error {
 func (r *FileReceiver) extend(file *gridlet.File, data []byte) error {
 	file.Size += int64(len(data))
 	if r.inline && len(data) <= r.Memory {
-		file.Inline, r.Memory = append(file.Inline, data...), r.Memory-len(data)
+		file.Inline, r.Memory, r.reserved = append(file.Inline, data...), r.Memory-len(data), max(0, r.reserved-len(data))
 		return nil
 	} else if r.inline {
 		if err := r.create(*file); err != nil {
@@ -118,8 +120,9 @@ func (r *FileReceiver) begin(file File) error {
 		return fmt.Errorf("%w: %q is both a folder and something else", ErrMalformed, file.Name)
 	}
 	stored := gridlet.File{Name: file.Name, Mode: kind | file.Mode.Perm(), ModTime: file.ModTime, AccessTime: file.AccessTime}
-	if r.inline = r.Memory > 0 && !kind.IsDir(); r.inline {
-		stored.Inline = []byte{}
+	if r.inline = r.Memory > 0 && file.Size <= int64(r.Memory) && !kind.IsDir(); r.inline {
+		r.reserved = int(max(0, file.Size))
+		stored.Inline = make([]byte, 0, r.reserved)
 	}
 	if r.files = append(r.files, stored); r.inline {
 		return nil
@@ -183,7 +186,8 @@ func LocalName(name string) bool {
 
 func (r *FileReceiver) endFile() error {
 	open := r.open
-	r.open, r.current, r.inline = nil, nil, false
+	r.Memory -= r.reserved // Or false sizes could claim it again and again.
+	r.open, r.current, r.inline, r.reserved = nil, nil, false, 0
 	if open == nil {
 		return nil
 	}
